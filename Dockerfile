@@ -5,7 +5,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --release --locked && cp target/release/tidegate /tidegate
 
-FROM golang:1.25-bookworm AS tools
+# Helm 4.2 needs Go 1.26, and this image downloads no newer toolchain.
+FROM golang:1.26-bookworm AS tools
 RUN CGO_ENABLED=0 go install sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 \
     && CGO_ENABLED=0 go install helm.sh/helm/v4/cmd/helm@v4.2.0
 
