@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 
 scripts/tools.sh etcd kube-apiserver kube-controller-manager kube-scheduler kubectl opa
 export MIMALLOC_ALLOW_THP=0 # as in the image
-PATH=$PATH:$PWD/.tools/bin cargo bench --locked --bench peers -- "$@"
+PATH=$PATH:$PWD/.tools/bin cargo bench --locked --workspace --bench peers -- "$@"

@@ -4,8 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
-cargo fmt --check
-cargo clippy --locked --all-targets -- -D warnings
+cargo fmt --all --check
+cargo clippy --locked --workspace --all-targets -- -D warnings
 
 scripts=()
 while IFS= read -r -d '' file; do
@@ -14,6 +14,7 @@ while IFS= read -r -d '' file; do
     scripts+=("$file")
   fi
 done < <(git ls-files -z --cached --others --exclude-standard)
+scripts/tools.sh shellcheck
 shellcheck --external-sources "${scripts[@]}"
 
 if have_tools deno; then

@@ -7,8 +7,9 @@ cd "$(dirname "$0")/.."
 source scripts/common.sh
 
 # shellcheck disable=SC2119  # no arguments means every program
-if ! have_tools; then
-  trap 'left_out "the tests marked as skipped above, which need a real cluster or server"' EXIT
-fi
+have_tools || echo "The tests that need those programs will fail." >&2
+
+# Unless the caller picks targets, leave out examples and doctests, which hold no test.
+[[ " $* " =~ \ --(test|lib|bin) ]] || set -- --tests "$@"
 # Cluster tests mostly wait, so even two cores can run several at once.
-RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked --no-fail-fast "$@"
+RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked --workspace --no-fail-fast "$@"

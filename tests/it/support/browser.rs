@@ -37,7 +37,6 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// `None` means skip: the programs are missing.
     #[track_caller]
     pub fn start() -> Option<Self> {
         if !have(&["chromium", "chromedriver"]) {

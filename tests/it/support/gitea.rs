@@ -28,7 +28,6 @@ pub struct Gitea {
     _folder: TempDir,
 }
 
-/// `None` means skip: its programs are missing.
 #[track_caller]
 pub fn shared() -> Option<&'static Gitea> {
     static SHARED: LazyLock<Gitea> = LazyLock::new(Gitea::start);

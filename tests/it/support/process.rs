@@ -1,7 +1,6 @@
 //! Programs, ports and folders that do not outlive the tests.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -44,22 +43,16 @@ pub fn scratch() -> TempDir {
     tempfile::tempdir_in(&RUN.scratch).unwrap()
 }
 
-/// Whether all of `programs` are on PATH. If not, the caller should skip; in CI this fails.
+/// Fails the test unless all of `programs` are on PATH, so that it cannot pass without running.
 #[track_caller]
 pub fn have(programs: &[&str]) -> bool {
     let missing = programs.iter().filter(|name| which::which(name).is_err());
     let missing = missing.copied().collect::<Vec<_>>().join(", ");
-    if missing.is_empty() {
-        return true;
-    }
-    let in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
-    assert!(!in_ci, "CI is set, and these are not on PATH: {missing}");
-    let test = std::thread::current();
-    let test = test.name().unwrap_or("a test");
-    let message = format!("skipped {test}: needs {missing}; `make test` installs them\n");
-    // Written directly, since the test runner hides what a passing test prints.
-    std::io::stderr().write_all(message.as_bytes()).unwrap();
-    false
+    assert!(
+        missing.is_empty(),
+        "this test needs {missing}: run `make tools`, and add .tools/bin to PATH"
+    );
+    true
 }
 
 /// The binary under test, cut off from the developer's own settings and clusters.

@@ -21,7 +21,7 @@ pub struct Prometheus {
 }
 
 impl Prometheus {
-    /// Scrapes `targets` several times a second. `None` means skip.
+    /// Scrapes `targets` several times a second.
     pub fn scraping(targets: &[SocketAddr]) -> Option<Self> {
         Self::start("http", targets, |_| json!({}))
     }

@@ -30,7 +30,7 @@ pub struct Registry {
     _folder: TempDir,
 }
 
-/// Speaks plain HTTP, and is open to all. `None` means skip: its program is missing.
+/// Speaks plain HTTP, and is open to all.
 #[track_caller]
 pub fn shared() -> Option<&'static Registry> {
     static SHARED: LazyLock<Registry> = LazyLock::new(|| Registry::start(false));

@@ -30,7 +30,7 @@ const PROGRAMS: [&str; 5] = [
     "kubectl",
 ];
 
-/// The sandbox that all tests share. `None` means skip: its programs are missing.
+/// The sandbox that all tests share.
 #[track_caller]
 pub fn shared() -> Option<&'static Sandbox> {
     static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
