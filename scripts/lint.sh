@@ -18,7 +18,7 @@ scripts/tools.sh shellcheck
 shellcheck --external-sources "${scripts[@]}"
 
 if have_tools deno; then
-  cd src/ui/web
+  cd crates/ui/src/web
   export DENO_NO_UPDATE_CHECK=1
   deno fmt --check
   deno lint

@@ -1,18 +1,13 @@
 //! The command line. Exit status: 0 allowed, 1 denied, 2 bad input or usage.
 
-mod agent;
-mod app;
 mod audit;
 mod author;
-mod fleet;
 mod operate;
-mod promote;
 mod reconcile;
 mod sandbox;
 mod serve;
 mod settings;
 mod setup;
-mod staging;
 mod ui;
 
 use std::process::ExitCode;
@@ -40,19 +35,19 @@ enum Command {
     #[command(flatten)]
     Operate(operate::Command),
     #[command(flatten)]
-    Promote(promote::Command),
+    Promote(tidegate_promotion::cli::Command),
     #[command(flatten)]
-    App(app::Command),
+    App(tidegate_apps::cli::Command),
     #[command(flatten)]
-    Fleet(fleet::Command),
+    Fleet(tidegate_fleet::cli::Command),
     #[command(flatten)]
-    Staging(staging::Command),
+    Staging(tidegate_staging::cli::Command),
     #[command(flatten)]
     Audit(audit::Command),
     #[command(flatten)]
     Ui(ui::Command),
     #[command(flatten)]
-    Agent(agent::Command),
+    Agent(tidegate_fleet::agent_cli::Command),
     #[command(flatten)]
     Setup(setup::Command),
     #[command(flatten)]
@@ -104,7 +99,7 @@ fn with_variables(command: clap::Command) -> clap::Command {
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     run(cli.command).unwrap_or_else(|error| {
-        eprintln!("error: {}", crate::api::failure::chain(&error));
+        eprintln!("error: {}", tidegate_api::failure::chain(&error));
         ExitCode::from(BAD_INPUT)
     })
 }

@@ -7,11 +7,11 @@ use anyhow::Context;
 use jiff::SignedDuration;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
-use crate::api::kardinal::{self, Mode};
-use crate::api::keys;
-use crate::api::time::duration;
-use crate::facts::Upstream;
-use crate::policy::Settings;
+use tidegate_api::kardinal::{self, Mode};
+use tidegate_api::keys;
+use tidegate_api::time::duration;
+use tidegate_policy::Settings;
+use tidegate_runtime::facts::Upstream;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Install settings")]

@@ -8,7 +8,6 @@ mod fleet;
 mod gating;
 mod installing;
 mod language;
-mod layout;
 mod lifecycle;
 mod live;
 mod promotion;

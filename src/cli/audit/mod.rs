@@ -11,16 +11,17 @@ use jiff::Timestamp;
 use kube::Client;
 
 use self::output::Format;
-use super::operate::cluster::{ClusterArgs, explained};
 use super::operate::installed::SettingsFlags;
-use super::operate::names::dns_label;
-use super::operate::terminal::warn;
-use crate::clients::cluster::Objects;
-use crate::controllers::audit::pages::Pages;
-use crate::policy::audit::{Audit, Auditor};
-use crate::policy::{Fact, FactKind, GateResult, Snapshot};
-use crate::release::WorkloadKind;
-use crate::{facts, install};
+use tidegate_cli::cluster::{ClusterArgs, explained};
+use tidegate_cli::names::dns_label;
+use tidegate_cli::terminal::warn;
+use tidegate_clients::cluster::Objects;
+use tidegate_controller::audit::pages::Pages;
+use tidegate_install as install;
+use tidegate_policy::audit::{Audit, Auditor};
+use tidegate_policy::release::WorkloadKind;
+use tidegate_policy::{Fact, FactKind, GateResult, Snapshot};
+use tidegate_runtime::facts;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

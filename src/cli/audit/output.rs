@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::Findings;
 use crate::cli::author::report::sarif;
-use crate::cli::operate::terminal::{self, count};
-use crate::policy::audit::Audit;
-use crate::policy::{GateResult, Outcome};
-use crate::rehearsal::explanation::GateEntry;
+use tidegate_cli::terminal::{self, count};
+use tidegate_offline::explanation::GateEntry;
+use tidegate_policy::audit::Audit;
+use tidegate_policy::{GateResult, Outcome};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -6,9 +6,9 @@ use anyhow::ensure;
 
 use super::inputs::Inputs;
 use super::report::{self, junit, sarif, text};
-use crate::cli::operate::terminal::{self, warn};
-use crate::policy::{Scope, Snapshot};
-use crate::rehearsal::Verdict;
+use tidegate_cli::terminal::{self, warn};
+use tidegate_offline::Verdict;
+use tidegate_policy::{Scope, Snapshot};
 
 #[derive(clap::Args)]
 pub struct Args {

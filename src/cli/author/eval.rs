@@ -3,11 +3,11 @@
 use jiff::tz::TimeZone;
 
 use super::inputs::Inputs;
-use crate::api::time::zone;
-use crate::cel::{Arena, Compiler, Expect, Value};
-use crate::cli::operate::terminal;
-use crate::policy::{self, Snapshot, declarations};
-use crate::release::{Release, Request};
+use tidegate_api::time::zone;
+use tidegate_cel::{Arena, Compiler, Expect, Value};
+use tidegate_cli::terminal;
+use tidegate_policy::release::{Release, Request};
+use tidegate_policy::{self as policy, Snapshot, declarations};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,11 +6,11 @@ use serde_json::json;
 use super::inputs::{Change, Inputs, Scene, spell};
 use super::report::explanation;
 use super::{phases, stored};
-use crate::cli::operate::names::Target;
-use crate::cli::operate::terminal::{self, Format, warn};
-use crate::rehearsal::Manifest;
-use crate::rehearsal::explanation::Explanation;
-use crate::release::WorkloadKind;
+use tidegate_cli::names::Target;
+use tidegate_cli::terminal::{self, Format, warn};
+use tidegate_offline::Manifest;
+use tidegate_offline::explanation::Explanation;
+use tidegate_policy::release::WorkloadKind;
 
 /// Marks the template of a stored workload as changed, so that it is a release and no rollback.
 const IMAGINED: &str = "tidegate.io/explain";

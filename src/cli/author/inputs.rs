@@ -9,14 +9,15 @@ use kube::Client;
 
 use super::stored;
 use super::suite::Suite;
-use crate::cli::operate::cluster::{ClusterArgs, whoami};
 use crate::cli::operate::installed::SettingsFlags;
-use crate::cli::operate::names::{self, dns_label, instant};
-use crate::cli::operate::terminal::warn;
-use crate::facts::{self, Document};
-use crate::install;
-use crate::policy::{Settings, Snapshot};
-use crate::rehearsal::{self, Identity, Manifest, Rehearsal, User};
+use tidegate_api::documents::Document;
+use tidegate_cli::cluster::{ClusterArgs, whoami};
+use tidegate_cli::names::{self, dns_label, instant};
+use tidegate_cli::terminal::warn;
+use tidegate_install as install;
+use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal, User};
+use tidegate_policy::{Settings, Snapshot};
+use tidegate_runtime::facts;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 

@@ -12,7 +12,7 @@ mod test;
 
 use std::process::ExitCode;
 
-use super::operate::terminal;
+use tidegate_cli::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,11 +4,11 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
-use crate::api::keptn::{
+use tidegate_api::keptn::{
     KeptnApp, KeptnAppVersion, KeptnWorkload, KeptnWorkloadVersion, Level, Progress, State, names,
 };
-use crate::cli::operate::cluster::explained;
-use crate::cli::operate::terminal::plain;
+use tidegate_cli::cluster::explained;
+use tidegate_cli::terminal::plain;
 
 #[derive(Serialize)]
 pub struct Version {

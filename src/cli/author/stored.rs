@@ -8,9 +8,9 @@ use kube::core::{ApiResource, DynamicObject, GroupVersion};
 use kube::discovery::{self, Scope};
 use kube::{Api, Client};
 
-use crate::cli::operate::cluster::explained;
-use crate::facts::Document;
-use crate::rehearsal::Manifest;
+use tidegate_api::documents::Document;
+use tidegate_cli::cluster::explained;
+use tidegate_offline::Manifest;
 
 const READS_AT_ONCE: usize = 8;
 const NOT_FOUND: u16 = 404;

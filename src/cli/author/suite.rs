@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::api::{self, Invalid, names, require};
-use crate::policy::{Decision, GateResult, Outcome};
+use tidegate_api::{self as api, Invalid, names, require};
+use tidegate_policy::{Decision, GateResult, Outcome};
 
 /// The end of a name that makes a file a test file, whatever is in it.
 const SUFFIXES: [&str; 3] = [".test.yaml", ".test.yml", ".test.json"];

@@ -10,11 +10,12 @@ use serde_json::Value as Json;
 use super::inputs::{DEFAULT_NAMESPACE, offline, spell};
 use super::report::junit;
 use super::suite::{Case, Suite};
-use crate::cli::operate::terminal::{self, BAD, GOOD, count, paint, plain, warn};
 use crate::cli::settings::SettingsArgs;
-use crate::facts::{self, Document};
-use crate::policy::Settings;
-use crate::rehearsal::{Manifest, User};
+use tidegate_api::documents::Document;
+use tidegate_cli::terminal::{self, BAD, GOOD, count, paint, plain, warn};
+use tidegate_offline::{Manifest, User};
+use tidegate_policy::Settings;
+use tidegate_runtime::facts;
 
 #[derive(clap::Args)]
 pub struct Args {

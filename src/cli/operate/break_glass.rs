@@ -8,13 +8,13 @@ use kube::api::{DeleteParams, ListParams};
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
-use super::cluster::{ClusterArgs, create, explained, list};
-use super::names::{dns_label, instant};
-use super::terminal::{self, Format, plain, warn};
-use crate::api::tidegate::{GateOverride, GateOverrideSpec, ReleaseHistory};
-use crate::api::time::duration;
-use crate::api::{fleet, keys};
-use crate::controllers::frame;
+use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, ReleaseHistory};
+use tidegate_api::time::duration;
+use tidegate_api::{fleet, keys};
+use tidegate_cli::cluster::{ClusterArgs, create, explained, list};
+use tidegate_cli::names::{dns_label, instant};
+use tidegate_cli::terminal::{self, Format, plain, warn};
+use tidegate_controller::frame;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -70,7 +70,7 @@ enum Action {
 }
 
 fn object_name(text: &str) -> Result<String, &'static str> {
-    let valid = crate::api::names::is_dns_subdomain(text);
+    let valid = tidegate_api::names::is_dns_subdomain(text);
     valid
         .then(|| text.to_owned())
         .ok_or("give a name from tidegate override list")

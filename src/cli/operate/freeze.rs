@@ -11,16 +11,16 @@ use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
-use super::cluster::{ClusterArgs, create, explained, list};
 use super::installed::SettingsFlags;
-use super::names::{self, dns_label, instant};
-use super::terminal::{self, Format, plain, warn};
-use crate::api::fleet::Cluster;
-use crate::api::kardinal::{ChangeWindow, PolicyGate};
-use crate::api::time::duration;
-use crate::api::{self, keys};
-use crate::controllers::frame;
-use crate::policy::{Fact, FactKind, Snapshot};
+use tidegate_api::fleet::Cluster;
+use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
+use tidegate_api::time::duration;
+use tidegate_api::{self as api, keys};
+use tidegate_cli::cluster::{ClusterArgs, create, explained, list};
+use tidegate_cli::names::{self, dns_label, instant};
+use tidegate_cli::terminal::{self, Format, plain, warn};
+use tidegate_controller::frame;
+use tidegate_policy::{Fact, FactKind, Snapshot};
 
 /// The label on both objects of a freeze. Its value is the namespace of the gate.
 const FREEZE: &str = "tidegate.io/freeze";

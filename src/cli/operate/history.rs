@@ -4,10 +4,10 @@ use kube::Api;
 use kube::api::ListParams;
 use serde::Serialize;
 
-use super::cluster::{ClusterArgs, list};
-use super::names::{Target, dns_label};
-use super::terminal::{self, Format};
-use crate::api::tidegate::{ReleaseHistory, ReleaseOutcome, ReleaseRecord};
+use tidegate_api::tidegate::{ReleaseHistory, ReleaseOutcome, ReleaseRecord};
+use tidegate_cli::cluster::{ClusterArgs, list};
+use tidegate_cli::names::{Target, dns_label};
+use tidegate_cli::terminal::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,10 +9,10 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::{Api, Client};
 
-use super::cluster::explained;
-use super::terminal::warn;
 use crate::cli::settings::SettingsArgs;
-use crate::install;
+use tidegate_cli::cluster::explained;
+use tidegate_cli::terminal::warn;
+use tidegate_install as install;
 
 /// Its files are in the install's pods, so it cannot be taken over.
 const UPSTREAM: &str = "upstream";

@@ -1,12 +1,9 @@
 //! Commands for whoever is on call.
 
 mod break_glass;
-pub(super) mod cluster;
 mod freeze;
 mod history;
 pub(super) mod installed;
-pub(super) mod names;
-pub(super) mod terminal;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,7 @@
 //! The controller process.
 
+mod controllers;
+
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,16 +10,16 @@ use anyhow::Context as _;
 use kube::{Api, Client};
 
 use super::settings::SettingsArgs;
-use crate::api::time::duration;
-use crate::clients::git::Git;
-use crate::clients::outbound::Outbound;
-use crate::controllers::frame::listener::Listener;
-use crate::controllers::frame::{Context, Events, Metrics};
-use crate::controllers::lifecycle;
-use crate::facts::Feed;
-use crate::runtime::leader::Candidate;
-use crate::runtime::{self, Shutdown};
-use crate::{controllers, install};
+use tidegate_api::time::duration;
+use tidegate_clients::git::Git;
+use tidegate_clients::outbound::Outbound;
+use tidegate_controller::frame::listener::Listener;
+use tidegate_controller::frame::{Context, Events, Metrics};
+use tidegate_install as install;
+use tidegate_lifecycle as lifecycle;
+use tidegate_runtime::facts::Feed;
+use tidegate_runtime::leader::Candidate;
+use tidegate_runtime::{self as runtime, Shutdown};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -69,7 +71,7 @@ impl Controller {
     async fn run(self) -> anyhow::Result<ExitCode> {
         let settings = self.settings.settings();
         controllers::check_modules(&settings.modules)?;
-        let can_shard = self.shard.is_none() || settings.has_module(controllers::promotion::MODULE);
+        let can_shard = self.shard.is_none() || settings.has_module(tidegate_promotion::MODULE);
         anyhow::ensure!(can_shard, "--shard needs --enable promotion");
         let _telemetry = runtime::telemetry::start(install::CONTROLLER, &self.runtime)?;
         let shutdown = Shutdown::on_signal(Duration::ZERO)?;
@@ -94,7 +96,7 @@ impl Controller {
             std::future::ready(listed.ok_or_else(|| "the watches have not synced".to_owned()))
         };
         let mut unprefixed = prometheus_client::registry::Registry::default();
-        let lifecycle = (context.settings.has_module(crate::api::keptn::MODULE)
+        let lifecycle = (context.settings.has_module(tidegate_api::keptn::MODULE)
             && context.shard.is_none())
         .then(|| lifecycle::prepare(self.lifecycle, context.clone(), &mut unprefixed));
         runtime::admin::start(&self.runtime, vec![registry, unprefixed], &shutdown, ready).await?;
@@ -143,7 +145,7 @@ fn identity() -> String {
 }
 
 fn shard(text: &str) -> Result<String, &'static str> {
-    let name = crate::api::names::is_dns_label(text).then(|| text.to_owned());
+    let name = tidegate_api::names::is_dns_label(text).then(|| text.to_owned());
     name.ok_or("must be lower-case letters, digits and dashes")
 }
 

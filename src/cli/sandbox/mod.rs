@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-use crate::install::{self, ExtraKind, Values};
-use crate::sandbox;
+use tidegate_install::sandbox;
+use tidegate_install::{self as install, ExtraKind, Values};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

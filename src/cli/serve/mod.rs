@@ -10,10 +10,10 @@ use anyhow::Context;
 use prometheus_client::registry::Registry;
 
 use super::settings::SettingsArgs;
-use crate::admission;
-use crate::evaluator::{self, Engine, Evaluator};
-use crate::facts::{self, Feed};
-use crate::runtime::{self, Shutdown, admin, http, metrics, telemetry, tls};
+use tidegate_admission as admission;
+use tidegate_admission::evaluator::{self, Engine, Evaluator};
+use tidegate_runtime::facts::{self, Feed};
+use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

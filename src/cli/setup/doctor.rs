@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 use anyhow::Result;
 
-use crate::cli::operate::cluster::ClusterArgs;
-use crate::install::doctor::{self, Finding, Level};
+use tidegate_cli::cluster::ClusterArgs;
+use tidegate_install::doctor::{self, Finding, Level};
 
 #[derive(clap::Args)]
 #[command(

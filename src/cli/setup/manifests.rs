@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::api::failure;
-use crate::install::{self, Values};
+use tidegate_api::failure;
+use tidegate_install::{self as install, Values};
 
 #[derive(clap::Args)]
 pub struct Args {

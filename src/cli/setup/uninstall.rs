@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cli::operate::cluster::ClusterArgs;
-use crate::install::removal;
+use tidegate_cli::cluster::ClusterArgs;
+use tidegate_install::removal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::author::inputs::offline;
-use super::operate::cluster::{ClusterArgs, whoami};
 use super::operate::installed::SettingsFlags;
-use super::operate::names::dns_label;
-use super::operate::terminal::{self, warn};
-use crate::rehearsal::User;
-use crate::runtime::Shutdown;
-use crate::runtime::http::Server;
-use crate::ui;
+use tidegate_cli::cluster::{ClusterArgs, whoami};
+use tidegate_cli::names::dns_label;
+use tidegate_cli::terminal::{self, warn};
+use tidegate_offline::User;
+use tidegate_runtime::Shutdown;
+use tidegate_runtime::http::Server;
+use tidegate_ui as ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

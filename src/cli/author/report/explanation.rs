@@ -5,10 +5,10 @@ use std::fmt::Write;
 use anstyle::Style;
 
 use super::text;
-use crate::api::kardinal::Mode;
-use crate::cli::operate::terminal::{BAD, CAUTION, FAINT, GOOD, paint, plain};
-use crate::policy::GateResult;
-use crate::rehearsal::explanation::{Details, Explanation};
+use tidegate_api::kardinal::Mode;
+use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, paint, plain};
+use tidegate_offline::explanation::{Details, Explanation};
+use tidegate_policy::GateResult;
 
 /// Text output cuts a value here. JSON output has all of it.
 const VALUE_CHARS: usize = 160;

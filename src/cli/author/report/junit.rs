@@ -3,7 +3,7 @@
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
 use super::finding;
-use crate::rehearsal::Verdict;
+use tidegate_offline::Verdict;
 
 /// A suite for each file, and a test for each object.
 pub fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {

@@ -5,10 +5,10 @@ pub mod junit;
 pub mod sarif;
 pub mod text;
 
-use crate::api::kardinal::Mode;
-use crate::policy::GateResult;
-use crate::rehearsal::Verdict;
-use crate::rehearsal::explanation::{Entry, GateEntry};
+use tidegate_api::kardinal::Mode;
+use tidegate_offline::Verdict;
+use tidegate_offline::explanation::{Entry, GateEntry};
+use tidegate_policy::GateResult;
 
 pub fn json(verdicts: &[Verdict]) -> Vec<Entry<'_, GateEntry<'_>>> {
     let entries = verdicts.iter().map(|verdict| {

@@ -7,10 +7,10 @@ use serde_json::{Value as Json, json};
 use url::{Url, form_urlencoded};
 
 use super::finding;
-use crate::api::kardinal::Mode;
-use crate::policy::audit::Audit;
-use crate::policy::{Gate, GateResult};
-use crate::rehearsal::{Origin, Verdict};
+use tidegate_api::kardinal::Mode;
+use tidegate_offline::{Origin, Verdict};
+use tidegate_policy::audit::Audit;
+use tidegate_policy::{Gate, GateResult};
 
 /// A rule for each gate that applied, and a result for each time that one was closed.
 pub fn report(verdicts: &[Verdict]) -> Json {

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anstyle::Style;
 
 use super::finding;
-use crate::cli::operate::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
-use crate::rehearsal::Verdict;
+use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
+use tidegate_offline::Verdict;
 
 /// Objects of kinds that are not gated are only counted.
 pub fn report(verdicts: &[Verdict]) -> String {

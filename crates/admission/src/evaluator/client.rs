@@ -1,0 +1,70 @@
+//! The webhook's side of the socket.
+
+use std::io;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use tokio::net::UnixStream;
+
+use super::protocol::{self, Reply};
+use super::{Cause, Query};
+use tidegate_runtime::telemetry;
+
+const MAX_IDLE: usize = 64;
+
+type Connection = protocol::Connection<UnixStream>;
+
+pub struct Client {
+    socket: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Client {
+    /// Connects only when asked, so the sidecar may start later.
+    pub fn new(socket: PathBuf) -> Self {
+        Self {
+            socket,
+            idle: Mutex::default(),
+        }
+    }
+
+    pub(super) async fn ask(&self, query: &Query) -> Reply {
+        let pooled = self.idle.lock().pop();
+        if let Some(connection) = pooled {
+            match self.exchange(connection, query).await {
+                Ok(reply) => return reply,
+                // The sidecar has restarted, so the rest are dead too. Asking twice is harmless.
+                Err(_) => self.idle.lock().clear(),
+            }
+        }
+        let fresh = async { self.exchange(self.connect().await?, query).await };
+        fresh.await.unwrap_or_else(|error| {
+            let socket = self.socket.display();
+            Err(Cause::Unreachable.because(format_args!(
+                "the evaluator at unix:{socket} is unreachable: {error}"
+            )))
+        })
+    }
+
+    /// Keeps a sidecar that has been told to stop running until the result is dropped.
+    pub(super) async fn hold(&self) -> io::Result<Connection> {
+        let mut connection = self.connect().await?;
+        connection.hold().await?;
+        Ok(connection)
+    }
+
+    /// A connection is pooled only once its reply is read, so a request that
+    /// was given up on can never hand its verdict to the next.
+    async fn exchange(&self, mut connection: Connection, query: &Query) -> io::Result<Reply> {
+        let reply = connection.ask(query, &telemetry::traceparent()).await?;
+        let mut idle = self.idle.lock();
+        if idle.len() < MAX_IDLE {
+            idle.push(connection);
+        }
+        Ok(reply)
+    }
+
+    async fn connect(&self) -> io::Result<Connection> {
+        UnixStream::connect(&self.socket).await.map(Connection::new)
+    }
+}

@@ -1,0 +1,127 @@
+//! Whether a new Pod must wait for its version's pre-deployment checks.
+//!
+//! The version is read from the API server, not from a watch. A cache that lagged could hold a
+//! pod of a released version, with no controller there to free it.
+
+use kube::api::ApiResource;
+use kube::core::GroupVersionKind;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::lookup::Cluster;
+use super::{Answer, Cause, Failure};
+use tidegate_api::keptn::pod::{self, Member};
+use tidegate_api::keptn::{KeptnWorkloadVersion, Progress, Strings};
+
+/// The annotations to add to the Pod in `review`, and whether to hold it.
+pub async fn answer(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result<Answer, Failure> {
+    let review: Value =
+        serde_json::from_slice(review).map_err(|error| Cause::Malformed.because(error))?;
+    let mut pod = review["request"]["object"].clone();
+    let is_handled =
+        pod::owner(&pod).is_some_and(|it| pod::OWNER_KINDS.contains(&it.kind.as_str()));
+    // The API server refuses a gate on a pod that names its node.
+    if !is_handled
+        || review["request"]["operation"] != "CREATE"
+        || !pod["spec"]["nodeName"].is_null()
+    {
+        return Ok(Answer::default());
+    }
+
+    let (mut added, mut owners) = (Strings::new(), None);
+    if !pod::names_workload(&pod) {
+        let found = owners.insert(Owners::read(cluster, namespace, &pod).await?);
+        // The owner's labels describe its newest template, which is not this pod's.
+        if found.have_moved_on(&pod) {
+            return Ok(Answer::default());
+        }
+        added = pod::inherited(&found.top);
+        json_patch::merge(&mut pod, &json!({"metadata": {"annotations": added}}));
+    }
+    let Some(member) = Member::of(&pod) else {
+        return Ok(Answer::default());
+    };
+    added.extend(member.defaults(&pod));
+
+    let kind = ApiResource::erase::<KeptnWorkloadVersion>(&());
+    let version = cluster
+        .object(&kind, namespace, &member.version_name())
+        .await?;
+    let hold = !Progress::deserialize(&version["status"]).is_ok_and(|it| it.is_released());
+    if hold {
+        let owners = match owners {
+            Some(owners) => owners,
+            None => Owners::read(cluster, namespace, &pod).await?,
+        };
+        // Such a template went into service before the lifecycle was turned on.
+        if owners.are_serving(&pod) || (version.is_null() && owners.have_moved_on(&pod)) {
+            return Ok(Answer::default());
+        }
+    } else {
+        added.insert(pod::GATE_REMOVED.into(), "true".into());
+    }
+    let stamps = added
+        .into_iter()
+        .map(|(key, value)| (key, Some(value)))
+        .collect();
+    Ok(Answer {
+        stamps,
+        hold,
+        ..Answer::default()
+    })
+}
+
+/// A pod's owner, and the object that people edit. They differ for a Deployment or a Rollout.
+struct Owners {
+    set: Value,
+    top: Value,
+}
+
+impl Owners {
+    async fn read(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self, Failure> {
+        let set = owner_of(cluster, namespace, pod).await?;
+        let top = match owner_of(cluster, namespace, &set).await? {
+            Value::Null => set.clone(),
+            top => top,
+        };
+        Ok(Self { set, top })
+    }
+
+    /// For a StatefulSet, whether the pod is of the template that was last fully rolled out.
+    fn is_of_settled_template(&self, pod: &Value) -> bool {
+        let settled = &self.set["status"]["currentRevision"];
+        settled.is_string() && pod["metadata"]["labels"]["controller-revision-hash"] == *settled
+    }
+
+    /// Whether a newer template than the pod's is being rolled out.
+    fn have_moved_on(&self, pod: &Value) -> bool {
+        let status = &self.set["status"];
+        let revisions = pod::revision(&self.set).zip(pod::revision(&self.top));
+        revisions.is_some_and(|(own, newest)| own < newest)
+            || (self.is_of_settled_template(pod)
+                && status["currentRevision"] != status["updateRevision"])
+    }
+
+    /// Whether other pods of the same template are ready.
+    fn are_serving(&self, pod: &Value) -> bool {
+        let has_ready_pods = self.set["status"]["readyReplicas"].as_u64() > Some(0);
+        has_ready_pods && (self.set["kind"] == "ReplicaSet" || self.is_of_settled_template(pod))
+    }
+}
+
+/// Null when there is none of a kind that the lifecycle knows.
+async fn owner_of(cluster: &Cluster, namespace: &str, object: &Value) -> Result<Value, Failure> {
+    let owner = pod::owner(object).unwrap_or_default();
+    let (group, version) = match owner.kind.as_str() {
+        "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Deployment" => ("apps", "v1"),
+        "Rollout" => ("argoproj.io", "v1alpha1"),
+        _ => return Ok(Value::Null),
+    };
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &owner.kind));
+    let found = cluster.object(&kind, namespace, &owner.name).await?;
+    Ok(if found["metadata"]["uid"] == owner.uid {
+        found
+    } else {
+        Value::Null
+    })
+}

@@ -1,0 +1,176 @@
+//! What the webhook and its sidecar say to each other. It is private to one
+//! version of the binary.
+//!
+//! A connection carries one exchange at a time. A request is
+//!
+//! ```text
+//! version:u8 code:u8 namespace:u8 traceparent:u8 review:u32   then those three, of these lengths
+//! ```
+//!
+//! and its reply is a `u32` length and a `Result<Answer, Failure>` in JSON.
+
+use std::io::{Error, ErrorKind, Result};
+
+use bytes::{Buf, BufMut, Bytes};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+
+use super::{Answer, Failure, Query, Question};
+use tidegate_runtime::body::MAX_BYTES;
+
+const VERSION: u8 = 1;
+const HOLD: u8 = b'H';
+/// Takes the usual review in one read.
+const BUFFER_BYTES: usize = 16 << 10;
+
+pub type Reply = std::result::Result<Answer, Failure>;
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Ask {
+        query: Query,
+        traceparent: String,
+    },
+    /// The webhook is draining: stay until this connection closes. It has no reply.
+    Hold,
+}
+
+pub struct Connection<S>(BufReader<S>);
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+    pub fn new(stream: S) -> Self {
+        Self(BufReader::with_capacity(BUFFER_BYTES, stream))
+    }
+
+    pub async fn ask(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
+        let code = match query.question {
+            Question::Ready => b'R',
+            Question::Validate => b'V',
+            Question::Stamp => b'S',
+            Question::Pod => b'P',
+        };
+        self.send(code, &query.namespace, traceparent, &query.review)
+            .await?;
+        let length = self.0.read_u32().await?;
+        Ok(serde_json::from_slice(&self.take(length).await?)?)
+    }
+
+    pub async fn hold(&mut self) -> Result<()> {
+        self.send(HOLD, "", "", &[]).await
+    }
+
+    async fn send(
+        &mut self,
+        code: u8,
+        namespace: &str,
+        traceparent: &str,
+        review: &[u8],
+    ) -> Result<()> {
+        let mut head = Vec::with_capacity(8 + namespace.len() + traceparent.len());
+        head.extend([VERSION, code, length(namespace)?, length(traceparent)?]);
+        head.put_u32(length(review)?);
+        head.put_slice(namespace.as_bytes());
+        head.put_slice(traceparent.as_bytes());
+        let mut frame = Buf::chain(head.as_slice(), review);
+        self.0.write_all_buf(&mut frame).await
+    }
+
+    /// Waits for the start of a request. False when the peer has closed instead.
+    pub async fn has_request(&mut self) -> Result<bool> {
+        Ok(!self.0.fill_buf().await?.is_empty())
+    }
+
+    pub async fn request(&mut self) -> Result<Request> {
+        let [version, code, namespace, traceparent] = self.0.read_u32().await?.to_be_bytes();
+        if version != VERSION {
+            return Err(invalid("the peer is not a webhook of this version"));
+        }
+        let review = self.0.read_u32().await?;
+        let question = match code {
+            b'R' => Question::Ready,
+            b'V' => Question::Validate,
+            b'S' => Question::Stamp,
+            b'P' => Question::Pod,
+            HOLD => return Ok(Request::Hold),
+            _ => return Err(invalid("the question is unknown")),
+        };
+        let namespace = self.text(namespace).await?;
+        let traceparent = self.text(traceparent).await?;
+        let query = Query {
+            question,
+            namespace,
+            review: Bytes::from(self.take(review).await?),
+        };
+        Ok(Request::Ask { query, traceparent })
+    }
+
+    pub async fn reply(&mut self, reply: &Reply) -> Result<()> {
+        let json = serde_json::to_vec(reply)?;
+        let head = length::<u32>(&json)?.to_be_bytes();
+        let mut frame = Buf::chain(head.as_slice(), json.as_slice());
+        self.0.write_all_buf(&mut frame).await
+    }
+
+    async fn text(&mut self, length: u8) -> Result<String> {
+        String::from_utf8(self.take(length.into()).await?).map_err(|_| invalid("text is not UTF-8"))
+    }
+
+    async fn take(&mut self, length: u32) -> Result<Vec<u8>> {
+        let length = length as usize;
+        if length > MAX_BYTES {
+            return Err(invalid("the frame is too long"));
+        }
+        let mut bytes = vec![0; length];
+        self.0.read_exact(&mut bytes).await?;
+        Ok(bytes)
+    }
+}
+
+fn length<N: TryFrom<usize>>(field: impl AsRef<[u8]>) -> Result<N> {
+    N::try_from(field.as_ref().len()).map_err(|_| invalid("a field is too long"))
+}
+
+fn invalid(reason: &'static str) -> Error {
+    Error::new(ErrorKind::InvalidData, reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evaluator::Cause;
+
+    #[tokio::test]
+    async fn an_exchange_survives_being_cut_into_small_pieces() {
+        let (near, far) = tokio::io::duplex(3);
+        let (mut webhook, mut sidecar) = (Connection::new(near), Connection::new(far));
+        let query = Query {
+            question: Question::Stamp,
+            namespace: "shop".into(),
+            review: Bytes::from(vec![b'x'; 3 * BUFFER_BYTES]),
+        };
+        let answering = async {
+            let request = sidecar.request().await.unwrap();
+            let reply = Err(Cause::Stale.because("old"));
+            sidecar.reply(&reply).await.unwrap();
+            request
+        };
+        let (reply, request) = tokio::join!(webhook.ask(&query, "00-ab"), answering);
+        assert_eq!(reply.unwrap(), Err(Cause::Stale.because("old")));
+        let traceparent = "00-ab".into();
+        assert_eq!(request, Request::Ask { query, traceparent });
+    }
+
+    #[tokio::test]
+    async fn foreign_and_oversized_frames_are_refused_unread() {
+        let cases: [(&[u8], &str); 3] = [
+            (b"POST / HTTP/1.1", "not a webhook of this version"),
+            (b"\x01X\0\0\0\0\0\0", "unknown"),
+            (b"\x01V\0\0\xff\xff\xff\xff", "too long"),
+        ];
+        for (frame, reason) in cases {
+            let (mut near, far) = tokio::io::duplex(64);
+            near.write_all(frame).await.unwrap();
+            let error = Connection::new(far).request().await.unwrap_err();
+            assert!(error.to_string().contains(reason), "{error}");
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The sidecar's side of the socket.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use tokio::net::{UnixListener, UnixSocket, UnixStream};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use super::Engine;
+use super::protocol::{Connection, Request};
+use tidegate_runtime::http::{ACCEPT_PAUSE, DRAIN_LIMIT};
+use tidegate_runtime::{Shutdown, telemetry};
+
+/// Owner and group only: whoever connects can read the gates' messages.
+const SOCKET_MODE: u32 = 0o660;
+const BACKLOG: u32 = 1024;
+/// How long a request that has begun may take to arrive, and a reply to leave.
+const TRANSFER_LIMIT: Duration = Duration::from_secs(5);
+
+/// A bound socket, removed when dropped.
+pub struct Server {
+    listener: UnixListener,
+    path: PathBuf,
+}
+
+impl Server {
+    pub async fn bind(path: &Path) -> anyhow::Result<Self> {
+        let address = format!("unix:{}", path.display());
+        let listener = listen(path).await;
+        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        tracing::info!(server = "evaluator", address, "listening");
+        Ok(Self {
+            listener,
+            path: path.to_owned(),
+        })
+    }
+
+    /// Serves until `shutdown` closes and no draining webhook still needs answers.
+    pub async fn serve(self, engine: Arc<Engine>, shutdown: Shutdown) {
+        let busy = TaskTracker::new();
+        let accept = async {
+            loop {
+                match self.listener.accept().await {
+                    Ok((stream, _)) => {
+                        let (engine, busy) = (engine.clone(), busy.clone());
+                        tokio::spawn(async move {
+                            if let Err(error) = converse(stream, &engine, &busy).await {
+                                tracing::debug!(%error, "connection dropped");
+                            }
+                        });
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
+                }
+            }
+        };
+        let drained = async {
+            shutdown.closing().await;
+            busy.close();
+            if timeout(DRAIN_LIMIT, busy.wait()).await.is_err() {
+                tracing::warn!("gave up waiting for the webhook to drain");
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = drained => {}
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // The next start clears a file that is left.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+async fn listen(path: &Path) -> anyhow::Result<UnixListener> {
+    // A killed sidecar leaves its socket in the pod's volume.
+    if let Ok(found) = fs::symlink_metadata(path) {
+        ensure!(
+            found.file_type().is_socket(),
+            "a file that is no socket is there"
+        );
+        match UnixStream::connect(path).await {
+            Ok(_) => bail!("another process is listening there"),
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(path)?,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    let socket = UnixSocket::new_stream()?;
+    socket.bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(SOCKET_MODE))?;
+    Ok(socket.listen(BACKLOG)?)
+}
+
+async fn converse(stream: UnixStream, engine: &Arc<Engine>, busy: &TaskTracker) -> io::Result<()> {
+    let mut connection = Connection::new(stream);
+    while connection.has_request().await? {
+        let _busy = busy.token();
+        let request = timeout(TRANSFER_LIMIT, connection.request()).await??;
+        let Request::Ask { query, traceparent } = request else {
+            return connection.has_request().await.map(drop);
+        };
+        // Probes are not traced, and neither is a review that the webhook did not trace.
+        let span = match traceparent.as_str() {
+            "" => tracing::Span::none(),
+            _ => tracing::info_span!("evaluate", otel.kind = "server"),
+        };
+        telemetry::follow(&span, &traceparent);
+        let reply = engine.answer(query).instrument(span).await;
+        timeout(TRANSFER_LIMIT, connection.reply(&reply)).await??;
+    }
+    Ok(())
+}

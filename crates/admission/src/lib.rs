@@ -1,0 +1,178 @@
+//! The webhook: AdmissionReview in, verdict or patch out.
+
+pub mod evaluator;
+mod metrics;
+mod pod;
+mod review;
+mod routes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::evaluator::{Answer, Cause, Evaluator, Failure, Lanes, Query, Question};
+use review::{Request, Response};
+pub use routes::routes;
+use tidegate_api as api;
+use tidegate_policy::patch::{self, Write};
+use tidegate_policy::release::WorkloadKind;
+
+/// Stamps are optional, so a hung evaluator should not double the wait for the denial.
+const STAMP_LIMIT: Duration = Duration::from_secs(3);
+/// Our own kinds are parsed into owned trees, at up to a kilobyte a value.
+const MAX_OWN_VALUES: usize = 50_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Mutate,
+    Validate,
+    MutatePod,
+}
+
+impl Route {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+            Self::MutatePod => "mutate-pod",
+        }
+    }
+}
+
+/// One call from the API server.
+struct Call<'a> {
+    body: &'a Bytes,
+    request: &'a Request<'a>,
+    /// How long the evaluator may take, if the API server is still to hear why it failed.
+    limit: Duration,
+}
+
+struct Admission {
+    evaluator: Arc<Evaluator>,
+    lanes: Lanes,
+}
+
+impl Admission {
+    async fn validate(&self, call: &Call<'_>) -> Result<Response, Failure> {
+        let check = |it: Write<'_>| api::check(it.group, it.kind, it.object, it.old);
+        // Only the evaluator knows whether Fleet's kinds are ours here, or the real Fleet's.
+        let early = match call.request.kind.group == api::fleet::GROUP {
+            true => Some(self.ask(Question::Validate, call, call.limit).await?),
+            false => None,
+        };
+        let shape = match early.as_ref().is_some_and(|it| it.is_foreign) {
+            true => None,
+            false => self.with_own_kind(call, check).await?.flatten(),
+        };
+        let mut warnings = match shape {
+            Some(Err(invalid)) => {
+                let subject = call.request.subject();
+                let message = format!("tidegate denied {subject}: {invalid}");
+                return Ok(Response::denying(message));
+            }
+            Some(Ok(warnings)) => warnings,
+            None => Vec::new(),
+        };
+        let answer = match early {
+            Some(answer) => answer,
+            None => self.ask(Question::Validate, call, call.limit).await?,
+        };
+        warnings.extend(answer.warnings);
+        Ok(Response {
+            denial: answer.denial,
+            audit: answer.audit,
+            warnings,
+            ..Response::default()
+        })
+    }
+
+    async fn mutate(&self, call: &Call<'_>) -> Result<Response, Failure> {
+        let Request { kind, object, .. } = call.request;
+        let (patch, warnings) = match (WorkloadKind::of(&kind.group, &kind.kind), object) {
+            (Some(_), Some(object)) if call.request.writes_object() => {
+                let limit = call.limit.min(STAMP_LIMIT);
+                let stamps = self.ask(Question::Stamp, call, limit).await?.stamps;
+                if stamps.is_empty() {
+                    return Ok(Response::default());
+                }
+                let patch = patch::workload(object.get(), &stamps).map_err(unreadable)?;
+                (patch, Vec::new())
+            }
+            _ => {
+                let stamp = |write: Write<'_>| write.stamp(jiff::Timestamp::now());
+                self.with_own_kind(call, stamp).await?.unwrap_or_default()
+            }
+        };
+        Ok(Response {
+            patch,
+            warnings,
+            ..Response::default()
+        })
+    }
+
+    async fn mutate_pod(&self, call: &Call<'_>) -> Result<Response, Failure> {
+        let answer = self.ask(Question::Pod, call, call.limit).await?;
+        let patch = match call.request.object {
+            Some(pod) if answer != Answer::default() => {
+                pod::patch(pod.get(), &answer).map_err(unreadable)?
+            }
+            _ => return Ok(Response::default()),
+        };
+        Ok(Response {
+            patch,
+            ..Response::default()
+        })
+    }
+
+    async fn ask(
+        &self,
+        question: Question,
+        call: &Call<'_>,
+        limit: Duration,
+    ) -> Result<Answer, Failure> {
+        let query = Query {
+            question,
+            namespace: call.request.home().to_owned(),
+            review: call.body.clone(),
+        };
+        self.evaluator.ask(query, limit).await
+    }
+
+    /// Parses a write of one of our own kinds and hands it to `work`, off the
+    /// I/O threads. `None` for any other request, which is never parsed here.
+    async fn with_own_kind<T: Send + 'static>(
+        &self,
+        call: &Call<'_>,
+        work: fn(Write<'_>) -> T,
+    ) -> Result<Option<T>, Failure> {
+        let Request { kind, .. } = call.request;
+        let is_ours = api::check(&kind.group, &kind.kind, &Value::Null, None).is_some();
+        if !is_ours || !call.request.writes_object() {
+            return Ok(None);
+        }
+        let body = call.body.clone();
+        let job = move || {
+            let request = Request::read_at_most(MAX_OWN_VALUES, &body);
+            let request = request.map_err(|error| Cause::Malformed.because(error))?;
+            let parse = |raw: Option<&RawValue>| {
+                let parsed = raw.map(|raw| serde_json::from_str::<Value>(raw.get()));
+                parsed.transpose().map_err(unreadable)
+            };
+            Ok(Some(work(Write {
+                group: &request.kind.group,
+                kind: &request.kind.kind,
+                object: &parse(request.object)?.unwrap_or_default(),
+                old: parse(request.old_object)?.as_ref(),
+                user: &request.user_info.username,
+            })))
+        };
+        self.lanes.run(call.request.home(), job).await?
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Failure {
+    Cause::Malformed.because(format_args!("the object cannot be read: {error}"))
+}

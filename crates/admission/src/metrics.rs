@@ -1,0 +1,76 @@
+//! What the webhook counts. No label's value comes from a request.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use super::Route;
+use crate::evaluator::Cause;
+use tidegate_runtime::metrics::counters;
+
+const BUCKETS: [f64; 14] = [
+    0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0,
+];
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Allowed,
+    Denied,
+    /// No verdict was reached: the validator denied, or the mutator changed nothing.
+    Failed(Cause),
+    /// Answered with an HTTP error, before any review was read.
+    Refused,
+}
+
+pub struct Metrics {
+    routes: [RouteMetrics; 3],
+    failures: [Counter; Cause::LABELS.len()],
+}
+
+struct RouteMetrics {
+    results: [Counter; 4],
+    duration: Histogram,
+}
+
+impl Metrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let requests = Family::<[(&str, &str); 2], Counter>::default();
+        let durations: Family<[(&str, &str); 1], Histogram> =
+            Family::new_with_constructor(|| Histogram::new(BUCKETS));
+        let routes = [Route::Mutate, Route::Validate, Route::MutatePod].map(|route| {
+            let route = ("route", route.name());
+            RouteMetrics {
+                results: ["allowed", "denied", "failed", "refused"]
+                    .map(|result| requests.get_or_create_owned(&[route, ("result", result)])),
+                duration: durations.get_or_create_owned(&[route]),
+            }
+        });
+        registry.register("admission_requests", "Admission requests", requests);
+        registry.register(
+            "admission_duration_seconds",
+            "Time from a request's headers to its answer",
+            durations,
+        );
+        let help = "Requests that got no verdict";
+        let failures = counters(registry, "admission_failures", help, "cause", Cause::LABELS);
+        Self { routes, failures }
+    }
+
+    pub fn record(&self, route: Route, outcome: Outcome, took: Duration) {
+        let RouteMetrics { results, duration } = &self.routes[route as usize];
+        let [allowed, denied, failed, refused] = results;
+        match outcome {
+            Outcome::Allowed => allowed.inc(),
+            Outcome::Denied => denied.inc(),
+            Outcome::Failed(cause) => {
+                self.failures[cause as usize].inc();
+                failed.inc()
+            }
+            Outcome::Refused => refused.inc(),
+        };
+        duration.observe(took.as_secs_f64());
+    }
+}

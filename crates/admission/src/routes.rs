@@ -1,0 +1,203 @@
+//! The HTTP edge of the webhook, and what it logs and counts.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::http::{self, StatusCode};
+use axum::response::IntoResponse;
+use axum::routing::post;
+use axum::{Json, Router};
+use prometheus_client::registry::Registry;
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::metrics::{Metrics, Outcome};
+use super::review::{Request, Response};
+use super::{Admission, Call, Route};
+use crate::evaluator::{Evaluator, Failure, Lanes};
+use tidegate_runtime::{body, telemetry};
+
+/// The API server's default and longest time-outs for a webhook.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Even skimming a review larger than this would hold up an I/O thread.
+const SKIM_BYTES: usize = 256 << 10;
+/// More than a review of [`SKIM_BYTES`] can hold, so only larger ones are counted.
+const MAX_VALUES: usize = 300_000;
+
+type Refusal = (StatusCode, String);
+
+/// `POST /mutate`, `POST /validate` and `POST /mutate-pod`.
+pub fn routes(evaluator: Arc<Evaluator>, registry: &mut Registry) -> Router {
+    let webhook = Arc::new(Webhook {
+        admission: Admission {
+            evaluator,
+            lanes: Lanes::default(),
+        },
+        bodies: body::Reader::default(),
+        metrics: Metrics::new(registry),
+    });
+    let handler = |route| {
+        let webhook = webhook.clone();
+        post(move |request| webhook.handle(route, request))
+    };
+    Router::new()
+        .route("/mutate", handler(Route::Mutate))
+        .route("/validate", handler(Route::Validate))
+        .route("/mutate-pod", handler(Route::MutatePod))
+}
+
+struct Webhook {
+    admission: Admission,
+    bodies: body::Reader,
+    metrics: Metrics,
+}
+
+impl Webhook {
+    async fn handle(
+        self: Arc<Self>,
+        route: Route,
+        request: http::Request<Body>,
+    ) -> axum::response::Response {
+        let start = Instant::now();
+        let span = tracing::info_span!(
+            "admission",
+            otel.name = route.name(),
+            otel.kind = "server",
+            uid = Empty,
+            subject = Empty,
+            allowed = Empty,
+        );
+        if let Some(parent) = request.headers().get(telemetry::TRACEPARENT) {
+            telemetry::follow(&span, parent.to_str().unwrap_or_default());
+        }
+        let answered = self.review(route, request, start).instrument(span).await;
+        let (outcome, response) = answered.unwrap_or_else(|(status, reason)| {
+            let code = status.as_u16();
+            tracing::warn!(route = route.name(), code, reason, "refused");
+            (Outcome::Refused, (status, reason + "\n").into_response())
+        });
+        self.metrics.record(route, outcome, start.elapsed());
+        response
+    }
+
+    async fn review(
+        &self,
+        route: Route,
+        request: http::Request<Body>,
+        start: Instant,
+    ) -> Result<(Outcome, axum::response::Response), Refusal> {
+        let patience = patience(request.uri().query());
+        let body = self.bodies.read(request.into_body()).await;
+        let body = body.map_err(|error| (error.status(), error.to_string()))?;
+        let request = match body.len() {
+            ..=SKIM_BYTES => Request::read(&body),
+            _ => tokio::task::block_in_place(|| Request::read_at_most(MAX_VALUES, &body)),
+        };
+        let request = request.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let call = Call {
+            body: &body,
+            request: &request,
+            limit: whole_milliseconds(patience.saturating_sub(start.elapsed())),
+        };
+        let judged = match route {
+            Route::Mutate => self.admission.mutate(&call).await,
+            Route::Validate => self.admission.validate(&call).await,
+            Route::MutatePod => self.admission.mutate_pod(&call).await,
+        };
+        let (outcome, response) = match judged {
+            Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
+            Ok(response) => (Outcome::Allowed, response),
+            Err(failure) => (
+                Outcome::Failed(failure.cause),
+                fail(route, &request, &failure),
+            ),
+        };
+        log(&request, &response);
+        let review = Json(response.into_review(&request.uid));
+        Ok((outcome, review.into_response()))
+    }
+}
+
+/// Four fifths of the time-out that the API server names in the query.
+fn patience(query: Option<&str>) -> Duration {
+    let mut pairs = query.unwrap_or_default().split('&');
+    let named = pairs.find_map(|pair| pair.strip_prefix("timeout=")?.parse().ok());
+    let named = named.and_then(|timeout: jiff::SignedDuration| timeout.try_into().ok());
+    named.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT) * 4 / 5
+}
+
+/// A limit that reads well in a denial.
+fn whole_milliseconds(limit: Duration) -> Duration {
+    Duration::new(limit.as_secs(), limit.subsec_millis() * 1_000_000)
+}
+
+/// The validator fails closed and the mutator open.
+fn fail(route: Route, request: &Request, failure: &Failure) -> Response {
+    if route == Route::MutatePod {
+        tracing::warn!(namespace = request.home(), reason = %failure, "a pod goes unchecked");
+        return Response::default();
+    }
+    if route == Route::Mutate {
+        tracing::debug!(uid = &*request.uid, reason = %failure, "not stamped");
+        return Response::default();
+    }
+    let subject = request.subject();
+    let advice = match failure.cause.is_passing() {
+        true => "; retry shortly",
+        false => "",
+    };
+    Response::denying(format!(
+        "tidegate could not judge {subject}: {failure}{advice}"
+    ))
+}
+
+/// One line for each denial, and for each write admitted past a closed gate.
+fn log(request: &Request, response: &Response) {
+    let span = Span::current();
+    if !span.is_disabled() {
+        span.record("uid", &*request.uid)
+            .record("subject", request.subject())
+            .record("allowed", response.denial.is_none());
+    }
+    let verdict = match response.denial {
+        Some(_) => "denied",
+        None if !response.audit.is_empty() => "admitted",
+        None => return,
+    };
+    let audit = |key| response.audit.get(key).map(String::as_str);
+    tracing::info!(
+        uid = &*request.uid,
+        operation = &*request.operation,
+        kind = &*request.kind.kind,
+        namespace = request.home(),
+        name = &*request.name,
+        user = &*request.user_info.username,
+        dry_run = request.dry_run.unwrap_or_default(),
+        reason = response.denial.as_deref(),
+        failed_gates = audit("failed-gates"),
+        overrides = audit("overrides"),
+        "{verdict}"
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patience_stays_inside_the_api_servers_time_out() {
+        let cases = [
+            (None, 8_000),
+            (Some("timeout=1s"), 800),
+            (Some("a=b&timeout=5s"), 4_000),
+            (Some("timeout=1h"), 24_000),
+            (Some("timeout=-5s"), 8_000),
+            (Some("timeout=soon"), 8_000),
+        ];
+        for (query, milliseconds) in cases {
+            assert_eq!(patience(query).as_millis(), milliseconds, "{query:?}");
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! BundleDeployment: one Bundle on one cluster. The controller writes the spec, and the cluster's
+//! agent the status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Dependency, Options, ResourceCounts, State, conditions, is_default, labels, selects};
+use crate::{ObjectKey, schema};
+
+/// An agent's message is repeated in several statuses, which must stay small.
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "fleet.cattle.io",
+    version = "v1alpha1",
+    kind = "BundleDeployment",
+    namespaced,
+    status = "BundleDeploymentStatus",
+    doc = "One Bundle on one cluster. The controller writes the spec, and the cluster's agent the status.",
+    printcolumn = r#"{"name":"Deployed","type":"string","jsonPath":".status.display.deployed"}"#,
+    printcolumn = r#"{"name":"Monitored","type":"string","jsonPath":".status.display.monitored"}"#,
+    printcolumn = r#"{"name":"Status","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDeploymentSpec {
+    /// What the agent is to apply: a Content's name and a hash of the options. Absent until the first deployment is let through.
+    #[serde(rename = "deploymentID", default, skip_serializing_if = "is_default")]
+    pub deployment_id: String,
+    /// The options that go with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Options,
+    /// What comes next, once the rollout and the gates allow it.
+    #[serde(
+        rename = "stagedDeploymentID",
+        default,
+        skip_serializing_if = "is_default"
+    )]
+    pub staged_deployment_id: String,
+    /// The options that go with that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub staged_options: Options,
+    /// Whether the Bundle or the Cluster is paused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused: bool,
+    /// Bundles that must be on the cluster first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub depends_on: Vec<Dependency>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDeploymentStatus {
+    /// Deployed, Installed, Monitored and Ready.
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        deserialize_with = "conditions"
+    )]
+    #[schemars(schema_with = "schema::conditions")]
+    pub conditions: Vec<Condition>,
+    /// What the agent last applied in full.
+    #[serde(
+        rename = "appliedDeploymentID",
+        default,
+        skip_serializing_if = "is_default"
+    )]
+    pub applied_deployment_id: String,
+    /// The release, as namespace/name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub release: String,
+    /// Whether every object is healthy.
+    #[serde(default)]
+    pub ready: bool,
+    /// Whether every object is as it was applied.
+    #[serde(default)]
+    pub non_modified: bool,
+    /// Up to ten objects that are not healthy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub non_ready_status: Vec<NonReadyStatus>,
+    /// Up to ten objects that are missing, extra or changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub modified_status: Vec<ModifiedStatus>,
+    /// Whether either list was cut short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incomplete_state: bool,
+    /// The state, for people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub display: DeploymentDisplay,
+    /// The forceSyncGeneration that was applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sync_generation: Option<i64>,
+    /// The objects that were applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Vec<ObjectKey>,
+    /// Those objects by state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resource_counts: ResourceCounts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentDisplay {
+    /// True, or why the objects could not be applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deployed: String,
+    /// True, or why they could not be read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub monitored: String,
+    /// The deployment's state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NonReadyStatus {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    /// The object's UID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uid: String,
+    /// What is wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: HealthSummary,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthSummary {
+    /// A word for the object's health.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: String,
+    /// Whether it has failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: bool,
+    /// Whether it is still on its way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transitioning: bool,
+    /// The details.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ModifiedStatus {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    /// The object is gone from the cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing: bool,
+    /// The object is no longer in the Bundle.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delete: bool,
+    /// A JSON merge patch that would undo the change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub patch: String,
+}
+
+impl ModifiedStatus {
+    pub fn state(&self) -> &'static str {
+        match (self.missing, self.delete) {
+            (true, _) => "Missing",
+            (_, true) => "Orphaned",
+            _ => "Modified",
+        }
+    }
+}
+
+impl BundleDeploymentStatus {
+    /// Sets `resourceCounts` from the three lists. Call it before they are cut short.
+    pub fn count_resources(&mut self) {
+        let count = |state| {
+            self.modified_status
+                .iter()
+                .filter(|it| it.state() == state)
+                .count() as i64
+        };
+        let is_modified = |key: &ObjectKey| self.modified_status.iter().any(|it| it.key == *key);
+        let unhealthy = (self.non_ready_status.iter()).filter(|it| !is_modified(&it.key));
+        let (modified, missing) = (count("Modified"), count("Missing"));
+        let (desired_ready, not_ready) = (self.resources.len() as i64, unhealthy.count() as i64);
+        self.resource_counts = ResourceCounts {
+            desired_ready,
+            ready: (desired_ready - modified - missing - not_ready).max(0),
+            modified,
+            missing,
+            not_ready,
+            orphaned: count("Orphaned"),
+            ..ResourceCounts::default()
+        };
+    }
+
+    fn failure(&self) -> Option<&Condition> {
+        (self.conditions.iter()).find(|it| it.type_ == "Deployed" && it.status == "False")
+    }
+}
+
+impl BundleDeployment {
+    /// The namespace and name of its Bundle.
+    pub fn bundle(&self) -> (&str, &str) {
+        (
+            self.label(labels::BUNDLE_NAMESPACE),
+            self.label(labels::BUNDLE_NAME),
+        )
+    }
+
+    /// The namespace and name of its Cluster.
+    pub fn cluster(&self) -> (&str, &str) {
+        (
+            self.label(labels::CLUSTER_NAMESPACE),
+            self.label(labels::CLUSTER),
+        )
+    }
+
+    fn label(&self, key: &str) -> &str {
+        self.labels().get(key).map_or("", String::as_str)
+    }
+
+    /// The environment whose gates hold the staged update.
+    pub fn held_in(&self) -> Option<&str> {
+        self.annotations().get(labels::HELD_IN).map(String::as_str)
+    }
+
+    /// Whether the agent has applied what it was given, and found it healthy.
+    pub fn is_available(&self) -> bool {
+        (self.status.as_ref())
+            .is_some_and(|it| it.ready && it.applied_deployment_id == self.spec.deployment_id)
+    }
+
+    pub fn state(&self) -> State {
+        self.state_against(&self.spec.deployment_id)
+    }
+
+    /// The state, if `wanted` were the deployment ID.
+    pub fn state_against(&self, wanted: &str) -> State {
+        match &self.status {
+            _ if self.spec.deployment_id.is_empty() => State::Pending,
+            None => State::WaitApplied,
+            Some(it) if it.applied_deployment_id != wanted => match it.failure() {
+                Some(_) => State::ErrApplied,
+                None => State::WaitApplied,
+            },
+            Some(it) if !it.ready => State::NotReady,
+            Some(_) if self.spec.staged_deployment_id != wanted => State::OutOfSync,
+            Some(it) if !it.non_modified => State::Modified,
+            Some(_) => State::Ready,
+        }
+    }
+
+    /// Why it is not ready, if that is known.
+    pub fn message(&self) -> String {
+        let reported = self.status.as_ref().and_then(|status| {
+            let mut failed = (status.failure().into_iter().chain(&status.conditions))
+                .filter(|it| it.status == "False" && !it.message.is_empty());
+            (failed.next().map(|it| it.message.clone()))
+                .or_else(|| {
+                    let it = status.non_ready_status.first()?;
+                    Some(format!("{}: {}", it.key, it.summary.message.join(", ")))
+                })
+                .or_else(|| {
+                    let it = status.modified_status.first()?;
+                    Some(format!("{} is {}", it.key, it.state().to_lowercase()))
+                })
+        });
+        let waits = self.spec.staged_deployment_id != self.spec.deployment_id;
+        let mut message = match (reported, self.held_in()) {
+            (Some(reported), _) => reported,
+            (None, Some(environment)) => format!("held by a gate in {environment}"),
+            (None, None) if waits && self.spec.paused => "paused".to_owned(),
+            (None, None) => String::new(),
+        };
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        message
+    }
+
+    /// The agent's counts, or all objects as waiting while it has something else to apply.
+    pub fn resource_counts(&self) -> ResourceCounts {
+        match &self.status {
+            None => ResourceCounts::default(),
+            Some(it) if it.applied_deployment_id == self.spec.deployment_id => {
+                it.resource_counts.clone()
+            }
+            Some(it) => ResourceCounts {
+                desired_ready: it.resource_counts.desired_ready,
+                wait_applied: it.resource_counts.desired_ready,
+                ..ResourceCounts::default()
+            },
+        }
+    }
+
+    /// Why this must wait, given all the deployments of its cluster.
+    pub fn unmet_dependency(&self, all: &[&Self]) -> Option<String> {
+        self.spec
+            .depends_on
+            .iter()
+            .enumerate()
+            .find_map(|(index, dependency)| {
+                let Dependency {
+                    name,
+                    selector,
+                    accepted_states,
+                } = dependency;
+                let is_meant = |other: &&&Self| {
+                    other.bundle() != self.bundle()
+                        && (name.is_empty() || other.bundle() == (self.bundle().0, name.as_str()))
+                        && (selector.is_none() || selects(selector.as_ref(), other.labels()))
+                };
+                let accepts = |state: State| match accepted_states.as_slice() {
+                    [] => state == State::Ready,
+                    states => states.contains(&state),
+                };
+                let mut meant = all.iter().filter(is_meant).peekable();
+                if meant.peek().is_none() {
+                    return Some(match name.as_str() {
+                        "" => format!("dependsOn[{index}] selects no Bundle on this cluster"),
+                        name => format!("waiting for Bundle {name}, which is not on this cluster"),
+                    });
+                }
+                let late = meant.find(|other| !accepts(other.state()))?;
+                Some(format!(
+                    "waiting for Bundle {}, which is {}",
+                    late.bundle().1,
+                    late.state()
+                ))
+            })
+    }
+}

@@ -1,0 +1,496 @@
+//! GitRepo, which makes Bundles of a repository, and GitRepoRestriction, which limits it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    Condition, LabelSelector, LabelSelectorRequirement,
+};
+use kube::CustomResource;
+use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::bundle::check_name;
+use super::{
+    BundleSpec, CorrectDrift, NamedSelection, Selection, SourceStatus, conditions, is_default,
+};
+use crate::shape::{Invalid, Shape, Warnings, http_url, require};
+use crate::{GoDuration, names, schema, selector, time};
+
+pub const DEFAULT_POLLING_INTERVAL: Duration = Duration::from_secs(15);
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "fleet.cattle.io",
+    version = "v1alpha1",
+    kind = "GitRepo",
+    namespaced,
+    status = "GitRepoStatus",
+    doc = "A git repository whose folders become Bundles, and the clusters that get them.",
+    printcolumn = r#"{"name":"Repo","type":"string","jsonPath":".spec.repo"}"#,
+    printcolumn = r#"{"name":"Commit","type":"string","jsonPath":".status.commit"}"#,
+    printcolumn = r#"{"name":"BundleDeployments-Ready","type":"string","jsonPath":".status.display.readyBundleDeployments"}"#,
+    printcolumn = r#"{"name":"Status","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoSpec {
+    /// The repository's http:// or https:// URL.
+    pub repo: String,
+    /// The branch to follow. master when absent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub branch: String,
+    /// A tag or commit to deploy in place of the branch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: String,
+    /// The folders to search for Bundles, which may have wildcards. The top one when absent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paths: Vec<String>,
+    /// Exactly the Bundles to make, in place of a search of paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bundles: Vec<BundlePath>,
+    /// The clusters to deploy to. The ClusterGroup named default when absent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub targets: Vec<NamedSelection>,
+    /// How often to look for a new commit. 15s when absent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub polling_interval: Option<GoDuration>,
+    /// Look for a new commit only when this spec changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disable_polling: bool,
+    /// A Secret in this namespace with username and password, or token.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client_secret_name: String,
+    /// A Secret in this namespace with the login for charts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub helm_secret_name: String,
+    /// A regular expression for the chart URLs that get that login. All do when absent.
+    #[serde(
+        rename = "helmRepoURLRegex",
+        default,
+        skip_serializing_if = "is_default"
+    )]
+    pub helm_repo_url_regex: String,
+    /// The PEM certificates of the git host's authorities, in base64.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ca_bundle: String,
+    /// Accept any certificate from the git host.
+    #[serde(
+        rename = "insecureSkipTLSVerify",
+        default,
+        skip_serializing_if = "is_default"
+    )]
+    pub insecure_skip_tls_verify: bool,
+    /// How ImageScans sign and word their commits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_scan_commit: Option<CommitSpec>,
+    /// The namespace of every object. A cluster-scoped object is then an error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target_namespace: String,
+    /// The ServiceAccount on each target cluster whose rights are used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service_account: String,
+    /// Stage changes, but let no cluster have them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused: bool,
+    /// Raise it to read the repository and deploy again without any other change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force_sync_generation: i64,
+    /// Leave the objects in place when a deployment is removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_resources: bool,
+    /// Delete the namespace too when a deployment is removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delete_namespace: bool,
+    /// Whether drift is undone, and how.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub correct_drift: Option<CorrectDrift>,
+    /// Has no effect. Use helmSecretName.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub helm_secret_name_for_paths: String,
+    /// Has no effect. Each ImageScan has an interval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_scan_interval: String,
+    /// Has no effect. Bundles are always kept in the cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oci_registry_secret: String,
+    /// Has no effect. Commits are found by polling.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhook_secret: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BundlePath {
+    /// The Bundle's folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base: String,
+    /// The file, from that folder, to read in place of fleet.yaml.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CommitSpec {
+    /// The author's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author_name: String,
+    /// The author's address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author_email: String,
+    /// The message, used as it is written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message_template: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoStatus {
+    /// The generation that this describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+    /// Accepted says whether the newest commit became Bundles, and Ready whether they all run.
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        deserialize_with = "conditions"
+    )]
+    #[schemars(schema_with = "schema::conditions")]
+    pub conditions: Vec<Condition>,
+    #[serde(flatten)]
+    pub synced: Synced,
+    #[serde(flatten)]
+    pub source: SourceStatus,
+}
+
+// The last time that the repository became Bundles.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Synced {
+    /// The commit that the Bundles were made from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: String,
+    /// Stands for that commit, the spec and the restrictions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs_hash: String,
+    /// The Bundles, each with the generation that was written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bundles: BTreeMap<String, i64>,
+    /// Up to ten things in the repository that have no effect, such as unknown fields.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+}
+
+impl GitRepoSpec {
+    pub fn branch(&self) -> &str {
+        Some(self.branch.as_str())
+            .filter(|it| !it.is_empty())
+            .unwrap_or("master")
+    }
+
+    pub fn default_target() -> NamedSelection {
+        NamedSelection {
+            name: "default".into(),
+            selection: Selection {
+                cluster_group: "default".into(),
+                ..Selection::default()
+            },
+        }
+    }
+
+    pub fn interval(&self) -> Result<Duration, Invalid> {
+        let given = self.polling_interval.as_ref();
+        // Fleet's clients write a zero for "unset".
+        let given = given.filter(|it| it.0 != "0s");
+        time::interval(given, DEFAULT_POLLING_INTERVAL, "spec.pollingInterval")
+    }
+
+    /// PEM text, or nothing.
+    pub fn authorities(&self) -> Result<String, Invalid> {
+        let bytes = BASE64_STANDARD.decode(self.ca_bundle.replace(char::is_whitespace, ""));
+        (bytes.ok().and_then(|it| String::from_utf8(it).ok()))
+            .filter(|it| it.is_empty() || it.contains("-----BEGIN"))
+            .ok_or_else(|| Invalid::new("spec.caBundle", "must be PEM certificates, in base64"))
+    }
+
+    pub fn helm_url_pattern(&self) -> Result<Option<Regex>, Invalid> {
+        let given = Some(&self.helm_repo_url_regex).filter(|it| !it.is_empty());
+        given
+            .map(|it| pattern(it, "spec.helmRepoURLRegex"))
+            .transpose()
+    }
+
+    /// What a GitRepo sets wins over the repository's files, for every target.
+    pub fn override_in(&self, bundle: &mut BundleSpec) {
+        bundle.paused |= self.paused;
+        bundle.options.keep_resources |= self.keep_resources;
+        bundle.options.delete_namespace |= self.delete_namespace;
+        let customized = bundle.targets.iter_mut().map(|it| &mut it.options);
+        let drift = self.correct_drift.as_ref().filter(|it| it.enabled);
+        for (index, options) in [&mut bundle.options]
+            .into_iter()
+            .chain(customized)
+            .enumerate()
+        {
+            let is_base = index == 0;
+            impose(&mut options.namespace, &self.target_namespace, is_base);
+            impose(&mut options.service_account, &self.service_account, is_base);
+            impose(
+                &mut options.force_sync_generation,
+                &self.force_sync_generation,
+                is_base,
+            );
+            impose(&mut options.correct_drift, &drift.cloned(), is_base);
+        }
+    }
+}
+
+fn impose<T: Clone + Default + PartialEq>(field: &mut T, given: &T, is_base: bool) {
+    if !is_default(given) {
+        *field = if is_base { given.clone() } else { T::default() };
+    }
+}
+
+fn pattern(text: &str, field: &str) -> Result<Regex, Invalid> {
+    let compiled = RegexBuilder::new(text)
+        .size_limit(MAX_PATTERN_BYTES)
+        .build();
+    compiled.map_err(|error| Invalid::new(field, error))
+}
+
+impl Shape for GitRepo {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        check_name(self.metadata.name.as_deref())?;
+        http_url(&spec.repo, "spec.repo").map_err(|fault| {
+            Invalid::new(
+                fault.field,
+                fault.reason.replace("a secretRef", "clientSecretName"),
+            )
+        })?;
+        spec.interval()?;
+        spec.authorities()?;
+        spec.helm_url_pattern()?;
+        let named = |field: &str, name: &str, is_valid: fn(&str) -> bool| {
+            let reason = format_args!("{name:?} is not a valid name");
+            require(name.is_empty() || is_valid(name), field, reason)
+        };
+        named(
+            "spec.targetNamespace",
+            &spec.target_namespace,
+            names::is_dns_label,
+        )?;
+        for (field, name) in [
+            ("spec.serviceAccount", &spec.service_account),
+            ("spec.clientSecretName", &spec.client_secret_name),
+            ("spec.helmSecretName", &spec.helm_secret_name),
+        ] {
+            named(field, name, names::is_dns_subdomain)?;
+        }
+        let mut warnings = Warnings::new();
+        for (index, target) in spec.targets.iter().enumerate() {
+            warnings.extend(target.selection.check(&format!("spec.targets[{index}]"))?);
+        }
+        let idle = [
+            ("helmSecretNameForPaths", &spec.helm_secret_name_for_paths),
+            ("imageScanInterval", &spec.image_scan_interval),
+            ("ociRegistrySecret", &spec.oci_registry_secret),
+            ("webhookSecret", &spec.webhook_secret),
+        ];
+        let idle = idle.iter().filter(|it| !it.1.is_empty());
+        warnings.extend(idle.map(|(field, _)| format!("spec.{field} has no effect")));
+        if !spec.bundles.is_empty() && !spec.paths.is_empty() {
+            warnings.push("spec.paths has no effect beside spec.bundles".into());
+        }
+        Ok(warnings)
+    }
+}
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "fleet.cattle.io",
+    version = "v1alpha1",
+    kind = "GitRepoRestriction",
+    namespaced,
+    no_spec,
+    doc = "Limits what the GitRepos in this namespace may do. The lists of several add up."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Restriction {
+    /// The serviceAccount of a GitRepo that names none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default_service_account: String,
+    /// The clientSecretName of a GitRepo that names none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default_client_secret_name: String,
+    /// The ServiceAccounts that a GitRepo or its files may name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_service_accounts: Vec<String>,
+    /// The Secrets that a GitRepo may log in to git with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_client_secret_names: Vec<String>,
+    /// Regular expressions, one of which must match a part of the repository's URL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_repo_patterns: Vec<String>,
+    /// The namespaces of which targetNamespace must be one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_target_namespaces: Vec<String>,
+    /// The labels that targetNamespace must have on each target cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "schema::label_selector")]
+    pub allowed_target_namespace_selector: Option<LabelSelector>,
+}
+
+impl Restriction {
+    /// One that says what all do. The first default counts, and every selector must hold.
+    pub fn sum(mut all: Vec<GitRepoRestriction>) -> Self {
+        all.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
+        let mut sum = Self::default();
+        for one in all.into_iter().map(|it| it.spec) {
+            fill(
+                &mut sum.default_service_account,
+                &one.default_service_account,
+            );
+            fill(
+                &mut sum.default_client_secret_name,
+                &one.default_client_secret_name,
+            );
+            (sum.allowed_service_accounts).extend(one.allowed_service_accounts);
+            (sum.allowed_client_secret_names).extend(one.allowed_client_secret_names);
+            (sum.allowed_repo_patterns).extend(one.allowed_repo_patterns);
+            (sum.allowed_target_namespaces).extend(one.allowed_target_namespaces);
+            if let Some(selector) = one.allowed_target_namespace_selector {
+                let labels = selector.match_labels.into_iter().flatten();
+                let terms = labels.map(|(key, value)| LabelSelectorRequirement {
+                    key,
+                    operator: "In".into(),
+                    values: Some(vec![value]),
+                });
+                let terms = terms.chain(selector.match_expressions.into_iter().flatten());
+                let sum = sum
+                    .allowed_target_namespace_selector
+                    .get_or_insert_default();
+                sum.match_expressions.get_or_insert_default().extend(terms);
+            }
+        }
+        sum
+    }
+
+    /// The spec with its blanks filled, if it is allowed.
+    pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, Invalid> {
+        let mut spec = spec.clone();
+        fill(&mut spec.service_account, &self.default_service_account);
+        fill(
+            &mut spec.client_secret_name,
+            &self.default_client_secret_name,
+        );
+        if spec.targets.is_empty() {
+            spec.targets.push(GitRepoSpec::default_target());
+        }
+        let (namespaces, field) = (&self.allowed_target_namespaces, "spec.targetNamespace");
+        let is_free = namespaces.is_empty() && self.allowed_target_namespace_selector.is_none();
+        let reason = "is required by a GitRepoRestriction";
+        require(is_free || !spec.target_namespace.is_empty(), field, reason)?;
+        among(namespaces, &spec.target_namespace, field)?;
+        among(
+            &self.allowed_service_accounts,
+            &spec.service_account,
+            "spec.serviceAccount",
+        )?;
+        let secrets = &self.allowed_client_secret_names;
+        among(secrets, &spec.client_secret_name, "spec.clientSecretName")?;
+
+        // What is fetched is the URL with its `..` parts resolved.
+        let url = url::Url::parse(&spec.repo).map_or(spec.repo.clone(), String::from);
+        let patterns = self.patterns()?;
+        require(
+            patterns.is_empty() || patterns.iter().any(|it| it.is_match(&url)),
+            "spec.repo",
+            format_args!(
+                "matches none of the allowedRepoPatterns of a GitRepoRestriction: {}",
+                self.allowed_repo_patterns.join(", ")
+            ),
+        )?;
+        Ok(spec)
+    }
+
+    /// Holds a Bundle to what a GitRepo's own fields leave open to its files.
+    pub fn confine(&self, bundle: &mut BundleSpec) -> Result<(), Invalid> {
+        let selector = &self.allowed_target_namespace_selector;
+        bundle
+            .options
+            .allowed_target_namespace_selector
+            .clone_from(selector);
+        let customized = bundle.targets.iter().map(|it| &it.options);
+        [&bundle.options]
+            .into_iter()
+            .chain(customized)
+            .try_for_each(|it| {
+                among(
+                    &self.allowed_service_accounts,
+                    &it.service_account,
+                    "serviceAccount",
+                )?;
+                let sources = it.helm.values_from.iter();
+                let mut sources =
+                    sources.flat_map(|it| it.config_map_key_ref.iter().chain(&it.secret_key_ref));
+                let is_free = self.allowed_target_namespaces.is_empty() && selector.is_none();
+                require(
+                    is_free
+                        || sources
+                            .all(|it| ["", &bundle.options.namespace].contains(&&*it.namespace)),
+                    "helm.valuesFrom",
+                    "a GitRepoRestriction allows only the targetNamespace",
+                )
+            })
+    }
+
+    /// An image scan sends its Secret to a host that the repository's files choose.
+    pub fn confine_scan(&self, secret: &str) -> Result<(), Invalid> {
+        among(
+            &self.allowed_client_secret_names,
+            secret,
+            "imageScans: secretRef",
+        )
+    }
+
+    fn patterns(&self) -> Result<Vec<Regex>, Invalid> {
+        let patterns = self.allowed_repo_patterns.iter();
+        patterns
+            .map(|it| pattern(it, "allowedRepoPatterns"))
+            .collect()
+    }
+}
+
+fn fill(field: &mut String, default: &str) {
+    if field.is_empty() {
+        default.clone_into(field);
+    }
+}
+
+fn among(allowed: &[String], name: &str, field: &str) -> Result<(), Invalid> {
+    require(
+        allowed.is_empty() || name.is_empty() || allowed.iter().any(|it| it == name),
+        field,
+        format_args!(
+            "a GitRepoRestriction allows only {}, not {name}",
+            allowed.join(", ")
+        ),
+    )
+}
+
+impl Shape for GitRepoRestriction {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let rules = &self.spec;
+        rules.patterns()?;
+        let namespaces = rules.allowed_target_namespace_selector.as_ref();
+        selector::check(namespaces, "allowedTargetNamespaceSelector")?;
+        let is_open =
+            !rules.allowed_service_accounts.is_empty() && rules.default_service_account.is_empty();
+        Ok(Vec::from_iter(is_open.then(|| {
+            "without defaultServiceAccount, a GitRepo that names no account has the agent's rights".into()
+        })))
+    }
+}

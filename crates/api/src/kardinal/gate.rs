@@ -1,0 +1,375 @@
+//! PolicyGate: a CEL expression that a release or a write must satisfy.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
+use crate::{GoDuration, keys, names, schema, selector, time};
+
+const DEFAULT_RECHECK: Duration = Duration::from_secs(5 * 60);
+const SKIP_PERMISSION: &str = "skip-permission";
+
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kardinal.io",
+    version = "v1alpha1",
+    kind = "PolicyGate",
+    shortname = "pg",
+    category = "tidegate",
+    namespaced,
+    status = "PolicyGateStatus",
+    derive = "PartialEq",
+    doc = "A CEL expression that must be true for a release, or with match for a write, to go ahead.",
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Valid","type":"boolean","jsonPath":".status.valid"}"#,
+    printcolumn = r#"{"name":"Open","type":"boolean","jsonPath":".status.open"}"#,
+    printcolumn = r#"{"name":"Until","type":"string","jsonPath":".status.until"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyGateSpec {
+    /// CEL that gives true when the gate is open. An error closes it.
+    pub expression: String,
+    /// What a user reads when the gate is closed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// CEL that gives the message. If it fails, message is used.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message_expression: String,
+    /// Whether a closed gate denies, warns or is only recorded.
+    #[serde(default)]
+    pub mode: Mode,
+    /// The IANA time zone of schedule.* in the expression. UTC when absent.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub timezone: String,
+    /// Whether a rollback to a recently healthy template is allowed or judged as a release.
+    #[serde(default)]
+    pub rollbacks: Rollbacks,
+    /// Whether an override may open this gate.
+    #[serde(default = "yes")]
+    pub overridable: bool,
+    /// Named expressions, read as variables.NAME. Each sees the ones before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<Variable>,
+    /// Makes this gate a rule, which judges every matching write instead of releases.
+    #[serde(default, rename = "match", skip_serializing_if = "Option::is_none")]
+    pub matches: Option<Match>,
+    /// Narrows the gate by the labels of the Pipeline, or on a direct deploy the workload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::label_selector")]
+    pub selector: Option<LabelSelector>,
+    /// The longest that a held step or this status goes without a fresh look. 5m when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck_interval: Option<GoDuration>,
+    /// An org gate of the type skip-permission lets Bundles skip its environments while the
+    /// expression is true. Set this to false to withhold that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_permission: Option<bool>,
+    /// Has no effect: every gate holds a step before it starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<When>,
+    /// Open the gate until they expire. Expired entries may stay as a record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<InlineOverride>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+// Ordered by strictness, so that a cap is a `min`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Audit,
+    Warn,
+    #[default]
+    Enforce,
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Audit => "audit",
+            Self::Warn => "warn",
+            Self::Enforce => "enforce",
+        }
+    }
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Rollbacks {
+    #[default]
+    Allow,
+    Judge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    PreDeploy,
+    PostDeploy,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Variable {
+    /// A CEL identifier.
+    pub name: String,
+    /// CEL that is evaluated when the variable is first read.
+    pub expression: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Match {
+    /// Each is Kind, for any group, or Kind.group. All workload kinds when absent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
+    /// Narrows the rule by the labels of the object's Namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::label_selector")]
+    pub namespace_selector: Option<LabelSelector>,
+    /// Narrows the rule by the object's labels, which its author controls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::label_selector")]
+    pub object_selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InlineOverride {
+    /// Why the gate must open.
+    pub reason: String,
+    /// When this entry stops working.
+    pub expires_at: Timestamp,
+    /// The one environment that it is for. All of them when absent.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stage: String,
+    /// When it was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
+    /// The user who added it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub created_by: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyGateStatus {
+    /// Whether the gate is well formed and compiles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub valid: Option<bool>,
+    /// Whether the gate is open. Absent when that depends on the release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open: Option<bool>,
+    /// When time alone will next open or close it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// True when the gate is known to be open, for tools that read kardinal's field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready: Option<bool>,
+    /// The state in words.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// When the gate was evaluated to give this status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_evaluated_at: Option<Timestamp>,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The state, for tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+impl PolicyGateSpec {
+    pub fn zone(&self) -> Result<TimeZone, Invalid> {
+        time::zone(&self.timezone, "spec.timezone")
+    }
+
+    pub fn recheck_interval(&self) -> Result<Duration, Invalid> {
+        let given = self.recheck_interval.as_ref();
+        time::interval(given, DEFAULT_RECHECK, "spec.recheckInterval")
+    }
+}
+
+impl PolicyGate {
+    /// The environments listed by the label, else by the annotation. `*` stands for all.
+    pub fn applies_to(&self) -> Vec<&str> {
+        let list = (self.label(keys::APPLIES_TO).filter(|list| !list.is_empty()))
+            .or_else(|| self.annotations().get(keys::APPLIES_TO).map(String::as_str));
+        (list.unwrap_or_default().split(','))
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .collect()
+    }
+
+    /// Whether it is of the type that can permit a skip, and never blocks.
+    pub fn is_skip_permission(&self) -> bool {
+        self.label(keys::GATE_TYPE) == Some(SKIP_PERMISSION)
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.labels().get(key).map(String::as_str)
+    }
+
+    fn check_labels(&self) -> Result<(), Invalid> {
+        for (key, [one, other]) in [
+            (keys::SCOPE, ["org", "team"]),
+            (keys::GATE_TYPE, ["gate", SKIP_PERMISSION]),
+        ] {
+            if let Some(value) = self.label(key) {
+                let reason = format!("{value:?} is neither {one} nor {other}");
+                let field = format!("metadata.labels[{key}]");
+                require(value == one || value == other, &field, reason)?;
+            }
+        }
+        let labelled = self
+            .label(keys::APPLIES_TO)
+            .is_some_and(|list| !list.is_empty());
+        let place = if labelled { "labels" } else { "annotations" };
+        for name in self.applies_to() {
+            require(
+                name == "*" || names::is_label_value(name),
+                &format!("metadata.{place}[{}]", keys::APPLIES_TO),
+                format_args!("{name:?} cannot name an environment; list names with commas, or *"),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn warnings(&self) -> Warnings {
+        let spec = &self.spec;
+        let typed = self.is_skip_permission();
+        [
+            (
+                spec.matches.is_none() && self.applies_to().is_empty(),
+                "this gate applies to no environment: list some in kardinal.io/applies-to",
+            ),
+            (
+                spec.when.is_some(),
+                "spec.when has no effect: every gate holds a step before it starts",
+            ),
+            (
+                spec.skip_permission == Some(true) && !typed,
+                "spec.skipPermission has no effect without the label kardinal.io/type: skip-permission",
+            ),
+            (
+                typed && spec.skip_permission == Some(false),
+                "this gate permits no skip while spec.skipPermission is false",
+            ),
+            (
+                !spec.overridable && !spec.overrides.is_empty(),
+                "spec.overrides has no effect while spec.overridable is false",
+            ),
+        ]
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, warning)| warning.to_owned())
+        .collect()
+    }
+}
+
+impl Shape for PolicyGate {
+    const KEYS: &'static [&'static str] = &[keys::SCOPE, keys::GATE_TYPE, keys::APPLIES_TO];
+
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        self.check_labels()?;
+        not_blank(&spec.expression, "spec.expression")?;
+        spec.zone()?;
+        spec.recheck_interval()?;
+        check_variables(&spec.variables)?;
+        selector::check(spec.selector.as_ref(), "spec.selector")?;
+        if let Some(matches) = &spec.matches {
+            let reason = "a skip-permission gate cannot be a rule";
+            require(!self.is_skip_permission(), "spec.match", reason)?;
+            matches.check()?;
+        }
+        for (index, entry) in spec.overrides.iter().enumerate() {
+            not_blank(&entry.reason, &format!("spec.overrides[{index}].reason"))?;
+        }
+        Ok(self.warnings())
+    }
+}
+
+impl Match {
+    fn check(&self) -> Result<(), Invalid> {
+        for (index, entry) in self.kinds.iter().enumerate() {
+            require(
+                split_kind(entry).is_some(),
+                &format!("spec.match.kinds[{index}]"),
+                format_args!("{entry:?} is not a kind such as Deployment or Bundle.kardinal.io"),
+            )?;
+        }
+        selector::check(
+            self.namespace_selector.as_ref(),
+            "spec.match.namespaceSelector",
+        )?;
+        selector::check(self.object_selector.as_ref(), "spec.match.objectSelector")
+    }
+}
+
+/// The kind and group of `Kind` or `Kind.group`, unless it is neither.
+pub fn split_kind(text: &str) -> Option<(&str, Option<&str>)> {
+    let (kind, group) = match text.split_once('.') {
+        Some((kind, group)) => (kind, Some(group)),
+        None => (text, None),
+    };
+    let valid = kind.starts_with(|c: char| c.is_ascii_uppercase())
+        && kind.chars().all(|c| c.is_ascii_alphanumeric())
+        && group.is_none_or(names::is_dns_subdomain);
+    valid.then_some((kind, group))
+}
+
+fn check_variables(variables: &[Variable]) -> Result<(), Invalid> {
+    let mut seen = HashSet::new();
+    for (index, Variable { name, expression }) in variables.iter().enumerate() {
+        let field = format!("spec.variables[{index}].name");
+        let identifier = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        require(
+            identifier,
+            &field,
+            format_args!("{name:?} is not a CEL identifier"),
+        )?;
+        require(
+            seen.insert(name),
+            &field,
+            format_args!("{name:?} is defined twice"),
+        )?;
+        not_blank(expression, &format!("spec.variables[{index}].expression"))?;
+    }
+    Ok(())
+}

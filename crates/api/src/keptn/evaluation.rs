@@ -1,0 +1,238 @@
+//! An evaluation: objectives that KeptnMetrics must meet.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Reading, State, default_retries, reference};
+use crate::GoDuration;
+use crate::kardinal::{Operator, Threshold};
+use crate::shape::{Invalid, Shape, Warnings, at_least};
+
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "lifecycle.keptn.sh",
+    version = "v1",
+    kind = "KeptnEvaluationDefinition",
+    shortname = "ked",
+    namespaced,
+    doc = "Objectives on KeptnMetrics. A phase runs them, and gates read them as evaluations[NAME]."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptnEvaluationDefinitionSpec {
+    /// All of these must be met.
+    pub objectives: Vec<Objective>,
+    /// How many attempts a phase makes in all.
+    #[serde(default = "default_retries")]
+    pub retries: i32,
+    /// The time between two attempts.
+    #[serde(default = "default_interval")]
+    pub retry_interval: GoDuration,
+}
+
+fn default_interval() -> GoDuration {
+    GoDuration("5s".into())
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Objective {
+    /// The metric to read.
+    pub keptn_metric_ref: MetricRef,
+    /// < or > and then a number, such as <0.01.
+    pub evaluation_target: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MetricRef {
+    /// The KeptnMetric's name.
+    pub name: String,
+    /// Its namespace. When absent, the evaluation's and then the shared one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+}
+
+/// How one objective fared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub met: bool,
+    /// Empty when the metric has no value that counts.
+    pub value: String,
+    pub message: String,
+}
+
+impl Objective {
+    fn target(&self) -> Result<Threshold, String> {
+        let text = &self.evaluation_target;
+        let parsed = [('<', Operator::Lt), ('>', Operator::Gt)]
+            .into_iter()
+            .find_map(|(sign, operator)| {
+                let value = text
+                    .strip_prefix(sign)?
+                    .parse()
+                    .ok()
+                    .filter(|it: &f64| !it.is_nan())?;
+                Some(Threshold { operator, value })
+            });
+        parsed.ok_or_else(|| {
+            format!("{text:?} is not < or > followed at once by a number, such as <0.01")
+        })
+    }
+
+    /// Judges the metric's [`reading`](super::KeptnMetric::reading), or the lack of such a metric.
+    pub fn judge(&self, metric: Option<&Result<Reading, String>>, now: Timestamp) -> Outcome {
+        let (name, wanted) = (&self.keptn_metric_ref.name, &self.evaluation_target);
+        let compared = self.target().and_then(|target| {
+            let reading = metric.ok_or_else(|| format!("KeptnMetric {name} does not exist"))?;
+            let value = reading
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|it| it.at(now));
+            let value = value.map_err(|why| format!("KeptnMetric {name} {why}"))?;
+            Ok((
+                value,
+                value.parse().is_ok_and(|number| target.is_met_by(number)),
+            ))
+        });
+        match compared {
+            Ok((value, met)) => {
+                let verb = if met { "met" } else { "did not meet" };
+                let message = format!("value '{value}' {verb} objective '{wanted}'");
+                Outcome {
+                    met,
+                    value: value.into(),
+                    message,
+                }
+            }
+            Err(message) => Outcome {
+                met: false,
+                value: String::new(),
+                message,
+            },
+        }
+    }
+}
+
+impl Shape for KeptnEvaluationDefinition {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        for (index, objective) in spec.objectives.iter().enumerate() {
+            let field = |rest| format!("spec.objectives[{index}].{rest}");
+            let MetricRef { name, namespace } = &objective.keptn_metric_ref;
+            reference(name, "KeptnMetric", &field("keptnMetricRef.name"))?;
+            if !namespace.is_empty() {
+                reference(namespace, "Namespace", &field("keptnMetricRef.namespace"))?;
+            }
+            objective
+                .target()
+                .map_err(|why| Invalid::new(field("evaluationTarget"), why))?;
+        }
+        at_least(0, Some(spec.retries), "spec.retries")?;
+        spec.retry_interval.parse("spec.retryInterval")?;
+        let empty = spec.objectives.is_empty();
+        Ok(Warnings::from_iter(empty.then(|| {
+            "spec.objectives is empty, so it always passes".into()
+        })))
+    }
+}
+
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "lifecycle.keptn.sh",
+    version = "v1",
+    kind = "KeptnEvaluation",
+    shortname = "ke",
+    namespaced,
+    status = "EvaluationStatus",
+    doc = "One run of a KeptnEvaluationDefinition.",
+    printcolumn = r#"{"name":"AppName","type":"string","jsonPath":".spec.appName"}"#,
+    printcolumn = r#"{"name":"WorkloadName","type":"string","jsonPath":".spec.workload"}"#,
+    printcolumn = r#"{"name":"RetryCount","type":"integer","jsonPath":".status.retryCount"}"#,
+    printcolumn = r#"{"name":"OverallStatus","type":"string","jsonPath":".status.overallStatus"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptnEvaluationSpec {
+    /// The definition, in this namespace or else the shared one.
+    pub evaluation_definition: String,
+    /// The KeptnWorkload that it is for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub workload: String,
+    /// That workload's version.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub workload_version: String,
+    /// The KeptnApp that it is for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub app_name: String,
+    /// That app's version.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub app_version: String,
+    /// pre-eval or post-eval.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub check_type: String,
+    /// How many attempts it makes in all.
+    #[serde(default = "default_retries")]
+    pub retries: i32,
+    /// The time between two attempts.
+    #[serde(default = "default_interval")]
+    pub retry_interval: GoDuration,
+    /// Obsolete, and ignored.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fail_action: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EvaluationStatus {
+    /// Pending, Progressing, Succeeded or Failed.
+    pub overall_status: State,
+    /// How many attempts it has made.
+    pub retry_count: i32,
+    /// Each objective, under its metric's name. A second one on a metric is NAME#2.
+    pub evaluation_status: BTreeMap<String, ObjectiveStatus>,
+    /// Why it cannot make an attempt.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// When the first attempt was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Timestamp>,
+    /// When the last attempt was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_attempt_time: Option<Timestamp>,
+    /// When it passed or gave up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ObjectiveStatus {
+    /// The metric's value.
+    pub value: String,
+    /// Succeeded or Failed.
+    pub status: State,
+    /// The comparison that was made, or why none could be.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+impl Shape for KeptnEvaluation {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        let field = "spec.evaluationDefinition";
+        reference(
+            &spec.evaluation_definition,
+            "KeptnEvaluationDefinition",
+            field,
+        )?;
+        at_least(0, Some(spec.retries), "spec.retries")?;
+        spec.retry_interval.parse("spec.retryInterval")?;
+        let obsolete = (!spec.fail_action.is_empty()).then(|| {
+            "spec.failAction is obsolete and ignored; see blockDeployment in KeptnConfig".into()
+        });
+        Ok(Warnings::from_iter(obsolete))
+    }
+}

@@ -1,0 +1,323 @@
+//! KeptnMetric: a query whose value is kept current, and the server that answers it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Named, reference, web_address};
+use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
+use crate::{GoDuration, time};
+
+/// A value is stale once this many queries should have replaced it.
+const STALE_AFTER_INTERVALS: u32 = 3;
+const DEFAULT_RANGE: Duration = Duration::from_secs(300);
+const PROVIDER_TYPES: [&str; 3] = ["prometheus", "thanos", "cortex"];
+/// Prometheus refuses a range query with more.
+const MAX_POINTS: u128 = 11_000;
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "metrics.keptn.sh",
+    version = "v1",
+    kind = "KeptnMetric",
+    namespaced,
+    status = "MetricStatus",
+    doc = "A query that is run on an interval, for evaluations to read.",
+    printcolumn = r#"{"name":"Provider","type":"string","jsonPath":".spec.provider.name"}"#,
+    printcolumn = r#"{"name":"Query","type":"string","jsonPath":".spec.query"}"#,
+    printcolumn = r#"{"name":"Value","type":"string","jsonPath":".status.value"}"#,
+    printcolumn = r#"{"name":"Updated","type":"date","jsonPath":".status.lastUpdated"}"#,
+    printcolumn = r#"{"name":"Error","type":"string","jsonPath":".status.errMsg"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptnMetricSpec {
+    /// A KeptnMetricsProvider in this namespace.
+    pub provider: Named,
+    /// PromQL that gives exactly one series.
+    pub query: String,
+    /// How often to query. A value older than three intervals meets no objective.
+    pub fetch_interval_seconds: i32,
+    /// Makes it a range query.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Range {
+    /// How far back the range reaches. 5m when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<GoDuration>,
+    /// The time between samples. Without it, the value is the range's oldest sample.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<GoDuration>,
+    /// How the samples become one value: max, min, avg, median, p90, p95 or p99.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub aggregation: Option<Aggregation>,
+    /// Keeps this many results in status.intervalResults, instead of one in status.value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub stored_results: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Aggregation {
+    Max,
+    Min,
+    Avg,
+    Median,
+    P90,
+    P95,
+    P99,
+}
+
+impl Range {
+    /// How far back it reaches, and the time between its samples.
+    pub fn window(&self) -> Result<(Duration, Duration), Invalid> {
+        const STEP: &str = "spec.range.step";
+        let length = time::interval(self.interval.as_ref(), DEFAULT_RANGE, "spec.range.interval")?;
+        let step = match (&self.step, self.aggregation) {
+            (None, None) => length,
+            (Some(step), Some(_)) => step.parse(STEP)?,
+            (Some(_), None) => {
+                let reason = "is required with a step: max, min, avg, median, p90, p95 or p99";
+                return Err(Invalid::new("spec.range.aggregation", reason));
+            }
+            (None, Some(_)) => return Err(Invalid::new(STEP, "is required with an aggregation")),
+        };
+        let few = length.as_nanos() / step.as_nanos() <= MAX_POINTS;
+        require(
+            few,
+            STEP,
+            format_args!("gives more than {MAX_POINTS} samples"),
+        )?;
+        Ok((length, step))
+    }
+
+    /// The one value of `samples`, which are oldest first.
+    pub fn reduce(&self, mut samples: Vec<f64>) -> Option<f64> {
+        let (oldest, count) = (*samples.first()?, samples.len());
+        samples.sort_by(f64::total_cmp);
+        let percentile = |percent: usize| samples[(count * percent).div_ceil(100) - 1];
+        Some(match self.aggregation {
+            None => oldest,
+            Some(Aggregation::Min) => samples[0],
+            Some(Aggregation::Max) => samples[count - 1],
+            Some(Aggregation::Avg) => samples.iter().sum::<f64>() / count as f64,
+            Some(Aggregation::Median) => samples[(count - 1) / 2].midpoint(samples[count / 2]),
+            Some(Aggregation::P90) => percentile(90),
+            Some(Aggregation::P95) => percentile(95),
+            Some(Aggregation::P99) => percentile(99),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MetricStatus {
+    #[serde(flatten)]
+    pub last: Sample,
+    /// The value in base64.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub raw_value: String,
+    /// With spec.range.storedResults, the last results, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interval_results: Vec<IntervalResult>,
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Sample {
+    /// What the query gave when it last worked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// When the query last ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Timestamp>,
+    /// Why it failed. While this is set, the value meets no objective.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub err_msg: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IntervalResult {
+    #[serde(flatten)]
+    pub sample: Sample,
+    /// The range that was queried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
+}
+
+/// A metric's value, and the last instant at which it counts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub value: String,
+    /// `None` only in a file that gives no `lastUpdated`.
+    pub expires: Option<Timestamp>,
+}
+
+impl Reading {
+    /// The value, unless it is stale. The error completes "KeptnMetric NAME ...".
+    pub fn at(&self, now: Timestamp) -> Result<&str, String> {
+        match self.expires {
+            Some(at) if now > at => Err(format!(
+                "has been stale since {at:.0}, three intervals after the last query"
+            )),
+            _ => Ok(&self.value),
+        }
+    }
+}
+
+impl KeptnMetricSpec {
+    pub fn interval(&self) -> Duration {
+        Duration::from_secs(self.fetch_interval_seconds.max(1).unsigned_abs().into())
+    }
+
+    pub fn stored_results(&self) -> usize {
+        (self.range.as_ref().and_then(|range| range.stored_results)).map_or(0, usize::from)
+    }
+}
+
+impl KeptnMetric {
+    /// The value that objectives are judged on. The error completes "KeptnMetric NAME ...".
+    pub fn reading(&self) -> Result<Reading, String> {
+        const UNQUERIED: &str = "has not been queried yet";
+        let status = self.status.as_ref().ok_or(UNQUERIED)?;
+        let generations = status.observed_generation.zip(self.metadata.generation);
+        if generations.is_some_and(|(observed, current)| observed < current) {
+            return Err("has not been queried since it was changed".into());
+        }
+        let sample = match self.spec.stored_results() {
+            0 => &status.last,
+            _ => &status.interval_results.last().ok_or(UNQUERIED)?.sample,
+        };
+        if !sample.err_msg.is_empty() {
+            return Err(format!("has no current value: {}", sample.err_msg));
+        }
+        let is_stored = self.metadata.resource_version.is_some();
+        if sample.value.is_empty() || (is_stored && sample.last_updated.is_none()) {
+            return Err(UNQUERIED.into());
+        }
+        let lifetime = self.spec.interval() * STALE_AFTER_INTERVALS;
+        Ok(Reading {
+            value: sample.value.clone(),
+            expires: sample
+                .last_updated
+                .and_then(|at| at.checked_add(lifetime).ok()),
+        })
+    }
+}
+
+impl Shape for KeptnMetric {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        reference(
+            &spec.provider.name,
+            "KeptnMetricsProvider",
+            "spec.provider.name",
+        )?;
+        not_blank(&spec.query, "spec.query")?;
+        at_least(
+            1,
+            Some(spec.fetch_interval_seconds),
+            "spec.fetchIntervalSeconds",
+        )?;
+        spec.range.as_ref().map(Range::window).transpose()?;
+        Ok(Warnings::new())
+    }
+}
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "metrics.keptn.sh",
+    version = "v1",
+    kind = "KeptnMetricsProvider",
+    shortname = "kmp",
+    namespaced,
+    doc = "A server that answers the KeptnMetrics of its namespace."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptnMetricsProviderSpec {
+    /// prometheus, thanos or cortex. They speak the same API.
+    #[serde(rename = "type", default, skip_serializing_if = "String::is_empty")]
+    pub type_: String,
+    /// The server's base URL, without /api/v1.
+    pub target_server: String,
+    /// A Secret in this namespace with user and password, or token, and optionally ca.crt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<SecretKeyRef>,
+    /// Ignored: certificates are always verified.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub insecure_skip_tls_verify: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SecretKeyRef {
+    /// The Secret's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// Ignored: the keys have fixed names.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub key: String,
+    /// Ignored: a Secret that is named must exist.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+impl KeptnMetricsProviderSpec {
+    pub fn secret(&self) -> Option<&str> {
+        (self.secret_key_ref.as_ref().map(|it| it.name.as_str())).filter(|name| !name.is_empty())
+    }
+}
+
+impl Shape for KeptnMetricsProvider {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        const SERVER: &str = "spec.targetServer";
+        let spec = &self.spec;
+        let known = PROVIDER_TYPES.contains(&spec.type_.as_str());
+        let reason = format!(
+            "{:?} is not supported; use prometheus, thanos or cortex",
+            spec.type_
+        );
+        require(known, "spec.type", reason)?;
+        let url = web_address(&spec.target_server, SERVER)?;
+        let anonymous = url.username().is_empty() && url.password().is_none();
+        require(
+            anonymous,
+            SERVER,
+            "must not hold credentials; use spec.secretKeyRef",
+        )?;
+        if let Some(name) = spec.secret() {
+            reference(name, "Secret in this namespace", "spec.secretKeyRef.name")?;
+        }
+        let secret = spec.secret_key_ref.clone().unwrap_or_default();
+        let ignored = [
+            (
+                spec.insecure_skip_tls_verify,
+                "spec.insecureSkipTlsVerify is ignored; put ca.crt in the Secret",
+            ),
+            (
+                !secret.key.is_empty(),
+                "spec.secretKeyRef.key is ignored; the keys are user and password, or token",
+            ),
+            (
+                secret.optional,
+                "spec.secretKeyRef.optional is ignored; the Secret must exist",
+            ),
+        ];
+        Ok(ignored
+            .iter()
+            .filter(|(set, _)| *set)
+            .map(|(_, text)| text.to_string())
+            .collect())
+    }
+}

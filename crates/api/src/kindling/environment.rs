@@ -1,0 +1,252 @@
+//! DevStagingEnvironment: an app, its way in, and the servers that it needs.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::container::{check_container, check_port};
+use super::{Dependency, EnvVar, IngressSpec, Resources, Route};
+use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
+use crate::{ObjectKey, names, schema};
+
+const MAX_DEPENDENCIES: usize = 32;
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "apps.example.com",
+    version = "v1alpha1",
+    kind = "DevStagingEnvironment",
+    namespaced,
+    shortname = "dse",
+    category = "tidegate",
+    status = "EnvironmentStatus",
+    doc = "Runs one image with a Service, an optional Ingress and the servers that it needs.",
+    printcolumn = r#"{"name":"Image","type":"string","jsonPath":".spec.deployment.image"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"URL","type":"string","jsonPath":".status.url"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentSpec {
+    /// The app's pods.
+    pub deployment: DeploymentSpec,
+    /// The app's address in the cluster.
+    pub service: ServiceSpec,
+    /// The app's address outside it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ingress: Option<IngressSpec>,
+    /// Servers to run beside the app. Each gives it a variable with a connection URL.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentSpec {
+    /// The image to run.
+    pub image: String,
+    /// Where the app listens.
+    pub port: i32,
+    /// How many pods to run. 1 when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// Replaces the image's entry point.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Replaces the image's arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// The app's variables. They follow those of its dependencies, and may refer to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<EnvVar>,
+    /// The app's CPU and memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    /// Decides both readiness and liveness.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<HealthCheck>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthCheck {
+    /// The protocol. http when absent.
+    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    pub type_: Option<HealthCheckType>,
+    /// The HTTP path. /healthz when absent.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    /// The app's port when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<i32>,
+    /// The wait before the first check. 5 when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initial_delay_seconds: Option<i32>,
+    /// The time between checks. 10 when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period_seconds: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HealthCheckType {
+    #[default]
+    Http,
+    Grpc,
+    None,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceSpec {
+    /// The port that clients use.
+    pub port: i32,
+    /// The pod's port behind it. The app's port when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_port: Option<i32>,
+    /// ClusterIP when absent.
+    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    pub type_: Option<ServiceType>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ServiceType {
+    #[default]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentStatus {
+    /// How many of the app's pods serve.
+    #[serde(default)]
+    pub available_replicas: i32,
+    /// The app's Deployment has rolled out.
+    #[serde(default)]
+    pub deployment_ready: bool,
+    /// The Service exists.
+    #[serde(default)]
+    pub service_ready: bool,
+    /// The Ingress exists.
+    #[serde(default)]
+    pub ingress_ready: bool,
+    /// Every dependency's Deployment has rolled out.
+    #[serde(default)]
+    pub dependencies_ready: bool,
+    /// Where the Ingress serves the app.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub url: String,
+    /// Claims that still hold the data of removed dependencies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_claims: Vec<String>,
+    /// The objects that belong to this environment alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<ObjectKey>,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, with the reason when it is not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+impl DevStagingEnvironment {
+    /// The name of its Deployment, Service and Ingress.
+    pub fn app(&self) -> String {
+        let name = self.metadata.name.as_deref();
+        name.unwrap_or_default().replace('.', "-")
+    }
+
+    /// The route to the app and then the others. `None` without an Ingress.
+    pub fn routes(&self) -> Option<Vec<Route>> {
+        let ingress = self.spec.ingress.as_ref().filter(|it| it.enabled)?;
+        let primary = Route {
+            path: ingress.path().into(),
+            path_type: ingress.path_type,
+            service: self.app(),
+            port: self.spec.service.port,
+        };
+        Some([&[primary], &ingress.routes[..]].concat())
+    }
+
+    /// What it asks of the shared instance with this name.
+    pub fn share_of(&self, instance: &str) -> Option<&Dependency> {
+        let mut dependencies = self.spec.dependencies.iter();
+        dependencies.find(|it| it.shared && it.instance("") == instance)
+    }
+
+    fn check_dependencies(&self) -> Result<Warnings, Invalid> {
+        let dependencies = &self.spec.dependencies;
+        require(
+            dependencies.len() <= MAX_DEPENDENCIES,
+            "spec.dependencies",
+            format_args!("may list at most {MAX_DEPENDENCIES}"),
+        )?;
+        let (mut instances, mut variables) = (BTreeSet::new(), BTreeSet::new());
+        let mut warnings = Warnings::new();
+        for (index, dependency) in dependencies.iter().enumerate() {
+            let field = format!("spec.dependencies[{index}]");
+            let own = dependency.check().map_err(|fault| fault.under(&field))?;
+            warnings.extend(own.iter().map(|warning| format!("{field}.{warning}")));
+            let instance = dependency.instance(&self.app());
+            self.check_service_name(&instance)?;
+            let reason = format!("{instance} is listed twice");
+            require(instances.insert(instance), &field, reason)?;
+            let variable = dependency.variable();
+            let reason = format_args!("another dependency sets {variable}; set envVarName");
+            require(variables.insert(variable), &field, reason)?;
+            for (extra, _) in dependency.type_.recipe().extras {
+                let reason = format_args!("another dependency sets {extra}");
+                require(variables.insert(*extra), &field, reason)?;
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn check_service_name(&self, name: &str) -> Result<(), Invalid> {
+        let holds = names::is_dns_label(name) && name.starts_with(char::is_alphabetic);
+        require(
+            holds || self.metadata.name.is_none(),
+            "metadata.name",
+            format_args!(
+                "the Service's name {name} must start with a letter and fit in 63 characters"
+            ),
+        )
+    }
+}
+
+impl DeploymentSpec {
+    fn check(&self) -> Result<(), Invalid> {
+        not_blank(&self.image, "image")?;
+        check_port(Some(self.port), "port")?;
+        at_least(0, self.replicas, "replicas")?;
+        if let Some(health) = &self.health_check {
+            check_port(health.port, "healthCheck.port")?;
+            let delay = health.initial_delay_seconds;
+            at_least(0, delay, "healthCheck.initialDelaySeconds")?;
+            at_least(1, health.period_seconds, "healthCheck.periodSeconds")?;
+        }
+        check_container(&self.env, self.resources.as_ref())
+    }
+}
+
+impl Shape for DevStagingEnvironment {
+    fn check(&self) -> Result<Warnings, Invalid> {
+        let spec = &self.spec;
+        self.check_service_name(&self.app())?;
+        (spec.deployment.check()).map_err(|fault| fault.under("spec.deployment"))?;
+        check_port(Some(spec.service.port), "spec.service.port")?;
+        check_port(spec.service.target_port, "spec.service.targetPort")?;
+        if let Some(ingress) = &spec.ingress {
+            (ingress.check()).map_err(|fault| fault.under("spec.ingress"))?;
+        }
+        self.check_dependencies()
+    }
+}

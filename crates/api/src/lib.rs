@@ -1,0 +1,68 @@
+//! Our custom resources and the checks of their shape. Nothing here does I/O.
+
+pub mod documents;
+pub mod failure;
+pub mod fleet;
+pub mod json;
+pub mod kardinal;
+pub mod keptn;
+pub mod keys;
+pub mod kindling;
+pub mod names;
+mod object_key;
+pub mod openreports;
+mod schema;
+pub mod selector;
+mod shape;
+pub mod tidegate;
+pub mod time;
+pub mod versions;
+pub mod wardn;
+
+use kube::Resource;
+use serde_json::Value;
+
+pub use object_key::ObjectKey;
+use shape::Warnings;
+pub use shape::{Invalid, Shape, parse, require};
+pub use time::GoDuration;
+
+/// Checks the shape of one of our own objects, and of its change from `old`.
+///
+/// Gives the warnings or the first fault, and `None` for a kind that is not ours.
+pub fn check(
+    group: &str,
+    kind: &str,
+    object: &Value,
+    old: Option<&Value>,
+) -> Option<Result<Warnings, Invalid>> {
+    let check = checker::<kardinal::PolicyGate>(group, kind)
+        .or_else(|| checker::<kardinal::ChangeWindow>(group, kind))
+        .or_else(|| checker::<kardinal::MetricCheck>(group, kind))
+        .or_else(|| checker::<kardinal::Pipeline>(group, kind))
+        .or_else(|| checker::<kardinal::Bundle>(group, kind))
+        .or_else(|| checker::<kardinal::PromotionStep>(group, kind))
+        .or_else(|| checker::<kardinal::RollbackPolicy>(group, kind))
+        .or_else(|| checker::<kardinal::NotificationHook>(group, kind))
+        .or_else(|| checker::<kardinal::Subscription>(group, kind))
+        .or_else(|| checker::<tidegate::GateOverride>(group, kind))
+        .or_else(|| checker::<tidegate::ReleaseHistory>(group, kind))
+        .or_else(|| keptn::checker_of(group, kind))
+        .or_else(|| wardn::checker_of(group, kind))
+        .or_else(|| kindling::checker_of(group, kind))
+        .or_else(|| fleet::checker_of(group, kind))?;
+    Some(check(object, old))
+}
+
+type Checker = fn(&Value, Option<&Value>) -> Result<Warnings, Invalid>;
+
+fn checker<K: Shape + Resource<DynamicType = ()>>(group: &str, kind: &str) -> Option<Checker> {
+    (K::group(&()) == group && K::kind(&()) == kind).then_some(shape::check::<K>)
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[cfg(test)]
+mod tests;

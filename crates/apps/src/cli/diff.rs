@@ -1,0 +1,84 @@
+//! `tidegate app diff`.
+
+use anyhow::bail;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{Handle, Subject};
+use tidegate_api::wardn::{App, AppStatus, READY, REFRESH, SyncStatus};
+use tidegate_cli::terminal::{self, BAD, CAUTION, FAINT, GOOD, paint, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+
+    /// Have the controller look at the source first; this needs the right to patch the App
+    #[arg(long)]
+    refresh: bool,
+}
+
+impl Args {
+    /// Whether the App is in sync.
+    pub(super) async fn run(self) -> anyhow::Result<bool> {
+        let handle = self.subject.connect().await?;
+        if self.refresh {
+            let nudge = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
+            handle.patch(&nudge).await?;
+        }
+        let status = current(&handle).await?;
+        terminal::print(&text(&status))?;
+        if status.awaits_approval() {
+            let command = plain(handle.approval(&status.object_hash));
+            terminal::print(&format!("\nTo approve this:\n  {command}\n"))?;
+        }
+        Ok(status.sync_status == SyncStatus::Synced)
+    }
+}
+
+/// The status, once it describes the App as it is now.
+pub(super) async fn current(handle: &Handle) -> anyhow::Result<AppStatus> {
+    let settled = |app: App| {
+        let refresh = app.annotations().get(REFRESH).cloned().unwrap_or_default();
+        app.status.filter(|it| {
+            it.observed_generation == app.metadata.generation
+                && it.observed_refresh == refresh
+                && it.sync_status != SyncStatus::Syncing
+        })
+    };
+    let status = handle.wait(settled).await?;
+    if status.sync_status == SyncStatus::Unknown {
+        let cause = status.error().map_or("", |it| &it.message);
+        bail!(
+            "the App cannot be compared with its source: {}",
+            plain(cause)
+        );
+    }
+    Ok(status)
+}
+
+pub(super) fn text(status: &AppStatus) -> String {
+    let hold = status.rollback.as_ref();
+    let revision = hold.map_or(&status.observed_revision, |it| &it.revision);
+    let heading = format!("{:?} with {revision}", status.sync_status);
+    let mut lines = vec![plain(heading), paint(FAINT, &status.object_hash)];
+    let ready = status.condition(READY);
+    let waits = ready.filter(|it| !matches!(it.reason.as_str(), "OutOfSync" | "SyncSuccessful"));
+    lines.extend(waits.map(|it| paint(CAUTION, format_args!("{}: {}", it.reason, it.message))));
+    lines.extend(status.warnings.iter().map(|it| paint(CAUTION, it)));
+    for resource in (status.resources.iter()).filter(|it| it.sync_status != SyncStatus::Synced) {
+        lines.push(String::new());
+        lines.push(plain(format_args!(
+            "{}: {}",
+            resource.key(),
+            resource.message
+        )));
+        lines.extend(resource.diff.iter().map(|line| match line.chars().next() {
+            Some('+') => paint(GOOD, line),
+            Some('-') => paint(BAD, line),
+            _ => paint(CAUTION, line),
+        }));
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,100 @@
+//! The cluster that an App writes to, with the rights that it has there.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{ApiResource, GroupVersionKind};
+use serde_json::{Value, json};
+
+use super::fault::{Fault, SYNC_FAILED};
+use super::source::digest;
+use tidegate_api::wardn::App;
+use tidegate_api::{ObjectKey, keys};
+use tidegate_clients::cluster::{self, Objects};
+use tidegate_clients::login;
+use tidegate_controller::frame::Context;
+use tidegate_delivery::engine::{Cluster, Owner};
+
+const TIME_LIMIT: Duration = Duration::from_secs(45);
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// `known` is what the last call gave, and is used again unless the kubeconfig has changed.
+pub async fn connect(
+    context: &Context,
+    app: &App,
+    known: Option<Cluster>,
+) -> Result<Cluster, Fault> {
+    let fault = |error: cluster::Error| {
+        let may_pass = matches!(error, cluster::Error::Secret(login::Error::Unreadable(..)));
+        Fault::new("DestinationFailed", error, may_pass)
+    };
+    let (namespace, secret) = (
+        app.namespace().unwrap_or_default(),
+        &app.spec.destination.cluster,
+    );
+    let user = cluster::deployer_name(&namespace, app.annotations());
+    if secret.is_empty() {
+        return Ok(Cluster {
+            client: cluster::deployer(&context.client, &namespace, app.annotations())
+                .map_err(fault)?,
+            id: user.clone(),
+            user,
+            is_remote: false,
+        });
+    }
+    // The gates take `user` on trust, so an annotation may not choose it for another cluster.
+    let user = cluster::deployer_name(&namespace, &Default::default());
+    let text = cluster::kubeconfig(&context.client, &namespace, secret).await;
+    let text = text.map_err(fault)?;
+    let id = digest(&json!([namespace, text]));
+    match known.filter(|it| it.id == id) {
+        Some(cluster) => Ok(cluster),
+        None => Ok(Cluster {
+            client: cluster::from_kubeconfig(&context.outbound, &text).map_err(fault)?,
+            id,
+            user,
+            is_remote: true,
+        }),
+    }
+}
+
+/// Deleting one of these would delete data, or other people's objects.
+pub fn is_never_pruned(object: &Value) -> bool {
+    let key = ObjectKey::of(object);
+    matches!(
+        (key.group(), key.kind.as_str()),
+        (
+            "",
+            "Namespace" | "PersistentVolume" | "PersistentVolumeClaim"
+        ) | ("apiextensions.k8s.io", "CustomResourceDefinition")
+    )
+}
+
+/// The owner's own workloads that `kubectl rollout restart` could restart.
+pub fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<ObjectKey> {
+    let mark = owner.to_string();
+    let is_wanted = |(key, live): &(ObjectKey, Option<Value>)| {
+        key.group() == "apps"
+            && matches!(
+                key.kind.as_str(),
+                "Deployment" | "StatefulSet" | "DaemonSet"
+            )
+            && (live.as_ref()).is_some_and(|it| it["metadata"]["annotations"][keys::OWNER] == mark)
+    };
+    live.into_iter().filter(is_wanted).map(|it| it.0).collect()
+}
+
+/// Doing it again with the same `at` restarts nothing.
+pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Result<(), Fault> {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &key.kind));
+    let patch = json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}});
+    let objects = Objects::new(&cluster.client, &resource, &key.namespace);
+    let (cause, may_pass) =
+        match cluster::within(TIME_LIMIT, objects.merge(&key.name, &patch)).await {
+            Ok(_) => return Ok(()),
+            Err(kube::Error::Api(status)) => (status.message.clone(), status.code >= 500),
+            Err(error) => (error.to_string(), true),
+        };
+    Err(Fault::new(SYNC_FAILED, format!("{key}: {cause}"), may_pass))
+}

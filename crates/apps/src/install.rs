@@ -1,0 +1,43 @@
+//! wardn's App.
+
+use tidegate_api::wardn::{self, GROUP};
+use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+
+const KINDS: &[&str] = &["apps"];
+
+/// The controller gains no right to an App's objects: it writes them as the App's own account.
+pub fn module() -> Module {
+    Module {
+        name: wardn::MODULE,
+        crds: vec![crd::<wardn::App>()],
+        controller_rules: vec![
+            allow(GROUP, KINDS, READ),
+            // A standby passes a push on to the leader in an annotation.
+            allow(GROUP, &["apps", "apps/status"], &["patch"]),
+            allow("", &["serviceaccounts"], &["impersonate"]),
+        ],
+        roles: vec![
+            role(
+                "tidegate-apps-view",
+                &["view"],
+                &[allow(GROUP, KINDS, READ)],
+            ),
+            role(
+                "tidegate-apps-edit",
+                &["edit", "admin"],
+                &[allow(GROUP, KINDS, WRITE)],
+            ),
+        ],
+        validators: vec![Hook {
+            name: "apps.tidegate.io",
+            path: "/validate",
+            rules: vec![writes(GROUP, KINDS)],
+            match_conditions: vec![condition(
+                "spec-changed",
+                "oldObject == null || object.?spec != oldObject.?spec",
+            )],
+            ..Hook::default()
+        }],
+        ..Module::default()
+    }
+}

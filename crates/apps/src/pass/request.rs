@@ -1,0 +1,135 @@
+//! What an operation does besides delivering: it moves the App's aim, restarts, or rehearses.
+
+use super::Pass;
+use crate::fault::Fault;
+use crate::plan::{self, Outcome};
+use crate::{destination, report};
+use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
+use tidegate_controller::frame;
+use tidegate_delivery::engine::{Clearance, Cluster, State};
+
+impl Pass<'_> {
+    /// Carries out a request that delivers nothing: a restart or a dry run.
+    pub(super) async fn serve_apart(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
+        let outcome = match self.request.as_ref().map(|it| (it.kind, it.dry_run)) {
+            Some((OperationKind::Restart, dry_run)) => self.restart(cluster, dry_run).await?,
+            Some((_, true)) => {
+                let before = self.status.clone();
+                let outcome = Box::pin(self.rehearse(cluster)).await;
+                self.status = before;
+                outcome?
+            }
+            _ => return Ok(()),
+        };
+        self.answer(outcome);
+        Ok(())
+    }
+
+    async fn restart(&mut self, cluster: &Cluster, dry_run: bool) -> anyhow::Result<Outcome> {
+        let (engine, inventory) = (&self.module.engine, &self.status.inventory);
+        let live = engine.observe(&self.owner, cluster, inventory).await;
+        let workloads = destination::restartable(&self.owner, live.map_err(Fault::from)?);
+        let names = report::listed(workloads.iter().map(ToString::to_string));
+        let Some(request) = self.request.clone().filter(|_| !workloads.is_empty()) else {
+            let message = "the App has no Deployment, StatefulSet or DaemonSet";
+            return Ok(Outcome::new(Phase::Skipped, "NoWorkloads", message));
+        };
+        if dry_run {
+            return Ok(rehearsed(format!("would restart {names}")));
+        }
+        let at = request.started_at.unwrap_or_default();
+        plan::record(&mut self.status, request, plan::writing(), frame::now());
+        self.store().await?;
+        for key in &workloads {
+            destination::restart(cluster, key, at).await?;
+        }
+        let message = format!("restarted {names}");
+        Ok(Outcome::new(Phase::Succeeded, "Restarted", message))
+    }
+
+    async fn rehearse(&mut self, cluster: &Cluster) -> Result<Outcome, Fault> {
+        let revision = self.aim(cluster).await?;
+        let survey = self.survey(&revision, cluster).await?;
+        let scope = plan::scope(&self.app.spec, &self.status, true, &survey.hash);
+        let changes = survey.items.iter().filter_map(|item| {
+            let verb = match item.state {
+                State::New | State::Deleted => "create",
+                State::Changed | State::Drifted(_) => "change",
+                State::Extra if scope.prune => "prune",
+                _ => return None,
+            };
+            Some(format!("{verb} {}", item.key))
+        });
+        let changes = report::listed(changes);
+        Ok(match self.module.engine.clear(&survey, scope).await? {
+            Clearance::Nothing => plan::up_to_date(),
+            Clearance::Held(hold) => plan::held(hold.message),
+            Clearance::Cleared(_) => rehearsed(format!("{revision} would {changes}")),
+        })
+    }
+
+    /// The revision that the cluster should hold. A new request may change that.
+    pub(super) async fn aim(&mut self, cluster: &Cluster) -> Result<String, Fault> {
+        let spec = &self.app.spec;
+        let is_new = self.request.as_ref().is_some_and(|it| it.reason.is_empty());
+        let operation = spec.operation.as_ref().filter(|_| is_new);
+        let kind = operation.map(|it| it.kind);
+        if kind.is_some_and(|it| it != OperationKind::Approve) {
+            self.status.former_aim = Some(FormerAim {
+                rollback: self.status.rollback.take(),
+                deployed_tag: self.status.deployed_tag.clone(),
+            });
+        }
+        let own_tag = spec.source.image.as_ref().map_or("", |it| it.tag.as_str());
+        if let Some(deploy) = operation.filter(|it| it.kind == OperationKind::Deploy) {
+            self.status.deployed_tag = Some(DeployedTag {
+                tag: deploy.tag.clone(),
+                instead_of: own_tag.into(),
+            });
+        }
+        self.status
+            .deployed_tag
+            .take_if(|it| it.instead_of != own_tag);
+        let tag = (self.status.deployed_tag.as_ref()).map_or(own_tag, |it| it.tag.as_str());
+        let newest = self.source.newest(tag).await;
+        if let Ok(newest) = &newest {
+            self.status.observed_revision.clone_from(newest);
+        }
+
+        // A rollback needs no answer from the host, if its commit has been fetched before.
+        if let Some(rollback) = operation.filter(|it| it.kind == OperationKind::Rollback) {
+            let revision = self.source.resolve(&rollback.revision).await?;
+            let instead_of = self.status.observed_revision.clone();
+            let rejected = self.source.fingerprint(&instead_of, cluster).await;
+            self.status.rollback = (revision != instead_of).then(|| RollbackHold {
+                revision: revision.clone(),
+                instead_of,
+                rejected_hash: rejected.ok().flatten().unwrap_or_default(),
+            });
+            return Ok(revision);
+        }
+        let newest = newest?;
+        let Some(hold) = &mut self.status.rollback else {
+            return Ok(newest);
+        };
+        // A commit to another folder of the repository must not bring the bad version back.
+        if hold.instead_of != newest {
+            let fingerprint = self.source.fingerprint(&newest, cluster).await?;
+            // The spec may have changed since, and with it what the rejected revision renders.
+            let rejected = self.source.fingerprint(&hold.instead_of, cluster).await;
+            if let Some(now) = rejected.ok().flatten() {
+                hold.rejected_hash = now;
+            }
+            if fingerprint.is_some_and(|it| it != hold.rejected_hash) {
+                self.status.rollback = None;
+                return Ok(newest);
+            }
+            hold.instead_of = newest;
+        }
+        Ok(hold.revision.clone())
+    }
+}
+
+fn rehearsed(message: String) -> Outcome {
+    Outcome::new(Phase::Succeeded, "DryRun", message)
+}

@@ -1,0 +1,298 @@
+//! What a pass should do: which operation is due, which revision is wanted, and whether to write.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use tidegate_api::wardn::{
+    AWAITING_APPROVAL, AppSpec, AppStatus, ImageSource, OperationKind, OperationState, Phase,
+    UP_TO_DATE,
+};
+use tidegate_delivery::engine::{Scope, State};
+
+const MAX_EARLIER_REQUESTS: usize = 20;
+const MAX_PREVIOUS_REVISIONS: usize = 10;
+
+/// The least time between two repairs, so that a tug of war with another controller stays slow.
+const HEALING_PAUSE: SignedDuration = SignedDuration::from_secs(5);
+const SELF_HEAL: &str = "self-heal";
+
+/// The reason of an operation that may have begun to write.
+pub const WRITING: &str = "Writing";
+pub const SUCCESSFUL: &str = "SyncSuccessful";
+
+/// Where an operation has got to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub phase: Phase,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Outcome {
+    pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            phase,
+            reason,
+            message: message.into(),
+        }
+    }
+}
+
+/// The operation that `spec.operation` asks for, unless it has ended. One that it replaces ends here.
+pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option<OperationState> {
+    let asked = (spec.operation.as_ref()).map(|operation| (operation.key(), operation));
+    if let Some(last) = status.last_request.clone() {
+        let is_open = last.finished_at.is_none();
+        if asked.as_ref().is_some_and(|(id, _)| *id == last.id) {
+            return is_open.then_some(last);
+        }
+        if is_open {
+            let withdrawn = Outcome::new(Phase::Skipped, "Withdrawn", "spec.operation was changed");
+            // An approval carries on what waited for it.
+            let is_approved = last.reason == AWAITING_APPROVAL
+                && (asked.as_ref()).is_some_and(|(_, it)| it.kind == OperationKind::Approve);
+            let former = status.former_aim.take_if(|_| is_approved);
+            record(status, last, withdrawn, now);
+            status.former_aim = former;
+        }
+    }
+    let (id, operation) = asked.filter(|(id, _)| !status.earlier_requests.contains(id))?;
+    if let Some(last) = status.last_request.take() {
+        remember(&mut status.earlier_requests, last.id, MAX_EARLIER_REQUESTS);
+    }
+    let object_hash = match (operation.kind, operation.object_hash.as_str()) {
+        (OperationKind::Approve, "") if status.awaits_approval() => &status.object_hash,
+        _ => &operation.object_hash,
+    };
+    Some(OperationState {
+        kind: operation.kind,
+        id,
+        triggered_by: operation.triggered_by.clone(),
+        dry_run: operation.dry_run,
+        object_hash: object_hash.clone(),
+        started_at: Some(now),
+        ..OperationState::default()
+    })
+}
+
+/// How a request ends that need not be looked into.
+pub fn refusal(spec: &AppSpec, request: &OperationState) -> Option<Outcome> {
+    if spec.freeze {
+        return Some(frozen());
+    }
+    let approves_nothing = request.kind == OperationKind::Approve && request.object_hash.is_empty();
+    approves_nothing.then(|| Outcome::new(Phase::Skipped, "NothingHeld", "nothing awaits approval"))
+}
+
+/// Stores an operation's outcome. An automatic one that only repeats itself changes nothing.
+pub fn record(status: &mut AppStatus, operation: OperationState, outcome: Outcome, now: Timestamp) {
+    let goes_on = match outcome.phase {
+        Phase::Pending => true,
+        Phase::Held => !operation.dry_run,
+        _ => false,
+    };
+    let new = OperationState {
+        phase: outcome.phase,
+        reason: outcome.reason.into(),
+        message: outcome.message,
+        finished_at: (!goes_on).then_some(now),
+        ..operation
+    };
+    let repeats = |old: &OperationState| {
+        let (started_at, finished_at) = (new.started_at, new.finished_at);
+        new == OperationState {
+            started_at,
+            finished_at,
+            ..old.clone()
+        }
+    };
+    if !new.id.is_empty() {
+        status.last_request = Some(new.clone());
+        // A request that ends before it writes leaves the App aimed where it was.
+        if [WRITING, SUCCESSFUL, UP_TO_DATE].contains(&outcome.reason) {
+            status.former_aim = None;
+        } else if let Some(former) = status.former_aim.take_if(|_| !goes_on) {
+            (status.rollback, status.deployed_tag) = (former.rollback, former.deployed_tag);
+        }
+    }
+    if !status.operation_state.as_ref().is_some_and(repeats) {
+        status.operation_state = Some(new);
+    }
+}
+
+/// The rendered set, and how the cluster differs from it.
+pub struct Facts<'a> {
+    pub revision: &'a str,
+    pub hash: &'a str,
+    pub states: Vec<&'a State>,
+}
+
+impl Facts<'_> {
+    fn has_work(&self, scope: Scope) -> bool {
+        self.states.iter().any(|state| match state {
+            State::New | State::Changed => true,
+            State::Deleted | State::Drifted(_) => scope.heal,
+            State::Extra => scope.prune,
+            State::Synced | State::Kept => false,
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// The cluster holds this content, as far as the policy cares.
+    Settle,
+    /// It does not, and nothing asks for that.
+    Rest,
+    Freeze,
+    /// The request was for other content than the source now gives.
+    Outdated,
+    AwaitApproval,
+    Deliver,
+}
+
+/// Which differences a delivery would put right.
+///
+/// New content is written in full. That also finishes a delivery that was cut short, whose
+/// missing objects look as if someone had deleted them.
+pub fn scope(spec: &AppSpec, status: &AppStatus, is_requested: bool, hash: &str) -> Scope {
+    let policy = spec.policy();
+    Scope {
+        prune: policy.prune,
+        heal: is_requested || hash != status.synced_hash || (policy.automated && policy.self_heal),
+    }
+}
+
+/// Applies the App's own brakes in order: freeze, approval, automation. The gates come after these.
+pub fn step(
+    spec: &AppSpec,
+    status: &AppStatus,
+    request: Option<&OperationState>,
+    facts: &Facts,
+) -> Step {
+    if request.is_some_and(|it| !it.object_hash.is_empty() && it.object_hash != facts.hash) {
+        return Step::Outdated;
+    }
+    let policy = spec.policy();
+    let is_approved = !policy.requires_approval
+        || request.is_some_and(|it| it.kind == OperationKind::Approve)
+        || [&*status.synced_hash, &*status.approved_hash].contains(&facts.hash);
+    if !facts.has_work(scope(spec, status, request.is_some(), facts.hash)) {
+        // Or turning `prune` on would carry out a removal that nobody approved.
+        let removes = facts.states.iter().any(|it| matches!(it, State::Extra));
+        if is_approved || !removes {
+            return Step::Settle;
+        }
+    }
+    if spec.freeze {
+        Step::Freeze
+    } else if !is_approved {
+        Step::AwaitApproval
+    } else if request.is_some() || policy.automated || tag_moved(spec, status, facts) {
+        Step::Deliver
+    } else {
+        Step::Rest
+    }
+}
+
+fn tag_moved(spec: &AppSpec, status: &AppStatus, facts: &Facts) -> bool {
+    let follows = spec.source.image.as_ref().is_some_and(ImageSource::follows);
+    follows && status.rollback.is_none() && facts.revision != status.revision
+}
+
+/// The operation that stands for a delivery that nobody asked for.
+pub fn automatic(
+    spec: &AppSpec,
+    status: &AppStatus,
+    facts: &Facts,
+    now: Timestamp,
+) -> OperationState {
+    let (kind, triggered_by) = if tag_moved(spec, status, facts) {
+        (OperationKind::Deploy, "tag-poller")
+    } else if facts.hash == status.synced_hash && !facts.has_work(only_source(spec)) {
+        (OperationKind::Sync, SELF_HEAL)
+    } else {
+        (OperationKind::Sync, "automation")
+    };
+    OperationState {
+        kind,
+        triggered_by: triggered_by.into(),
+        revision: facts.revision.into(),
+        object_hash: facts.hash.into(),
+        started_at: Some(now),
+        ..OperationState::default()
+    }
+}
+
+fn only_source(spec: &AppSpec) -> Scope {
+    Scope {
+        prune: spec.policy().prune,
+        heal: false,
+    }
+}
+
+/// How long `operation` has to wait, if it is a repair that comes hard on the last.
+pub fn healing_pause(
+    status: &AppStatus,
+    operation: &OperationState,
+    now: Timestamp,
+) -> Option<Duration> {
+    let is_repair = |it: &OperationState| it.id.is_empty() && it.triggered_by == SELF_HEAL;
+    let last = (status.operation_state.as_ref())
+        .filter(|it| is_repair(it) && it.phase == Phase::Succeeded)?;
+    let left = HEALING_PAUSE - now.duration_since(last.finished_at?).abs();
+    (is_repair(operation) && left.is_positive()).then(|| left.unsigned_abs())
+}
+
+pub fn frozen() -> Outcome {
+    Outcome::new(Phase::Skipped, "Frozen", "spec.freeze is on")
+}
+
+pub fn held(message: String) -> Outcome {
+    Outcome::new(Phase::Held, "HeldByGate", message)
+}
+
+pub fn writing() -> Outcome {
+    Outcome::new(Phase::Pending, WRITING, "it is being written")
+}
+
+pub fn awaiting_approval(hash: &str) -> Outcome {
+    let message = format!("{hash} awaits approval");
+    Outcome::new(Phase::Held, AWAITING_APPROVAL, message)
+}
+
+pub fn up_to_date() -> Outcome {
+    Outcome::new(Phase::Skipped, UP_TO_DATE, "there is nothing to change")
+}
+
+pub fn delivered(revision: &str) -> Outcome {
+    Outcome::new(
+        Phase::Succeeded,
+        SUCCESSFUL,
+        format!("delivered {revision}"),
+    )
+}
+
+/// Notes that the cluster holds this content. A commit that changes no object is no step to roll back.
+pub fn settle(status: &mut AppStatus, revision: &str, hash: &str) {
+    let replaced = std::mem::replace(&mut status.revision, revision.into());
+    if hash != status.synced_hash && !replaced.is_empty() {
+        let previous = &mut status.previous_revisions;
+        previous.retain(|it| it != revision);
+        if replaced != revision {
+            remember(previous, replaced, MAX_PREVIOUS_REVISIONS);
+        }
+    }
+    status.synced_hash = hash.into();
+    status.approved_hash.clear();
+}
+
+fn remember(list: &mut Vec<String>, entry: String, most: usize) {
+    list.retain(|it| *it != entry);
+    list.push(entry);
+    list.drain(..list.len().saturating_sub(most));
+}
+
+#[cfg(test)]
+mod tests;

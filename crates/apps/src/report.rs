@@ -1,0 +1,279 @@
+//! Turns what a pass found into the App's status.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::fault::Fault;
+use super::plan::{Outcome, SUCCESSFUL, WRITING};
+use tidegate_api::json::{items, text};
+use tidegate_api::wardn::{AppStatus, HealthStatus, READY, ResourceStatus, SYNC_ERROR, SyncStatus};
+use tidegate_api::{ObjectKey, keys};
+use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_delivery::engine::{Item, State};
+use tidegate_delivery::health::{self, Health};
+
+/// For this long after a delivery, a workload that has had no pod yet counts as starting.
+const START_TIME: SignedDuration = SignedDuration::from_mins(5);
+const MAX_RESOURCES: usize = 1000;
+
+/// One object, and how it compares with the source if that could be rendered.
+pub struct Seen<'a> {
+    pub key: &'a ObjectKey,
+    pub state: Option<&'a State>,
+    pub live: Option<&'a Value>,
+}
+
+impl<'a> From<&'a Item> for Seen<'a> {
+    fn from(item: &'a Item) -> Self {
+        Self {
+            key: &item.key,
+            state: Some(&item.state),
+            live: item.live.as_ref(),
+        }
+    }
+}
+
+/// Sets the resources, the sync status, the health and the URL.
+pub fn describe(status: &mut AppStatus, seen: &[Seen], now: Timestamp) {
+    let old = std::mem::take(&mut status.resources);
+    let old: HashMap<_, _> = old.into_iter().map(|it| (it.key(), it)).collect();
+    let is_recent = (status.last_sync_at).is_some_and(|at| now.duration_since(at) < START_TIME)
+        || (status.operation_state.as_ref()).is_some_and(|it| it.reason == WRITING);
+    status.resources = Vec::from_iter(seen.iter().map(|it| {
+        let has_run = old.get(it.key).is_some_and(|old| match old.health_status {
+            HealthStatus::Healthy => old.sync_status != SyncStatus::OutOfSync,
+            health => health == HealthStatus::Degraded,
+        });
+        resource(it, is_recent && !has_run)
+    }));
+
+    let differs = |it: &Seen| !matches!(it.state, Some(State::Synced | State::Kept));
+    status.sync_status = match seen.first().and_then(|it| it.state) {
+        None => SyncStatus::Unknown,
+        Some(_) if seen.iter().any(differs) => SyncStatus::OutOfSync,
+        Some(_) => SyncStatus::Synced,
+    };
+
+    // What has not been delivered yet, or has left the source, says nothing of what runs.
+    let runs = |it: &Seen| match (it.state, it.live) {
+        (Some(State::New | State::Extra | State::Kept), _) => false,
+        (Some(State::Changed), Some(live)) => {
+            live["metadata"]["annotations"][keys::OWNER].is_string()
+        }
+        _ => true,
+    };
+    let running = seen.iter().zip(&status.resources).filter(|it| runs(it.0));
+    let worst = running.rev().max_by_key(|(_, it)| match it.health_status {
+        HealthStatus::Degraded | HealthStatus::Missing => 2,
+        HealthStatus::Progressing => 1,
+        HealthStatus::Healthy | HealthStatus::Unknown => 0,
+    });
+    (status.health_status, status.health_reason) = match worst {
+        None if seen.is_empty() => (HealthStatus::Unknown, String::new()),
+        None => (HealthStatus::Missing, "nothing has been delivered".into()),
+        Some((seen, resource)) => match (resource.health_status, seen.live.map(health::of)) {
+            (HealthStatus::Healthy, _) => (HealthStatus::Healthy, String::new()),
+            (worst, Some(health)) => (worst, format!("{}: {}", seen.key, health.cause())),
+            (_, None) => (HealthStatus::Degraded, format!("{} is missing", seen.key)),
+        },
+    };
+    let ingresses = seen
+        .iter()
+        .filter(|it| runs(it) && it.key.kind == "Ingress");
+    status.url = (ingresses.filter_map(|it| url(it.live?)).next()).unwrap_or_default();
+}
+
+fn resource(seen: &Seen, is_starting: bool) -> ResourceStatus {
+    let health = seen.live.map(health::of);
+    let difference = match seen.state {
+        None | Some(State::Synced) => "",
+        Some(State::New) => "to be created",
+        Some(State::Changed) => "changed in the source",
+        Some(State::Deleted) => "missing from the cluster",
+        Some(State::Drifted(_)) => "changed in the cluster",
+        Some(State::Extra) => "left the source",
+        Some(State::Kept) => "left the source, and is never pruned",
+    };
+    ResourceStatus {
+        api_version: seen.key.api_version.clone(),
+        kind: seen.key.kind.clone(),
+        namespace: seen.key.namespace.clone(),
+        name: seen.key.name.clone(),
+        sync_status: match seen.state {
+            None => SyncStatus::Unknown,
+            Some(State::Synced | State::Kept) => SyncStatus::Synced,
+            Some(_) => SyncStatus::OutOfSync,
+        },
+        health_status: match &health {
+            None => HealthStatus::Missing,
+            Some(Health::Healthy | Health::Suspended(_)) => HealthStatus::Healthy,
+            Some(Health::Progressing(_)) => HealthStatus::Progressing,
+            Some(Health::Unavailable(_)) if is_starting => HealthStatus::Progressing,
+            Some(Health::Unavailable(_) | Health::Degraded(_)) => HealthStatus::Degraded,
+        },
+        message: match difference {
+            "" => health.as_ref().map_or("", Health::cause).into(),
+            _ => difference.into(),
+        },
+        diff: Vec::new(),
+    }
+}
+
+fn url(ingress: &Value) -> Option<String> {
+    let rule = &ingress["spec"]["rules"][0];
+    let address = &ingress["status"]["loadBalancer"]["ingress"][0];
+    let hosts = [&rule["host"], &address["hostname"], &address["ip"]];
+    let host = hosts.into_iter().find_map(Value::as_str)?;
+    let covers = |name: &Value| {
+        let suffix = text(name).strip_prefix('*');
+        *name == host || suffix.is_some_and(|it| host.ends_with(it))
+    };
+    let is_secure = (items(&ingress["spec"]["tls"]).iter())
+        .any(|tls| tls["hosts"].is_null() || items(&tls["hosts"]).iter().any(covers));
+    let scheme = if is_secure { "https" } else { "http" };
+    let path = text(&rule["http"]["paths"][0]["path"]).trim_end_matches('/');
+    Some(format!("{scheme}://{host}{path}"))
+}
+
+/// Sets the conditions at the end of a pass, which may have left a change waiting or have failed.
+pub fn conclude(
+    status: &mut AppStatus,
+    end: Result<Option<&Outcome>, &Fault>,
+    generation: Option<i64>,
+    now: Timestamp,
+) {
+    let revision = &status.revision;
+    let (is_ready, reason, message) = match (end, status.health_status) {
+        (Err(fault), _) => (false, fault.reason, fault.message.clone()),
+        (Ok(Some(wait)), _) => (false, wait.reason, wait.message.clone()),
+        _ if status.sync_status != SyncStatus::Synced => {
+            let differing =
+                (status.resources.iter()).filter(|it| it.sync_status != SyncStatus::Synced);
+            let each = differing.map(|it| format!("{} ({})", it.key(), it.message));
+            (false, "OutOfSync", listed(each))
+        }
+        (_, HealthStatus::Healthy) if status.rollback.is_some() => {
+            let message = format!("stays at {revision} until the source changes");
+            (true, "RolledBack", message)
+        }
+        (_, HealthStatus::Healthy) => (true, SUCCESSFUL, format!("runs {revision}")),
+        (_, HealthStatus::Progressing) => (false, "Progressing", status.health_reason.clone()),
+        _ => (false, "Degraded", status.health_reason.clone()),
+    };
+    let fault = end.err();
+    let findings = [
+        (READY, is_ready, reason, message.as_str()),
+        fault.map_or((SYNC_ERROR, false, "NoError", ""), |it| {
+            (SYNC_ERROR, true, it.reason, it.message.as_str())
+        }),
+    ];
+    for (type_, holds, reason, message) in findings {
+        let finding = Finding {
+            type_,
+            holds: Some(holds),
+            reason,
+            message,
+        };
+        set_condition(&mut status.conditions, &finding, generation, now);
+    }
+}
+
+/// Says that a delivery is being written.
+pub fn syncing(status: &mut AppStatus, generation: Option<i64>, now: Timestamp) {
+    status.sync_status = SyncStatus::Syncing;
+    let finding = Finding {
+        type_: READY,
+        holds: Some(false),
+        reason: "Syncing",
+        message: "a delivery is being written",
+    };
+    set_condition(&mut status.conditions, &finding, generation, now);
+}
+
+/// Keeps the status of a large App within what the API server stores. Troubled objects stay.
+pub fn trim(status: &mut AppStatus) {
+    if status.resources.len() > MAX_RESOURCES {
+        status.resources.sort_by_key(|it| {
+            (
+                it.health_status == HealthStatus::Healthy,
+                it.sync_status == SyncStatus::Synced,
+            )
+        });
+        status.resources.truncate(MAX_RESOURCES);
+    }
+}
+
+/// The first few, and how many more there are.
+pub fn listed(entries: impl Iterator<Item = String>) -> String {
+    const MOST: usize = 10;
+    let entries = Vec::from_iter(entries);
+    match entries.split_at_checked(MOST) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => entries.join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn health_with(status: &mut AppStatus, state: &State, available: Option<u32>) -> HealthStatus {
+        let live = available.map(|count| {
+            json!({"apiVersion": "v1", "kind": "ReplicationController", "spec": {"replicas": 1}, "status": {"availableReplicas": count}})
+        });
+        let seen = Seen {
+            key: &ObjectKey::default(),
+            state: Some(state),
+            live: live.as_ref(),
+        };
+        describe(status, &[seen], NOW);
+        status.health_status
+    }
+
+    #[test]
+    fn a_long_list_keeps_its_troubled_objects() {
+        let resource = |health_status| ResourceStatus {
+            health_status,
+            ..ResourceStatus::default()
+        };
+        let mut status = AppStatus {
+            resources: vec![resource(HealthStatus::Healthy); MAX_RESOURCES],
+            ..AppStatus::default()
+        };
+        status.resources.push(resource(HealthStatus::Degraded));
+        trim(&mut status);
+        assert_eq!(status.resources.len(), MAX_RESOURCES);
+        assert_eq!(status.resources[0].health_status, HealthStatus::Degraded);
+    }
+
+    #[test]
+    fn a_first_start_is_no_outage() {
+        let mut status = AppStatus {
+            last_sync_at: Some(NOW),
+            ..AppStatus::default()
+        };
+        for (state, available, wanted) in [
+            (State::New, None, HealthStatus::Missing),
+            // It is there, and has yet to be taken over.
+            (State::Changed, Some(1), HealthStatus::Missing),
+            (State::Synced, Some(0), HealthStatus::Progressing),
+            (State::Synced, Some(1), HealthStatus::Healthy),
+            (State::Synced, Some(0), HealthStatus::Degraded),
+            (State::Synced, Some(0), HealthStatus::Degraded),
+            (State::Deleted, None, HealthStatus::Degraded),
+        ] {
+            assert_eq!(health_with(&mut status, &state, available), wanted);
+        }
+        status.last_sync_at = Some(NOW - START_TIME);
+        let late = health_with(&mut status, &State::Synced, Some(0));
+        assert_eq!(late, HealthStatus::Degraded);
+    }
+}

@@ -1,0 +1,282 @@
+//! Fetching and pushing.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+use url::Host;
+
+use super::{Error, Repository, hash, is_hash, value};
+use crate::outbound::Refusal;
+use crate::program::{Output, one_line};
+
+pub(super) type Fetched = HashMap<String, (String, Instant)>;
+
+const FETCH: [&str; 6] = [
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--",
+];
+
+impl Repository {
+    /// The commit at the head of `branch`, or of the default branch when that is empty.
+    /// An answer younger than `max_age` is reused, so many readers cost one fetch.
+    pub async fn branch(&self, branch: &str, max_age: Duration) -> Result<String, Error> {
+        match branch {
+            "" => self.fetch("HEAD", "default branch", max_age).await,
+            _ => {
+                self.fetch(&branch_ref(branch)?, &format!("branch {branch:?}"), max_age)
+                    .await
+            }
+        }
+    }
+
+    /// The commit that a branch, else a tag, else a hash names. Empty is the default branch.
+    pub async fn revision(&self, revision: &str, max_age: Duration) -> Result<String, Error> {
+        let asked = Instant::now();
+        if revision.is_empty() || revision == "HEAD" {
+            return self.branch("", max_age).await;
+        }
+        if revision.len() >= 40 && is_hash(revision) {
+            return self.commit(revision).await;
+        }
+        let what = format!("branch, tag or commit {revision:?}");
+        let branch = branch_ref(revision).map_err(|_| Error::Missing(what.clone()))?;
+        let mut names = match revision.starts_with("refs/") {
+            true => vec![revision.to_owned()],
+            false => vec![branch, format!("refs/tags/{revision}")],
+        };
+        {
+            // A name keeps the meaning that it was found to have, so that polling costs one fetch.
+            let fetched = self.fetched.lock().await;
+            if let Some((commit, _)) = fetched.get(revision).filter(|_| is_hash(revision)) {
+                return Ok(commit.clone());
+            }
+            names.sort_by_key(|name| !fetched.contains_key(name));
+        }
+        for name in names {
+            // The wait for the lock must not age the answer of the fetch that held it.
+            match self.fetch(&name, &what, max_age + asked.elapsed()).await {
+                Err(Error::Missing(_)) => {}
+                found => return found,
+            }
+        }
+        if !is_hash(revision) {
+            return Err(Error::Missing(what));
+        }
+        let commit = self.commit(revision).await?;
+        let found = (commit.clone(), Instant::now());
+        self.fetched.lock().await.insert(revision.into(), found);
+        Ok(commit)
+    }
+
+    /// The whole hash of a commit on any branch or tag. Fetches only if it is not here yet.
+    pub async fn commit(&self, commit: &str) -> Result<String, Error> {
+        let name = format!("{}^{{commit}}", hash(commit)?);
+        let find = || value(self.git(&["rev-parse", "--quiet", "--verify", &name]));
+        if let Ok(found) = find().await {
+            return Ok(found);
+        }
+        let _fetching = self.fetched.lock().await;
+        let all = [
+            "+refs/heads/*:refs/all/heads/*",
+            "+refs/tags/*:refs/all/tags/*",
+        ];
+        let args = [
+            &["fetch", "--prune"],
+            &FETCH[1..],
+            &[self.url.as_str()],
+            &all,
+        ]
+        .concat();
+        succeeded(self.call(&args).await?, "branch")?;
+        find()
+            .await
+            .map_err(|_| Error::Missing(format!("commit {commit}")))
+    }
+
+    /// The name of the branch that the host checks out by default.
+    pub async fn default_branch(&self) -> Result<String, Error> {
+        let listed = self
+            .call(&["ls-remote", "--symref", "--", self.url.as_str(), "HEAD"])
+            .await?;
+        let text = succeeded(listed, "default branch")?;
+        let name = text.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        Ok(name
+            .ok_or_else(|| Error::Missing("default branch".into()))?
+            .into())
+    }
+
+    /// Moves `branch` forward to `commit`, or creates it. Never forces.
+    pub async fn push(&self, commit: &str, branch: &str) -> Result<(), Error> {
+        let target = branch_ref(branch)?;
+        let refspec = format!("{}:{target}", hash(commit)?);
+        let output = self
+            .call(&["push", "--porcelain", "--", self.url.as_str(), &refspec])
+            .await?;
+        self.fetched
+            .lock()
+            .await
+            .retain(|name, _| *name != target && name != "HEAD");
+        let report = String::from_utf8_lossy(&output.stdout);
+        let Some(refusal) = report.lines().find(|line| line.starts_with('!')) else {
+            return succeeded(output, "branch").map(drop);
+        };
+        let reason = refusal.rsplit('\t').next().unwrap_or_default();
+        let said = one_line(&format!("{reason} {}", output.complaint));
+        let races = [
+            "[rejected]",
+            "cannot lock ref",
+            "failed to update ref",
+            "incorrect old value",
+            "reference already exists",
+        ];
+        Err(if races.iter().any(|it| said.contains(it)) {
+            Error::Moved
+        } else {
+            Error::Rejected(said)
+        })
+    }
+
+    async fn fetch(&self, name: &str, what: &str, max_age: Duration) -> Result<String, Error> {
+        let asked = Instant::now();
+        let mut fetched = self.fetched.lock().await;
+        // A fetch that began while this call waited is as good as its own.
+        if let Some((commit, _)) = fetched
+            .get(name)
+            .filter(|(_, began)| *began + max_age >= asked)
+        {
+            return Ok(commit.clone());
+        }
+        let began = Instant::now();
+        // Under their own names, the branches `a` and `a/b` could not both have been seen.
+        let local = format!("refs/seen/{}", hex::encode(Sha256::digest(name)));
+        let refspec = format!("+{name}:{local}");
+        succeeded(
+            self.call(&[&FETCH[..], &[self.url.as_str(), &refspec]].concat())
+                .await?,
+            what,
+        )?;
+        let commit =
+            value(self.git(&["rev-parse", "--verify", &format!("{local}^{{commit}}")])).await?;
+        fetched.insert(name.into(), (commit.clone(), began));
+        Ok(commit)
+    }
+
+    /// Runs git against the host, at the addresses that the policy has just checked.
+    async fn call(&self, args: &[&str]) -> Result<Output, Error> {
+        let mut settings = vec![
+            ("http.lowSpeedLimit", "1".to_owned()),
+            ("http.lowSpeedTime", "30".to_owned()),
+        ];
+        if let Some(Host::Domain(name)) = self.url.host() {
+            let found =
+                self.outbound.resolve(name).await.map_err(|error| {
+                    match Refusal::behind(&error) {
+                        Some(refusal) => Error::Refused(refusal.clone()),
+                        None => Error::Unreachable(error.to_string()),
+                    }
+                })?;
+            let addresses = found.iter().map(|address| match address.ip() {
+                IpAddr::V4(ip) => ip.to_string(),
+                IpAddr::V6(ip) => format!("[{ip}]"),
+            });
+            let port = self.url.port_or_known_default().unwrap_or_default();
+            settings.push((
+                "http.curloptResolve",
+                format!("{name}:{port}:{}", Vec::from_iter(addresses).join(",")),
+            ));
+        }
+        settings.extend(
+            self.login
+                .basic()
+                .map(|it| ("http.extraHeader", format!("Authorization: {it}"))),
+        );
+        if !self.login.ca.is_empty() {
+            settings.push((
+                "http.sslCAInfo",
+                self.folder.join("ca.crt").display().to_string(),
+            ));
+        }
+        if self.login.is_insecure {
+            settings.push(("http.sslVerify", "false".into()));
+        }
+        Ok(self
+            .configured(&settings, args)
+            .uses_network()
+            .output()
+            .await?)
+    }
+}
+
+/// What git printed, or the cause of its failure. `what` is the thing that was asked for.
+fn succeeded(output: Output, what: &str) -> Result<String, Error> {
+    let says = |texts: &[&str]| texts.iter().any(|text| output.complaint.contains(text));
+    if output.succeeded {
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    } else if says(&["couldn't find remote ref"]) {
+        Err(Error::Missing(what.into()))
+    } else if says(&[
+        "could not read Username",
+        "could not read Password",
+        "Authentication failed",
+        "error: 401",
+        "error: 403",
+    ]) {
+        Err(Error::Denied)
+    } else if says(&[
+        "' not found",
+        "error: 404",
+        "not valid: is this a git repository",
+    ]) {
+        Err(Error::NoRepository)
+    } else if says(&["error: 30"]) {
+        Err(Error::Invalid(
+            "the git host redirects; use the repository's own URL, often ending in .git".into(),
+        ))
+    } else {
+        Err(Error::Unreachable(output.complaint))
+    }
+}
+
+/// Refuses what git-check-ref-format would, since some of it means something in a refspec.
+fn branch_ref(branch: &str) -> Result<String, Error> {
+    let is_part =
+        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    let is_plain = branch.split('/').all(is_part)
+        && !branch.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        && !branch.contains("..")
+        && !branch.contains("@{")
+        && !branch.ends_with('.');
+    is_plain
+        .then(|| format!("refs/heads/{branch}"))
+        .ok_or_else(|| Error::Invalid(format!("{branch:?} cannot name a branch")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_name_cannot_become_a_refspec() {
+        assert_eq!(
+            branch_ref("--all/$(x);y").unwrap(),
+            "refs/heads/--all/$(x);y"
+        );
+        for name in [
+            "", "a:b", "*", "a..b", "a b", "a/", "a.lock/b", "a@{1}", "a\n",
+        ] {
+            assert!(
+                matches!(branch_ref(name), Err(Error::Invalid(_))),
+                "{name:?}"
+            );
+        }
+    }
+}

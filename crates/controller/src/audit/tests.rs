@@ -1,0 +1,168 @@
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::draft::Draft;
+use super::ledger::{Done, Job, Ledger, Reading};
+use tidegate_api::openreports::{OMITTED, Report};
+use tidegate_policy::audit::{Audit, Auditor};
+use tidegate_policy::release::WorkloadKind::{self, Deployment};
+use tidegate_policy::{Fact, FactKind, Snapshot};
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+/// Team rules on the Deployments of `shop`, each a name, an expression and a message.
+fn auditor(rules: &[(&str, &str, &str)]) -> Auditor {
+    let mut snapshot = Snapshot::new(Arc::default());
+    let gates = rules.iter().map(|(name, expression, message)| {
+        let spec = json!({"expression": expression, "message": message, "match": {"kinds": ["Deployment"]}});
+        (FactKind::Gate, json!({"metadata": {"namespace": "shop", "name": name}, "spec": spec}))
+    });
+    for (kind, object) in
+        gates.chain([(FactKind::Namespace, json!({"metadata": {"name": "shop"}}))])
+    {
+        snapshot.insert(Fact::new(kind, &object, snapshot.settings()).unwrap());
+    }
+    Auditor::new(&snapshot, &[])
+}
+
+fn metadata(name: &str, generation: i64, version: &str) -> Value {
+    json!({"namespace": "shop", "name": name, "uid": name, "generation": generation, "resourceVersion": version})
+}
+
+fn audit(auditor: &Auditor, name: &str) -> Audit {
+    let object = json!({"metadata": metadata(name, 1, "1")});
+    auditor.judge(Deployment, object, NOW).unwrap()
+}
+
+fn report(auditor: &Auditor, workloads: usize, stored: &Report, now: Timestamp) -> Report {
+    let mut draft = Draft::default();
+    (0..workloads).for_each(|number| draft.add(&audit(auditor, &format!("w{number:03}"))));
+    draft.finish(stored, now)
+}
+
+#[test]
+fn a_result_keeps_the_time_when_it_was_found() {
+    let auditor = auditor(&[("closed", "false", "no")]);
+    let later = NOW + SignedDuration::from_secs(5);
+    let first = report(&auditor, 1, &Report::default(), NOW);
+    assert!(report(&auditor, 1, &first, later) == first);
+    let second = report(&auditor, 2, &first, later);
+    let times = Vec::from_iter(second.results.iter().map(|it| it.timestamp.seconds));
+    assert_eq!(times, [NOW.as_second(), later.as_second()]);
+}
+
+#[test]
+fn a_cut_report_says_so_and_shows_every_rule() {
+    for (message, is_cut_by_size) in [("no".to_owned(), false), ("語".repeat(1000), true)] {
+        let auditor = auditor(&[
+            ("all", "false", &message),
+            (
+                "last",
+                "object.metadata.name != 'w599' || object.missing",
+                "no",
+            ),
+        ]);
+        let cut = report(&auditor, 600, &Report::default(), NOW);
+        assert_eq!((cut.summary.fail, cut.summary.error), (600, 1));
+        assert!(cut.results.len() <= 500);
+        assert_eq!(cut.results.len() < 500, is_cut_by_size);
+        assert!(serde_json::to_vec(&cut.results).unwrap().len() <= (512 << 10) + 1);
+        assert_eq!(cut.results.last().unwrap().policy, "last");
+        let omitted = &cut.metadata.annotations.as_ref().unwrap()[OMITTED];
+        assert_eq!(*omitted, (601 - cut.results.len()).to_string());
+        assert_eq!(report(&auditor, 3, &cut, NOW).metadata.annotations, None);
+    }
+}
+
+fn observe(ledger: &mut Ledger, kind: WorkloadKind, metadata: Value, exists: bool) {
+    ledger.observe(kind, &serde_json::from_value(metadata).unwrap(), exists);
+}
+
+/// Does a job as a pass would, leaving the Report at version 7.
+fn done(auditor: &Auditor, job: Job) -> Done {
+    let readings = job.stale.into_keys().map(|key| {
+        let reading = Reading::new(&audit(auditor, &key.1), NOW);
+        (key, reading)
+    });
+    Done {
+        readings: readings.collect(),
+        filed: Some(Some("7".into())),
+    }
+}
+
+/// A ledger that has read `bad` and `good`.
+fn settled(auditor: &Auditor) -> Ledger {
+    let mut ledger = Ledger::new(auditor.remit("shop"));
+    for name in ["bad", "good"] {
+        observe(&mut ledger, Deployment, metadata(name, 1, "1"), true);
+    }
+    let job = ledger.take(NOW);
+    ledger.record(done(auditor, job));
+    assert!(!ledger.has_work(NOW));
+    ledger
+}
+
+const NAMED: (&str, &str, &str) = ("named", "object.metadata.name == 'good'", "no");
+
+#[test]
+fn only_what_can_change_a_report_is_work() {
+    let auditor = auditor(&[NAMED]);
+    let causes_work = |change: &dyn Fn(&mut Ledger)| {
+        let mut ledger = settled(&auditor);
+        change(&mut ledger);
+        ledger.has_work(NOW)
+    };
+    let written = |kind, name: &str, generation, exists| {
+        causes_work(&|it| observe(it, kind, metadata(name, generation, "2"), exists))
+    };
+    assert!(!written(Deployment, "bad", 1, true), "a new status");
+    assert!(
+        !written(WorkloadKind::Job, "new", 1, true),
+        "a kind with no rule"
+    );
+    assert!(!written(Deployment, "good", 1, false));
+    assert!(written(Deployment, "good", 2, true));
+    assert!(written(Deployment, "bad", 1, false));
+    assert!(!causes_work(&|it| it.set_remit(auditor.remit("shop"))));
+    assert!(causes_work(&|it| it.set_remit(Default::default())));
+    assert!(
+        !causes_work(&|it| it.observe_report(Some("7".into()))),
+        "our own write"
+    );
+    assert!(causes_work(&|it| it.observe_report(Some("8".into()))));
+    assert!(causes_work(&|it| it.observe_report(None)));
+    for (survivor, is_work) in [("bad", false), ("good", true)] {
+        let relist = |ledger: &mut Ledger| {
+            ledger.begin_list(Deployment);
+            observe(ledger, Deployment, metadata(survivor, 1, "2"), true);
+            ledger.end_list(Deployment);
+        };
+        assert_eq!(causes_work(&relist), is_work);
+    }
+}
+
+#[test]
+fn a_change_during_a_pass_is_not_lost() {
+    let auditor = auditor(&[NAMED]);
+    for exists in [true, false] {
+        let mut ledger = settled(&auditor);
+        observe(&mut ledger, Deployment, metadata("new", 1, "2"), true);
+        let job = ledger.take(NOW);
+        assert_eq!((job.stale.len(), job.violators.len()), (1, 1));
+        observe(&mut ledger, Deployment, metadata("new", 2, "3"), exists);
+        ledger.record(done(&auditor, job));
+        assert!(ledger.has_work(NOW));
+    }
+}
+
+#[test]
+fn the_clock_makes_work_only_when_a_result_may_change() {
+    let expiry = NOW + SignedDuration::from_hours(1);
+    let expression = format!("object.metadata.name == 'good' || now < timestamp('{expiry}')");
+    let mut ledger = settled(&auditor(&[("grace", &expression, "no")]));
+    assert!(!ledger.has_work(expiry - SignedDuration::from_secs(1)));
+    assert!(ledger.has_work(expiry));
+    assert_eq!(ledger.take(expiry).stale.len(), 1);
+}

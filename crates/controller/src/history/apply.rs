@@ -1,0 +1,103 @@
+//! Reads one history, plans it, and writes it back if it changed.
+
+use jiff::{SignedDuration, Timestamp};
+use kube::Resource;
+use kube::api::{Api, DeleteParams, PostParams};
+
+use super::plan::{self, plan};
+use super::revisions;
+use super::tracker::{Key, Work};
+use crate::frame::{self, Context};
+use tidegate_api::tidegate::{ReleaseHistory, ReleaseHistorySpec, ReleaseRecord};
+
+/// Returns when the history next needs a look.
+pub async fn apply(
+    context: &Context,
+    key: &Key,
+    environment: &str,
+    work: &Work,
+    window: SignedDuration,
+) -> anyhow::Result<Option<Timestamp>> {
+    let api = Api::<ReleaseHistory>::namespaced(context.client.clone(), &key.namespace);
+    let name = key.name();
+    let stored = api.get_opt(&name).await?;
+    let mut history =
+        (stored.clone()).unwrap_or_else(|| ReleaseHistory::new(&name, Default::default()));
+    let spec = &mut history.spec;
+    spec.workload = key.workload.clone();
+    spec.environment = environment.to_owned();
+
+    let first = work.changes.front().map_or(&work.latest, |(_, seen)| seen);
+    if let (Some(kind), [current]) = (work.gap, first.templates.as_slice())
+        && spec
+            .releases
+            .first()
+            .is_none_or(|newest| newest.template_hash != current.hash)
+    {
+        let revisions = revisions::fetch(&context.client, key, kind).await?;
+        revisions::backfill(&mut spec.releases, &revisions, &current.hash);
+    }
+    for (at, seen) in &work.changes {
+        plan(spec, seen, *at, window);
+    }
+    plan(spec, &work.latest, work.taken, window);
+    let due = plan::due(spec, &work.latest, window);
+    let is_over = spec.releases.is_empty() || plan::expiry(spec).is_some_and(|at| at <= work.taken);
+
+    let params = PostParams {
+        field_manager: Some(frame::FIELD_MANAGER.into()),
+        ..PostParams::default()
+    };
+    let written = match &stored {
+        None if is_over => return Ok(None),
+        Some(_) if is_over => {
+            api.delete_opt(&name, &DeleteParams::default()).await?;
+            return Ok(None);
+        }
+        Some(stored) if stored.spec == history.spec => return Ok(due),
+        Some(_) => api.replace(&name, &params, &history).await?,
+        None => match api.create(&params, &history).await {
+            Err(kube::Error::Api(status)) if is_namespace_going(&status) => return Ok(None),
+            result => result?,
+        },
+    };
+    // What is found at install is no news.
+    if stored.is_some() || !work.changes.is_empty() {
+        let before = stored.map(|stored| stored.spec).unwrap_or_default();
+        for (reason, note) in news(&before, &written.spec) {
+            context
+                .events
+                .warning(&written.object_ref(&()), reason, &note)
+                .await;
+        }
+    }
+    Ok(due)
+}
+
+fn is_namespace_going(status: &kube::core::Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    causes.any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+/// The failures and uses of overrides that are new in `after`.
+fn news(before: &ReleaseHistorySpec, after: &ReleaseHistorySpec) -> Vec<(&'static str, String)> {
+    let mut news = Vec::new();
+    for record in &after.releases {
+        let ReleaseRecord {
+            version, message, ..
+        } = record;
+        let earlier = before.releases.iter().find(|old| {
+            old.template_hash == record.template_hash && old.released_at == record.released_at
+        });
+        if record.failed() && !earlier.is_some_and(ReleaseRecord::failed) {
+            news.push(("ReleaseFailed", format!("{version} failed: {message}")));
+        }
+        let known = earlier.map_or(0, |old| old.overrides.len());
+        for used in record.overrides.iter().skip(known) {
+            let (gate, by, reason) = (&used.gate, &used.created_by, &used.reason);
+            let note = format!("{version} passed {gate} by an override from {by}: {reason}");
+            news.push(("OverrideUsed", note));
+        }
+    }
+    news
+}

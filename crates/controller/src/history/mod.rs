@@ -1,0 +1,285 @@
+//! Keeps one ReleaseHistory for each workload.
+//!
+//! Watches feed a [`Tracker`] with summaries. No history is cached: each is compared with the
+//! tracker as its own watch shows it, and read again only when there is something to write.
+
+mod apply;
+mod health;
+mod observe;
+mod plan;
+mod revisions;
+mod tracker;
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc::{UnboundedSender, unbounded};
+use futures::{Stream, StreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use kube::api::{Api, DynamicObject};
+use kube::core::DeserializeGuard;
+use kube::runtime::scheduler::{ScheduleRequest, scheduler};
+use kube::runtime::watcher::{Config, Event};
+use kube::{Client, ResourceExt};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use self::observe::Member;
+use self::tracker::{Key, Tracker, Work};
+use super::frame::{self, Backoff, Context, watch};
+use tidegate_api::tidegate::ReleaseHistory;
+use tidegate_cel::{Arena, Value};
+use tidegate_policy::release::{Workload, WorkloadKind};
+
+const CONCURRENT_WRITES: usize = 8;
+const WRITE_LIMIT: Duration = Duration::from_secs(60);
+/// How soon a history follows its Namespace into another environment.
+const ENVIRONMENT_CHECK: Duration = Duration::from_secs(1);
+
+struct Keeper {
+    context: Arc<Context>,
+    window: SignedDuration,
+    tracker: Tracker,
+    /// The kinds that have yet to be listed once. Until then, a missing object proves nothing.
+    unlisted: HashSet<WorkloadKind>,
+    /// The environment of each namespace that has histories, once its Namespace is known.
+    environments: HashMap<String, Option<String>>,
+    queue: UnboundedSender<ScheduleRequest<Key>>,
+    backoff: Backoff<Key>,
+}
+
+/// How an attempt to write a history went.
+struct Attempt {
+    key: Key,
+    work: Work,
+    took: Duration,
+    result: anyhow::Result<Option<Timestamp>>,
+}
+
+/// `window` is how long a run may stay below minimum availability.
+pub async fn run(context: Arc<Context>, window: SignedDuration) {
+    let client = &context.client;
+    let mut workloads =
+        stream::select_all(WorkloadKind::ALL.map(|kind| workloads(client, kind).boxed()));
+    let mut histories = watch::events(Api::all(client.clone()), Config::default()).boxed();
+    let (queue, requests) = unbounded();
+    let mut schedule = pin!(scheduler(requests));
+    let mut environment_check = tokio::time::interval(ENVIRONMENT_CHECK);
+    let (mut writes, mut busy) = (JoinSet::new(), HashSet::new());
+    let mut keeper = Keeper {
+        backoff: Backoff::new("history", &context.metrics),
+        context: context.clone(),
+        window,
+        tracker: Tracker::default(),
+        unlisted: WorkloadKind::ALL.into(),
+        environments: HashMap::new(),
+        queue,
+    };
+    loop {
+        let is_synced = keeper.unlisted.is_empty();
+        let has_room = is_synced && busy.len() < CONCURRENT_WRITES;
+        let ready = async {
+            schedule
+                .as_mut()
+                .hold_unless(|key| !busy.contains(key))
+                .next()
+                .await
+        };
+        tokio::select! {
+            Some((kind, event)) = workloads.next() => keeper.on_workload(kind, event),
+            Some(event) = histories.next(), if is_synced => keeper.on_history(event),
+            _ = environment_check.tick() => keeper.check_environments(),
+            Some(key) = ready, if has_room => {
+                if let Some(write) = keeper.write(key.clone()) {
+                    writes.spawn(write);
+                    busy.insert(key);
+                }
+            }
+            Some(joined) = writes.join_next() => {
+                let Ok(attempt) = joined else { return };
+                busy.remove(&attempt.key);
+                keeper.on_attempt(attempt);
+            }
+        }
+    }
+}
+
+impl Keeper {
+    fn on_workload(&mut self, kind: WorkloadKind, event: Event<DynamicObject>) {
+        let now = Some(frame::now());
+        let uid = |object: &DynamicObject| object.uid().unwrap_or_default();
+        let tracker = &mut self.tracker;
+        let touched = match event {
+            Event::Init => return tracker.begin_list(kind),
+            Event::InitApply(it) => tracker.update(kind, &uid(&it), summary(kind, it), None),
+            Event::Apply(it) => tracker.update(kind, &uid(&it), summary(kind, it), now),
+            Event::Delete(it) => tracker.update(kind, &uid(&it), None, now),
+            Event::InitDone => {
+                self.unlisted.remove(&kind);
+                tracker.end_list(kind)
+            }
+        };
+        // The first lists are compared with the list of histories, which saves reading each.
+        let is_synced = self.unlisted.is_empty();
+        for key in touched {
+            if is_synced || self.tracker.has_changes(&key) {
+                self.schedule(key, Duration::ZERO);
+            }
+        }
+    }
+
+    fn on_history(&mut self, event: Event<DeserializeGuard<ReleaseHistory>>) {
+        match event {
+            Event::Init => self.tracker.begin_history_list(),
+            Event::InitDone => self.schedule_all(self.tracker.unstored()),
+            Event::InitApply(history) | Event::Apply(history) => {
+                if let Some((key, history)) = keyed(history) {
+                    self.compare(key, history);
+                }
+            }
+            Event::Delete(history) => {
+                if let Some((key, _)) = keyed(history) {
+                    self.tracker.lost(&key);
+                    self.schedule(key, Duration::ZERO);
+                }
+            }
+        }
+    }
+
+    fn compare(&mut self, key: Key, stored: ReleaseHistory) {
+        let seen = self.tracker.latest(&key);
+        let mut planned = stored.spec.clone();
+        planned.environment = self.environment(&key.namespace).unwrap_or_default();
+        plan::plan(&mut planned, &seen, frame::now(), self.window);
+        let agrees = planned == stored.spec;
+        self.tracker.found(&key, agrees);
+        if !agrees {
+            self.schedule(key, Duration::ZERO);
+        } else if let Some(due) = plan::due(&planned, &seen, self.window) {
+            self.schedule(key, frame::until(due));
+        }
+    }
+
+    /// The write that brings a history up to date. It waits until its Namespace is known.
+    fn write(&mut self, key: Key) -> Option<impl Future<Output = Attempt> + use<>> {
+        let environment = self.environment(&key.namespace)?;
+        let work = self.tracker.take(&key, frame::now());
+        let (context, window) = (self.context.clone(), self.window);
+        Some(async move {
+            let started = Instant::now();
+            let write = apply::apply(&context, &key, &environment, &work, window);
+            let result = tokio::time::timeout(WRITE_LIMIT, write).await;
+            let result = result.unwrap_or_else(|late| Err(late.into()));
+            Attempt {
+                key,
+                work,
+                took: started.elapsed(),
+                result,
+            }
+        })
+    }
+
+    fn on_attempt(
+        &mut self,
+        Attempt {
+            key,
+            work,
+            took,
+            result,
+        }: Attempt,
+    ) {
+        match result {
+            Ok(due) => {
+                self.backoff.succeeded(&key, took);
+                if let Some(due) = due {
+                    self.schedule(key, frame::until(due));
+                }
+            }
+            Err(error) => {
+                let retry = self.backoff.failed(&key, &error, took);
+                self.tracker.give_back(&key, work);
+                self.schedule(key, retry.after);
+            }
+        }
+    }
+
+    fn environment(&mut self, namespace: &str) -> Option<String> {
+        let known = self.environments.entry(namespace.to_owned());
+        known
+            .or_insert_with(|| environment(&self.context, namespace))
+            .clone()
+    }
+
+    fn check_environments(&mut self) {
+        let mut moved = Vec::new();
+        self.environments.retain(|namespace, known| {
+            let current = environment(&self.context, namespace);
+            match (&current, *known == current) {
+                (None, _) => return self.tracker.abandon(namespace),
+                (Some(_), false) => moved.extend(self.tracker.within(namespace)),
+                (Some(_), true) => {}
+            }
+            *known = current;
+            true
+        });
+        self.schedule_all(moved);
+    }
+
+    fn schedule_all(&self, keys: Vec<Key>) {
+        keys.into_iter()
+            .for_each(|key| self.schedule(key, Duration::ZERO));
+    }
+
+    fn schedule(&self, message: Key, after: Duration) {
+        let run_at = Instant::now() + after;
+        // The receiver lives as long as the loop that calls this.
+        let _ = self
+            .queue
+            .unbounded_send(ScheduleRequest { message, run_at });
+    }
+}
+
+fn environment(context: &Context, namespace: &str) -> Option<String> {
+    let snapshot = context.feed.snapshot()?;
+    snapshot
+        .has_namespace(namespace)
+        .then(|| snapshot.environment(namespace).to_owned())
+}
+
+fn workloads(
+    client: &Client,
+    kind: WorkloadKind,
+) -> impl Stream<Item = (WorkloadKind, Event<DynamicObject>)> + Send + use<> {
+    let config = Config {
+        label_selector: kind.unmanaged().map(str::to_owned),
+        ..Config::default()
+    };
+    let api = Api::all_with(client.clone(), &kind.resource());
+    watch::events(api, config).map(move |event| (kind, event))
+}
+
+fn summary(kind: WorkloadKind, mut object: DynamicObject) -> Option<(Key, Member)> {
+    let namespace = object.namespace()?;
+    object.metadata.managed_fields = None;
+    let (json, arena) = (serde_json::to_value(object).ok()?, Arena::new());
+    let (workload, member) = observe::member(Workload::new(kind, Value::from_json(&json, &arena)))?;
+    Some((
+        Key {
+            namespace,
+            workload,
+        },
+        member,
+    ))
+}
+
+/// A history under another name than its workload's was written by hand, and is left alone.
+fn keyed(history: DeserializeGuard<ReleaseHistory>) -> Option<(Key, ReleaseHistory)> {
+    let history = history.0.ok()?;
+    let key = Key {
+        namespace: history.namespace()?,
+        workload: history.spec.workload.clone(),
+    };
+    (history.name_any() == key.name()).then_some((key, history))
+}

@@ -1,0 +1,213 @@
+use serde_json::{Value as Json, json};
+
+use super::*;
+use WorkloadKind as Kind;
+use tidegate_cel::{Arena, Value};
+
+const HEALTHY: Health = Health::Healthy { since: None };
+const DOWN: Health = Health::Unavailable { since: None };
+
+/// An object named `cart` that runs `cart:1` at its second generation, with `change` merged in.
+fn object(kind: Kind, change: Json) -> Option<(WorkloadRef, Member)> {
+    let pod = json!({"spec": {"containers": [{"image": "cart:1"}]}});
+    let mut object =
+        (kind.template_path().iter().rev()).fold(pod, |inner, key| json!({*key: inner}));
+    object["metadata"] =
+        json!({"name": "cart", "generation": 2, "creationTimestamp": "2026-01-01T00:00:00Z"});
+    object["status"] = json!({"observedGeneration": 2});
+    json_patch::merge(&mut object, &change);
+    member(Workload::new(
+        kind,
+        Value::from_json(&object, &Arena::new()),
+    ))
+}
+
+fn owned_by(kind: &str, mut change: Json) -> Json {
+    change["metadata"]["ownerReferences"] =
+        json!([{"kind": kind, "name": "cart", "controller": true}]);
+    change
+}
+
+/// The health of each template, when these objects share a history.
+fn health_of<const N: usize>(objects: [(Kind, Json); N]) -> Vec<Health> {
+    let members = objects.map(|(kind, change)| object(kind, change).unwrap());
+    assert!(members.iter().all(|(key, _)| *key == members[0].0));
+    let seen = observe(&members[0].0, members.iter().map(|(_, member)| member));
+    seen.templates.into_iter().map(|it| it.health).collect()
+}
+
+fn replicas(desired: i64, total: i64, updated: i64, available: i64) -> Json {
+    let status =
+        json!({"replicas": total, "updatedReplicas": updated, "availableReplicas": available});
+    json!({"spec": {"replicas": desired}, "status": status})
+}
+
+fn condition(kind: &str, status: &str, second: i64) -> Json {
+    let at = Timestamp::from_second(second).unwrap();
+    json!({"type": kind, "status": status, "lastTransitionTime": at, "lastUpdateTime": at})
+}
+
+fn pod(image: &str, ready: &str) -> Json {
+    let status = json!({"phase": "Running", "conditions": [condition("Ready", ready, 1)]});
+    json!({"spec": {"containers": [{"image": image}]}, "status": status})
+}
+
+#[test]
+fn healthy_means_every_pod_is_new_and_available() {
+    for (desired, total, updated, available, expected) in [
+        (0, 0, 0, 0, Health::Idle),
+        (1, 1, 1, 0, DOWN),
+        (1, 1, 1, 1, HEALTHY),
+        (1, 2, 1, 1, Health::Progressing),
+        (3, 3, 2, 3, Health::Progressing),
+        (3, 3, 3, 2, Health::Progressing),
+    ] {
+        for kind in [Kind::Deployment, Kind::StatefulSet] {
+            let change = replicas(desired, total, updated, available);
+            assert_eq!(
+                health_of([(kind, change.clone())]),
+                std::slice::from_ref(&expected),
+                "{change}"
+            );
+        }
+    }
+    let mut unseen = replicas(1, 1, 1, 1);
+    unseen["status"]["observedGeneration"] = json!(1);
+    assert_eq!(
+        health_of([(Kind::Deployment, unseen)]),
+        [Health::Progressing]
+    );
+    assert_eq!(
+        health_of([(Kind::StatefulSet, replicas(8, 8, 8, 5))]),
+        [DOWN]
+    );
+}
+
+#[test]
+fn a_daemon_set_tolerates_a_dead_node() {
+    for (updated, available, expected) in [
+        (100, 99, HEALTHY),
+        (99, 100, Health::Progressing),
+        (100, 74, DOWN),
+    ] {
+        let status = json!({
+            "desiredNumberScheduled": 100, "updatedNumberScheduled": updated, "numberAvailable": available,
+        });
+        assert_eq!(
+            health_of([(Kind::DaemonSet, json!({"status": status}))]),
+            [expected]
+        );
+    }
+}
+
+#[test]
+fn a_deployment_is_backdated_only_if_starting_from_zero_would_show() {
+    for (tolerated, since) in [
+        (json!("25%"), Some(7)),
+        (json!(0), Some(7)),
+        (json!(1), None),
+        (json!("100%"), None),
+    ] {
+        let mut change = replicas(1, 1, 1, 1);
+        change["spec"]["strategy"] = json!({"rollingUpdate": {"maxUnavailable": tolerated}});
+        change["status"]["conditions"] = json!([
+            condition("Progressing", "True", 5),
+            condition("Available", "True", 7)
+        ]);
+        change["status"]["conditions"][0]["reason"] = json!("NewReplicaSetAvailable");
+        let since = since.map(|second| Timestamp::from_second(second).unwrap());
+        assert_eq!(
+            health_of([(Kind::Deployment, change)]),
+            [Health::Healthy { since }]
+        );
+    }
+}
+
+#[test]
+fn a_referenced_deployment_takes_its_rollouts_health() {
+    for (seen, phase, expected) in [
+        ("2", "Healthy", HEALTHY),
+        ("1", "Healthy", Health::Progressing),
+        ("2", "Paused", Health::Progressing),
+    ] {
+        let rollout = json!({
+            "spec": {"template": null, "workloadRef": {"kind": "Deployment", "name": "cart"}},
+            "status": {
+                "observedGeneration": "2", "workloadObservedGeneration": seen,
+                "phase": phase, "availableReplicas": 1,
+            },
+        });
+        let both = [
+            (Kind::Deployment, replicas(0, 0, 0, 0)),
+            (Kind::Rollout, rollout),
+        ];
+        assert_eq!(health_of(both), [expected]);
+    }
+}
+
+#[test]
+fn an_edited_replica_set_is_not_healthy_on_its_old_pods() {
+    for (image, expected) in [("cart:0", Health::Progressing), ("cart:1", HEALTHY)] {
+        let pod = owned_by("ReplicaSet", pod(image, "True"));
+        assert_eq!(
+            health_of([(Kind::ReplicaSet, replicas(1, 1, 0, 1)), (Kind::Pod, pod)]),
+            [expected]
+        );
+    }
+}
+
+#[test]
+fn a_cron_job_takes_the_verdict_of_its_last_job_of_that_template() {
+    let job = |verdict, second, image| {
+        let status = json!({"succeeded": 1, "conditions": [condition(verdict, "True", second)]});
+        let spec = json!({"template": {"spec": {"containers": [{"image": image}]}}});
+        (
+            Kind::Job,
+            owned_by("CronJob", json!({"spec": spec, "status": status})),
+        )
+    };
+    let all = [
+        (Kind::CronJob, json!({})),
+        job("Complete", 5, "cart:1"),
+        job("Failed", 3, "cart:1"),
+        job("Failed", 9, "cart:0"),
+    ];
+    let at = Timestamp::from_second(5).ok();
+    assert_eq!(health_of(all), [Health::Succeeded { at }]);
+}
+
+#[test]
+fn an_operators_pods_are_judged_by_image_and_evictions_do_not_count() {
+    let of = |change| (Kind::Pod, owned_by("Cluster", change));
+    let evicted = json!({"status": {"phase": "Failed", "reason": "Evicted"}});
+    assert_eq!(
+        health_of([of(pod("cart:1", "True")), of(evicted)]),
+        [HEALTHY]
+    );
+    let mixed = health_of([of(pod("cart:1", "True")), of(pod("cart:2", "False"))]);
+    assert!(mixed.len() == 2 && mixed.contains(&HEALTHY) && mixed.contains(&DOWN));
+}
+
+#[test]
+fn a_mangled_overrides_stamp_loses_nothing_else() {
+    let annotations = json!({keys::OVERRIDES: "[{", keys::DEPLOYED_BY: "oncall"});
+    let (_, member) = object(
+        Kind::Deployment,
+        json!({"metadata": {"annotations": annotations}}),
+    )
+    .unwrap();
+    assert_eq!(
+        (
+            member.template.released_by.as_str(),
+            member.template.overrides.len()
+        ),
+        ("oncall", 0)
+    );
+}
+
+#[test]
+fn a_lifecycle_task_has_no_history() {
+    let task = json!({"metadata": {"labels": {keptn::TASK_LABEL: "smoke-test"}}});
+    assert_eq!(object(Kind::Job, task), None);
+    assert!(object(Kind::Job, json!({})).is_some());
+}

@@ -1,0 +1,319 @@
+//! What the watches have shown: a summary of each live object, and the changes not yet stored.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::observe::{self, Member};
+use super::plan::Observation;
+use tidegate_api::names;
+use tidegate_api::tidegate::WorkloadRef;
+use tidegate_policy::release::WorkloadKind;
+
+/// How many changes one history may have waiting. It is enough for a full history of releases.
+const MAX_WAITING: usize = 100;
+
+/// Names one history.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub workload: WorkloadRef,
+}
+
+impl Key {
+    /// The name of the ReleaseHistory, such as `deployment-cart`.
+    pub fn name(&self) -> String {
+        names::child(&[&self.workload.kind.to_lowercase(), &self.workload.name])
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let WorkloadRef { kind, name } = &self.workload;
+        write!(f, "{kind} {}/{name}", self.namespace)
+    }
+}
+
+/// What one history has to catch up with.
+#[derive(Debug, Default)]
+pub struct Work {
+    /// Each state since the last write and when it was seen, oldest first.
+    pub changes: VecDeque<(Timestamp, Observation)>,
+    pub latest: Observation,
+    /// When `latest` was current.
+    pub taken: Timestamp,
+    /// Set when releases may have gone unseen, which this kind's revisions could reveal.
+    pub gap: Option<WorkloadKind>,
+}
+
+#[derive(Default)]
+struct Entry {
+    /// By uid. There is usually one, so a map would mostly hold air.
+    members: Vec<(String, Member)>,
+    changes: VecDeque<(Timestamp, Observation)>,
+    /// Whether the state came from a list and has yet to be compared with the stored history.
+    listed: bool,
+    /// Whether the current list of histories has shown this one.
+    stored: bool,
+}
+
+impl Entry {
+    fn observe(&self, key: &Key) -> Observation {
+        observe::observe(&key.workload, self.members.iter().map(|(_, member)| member))
+    }
+}
+
+struct Place {
+    key: Key,
+    kind: WorkloadKind,
+    /// Whether a list that is under way has yet to show the object.
+    in_doubt: bool,
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    entries: BTreeMap<Key, Entry>,
+    places: HashMap<String, Place>,
+}
+
+impl Tracker {
+    /// Takes the new state of an object, and returns the histories that it touches. `seen` is when a
+    /// watch showed it, or `None` if a list did.
+    pub fn update(
+        &mut self,
+        kind: WorkloadKind,
+        uid: &str,
+        state: Option<(Key, Member)>,
+        seen: Option<Timestamp>,
+    ) -> Vec<Key> {
+        let mut touched = Vec::new();
+        let left = self.places.remove(uid).map(|place| place.key);
+        let left = left.filter(|old| state.as_ref().is_none_or(|(key, _)| key != old));
+        if let Some(key) = left.filter(|key| self.set(key, uid, None, seen)) {
+            touched.push(key);
+        }
+        if let Some((key, member)) = state {
+            if self.set(&key, uid, Some(member), seen) {
+                touched.push(key.clone());
+            }
+            let in_doubt = false;
+            self.places.insert(
+                uid.to_owned(),
+                Place {
+                    key,
+                    kind,
+                    in_doubt,
+                },
+            );
+        }
+        touched
+    }
+
+    /// Returns whether the history needs a look.
+    fn set(&mut self, key: &Key, uid: &str, new: Option<Member>, seen: Option<Timestamp>) -> bool {
+        let entry = self.entries.entry(key.clone()).or_default();
+        let index = entry.members.iter().position(|(known, _)| known == uid);
+        if index.map(|index| &entry.members[index].1) == new.as_ref() {
+            return false;
+        }
+        let before = seen.map(|at| (at, entry.observe(key)));
+        if let Some(index) = index {
+            entry.members.swap_remove(index);
+        }
+        entry.members.reserve_exact(1);
+        entry
+            .members
+            .extend(new.map(|member| (uid.to_owned(), member)));
+        let Some((at, before)) = before else {
+            entry.listed = true;
+            return true;
+        };
+        let after = entry.observe(key);
+        if after == before {
+            return entry.members.is_empty();
+        }
+        if entry.listed && entry.changes.is_empty() {
+            entry.changes.push_back((at, before));
+        }
+        entry.changes.push_back((at, after));
+        entry
+            .changes
+            .drain(..entry.changes.len().saturating_sub(MAX_WAITING));
+        true
+    }
+
+    pub fn begin_list(&mut self, kind: WorkloadKind) {
+        let places = self.places.values_mut().filter(|place| place.kind == kind);
+        places.for_each(|place| place.in_doubt = true);
+    }
+
+    /// Forgets the objects that the list did not show, and returns their histories.
+    pub fn end_list(&mut self, kind: WorkloadKind) -> Vec<Key> {
+        let gone = self
+            .places
+            .iter()
+            .filter(|(_, place)| place.kind == kind && place.in_doubt);
+        let gone: Vec<String> = gone.map(|(uid, _)| uid.clone()).collect();
+        gone.iter()
+            .flat_map(|uid| self.update(kind, uid, None, None))
+            .collect()
+    }
+
+    pub fn latest(&self, key: &Key) -> Observation {
+        match self.entries.get(key) {
+            Some(entry) => entry.observe(key),
+            None => observe::observe(&key.workload, []),
+        }
+    }
+
+    pub fn has_changes(&self, key: &Key) -> bool {
+        self.entries
+            .get(key)
+            .is_some_and(|entry| !entry.changes.is_empty())
+    }
+
+    pub fn begin_history_list(&mut self) {
+        self.entries
+            .values_mut()
+            .for_each(|entry| entry.stored = false);
+    }
+
+    /// Notes that a history is stored, and whether it agrees with [`Self::latest`].
+    pub fn found(&mut self, key: &Key, agrees: bool) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.stored = true;
+            entry.listed &= !agrees;
+        }
+    }
+
+    /// Notes that a history was deleted, so that it is seeded again.
+    pub fn lost(&mut self, key: &Key) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.listed = true;
+        }
+    }
+
+    pub fn unstored(&self) -> Vec<Key> {
+        let missing = self.entries.iter().filter(|(_, entry)| !entry.stored);
+        missing.map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn within(&self, namespace: &str) -> Vec<Key> {
+        let first = Key {
+            namespace: namespace.to_owned(),
+            ..Key::default()
+        };
+        let keys = self.entries.range(first..).map(|(key, _)| key);
+        keys.take_while(|key| key.namespace == namespace)
+            .cloned()
+            .collect()
+    }
+
+    /// Forgets the deleted workloads of a namespace that does not exist. Returns whether any
+    /// workloads are left, as when a new Namespace has yet to be seen.
+    pub fn abandon(&mut self, namespace: &str) -> bool {
+        for key in self.within(namespace) {
+            if self
+                .entries
+                .get(&key)
+                .is_some_and(|entry| entry.members.is_empty())
+            {
+                self.entries.remove(&key);
+            }
+        }
+        !self.within(namespace).is_empty()
+    }
+
+    /// Hands out what a history has to catch up with. If that fails, [`Self::give_back`] the work.
+    pub fn take(&mut self, key: &Key, taken: Timestamp) -> Work {
+        let latest = self.latest(key);
+        let Some(entry) = self.entries.get_mut(key) else {
+            return Work {
+                latest,
+                taken,
+                ..Work::default()
+            };
+        };
+        let members = entry.members.iter().map(|(_, member)| member);
+        let work = Work {
+            gap: observe::revised_kind(members).filter(|_| entry.listed),
+            changes: std::mem::take(&mut entry.changes),
+            latest,
+            taken,
+        };
+        entry.listed = false;
+        if entry.members.is_empty() {
+            self.entries.remove(key);
+        }
+        work
+    }
+
+    pub fn give_back(&mut self, key: &Key, mut work: Work) {
+        let entry = self.entries.entry(key.clone()).or_default();
+        work.changes.append(&mut entry.changes);
+        entry.changes = work.changes;
+        entry.listed |= work.gap.is_some();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use tidegate_cel::{Arena, Value};
+    use tidegate_policy::release::Workload;
+
+    const KIND: WorkloadKind = WorkloadKind::Deployment;
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn cart(image: &str) -> (Key, Member) {
+        let object = json!({
+            "metadata": {"name": "cart", "generation": 2, "creationTimestamp": NOW},
+            "spec": {"template": {"spec": {"containers": [{"image": image}]}}},
+        });
+        let arena = Arena::new();
+        let (workload, member) =
+            observe::member(Workload::new(KIND, Value::from_json(&object, &arena))).unwrap();
+        (
+            Key {
+                namespace: "shop".into(),
+                workload,
+            },
+            member,
+        )
+    }
+
+    #[test]
+    fn changes_wait_in_order_through_a_failed_write() {
+        let (mut tracker, key) = (Tracker::default(), cart("a").0);
+        tracker.update(KIND, "1", Some(cart("a")), None);
+        tracker.update(KIND, "1", Some(cart("b")), Some(NOW));
+        let work = tracker.take(&key, NOW);
+        tracker.update(KIND, "1", Some(cart("c")), Some(NOW));
+        assert_eq!(tracker.update(KIND, "1", Some(cart("c")), Some(NOW)), []);
+        tracker.give_back(&key, work);
+        let work = tracker.take(&key, NOW);
+        let images: Vec<_> = work
+            .changes
+            .iter()
+            .map(|(_, it)| &it.templates[0].images[0])
+            .collect();
+        assert_eq!(images, ["a", "b", "c"]);
+        assert_eq!(work.gap, Some(KIND));
+    }
+
+    #[test]
+    fn a_relist_finds_what_was_deleted_meanwhile_and_frees_it() {
+        let (mut tracker, key) = (Tracker::default(), cart("a").0);
+        tracker.update(KIND, "1", Some(cart("a")), None);
+        tracker.begin_list(KIND);
+        tracker.update(KIND, "1", Some(cart("a")), None);
+        assert_eq!(tracker.end_list(KIND), []);
+        tracker.begin_list(KIND);
+        assert_eq!(tracker.end_list(KIND), std::slice::from_ref(&key));
+        assert_eq!(tracker.take(&key, NOW).latest.templates, []);
+        assert!(tracker.entries.is_empty() && tracker.places.is_empty());
+    }
+}

@@ -1,0 +1,72 @@
+//! Keeps each ChangeWindow's status in step with the clock. Admission never reads this status.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Resource;
+use kube::runtime::controller::Action;
+
+use super::frame::status::{self, Finding};
+use super::frame::{self, Context, watch};
+use tidegate_api::kardinal::{ChangeWindow, ChangeWindowStatus};
+use tidegate_policy::window_state;
+
+/// Timers run on another clock than the wall's, so a long wait is taken in steps.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub async fn run(context: Arc<Context>) {
+    let controller = watch::controller(&context.client, watch::any_change);
+    frame::drive("window", controller, context, reconcile).await;
+}
+
+async fn reconcile(window: Arc<ChangeWindow>, context: Arc<Context>) -> anyhow::Result<Action> {
+    let (status, news) = plan(&window, frame::now());
+    status::write(&context.client, &*window, &status).await?;
+    if let Some(reason) = news {
+        context
+            .events
+            .normal(&window.object_ref(&()), reason, &status.reason)
+            .await;
+    }
+    let wait = status.until.map(|at| frame::until(at).min(LONGEST_WAIT));
+    Ok(wait.map_or_else(Action::await_change, frame::requeue))
+}
+
+/// The new status, and its reason if that has changed.
+fn plan(window: &ChangeWindow, now: Timestamp) -> (ChangeWindowStatus, Option<&'static str>) {
+    let state = window
+        .spec
+        .window()
+        .map(|window| window_state(&window, now));
+    let (active, until, reason, message) = match state {
+        Ok(state) if state.active => (Some(true), state.until, "Blocking", "blocks changes".into()),
+        Ok(state) => (
+            Some(false),
+            state.until,
+            "Allowing",
+            "allows changes".into(),
+        ),
+        Err(error) => (None, None, "Invalid", error.to_string()),
+    };
+    let message = until
+        .map(|at| format!("{message} until {at}"))
+        .unwrap_or(message);
+    let finding = Finding {
+        type_: "Active",
+        holds: active,
+        reason,
+        message: &message,
+    };
+    let generation = window.metadata.generation;
+    let mut conditions = window.status.clone().unwrap_or_default().conditions;
+    let is_news = status::set_condition(&mut conditions, &finding, generation, now);
+    let status = ChangeWindowStatus {
+        active,
+        until,
+        reason: message,
+        observed_generation: generation,
+        conditions,
+    };
+    (status, is_news.then_some(reason))
+}

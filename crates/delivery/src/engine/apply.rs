@@ -1,0 +1,100 @@
+//! The only writes of a delivery.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::site::Site;
+use super::survey::unserved;
+use super::{Adopt, Cluster, Engine, Error, Owner, Plan, State, Survey, all, compare, prepare};
+use tidegate_api::{ObjectKey, keys};
+
+/// How often, and how long apart, to look for a kind whose definition was just applied.
+const KIND_LOOKS: u32 = 40;
+const KIND_PAUSE: Duration = Duration::from_millis(250);
+
+impl Engine {
+    /// Applies in order and gives the new inventory. It prunes only once every write has gone in.
+    pub async fn apply(&self, plan: Plan<'_>) -> Result<Vec<ObjectKey>, Error> {
+        let survey = plan.survey;
+        for (item, is_replaced) in plan.writes {
+            if let Some(live) = item.live.as_ref().filter(|_| is_replaced) {
+                survey.site.delete(&item.key, live, false).await?;
+            }
+            if let Some(desired) = &item.desired {
+                if let Some(live) = item.live.as_ref().filter(|_| !is_replaced) {
+                    unclaim(survey, &item.key, desired, live).await?;
+                }
+                write(&survey.site, &item.key, desired).await?;
+            }
+        }
+        let has_pruned = !plan.prunes.is_empty();
+        let prunes = plan
+            .prunes
+            .iter()
+            .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
+        delete(&survey.site, prunes.collect()).await?;
+        let inventory = survey.keys(|it| !(has_pruned && it.state == State::Extra));
+        // A kind that this apply defined could not be watched before.
+        self.follow(&survey.owner, &survey.site, inventory.iter().collect())
+            .await?;
+        Ok(inventory)
+    }
+
+    /// Deletes the objects of `inventory` that `owner` still holds, except those to `keep`.
+    pub async fn remove(
+        &self,
+        owner: &Owner,
+        cluster: &Cluster,
+        inventory: &[ObjectKey],
+        keep: Option<fn(&Value) -> bool>,
+    ) -> Result<(), Error> {
+        let site = self.site(cluster);
+        let lives = all(inventory.iter().map(|key| site.get(key)).collect()).await?;
+        let found = inventory.iter().zip(&lives);
+        let found = found.filter_map(|(key, live)| Some((key, live.as_ref()?)));
+        let doomed = found
+            .filter(|(_, live)| compare::is_held_by(live, owner) && !compare::is_kept(live, keep));
+        delete(&site, doomed.collect()).await
+    }
+}
+
+/// With another tool's mark on it, an object that was taken over would never be pruned.
+async fn unclaim(
+    survey: &Survey,
+    key: &ObjectKey,
+    desired: &Value,
+    live: &Value,
+) -> Result<(), Error> {
+    if survey.options.adopt != Adopt::Claimed || !compare::annotation(live, keys::OWNER).is_empty()
+    {
+        return Ok(());
+    }
+    for (map, mark) in compare::claims(desired, live) {
+        survey
+            .site
+            .merge(key, &json!({"metadata": {map: {mark: null}}}))
+            .await?;
+    }
+    Ok(())
+}
+
+async fn write(site: &Site, key: &ObjectKey, object: &Value) -> Result<(), Error> {
+    for _ in 0..KIND_LOOKS {
+        if site.apply(key, object, false).await?.is_some() {
+            return Ok(());
+        }
+        tokio::time::sleep(KIND_PAUSE).await;
+    }
+    Err(unserved(key))
+}
+
+/// What others depend on goes last.
+async fn delete(site: &Site, mut objects: Vec<(&ObjectKey, &Value)>) -> Result<(), Error> {
+    objects.sort_by_cached_key(|(key, _)| Reverse(prepare::rank(key)));
+    for (key, live) in objects {
+        site.delete(key, live, false).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! Rehearses a delivery with the API server, and puts it to the gates. Nothing is written.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Engine, Error, Hold, Item, State, Survey, all, compare, prepare};
+use tidegate_api::ObjectKey;
+use tidegate_offline::with_defaults;
+use tidegate_policy::{self as policy, Shipment};
+
+/// How our admission webhook starts a denial.
+const DENIAL: &str = "tidegate denied ";
+
+/// Deleting one of these deletes data or other objects, so none is ever replaced.
+const IRREPLACEABLE: [&str; 4] = [
+    "CustomResourceDefinition",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+];
+
+/// What to put right, besides what the source has changed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    pub prune: bool,
+    /// Also writes the deleted and the drifted. Set it until a set has once been applied whole:
+    /// what an interrupted apply did not reach reads as deleted.
+    pub heal: bool,
+}
+
+pub enum Clearance<'s> {
+    Nothing,
+    Held(Hold),
+    Cleared(Plan<'s>),
+}
+
+/// Writes that the API server would take and the gates allow.
+pub struct Plan<'s> {
+    pub(super) survey: &'s Survey,
+    /// Each with whether it has to be deleted first.
+    pub(super) writes: Vec<(&'s Item, bool)>,
+    pub(super) prunes: Vec<&'s Item>,
+}
+
+impl Plan<'_> {
+    /// All that may exist at any moment of the apply. Store it first, so a kill loses nothing.
+    pub fn inventory(&self) -> Vec<ObjectKey> {
+        self.survey.keys(|_| true)
+    }
+}
+
+/// What a dry run made of one write.
+enum Rehearsed {
+    Stored(Value),
+    /// It depends on an earlier write.
+    Later,
+    Replaced,
+    Denied(String),
+}
+
+impl Engine {
+    pub async fn clear<'s>(
+        &self,
+        survey: &'s Survey,
+        scope: Scope,
+    ) -> Result<Clearance<'s>, Error> {
+        self.remember(&survey.owner, |it| it.held = None);
+        let is_written = |item: &&Item| match item.state {
+            State::New | State::Changed => true,
+            State::Deleted | State::Drifted(_) => scope.heal,
+            State::Synced | State::Extra | State::Kept => false,
+        };
+        let (writes, others): (Vec<_>, Vec<_>) = survey.items.iter().partition(is_written);
+        let (prunes, others): (Vec<_>, Vec<_>) =
+            (others.into_iter()).partition(|it| scope.prune && it.state == State::Extra);
+        if writes.is_empty() && prunes.is_empty() {
+            return Ok(Clearance::Nothing);
+        }
+        let each = writes.iter().enumerate();
+        let each = each.map(|(index, item)| rehearse(survey, item, &writes[..index]));
+        let outcomes = all(each.collect()).await?;
+        let doomed = prunes
+            .iter()
+            .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
+        all(Vec::from_iter(
+            doomed.map(|(key, live)| survey.site.delete(key, live, true)),
+        ))
+        .await?;
+        let denial = outcomes.iter().find_map(|it| match it {
+            Rehearsed::Denied(message) => Some(Hold::by_admission(message)),
+            _ => None,
+        });
+        let replaced = outcomes.iter().map(|it| matches!(it, Rehearsed::Replaced));
+        let plan = Plan {
+            survey,
+            writes: writes.into_iter().zip(replaced).collect(),
+            prunes,
+        };
+        let mut hold = None;
+        if let Some(feed) = &self.0.feed {
+            let shipment = shipment(&plan, outcomes, &others).await?;
+            hold = self.ask_gates(feed, &survey.owner, shipment).await?;
+        }
+        Ok(hold
+            .or(denial)
+            .map_or(Clearance::Cleared(plan), Clearance::Held))
+    }
+}
+
+async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Rehearsed, Error> {
+    let desired = item.desired.as_ref().unwrap_or(&Value::Null);
+    let error = match survey.site.apply(&item.key, desired, true).await {
+        Ok(stored) => return Ok(stored.map_or(Rehearsed::Later, Rehearsed::Stored)),
+        Err(error) => error,
+    };
+    let Error::Refused { code, message, .. } = &error else {
+        return Err(error);
+    };
+    let provides = |it: &&Item| {
+        let is_missed = it.live.is_none()
+            && matches!(code, 403 | 404)
+            && (message.contains(&format!("{:?} not found", it.key.name))
+                || message.contains(&format!("with name {} was found", it.key.name)));
+        is_missed
+            || it
+                .desired
+                .as_ref()
+                .is_some_and(|it| prepare::defines(it, &item.key))
+    };
+    let may_replace = survey.options.replace
+        && !IRREPLACEABLE.contains(&&*item.key.kind)
+        && item.live.as_ref().is_some_and(|live| {
+            compare::is_held_by(live, &survey.owner) && !compare::is_kept(live, survey.options.keep)
+        });
+    let is_immutable = [
+        "immutable",
+        "updates to statefulset spec",
+        "pod updates may not",
+        "cannot change roleRef",
+    ]
+    .iter()
+    .any(|it| message.contains(it));
+    if let Some((_, denial)) = message.split_once(DENIAL).filter(|_| *code == 403) {
+        Ok(Rehearsed::Denied(denial.to_owned()))
+    } else if earlier.iter().any(provides) {
+        Ok(Rehearsed::Later)
+    } else if may_replace && *code == 422 && is_immutable {
+        Ok(Rehearsed::Replaced)
+    } else {
+        Err(error)
+    }
+}
+
+async fn shipment(
+    plan: &Plan<'_>,
+    outcomes: Vec<Rehearsed>,
+    others: &[&Item],
+) -> Result<Shipment, Error> {
+    let Survey {
+        owner,
+        cluster,
+        options,
+        site,
+        items,
+        ..
+    } = plan.survey;
+    let write = |((item, is_replaced), outcome): (&(&Item, bool), Rehearsed)| {
+        let new = match outcome {
+            Rehearsed::Stored(object) => object,
+            _ => with_defaults(item.desired.clone().unwrap_or_default()),
+        };
+        (
+            new,
+            item.live
+                .clone()
+                .filter(|_| !is_replaced)
+                .unwrap_or_default(),
+        )
+    };
+    let standing = others.iter().filter(|it| it.desired.is_some());
+    let standing = standing.filter_map(|it| it.live.as_ref());
+    let mut shipment = Shipment {
+        owner: ObjectKey {
+            api_version: "v1".into(),
+            kind: owner.kind.into(),
+            namespace: owner.namespace.clone(),
+            name: owner.name.clone(),
+        },
+        user: cluster.user.clone(),
+        namespace: options.namespace.clone(),
+        writes: plan.writes.iter().zip(outcomes).map(write).collect(),
+        prunes: plan
+            .prunes
+            .iter()
+            .map(|it| it.key.namespace.clone())
+            .collect(),
+        pruned: (plan.prunes.iter().filter_map(|it| it.live.clone()))
+            .filter(policy::is_workload)
+            .collect(),
+        standing: standing
+            .filter(|it| policy::is_workload(it))
+            .cloned()
+            .collect(),
+        is_remote: cluster.is_remote,
+        ..Shipment::default()
+    };
+    for item in items.iter().filter(|it| it.key.kind == "Namespace") {
+        let known = item.live.clone().or_else(|| item.desired.clone());
+        shipment
+            .namespaces
+            .extend(known.map(|it| (item.key.name.clone(), it)));
+    }
+    if cluster.is_remote {
+        let names = items
+            .iter()
+            .map(|it| &it.key.namespace)
+            .chain([&options.namespace]);
+        for name in names.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>() {
+            let key = ObjectKey {
+                api_version: "v1".into(),
+                kind: "Namespace".into(),
+                namespace: String::new(),
+                name: name.clone(),
+            };
+            shipment
+                .namespaces
+                .extend(site.get(&key).await?.map(|it| (key.name, it)));
+        }
+    }
+    Ok(shipment)
+}

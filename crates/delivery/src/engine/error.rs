@@ -1,0 +1,72 @@
+//! Why a delivery stopped, in words that may go in a status.
+
+use tidegate_api::{ObjectKey, keys};
+use tidegate_clients::program::one_line;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the source yields no objects, so nothing was applied or pruned")]
+    Empty,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{key} belongs to {holder}")]
+    Foreign { key: Box<ObjectKey>, holder: String },
+    #[error("{subject}: {message}")]
+    Refused {
+        subject: String,
+        code: u16,
+        message: String,
+    },
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+    #[error("the gates cannot be asked: {0}")]
+    Unjudged(String),
+}
+
+impl Error {
+    /// Whether the same call may succeed later with nothing changed.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Refused { code, .. } => matches!(code, 409 | 429 | 500..),
+            Self::Unreachable(_) | Self::Unjudged(_) => true,
+            Self::Empty | Self::Invalid(_) | Self::Foreign { .. } => false,
+        }
+    }
+
+    pub(super) fn owned_by(key: &ObjectKey, owner: &str) -> Self {
+        let advice = format!(
+            "rename it, or once that owner has dropped it or is gone, remove its annotation {}",
+            keys::OWNER
+        );
+        Self::foreign(key, format!("{}; {advice}", one_line(owner)))
+    }
+
+    pub(super) fn foreign(key: &ObjectKey, holder: String) -> Self {
+        let key = Box::new(key.clone());
+        Self::Foreign { key, holder }
+    }
+
+    pub(super) fn api(subject: &dyn ToString, error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused {
+                subject: one_line(&subject.to_string()),
+                code: status.code,
+                message: one_line(&status.message),
+            },
+            other => Self::Unreachable(one_line(&other.to_string())),
+        }
+    }
+
+    /// A complaint about a write may quote what was written, so of a Secret's only the field stays.
+    pub(super) fn write(key: &ObjectKey, mut error: kube::Error) -> Self {
+        if let kube::Error::Api(status) = &mut error
+            && key.kind == "Secret"
+            && !matches!(status.code, 401 | 403 | 404 | 409 | 429)
+        {
+            let causes = status.details.iter().flat_map(|it| &it.causes);
+            let fields: Vec<_> = causes.map(|it| format!(" {}", it.field)).collect();
+            status.message = format!("the API server refused it{}", fields.join(","));
+        }
+        Self::api(key, error)
+    }
+}

@@ -1,0 +1,262 @@
+//! How a cluster differs from a set of objects.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::compare::{self, annotation};
+use super::site::Site;
+use super::{Adopt, Cluster, Engine, Error, Options, Order, Owner, all, prepare};
+use tidegate_api::{ObjectKey, keys};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Synced,
+    /// It has never been delivered.
+    New,
+    /// The source has changed.
+    Changed,
+    /// It is in the inventory, and not in the cluster.
+    Deleted,
+    /// Someone else has changed it. This merge patch would undo that; a Secret's has no values.
+    Drifted(Value),
+    /// It has left the source.
+    Extra,
+    /// It has left the source, but is never deleted, or may no longer be read.
+    Kept,
+}
+
+pub struct Item {
+    pub key: ObjectKey,
+    pub state: State,
+    pub desired: Option<Value>,
+    pub live: Option<Value>,
+}
+
+pub struct Survey {
+    /// Of the whole set, as `sha256:…`.
+    pub hash: String,
+    /// The set in the order in which it is applied, then what has left it.
+    pub items: Vec<Item>,
+    pub(super) owner: Owner,
+    pub(super) cluster: Cluster,
+    pub(super) options: Options,
+    pub(super) site: Arc<Site>,
+}
+
+/// What a dry run showed of one version of a live object.
+pub struct Comparison {
+    resource_version: Value,
+    /// How it seemed to differ beforehand.
+    suspicion: Value,
+    drift: Option<Value>,
+}
+
+impl Survey {
+    /// The inventory while nothing is applied.
+    pub fn inventory(&self) -> Vec<ObjectKey> {
+        self.keys(|it| it.state != State::New)
+    }
+
+    pub(super) fn keys(&self, wanted: impl Fn(&Item) -> bool) -> Vec<ObjectKey> {
+        let items = self.items.iter().filter(|it| wanted(it));
+        let mut keys: Vec<_> = items.map(|it| it.key.clone()).collect();
+        keys.sort();
+        keys
+    }
+}
+
+impl Engine {
+    /// Compares the order with its cluster, and follows its objects from now on.
+    pub async fn survey(&self, order: Order) -> Result<Survey, Error> {
+        let Order {
+            owner,
+            cluster,
+            objects,
+            inventory,
+            options,
+        } = order;
+        let site = self.site(&cluster);
+        let (hash, desired) = prepare::seal(placed(&site, objects, &options).await?, &owner)?;
+        let wanted: HashSet<_> = desired.iter().map(|(key, _)| key.identity()).collect();
+        let left = inventory
+            .iter()
+            .filter(|it| !wanted.contains(&it.identity()));
+        let left: Vec<_> = left.collect();
+        let keys = desired
+            .iter()
+            .map(|(key, _)| key)
+            .chain(left.iter().copied());
+        self.follow(&owner, &site, keys.collect()).await?;
+        let lives = all(desired.iter().map(|(key, _)| site.get(key)).collect()).await?;
+        // The right to read what has left the source often goes with its namespace.
+        let remains = left.iter().map(|key| async {
+            match site.get(key).await {
+                Err(Error::Refused { code: 403, .. }) => Ok(None),
+                found => found.map(Some),
+            }
+        });
+        let remains = all(remains.collect()).await?;
+
+        let listed: HashSet<_> = inventory.iter().map(ObjectKey::identity).collect();
+        let mut items = Vec::new();
+        for ((key, desired), live) in desired.into_iter().zip(lives) {
+            let is_listed = listed.contains(&key.identity());
+            let state = match &live {
+                None if is_listed => State::Deleted,
+                None => State::New,
+                Some(live) => {
+                    let adopt = match options.adopt {
+                        Adopt::Nothing if is_listed => Adopt::Unclaimed,
+                        adopt => adopt,
+                    };
+                    compare::may_write(&key, &desired, live, &owner, adopt)?;
+                    let differs = |key| annotation(live, key) != annotation(&desired, key);
+                    match hash != options.applied
+                        && (differs(keys::CONTENT_HASH) || differs(keys::OWNER))
+                    {
+                        true => State::Changed,
+                        false => State::Synced,
+                    }
+                }
+            };
+            let desired = Some(desired);
+            items.push(Item {
+                key,
+                state,
+                desired,
+                live,
+            });
+        }
+        let leftover = |(key, live): (&ObjectKey, Option<Option<Value>>)| {
+            let Some(live) = live else {
+                return Some(Item {
+                    key: key.clone(),
+                    state: State::Kept,
+                    desired: None,
+                    live: None,
+                });
+            };
+            let live = live.filter(|it| compare::is_held_by(it, &owner))?;
+            let holds = |it: &Item| {
+                prepare::defines(&live, &it.key)
+                    || key.kind == "Namespace" && it.key.namespace == key.name
+            };
+            let is_kept = compare::is_kept(&live, options.keep) || items.iter().any(holds);
+            let is_going = !live["metadata"]["deletionTimestamp"].is_null();
+            (!is_going).then(|| Item {
+                key: key.clone(),
+                state: if is_kept { State::Kept } else { State::Extra },
+                desired: None,
+                live: Some(live),
+            })
+        };
+        let left: Vec<_> = left.into_iter().zip(remains).filter_map(leftover).collect();
+        items.extend(left);
+        let mut survey = Survey {
+            hash,
+            items,
+            owner,
+            cluster,
+            options,
+            site,
+        };
+        self.find_drift(&mut survey).await?;
+        Ok(survey)
+    }
+
+    /// The live objects of an inventory, for when there is no set to compare them with.
+    pub async fn observe(
+        &self,
+        owner: &Owner,
+        cluster: &Cluster,
+        inventory: &[ObjectKey],
+    ) -> Result<Vec<(ObjectKey, Option<Value>)>, Error> {
+        let site = self.site(cluster);
+        self.follow(owner, &site, inventory.iter().collect())
+            .await?;
+        let lives = all(inventory.iter().map(|key| site.get(key)).collect()).await?;
+        Ok(inventory.iter().cloned().zip(lives).collect())
+    }
+
+    /// A live object can differ from its manifest only in spelling, as `500m` does from `0.5`, or
+    /// by a mutating webhook's doing. A dry run tells, and is needed once for each version.
+    async fn find_drift(&self, survey: &mut Survey) -> Result<(), Error> {
+        let mut known = self.remember(&survey.owner, |it| std::mem::take(&mut it.comparisons));
+        let mut comparisons = HashMap::new();
+        for item in survey
+            .items
+            .iter_mut()
+            .filter(|it| it.state == State::Synced)
+        {
+            let (key, Some(desired), Some(live)) = (&item.key, &item.desired, &item.live) else {
+                continue;
+            };
+            let drift = |wanted: &Value| {
+                let [mut wanted, mut live] = [wanted, live].map(compare::content);
+                let ignore = survey.options.ignore.as_ref();
+                let counts =
+                    ignore.is_none_or(|edit| edit(key, &mut wanted) && edit(key, &mut live));
+                let mut patch = compare::lacking(&wanted, &live).filter(|_| counts)?;
+                if key.kind == "Secret" {
+                    compare::conceal(&mut patch);
+                }
+                Some(patch)
+            };
+            let Some(suspicion) = drift(desired) else {
+                continue;
+            };
+            let version = &live["metadata"]["resourceVersion"];
+            let comparison = match known.remove(key) {
+                Some(it) if it.resource_version == *version && it.suspicion == suspicion => it,
+                _ => Comparison {
+                    resource_version: version.clone(),
+                    drift: match survey.site.apply(key, desired, true).await {
+                        Ok(outcome) => outcome.and_then(|it| drift(&it)),
+                        Err(error) if error.may_pass() => return Err(error),
+                        // Only a write that changes something is refused for what it changes.
+                        Err(_) => Some(suspicion.clone()),
+                    },
+                    suspicion,
+                },
+            };
+            if let Some(patch) = &comparison.drift {
+                item.state = State::Drifted(patch.clone());
+            }
+            comparisons.insert(key.clone(), comparison);
+        }
+        self.remember(&survey.owner, |it| it.comparisons = comparisons);
+        Ok(())
+    }
+}
+
+/// A kind that the cluster does not serve yet takes its scope from its definition in the set.
+async fn placed(
+    site: &Site,
+    mut objects: Vec<Value>,
+    options: &Options,
+) -> Result<Vec<Value>, Error> {
+    prepare::check(&objects)?;
+    let mut scopes = Vec::new();
+    for object in &objects {
+        let key = ObjectKey::of(object);
+        let defined = || {
+            let definition = objects.iter().find(|it| prepare::defines(it, &key))?;
+            Some(definition["spec"]["scope"] == "Namespaced")
+        };
+        let served = site.kind(&key).await?.map(|it| it.is_namespaced);
+        scopes.push(served.or_else(defined).ok_or_else(|| unserved(&key))?);
+    }
+    for (object, is_namespaced) in objects.iter_mut().zip(scopes) {
+        prepare::place(object, is_namespaced, options)?;
+    }
+    Ok(objects)
+}
+
+pub(super) fn unserved(key: &ObjectKey) -> Error {
+    let (version, kind) = (&key.api_version, &key.kind);
+    Error::Invalid(format!(
+        "{key}: the cluster serves no kind {kind} in {version}"
+    ))
+}

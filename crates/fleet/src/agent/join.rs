@@ -1,0 +1,157 @@
+//! Getting the agent's credentials: from its Secret, or by registering with a token.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::config::KubeConfigOptions;
+use kube::{Client, Config};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::link::Link;
+use super::manifests::{BOOTSTRAP, NAME};
+use crate::registration::objects::{self, object};
+use tidegate_api::fleet::{
+    ANSWER_LIFE, ANSWER_NAMESPACE, Cluster, ClusterGroup, ClusterRegistration, Pass,
+    RegistrationSpec,
+};
+use tidegate_clients::cluster::Objects;
+use tidegate_clients::login;
+
+const LOCAL_NAMESPACE: &str = "fleet-local";
+const LOCAL_CLUSTER: &str = "local";
+const RANDOM_KEY: &str = "clientRandom";
+/// Longer than a watch may be silent.
+const READ_LIMIT: Duration = Duration::from_secs(300);
+const LONGEST_POLL: Duration = Duration::from_secs(15);
+
+/// The cluster is its own manager, so there is nothing to register for.
+pub async fn local(client: &Client) -> anyhow::Result<Link> {
+    let namespace = object("Namespace", "", LOCAL_NAMESPACE, json!({}));
+    objects::ensure(client, &namespace).await?;
+    let clusters = Objects::of::<Cluster>(client, LOCAL_NAMESPACE);
+    if clusters.get(LOCAL_CLUSTER).await?.is_none() {
+        let labels = json!({"name": LOCAL_CLUSTER});
+        // A GitRepo that names no target deploys to this group.
+        let mut group = json!(ClusterGroup::new("default", Default::default()));
+        group["spec"]["selector"] = json!({"matchLabels": labels});
+        let groups = Objects::of::<ClusterGroup>(client, LOCAL_NAMESPACE);
+        groups.create(&group).await?;
+        let mut cluster = json!(Cluster::new(LOCAL_CLUSTER, Default::default()));
+        cluster["metadata"]["labels"] = labels;
+        clusters.create(&cluster).await?;
+    }
+    Ok(Link::new(client.clone(), LOCAL_NAMESPACE, LOCAL_CLUSTER))
+}
+
+/// A token is used only while the agent has no credentials that the manager takes.
+pub async fn remote(client: &Client, home: &str) -> anyhow::Result<Link> {
+    let secrets = Objects::of::<Secret>(client, home);
+    let has_token = secrets.get(BOOTSTRAP).await?.is_some();
+    match login::secret(client, home, NAME).await {
+        Ok(data) => {
+            let pass = Pass::read(&data).with_context(|| format!("the Secret {NAME}"))?;
+            let link = link(&pass).await?;
+            if !has_token || !link.is_turned_away().await {
+                return Ok(link);
+            }
+        }
+        Err(login::Error::Missing(_)) if has_token => {}
+        Err(login::Error::Missing(_)) => bail!(
+            "the namespace {home} has neither the Secret {NAME} nor {BOOTSTRAP}; \
+             apply the output of `tidegate agent manifests`"
+        ),
+        Err(error) => return Err(error.into()),
+    }
+    let pass = register(client, home).await.context("cannot register")?;
+    objects::put(client, &pass.secret(home, NAME)).await?;
+    secrets.delete(BOOTSTRAP, None).await?;
+    tracing::info!(cluster = pass.cluster_name, "registered");
+    link(&pass).await
+}
+
+async fn register(client: &Client, home: &str) -> anyhow::Result<Pass> {
+    let mut data = login::secret(client, home, BOOTSTRAP).await?;
+    let pass = Pass::read(&data).with_context(|| format!("the Secret {BOOTSTRAP}"))?;
+    let client_random = match data.remove(RANDOM_KEY) {
+        Some(random) => random,
+        // Stored first, so that after a restart the manager knows this for the same agent.
+        None => {
+            let random = hex::encode(rand::random::<[u8; 32]>());
+            let body = json!({"stringData": {RANDOM_KEY: random}});
+            objects::put(client, &object("Secret", home, BOOTSTRAP, body)).await?;
+            random
+        }
+    };
+    let spec = RegistrationSpec {
+        client_id: match pass.client_id.as_str() {
+            "" => system_uid(client).await?,
+            given => given.into(),
+        },
+        client_random,
+        cluster_labels: pass.labels.clone(),
+    };
+    let answer = spec.answer_name();
+    let name = format!("request-{:016x}", rand::random::<u64>());
+    let manager = connect(&pass).await?;
+    let requests = Objects::of::<ClusterRegistration>(&manager, &pass.cluster_namespace);
+    let request: Value = json!(ClusterRegistration::new(&name, spec));
+    let sent = requests.create(&request).await;
+    sent.context("the request was not taken; has the token expired?")?;
+
+    let (deadline, mut pause) = (Instant::now() + ANSWER_LIFE, Duration::from_millis(100));
+    while Instant::now() < deadline {
+        sleep(pause).await;
+        pause = (pause * 3 / 2).min(LONGEST_POLL);
+        let mut data = match login::secret(&manager, ANSWER_NAMESPACE, &answer).await {
+            Ok(data) => data,
+            Err(login::Error::Missing(_)) => continue,
+            // The error would name the answer, and its name is its password.
+            Err(_) => bail!("cannot read the manager's answer; has the token expired?"),
+        };
+        let mut take = |key: &str| data.remove(key).unwrap_or_default();
+        if take("request") != name {
+            continue;
+        }
+        let refusal = take("refusal");
+        anyhow::ensure!(refusal.is_empty(), "{refusal}");
+        return Ok(Pass {
+            token: take("token"),
+            cluster_name: take("clusterName"),
+            ..pass
+        });
+    }
+    bail!("the manager gave no answer")
+}
+
+async fn system_uid(client: &Client) -> anyhow::Result<String> {
+    let system = Objects::of::<Namespace>(client, "")
+        .get("kube-system")
+        .await?;
+    let uid = system.and_then(|it| it["metadata"]["uid"].as_str().map(String::from));
+    uid.context("there is no namespace kube-system to take a clientID from")
+}
+
+async fn link(pass: &Pass) -> anyhow::Result<Link> {
+    let (namespace, name) = (&pass.cluster_namespace, &pass.cluster_name);
+    Ok(Link::new(connect(pass).await?, namespace, name))
+}
+
+/// Goes through a kubeconfig, so that `HTTPS_PROXY` and `NO_PROXY` are honoured.
+async fn connect(pass: &Pass) -> anyhow::Result<Client> {
+    let authority = Some(&pass.authority).filter(|pem| !pem.is_empty());
+    let file = serde_json::from_value(json!({
+        "current-context": "manager",
+        "contexts": [{"name": "manager", "context": {"cluster": "manager", "user": "agent"}}],
+        "users": [{"name": "agent", "user": {"token": pass.token}}],
+        "clusters": [{"name": "manager", "cluster": {
+            "server": pass.url,
+            "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem)),
+        }}],
+    }))?;
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    config.read_timeout = Some(READ_LIMIT);
+    Ok(config.try_into()?)
+}

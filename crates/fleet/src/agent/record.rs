@@ -1,0 +1,126 @@
+//! What the agent remembers of a deployment, in a Secret on its own cluster.
+
+use std::io::Write;
+
+use anyhow::{Context as _, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Client;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::link::timed;
+use tidegate_api::fleet::{BundleDeploymentSpec, Options};
+use tidegate_api::json::text;
+use tidegate_api::{ObjectKey, names};
+use tidegate_clients::cluster::Objects;
+
+/// A label on a record.
+const MARK: &str = "tidegate.io/fleet-record";
+/// An annotation on a record: the deployment's name.
+const DEPLOYMENT: &str = "tidegate.io/bundle-deployment";
+const KEY: &str = "record.json.gz";
+/// The most that a Secret holds, less room for the inventory to grow in.
+const MAX_RELEASE_BYTES: usize = 900 << 10;
+
+/// It has no `Debug`, since the objects may be Secrets.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// When the deployment was last seen. See [`super::link::Link::tenure`].
+    pub tenure: String,
+    /// Whether the deployment, or an update staged for it, asks that its objects stay.
+    pub keep_resources: bool,
+    /// Those of the last write, less Helm's.
+    pub options: Options,
+    /// All that may have been written.
+    pub inventory: Vec<ObjectKey>,
+    pub hooks: Vec<ObjectKey>,
+    /// Whether any release was ever applied whole.
+    pub is_installed: bool,
+    /// Absent from the first write of an update to its last.
+    pub release: Option<Release>,
+}
+
+/// A rendering. It is kept because a chart may render differently each time, as one that makes up
+/// a password does.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Release {
+    pub id: String,
+    pub sync_generation: i64,
+    pub objects: Vec<Value>,
+    pub warnings: Vec<String>,
+}
+
+impl Release {
+    /// Whether it is the one that `spec` asks for.
+    pub fn answers(&self, spec: &BundleDeploymentSpec) -> bool {
+        self.id == spec.deployment_id && self.sync_generation == spec.options.force_sync_generation
+    }
+
+    /// Refuses what could be applied but not remembered.
+    pub fn check_size(&self) -> anyhow::Result<()> {
+        ensure!(
+            pack(self)?.len() <= MAX_RELEASE_BYTES,
+            "the rendered objects compress to more than {} KiB; split the Bundle",
+            MAX_RELEASE_BYTES >> 10
+        );
+        Ok(())
+    }
+}
+
+pub struct Records(Objects);
+
+impl Records {
+    pub fn new(client: &Client, home: &str) -> Self {
+        Self(Objects::of::<Secret>(client, home))
+    }
+
+    /// The deployments that have a record.
+    pub async fn names(&self) -> anyhow::Result<Vec<String>> {
+        let name = |secret: &Value| text(&secret["metadata"]["annotations"][DEPLOYMENT]).to_owned();
+        let names = timed(self.0.list(MARK)).await?;
+        Ok(names.iter().map(name).filter(|it| !it.is_empty()).collect())
+    }
+
+    pub async fn load(&self, deployment: &str) -> anyhow::Result<Option<Record>> {
+        let name = secret_name(deployment);
+        let read = |secret: Value| {
+            let packed = BASE64_STANDARD.decode(text(&secret["data"][KEY])).ok()?;
+            serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(&*packed))).ok()
+        };
+        let damaged = || format!("the agent's Secret {name} is damaged; delete it to start afresh");
+        let secret = timed(self.0.get(&name)).await?;
+        secret.map(|it| read(it).with_context(damaged)).transpose()
+    }
+
+    pub async fn store(&self, deployment: &str, record: &Record) -> anyhow::Result<()> {
+        let name = secret_name(deployment);
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": name, "labels": {MARK: "true"}, "annotations": {DEPLOYMENT: deployment}},
+            "data": {KEY: BASE64_STANDARD.encode(pack(record)?)},
+        });
+        let stored = timed(self.0.apply(&name, &secret, false)).await;
+        stored.map(drop).context("cannot store the inventory")
+    }
+
+    pub async fn delete(&self, deployment: &str) -> anyhow::Result<()> {
+        timed(self.0.delete(&secret_name(deployment), None)).await
+    }
+}
+
+fn secret_name(deployment: &str) -> String {
+    format!("tidegate-record-{}", names::child(&[deployment]))
+}
+
+fn pack(value: &impl Serialize) -> anyhow::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(&serde_json::to_vec(value)?)?;
+    Ok(encoder.finish()?)
+}

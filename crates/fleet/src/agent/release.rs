@@ -1,0 +1,117 @@
+//! A Content and its options, rendered for this cluster.
+
+use anyhow::Context as _;
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::{Value, json};
+
+use super::hooks;
+use super::link::timed;
+use super::record::Release;
+use crate::bundle_format as bundle;
+use tidegate_api::fleet::{BundleDeploymentSpec, BundleResource, Options, shortened};
+use tidegate_clients::cluster::Objects;
+use tidegate_delivery::engine::Cluster;
+
+/// A release on its way in.
+pub struct Pending {
+    pub release: Release,
+    pub hooks: Vec<Value>,
+    /// Whether the hooks before it have run. From then on, every attempt uses this rendering.
+    pub has_begun: bool,
+}
+
+/// `cluster` has the deployment's rights, so `valuesFrom` reads only what the deployment may.
+pub async fn render(
+    cluster: &Cluster,
+    name: &str,
+    spec: &BundleDeploymentSpec,
+    resources: &[BundleResource],
+) -> anyhow::Result<Pending> {
+    let options = &spec.options;
+    let mut sources = Vec::new();
+    for key in bundle::value_sources(options) {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", &key.kind));
+        let found =
+            timed(Objects::new(&cluster.client, &resource, &key.namespace).get(&key.name)).await;
+        sources.extend(found.with_context(|| format!("helm.valuesFrom: cannot read {key}"))?);
+    }
+    let (kube_version, api_versions) = cluster.capabilities().await?;
+    let input = bundle::Input {
+        name,
+        resources,
+        options,
+        sources: &sources,
+        kube_version: Some(&kube_version),
+        api_versions: &api_versions,
+    };
+    let mut rendered = bundle::render(input).await?;
+    let marks = marks(name);
+    for object in rendered.objects.iter_mut().chain(&mut rendered.hooks) {
+        json_patch::merge(object, &marks);
+    }
+    let release = Release {
+        id: spec.deployment_id.clone(),
+        sync_generation: options.force_sync_generation,
+        objects: rendered.objects,
+        warnings: [unheeded(options), hooks::unheeded(&rendered.hooks)].concat(),
+    };
+    release.check_size()?;
+    Ok(Pending {
+        release,
+        hooks: rendered.hooks,
+        has_begun: false,
+    })
+}
+
+/// The keys by which Fleet, and the tools around it, know a Bundle's objects.
+fn marks(bundle: &str) -> Value {
+    let id = shortened(&format!("default-{bundle}"));
+    let hash = hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, id.as_bytes()));
+    json!({"metadata": {
+        "annotations": {"objectset.rio.cattle.io/id": id},
+        "labels": {"objectset.rio.cattle.io/hash": hash},
+    }})
+}
+
+fn unheeded(options: &Options) -> Vec<String> {
+    let helm = &options.helm;
+    let warnings = [
+        (
+            helm.atomic,
+            "helm.atomic has no effect: a release that fails is not rolled back",
+        ),
+        (
+            helm.max_history != 0,
+            "helm.maxHistory has no effect: no Helm release is recorded",
+        ),
+        (
+            (options.correct_drift.as_ref()).is_some_and(|it| it.keep_fail_history),
+            "correctDrift.keepFailHistory has no effect: no Helm release is recorded",
+        ),
+        (
+            !helm.values_files.is_empty(),
+            "helm.valuesFiles has no effect outside a fleet.yaml",
+        ),
+    ];
+    let due = warnings.into_iter().filter(|(is_set, _)| *is_set);
+    due.map(|(_, warning)| warning.into()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_label_is_the_sha1_of_the_id() {
+        let metadata = &marks("shop")["metadata"];
+        assert_eq!(
+            metadata["annotations"]["objectset.rio.cattle.io/id"],
+            "default-shop"
+        );
+        assert_eq!(
+            metadata["labels"]["objectset.rio.cattle.io/hash"],
+            "e3666daabb05e44dea1674e0e470cfd27d7a2f44"
+        );
+    }
+}

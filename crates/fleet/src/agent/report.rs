@@ -1,0 +1,276 @@
+//! What the agent found, as a BundleDeployment's status. No I/O.
+
+use jiff::Timestamp;
+
+use super::compare;
+use super::record::Release;
+use tidegate_api::ObjectKey;
+use tidegate_api::fleet::{
+    BundleDeployment, BundleDeploymentStatus, HealthSummary, MAX_LISTED, ModifiedStatus,
+    NonReadyStatus, Options,
+};
+use tidegate_api::json::text;
+use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_delivery::engine::conceal;
+use tidegate_delivery::engine::{Item, State};
+use tidegate_delivery::health::Health;
+
+const MAX_PATCH_BYTES: usize = 2048;
+/// Stands for a patch that is too long for a status, or that cannot be worked out.
+const UNSHOWN_PATCH: &str = "{}";
+
+pub enum Outcome {
+    /// There is nothing new to say.
+    Unchanged,
+    /// A reason and a message. Something else must happen before the release is applied.
+    Waiting(&'static str, String),
+    /// This cluster's own gates are closed.
+    Held(String),
+    Failed(String),
+    /// The release is applied, but its objects cannot be read.
+    Unwatched(String),
+    Deployed(Findings),
+}
+
+impl Outcome {
+    /// Whether the next attempt has to wait its turn.
+    pub fn is_setback(&self) -> bool {
+        matches!(self, Self::Held(_) | Self::Failed(_) | Self::Unwatched(_))
+    }
+}
+
+/// How the cluster compares with a release that was applied whole.
+#[derive(Default)]
+pub struct Findings {
+    /// As `namespace/name`.
+    pub release: String,
+    pub modified: Vec<ModifiedStatus>,
+    /// Why drift could not be corrected.
+    pub uncorrected: Option<String>,
+    resources: Vec<ObjectKey>,
+    non_ready: Vec<NonReadyStatus>,
+    warnings: Vec<String>,
+}
+
+impl Findings {
+    pub fn new(release: &Release, items: &[Item], options: &Options) -> Self {
+        let wanted = || items.iter().filter(|it| it.desired.is_some());
+        // A chart may put a Secret's values anywhere, and the report leaves the cluster.
+        let has_secrets = (options.helm.values_from.iter()).any(|it| it.secret_key_ref.is_some());
+        Self {
+            modified: items
+                .iter()
+                .filter_map(|it| modification(it, has_secrets))
+                .collect(),
+            resources: wanted().map(|it| it.key.clone()).collect(),
+            non_ready: wanted().filter_map(|it| ailment(it, options)).collect(),
+            warnings: release.warnings.iter().take(MAX_LISTED).cloned().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The first thing that is wrong.
+    fn complaint(&self) -> Option<(&'static str, String)> {
+        if let Some(it) = self.non_ready.first() {
+            return Some((
+                "NotReady",
+                format!("{}: {}", it.key, it.summary.message.join(", ")),
+            ));
+        }
+        let it = self.modified.first()?;
+        let cause =
+            (self.uncorrected.as_ref()).map(|cause| format!(", and cannot be corrected: {cause}"));
+        let state = it.state().to_lowercase();
+        Some((
+            "Modified",
+            format!("{} is {state}{}", it.key, cause.unwrap_or_default()),
+        ))
+    }
+}
+
+fn modification(item: &Item, has_secrets: bool) -> Option<ModifiedStatus> {
+    let mut entry = ModifiedStatus {
+        key: item.key.clone(),
+        ..ModifiedStatus::default()
+    };
+    match &item.state {
+        State::Synced | State::Kept => return None,
+        State::New | State::Deleted => entry.missing = true,
+        State::Extra => entry.delete = true,
+        State::Changed => entry.patch = UNSHOWN_PATCH.into(),
+        State::Drifted(patch) => {
+            let mut patch = patch.clone();
+            if has_secrets {
+                conceal(&mut patch);
+            }
+            let patch = Some(patch.to_string()).filter(|it| it.len() <= MAX_PATCH_BYTES);
+            entry.patch = patch.unwrap_or_else(|| UNSHOWN_PATCH.into());
+        }
+    }
+    Some(entry)
+}
+
+fn ailment(item: &Item, options: &Options) -> Option<NonReadyStatus> {
+    let live = item.live.as_ref()?;
+    let health = compare::health(live, options);
+    let error = match health {
+        Health::Healthy | Health::Suspended(_) => return None,
+        Health::Progressing(_) | Health::Unavailable(_) => false,
+        Health::Degraded(_) => true,
+    };
+    Some(NonReadyStatus {
+        key: item.key.clone(),
+        uid: text(&live["metadata"]["uid"]).into(),
+        summary: HealthSummary {
+            state: if error { "error" } else { "in-progress" }.into(),
+            error,
+            transitioning: !error,
+            message: vec![health.cause().into()],
+        },
+    })
+}
+
+/// The whole status, or `None` to leave it be. The same outcome always gives the same status.
+pub fn status(
+    deployment: &BundleDeployment,
+    outcome: &Outcome,
+    now: Timestamp,
+) -> Option<BundleDeploymentStatus> {
+    let mut status = deployment.status.clone().unwrap_or_default();
+    let mut conditions = std::mem::take(&mut status.conditions);
+    let mut set = |type_, holds, reason: &str, message: &str| {
+        let finding = Finding {
+            type_,
+            holds,
+            reason,
+            message,
+        };
+        // With a generation in it, a status would be written again whenever an update is staged.
+        set_condition(&mut conditions, &finding, None, now);
+    };
+    // `Deployed` is false only for a failure, since that is what ErrApplied means.
+    let (type_, holds, reason, message) = match outcome {
+        Outcome::Unchanged => return None,
+        Outcome::Waiting(reason, message) => ("Deployed", None, *reason, message.as_str()),
+        Outcome::Held(message) => ("Deployed", None, "HeldByGate", message.as_str()),
+        Outcome::Failed(message) => ("Deployed", Some(false), "Failed", message.as_str()),
+        Outcome::Unwatched(message) => ("Monitored", Some(false), "Failed", message.as_str()),
+        Outcome::Deployed(_) => ("Monitored", Some(true), "Watching", ""),
+    };
+    set(type_, holds, reason, message);
+    let shown = if message.is_empty() { "True" } else { message };
+    if type_ == "Monitored" {
+        set("Deployed", Some(true), "Applied", "");
+        status.applied_deployment_id = deployment.spec.deployment_id.clone();
+        status.sync_generation = Some(deployment.spec.options.force_sync_generation);
+        (status.display.deployed, status.display.monitored) = ("True".into(), shown.into());
+    } else {
+        status.display.deployed = shown.into();
+    }
+    if let Outcome::Deployed(findings) = outcome {
+        let warnings = findings.warnings.join("; ");
+        let reason = if warnings.is_empty() {
+            "Installed"
+        } else {
+            "InstalledWithWarnings"
+        };
+        set("Installed", Some(true), reason, &warnings);
+        match findings.complaint() {
+            Some((reason, message)) => set("Ready", Some(false), reason, &message),
+            None => set("Ready", Some(true), "Ready", ""),
+        }
+        list(&mut status, findings);
+    } else {
+        set("Ready", Some(false), reason, message);
+        status.ready = false;
+    }
+    status.conditions = conditions;
+    let mut reported = BundleDeployment::new("", deployment.spec.clone());
+    reported.status = Some(status.clone());
+    status.display.state = reported.state().to_string();
+    Some(status)
+}
+
+fn list(status: &mut BundleDeploymentStatus, findings: &Findings) {
+    status.release = findings.release.clone();
+    status.resources = findings.resources.clone();
+    status.ready = findings.non_ready.is_empty();
+    status.non_modified = findings.modified.is_empty();
+    status.non_ready_status = findings.non_ready.clone();
+    status.modified_status = findings.modified.clone();
+    status.count_resources();
+    status.incomplete_state = findings.non_ready.len().max(findings.modified.len()) > MAX_LISTED;
+    status.non_ready_status.truncate(MAX_LISTED);
+    status.modified_status.truncate(MAX_LISTED);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn report(
+        deployment: &mut BundleDeployment,
+        outcome: &Outcome,
+        second: i64,
+    ) -> BundleDeploymentStatus {
+        deployment.status = status(deployment, outcome, Timestamp::from_second(second).unwrap());
+        deployment.status.clone().unwrap()
+    }
+
+    fn deployment(id: &str) -> BundleDeployment {
+        let spec = json!({"deploymentID": id, "stagedDeploymentID": id});
+        BundleDeployment::new("shop", serde_json::from_value(spec).unwrap())
+    }
+
+    #[test]
+    fn each_outcome_has_its_state_and_is_reported_once() {
+        for (outcome, state) in [
+            (Outcome::Waiting("Paused", "paused".into()), "WaitApplied"),
+            (Outcome::Held("held by freeze".into()), "WaitApplied"),
+            (Outcome::Failed("no".into()), "ErrApplied"),
+            (Outcome::Unwatched("no".into()), "NotReady"),
+            (Outcome::Deployed(Findings::default()), "Ready"),
+        ] {
+            let mut deployment = deployment("s-1:1");
+            let first = report(&mut deployment, &outcome, 1);
+            assert_eq!(first.display.state, state);
+            assert_eq!(report(&mut deployment, &outcome, 2), first);
+        }
+    }
+
+    #[test]
+    fn a_patch_shows_no_value_that_may_have_come_from_a_secret() {
+        let items = [Item {
+            key: ObjectKey::default(),
+            state: State::Drifted(json!({"data": {"key": "hunter2"}})),
+            desired: Some(json!({})),
+            live: Some(json!({})),
+        }];
+        let options = json!({"helm": {"valuesFrom": [{"secretKeyRef": {"name": "db"}}]}});
+        let options = serde_json::from_value(options).unwrap();
+        let findings = Findings::new(&Release::default(), &items, &options);
+        assert_eq!(findings.modified[0].patch, r#"{"data":{"key":"(hidden)"}}"#);
+    }
+
+    #[test]
+    fn long_lists_are_counted_whole_and_then_cut() {
+        let missing = |number: usize| Item {
+            key: ObjectKey::of(
+                &json!({"kind": "ConfigMap", "metadata": {"name": number.to_string()}}),
+            ),
+            state: State::Deleted,
+            desired: Some(json!({})),
+            live: None,
+        };
+        let items = Vec::from_iter((0..12).map(missing));
+        let findings = Findings::new(&Release::default(), &items, &Options::default());
+        let status = report(&mut deployment("s-1:1"), &Outcome::Deployed(findings), 1);
+        assert_eq!(
+            (status.resource_counts.missing, status.modified_status.len()),
+            (12, 10)
+        );
+        assert!(status.incomplete_state && status.display.state == "Modified");
+    }
+}

@@ -1,0 +1,301 @@
+//! Looks after one deployment, from its first sight to its removal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::deploy::Deployer;
+use super::record::{Record, Release};
+use super::release::{self, Pending};
+use super::report::{self, Outcome};
+use super::{Agent, deploy};
+use crate::bundle_format as bundle;
+use tidegate_api::failure;
+use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, content_name};
+use tidegate_clients::program::one_line;
+use tidegate_controller::frame;
+
+/// For what no watch announces.
+const RESYNC: Duration = Duration::from_mins(15);
+/// Lets a burst of changes settle into one pass.
+const SETTLE: Duration = Duration::from_millis(100);
+/// The manager grants a Content a moment after it names it, so at first a refusal is no failure.
+const GRANT_WAIT: Duration = Duration::from_secs(60);
+/// Bounds a fight with another controller over a field.
+const CORRECTION_GAP: Duration = Duration::from_secs(3);
+const REPORT_RETRY: Duration = Duration::from_secs(5);
+
+pub struct Worker {
+    agent: Arc<Agent>,
+    name: String,
+    /// As stored. `None` until it has been read.
+    record: Option<Record>,
+    pending: Option<Pending>,
+    /// When the Content was first refused.
+    refused: Option<Instant>,
+    corrected: Option<Instant>,
+}
+
+/// One pass over a deployment, and when the next is due.
+struct Pass {
+    spec: BundleDeploymentSpec,
+    outcome: Outcome,
+    next: Instant,
+}
+
+impl Worker {
+    pub fn new(agent: Arc<Agent>, name: &str) -> Self {
+        Self {
+            agent,
+            name: name.into(),
+            record: None,
+            pending: None,
+            refused: None,
+            corrected: None,
+        }
+    }
+
+    /// Returns the deployment's name once nothing is left to do for it.
+    pub async fn run(mut self, bell: Arc<Notify>) -> String {
+        let (agent, mut last) = (self.agent.clone(), None::<Pass>);
+        loop {
+            let (slot, started) = (agent.slots.acquire().await, Instant::now());
+            let deployment = agent.deployments.lock().get(&self.name).cloned();
+            let next = match deployment {
+                None => match Box::pin(self.remove()).await {
+                    Ok(true) => {
+                        agent.backoff.succeeded(&self.name, started.elapsed());
+                        return self.name;
+                    }
+                    Ok(false) => started + RESYNC,
+                    Err(error) => self.back_off(&error, started),
+                },
+                Some(deployment) => {
+                    // Our own report of a failure wakes us, and must not cut the wait short.
+                    let rests = |it: &Pass| {
+                        it.outcome.is_setback() && it.spec == deployment.spec && started < it.next
+                    };
+                    let pass = match last.take().filter(rests) {
+                        Some(pass) => pass,
+                        None => Box::pin(self.pass(&deployment)).await,
+                    };
+                    let pass = last.insert(pass);
+                    match self.report(&deployment, &pass.outcome).await {
+                        true => pass.next,
+                        false => pass.next.min(Instant::now() + REPORT_RETRY),
+                    }
+                }
+            };
+            drop(slot);
+            tokio::select! {
+                () = bell.notified() => sleep(SETTLE).await,
+                () = sleep_until(next) => {}
+            }
+        }
+    }
+
+    fn back_off(&self, error: &anyhow::Error, started: Instant) -> Instant {
+        let retry = self
+            .agent
+            .backoff
+            .failed(&self.name, error, started.elapsed());
+        Instant::now() + retry.after
+    }
+
+    /// Returns whether the manager has the outcome, or is about to send a fresher deployment.
+    async fn report(&self, deployment: &BundleDeployment, outcome: &Outcome) -> bool {
+        let Some(wanted) = report::status(deployment, outcome, frame::now()) else {
+            return true;
+        };
+        let reported = self.agent.link.report(deployment, &wanted).await;
+        if let Err(error) = &reported {
+            tracing::debug!(
+                name = self.name,
+                error = failure::chain(error),
+                "cannot report"
+            );
+        }
+        reported.is_ok()
+    }
+
+    async fn pass(&mut self, deployment: &BundleDeployment) -> Pass {
+        let (started, spec) = (Instant::now(), &deployment.spec);
+        let (outcome, next) = match self.advance(deployment).await {
+            Ok((outcome, wait)) => {
+                self.agent.backoff.succeeded(&self.name, started.elapsed());
+                (outcome, Instant::now() + wait)
+            }
+            Err(error) => {
+                let message = one_line(&failure::chain(&error));
+                let outcome = match self.applied(spec) {
+                    Some(_) => Outcome::Unwatched(message),
+                    None => Outcome::Failed(message),
+                };
+                (outcome, self.back_off(&error, started))
+            }
+        };
+        let spec = spec.clone();
+        Pass {
+            spec,
+            outcome,
+            next,
+        }
+    }
+
+    /// The stored release, if it is the one that `spec` asks for.
+    fn applied(&self, spec: &BundleDeploymentSpec) -> Option<&Release> {
+        let release = self.record.as_ref()?.release.as_ref();
+        release.filter(|it| it.answers(spec))
+    }
+
+    async fn advance(
+        &mut self,
+        deployment: &BundleDeployment,
+    ) -> anyhow::Result<(Outcome, Duration)> {
+        let (agent, spec) = (self.agent.clone(), &deployment.spec);
+        self.note(spec).await?;
+        if spec.deployment_id.is_empty() || deployment.metadata.deletion_timestamp.is_some() {
+            return Ok((Outcome::Unchanged, RESYNC));
+        }
+        if self.applied(spec).is_none() {
+            if let Some(waiting) = self.obstacle(deployment) {
+                return Ok((waiting, RESYNC));
+            }
+            if let Some(setback) = self.deploy(spec).await? {
+                return Ok(setback);
+            }
+        }
+        let record = self.record.as_ref().context("there is no record")?;
+        let deployer = Deployer::new(&agent, &self.name, &spec.options).await?;
+        let drift = spec.options.correct_drift.as_ref();
+        let corrects = !spec.paused && drift.is_some_and(|it| it.enabled);
+        let may_correct = corrects
+            && self
+                .corrected
+                .is_none_or(|at| at.elapsed() >= CORRECTION_GAP);
+        let (mut findings, has_corrected) = deployer.inspect(record, may_correct).await?;
+        if has_corrected {
+            tracing::info!(name = self.name, "corrected drift");
+            self.corrected = Some(Instant::now());
+        }
+        findings.release = format!(
+            "{}/{}",
+            bundle::namespace(&spec.options),
+            match &*spec.options.helm.release_name {
+                "" => &self.name,
+                given => given,
+            }
+        );
+        let wait = match (
+            corrects && !findings.modified.is_empty(),
+            &findings.uncorrected,
+        ) {
+            (false, _) => RESYNC,
+            (true, None) => CORRECTION_GAP,
+            (true, Some(_)) => CORRECTION_GAP * 10,
+        };
+        Ok((Outcome::Deployed(findings), wait))
+    }
+
+    /// Reads the record, and keeps current what a removal will go by.
+    async fn note(&mut self, spec: &BundleDeploymentSpec) -> anyhow::Result<()> {
+        let records = &self.agent.records;
+        let record = match &mut self.record {
+            Some(record) => record,
+            unread => unread.insert(records.load(&self.name).await?.unwrap_or_default()),
+        };
+        let keep_resources = spec.options.keep_resources || spec.staged_options.keep_resources;
+        if record.tenure != self.agent.tenure || record.keep_resources != keep_resources {
+            let noted = Record {
+                tenure: self.agent.tenure.clone(),
+                keep_resources,
+                ..record.clone()
+            };
+            records.store(&self.name, &noted).await?;
+            *record = noted;
+        }
+        Ok(())
+    }
+
+    fn obstacle(&self, deployment: &BundleDeployment) -> Option<Outcome> {
+        if deployment.spec.paused {
+            return Some(Outcome::Waiting("Paused", "paused".into()));
+        }
+        let known = self.agent.deployments.lock();
+        let unmet = deployment.unmet_dependency(&Vec::from_iter(known.values().map(|it| &**it)))?;
+        Some(Outcome::Waiting("WaitingForDependency", unmet))
+    }
+
+    /// Returns what keeps the release from being applied for now, if anything does.
+    async fn deploy(
+        &mut self,
+        spec: &BundleDeploymentSpec,
+    ) -> anyhow::Result<Option<(Outcome, Duration)>> {
+        let deployer = Deployer::new(&self.agent, &self.name, &spec.options).await?;
+        self.pending.take_if(|it| !it.release.answers(spec));
+        let pending = match &mut self.pending {
+            Some(pending) => pending,
+            unrendered => {
+                let content = content_name(&spec.deployment_id);
+                let Some(resources) = self.agent.link.content(content).await? else {
+                    let waited = self.refused.get_or_insert_with(Instant::now).elapsed();
+                    anyhow::ensure!(
+                        waited < GRANT_WAIT,
+                        "the manager does not let the agent read the Content {content}"
+                    );
+                    return Ok(Some((Outcome::Unchanged, SETTLE + waited / 4)));
+                };
+                self.refused = None;
+                unrendered
+                    .insert(release::render(&deployer.cluster, &self.name, spec, &resources).await?)
+            }
+        };
+        let record = self.record.as_mut().context("there is no record")?;
+        match deployer.deploy(pending, record).await {
+            Ok(()) => {
+                tracing::info!(name = self.name, id = spec.deployment_id, "deployed");
+                self.pending = None;
+                Ok(None)
+            }
+            Err(error) => match error.downcast::<deploy::Held>() {
+                Ok(held) => Ok(Some((Outcome::Held(held.0.message), held.0.wait))),
+                Err(error) => {
+                    // The cure may be in what valuesFrom names.
+                    self.pending.take_if(|it| !it.has_begun);
+                    Err(error)
+                }
+            },
+        }
+    }
+
+    /// Returns whether the worker is done, which it is not if the manager has the deployment.
+    async fn remove(&mut self) -> anyhow::Result<bool> {
+        let (agent, name) = (&self.agent, &self.name);
+        let Some(tenure) = agent.link.confirm_gone(name).await? else {
+            return Ok(false);
+        };
+        (self.record, self.pending) = (None, None);
+        agent.engine.forget(&deploy::owner(agent, name));
+        let Some(record) = agent.records.load(name).await? else {
+            return Ok(true);
+        };
+        if record.tenure != tenure {
+            tracing::warn!(
+                name,
+                "leaving in place what an earlier Cluster or manager deployed"
+            );
+            return Ok(true);
+        }
+        let is_empty = record.inventory.is_empty() && record.hooks.is_empty();
+        if !record.keep_resources && !is_empty {
+            let deployer = Deployer::new(agent, name, &record.options).await?;
+            deployer.remove(&record).await?;
+        }
+        agent.records.delete(name).await?;
+        tracing::info!(name, kept_resources = record.keep_resources, "removed");
+        Ok(true)
+    }
+}

@@ -1,0 +1,148 @@
+//! What each cluster should get of a Bundle. Nothing here does I/O.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use kube::ResourceExt;
+
+use super::super::cache::{Key, key_of};
+use super::super::rollout::Layout;
+use crate::bundle_format::Preprocessor;
+use tidegate_api::fleet::{
+    Bundle, BundleNamespaceMapping, Candidate, Cluster, ClusterGroup, Content, Options, selects,
+};
+use tidegate_api::selector;
+use tidegate_policy::Snapshot;
+
+pub struct Aim {
+    /// The Content's name.
+    pub content: String,
+    pub sha256sum: String,
+    /// In order of the clusters' names. `layout` refers to them by index.
+    pub destinations: Vec<Destination>,
+    pub layout: Layout,
+}
+
+pub struct Destination {
+    pub cluster: Key,
+    /// Where its BundleDeployment goes.
+    pub namespace: String,
+    pub has_namespace: bool,
+    pub is_paused: bool,
+    /// The environment that the Cluster's own label names.
+    environment: Option<String>,
+    pub id: String,
+    pub options: Arc<Options>,
+}
+
+impl Aim {
+    /// `clusters` are those that the Bundle can see. A fault for any one of them fails it all.
+    pub fn new(
+        bundle: &Bundle,
+        mut clusters: Vec<Arc<Cluster>>,
+        groups: &[Arc<ClusterGroup>],
+    ) -> anyhow::Result<Self> {
+        let spec = &bundle.spec;
+        spec.check()?;
+        let (content, sha256sum) = Content::identify(&spec.resources);
+        clusters.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
+        let (mut destinations, mut candidates) = (Vec::new(), Vec::new());
+        // Clusters that get the same options share one copy.
+        let mut known = HashMap::<String, Arc<Options>>::new();
+        let mut preprocessor = Preprocessor::default();
+        for cluster in &clusters {
+            let candidate = Candidate::new(cluster, groups);
+            let Some(mut options) = spec.options_for(&candidate) else {
+                continue;
+            };
+            preprocessor.apply(&mut options, cluster)?;
+            let key = key_of(&**cluster);
+            let id = options.deployment_id(&content);
+            let options = match known.get(&id) {
+                Some(same) if **same == options => same.clone(),
+                _ => Arc::new(options),
+            };
+            known.insert(id.clone(), options.clone());
+            let namespace = cluster.deployment_namespace();
+            destinations.push(Destination {
+                cluster: key,
+                has_namespace: (cluster.status.as_ref())
+                    .is_some_and(|it| it.namespace == namespace),
+                namespace,
+                is_paused: spec.paused || cluster.spec.paused,
+                environment: cluster.environment().map(str::to_owned),
+                id,
+                options,
+            });
+            candidates.push(candidate);
+        }
+        let strategy = &spec.rollout_strategy;
+        let layout = Layout::new(strategy, candidates.len(), |partition, cluster| {
+            (strategy.partitions[partition].selection).matches(&candidates[cluster])
+        });
+        Ok(Self {
+            content,
+            sha256sum,
+            destinations,
+            layout,
+        })
+    }
+}
+
+impl Destination {
+    /// Without a label of its own, a Cluster is in the environment of its namespace.
+    pub fn environment<'a>(&'a self, snapshot: &'a Snapshot) -> &'a str {
+        (self.environment.as_deref()).unwrap_or_else(|| snapshot.environment(&self.cluster.0))
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.cluster.0, self.cluster.1)
+    }
+}
+
+/// Whether a change to a Cluster can change an [`Aim`]. A heartbeat cannot.
+pub fn concerns(old: &Cluster, new: &Cluster) -> bool {
+    let namespace = |it: &Cluster| it.status.as_ref().map(|it| it.namespace.clone());
+    old.spec != new.spec
+        || old.labels() != new.labels()
+        || old.annotations() != new.annotations()
+        || namespace(old).unwrap_or_default() != namespace(new).unwrap_or_default()
+}
+
+/// Whether `mapping` lets a Bundle with these labels see a namespace with those.
+pub fn opens<'a>(
+    mapping: &BundleNamespaceMapping,
+    bundle: &BTreeMap<String, String>,
+    namespace: impl Fn(&str) -> Option<&'a str>,
+) -> bool {
+    let namespaces = mapping.spec.namespace_selector.as_ref();
+    selects(mapping.spec.bundle_selector.as_ref(), bundle)
+        && namespaces.is_some()
+        && selector::matches(namespaces, namespace)
+}
+
+/// The namespaces whose Clusters a Bundle can see, given the mappings beside it.
+pub fn reach(
+    bundle: &Bundle,
+    mappings: &[Arc<BundleNamespaceMapping>],
+    snapshot: &Snapshot,
+) -> Vec<String> {
+    let home = bundle.namespace().unwrap_or_default();
+    let mut namespaces = vec![home];
+    for mapping in mappings {
+        let is_open = |name: &&str| {
+            opens(mapping, bundle.labels(), |key| {
+                snapshot.namespace_label(name, key)
+            })
+        };
+        namespaces.extend(
+            snapshot
+                .namespace_names()
+                .filter(is_open)
+                .map(str::to_owned),
+        );
+    }
+    namespaces.sort_unstable();
+    namespaces.dedup();
+    namespaces
+}

@@ -1,0 +1,193 @@
+//! A Bundle's status. Nothing here does I/O.
+
+use super::super::rollout::Plan;
+use super::super::status::set_ready;
+use super::Seat;
+use super::aim::Aim;
+use tidegate_api::fleet::{
+    Bundle, BundleDisplay, BundleStatus, Held, INVALID, MAX_LISTED, PartitionStatus, State, Summary,
+};
+use tidegate_controller::frame;
+use tidegate_controller::frame::status::{Finding, set_condition};
+
+const HELD: &str = "HeldByGate";
+const PARTITIONED: &str = "Partitioned";
+const STRAY: &str = "NoPartition";
+/// All the partitions or environments of a large fleet might not fit in a status.
+const MAX_ENTRIES: usize = 100;
+const MAX_RESOURCE_KEYS: usize = 500;
+
+/// The reason and note of an Event that is due.
+pub type Warning = (&'static str, String);
+
+/// The figures stay those of the last spec that could be used, as the clusters do.
+pub fn invalid(bundle: &Bundle, fault: &str) -> (BundleStatus, Vec<Warning>) {
+    let mut status = bundle.status.clone().unwrap_or_default();
+    status.observed_generation = bundle.metadata.generation;
+    status.display.state = State::ErrApplied.to_string();
+    status.held.clear();
+    let warning = warn(&mut status, "Ready", INVALID, format!("{fault:.1024}"));
+    (status, Vec::from_iter(warning))
+}
+
+pub fn status(
+    bundle: &Bundle,
+    aim: &Aim,
+    seats: &[Seat],
+    plan: &Plan,
+) -> (BundleStatus, Vec<Warning>) {
+    let layout = &aim.layout;
+    let summarize = |members: &mut dyn Iterator<Item = usize>| {
+        let mut summary = Summary::default();
+        for index in members {
+            let seat = &seats[index];
+            let is_stray = || layout.strays.binary_search(&index).is_ok();
+            summary.add(seat.state(), || {
+                (seat.destination.name(), seat.message(is_stray()))
+            });
+        }
+        summary
+    };
+    let summary = summarize(&mut (0..seats.len()));
+    let partitions = layout
+        .partitions
+        .iter()
+        .zip(&plan.lagging)
+        .take(MAX_ENTRIES);
+    let partitions = partitions.map(|(partition, &lagging)| PartitionStatus {
+        name: partition.name.clone(),
+        count: partition.members.len() as i64,
+        max_unavailable: partition.max_unavailable as i64,
+        unavailable: lagging as i64,
+        summary: Summary {
+            non_ready_resources: Vec::new(),
+            ..summarize(&mut partition.members.iter().copied())
+        },
+    });
+    let applied = seats.iter().find_map(|seat| {
+        let status = seat.deployment.as_ref()?.status.as_ref()?;
+        (status.applied_deployment_id == seat.destination.id).then_some(&status.resources)
+    });
+    let mut status = BundleStatus {
+        observed_generation: bundle.metadata.generation,
+        conditions: (bundle.status.as_ref().map(|it| it.conditions.clone())).unwrap_or_default(),
+        display: BundleDisplay {
+            ready_clusters: summary.ratio(),
+            state: summary.state(),
+        },
+        unavailable: plan.unavailable as i64,
+        max_unavailable: layout.max_unavailable as i64,
+        unavailable_partitions: plan.unavailable_partitions as i64,
+        max_unavailable_partitions: layout.max_unavailable_partitions as i64,
+        max_new: layout.max_new as i64,
+        partitions: partitions.collect(),
+        held: held(seats),
+        resource_key: applied
+            .into_iter()
+            .flatten()
+            .take(MAX_RESOURCE_KEYS)
+            .cloned()
+            .collect(),
+        resources_sha256_sum: aim.sha256sum.clone(),
+        summary,
+    };
+
+    let mut warnings = Vec::new();
+    match status.held.first() {
+        None => set_ready(
+            &mut status.conditions,
+            &status.summary,
+            "Cluster",
+            status.observed_generation,
+        ),
+        Some(held) => {
+            let mut message = status.summary.message("Cluster");
+            if !message.contains(&held.message) {
+                message = format!("{message}; in {}, {}", held.environment, held.message);
+            }
+            warnings.extend(warn(&mut status, "Ready", HELD, message));
+        }
+    }
+    if layout.strays.is_empty() {
+        status.conditions.retain(|it| it.type_ != PARTITIONED);
+    } else {
+        let names = layout
+            .strays
+            .iter()
+            .take(MAX_LISTED)
+            .map(|&it| seats[it].destination.name());
+        let (count, names) = (layout.strays.len(), Vec::from_iter(names).join(", "));
+        let message = format!(
+            "no partition selects {count} of the targeted clusters, so they get no update: {names}"
+        );
+        warnings.extend(warn(&mut status, PARTITIONED, STRAY, message));
+    }
+    (status, warnings)
+}
+
+/// Sets a condition to False. Gives a warning if that is news.
+fn warn(
+    status: &mut BundleStatus,
+    type_: &str,
+    reason: &'static str,
+    message: String,
+) -> Option<Warning> {
+    let finding = Finding {
+        type_,
+        holds: Some(false),
+        reason,
+        message: &message,
+    };
+    set_condition(
+        &mut status.conditions,
+        &finding,
+        status.observed_generation,
+        frame::now(),
+    )
+    .then_some((reason, message))
+}
+
+/// The clusters that wait, by environment and cause. Past ten causes, the further ones in an
+/// environment count with its first.
+fn held(seats: &[Seat]) -> Vec<Held> {
+    let mut all = Vec::<Held>::new();
+    for seat in seats {
+        let Some(hold) = &seat.hold else { continue };
+        let is_full = all.len() >= MAX_LISTED;
+        let fits = |it: &Held| {
+            it.environment == seat.environment && (is_full || it.message == hold.message)
+        };
+        let index = all.iter().position(fits).unwrap_or(all.len());
+        if index == all.len() && index < MAX_ENTRIES {
+            all.push(Held {
+                environment: seat.environment.to_owned(),
+                message: hold.message.clone(),
+                ..Held::default()
+            });
+        }
+        if let Some(entry) = all.get_mut(index) {
+            entry.count += 1;
+            if entry.clusters.len() < MAX_LISTED {
+                entry.clusters.push(seat.destination.name());
+            }
+        }
+    }
+    all
+}
+
+impl Seat<'_> {
+    fn state(&self) -> State {
+        (self.deployment.as_ref())
+            .map_or(State::Pending, |it| it.state_against(&self.destination.id))
+    }
+
+    fn message(&self, is_stray: bool) -> String {
+        match (&self.obstacle, &self.hold, &self.deployment) {
+            (Some(obstacle), ..) => obstacle.clone(),
+            (_, Some(hold), _) => hold.message.clone(),
+            _ if is_stray => "in no partition".into(),
+            (.., Some(deployment)) => deployment.message(),
+            (.., None) => String::new(),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Deletes what is no longer wanted.
+//!
+//! An agent removes the objects of a deleted BundleDeployment, and a cache may lag or lack what it
+//! could not decode. So the caches only raise a suspicion, which the API server must confirm.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, stream};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Client, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::super::{chore, key_of};
+use super::aim::{self, Aim};
+use super::write::WRITES_AT_ONCE;
+use super::{Rollouts, removal};
+use tidegate_api::fleet::{
+    Bundle, BundleDeployment, BundleNamespaceMapping, Candidate, Cluster, ClusterGroup, Content,
+    content_name, labels,
+};
+use tidegate_clients::cluster::Objects;
+
+/// How often a removal that has to wait is looked at again.
+pub const RECHECK: Duration = Duration::from_secs(5);
+
+/// Deletes the deployments of deleted Bundles, and the Contents that nothing uses.
+pub async fn run(rollouts: Arc<Rollouts>) {
+    let (manager, due) = (rollouts.manager.clone(), rollouts.sweep_due.clone());
+    let [a, b, c] = [(); 3].map(|()| due.clone());
+    manager
+        .bundles
+        .listen(|_, _| false, move |_| a.notify_one());
+    rollouts
+        .contents
+        .listen(|_, _| false, move |_| b.notify_one());
+    manager.deployments.listen(
+        |old, new| old.spec.deployment_id != new.spec.deployment_id,
+        move |_| c.notify_one(),
+    );
+    let lingers = AtomicBool::new(false);
+    let sweep = || {
+        async {
+            orphans(&rollouts, &lingers)
+                .await
+                .and(contents(&rollouts).await)
+        }
+        .boxed()
+    };
+    let recheck = async {
+        loop {
+            tokio::time::sleep(RECHECK).await;
+            if lingers.swap(false, Ordering::Relaxed) {
+                due.notify_one();
+            }
+        }
+    };
+    tokio::join!(
+        chore("fleet-sweep", &manager.context, &due, &sweep),
+        recheck
+    );
+}
+
+/// Sets `lingers` if any has to wait.
+async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()> {
+    let (manager, client) = (&rollouts.manager, &rollouts.manager.context.client);
+    let bundles = HashSet::<_>::from_iter(manager.bundles.all().iter().map(|it| key_of(&**it)));
+    rollouts
+        .memories
+        .lock()
+        .retain(|key, _| bundles.contains(key));
+    rollouts
+        .wanted
+        .lock()
+        .retain(|key, _| bundles.contains(key));
+    for key in manager.deployments.index_keys() {
+        if !bundles.contains(&key)
+            && Objects::of::<Bundle>(client, &key.0)
+                .get(&key.1)
+                .await?
+                .is_none()
+        {
+            let mut deployments = manager.deployments.indexed(&key.0, &key.1);
+            let waits = removal::keep_cleared(manager, &mut deployments).await?;
+            lingers.fetch_or(waits, Ordering::Relaxed);
+            for_all(Vec::from_iter(
+                deployments.iter().map(|it| delete(client, it).boxed()),
+            ))
+            .await?;
+        }
+    }
+    Ok(())
+}
+
+async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
+    let (manager, client) = (&rollouts.manager, &rollouts.manager.context.client);
+    let mut unused = rollouts.contents.all();
+    let (bundles, deployments) = (manager.bundles.all(), manager.deployments.all());
+    {
+        let wanted = rollouts.wanted.lock();
+        // A Bundle that has had no pass yet may want any of them. Its pass calls for a sweep.
+        if !bundles.iter().all(|it| wanted.contains_key(&key_of(&**it))) {
+            return Ok(());
+        }
+        let live = deployments
+            .iter()
+            .map(|it| content_name(&it.spec.deployment_id));
+        let used = HashSet::<&str>::from_iter(live.chain(wanted.values().map(String::as_str)));
+        unused.retain(|it| !used.contains(it.name_any().as_str()));
+    }
+    for content in unused {
+        let name = content.name_any();
+        let users = format!("{}={name}", labels::CONTENT_NAME);
+        if Objects::of::<BundleDeployment>(client, "")
+            .list(&users)
+            .await?
+            .is_empty()
+        {
+            Objects::of::<Content>(client, "")
+                .delete(&name, content.uid())
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the Bundle's deployments on clusters that it no longer targets. Tells whether any
+/// has to wait.
+pub async fn untargeted(rollouts: &Rollouts, bundle: &Bundle, aim: &Aim) -> anyhow::Result<bool> {
+    let (client, (home, name)) = (&rollouts.manager.context.client, key_of(bundle));
+    let mut suspects = rollouts.manager.deployments.indexed(&home, &name);
+    let targeted =
+        HashSet::<&str>::from_iter(aim.destinations.iter().map(|it| it.namespace.as_str()));
+    suspects.retain(|it| !targeted.contains(it.metadata.namespace.as_deref().unwrap_or_default()));
+    let lingers = removal::keep_cleared(&rollouts.manager, &mut suspects).await?;
+    if suspects.is_empty() {
+        return Ok(lingers);
+    }
+    let Some(stored) = Objects::of::<Bundle>(client, &home).get(&name).await? else {
+        return Ok(lingers);
+    };
+    let groups = Objects::of::<ClusterGroup>(client, "").list("").await?;
+    let mappings = Objects::of::<BundleNamespaceMapping>(client, &home)
+        .list("")
+        .await?;
+    let stored = Stored {
+        client,
+        bundle: read(stored)?,
+        groups: groups.into_iter().map(read).collect::<Result<_, _>>()?,
+        mappings: serde_json::from_value(mappings.into())?,
+    };
+    for_all(Vec::from_iter(
+        suspects
+            .iter()
+            .map(|it| stored.delete_if_untargeted(it).boxed()),
+    ))
+    .await?;
+    Ok(lingers)
+}
+
+/// What the API server holds now.
+struct Stored<'a> {
+    client: &'a Client,
+    bundle: Bundle,
+    groups: Vec<Arc<ClusterGroup>>,
+    mappings: Vec<BundleNamespaceMapping>,
+}
+
+impl Stored<'_> {
+    async fn delete_if_untargeted(&self, deployment: &BundleDeployment) -> anyhow::Result<()> {
+        let (namespace, name) = deployment.cluster();
+        if !name.is_empty()
+            && let Some(cluster) = Objects::of::<Cluster>(self.client, namespace)
+                .get(name)
+                .await?
+            && self.targets(&read(cluster)?)
+            && self.sees(namespace).await?
+        {
+            return Ok(());
+        }
+        delete(self.client, deployment).await
+    }
+
+    fn targets(&self, cluster: &Cluster) -> bool {
+        let candidate = Candidate::new(cluster, &self.groups);
+        self.bundle.spec.options_for(&candidate).is_some()
+    }
+
+    async fn sees(&self, namespace: &str) -> anyhow::Result<bool> {
+        if self.bundle.metadata.namespace.as_deref() == Some(namespace) {
+            return Ok(true);
+        }
+        let stored = Objects::of::<Namespace>(self.client, "")
+            .get(namespace)
+            .await?;
+        let stored = stored.unwrap_or_default();
+        let label = |key: &str| stored["metadata"]["labels"][key].as_str();
+        Ok((self.mappings.iter()).any(|it| aim::opens(it, self.bundle.labels(), label)))
+    }
+}
+
+/// Without the status, which has no say here and which an agent may have written.
+fn read<K: DeserializeOwned>(mut object: Value) -> serde_json::Result<K> {
+    object["status"].take();
+    serde_json::from_value(object)
+}
+
+async fn delete(client: &Client, deployment: &BundleDeployment) -> anyhow::Result<()> {
+    let (namespace, name) = key_of(deployment);
+    let api = Objects::of::<BundleDeployment>(client, &namespace);
+    Ok(api.delete(&name, deployment.uid()).await?)
+}
+
+/// Runs all of them, whichever fail.
+async fn for_all(
+    jobs: Vec<futures::future::BoxFuture<'_, anyhow::Result<()>>>,
+) -> anyhow::Result<()> {
+    let (mut jobs, mut outcome) = (stream::iter(jobs).buffer_unordered(WRITES_AT_ONCE), Ok(()));
+    while let Some(result) = jobs.next().await {
+        outcome = outcome.and(result);
+    }
+    outcome
+}

@@ -1,0 +1,217 @@
+//! Writes the Content and the BundleDeployments that a plan calls for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use futures::{FutureExt, StreamExt, stream};
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::super::Manager;
+use super::super::key_of;
+use super::super::rollout::{Plan, Step};
+use super::Seat;
+use tidegate_api::fleet::{
+    Bundle, BundleDeployment, BundleDeploymentSpec, Content, content_name, labels,
+};
+use tidegate_clients::cluster::Objects;
+
+pub const WRITES_AT_ONCE: usize = 16;
+/// How long the cache gets to show a write, before the API server is asked if it still stands.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The BundleDeployments that were written, and that the cache may not show yet.
+#[derive(Default)]
+pub struct Unseen(Vec<Written>);
+
+struct Written {
+    namespace: String,
+    uid: Option<String>,
+    generation: Option<i64>,
+    at: Instant,
+}
+
+impl Unseen {
+    /// `name` is the Bundle's, and so that of each BundleDeployment.
+    pub async fn have_arrived(&mut self, manager: &Manager, name: &str) -> anyhow::Result<bool> {
+        self.0.retain(|written| {
+            let cached = manager.deployments.get(&written.namespace, name);
+            !cached.is_some_and(|it| {
+                it.metadata.uid == written.uid && it.metadata.generation >= written.generation
+            })
+        });
+        // One that was deleted in the meantime will never arrive.
+        while let Some(written) = self.0.last().filter(|it| it.at.elapsed() >= PATIENCE) {
+            let api = Objects::of::<BundleDeployment>(&manager.context.client, &written.namespace);
+            let stored = api.get(name).await?;
+            if stored.is_some_and(|it| it["metadata"]["uid"].as_str() == written.uid.as_deref()) {
+                break;
+            }
+            self.0.pop();
+        }
+        Ok(self.0.is_empty())
+    }
+}
+
+pub async fn content(manager: &Manager, bundle: &Arc<Bundle>) -> anyhow::Result<()> {
+    let bundle = bundle.clone();
+    let pack = move || json!(Content::pack(&bundle.spec.resources));
+    let content = tokio::task::spawn_blocking(pack).await?;
+    let created = Objects::of::<Content>(&manager.context.client, "")
+        .create(&content)
+        .await;
+    created.map(drop).context("cannot store the Bundle's files")
+}
+
+/// `paused` and `keepResources` are set in emergencies, so they pass even from a Bundle with a fault.
+pub async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
+    let (home, name) = key_of(bundle);
+    for old in manager.deployments.indexed(&home, &name) {
+        let mut new = BundleDeployment::clone(&old);
+        new.spec.paused |= bundle.spec.paused;
+        new.spec.staged_options.keep_resources |= bundle.spec.options.keep_resources;
+        if new.spec != old.spec {
+            let api = Objects::of::<BundleDeployment>(&manager.context.client, &key_of(&*old).0);
+            api.replace(&name, &json!(new)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves in `seats` what was stored. One cluster's failure keeps no other from being written.
+pub async fn deployments(
+    manager: &Manager,
+    bundle: &Bundle,
+    seats: &mut [Seat<'_>],
+    plan: &Plan,
+    unseen: &mut Unseen,
+) -> anyhow::Result<()> {
+    let mut writes = Vec::new();
+    for (seat, &step) in seats.iter_mut().zip(&plan.steps) {
+        if !is_settled(bundle, seat, step) {
+            writes.push(store(manager, bundle, seat, step).boxed());
+        }
+    }
+    let mut writes = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE);
+    let mut outcome = Ok(());
+    while let Some(result) = writes.next().await {
+        match result {
+            Ok(written) => unseen.0.push(written),
+            Err(error) => outcome = Err(error),
+        }
+    }
+    outcome
+}
+
+async fn store(
+    manager: &Manager,
+    bundle: &Bundle,
+    seat: &mut Seat<'_>,
+    step: Step,
+) -> anyhow::Result<Written> {
+    let namespace = seat.destination.namespace.clone();
+    let api = Objects::of::<BundleDeployment>(&manager.context.client, &namespace);
+    let object = json!(desired(bundle, seat, step));
+    // An update carries the version that was read, so it fails if the agent has since reported.
+    let stored = match seat.deployment {
+        Some(_) => api.replace(&bundle.name_any(), &object).await.map(Some),
+        None => api.create(&object).await,
+    };
+    let failed = || {
+        format!(
+            "cannot write the BundleDeployment for {}",
+            seat.destination.name()
+        )
+    };
+    let stored = stored.with_context(failed)?;
+    let stored = stored
+        .context("it exists, but has not been read")
+        .with_context(failed)?;
+    let stored: BundleDeployment = serde_json::from_value(stored)?;
+    let (uid, generation) = (stored.uid(), stored.metadata.generation);
+    seat.deployment = Some(Arc::new(stored));
+    Ok(Written {
+        namespace,
+        uid,
+        generation,
+        at: Instant::now(),
+    })
+}
+
+/// Whether [`desired`] would change nothing. It runs for every cluster in every pass, so it
+/// copies no options.
+fn is_settled(bundle: &Bundle, seat: &Seat, step: Step) -> bool {
+    let Some(old) = &seat.deployment else {
+        return step == Step::Leave;
+    };
+    let (spec, wanted) = (&old.spec, seat.destination);
+    let is_staged = || {
+        spec.staged_deployment_id == wanted.id
+            && spec.staged_options == *wanted.options
+            && spec.depends_on == bundle.spec.depends_on
+            && (!goes_live(seat, step)
+                || spec.deployment_id == wanted.id && spec.options == spec.staged_options)
+            && *old.labels() == labels_of(bundle, seat, &spec.deployment_id)
+    };
+    old.held_in() == seat.hold.as_ref().map(|_| seat.environment)
+        && spec.paused == wanted.is_paused
+        && (spec.staged_options.keep_resources || !wanted.options.keep_resources)
+        && (step == Step::Leave || is_staged())
+}
+
+/// Options that are no part of the ID reach a cluster that has that ID without a rollout.
+fn goes_live(seat: &Seat, step: Step) -> bool {
+    let has_id =
+        (seat.deployment.as_ref()).is_some_and(|it| it.spec.deployment_id == seat.destination.id);
+    step == Step::Release || has_id && !seat.destination.is_paused
+}
+
+fn desired(bundle: &Bundle, seat: &Seat, step: Step) -> BundleDeployment {
+    let wanted = seat.destination;
+    let mut new = BundleDeployment::new(&bundle.name_any(), BundleDeploymentSpec::default());
+    if let Some(old) = &seat.deployment {
+        (new.metadata, new.spec) = (old.metadata.clone(), old.spec.clone());
+    }
+    new.spec.paused = wanted.is_paused;
+    // The agent must hear of this before any removal, however far the rollout has got.
+    new.spec.staged_options.keep_resources |= wanted.options.keep_resources;
+    match seat.hold {
+        Some(_) => new
+            .annotations_mut()
+            .insert(labels::HELD_IN.into(), seat.environment.into()),
+        None => new.annotations_mut().remove(labels::HELD_IN),
+    };
+    if step == Step::Leave {
+        return new;
+    }
+    let spec = &mut new.spec;
+    spec.staged_deployment_id.clone_from(&wanted.id);
+    spec.staged_options.clone_from(&wanted.options);
+    spec.depends_on.clone_from(&bundle.spec.depends_on);
+    if goes_live(seat, step) {
+        spec.deployment_id.clone_from(&wanted.id);
+        spec.options.clone_from(&wanted.options);
+    }
+    new.metadata.labels = Some(labels_of(bundle, seat, &new.spec.deployment_id));
+    new
+}
+
+fn labels_of(bundle: &Bundle, seat: &Seat, deployment_id: &str) -> BTreeMap<String, String> {
+    let (cluster_namespace, cluster) = seat.destination.cluster.clone();
+    let own = [
+        (labels::BUNDLE_NAME, bundle.name_any()),
+        (
+            labels::BUNDLE_NAMESPACE,
+            bundle.namespace().unwrap_or_default(),
+        ),
+        (labels::CLUSTER, cluster),
+        (labels::CLUSTER_NAMESPACE, cluster_namespace),
+        (labels::CONTENT_NAME, content_name(deployment_id).to_owned()),
+        (labels::MANAGED, "true".to_owned()),
+    ];
+    let mut all = bundle.labels().clone();
+    all.extend(own.map(|(key, value)| (key.to_owned(), value)));
+    all
+}

@@ -1,0 +1,98 @@
+//! What a Bundle's files and options say about how to render it.
+
+use std::collections::HashSet;
+
+use sha2::{Digest, Sha256};
+
+use super::files::Files;
+use super::{Error, join, shown};
+use tidegate_api::fleet::{HelmOptions, Options};
+use tidegate_delivery::{inside, kustomize};
+
+pub const CHART_FILE: &str = "Chart.yaml";
+pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
+
+/// With neither, the files are plain manifests.
+pub struct Layout {
+    /// A folder or an archive.
+    pub chart: Option<String>,
+    pub kustomization: Option<String>,
+}
+
+impl Layout {
+    /// A chart or folder that the options name must be there: anything else that the files might
+    /// yield would replace what runs.
+    pub fn of(files: &Files, options: &Options) -> Result<Self, Error> {
+        let (helm, dir) = (&options.helm, &options.kustomize.dir);
+        let chart = chart(files, helm);
+        if chart.is_none() && !(helm.chart.is_empty() && helm.repo.is_empty()) {
+            let problem = format!("the Bundle has no chart {:?}", helm.chart);
+            return Err(Error::at("helm.chart", problem));
+        }
+        let kustomization = inside(dir).and_then(|folder| {
+            let mut paths = kustomize::FILE_NAMES.iter().map(|it| join(&folder, it));
+            paths.find(|it| files.contains_key(it))
+        });
+        if kustomization.is_none() && !dir.is_empty() {
+            let problem = format!("the Bundle has no kustomization.yaml in {}", shown(dir));
+            return Err(Error::at("kustomize.dir", problem));
+        }
+        Ok(Self {
+            chart,
+            kustomization,
+        })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.chart.is_none() && self.kustomization.is_none()
+    }
+}
+
+/// Where a Bundle keeps a chart that came from outside its folder.
+pub fn fetched_folder(helm: &HelmOptions) -> String {
+    let sum = Sha256::digest(format!("{}:{}:{}", helm.chart, helm.repo, helm.version));
+    format!(".chart/{}", hex::encode(sum))
+}
+
+pub fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
+    let fetched = fetched_folder(helm);
+    // Fleet's own command keeps the archive's top folder.
+    let mut below = (files.range(fetched.clone()..).map(|it| it.0))
+        .take_while(|name| name.starts_with(&fetched));
+    let is_chart = |folder: &String| files.contains_key(&join(folder, CHART_FILE));
+    let local = inside(&helm.chart).filter(|_| helm.repo.is_empty());
+    (Some(fetched.clone()).filter(is_chart))
+        .or_else(|| {
+            below.find_map(|name| match split(name) {
+                (folder, CHART_FILE) if split(folder).0 == fetched => Some(folder.to_owned()),
+                _ => None,
+            })
+        })
+        .or(local.filter(|it| is_chart(it) || files.contains_key(it)))
+}
+
+/// A path's folder and last part.
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// The folders below the top that hold a file with one of these names.
+pub struct Marked(HashSet<String>);
+
+impl Marked {
+    pub fn by<'a>(marks: &[&str], paths: impl Iterator<Item = &'a String>) -> Self {
+        let marked = paths.map(|it| split(it)).filter(|it| marks.contains(&it.1));
+        Self(marked.map(|it| it.0.to_owned()).collect())
+    }
+
+    pub fn holds(&self, path: &str) -> bool {
+        (path.match_indices('/')).any(|(end, _)| self.0.contains(&path[..end]))
+    }
+}
+
+pub fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    let extension = path.rsplit_once('.').map_or("", |it| it.1);
+    extensions
+        .iter()
+        .any(|it| it.eq_ignore_ascii_case(extension))
+}

@@ -1,0 +1,199 @@
+//! Makes a namespace's Bundles and ImageScans those that a folder gave.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+use super::{Error, Found, SOURCE};
+use tidegate_api::fleet::{GROUP, labels};
+use tidegate_api::json::{items, text};
+use tidegate_clients::cluster::Objects;
+
+const FIELD_MANAGER: &str = "tidegate";
+/// Admission writes annotations of this kind, such as the author's.
+const OWN_KEYS: &str = "tidegate.io/";
+
+/// What became of one object.
+pub struct Change {
+    pub kind: &'static str,
+    pub name: String,
+    /// `created`, `updated`, `unchanged` or `deleted`.
+    pub verb: &'static str,
+    /// Its generation now, unless it was deleted.
+    pub generation: Option<i64>,
+}
+
+struct Step {
+    kind: &'static str,
+    wanted: Value,
+    stored: Option<Value>,
+}
+
+/// Every write is first a dry run, so a refusal changes nothing, and deletions come last.
+/// `owner` is the GitRepo, if there is one, and `name` the one that `found` was read under.
+pub async fn store(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    owner: Option<&OwnerReference>,
+    found: Found,
+) -> Result<Vec<Change>, Error> {
+    let bundles = found.bundles.into_iter().map(|it| json!(it)).collect();
+    let (mut steps, mut leftovers, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+    for (kind, all_wanted) in [("Bundle", bundles), ("ImageScan", found.image_scans)] {
+        let objects = Objects::new(client, &resource(kind), namespace);
+        let listed = objects.list(&format!("{}={name}", labels::REPO_NAME)).await;
+        let listed = match listed {
+            Err(kube::Error::Api(status)) if status.code == 404 && all_wanted.is_empty() => {
+                continue;
+            }
+            other => other.map_err(|error| refused(format!("cannot list {kind}s"), error))?,
+        };
+        let named = listed.into_iter().map(|it| (name_of(&it).to_owned(), it));
+        let mut ours: BTreeMap<_, _> = named.filter(|it| is_free_for(&it.1, owner)).collect();
+        for mut wanted in all_wanted {
+            let stored = ours.remove(name_of(&wanted));
+            complete(&mut wanted, stored.as_ref(), owner);
+            steps.push(Step {
+                kind,
+                wanted,
+                stored,
+            });
+        }
+        if !found.is_paused {
+            leftovers.extend(ours.into_values().map(|it| (kind, it)));
+        }
+    }
+    // One misspelt field is enough to leave a remote chart's folder with nothing.
+    for (_, object) in &leftovers {
+        let source = text(&object["metadata"]["annotations"][SOURCE]);
+        if found.hollow.iter().any(|it| it == source) {
+            let name = name_of(object);
+            let problem =
+                format!("gives no files now; delete this file if the Bundle {name} should go");
+            return Err(Error::at(source, problem));
+        }
+    }
+    for step in &steps {
+        step.write(client, namespace, true).await?;
+    }
+    for step in &steps {
+        changes.push(step.write(client, namespace, false).await?);
+    }
+    for (kind, object) in leftovers {
+        let (name, uid) = (name_of(&object), text(&object["metadata"]["uid"]));
+        let objects = Objects::new(client, &resource(kind), namespace);
+        let deleted = objects.delete(name, Some(uid.into())).await;
+        deleted.map_err(|error| refused(format!("cannot delete the {kind} {name}"), error))?;
+        changes.push(Change {
+            kind,
+            name: name.into(),
+            verb: "deleted",
+            generation: None,
+        });
+    }
+    Ok(changes)
+}
+
+/// A GitRepo takes over what an earlier one of its name left. Nothing takes from anyone else.
+fn is_free_for(object: &Value, owner: Option<&OwnerReference>) -> bool {
+    (items(&object["metadata"]["ownerReferences"]).iter())
+        .all(|it| owner.is_some_and(|owner| it["kind"] == owner.kind && it["name"] == owner.name))
+}
+
+fn complete(wanted: &mut Value, stored: Option<&Value>, owner: Option<&OwnerReference>) {
+    let metadata = &mut wanted["metadata"];
+    if let Some(owner) = owner {
+        metadata["ownerReferences"] = json!([owner]);
+    }
+    let old = stored.and_then(|it| it["metadata"]["annotations"].as_object());
+    for (key, value) in old.into_iter().flatten() {
+        if key.starts_with(OWN_KEYS) && metadata["annotations"][key].is_null() {
+            metadata["annotations"][key] = value.clone();
+        }
+    }
+}
+
+impl Step {
+    async fn write(
+        &self,
+        client: &Client,
+        namespace: &str,
+        dry_run: bool,
+    ) -> Result<Change, Error> {
+        const PARTS: [&str; 4] = [
+            "/spec",
+            "/metadata/labels",
+            "/metadata/annotations",
+            "/metadata/ownerReferences",
+        ];
+        let (kind, name) = (self.kind, name_of(&self.wanted));
+        let change = |verb, generation| Change {
+            kind,
+            name: name.into(),
+            verb,
+            generation,
+        };
+        let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource(kind));
+        let field_manager = Some(FIELD_MANAGER.to_owned());
+        let malformed = |error: serde_json::Error| Error::at(name, error);
+        let (verb, written) = match &self.stored {
+            None => {
+                let object = serde_json::from_value(self.wanted.clone()).map_err(malformed)?;
+                let params = PostParams {
+                    dry_run,
+                    field_manager,
+                };
+                ("created", api.create(&params, &object).await)
+            }
+            Some(stored) => {
+                let differs = |part: &&&str| self.wanted.pointer(part) != stored.pointer(part);
+                let set = |part: &&str| json!({"op": "add", "path": part, "value": self.wanted.pointer(part)});
+                let mut steps = Vec::from_iter(PARTS.iter().filter(differs).map(set));
+                if steps.is_empty() {
+                    return Ok(change(
+                        "unchanged",
+                        stored["metadata"]["generation"].as_i64(),
+                    ));
+                }
+                // Not its resourceVersion, which moves with every status that a rollout writes.
+                steps.push(json!({"op": "test", "path": "/metadata/uid", "value": stored["metadata"]["uid"]}));
+                let patch =
+                    Patch::<()>::Json(serde_json::from_value(steps.into()).map_err(malformed)?);
+                let params = PatchParams {
+                    dry_run,
+                    field_manager,
+                    ..PatchParams::default()
+                };
+                ("updated", api.patch(name, &params, &patch).await)
+            }
+        };
+        let source = self.wanted["metadata"]["annotations"][SOURCE].as_str();
+        let subject = format!("{}: the {kind} {name}", source.unwrap_or("imageScans"));
+        match written {
+            Ok(object) => Ok(change(verb, object.metadata.generation)),
+            Err(kube::Error::Api(status)) if status.reason == "AlreadyExists" => Err(
+                Error::Failed(format!("{subject} exists already, and has another source")),
+            ),
+            Err(error) => Err(refused(format!("{subject} cannot be {verb}"), error)),
+        }
+    }
+}
+
+fn resource(kind: &str) -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1alpha1", kind))
+}
+
+fn name_of(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+fn refused(what: String, error: kube::Error) -> Error {
+    match error {
+        kube::Error::Api(status) => Error::failed(what, &status.message),
+        other => Error::failed(what, other),
+    }
+}

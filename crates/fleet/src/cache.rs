@@ -1,0 +1,158 @@
+//! A cache that several reconcilers share: one watch, an index, and wake-ups for each of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::channel::mpsc::{self, UnboundedReceiver};
+use futures::{StreamExt, stream};
+use kube::runtime::Controller;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Client, ResourceExt};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+
+use tidegate_controller::frame::{Kind, watch};
+
+/// A namespace and a name.
+pub type Key = (String, String);
+
+/// Hears of an object as it was and as it is.
+type Listener<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
+
+pub struct Cache<K: Kind> {
+    store: Store<K>,
+    index_of: fn(&K) -> Option<Key>,
+    state: Mutex<State<K>>,
+}
+
+struct State<K> {
+    /// The store's objects, shared with it, in order.
+    objects: BTreeMap<Key, Arc<K>>,
+    index: HashMap<Key, BTreeSet<Key>>,
+    listeners: Vec<Listener<K>>,
+}
+
+pub fn key(namespace: &str, name: &str) -> Key {
+    (namespace.into(), name.into())
+}
+
+pub fn key_of(object: &impl kube::Resource) -> Key {
+    (object.namespace().unwrap_or_default(), object.name_any())
+}
+
+impl<K: Kind> Cache<K> {
+    /// Starts the watch, and returns once the cache is full.
+    pub async fn start(
+        client: &Client,
+        tasks: &mut JoinSet<()>,
+        index_of: fn(&K) -> Option<Key>,
+    ) -> Arc<Self> {
+        let (store, changes) = watch::cache::<K>(client, watch::any_change);
+        let cache = Arc::new(Self {
+            store,
+            index_of,
+            state: Mutex::new(State {
+                objects: BTreeMap::new(),
+                index: HashMap::new(),
+                listeners: Vec::new(),
+            }),
+        });
+        let follower = cache.clone();
+        tasks.spawn(changes.for_each(move |change| {
+            change.iter().for_each(|object| follower.note(object));
+            std::future::ready(())
+        }));
+        _ = cache.store.wait_until_ready().await;
+        // A store is ready a moment before its objects have been noted.
+        cache.store.state().iter().for_each(|it| cache.note(it));
+        cache
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.state
+            .lock()
+            .objects
+            .get(&key(namespace, name))
+            .cloned()
+    }
+
+    /// In order of namespace and name, as are the other lists.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.state.lock().objects.values().cloned().collect()
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        let state = self.state.lock();
+        let inside = state.objects.range(key(namespace, "")..);
+        let inside = inside.take_while(|(key, _)| key.0 == namespace);
+        inside.map(|(_, object)| object.clone()).collect()
+    }
+
+    /// The objects that the index files under this key.
+    pub fn indexed(&self, namespace: &str, name: &str) -> Vec<Arc<K>> {
+        let state = self.state.lock();
+        let keys = state.index.get(&key(namespace, name)).into_iter().flatten();
+        keys.filter_map(|key| state.objects.get(key).cloned())
+            .collect()
+    }
+
+    pub fn index_keys(&self) -> Vec<Key> {
+        self.state.lock().index.keys().cloned().collect()
+    }
+
+    /// Calls `hear` for every object now, and then for each that comes, goes, or changes in a way
+    /// that `matters(old, new)`: with the old one and with the new one. The cache is locked
+    /// meanwhile, so `hear` must not read this or any other cache.
+    pub fn listen(&self, matters: fn(&K, &K) -> bool, hear: impl Fn(&K) + Send + 'static) {
+        let mut state = self.state.lock();
+        state.objects.values().for_each(|object| hear(object));
+        state.listeners.push(Box::new(move |old, new| {
+            if old.zip(new).is_none_or(|(old, new)| matters(old, new)) {
+                old.into_iter().chain(new).for_each(&hear);
+            }
+        }));
+    }
+
+    /// As [`Self::listen`], for `Controller::reconcile_on`: `whom` names the object to reconcile.
+    pub fn wake<T: Kind>(
+        &self,
+        matters: fn(&K, &K) -> bool,
+        whom: fn(&K) -> Option<Key>,
+    ) -> UnboundedReceiver<ObjectRef<T>> {
+        let (sender, receiver) = mpsc::unbounded();
+        self.listen(matters, move |object| {
+            if let Some((namespace, name)) = whom(object) {
+                _ = sender.unbounded_send(ObjectRef::new(&name).within(&namespace));
+            }
+        });
+        receiver
+    }
+
+    /// A controller of the cached objects, woken by the changes that `matters(old, new)`.
+    pub fn controller(&self, matters: fn(&K, &K) -> bool) -> Controller<K> {
+        let changed = self.wake::<K>(matters, |object| Some(key_of(object)));
+        Controller::for_stream(stream::pending(), self.store.clone()).reconcile_on(changed)
+    }
+
+    /// Takes over what the store now holds of `object`.
+    fn note(&self, object: &K) {
+        let (key, mut state) = (key_of(object), self.state.lock());
+        let new = self.store.get(&ObjectRef::from_obj(object));
+        let old = match &new {
+            Some(new) => state.objects.insert(key.clone(), new.clone()),
+            None => state.objects.remove(&key),
+        };
+        let (old, new) = (old.as_deref(), new.as_deref());
+        if let Some(under) = old.and_then(self.index_of)
+            && let Some(keys) = state.index.get_mut(&under)
+            && keys.remove(&key)
+            && keys.is_empty()
+        {
+            state.index.remove(&under);
+        }
+        if let Some(under) = new.and_then(self.index_of) {
+            state.index.entry(under).or_default().insert(key);
+        }
+        state.listeners.iter().for_each(|hear| hear(old, new));
+    }
+}

@@ -1,0 +1,323 @@
+//! One poll: finds the commit, and makes Bundles of it if that has not been done.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kube::{Resource, ResourceExt};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
+
+use crate::Manager;
+use crate::bundle_format::{self as bundle, Origin};
+use crate::cache::{Key, key_of};
+use tidegate_api::Shape;
+use tidegate_api::fleet::{
+    Bundle, GitRepo, GitRepoRestriction, GitRepoSpec, MAX_LISTED, Restriction, Synced,
+};
+use tidegate_api::json::text;
+use tidegate_clients::cluster::Objects;
+use tidegate_clients::git::Repository;
+use tidegate_clients::login::Login;
+use tidegate_clients::program::one_line;
+use tidegate_controller::frame::Context;
+use tidegate_delivery::chart::Access;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+/// Each reading holds all of a repository's Bundles in memory.
+static READERS: Semaphore = Semaphore::const_new(3);
+
+#[derive(Clone)]
+pub struct Progress {
+    pub key: Key,
+    /// The generation of the last poll.
+    pub generation: Option<i64>,
+    pub due: Instant,
+    /// When the status was last worked out.
+    pub reported: Instant,
+    pub synced: Synced,
+    /// Why the last poll did not leave the Bundles up to date.
+    pub failure: Option<Failure>,
+    setback: Option<Setback>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// A reading that failed, kept so that the same inputs are not read at every poll.
+#[derive(Clone)]
+struct Setback {
+    inputs_hash: String,
+    failure: Failure,
+    at: Instant,
+    /// `None` when only other inputs can help.
+    wait: Option<Duration>,
+}
+
+fn failure<E: ToString>(reason: &'static str) -> impl Fn(E) -> Failure {
+    move |error| Failure {
+        reason,
+        message: one_line(&error.to_string()),
+    }
+}
+
+/// What a GitRepo comes to under its namespace's restrictions.
+struct Admitted {
+    spec: GitRepoSpec,
+    restriction: Restriction,
+}
+
+/// A GitRepo's repository, with its login, provided that the restrictions allow both.
+pub async fn open(context: &Context, repo: &GitRepo) -> anyhow::Result<Arc<Repository>> {
+    Ok(connect(context, repo, &admit(context, repo).await?.spec).await?)
+}
+
+/// Restrictions are listed each time, so that none is missed for a watch that has yet to show it.
+async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, Failure> {
+    repo.check().map_err(failure("InvalidSpec"))?;
+    let restrictions = Objects::of::<GitRepoRestriction>(&context.client, &key_of(repo).0);
+    let listed = (restrictions.list("").await)
+        .map_err(|error| tidegate_api::failure::said(&error))
+        .and_then(|it| serde_json::from_value(it.into()).map_err(|error| error.to_string()))
+        .map_err(|cause| format!("cannot read the GitRepoRestrictions: {cause}"));
+    let restriction = Restriction::sum(listed.map_err(failure("Restricted"))?);
+    let spec = restriction
+        .admit(&repo.spec)
+        .map_err(failure("Restricted"))?;
+    Ok(Admitted { spec, restriction })
+}
+
+async fn connect(
+    context: &Context,
+    repo: &GitRepo,
+    spec: &GitRepoSpec,
+) -> Result<Arc<Repository>, Failure> {
+    let login = Login::read(
+        &context.client,
+        &key_of(repo).0,
+        given(&spec.client_secret_name),
+    )
+    .await;
+    let mut login = login.map_err(failure("FetchFailed"))?;
+    let authorities = spec.authorities().map_err(failure("InvalidSpec"))?;
+    if !authorities.is_empty() {
+        login.ca = authorities;
+    }
+    login.is_insecure = spec.insecure_skip_tls_verify;
+    (context.git.open(&spec.repo, &login).await).map_err(failure("FetchFailed"))
+}
+
+fn given(name: &str) -> Option<&str> {
+    Some(name).filter(|it| !it.is_empty())
+}
+
+impl Progress {
+    /// Carries on from what an earlier process left in the status.
+    pub fn of(repo: &GitRepo) -> Self {
+        Self {
+            key: key_of(repo),
+            generation: None,
+            due: Instant::now(),
+            reported: Instant::now(),
+            synced: (repo.status.as_ref().map(|it| it.synced.clone())).unwrap_or_default(),
+            failure: None,
+            setback: None,
+        }
+    }
+
+    /// Whether the cache shows every Bundle as it was written, or newer.
+    pub fn is_cached(&self, manager: &Manager) -> bool {
+        self.synced.bundles.iter().all(|(name, written)| {
+            let cached = manager.bundles.get(&self.key.0, name);
+            cached.is_some_and(|it| it.metadata.generation >= Some(*written))
+        })
+    }
+
+    pub async fn advance(&mut self, repo: &GitRepo, manager: &Manager, interval: Duration) {
+        self.failure = self.poll(repo, manager, interval).await.err();
+        if self.failure.is_some() && protect(repo, manager).await {
+            // Even the old inputs must now be written again.
+            self.synced.inputs_hash.clear();
+        }
+        self.generation = repo.metadata.generation;
+        // What failed is tried again well before a long interval is over.
+        let longest = self.failure.as_ref().map_or(interval, |_| LONGEST_WAIT);
+        self.due = Instant::now() + interval.min(longest);
+    }
+
+    async fn poll(
+        &mut self,
+        repo: &GitRepo,
+        manager: &Manager,
+        interval: Duration,
+    ) -> Result<(), Failure> {
+        let context = &manager.context;
+        let admitted = admit(context, repo).await?;
+        let spec = &admitted.spec;
+        let hash = |commit: &str| {
+            let inputs = json!([commit, spec, admitted.restriction]);
+            hex::encode(Sha256::digest(inputs.to_string()))
+        };
+        let is_same_spec = hash(&self.synced.commit) == self.synced.inputs_hash;
+        let is_whole = self.is_cached(manager) && self.setback.is_none();
+        if spec.disable_polling && is_same_spec && is_whole {
+            return Ok(());
+        }
+
+        let repository = connect(context, repo, spec).await?;
+        let is_routine = self.generation == repo.metadata.generation;
+        let max_age = if is_routine {
+            interval / 2
+        } else {
+            Duration::ZERO
+        };
+        let commit = match given(&spec.revision) {
+            _ if spec.disable_polling && is_same_spec => {
+                repository.commit(&self.synced.commit).await
+            }
+            Some(revision) => repository.revision(revision, max_age).await,
+            None => repository.branch(spec.branch(), max_age).await,
+        };
+        let commit = commit.map_err(failure("FetchFailed"))?;
+        let inputs_hash = hash(&commit);
+        if inputs_hash == self.synced.inputs_hash && is_whole {
+            return Ok(());
+        }
+
+        let earlier = self
+            .setback
+            .as_ref()
+            .filter(|it| it.inputs_hash == inputs_hash);
+        if let Some(earlier) =
+            earlier.filter(|it| it.wait.is_none_or(|wait| it.at.elapsed() < wait))
+        {
+            return Err(earlier.failure.clone());
+        }
+        let wait = earlier
+            .and_then(|it| it.wait)
+            .map_or(interval / 2, |it| it * 2);
+        match make_bundles(context, repo, &admitted, &repository, &commit).await {
+            Ok(synced) => {
+                self.synced = Synced {
+                    inputs_hash,
+                    ..synced
+                };
+                self.setback = None;
+                Ok(())
+            }
+            Err(mut failure) => {
+                failure.message = format!("commit {commit:.7}: {}", failure.message);
+                self.setback = Some(Setback {
+                    inputs_hash,
+                    failure: failure.clone(),
+                    at: Instant::now(),
+                    wait: (failure.reason == SYNC_FAILED).then(|| wait.min(LONGEST_WAIT)),
+                });
+                Err(failure)
+            }
+        }
+    }
+}
+
+/// The one reason that waiting may cure, once the commit is here.
+const SYNC_FAILED: &str = "SyncFailed";
+
+async fn make_bundles(
+    context: &Context,
+    repo: &GitRepo,
+    Admitted { spec, restriction }: &Admitted,
+    repository: &Repository,
+    commit: &str,
+) -> Result<Synced, Failure> {
+    let _reading = READERS.acquire().await;
+    let (namespace, name) = key_of(repo);
+    tracing::info!(namespace, name, commit, "reading a GitRepo's files");
+    let refused = |error: bundle::Error| match error.may_pass() {
+        true => failure(SYNC_FAILED)(error),
+        false => failure("InvalidFiles")(error),
+    };
+    let access = Access::read(&context.client, &namespace, given(&spec.helm_secret_name)).await;
+    let origin = Origin {
+        name: &name,
+        spec,
+        commit: Some(commit),
+        outbound: &context.outbound,
+        access: &access.map_err(failure(SYNC_FAILED))?,
+    };
+    let checkout = repository
+        .checkout(commit)
+        .await
+        .map_err(failure(SYNC_FAILED))?;
+    let mut found = bundle::read(checkout.path(), &origin)
+        .await
+        .map_err(refused)?;
+    for bundle in &mut found.bundles {
+        let confined = restriction.confine(&mut bundle.spec);
+        confined
+            .map_err(|fault| failure("Restricted")(format!("{}: {fault}", source_of(bundle))))?;
+    }
+    for scan in &found.image_scans {
+        let secret = text(&scan["spec"]["secretRef"]["name"]);
+        restriction
+            .confine_scan(secret)
+            .map_err(failure("Restricted"))?;
+    }
+    let warnings = found
+        .warnings
+        .iter()
+        .take(MAX_LISTED)
+        .map(|it| one_line(it))
+        .collect();
+    let owner = repo.controller_owner_ref(&());
+    let changes = bundle::store(&context.client, &namespace, &name, owner.as_ref(), found).await;
+    let written = changes
+        .map_err(refused)?
+        .into_iter()
+        .filter(|it| it.kind == "Bundle");
+    Ok(Synced {
+        commit: commit.into(),
+        inputs_hash: String::new(),
+        bundles: written
+            .filter_map(|it| Some((it.name, it.generation?)))
+            .collect(),
+        warnings,
+    })
+}
+
+/// The file or folder that a Bundle was made from.
+pub fn source_of(bundle: &Bundle) -> String {
+    let source = bundle.annotations().get(bundle::SOURCE);
+    source.cloned().unwrap_or_else(|| bundle.name_any())
+}
+
+/// `paused` and `keepResources` are set in emergencies, so they must not wait for git to be well.
+/// Tells whether any Bundle lacked one.
+async fn protect(repo: &GitRepo, manager: &Manager) -> bool {
+    let mut has_written = false;
+    let (namespace, name) = key_of(repo);
+    let bundles = Objects::of::<Bundle>(&manager.context.client, &namespace);
+    for bundle in manager.bundles.indexed(&namespace, &name) {
+        let is_ours = (bundle.owner_references().iter())
+            .any(|it| Some(&it.uid) == repo.metadata.uid.as_ref());
+        let wanted = [
+            ("paused", repo.spec.paused && !bundle.spec.paused),
+            (
+                "keepResources",
+                repo.spec.keep_resources && !bundle.spec.options.keep_resources,
+            ),
+        ];
+        for (field, _) in wanted.into_iter().filter(|it| it.1 && is_ours) {
+            has_written = true;
+            let patch = json!({"spec": {field: true}});
+            if let Err(error) = bundles.merge(&bundle.name_any(), &patch).await {
+                tracing::warn!(namespace, name, field, %error, "cannot pass a field on to a Bundle");
+            }
+        }
+    }
+    has_written
+}

@@ -1,0 +1,220 @@
+//! Chooses versions, and writes a Bundle that holds the charts, so that agents fetch nothing.
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+use kube::ResourceExt;
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use super::Subject;
+use crate::Manager;
+use crate::bundle_format as bundle;
+use tidegate_api::fleet::{API_VERSION, Bundle, BundleSpec, HelmOptions, is_archive, labels};
+use tidegate_api::fleet::{GitRepoSpec, Target};
+use tidegate_clients::cluster::Objects;
+use tidegate_controller::frame::Context;
+use tidegate_delivery::chart::{self, Access, Source};
+
+const MAX_CHARTS: usize = 20;
+
+/// Each holds its charts in memory.
+static WRITERS: Semaphore = Semaphore::const_new(3);
+
+#[derive(Clone)]
+pub struct Made {
+    /// Of the chart of the whole Bundle.
+    pub version: String,
+    /// The Bundle's.
+    pub generation: i64,
+}
+
+/// The Bundle, unless someone has edited or deleted it since it was made.
+pub async fn intact(subject: &Subject, made: &Made, manager: &Manager) -> Option<Arc<Bundle>> {
+    let is_it =
+        |it: &Arc<Bundle>| subject.owns(it) && it.metadata.generation == Some(made.generation);
+    match manager
+        .bundles
+        .get(&subject.key.0, &subject.key.1)
+        .filter(is_it)
+    {
+        // The cache may only be behind.
+        None => stored(subject, &manager.context)
+            .await
+            .ok()?
+            .map(Arc::new)
+            .filter(is_it),
+        cached => cached,
+    }
+}
+
+/// `intact` is the Bundle that this same spec gave before.
+pub async fn make(
+    subject: &Subject,
+    intact: Option<&Bundle>,
+    context: &Context,
+) -> anyhow::Result<Made> {
+    let made = write(subject, intact, context).await;
+    if made.is_err() && intact.is_none() {
+        protect(subject, context).await?;
+    }
+    made
+}
+
+async fn write(
+    subject: &Subject,
+    intact: Option<&Bundle>,
+    context: &Context,
+) -> anyhow::Result<Made> {
+    let ((namespace, name), own) = (&subject.key, &subject.spec);
+    own.check(&subject.metadata)?;
+    let secret = Some(own.helm_secret_name.as_str()).filter(|it| !it.is_empty());
+    let mut access = Access::read(&context.client, namespace, secret).await?;
+    access.login.is_insecure |= own.insecure_skip_tls_verify;
+
+    let (mut spec, charts) = pin(subject, &access, context).await?;
+    if let Some(old) = intact.filter(|it| versions(&it.spec).eq(versions(&spec))) {
+        return Ok(Made {
+            version: spec.options.helm.version.clone(),
+            generation: old.metadata.generation.unwrap_or_default(),
+        });
+    }
+    // One that `kubectl delete --cascade=orphan` left is taken over.
+    let is_free = |it: &Bundle| {
+        subject.owns(it)
+            || (it.owner_references().is_empty()
+                && it.labels().get(labels::HELM_NAME) == Some(name))
+    };
+    let is_free = stored(subject, context).await?.as_ref().is_none_or(is_free);
+    ensure!(
+        is_free,
+        "the Bundle {name} exists already, and has another source"
+    );
+
+    let _writing = WRITERS.acquire().await;
+    let mut version = None;
+    for helm in charts {
+        let fetched = chart::fetch(&context.outbound, &source(&helm), &access).await?;
+        version.get_or_insert(if is_archive(&helm) {
+            fetched.version
+        } else {
+            helm.version.clone()
+        });
+        let folder = fetched.folder;
+        let files =
+            tokio::task::spawn_blocking(move || bundle::chart_resources(&helm, folder.path()));
+        spec.resources.extend(files.await??);
+    }
+    let mut all_labels = subject.metadata.labels.clone().unwrap_or_default();
+    all_labels.extend(own.labels.clone());
+    // A GitRepo would count the Bundle among its own.
+    all_labels.retain(|key, _| !key.starts_with(labels::PREFIX));
+    all_labels.insert(labels::HELM_NAME.into(), name.clone());
+    let mut wanted = json!({
+        "apiVersion": API_VERSION,
+        "kind": "Bundle",
+        "metadata": {"name": name, "labels": all_labels, "ownerReferences": [subject.owner]},
+        "spec": spec,
+    });
+    // Stated even when false, to undo what `protect` did.
+    wanted["spec"]["paused"] = spec.paused.into();
+    wanted["spec"]["keepResources"] = spec.options.keep_resources.into();
+    let written = Objects::of::<Bundle>(&context.client, namespace)
+        .apply(name, &wanted, false)
+        .await;
+    let written = written.map_err(|error| match error {
+        kube::Error::Api(status) => anyhow::anyhow!("cannot write the Bundle: {}", status.message),
+        other => other.into(),
+    })?;
+    Ok(Made {
+        version: version.unwrap_or_default(),
+        generation: written["metadata"]["generation"]
+            .as_i64()
+            .unwrap_or_default(),
+    })
+}
+
+/// The Bundle's spec with a version in place of each range, and the charts that it then names.
+async fn pin(
+    subject: &Subject,
+    access: &Access,
+    context: &Context,
+) -> anyhow::Result<(BundleSpec, Vec<HelmOptions>)> {
+    let mut spec = subject.spec.bundle.clone();
+    let mut charts: Vec<(Source, HelmOptions)> = Vec::new();
+    for (target, mut helm) in subject.spec.charts() {
+        let asked = source(&helm);
+        if let Some((_, known)) = charts.iter().find(|it| it.0 == asked) {
+            helm.version.clone_from(&known.version);
+        } else {
+            ensure!(
+                charts.len() < MAX_CHARTS,
+                "the targets name more than {MAX_CHARTS} charts"
+            );
+            if !is_archive(&helm) {
+                helm.version = chart::resolve(&context.outbound, &asked, access).await?;
+            }
+            charts.push((asked, helm.clone()));
+        }
+        let options = match target.and_then(|index| spec.targets.get_mut(index)) {
+            Some(target) => &mut target.options.helm,
+            None => &mut spec.options.helm,
+        };
+        (options.repo, options.chart, options.version) = (helm.repo, helm.chart, helm.version);
+    }
+    if spec.targets.is_empty() {
+        let selection = GitRepoSpec::default_target().selection;
+        spec.targets.push(Target {
+            selection,
+            ..Target::default()
+        });
+    }
+    let mut distinct: Vec<HelmOptions> = Vec::new();
+    for (_, helm) in charts {
+        if distinct.iter().all(|it| source(it) != source(&helm)) {
+            distinct.push(helm);
+        }
+    }
+    Ok((spec, distinct))
+}
+
+fn versions(spec: &BundleSpec) -> impl Iterator<Item = &str> {
+    let all = [&spec.options]
+        .into_iter()
+        .chain(spec.targets.iter().map(|it| &it.options));
+    all.map(|it| it.helm.version.as_str())
+}
+
+fn source(helm: &HelmOptions) -> Source {
+    Source {
+        repo: helm.repo.clone(),
+        chart: helm.chart.clone(),
+        version: helm.version.clone(),
+    }
+}
+
+async fn stored(subject: &Subject, context: &Context) -> anyhow::Result<Option<Bundle>> {
+    let found = Objects::of::<Bundle>(&context.client, &subject.key.0)
+        .get(&subject.key.1)
+        .await?;
+    Ok(found.map(serde_json::from_value).transpose()?)
+}
+
+/// `paused` and `keepResources` are set in emergencies, so they must not wait for the repository.
+async fn protect(subject: &Subject, context: &Context) -> anyhow::Result<()> {
+    let wanted = &subject.spec.bundle;
+    let (paused, keep) = (wanted.paused, wanted.options.keep_resources);
+    if (paused || keep)
+        && let Some(bundle) = stored(subject, context).await?
+        && subject.owns(&bundle)
+    {
+        let patch = json!({"spec": {
+            "paused": paused || bundle.spec.paused,
+            "keepResources": keep || bundle.spec.options.keep_resources,
+        }});
+        Objects::of::<Bundle>(&context.client, &subject.key.0)
+            .merge(&subject.key.1, &patch)
+            .await?;
+    }
+    Ok(())
+}

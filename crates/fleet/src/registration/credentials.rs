@@ -1,0 +1,64 @@
+//! An agent's account on the manager. A Cluster is registered for as long as that exists.
+
+use kube::{Client, ResourceExt};
+use serde_json::{Value, json};
+
+use super::cluster::role_name;
+use super::objects::{self, binding, object, owned, subject};
+use crate::agent::manifests::NAME;
+use tidegate_api::fleet::{AGENT_ROLE, Cluster, GROUP};
+
+/// An annotation on the account: which agent it was made for.
+pub const FINGERPRINT: &str = "fleet.cattle.io/agent-fingerprint";
+
+/// The Cluster's stored account, made with `annotations` if there is none. Of two agents that ask
+/// at once, the API server lets only one make it.
+pub async fn account(
+    client: &Client,
+    cluster: &Cluster,
+    annotations: Value,
+) -> anyhow::Result<Value> {
+    let body = json!({"metadata": {"annotations": annotations}});
+    let account = object(
+        "ServiceAccount",
+        &cluster.deployment_namespace(),
+        NAME,
+        body,
+    );
+    objects::ensure(client, &account).await
+}
+
+/// Gives the account its rights, and returns its token. `namespace` is the Cluster's stored one.
+pub async fn issue(
+    client: &Client,
+    cluster: &Cluster,
+    namespace: &Value,
+    account: &Value,
+) -> anyhow::Result<String> {
+    let (home, inside) = (
+        cluster.namespace().unwrap_or_default(),
+        cluster.deployment_namespace(),
+    );
+    let (role, agent) = (role_name(&inside), subject(account));
+    let rule = |resource, verb| json!({"apiGroups": [GROUP], "resources": [resource], "resourceNames": [cluster.name_any()], "verbs": [verb]});
+    let rules = json!({"rules": [rule("clusters", "get"), rule("clusters/status", "patch")]});
+    for wanted in [
+        object(
+            "RoleBinding",
+            &inside,
+            NAME,
+            binding("ClusterRole", AGENT_ROLE, &agent),
+        ),
+        object("Role", &home, &role, rules),
+        object("RoleBinding", &home, &role, binding("Role", &role, &agent)),
+        object(
+            "ClusterRoleBinding",
+            "",
+            &role,
+            binding("ClusterRole", &role, &agent),
+        ),
+    ] {
+        objects::ensure(client, &owned(wanted, namespace)).await?;
+    }
+    objects::lasting_token(client, account).await
+}

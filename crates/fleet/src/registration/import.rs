@@ -1,0 +1,128 @@
+//! Manager-initiated registration: installs the agent through the Cluster's kubeconfig.
+//!
+//! The agent is handed its own credentials, so no token that could register others leaves here.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use kube::ResourceExt;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{Registrar, credentials, objects};
+use crate::agent::manifests;
+use tidegate_api::failure;
+use tidegate_api::fleet::{Cluster, Pass};
+use tidegate_clients::cluster::remote;
+use tidegate_clients::program::one_line;
+use tidegate_controller::frame;
+use tidegate_controller::frame::status::{self, Finding};
+
+const CONDITION: &str = "Imported";
+/// The wait after a success, when the same objects are written again to undo any damage.
+const REPAIR: Duration = Duration::from_hours(1);
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_mins(5);
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+/// The last attempt for each Cluster, by its uid. A Cluster is reconciled at each change of its
+/// deployments, which must not wait on a downstream that does not answer.
+pub type Attempts = Mutex<HashMap<String, Attempt>>;
+
+#[derive(Clone)]
+pub struct Attempt {
+    generation: Option<i64>,
+    at: Instant,
+    wait: Duration,
+    failure: Option<String>,
+}
+
+/// Returns when to look again, if the Cluster is one to import.
+pub async fn reconcile(
+    registrar: &Registrar,
+    cluster: &Cluster,
+    namespace: &Value,
+) -> anyhow::Result<Option<Duration>> {
+    let (client, generation) = (&registrar.context.client, cluster.metadata.generation);
+    let mut wanted = cluster.status.clone().unwrap_or_default();
+    if cluster.spec.kube_config_secret.is_empty() {
+        if wanted.conditions.iter().any(|it| it.type_ == CONDITION) {
+            wanted.conditions.retain(|it| it.type_ != CONDITION);
+            status::write(client, cluster, &wanted).await?;
+        }
+        return Ok(None);
+    }
+    let uid = cluster.uid().unwrap_or_default();
+    let last = registrar.imports.lock().get(&uid).cloned();
+    let attempt = match last.filter(|it| it.generation == generation) {
+        Some(last) if last.at.elapsed() < last.wait => last,
+        last => {
+            let outcome = tokio::time::timeout(TIME_LIMIT, install(registrar, cluster, namespace));
+            let outcome = outcome
+                .await
+                .context("the cluster does not answer")
+                .flatten();
+            let failure = outcome.err().map(|error| one_line(&failure::chain(&error)));
+            let wait = match (&failure, last.filter(|it| it.failure.is_some())) {
+                (None, _) => REPAIR,
+                (_, None) => FIRST_RETRY,
+                (_, Some(last)) => LONGEST_RETRY.min(last.wait * 2),
+            };
+            let attempt = Attempt {
+                generation,
+                at: Instant::now(),
+                wait,
+                failure,
+            };
+            let mut attempts = registrar.imports.lock();
+            attempts.retain(|_, it| it.at.elapsed() < REPAIR * 2);
+            attempts.insert(uid, attempt.clone());
+            attempt
+        }
+    };
+    let finding = Finding {
+        type_: CONDITION,
+        holds: Some(attempt.failure.is_none()),
+        reason: attempt
+            .failure
+            .as_ref()
+            .map_or("AgentInstalled", |_| "Failed"),
+        message: attempt.failure.as_deref().unwrap_or_default(),
+    };
+    status::set_condition(&mut wanted.conditions, &finding, generation, frame::now());
+    status::write(client, cluster, &wanted).await?;
+    Ok(Some(attempt.wait.saturating_sub(attempt.at.elapsed())))
+}
+
+async fn install(
+    registrar: &Registrar,
+    cluster: &Cluster,
+    namespace: &Value,
+) -> anyhow::Result<()> {
+    let (context, spec) = (&registrar.context, &cluster.spec);
+    let (client, home) = (&context.client, cluster.namespace().unwrap_or_default());
+    ensure!(
+        ["", &home].contains(&spec.kube_config_secret_namespace.as_str()),
+        "spec.kubeConfigSecretNamespace: the Secret must be in the Cluster's own namespace"
+    );
+    let downstream = remote(client, &context.outbound, &home, &spec.kube_config_secret).await?;
+    let account = credentials::account(client, cluster, json!({})).await?;
+    let token = credentials::issue(client, cluster, namespace, &account).await?;
+    let pass = Pass {
+        cluster_name: cluster.name_any(),
+        ..registrar.pass(&home, token).await?
+    };
+    let agent_namespace = match spec.agent_namespace.as_str() {
+        "" => manifests::DEFAULT_NAMESPACE,
+        given => given,
+    };
+    let (image, generation) = (
+        &registrar.options.agent_image,
+        spec.redeploy_agent_generation,
+    );
+    for object in manifests::downstream(agent_namespace, image, &pass, generation) {
+        objects::put(&downstream, &object).await?;
+    }
+    Ok(())
+}

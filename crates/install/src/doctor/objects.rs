@@ -1,0 +1,274 @@
+//! Whether the stored objects are there and sound.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::{Doctor, Finding, REAPPLY, items, or_ok};
+use crate::{CONTROLLER, WEBHOOK, live, manifests};
+use tidegate_api::kardinal::{self, Mode, PolicyGate};
+use tidegate_policy::{Settings, Snapshot};
+use tidegate_runtime::facts;
+
+/// A Lease is timed by the leader's clock, and read by ours.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
+
+pub(super) const RUNS_OUTSIDE: &str = "skipped, since no webhook is called through a Service";
+
+impl Doctor {
+    /// Each shipped object whose kind ends in `kind`, and its stored counterpart.
+    pub(super) async fn stored(&self, kind: &str) -> Result<Vec<(Value, Option<Value>)>> {
+        let mut pairs = Vec::new();
+        for shipped in manifests(&self.values) {
+            if shipped["kind"]
+                .as_str()
+                .is_some_and(|it| it.ends_with(kind))
+            {
+                let stored = live::find(&self.client, &shipped).await?;
+                pairs.push((shipped, stored));
+            }
+        }
+        Ok(pairs)
+    }
+
+    /// The `clientConfig` of each stored webhook that is called through a Service.
+    pub(super) async fn service_clients(&self) -> Result<Vec<Value>> {
+        let pairs = self.stored("WebhookConfiguration").await?;
+        let hooks = pairs
+            .iter()
+            .filter_map(|(_, stored)| stored.as_ref())
+            .flat_map(|it| items(&it["webhooks"]));
+        let clients = hooks.map(|hook| hook["clientConfig"].clone());
+        Ok(clients
+            .filter(|client| client["service"].is_object())
+            .collect())
+    }
+
+    pub(super) async fn crds(&self) -> Result<Vec<Finding>> {
+        let pairs = self.stored("CustomResourceDefinition").await?;
+        let problems = pairs.iter().filter_map(|(shipped, stored)| {
+            let name = live::name(shipped);
+            let Some(stored) = stored else {
+                return Some(Finding::fail(format!("{name} is missing"), REAPPLY));
+            };
+            let established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
+            if !items(&stored["status"]["conditions"])
+                .iter()
+                .any(established)
+            {
+                let fix = format!("read the conditions in `kubectl describe crd {name}`");
+                return Some(Finding::fail(format!("{name} is not served"), fix));
+            }
+            let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"].clone();
+            (schema(stored) != schema(shipped)).then(|| {
+                let message = format!(
+                    "{name} is not the one of this version, {}",
+                    env!("CARGO_PKG_VERSION")
+                );
+                Finding::warn(
+                    message,
+                    format!("use the cluster's version of tidegate, or {REAPPLY}"),
+                )
+            })
+        });
+        Ok(or_ok(
+            problems.collect(),
+            format!("all {} are served", pairs.len()),
+        ))
+    }
+
+    pub(super) async fn configurations(&self) -> Result<Vec<Finding>> {
+        let mut problems = Vec::new();
+        for (shipped, stored) in self.stored("WebhookConfiguration").await? {
+            let title = live::title(&shipped);
+            let Some(stored) = stored else {
+                problems.push(Finding::fail(format!("{title} is missing"), REAPPLY));
+                continue;
+            };
+            for wanted in items(&shipped["webhooks"]) {
+                let found = items(&stored["webhooks"])
+                    .iter()
+                    .find(|it| it["name"] == wanted["name"]);
+                problems.extend(self.hook_fault(wanted, found).map(|fault| {
+                    Finding::fail(format!("{title}: {} {fault}", wanted["name"]), REAPPLY)
+                }));
+            }
+        }
+        Ok(or_ok(
+            problems,
+            "the validator fails closed, and the mutator open",
+        ))
+    }
+
+    fn hook_fault(&self, wanted: &Value, found: Option<&Value>) -> Option<String> {
+        let Some(found) = found else {
+            return Some("is missing".into());
+        };
+        let namespace = &self.values.namespace;
+        let exempts_us = |hook: &Value| {
+            (items(&hook["namespaceSelector"]["matchExpressions"]).iter()).any(|term| {
+                term["operator"] == "NotIn" && items(&term["values"]).contains(&json!(namespace))
+            })
+        };
+        if found["failurePolicy"] != wanted["failurePolicy"] {
+            Some(format!("has the failurePolicy {}", found["failurePolicy"]))
+        } else if exempts_us(wanted) && !exempts_us(found) {
+            Some(format!(
+                "judges {namespace}, so a broken Tidegate could not be repaired"
+            ))
+        } else {
+            None
+        }
+    }
+
+    pub(super) async fn endpoints(&self) -> Result<Vec<Finding>> {
+        if self.service_clients().await?.is_empty() {
+            return Ok(vec![Finding::ok(RUNS_OUTSIDE)]);
+        }
+        let namespace = &self.values.namespace;
+        let ours = ListParams::default().labels(&format!("kubernetes.io/service-name={WEBHOOK}"));
+        let slices = Api::<EndpointSlice>::namespaced(self.client.clone(), namespace);
+        let slices = json!(
+            slices
+                .list(&ours)
+                .await
+                .context("cannot list EndpointSlices")?
+                .items
+        );
+        // A pod has one endpoint for each address family.
+        let ready: std::collections::HashSet<_> = (items(&slices).iter())
+            .flat_map(|slice| items(&slice["endpoints"]))
+            .filter(|endpoint| endpoint["conditions"]["ready"] != false)
+            .map(|endpoint| &endpoint["targetRef"]["name"])
+            .collect();
+        let look = format!("see why with `kubectl -n {namespace} describe pods`");
+        Ok(vec![match ready.len() {
+            0 => Finding::fail("no webhook pod is ready, so every deploy is refused", look),
+            1 => Finding::warn(
+                "one webhook pod is ready, so deploys stop whenever it does",
+                format!("set webhook.replicas to 2 or more; if it is, {look}"),
+            ),
+            count => Finding::ok(format!("{count} webhook pods are ready")),
+        }])
+    }
+
+    pub(super) async fn controller(&self) -> Result<Vec<Finding>> {
+        let namespace = &self.values.namespace;
+        let leases = Api::<Lease>::namespaced(self.client.clone(), namespace);
+        let lease = leases
+            .get_opt(CONTROLLER)
+            .await
+            .context("cannot read the Lease")?;
+        let leader = lease.and_then(|lease| {
+            let spec = lease.spec?;
+            let term = SignedDuration::from_secs(spec.lease_duration_seconds?.into());
+            let current = Timestamp::now().duration_since(spec.renew_time?.0) < term + CLOCK_SKEW;
+            spec.holder_identity
+                .filter(|holder| current && !holder.is_empty())
+        });
+        Ok(vec![match leader {
+            Some(leader) => Finding::ok(format!("{leader} leads")),
+            None => Finding::fail(
+                "no controller leads, so metrics go stale and no history is kept",
+                format!("see why with `kubectl -n {namespace} logs deployment/{CONTROLLER}`"),
+            ),
+        }])
+    }
+
+    pub(super) async fn gates(&self) -> Result<Vec<Finding>> {
+        let Doctor { client, values } = self;
+        let mut problems = Vec::new();
+        for name in &values.policy_namespaces {
+            let namespace = Api::<Namespace>::all(client.clone()).get_opt(name).await;
+            if namespace.context("cannot read a Namespace")?.is_none() {
+                problems.push(Finding::warn(
+                    format!("the policy namespace {name} does not exist, and whoever creates it can write org gates"),
+                    format!("kubectl create namespace {name}"),
+                ));
+            }
+        }
+        if values.max_mode != Mode::Enforce {
+            let message = format!(
+                "every gate is capped at {}, so none denies",
+                values.max_mode
+            );
+            problems.push(Finding::warn(
+                message,
+                "set maxMode to enforce when you are ready",
+            ));
+        }
+
+        let gates =
+            Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<PolicyGate>(&()));
+        let gates = gates
+            .list(&ListParams::default())
+            .await
+            .context("cannot list PolicyGates")?
+            .items;
+        for gate in &gates {
+            let (namespace, name) = (gate.namespace().unwrap_or_default(), gate.name_any());
+            problems.extend(gate_fault(&json!(gate)).map(|fault| {
+                Finding::fail(
+                    format!("{namespace}/{name} is invalid, and so closed: {fault}"),
+                    format!("kubectl -n {namespace} edit policygate {name}"),
+                )
+            }));
+        }
+        let settings = Arc::new(Settings {
+            policy_namespaces: values.policy_namespaces.clone(),
+            default_environment: Some(values.default_environment.clone())
+                .filter(|it| !it.is_empty()),
+            ..Settings::default()
+        });
+        problems.extend(loose_ends(&facts::fetch(client, &[], &settings).await?));
+        Ok(or_ok(
+            problems,
+            format!("{} stored, and none is invalid", gates.len()),
+        ))
+    }
+}
+
+/// What gates name that is not there. These are warnings, since an expression may test
+/// for a window first, and an environment may be yet to come.
+fn loose_ends(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut gates: Vec<_> = snapshot.gates().collect();
+    gates.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+    let mut empty: BTreeSet<_> = gates.iter().flat_map(|it| it.listed()).collect();
+    empty.retain(|it| !snapshot.has_environment(it));
+    let mut findings = Vec::new();
+    for gate in &gates {
+        let (namespace, name) = (&gate.namespace, &gate.name);
+        for window in gate.missing_windows(snapshot) {
+            findings.push(Finding::warn(
+                format!("{namespace}/{name} names the missing ChangeWindow {window}, and reading it closes the gate"),
+                format!("create the window, or `kubectl -n {namespace} delete policygate {name}`"),
+            ));
+        }
+        for environment in gate.listed().filter(|it| empty.contains(it)) {
+            findings.push(Finding::warn(
+                format!("{namespace}/{name} applies to {environment}, but no Namespace is in that environment"),
+                format!("correct the gate's kardinal.io/applies-to, or label a Namespace tidegate.io/environment={environment}"),
+            ));
+        }
+    }
+    findings
+}
+
+/// Whether a gate compiles is for the cluster's version to say, in the gate's status.
+fn gate_fault(gate: &Value) -> Option<String> {
+    if let Some(Err(invalid)) = tidegate_api::check(kardinal::GROUP, "PolicyGate", gate, None) {
+        return Some(invalid.to_string());
+    }
+    let status = &gate["status"];
+    let current = status["observedGeneration"] == gate["metadata"]["generation"];
+    (current && status["valid"] == false)
+        .then(|| status["reason"].as_str().unwrap_or_default().into())
+}

@@ -1,0 +1,64 @@
+//! The objects that make up an install.
+//!
+//! This is their one source. `config/`, `certs/` and the chart's data files are written
+//! from it, and a test holds the chart's templates to the same output.
+
+mod certificates;
+pub mod doctor;
+#[cfg(test)]
+mod generated;
+mod live;
+mod modules;
+mod pods;
+mod rbac;
+pub mod removal;
+pub mod sandbox;
+mod values;
+mod webhooks;
+
+use serde_json::{Value, json};
+
+pub use modules::module_names;
+use tidegate_fleet::agent::manifests as agent;
+pub use tidegate_module::install::NAME;
+use tidegate_module::install::{NAME_LABEL, cluster_object};
+pub use values::*;
+
+/// The name of the webhook's Deployment, Service and ServiceAccount.
+pub const WEBHOOK: &str = "tidegate-webhook";
+/// The name of the controller's Deployment, ServiceAccount and Lease.
+pub const CONTROLLER: &str = "tidegate-controller";
+/// The name of the local Fleet agent's Deployment and ServiceAccount.
+pub const AGENT: &str = agent::NAME;
+
+/// Everything to install, in the order in which to apply it.
+///
+/// The webhook configurations come last, so that nothing is refused on the way.
+pub fn manifests(values: &Values) -> Vec<Value> {
+    let modules = modules::enabled(values);
+    let mut objects = vec![namespace(values)];
+    objects.extend(modules.iter().flat_map(|module| module.crds.clone()));
+    objects.extend(rbac::objects(values, &modules));
+    if values.has_local_agent() {
+        objects.extend(agent::rights(&values.namespace));
+    }
+    objects.extend(certificates::objects(values));
+    objects.extend(pods::objects(values));
+    objects.extend(webhooks::objects(values, &modules));
+    objects
+}
+
+fn namespace(values: &Values) -> Value {
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    let body = json!({"metadata": {"labels": labels}});
+    cluster_object("v1", "Namespace", &values.namespace, body)
+}
+
+impl Values {
+    /// As [`cluster_object`], in our namespace.
+    fn object(&self, api_version: &str, kind: &str, name: &str, body: Value) -> Value {
+        let mut object = cluster_object(api_version, kind, name, body);
+        object["metadata"]["namespace"] = self.namespace.as_str().into();
+        object
+    }
+}

@@ -1,0 +1,247 @@
+//! What every install has: gates, metrics, history, the audit and break glass.
+
+use serde_json::{Value, json};
+
+use crate::{NAME, WEBHOOK};
+use tidegate_api::{kardinal, keys, openreports, tidegate};
+use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+
+const KARDINAL_KINDS: &[&str] = &[
+    "bundles",
+    "changewindows",
+    "metricchecks",
+    "pipelines",
+    "policygates",
+];
+
+const WORKLOADS: [(&str, &[&str]); 4] = [
+    ("", &["pods", "replicationcontrollers"]),
+    (
+        "apps",
+        &["daemonsets", "deployments", "replicasets", "statefulsets"],
+    ),
+    ("batch", &["cronjobs", "jobs"]),
+    ("argoproj.io", &["rollouts"]),
+];
+
+pub fn module() -> Module {
+    Module {
+        name: "base",
+        crds: vec![
+            crd::<kardinal::Bundle>(),
+            crd::<kardinal::ChangeWindow>(),
+            crd::<kardinal::MetricCheck>(),
+            crd::<kardinal::Pipeline>(),
+            crd::<kardinal::PolicyGate>(),
+            crd::<tidegate::GateOverride>(),
+            crd::<tidegate::ReleaseHistory>(),
+        ],
+        evaluator_rules: evaluator_rules(),
+        controller_rules: controller_rules(),
+        roles: roles(),
+        validators: validators(),
+        mutators: mutators(),
+    }
+}
+
+fn read_our_kinds() -> Vec<Value> {
+    vec![
+        allow(kardinal::GROUP, KARDINAL_KINDS, READ),
+        allow(
+            tidegate::GROUP,
+            &["gateoverrides", "releasehistories"],
+            READ,
+        ),
+    ]
+}
+
+/// Where the command line finds the install's settings, such as its policy namespaces.
+fn read_settings() -> Vec<Value> {
+    let get = |group, resource, name| {
+        let mut rule = allow(group, &[resource], &["get"]);
+        rule["resourceNames"] = json!([name]);
+        rule
+    };
+    vec![
+        get(
+            "admissionregistration.k8s.io",
+            "validatingwebhookconfigurations",
+            NAME,
+        ),
+        get("apps", "deployments", WEBHOOK),
+    ]
+}
+
+fn read_facts() -> Vec<Value> {
+    let mut rules = read_our_kinds();
+    rules.push(allow("", &["namespaces"], READ));
+    rules
+}
+
+fn evaluator_rules() -> Vec<Value> {
+    let mut rules = read_facts();
+    rules.push(allow(
+        "authorization.k8s.io",
+        &["subjectaccessreviews"],
+        &["create"],
+    ));
+    rules
+}
+
+fn controller_rules() -> Vec<Value> {
+    let statuses = [
+        "changewindows/status",
+        "metricchecks/status",
+        "policygates/status",
+    ];
+    // The audit installs these where they are absent.
+    let mut definitions = allow(
+        "apiextensions.k8s.io",
+        &["customresourcedefinitions"],
+        &["get", "create", "patch"],
+    );
+    definitions["resourceNames"] = json!(openreports::DEFINITIONS);
+    let mut rules = read_facts();
+    rules.extend(WORKLOADS.map(|(group, resources)| allow(group, resources, READ)));
+    rules.extend([
+        allow("apps", &["controllerrevisions"], READ),
+        allow("", &["secrets"], &["get"]),
+        allow(kardinal::GROUP, &statuses, &["update", "patch"]),
+        allow(
+            tidegate::GROUP,
+            &["releasehistories"],
+            &["create", "update", "delete"],
+        ),
+        allow("events.k8s.io", &["events"], &["create", "patch"]),
+        allow(
+            openreports::GROUP,
+            &["reports"],
+            &[READ, &["create", "update", "delete"]].concat(),
+        ),
+        definitions,
+    ]);
+    rules
+}
+
+fn roles() -> Vec<Value> {
+    let manage = [READ, WRITE].concat();
+    let team_kinds = ["bundles", "metricchecks", "pipelines", "policygates"];
+    let policy_kinds = ["changewindows", "metricchecks", "policygates"];
+    let read_reports = vec![allow(openreports::GROUP, &["reports"], READ)];
+    let break_glass = [READ, &["create", "delete"]].concat();
+    vec![
+        role(
+            "tidegate-view",
+            &["view"],
+            &[read_our_kinds(), read_settings(), read_reports].concat(),
+        ),
+        role(
+            "tidegate-edit",
+            &["edit", "admin"],
+            &[allow(kardinal::GROUP, &team_kinds, WRITE)],
+        ),
+        role(
+            "tidegate-policy-admin",
+            &[],
+            &[
+                vec![allow(kardinal::GROUP, &policy_kinds, &manage)],
+                read_settings(),
+            ]
+            .concat(),
+        ),
+        role(
+            "tidegate-break-glass",
+            &[],
+            &[allow(tidegate::GROUP, &["gateoverrides"], &break_glass)],
+        ),
+        role(
+            "tidegate-assign",
+            &[],
+            &[allow("", &["namespaces"], &[keys::ASSIGN_VERB])],
+        ),
+    ]
+}
+
+fn validators() -> Vec<Hook> {
+    let path = "/validate";
+    let mut workloads = workloads(path, POD_SPEC_CHANGED);
+    workloads
+        .rules
+        .push(writes("", &["pods/ephemeralcontainers"]));
+    workloads.takes_extra_kinds = true;
+    // Both subresources of a Namespace can change its metadata.
+    let namespaces = ["namespaces", "namespaces/finalize", "namespaces/status"];
+    vec![
+        workloads,
+        our_kinds(path, KARDINAL_KINDS),
+        Hook {
+            name: "namespaces.tidegate.io",
+            path,
+            rules: vec![writes("", &namespaces)],
+            match_conditions: vec![condition("our-keys-changed", &our_keys_changed())],
+            ..Hook::default()
+        },
+    ]
+}
+
+fn mutators() -> Vec<Hook> {
+    let path = "/mutate";
+    // An edit of a Pod's stamps is undone here, since the validator does not see it.
+    let pod_changed = format!("{POD_SPEC_CHANGED} || {}", our_keys_changed());
+    vec![
+        workloads(path, &pod_changed),
+        our_kinds(path, &["bundles", "policygates"]),
+    ]
+}
+
+const POD_SPEC_CHANGED: &str = "request.kind.kind != 'Pod' || request.kind.group != '' \
+    || oldObject == null || object.spec != oldObject.spec";
+
+fn workloads(path: &'static str, pod_changed: &str) -> Hook {
+    // The stored object is asked, because the sender chooses what the new one says.
+    let alive = "oldObject == null || !has(oldObject.metadata.deletionTimestamp)";
+    Hook {
+        name: "workloads.tidegate.io",
+        path,
+        rules: WORKLOADS
+            .map(|(group, resources)| writes(group, resources))
+            .into(),
+        match_conditions: vec![
+            condition("not-being-deleted", alive),
+            condition("not-an-unchanged-pod", pod_changed),
+        ],
+        skips_exempt_users: true,
+        skips_exempt_namespaces: true,
+        takes_extra_kinds: false,
+    }
+}
+
+/// No user and no namespace is exempt. Finalizers and owners can change while we are down,
+/// but a finalizer does not make an immutable spec editable. ReleaseHistory is left to RBAC,
+/// so that the controller never waits on the webhook.
+fn our_kinds(path: &'static str, kardinal_kinds: &[&str]) -> Hook {
+    let changed = "oldObject == null || object.?spec != oldObject.?spec \
+        || object.metadata.?labels != oldObject.metadata.?labels \
+        || object.metadata.?annotations != oldObject.metadata.?annotations";
+    Hook {
+        name: "kinds.tidegate.io",
+        path,
+        rules: vec![
+            writes(kardinal::GROUP, kardinal_kinds),
+            writes(tidegate::GROUP, &["gateoverrides"]),
+        ],
+        match_conditions: vec![condition("content-changed", changed)],
+        ..Hook::default()
+    }
+}
+
+/// CEL that is true when a `tidegate.io/` label or annotation is set, changed or removed.
+fn our_keys_changed() -> String {
+    let prefix = keys::PREFIX;
+    format!(
+        "[[object, oldObject], [oldObject, object]].exists(pair, pair[0] != null \
+         && ['labels', 'annotations'].exists(map, map in pair[0].metadata \
+         && pair[0].metadata[map].exists(key, key.startsWith('{prefix}') \
+         && (pair[1] == null || pair[1].metadata[?map][?key] != pair[0].metadata[?map][?key]))))"
+    )
+}

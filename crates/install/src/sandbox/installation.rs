@@ -1,0 +1,178 @@
+//! Applies the shipped manifests, with the webhooks pointed at loopback.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams};
+use kube::core::GroupVersionKind;
+use kube::runtime::wait::{Condition, conditions::is_crd_established};
+use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use url::Url;
+
+use super::Sandbox;
+use super::access::is_loopback;
+use crate::{self as install, Values};
+
+const WEBHOOKS: &str = "tidegate";
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+
+/// What Tidegate's processes need wherever they run. The rest only serves to run them in pods.
+const FOUNDATION: [&str; 7] = [
+    "Namespace",
+    "CustomResourceDefinition",
+    "ServiceAccount",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+];
+const WEBHOOK_KINDS: [&str; 2] = [
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
+
+impl Sandbox {
+    pub(super) async fn install_kinds_and_roles(
+        &mut self,
+        client: &Client,
+        values: &Values,
+    ) -> Result<()> {
+        let namespaces = values.policy_namespaces.iter();
+        let namespaces = namespaces.map(
+            |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        );
+        for object in namespaces.chain(manifests(values, &FOUNDATION)) {
+            apply(client, object, false).await?;
+        }
+        let crds = Api::<CustomResourceDefinition>::all(client.clone());
+        for crd in manifests(values, &["CustomResourceDefinition"]) {
+            let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+            let served = async || {
+                let crd = crds.get(name).await?;
+                ensure!(
+                    is_crd_established().matches_object(Some(&crd)),
+                    "not established"
+                );
+                Ok(())
+            };
+            self.processes.until(name, served).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns once the API server has been seen to call both webhooks.
+    pub(super) async fn install_webhooks(
+        &mut self,
+        client: &Client,
+        values: &Values,
+        webhook: SocketAddr,
+    ) -> Result<()> {
+        let bundle = BASE64_STANDARD.encode(self.authority.pem());
+        for mut configuration in manifests(values, &WEBHOOK_KINDS) {
+            for hook in configuration["webhooks"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+            {
+                let path = hook["clientConfig"]["service"]["path"]
+                    .as_str()
+                    .unwrap_or_default();
+                hook["clientConfig"] =
+                    json!({"url": format!("https://{webhook}{path}"), "caBundle": bundle});
+            }
+            apply(client, configuration, false).await?;
+        }
+        // The API server refuses this label unless the mutator has moved it, and only
+        // the evaluator, asked by the validator, can place the error in the expression.
+        let probe = json!({
+            "apiVersion": "kardinal.io/v1alpha1",
+            "kind": "PolicyGate",
+            "metadata": {
+                "name": "sandbox-probe",
+                "namespace": values.namespace,
+                "labels": {"kardinal.io/applies-to": "a,b"},
+            },
+            "spec": {"expression": "1 +"},
+        });
+        let refused = async || match apply(client, probe.clone(), true).await {
+            Err(error) if format!("{error:#}").contains("line 1, column") => Ok(()),
+            Err(error) => Err(error),
+            Ok(()) => bail!("a broken gate was admitted"),
+        };
+        self.processes
+            .until("the API server to call the webhook", refused)
+            .await
+    }
+}
+
+/// Readies a running cluster for the sandbox, unless another Tidegate is serving it.
+pub async fn take_over(client: &Client) -> Result<()> {
+    let configurations = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+    let existing = timeout(ANSWER_LIMIT, configurations.get_opt(WEBHOOKS))
+        .await
+        .context("the API server does not answer")?
+        .context("cannot read from the API server")?;
+    for hook in existing.and_then(|it| it.webhooks).unwrap_or_default() {
+        let Some(url) = hook.client_config.url.filter(|url| is_loopback(url)) else {
+            bail!("Tidegate is installed in this cluster; run `tidegate uninstall` first");
+        };
+        let addresses = Url::parse(&url)?.socket_addrs(|| None)?;
+        let alive = TcpStream::connect(&*addresses).await.is_ok();
+        ensure!(!alive, "another sandbox is serving this cluster, at {url}");
+    }
+    // A killed sandbox leaves them behind, refusing the writes that come next.
+    remove_webhooks(client).await
+}
+
+/// The validator fails closed, so a cluster that kept it would refuse every deploy.
+pub async fn remove_webhooks(client: &Client) -> Result<()> {
+    let remove = async {
+        let params = DeleteParams::default();
+        let validating = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+        validating.delete_opt(WEBHOOKS, &params).await?;
+        let mutating = Api::<MutatingWebhookConfiguration>::all(client.clone());
+        mutating.delete_opt(WEBHOOKS, &params).await?;
+        anyhow::Ok(())
+    };
+    let outcome = timeout(ANSWER_LIMIT, remove)
+        .await
+        .unwrap_or_else(|late| Err(late.into()));
+    outcome.context(
+        "cannot remove the webhook configurations; if the cluster lives on, run `kubectl delete \
+         validatingwebhookconfiguration,mutatingwebhookconfiguration tidegate`",
+    )
+}
+
+fn manifests(values: &Values, kinds: &[&str]) -> Vec<Value> {
+    let mut objects = install::manifests(values);
+    objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
+    objects
+}
+
+async fn apply(client: &Client, object: Value, dry_run: bool) -> Result<()> {
+    let object: DynamicObject = serde_json::from_value(object)?;
+    let kind = GroupVersionKind::try_from(object.types.as_ref().context("no kind")?)?;
+    let resource = ApiResource::from_gvk(&kind);
+    let api: Api<DynamicObject> = match object.namespace() {
+        Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    };
+    let name = object.name_any();
+    let params = PatchParams {
+        dry_run,
+        ..PatchParams::apply("tidegate-sandbox").force()
+    };
+    api.patch(&name, &params, &Patch::Apply(&object))
+        .await
+        .with_context(|| format!("cannot apply {} {name}", kind.kind))?;
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! A local cluster to try Tidegate on.
+//!
+//! The control plane is real and the node is simulated. Tidegate is installed from the
+//! manifests that it ships, except that its processes run on this machine, not in pods.
+
+mod access;
+mod control_plane;
+mod folder;
+mod installation;
+mod node;
+mod pki;
+mod pod;
+mod ports;
+mod processes;
+mod services;
+mod volumes;
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use kube::Client;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::access::Access;
+use self::folder::{Folder, KUBECONFIG};
+use self::pki::Authority;
+use self::ports::Ports;
+use self::processes::Processes;
+use crate::Values;
+
+pub struct Options {
+    pub dir: PathBuf,
+    /// The kubeconfig of a running API server, to use instead of starting one.
+    pub attach: Option<PathBuf>,
+    /// `None` leaves the cluster bare.
+    pub install: Option<Values>,
+}
+
+struct Sandbox {
+    folder: Folder,
+    authority: Authority,
+    ports: Ports,
+    processes: Processes,
+    /// Set once a cluster that will outlive the sandbox may be sending it requests.
+    attached: Option<Client>,
+}
+
+/// Runs a sandbox until a signal or a failure to start, then stops all that it started.
+pub async fn run(options: Options) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let existing = options.attach.as_deref().map(Access::read).transpose()?;
+    if existing.is_none() {
+        control_plane::check_programs()?;
+    }
+    // Gates need none of these, so the sandbox starts without them.
+    for program in ["git", "helm", "kustomize"] {
+        if options.install.is_some() && which::which(program).is_err() {
+            eprintln!("{program} is not on PATH, so a delivery that needs it will fail");
+        }
+    }
+    let folder = Folder::claim(&options.dir)?;
+    let mut sandbox = Sandbox {
+        authority: Authority::new()?,
+        ports: Ports::new(),
+        processes: Processes::new(folder.path())?,
+        folder,
+        attached: None,
+    };
+    let outcome = tokio::select! {
+        Err(error) = sandbox.serve(existing, options.install.as_ref()) => Err(error),
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    };
+    let detached = match &sandbox.attached {
+        Some(client) => installation::remove_webhooks(client).await,
+        None => Ok(()),
+    };
+    sandbox.processes.stop().await;
+    outcome.and(detached)
+}
+
+impl Sandbox {
+    async fn serve(
+        &mut self,
+        existing: Option<Access>,
+        install: Option<&Values>,
+    ) -> Result<Infallible> {
+        self.folder.write("tls/ca.crt", self.authority.pem())?;
+        let own_cluster = existing.is_none();
+        let admin = match existing {
+            Some(access) => access,
+            None => self.start_api_server().await?,
+        };
+        let client = admin.client().await?;
+        if !own_cluster {
+            installation::take_over(&client).await?;
+            self.attached = Some(client.clone());
+        }
+        if let Some(values) = install {
+            self.install_kinds_and_roles(&client, values).await?;
+        }
+        if own_cluster {
+            // After the CRDs: the garbage collector looks for new kinds only twice a minute.
+            self.start_managers()?;
+            node::register(&client)
+                .await
+                .context("cannot register the node")?;
+            tokio::spawn(node::run(client.clone()));
+            tokio::spawn(volumes::run(client.clone()));
+        }
+        if let Some(values) = install {
+            let webhook = self.start_services(&admin, &client, values).await?;
+            self.install_webhooks(&client, values, webhook).await?;
+        }
+        if own_cluster {
+            self.await_managers(&client).await?;
+        }
+        admin.save(&self.folder, KUBECONFIG)?;
+        let kubeconfig = self.folder.path().join(KUBECONFIG);
+        writeln!(
+            std::io::stdout(),
+            "ready: export KUBECONFIG={}",
+            shell_word(&kubeconfig.to_string_lossy())
+        )?;
+
+        // Stopping one process is how faults are tried out, so the rest carry on.
+        loop {
+            let exit = self.processes.next_exit().await;
+            let _ = writeln!(std::io::stderr(), "warning: {exit}");
+        }
+    }
+}
+
+/// Quotes `text`, if need be, so that it can be pasted into a shell.
+fn shell_word(text: &str) -> String {
+    if text
+        .chars()
+        .all(|it| it.is_alphanumeric() || "/._-".contains(it))
+    {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

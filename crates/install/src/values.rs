@@ -1,0 +1,442 @@
+//! What an install can choose. The chart's `values.yaml` and its schema are written from here.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use tidegate_api::kardinal::{Mode, split_kind};
+use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling, names, require};
+use tidegate_clients::outbound::HostPattern;
+
+const DEFAULT_NAMESPACE: &str = "tidegate-system";
+
+// For the chart's schema, which stands in for `Values::check` under Helm.
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$";
+const HOST: &str =
+    r"^((\*\.)?[^ :/*,@]+|([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(/[0-9]+)?)$";
+const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Values {
+    // Helm takes it from the release, so it is no key of a values file.
+    #[serde(skip)]
+    pub namespace: String,
+    /// The image of every process. Point it at the registry that you pushed it to.
+    pub image: String,
+    /// Names of Secrets that let the kubelet pull the image.
+    pub image_pull_secrets: Vec<String>,
+    /// Optional modules. One that is off installs no CRD, RBAC rule or webhook.
+    pub modules: Vec<String>,
+    /// Gates in these namespaces are org gates, and apply everywhere.
+    #[schemars(length(min = 1), inner(pattern(DNS_LABEL)))]
+    pub policy_namespaces: Vec<String>,
+    /// The environment of a Namespace that has no tidegate.io/environment label.
+    /// When empty, it is the Namespace's name.
+    #[schemars(pattern(LABEL_VALUE))]
+    pub default_environment: String,
+    /// Caps the mode of every gate: audit, warn or enforce.
+    pub max_mode: Mode,
+    /// The longest that an override may last.
+    #[schemars(pattern(DURATION))]
+    pub max_override: GoDuration,
+    /// How long a watch may go unconfirmed before releases are denied.
+    #[schemars(pattern(DURATION))]
+    pub max_staleness: GoDuration,
+    /// Users whose writes to workloads and extra kinds are never judged. An entry may end in *.
+    /// To keep these and add your own, use extraExemptUsers.
+    #[schemars(inner(pattern(r"^[^*,]+\*?$")))]
+    pub exempt_users: Vec<String>,
+    /// Added to exemptUsers.
+    #[schemars(inner(pattern(r"^[^*,]+\*?$")))]
+    pub extra_exempt_users: Vec<String>,
+    /// Namespaces whose workloads are never judged, besides Tidegate's own. List whatever
+    /// Tidegate's pods need in order to start, such as the network plugin.
+    #[schemars(inner(pattern(DNS_LABEL)))]
+    pub exempt_namespaces: Vec<String>,
+    /// Further kinds for rules to judge, such as
+    /// {kind: Ingress, group: networking.k8s.io, resource: ingresses}.
+    pub extra_kinds: Vec<ExtraKind>,
+    /// Environments whose history is read from another cluster, such as
+    /// {environment: staging, secretName: staging-cluster}. The Secret's key is kubeconfig.
+    pub upstreams: Vec<Upstream>,
+    /// The only hosts that tenants' URLs may name. Any host when empty.
+    #[schemars(inner(pattern(HOST)))]
+    pub allowed_hosts: Vec<String>,
+    /// Settings of the lifecycle module.
+    pub lifecycle: Lifecycle,
+    /// Settings of the staging module.
+    pub staging: Staging,
+    /// Settings of the fleet module.
+    pub fleet: Fleet,
+    /// The webhook's serving certificate.
+    pub certificate: Certificate,
+    /// The webhook's pods. Each also runs the evaluator.
+    pub webhook: Replicated,
+    /// The webhook's sidecar.
+    pub evaluator: Sidecar,
+    /// The controller's pods. One leads, and any others stand by.
+    pub controller: Replicated,
+    /// The pod of the fleet module's local agent.
+    pub agent: Sidecar,
+    /// The priority class of all pods. None when empty.
+    pub priority_class_name: String,
+    /// Labels of the nodes that the pods may run on.
+    #[serde(default)]
+    pub node_selector: BTreeMap<String, String>,
+    /// Taints that the pods tolerate.
+    pub tolerations: Vec<Map<String, Value>>,
+    /// Annotations for all pods.
+    pub pod_annotations: BTreeMap<String, String>,
+    /// The least severe level that is logged.
+    pub log_level: LogLevel,
+    /// An OTLP/HTTP collector to send traces to. None are sent when empty.
+    pub otlp_endpoint: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Lifecycle {
+    /// Where definitions and metrics are looked for when a namespace lacks them.
+    /// Tidegate's own namespace when empty.
+    pub shared_namespace: String,
+    /// The image that runs Deno tasks.
+    pub deno_image: String,
+    /// The image that runs Python tasks.
+    pub python_image: String,
+    /// Whether the promotionTasks of a KeptnAppContext run.
+    pub promotion_tasks: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Staging {
+    /// The image in which an environment waits for its dependencies.
+    pub wait_image: String,
+    /// The image of a runner's build agent.
+    pub build_agent_image: String,
+    /// The image in which a runner's builds run.
+    pub kaniko_image: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Fleet {
+    /// Whether an agent deploys to this cluster itself. It runs as cluster-admin.
+    pub local_agent: bool,
+    /// Where other clusters' agents reach this cluster's API server.
+    #[schemars(pattern("^(https://.+)?$"))]
+    pub api_server_url: String,
+    /// The PEM of the CA behind that address. The cluster's own when empty.
+    pub api_server_ca: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExtraKind {
+    #[schemars(pattern("^[A-Z][A-Za-z0-9]*$"))]
+    pub kind: String,
+    /// Empty or absent for the core group.
+    #[serde(default)]
+    pub group: String,
+    /// The plural that `kubectl api-resources` prints.
+    #[schemars(pattern(DNS_LABEL))]
+    pub resource: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Upstream {
+    pub environment: String,
+    pub secret_name: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Certificate {
+    /// Whether cert-manager issues it. If not, create the Secret and give caBundle.
+    pub cert_manager: bool,
+    /// The Secret that holds tls.crt and tls.key.
+    pub secret_name: String,
+    /// Without cert-manager, the PEM of the CA that signed it.
+    pub ca_bundle: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replicated {
+    #[schemars(range(min = 1))]
+    pub replicas: u16,
+    #[serde(default)]
+    pub resources: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sidecar {
+    #[serde(default)]
+    pub resources: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        let list = |items: &[&str]| items.iter().map(|&item| item.to_owned()).collect();
+        // There is no CPU limit, since a throttled webhook slows every deploy.
+        let resources = |cpu: &str| {
+            Map::from_iter([
+                ("requests".into(), json!({"cpu": cpu, "memory": "128Mi"})),
+                ("limits".into(), json!({"memory": "512Mi"})),
+            ])
+        };
+        Self {
+            namespace: DEFAULT_NAMESPACE.into(),
+            image: concat!("tidegate:", env!("CARGO_PKG_VERSION")).into(),
+            image_pull_secrets: Vec::new(),
+            modules: Vec::new(),
+            policy_namespaces: list(&["platform-policies"]),
+            default_environment: String::new(),
+            max_mode: Mode::Enforce,
+            max_override: GoDuration("24h".into()),
+            max_staleness: GoDuration("5m".into()),
+            exempt_users: list(keys::DEFAULT_EXEMPT_USERS),
+            extra_exempt_users: Vec::new(),
+            exempt_namespaces: list(&[
+                "kube-system",
+                "kube-public",
+                "kube-node-lease",
+                "cert-manager",
+            ]),
+            extra_kinds: Vec::new(),
+            upstreams: Vec::new(),
+            allowed_hosts: Vec::new(),
+            lifecycle: Lifecycle {
+                shared_namespace: String::new(),
+                deno_image: keptn::DENO_IMAGE.into(),
+                python_image: keptn::PYTHON_IMAGE.into(),
+                promotion_tasks: false,
+            },
+            staging: Staging {
+                wait_image: kindling::WAIT_IMAGE.into(),
+                build_agent_image: kindling::BUILD_AGENT_IMAGE.into(),
+                kaniko_image: kindling::KANIKO_IMAGE.into(),
+            },
+            fleet: Fleet {
+                local_agent: true,
+                api_server_url: String::new(),
+                api_server_ca: String::new(),
+            },
+            certificate: Certificate {
+                cert_manager: true,
+                secret_name: "tidegate-webhook-tls".into(),
+                ca_bundle: String::new(),
+            },
+            webhook: Replicated {
+                replicas: 2,
+                resources: resources("50m"),
+            },
+            evaluator: Sidecar {
+                resources: resources("100m"),
+            },
+            controller: Replicated {
+                replicas: 1,
+                resources: resources("50m"),
+            },
+            agent: Sidecar {
+                resources: resources("50m"),
+            },
+            priority_class_name: "system-cluster-critical".into(),
+            node_selector: [("kubernetes.io/os".into(), "linux".into())].into(),
+            tolerations: Vec::new(),
+            pod_annotations: BTreeMap::new(),
+            log_level: LogLevel::Info,
+            otlp_endpoint: String::new(),
+        }
+    }
+}
+
+impl Values {
+    /// These values with those of a values file laid over them, as Helm does it: maps are
+    /// merged, lists are replaced, and null removes a key.
+    pub fn merged(self, changes: &Value) -> Result<Self, Invalid> {
+        let mut merged = json!(self);
+        json_patch::merge(&mut merged, changes);
+        Ok(Self {
+            namespace: self.namespace,
+            ..api::parse(&merged)?
+        })
+    }
+
+    pub fn check(&self) -> Result<(), Invalid> {
+        let known = super::module_names();
+        let choices = if known.is_empty() {
+            "none".into()
+        } else {
+            known.join(", ")
+        };
+        for module in &self.modules {
+            let reason = format!("this version has no module {module:?}; it has {choices}");
+            require(known.contains(&module.as_str()), "modules", reason)?;
+        }
+        for (field, namespaces) in [
+            ("namespace", std::slice::from_ref(&self.namespace)),
+            ("policyNamespaces", &self.policy_namespaces),
+            ("exemptNamespaces", &self.exempt_namespaces),
+        ] {
+            for name in namespaces {
+                let reason = format!("{name:?} cannot name a Namespace");
+                require(names::is_dns_label(name), field, reason)?;
+            }
+        }
+        require(
+            !self.policy_namespaces.is_empty(),
+            "policyNamespaces",
+            "must not be empty",
+        )?;
+        for user in self.all_exempt_users() {
+            let stem = user.strip_suffix('*').unwrap_or(user);
+            let reason =
+                format!("{user:?} must be a name, or its start followed by *, with no comma");
+            require(
+                !stem.is_empty() && !stem.contains(['*', ',']),
+                "exemptUsers",
+                reason,
+            )?;
+        }
+        for extra in &self.extra_kinds {
+            let valid =
+                split_kind(&extra.qualified()).is_some() && names::is_dns_label(&extra.resource);
+            let reason = format!(
+                "{:?} needs a kind such as Ingress and a resource such as ingresses",
+                extra.kind
+            );
+            require(valid, "extraKinds", reason)?;
+        }
+        let environment = &self.default_environment;
+        require(
+            environment.is_empty() || names::is_label_value(environment),
+            "defaultEnvironment",
+            format!("{environment:?} cannot name an environment; give one name, such as prod"),
+        )?;
+        for (index, host) in self.allowed_hosts.iter().enumerate() {
+            // Not quoted, since a URL given by mistake may hold a password.
+            let field = format!("allowedHosts[{index}]");
+            require(
+                !host.contains(','),
+                &field,
+                "must be one host, with no comma",
+            )?;
+            (host.parse::<HostPattern>()).map_err(|reason| Invalid::new(field, reason))?;
+        }
+        self.max_override.parse("maxOverride")?;
+        self.max_staleness.parse("maxStaleness")?;
+        require(
+            self.webhook.replicas > 0,
+            "webhook.replicas",
+            "must be at least 1",
+        )?;
+        require(
+            self.controller.replicas > 0,
+            "controller.replicas",
+            "must be at least 1",
+        )?;
+        let url = &self.fleet.api_server_url;
+        require(
+            url.is_empty() || url.starts_with("https://"),
+            "fleet.apiServerUrl",
+            "must be an https:// URL",
+        )?;
+        self.certificate.check()
+    }
+
+    pub(super) fn has_fleet(&self) -> bool {
+        self.modules.iter().any(|name| name == api::fleet::MODULE)
+    }
+
+    pub fn has_local_agent(&self) -> bool {
+        self.has_fleet() && self.fleet.local_agent
+    }
+
+    pub fn all_exempt_users(&self) -> impl Iterator<Item = &str> {
+        (self.exempt_users.iter().chain(&self.extra_exempt_users)).map(String::as_str)
+    }
+
+    /// Our own namespace, then `exemptNamespaces`.
+    pub fn all_exempt_namespaces(&self) -> Vec<String> {
+        [
+            std::slice::from_ref(&self.namespace),
+            &self.exempt_namespaces,
+        ]
+        .concat()
+    }
+
+    /// The flags with which the evaluator and the controller come to the same decisions.
+    pub fn settings(&self) -> Vec<String> {
+        let kinds: Vec<_> = self.extra_kinds.iter().map(ExtraKind::qualified).collect();
+        let users: Vec<_> = self.all_exempt_users().collect();
+        let mut settings = flags([
+            ("enable", self.modules.join(",")),
+            (
+                "controller-user",
+                format!(
+                    "system:serviceaccount:{}:{}",
+                    self.namespace,
+                    super::CONTROLLER
+                ),
+            ),
+            ("policy-namespaces", self.policy_namespaces.join(",")),
+            ("default-environment", self.default_environment.clone()),
+            ("max-mode", self.max_mode.to_string()),
+            ("max-override", self.max_override.0.clone()),
+            ("max-staleness", self.max_staleness.0.clone()),
+            ("extra-kinds", kinds.join(",")),
+        ]);
+        // Even when empty, since the flag's default is not.
+        settings.push(format!("--exempt-users={}", users.join(",")));
+        settings
+    }
+}
+
+/// `--name=value` for each value that is not empty.
+pub(super) fn flags<const N: usize>(pairs: [(&str, String); N]) -> Vec<String> {
+    (pairs.into_iter())
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("--{name}={value}"))
+        .collect()
+}
+
+impl ExtraKind {
+    /// `Kind.group`, as a rule names it.
+    fn qualified(&self) -> String {
+        match self.group.as_str() {
+            "" => self.kind.clone(),
+            group => format!("{}.{group}", self.kind),
+        }
+    }
+}
+
+impl Certificate {
+    fn check(&self) -> Result<(), Invalid> {
+        const FIELD: &str = "certificate.caBundle";
+        let bundle = &self.ca_bundle;
+        if self.cert_manager {
+            return require(bundle.is_empty(), FIELD, "needs certManager: false");
+        }
+        require(
+            bundle.contains("BEGIN CERTIFICATE") && !bundle.contains("PRIVATE KEY"),
+            FIELD,
+            "must hold the CA's certificate in PEM, and no key, when certManager is false",
+        )
+    }
+}

@@ -1,0 +1,89 @@
+//! The two webhook configurations.
+//!
+//! Every exemption is decided by the API server, since it must hold while we are down.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::{NAME, Values, WEBHOOK, cluster_object};
+use tidegate_module::install::{Hook, Module, condition, writes};
+
+pub fn objects(values: &Values, modules: &[Module]) -> [Value; 2] {
+    let mutators = modules.iter().flat_map(|module| &module.mutators).map(|hook| {
+        let policy = json!({"failurePolicy": "Ignore", "timeoutSeconds": 5, "reinvocationPolicy": "IfNeeded"});
+        entry(values, hook, policy)
+    });
+    let validators = (modules.iter().flat_map(|module| &module.validators)).map(|hook| {
+        entry(
+            values,
+            hook,
+            json!({"failurePolicy": "Fail", "timeoutSeconds": 10}),
+        )
+    });
+    [
+        configuration(values, "MutatingWebhookConfiguration", mutators.collect()),
+        configuration(
+            values,
+            "ValidatingWebhookConfiguration",
+            validators.collect(),
+        ),
+    ]
+}
+
+fn configuration(values: &Values, kind: &str, webhooks: Vec<Value>) -> Value {
+    let mut body = json!({"webhooks": webhooks});
+    if values.certificate.cert_manager {
+        let source = format!("{}/{WEBHOOK}", values.namespace);
+        body["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] = source.into();
+    }
+    cluster_object("admissionregistration.k8s.io/v1", kind, NAME, body)
+}
+
+fn entry(values: &Values, hook: &Hook, mut entry: Value) -> Value {
+    let mut rules = hook.rules.clone();
+    if hook.takes_extra_kinds {
+        rules.extend(
+            values
+                .extra_kinds
+                .iter()
+                .map(|extra| writes(&extra.group, &[&extra.resource])),
+        );
+    }
+    let mut conditions = hook.match_conditions.clone();
+    if hook.skips_exempt_users {
+        conditions.insert(0, condition("not-an-exempt-user", &not_exempt(values)));
+    }
+    if hook.skips_exempt_namespaces {
+        let exempt = values.all_exempt_namespaces();
+        entry["namespaceSelector"]["matchExpressions"] =
+            json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": exempt}]);
+    }
+    entry["name"] = hook.name.into();
+    entry["admissionReviewVersions"] = json!(["v1"]);
+    entry["sideEffects"] = "None".into();
+    entry["rules"] = rules.into();
+    entry["matchConditions"] = conditions.into();
+    entry["clientConfig"]["service"] =
+        json!({"namespace": values.namespace, "name": WEBHOOK, "path": hook.path, "port": 443});
+    if !values.certificate.cert_manager {
+        entry["clientConfig"]["caBundle"] =
+            BASE64_STANDARD.encode(&values.certificate.ca_bundle).into();
+    }
+    entry
+}
+
+/// A JSON list of strings is also a CEL one, so no name can break out of its quotes.
+fn not_exempt(values: &Values) -> String {
+    let names: Value = values
+        .all_exempt_users()
+        .filter(|user| !user.ends_with('*'))
+        .collect();
+    let starts: Value = values
+        .all_exempt_users()
+        .filter_map(|user| user.strip_suffix('*'))
+        .collect();
+    format!(
+        "!(request.userInfo.username in {names}) \
+         && !{starts}.exists(start, request.userInfo.username.startsWith(start))"
+    )
+}

@@ -1,0 +1,263 @@
+//! The Job of a task.
+//!
+//! Every name in it (ServiceAccount, Secret, ConfigMap) is resolved by the kubelet in the task's
+//! namespace, and its pod passes that namespace's admission. The controller fetches no URL.
+
+use kube::ResourceExt;
+use serde_json::{Map, Value, json};
+
+use super::checks::inherited;
+use super::objects::KEEP_SECONDS;
+use super::plan::{Planner, Source, Write, name, owned_by, uid};
+use super::world::Kind;
+use tidegate_api::keptn::*;
+use tidegate_api::names::label_value;
+
+const DEFINITION: Kind = Kind::KeptnTaskDefinition;
+const CODE_VOLUME: &str = "function-mount";
+pub const CODE_KEY: &str = "code";
+const CONTEXT: &str = "KEPTN_CONTEXT";
+const SECURE_DATA: &str = "SECURE_DATA";
+
+/// Why a task has no Job.
+pub enum Obstacle {
+    /// It may yet be created.
+    Missing(String),
+    Invalid(String),
+}
+
+#[derive(Default)]
+struct Parts {
+    container: Value,
+    volumes: Vec<Value>,
+    /// What must exist before the Job does.
+    writes: Vec<Write>,
+}
+
+/// The writes that create the task's Job.
+pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Obstacle> {
+    let wanted = &task.spec.task_definition;
+    let definition = (planner.resolve::<KeptnTaskDefinition>(DEFINITION, wanted))
+        .ok_or_else(|| Obstacle::Missing(planner.not_found(DEFINITION, wanted)))?;
+    let Parts {
+        container,
+        volumes,
+        mut writes,
+    } = match runtime(definition)? {
+        Runtime::Container(container) => verbatim(container, task),
+        Runtime::Script(language, script) => runner(planner, task, definition, language, script)?,
+    };
+    let timeout = task
+        .spec
+        .timeout()
+        .map_err(|it| Obstacle::Invalid(it.to_string()))?;
+
+    let (spec, context, task_name) = (&definition.spec, &task.spec.context, name(&task.metadata));
+    let mut template = inherited(&task.metadata);
+    template["labels"][TASK_LABEL] = label_value(task_name).into();
+    let mut metadata = template.clone();
+    for (key, value) in [
+        (pod::APP, context.app_name.as_str()),
+        (pod::WORKLOAD, context.workload_name.as_str()),
+        (pod::VERSION, context.version()),
+        ("keptn.sh/task-name", task_name),
+        (
+            KEEP_SECONDS,
+            spec.ttl_seconds_after_finished.to_string().as_str(),
+        ),
+    ] {
+        if !value.is_empty() {
+            metadata["annotations"][key] = value.into();
+        }
+    }
+    let mut names = (0..).map(|attempt| names::job(task_name, uid(&task.metadata), attempt));
+    metadata["name"] = names
+        .find(|name| !planner.view.has(Kind::Job, planner.namespace, name))
+        .into();
+    metadata["namespace"] = planner.namespace.into();
+    metadata["ownerReferences"] = owned_by(Kind::KeptnTask, &task.metadata);
+    let pod = json!({
+        "restartPolicy": "OnFailure",
+        "containers": [container],
+        "volumes": volumes,
+        "serviceAccountName": spec.service_account.name,
+        "automountServiceAccountToken": spec.automount_service_account_token.as_ref().map(|it| it.enabled),
+        "imagePullSecrets": spec.image_pull_secrets,
+    });
+    let spec = json!({
+        "backoffLimit": task.spec.retries,
+        "activeDeadlineSeconds": timeout.as_secs().max(1),
+        "template": {"metadata": template, "spec": pod},
+    });
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
+    writes.push(Write::Create(Kind::Job, job));
+    Ok(writes)
+}
+
+fn runtime(definition: &KeptnTaskDefinition) -> Result<Runtime<'_>, Obstacle> {
+    let runtime = definition.spec.runtime().map(|(_, runtime)| runtime);
+    runtime.map_err(|why| invalid(definition, why))
+}
+
+fn invalid(definition: &KeptnTaskDefinition, why: impl std::fmt::Display) -> Obstacle {
+    Obstacle::Invalid(format!(
+        "KeptnTaskDefinition {}: {why}",
+        name(&definition.metadata)
+    ))
+}
+
+fn verbatim(container: &Map<String, Value>, task: &KeptnTask) -> Parts {
+    let mut container = Value::from(container.clone());
+    let env = container["env"].as_array().into_iter().flatten();
+    let env = env.filter(|it| it["name"] != CONTEXT).cloned();
+    container["env"] = env.chain([context(task)]).collect();
+    let size = &container["resources"]["limits"]["memory"];
+    let volume = (container["volumeMounts"][0]["name"].as_str())
+        .map(|name| json!({"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": size}}));
+    Parts {
+        volumes: Vec::from_iter(volume),
+        container,
+        writes: Vec::new(),
+    }
+}
+
+fn runner(
+    planner: &Planner,
+    task: &KeptnTask,
+    definition: &KeptnTaskDefinition,
+    language: Language,
+    script: &Script,
+) -> Result<Parts, Obstacle> {
+    let (holder, language, base) = match script.code() {
+        Some(Code::Function(wanted)) => {
+            let beside = planner.view.get(
+                DEFINITION,
+                &definition.namespace().unwrap_or_default(),
+                wanted,
+            );
+            let parent = (beside.or_else(|| {
+                planner
+                    .view
+                    .get(DEFINITION, &planner.setup.shared_namespace, wanted)
+            }))
+            .ok_or_else(|| Obstacle::Missing(planner.not_found(DEFINITION, wanted)))?;
+            match runtime(parent)? {
+                Runtime::Script(language, base) => (parent, language, base),
+                Runtime::Container(_) => {
+                    return Err(invalid(parent, "a functionRef cannot name a container"));
+                }
+            }
+        }
+        _ => (definition, language, script),
+    };
+    let (image, path) = match language {
+        Language::Deno => (&planner.setup.deno_image, "/var/data/function.ts"),
+        Language::Python => (&planner.setup.python_image, "/var/data/function.py"),
+    };
+    let mut parts = Parts::default();
+    let mut container =
+        json!({"name": "keptn-function-runner", "image": image, "imagePullPolicy": "IfNotPresent"});
+    let location = match base.code() {
+        None => return Err(invalid(holder, "it has no code")),
+        Some(Code::Function(_)) => {
+            return Err(invalid(
+                holder,
+                "a functionRef cannot name another functionRef",
+            ));
+        }
+        Some(Code::Url(url)) => {
+            let checked = planner.setup.outbound.url(url);
+            checked
+                .map_err(|why| invalid(holder, format_args!("httpRef.url is refused: {why}")))?
+                .into()
+        }
+        Some(code) => {
+            let (config_map, write) = mounted_code(task, holder, code);
+            parts.writes.extend(write);
+            parts
+                .volumes
+                .push(json!({"name": CODE_VOLUME, "configMap": {"name": config_map}}));
+            container["volumeMounts"] = json!([{"name": CODE_VOLUME, "mountPath": path, "subPath": CODE_KEY, "readOnly": true}]);
+            path.to_owned()
+        }
+    };
+
+    let parameters = [&task.spec.parameters, &base.parameters, &script.parameters];
+    let parameters: Strings = parameters
+        .into_iter()
+        .flat_map(|it| it.map.clone())
+        .collect();
+    let first = |texts: &[&String]| {
+        texts
+            .iter()
+            .find(|it| !it.is_empty())
+            .map(|it| it.to_string())
+    };
+    let secrets = [
+        &task.spec.secure_parameters,
+        &script.secure_parameters,
+        &base.secure_parameters,
+    ];
+    let env = [
+        (!parameters.is_empty()).then(|| variable("DATA", &json!(parameters).to_string())),
+        Some(context(task)),
+        Some(variable("CMD_ARGS", &first(&[&script.cmd_parameters, &base.cmd_parameters]).unwrap_or_default())),
+        first(&secrets.map(|it| &it.secret)).map(|secret| {
+            json!({"name": SECURE_DATA, "valueFrom": {"secretKeyRef": {"name": secret, "key": SECURE_DATA}}})
+        }),
+        Some(variable("SCRIPT", &location)),
+    ];
+    container["env"] = env.into_iter().flatten().collect();
+    Ok(Parts { container, ..parts })
+}
+
+/// The ConfigMap to mount. The code of a shared definition is copied beside the Job.
+fn mounted_code(
+    task: &KeptnTask,
+    holder: &KeptnTaskDefinition,
+    code: Code,
+) -> (String, Option<Write>) {
+    let is_local = holder.metadata.namespace == task.metadata.namespace;
+    let source = match code {
+        Code::ConfigMap(name) if is_local => return (name.into(), None),
+        Code::Inline(text) if is_local => {
+            return (
+                names::code(name(&holder.metadata)),
+                Some(inline_code(holder, text)),
+            );
+        }
+        Code::ConfigMap(name) => Source::ConfigMap {
+            namespace: holder.namespace().unwrap_or_default(),
+            name: name.into(),
+        },
+        Code::Inline(text) | Code::Url(text) | Code::Function(text) => Source::Text(text.into()),
+    };
+    let copy = format!("keptnfn-task-{}", uid(&task.metadata));
+    let owners = owned_by(Kind::KeptnTask, &task.metadata);
+    let metadata = json!({"name": copy, "namespace": task.namespace(), "ownerReferences": owners});
+    (copy, Some(Write::Code { metadata, source }))
+}
+
+pub fn inline_code(definition: &KeptnTaskDefinition, text: &str) -> Write {
+    let metadata = json!({
+        "name": names::code(name(&definition.metadata)),
+        "namespace": definition.namespace(),
+        "ownerReferences": owned_by(DEFINITION, &definition.metadata),
+    });
+    Write::Code {
+        metadata,
+        source: Source::Text(text.into()),
+    }
+}
+
+fn context(task: &KeptnTask) -> Value {
+    variable(
+        CONTEXT,
+        &serde_json::to_string(&task.spec.context).unwrap_or_default(),
+    )
+}
+
+/// The kubelet would expand `$(NAME)` in a value, and reads `$$` as `$`.
+fn variable(name: &str, value: &str) -> Value {
+    json!({"name": name, "value": value.replace('$', "$$")})
+}

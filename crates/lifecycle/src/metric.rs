@@ -1,0 +1,150 @@
+//! Runs each KeptnMetric's query on its interval.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context as _;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use kube::runtime::controller::Action;
+use kube::{Api, ResourceExt};
+
+use tidegate_api::Shape;
+use tidegate_api::keptn::*;
+use tidegate_clients::prometheus::{Credentials, Prometheus, QueryError};
+use tidegate_controller::frame::{self, Context, status, watch};
+
+const QUERY_LIMIT: Duration = Duration::from_secs(20);
+/// A metric with a long interval must not wait that long for a provider that was applied after it.
+const RETRY: Duration = Duration::from_secs(10);
+
+pub async fn run(context: Arc<Context>) {
+    let controller = watch::controller(&context.client, watch::spec_change);
+    frame::drive("keptn-metric", controller, context, reconcile).await;
+}
+
+async fn reconcile(metric: Arc<KeptnMetric>, context: Arc<Context>) -> anyhow::Result<Action> {
+    let started = Instant::now();
+    let measured = measure(&metric, &context)
+        .await
+        .map_err(|error| error.to_string());
+    let interval = match (&measured, metric.spec.stored_results()) {
+        (Err(_), 0) => metric.spec.interval().min(RETRY),
+        _ => metric.spec.interval(),
+    };
+    status::write(
+        &context.client,
+        &*metric,
+        &plan(&metric, measured, frame::now()),
+    )
+    .await?;
+    Ok(frame::requeue(interval.saturating_sub(started.elapsed())))
+}
+
+async fn measure(metric: &KeptnMetric, context: &Context) -> anyhow::Result<f64> {
+    metric.check()?;
+    let (spec, namespace) = (&metric.spec, metric.namespace().unwrap_or_default());
+    let name = &spec.provider.name;
+    let providers = Api::<KeptnMetricsProvider>::namespaced(context.client.clone(), &namespace);
+    let provider = tokio::time::timeout(QUERY_LIMIT, providers.get_opt(name)).await??;
+    let provider =
+        provider.with_context(|| format!("KeptnMetricsProvider {name} does not exist"))?;
+    provider
+        .check()
+        .map_err(|why| anyhow::anyhow!("KeptnMetricsProvider {name}: {why}"))?;
+    let login = match provider.spec.secret() {
+        Some(secret) => {
+            let mut data = Credentials::fetch(&context.client, &namespace, secret).await?;
+            if let Some(user) = data.remove("user") {
+                data.insert("username".into(), user);
+            }
+            Credentials::from_secret(&data)?
+        }
+        None => Credentials::default(),
+    };
+    let server = Prometheus::new(&context.outbound, &provider.spec.target_server, &login)?;
+    let Some(range) = &spec.range else {
+        return Ok(server.value(&spec.query, QUERY_LIMIT).await?);
+    };
+    let (length, step) = range.window()?;
+    let samples = server
+        .range(&spec.query, Timestamp::now(), length, step, QUERY_LIMIT)
+        .await?;
+    Ok(range.reduce(samples).ok_or(QueryError::Empty)?)
+}
+
+fn plan(metric: &KeptnMetric, measured: Result<f64, String>, now: Timestamp) -> MetricStatus {
+    let old = metric.status.clone().unwrap_or_default();
+    let keep = metric.spec.stored_results();
+    let (value, err_msg) = match measured {
+        Ok(value) => (value.to_string(), String::new()),
+        Err(why) if keep == 0 => (old.last.value, why),
+        Err(why) => (String::new(), why),
+    };
+    let sample = Sample {
+        value,
+        last_updated: Some(now),
+        err_msg,
+    };
+    let mut status = MetricStatus {
+        observed_generation: metric.metadata.generation,
+        ..MetricStatus::default()
+    };
+    if keep == 0 {
+        status.raw_value = BASE64_STANDARD.encode(&sample.value);
+        status.last = sample;
+    } else {
+        let mut results = old.interval_results;
+        results.push(IntervalResult {
+            sample,
+            range: metric.spec.range.clone(),
+        });
+        status.interval_results = results.split_off(results.len().saturating_sub(keep));
+    }
+    status
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(stored_results: u8, results: &[Result<f64, String>]) -> KeptnMetric {
+        let range = Some(Range {
+            stored_results: Some(stored_results),
+            ..Range::default()
+        });
+        let mut metric = KeptnMetric::new(
+            "m",
+            KeptnMetricSpec {
+                range,
+                ..KeptnMetricSpec::default()
+            },
+        );
+        for result in results {
+            metric.status = Some(plan(&metric, result.clone(), Timestamp::UNIX_EPOCH));
+        }
+        metric
+    }
+
+    #[test]
+    fn a_failed_query_keeps_the_old_value_but_that_no_longer_counts() {
+        let metric = after(0, &[Ok(4.0), Err("down".into())]);
+        assert_eq!(metric.reading().unwrap_err(), "has no current value: down");
+        let status = metric.status.unwrap();
+        assert_eq!((&*status.last.value, &*status.raw_value), ("4", "NA=="));
+    }
+
+    #[test]
+    fn stored_results_are_the_last_few_and_the_newest_counts() {
+        let metric = after(2, &[Ok(1.0), Ok(2.0), Ok(3.5)]);
+        assert_eq!(metric.reading().unwrap().value, "3.5");
+        let status = metric.status.unwrap();
+        let values: Vec<_> = status
+            .interval_results
+            .iter()
+            .map(|it| &it.sample.value)
+            .collect();
+        assert_eq!(values, ["2", "3.5"]);
+        assert_eq!(status.last, Sample::default());
+    }
+}

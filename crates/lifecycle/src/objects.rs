@@ -1,0 +1,275 @@
+//! What is kept of each kind. Kubernetes' own objects are many, so they are cut down to a summary.
+
+use std::any::Any;
+
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::world::{Key, Kind};
+use tidegate_api::keptn::pod::{self, Member};
+use tidegate_api::keptn::*;
+
+/// Holds a Job's time to live until its result has been recorded.
+pub const KEEP_SECONDS: &str = "tidegate.io/ttl-seconds-after-finished";
+
+pub trait Object: Any + Send + Sync {
+    /// What its siblings share: their app, their workload or their owner's UID.
+    fn link(&self) -> &str {
+        ""
+    }
+}
+
+/// `None` for an object that is of no concern, on its way out, or unreadable.
+pub fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
+    fn boxed(object: Option<impl Object>) -> Option<Box<dyn Object>> {
+        Some(Box::new(object?))
+    }
+    fn read<T: DeserializeOwned>(kind: Kind, json: &Value) -> Option<T> {
+        let object = Key::of(kind, json);
+        let warn = |error: &serde_json::Error| tracing::warn!(%object, %error, "ignoring an object that does not decode");
+        T::deserialize(json).inspect_err(warn).ok()
+    }
+    if !json["metadata"]["deletionTimestamp"].is_null() {
+        return None;
+    }
+    match kind {
+        Kind::Pod => boxed(Pod::of(json)),
+        Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet | Kind::Rollout => {
+            boxed(Some(Set::of(kind, json)))
+        }
+        Kind::Job => boxed(Job::of(json)),
+        Kind::KeptnApp => boxed(read::<KeptnApp>(kind, json)),
+        Kind::KeptnAppContext => boxed(read::<KeptnAppContext>(kind, json)),
+        Kind::KeptnAppCreationRequest => boxed(read::<KeptnAppCreationRequest>(kind, json)),
+        Kind::KeptnAppVersion => boxed(read(kind, json).map(AppVersion::new)),
+        Kind::KeptnWorkload => boxed(read::<KeptnWorkload>(kind, json)),
+        Kind::KeptnWorkloadVersion => boxed(read::<KeptnWorkloadVersion>(kind, json)),
+        Kind::KeptnTask => boxed(read::<KeptnTask>(kind, json)),
+        Kind::KeptnTaskDefinition => boxed(read::<KeptnTaskDefinition>(kind, json)),
+        Kind::KeptnEvaluation => boxed(read::<KeptnEvaluation>(kind, json)),
+        Kind::KeptnEvaluationDefinition => boxed(read::<KeptnEvaluationDefinition>(kind, json)),
+        Kind::KeptnMetric => boxed(read::<KeptnMetric>(kind, json)),
+        Kind::KeptnConfig => boxed(read::<KeptnConfig>(kind, json)),
+    }
+}
+
+impl Object for KeptnApp {}
+impl Object for KeptnAppContext {}
+impl Object for KeptnTaskDefinition {}
+impl Object for KeptnEvaluationDefinition {}
+impl Object for KeptnMetric {}
+impl Object for KeptnConfig {}
+
+impl Object for KeptnAppCreationRequest {
+    fn link(&self) -> &str {
+        &self.spec.app_name
+    }
+}
+
+impl Object for KeptnWorkload {
+    fn link(&self) -> &str {
+        &self.spec.app
+    }
+}
+
+impl Object for KeptnWorkloadVersion {
+    fn link(&self) -> &str {
+        &self.spec.workload_name
+    }
+}
+
+impl Object for KeptnTask {
+    fn link(&self) -> &str {
+        owner_uid(&self.metadata)
+    }
+}
+
+impl Object for KeptnEvaluation {
+    fn link(&self) -> &str {
+        owner_uid(&self.metadata)
+    }
+}
+
+pub fn owner_uid(metadata: &ObjectMeta) -> &str {
+    let mut owners = metadata.owner_references.iter().flatten();
+    owners
+        .find(|owner| owner.controller == Some(true))
+        .map_or("", |owner| &owner.uid)
+}
+
+pub struct AppVersion {
+    pub object: KeptnAppVersion,
+    /// The KeptnWorkloadVersion of each entry of `spec.workloads`.
+    pub members: Vec<String>,
+}
+
+impl AppVersion {
+    fn new(object: KeptnAppVersion) -> Self {
+        let spec = &object.spec;
+        let member = |it: &WorkloadRef| {
+            names::workload_version(&names::workload(&spec.app_name, &it.name), &it.version)
+        };
+        let members = spec.workloads.iter().map(member).collect();
+        Self { object, members }
+    }
+}
+
+impl Object for AppVersion {
+    fn link(&self) -> &str {
+        &self.object.spec.app_name
+    }
+}
+
+/// A pod that the mutator has handled.
+pub struct Pod {
+    pub uid: String,
+    pub created: Option<Timestamp>,
+    pub is_gated: bool,
+    /// Which of its StatefulSet's or DaemonSet's templates it was made from.
+    pub template: String,
+    pub member: Member,
+}
+
+impl Pod {
+    fn of(json: &Value) -> Option<Self> {
+        let (metadata, is_gated) = (&json["metadata"], pod::is_gated(json));
+        if !is_gated && metadata["annotations"][pod::GATE_REMOVED].is_null() {
+            return None;
+        }
+        let member = Member::of(json)?;
+        let label = match member.spec.resource_reference.kind.as_str() {
+            "DaemonSet" => "pod-template-generation",
+            _ => "controller-revision-hash",
+        };
+        Some(Self {
+            uid: text(&metadata["uid"]),
+            created: text(&metadata["creationTimestamp"]).parse().ok(),
+            template: text(&metadata["labels"][label]),
+            is_gated,
+            member,
+        })
+    }
+}
+
+impl Object for Pod {
+    fn link(&self) -> &str {
+        &self.member.workload
+    }
+}
+
+/// A ReplicaSet, StatefulSet, DaemonSet or Rollout.
+pub struct Set {
+    pub uid: String,
+    pub owner: Option<ResourceReference>,
+    /// A ReplicaSet's place among its owner's.
+    pub revision: Option<u64>,
+    /// What [`Pod::template`] is for a pod of the newest template.
+    pub template: String,
+    /// Whether the newest template is fully available.
+    pub is_deployed: bool,
+}
+
+impl Set {
+    fn of(kind: Kind, json: &Value) -> Self {
+        let (metadata, status) = (&json["metadata"], &json["status"]);
+        let annotation = |key: &str| &metadata["annotations"][key];
+        // Annotations are text, and so is a Rollout's observedGeneration.
+        let number = |value: &Value| value.as_i64().or_else(|| value.as_str()?.parse().ok());
+        let count = |field: &str| number(&status[field]).unwrap_or(0);
+        let replicas = number(&json["spec"]["replicas"]).unwrap_or(1);
+        let (template, is_available) = match kind {
+            Kind::ReplicaSet => {
+                // Halfway through a rollout, spec.replicas is only a part of what is wanted.
+                let wanted = number(annotation("deployment.kubernetes.io/desired-replicas"));
+                (
+                    &Value::Null,
+                    count("availableReplicas") >= wanted.unwrap_or(replicas),
+                )
+            }
+            Kind::StatefulSet => {
+                let held_back =
+                    number(&json["spec"]["updateStrategy"]["rollingUpdate"]["partition"]);
+                let updated = count("updatedReplicas") >= replicas - held_back.unwrap_or(0);
+                (
+                    &status["updateRevision"],
+                    updated && count("availableReplicas") >= replicas,
+                )
+            }
+            Kind::DaemonSet => (
+                annotation("deprecated.daemonset.template.generation"),
+                count("updatedNumberScheduled").min(count("numberReady"))
+                    >= count("desiredNumberScheduled"),
+            ),
+            _ => (
+                &Value::Null,
+                status["phase"] == "Healthy" && count("replicas") == count("updatedReplicas"),
+            ),
+        };
+        Self {
+            uid: text(&metadata["uid"]),
+            owner: pod::owner(json),
+            revision: pod::revision(json),
+            template: text(template),
+            is_deployed: is_available
+                && count("observedGeneration") >= number(&metadata["generation"]).unwrap_or(0),
+        }
+    }
+}
+
+impl Object for Set {
+    fn link(&self) -> &str {
+        self.owner.as_ref().map_or("", |owner| &owner.uid)
+    }
+}
+
+/// The Job of a KeptnTask.
+pub struct Job {
+    pub name: String,
+    pub task_uid: String,
+    pub state: State,
+    pub reason: String,
+    pub message: String,
+    /// The time to live that it has yet to be given.
+    pub withheld_ttl: Option<i32>,
+}
+
+impl Job {
+    fn of(json: &Value) -> Option<Self> {
+        let task = pod::owner(json).filter(|owner| owner.kind == "KeptnTask")?;
+        let conditions = json["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let ended = conditions
+            .filter(|it| it["status"] == "True")
+            .find_map(|it| match it["type"].as_str()? {
+                "Complete" | "SuccessCriteriaMet" => Some((State::Succeeded, &Value::Null)),
+                "Failed" | "FailureTarget" => Some((State::Failed, it)),
+                _ => None,
+            });
+        let (state, failure) = ended.unwrap_or((State::Progressing, &Value::Null));
+        let ttl = text(&json["metadata"]["annotations"][KEEP_SECONDS])
+            .parse()
+            .ok();
+        Some(Self {
+            name: text(&json["metadata"]["name"]),
+            task_uid: task.uid,
+            state,
+            reason: text(&failure["reason"]),
+            message: text(&failure["message"]),
+            withheld_ttl: ttl.filter(|_| json["spec"]["ttlSecondsAfterFinished"].is_null()),
+        })
+    }
+}
+
+impl Object for Job {
+    fn link(&self) -> &str {
+        &self.task_uid
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}

@@ -1,0 +1,291 @@
+//! The phase machine of apps and workloads alike.
+
+use jiff::Timestamp;
+
+use tidegate_api::keptn::{COMPLETED, Level, Phase, Progress, State};
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub level: Level,
+    /// Whether a failed check ends the version.
+    pub blocking: bool,
+    pub promotes: bool,
+}
+
+/// How a phase stands now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Look {
+    pub state: State,
+    /// What it waits for, or why it failed.
+    pub why: String,
+    /// Whether it waits for something that does not exist.
+    pub is_missing: bool,
+}
+
+impl Look {
+    pub fn new(state: State, why: impl Into<String>) -> Self {
+        Self {
+            state,
+            why: why.into(),
+            is_missing: false,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Started(Phase),
+    Waits(Phase, Look),
+    Ended {
+        phase: Phase,
+        look: Look,
+        since: Timestamp,
+    },
+    Completed,
+}
+
+/// Takes a version as far as it can go. `look` is asked only about the phase whose turn it is.
+pub fn advance(
+    progress: &mut Progress,
+    rules: Rules,
+    now: Timestamp,
+    look: &mut dyn FnMut(Phase, &mut Progress) -> Look,
+) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if progress.status.is_final() {
+        return steps;
+    }
+    let (level, phases) = (rules.level, rules.level.phases());
+    spell_out(progress, level);
+    progress.status = State::Progressing;
+    progress.start_time.get_or_insert(now);
+    for (index, &phase) in phases.iter().enumerate() {
+        if progress.state(phase).lets_pass() || (phase == Phase::Promotion && !rules.promotes) {
+            continue;
+        }
+        if progress.current_phase != phase.name(level) {
+            progress.current_phase = phase.name(level);
+            progress.phase_start_time = Some(now);
+            steps.push(Step::Started(phase));
+        }
+        let mut look = look(phase, progress);
+        if look.state == State::Failed && !rules.blocking && phase != Phase::Deploy {
+            look.state = State::Warning;
+        }
+        let state = look.state;
+        progress.set(level, phase, state);
+        if !state.is_final() {
+            steps.push(Step::Waits(phase, look));
+            return steps;
+        }
+        let since = progress.phase_start_time.unwrap_or(now);
+        steps.push(Step::Ended { phase, look, since });
+        if !state.lets_pass() {
+            for &later in &phases[index + 1..] {
+                progress.set(level, later, State::Deprecated);
+            }
+            end(progress, State::Failed, now);
+            return steps;
+        }
+    }
+    progress.current_phase = COMPLETED.into();
+    end(progress, State::Succeeded, now);
+    steps.push(Step::Completed);
+    steps
+}
+
+/// Gives every phase of the level a state, even one that has not begun.
+pub fn spell_out(progress: &mut Progress, level: Level) {
+    for &phase in level.phases() {
+        progress.set(level, phase, progress.state(phase));
+    }
+}
+
+fn end(progress: &mut Progress, state: State, now: Timestamp) {
+    progress.status = state;
+    progress.phase_start_time = None;
+    progress.end_time = Some(now);
+}
+
+/// Retires an app version whose place a newer revision has taken.
+pub fn deprecate(progress: &mut Progress) {
+    progress.status = State::Deprecated;
+    for &phase in Level::App.phases() {
+        progress.set(Level::App, phase, State::Deprecated);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LETTERS: [(char, State); 6] = [
+        ('.', State::Pending),
+        ('p', State::Progressing),
+        ('S', State::Succeeded),
+        ('F', State::Failed),
+        ('W', State::Warning),
+        ('D', State::Deprecated),
+    ];
+
+    /// `looks` and the result have a letter for each phase.
+    fn run(progress: &mut Progress, rules: Rules, looks: &str) -> (String, Vec<Step>) {
+        let steps = advance(progress, rules, Timestamp::UNIX_EPOCH, &mut |phase, _| {
+            let letter = looks.chars().nth(phase as usize);
+            let found = LETTERS.iter().find(|(it, _)| Some(*it) == letter);
+            Look::new(found.expect("a look at a phase out of turn").1, "")
+        });
+        let letter = |&phase| {
+            LETTERS
+                .iter()
+                .find(|(_, it)| *it == progress.state(phase))
+                .unwrap()
+                .0
+        };
+        (rules.level.phases().iter().map(letter).collect(), steps)
+    }
+
+    #[test]
+    fn each_run_of_looks_leads_to_its_states() {
+        use {Level::*, State::*};
+        for (level, blocking, promotes, looks, states, phase, status) in [
+            (
+                Workload,
+                true,
+                true,
+                ".",
+                ".....",
+                "WorkloadPreDeployTasks",
+                Progressing,
+            ),
+            (
+                Workload,
+                true,
+                true,
+                "Sp",
+                "Sp...",
+                "WorkloadPreDeployEvaluations",
+                Progressing,
+            ),
+            (
+                Workload,
+                true,
+                true,
+                "SSSSS",
+                "SSSSS",
+                "Completed",
+                Succeeded,
+            ),
+            (
+                Workload,
+                true,
+                true,
+                "F",
+                "FDDDD",
+                "WorkloadPreDeployTasks",
+                Failed,
+            ),
+            (
+                Workload,
+                true,
+                true,
+                "SSSF",
+                "SSSFD",
+                "WorkloadPostDeployTasks",
+                Failed,
+            ),
+            (
+                Workload,
+                false,
+                true,
+                "FFSFF",
+                "WWSWW",
+                "Completed",
+                Succeeded,
+            ),
+            (
+                Workload,
+                false,
+                true,
+                "FSF",
+                "WSFDD",
+                "WorkloadDeploy",
+                Failed,
+            ),
+            (App, true, false, "SSp", "SSp...", "AppDeploy", Progressing),
+            (App, true, false, "SSSSS", "SSSSS.", "Completed", Succeeded),
+            (
+                App,
+                true,
+                false,
+                "SF",
+                "SFDDDD",
+                "AppPreDeployEvaluations",
+                Failed,
+            ),
+            (
+                App,
+                true,
+                true,
+                "SSSSSp",
+                "SSSSSp",
+                "PromotionTasks",
+                Progressing,
+            ),
+            (
+                App,
+                true,
+                true,
+                "SSSSSF",
+                "SSSSSF",
+                "PromotionTasks",
+                Failed,
+            ),
+            (App, true, true, "SSSSSS", "SSSSSS", "Completed", Succeeded),
+        ] {
+            let mut progress = Progress::default();
+            let (found, _) = run(
+                &mut progress,
+                Rules {
+                    level,
+                    blocking,
+                    promotes,
+                },
+                looks,
+            );
+            assert_eq!(
+                (&*found, &*progress.current_phase, progress.status),
+                (states, phase, status),
+                "{looks}"
+            );
+            assert_eq!(
+                progress.end_time.is_some(),
+                status != Progressing,
+                "{looks}"
+            );
+            assert_eq!(
+                progress.is_released(),
+                !matches!(&states[2..3], "." | "D"),
+                "{looks}"
+            );
+        }
+    }
+
+    #[test]
+    fn nothing_starts_twice_and_an_ended_version_stays_as_it_is() {
+        let rules = Rules {
+            level: Level::Workload,
+            blocking: true,
+            promotes: false,
+        };
+        let mut progress = Progress::default();
+        run(&mut progress, rules, "Sp");
+        let (_, steps) = run(&mut progress, rules, "?p");
+        assert!(
+            matches!(steps[..], [Step::Waits(Phase::PreEvaluations, _)]),
+            "{steps:?}"
+        );
+        run(&mut progress, rules, "?F");
+        assert_eq!(run(&mut progress, rules, ""), ("SFDDD".into(), Vec::new()));
+    }
+}

@@ -1,0 +1,291 @@
+//! Plans made from a world that is given as JSON.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Setup;
+use super::plan::{self, Plan, Write};
+use super::world::{Key, Kind, Source, World};
+use tidegate_api::keptn::names;
+
+/// `name` may start with a namespace. An object's UID is its name.
+fn object(kind: Kind, name: &str, mut body: Value) -> (Kind, Value) {
+    let (namespace, name) = name.split_once('/').unwrap_or(("shop", name));
+    json_patch::merge(
+        &mut body,
+        &json!({"metadata": {"namespace": namespace, "name": name, "uid": name}}),
+    );
+    (kind, body)
+}
+
+fn owner(kind: &str, name: &str) -> Value {
+    json!([{"apiVersion": "v1", "kind": kind, "name": name, "uid": name, "controller": true}])
+}
+
+fn plan_at(second: i64, key: Key, objects: &[(Kind, Value)], refusal: Option<&str>) -> Plan {
+    let mut world = World::default();
+    for (kind, object) in objects {
+        assert!(
+            !world.insert(*kind, object, Source::List).is_empty(),
+            "{object}"
+        );
+    }
+    let setup = Setup {
+        shared_namespace: "shared".into(),
+        python_image: "python".into(),
+        ..Setup::default()
+    };
+    plan::plan(
+        &key,
+        &world,
+        &setup,
+        refusal,
+        Timestamp::from_second(second).unwrap(),
+    )
+    .0
+}
+
+/// The body of the last write that is planned for the first object.
+fn last_write(objects: &[(Kind, Value)]) -> Value {
+    body(plan_at(
+        0,
+        Key::of(objects[0].0, &objects[0].1),
+        objects,
+        None,
+    ))
+}
+
+fn body(mut plan: Plan) -> Value {
+    match plan.writes.pop() {
+        Some(Write::Create(_, body) | Write::Patch(_, body) | Write::Status(_, _, body)) => body,
+        _ => Value::Null,
+    }
+}
+
+fn task(spec: Value, status: Value) -> (Kind, Value) {
+    let mut body = json!({"spec": {"taskDefinition": "check"}, "status": status});
+    json_patch::merge(&mut body["spec"], &spec);
+    object(Kind::KeptnTask, "task", body)
+}
+
+fn definition(name: &str, spec: Value) -> (Kind, Value) {
+    object(Kind::KeptnTaskDefinition, name, json!({"spec": spec}))
+}
+
+#[test]
+fn a_function_reference_takes_code_and_runtime_from_its_parent() {
+    let job = last_write(&[
+        task(
+            json!({"parameters": {"map": {"a": "task", "c": "$(SECRET)"}}, "secureParameters": {"secret": "mine"}}),
+            json!({}),
+        ),
+        definition(
+            "check",
+            json!({"deno": {"functionRef": {"name": "base"}, "parameters": {"map": {"b": "child"}}}}),
+        ),
+        definition(
+            "shared/base",
+            json!({"python": {
+                "inline": {"code": "pass"},
+                "parameters": {"map": {"a": "parent", "b": "parent"}},
+                "secureParameters": {"secret": "theirs"},
+                "cmdParameters": "-u",
+            }}),
+        ),
+    ]);
+    let pod = &job["spec"]["template"]["spec"];
+    let context = r#"{"workloadName":"","appName":"","appVersion":"","workloadVersion":"","taskType":"","objectType":""}"#;
+    let env = json!([
+        {"name": "DATA", "value": r#"{"a":"parent","b":"child","c":"$$(SECRET)"}"#},
+        {"name": "KEPTN_CONTEXT", "value": context},
+        {"name": "CMD_ARGS", "value": "-u"},
+        {"name": "SECURE_DATA", "valueFrom": {"secretKeyRef": {"name": "mine", "key": "SECURE_DATA"}}},
+        {"name": "SCRIPT", "value": "/var/data/function.py"},
+    ]);
+    assert_eq!(pod["containers"][0]["env"], env);
+    assert_eq!(pod["containers"][0]["image"], "python");
+    assert_eq!(pod["volumes"][0]["configMap"]["name"], "keptnfn-task-task");
+    assert_eq!(
+        (
+            &job["spec"]["backoffLimit"],
+            &job["spec"]["activeDeadlineSeconds"]
+        ),
+        (&json!(10), &json!(300))
+    );
+}
+
+#[test]
+fn a_container_keeps_its_fields_and_gets_a_volume_of_a_usable_size() {
+    for limit in [json!("64Mi"), Value::Null] {
+        let container = json!({"name": "c", "image": "i", "volumeMounts": [{"name": "tmp"}], "resources": {"limits": {"memory": limit}}});
+        let job = last_write(&[
+            task(json!({}), json!({})),
+            definition("check", json!({"container": container})),
+        ]);
+        let pod = &job["spec"]["template"]["spec"];
+        assert_eq!(
+            pod["volumes"],
+            json!([{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": limit}}])
+        );
+        assert_eq!(pod["containers"][0]["env"][0]["name"], "KEPTN_CONTEXT");
+    }
+}
+
+#[test]
+fn a_task_that_cannot_have_a_job_says_why() {
+    let deno = |script| definition("check", json!({"deno": script}));
+    for (objects, status, state, message) in [
+        (
+            deno(json!({"httpRef": {"url": "http://127.0.0.1/a.ts"}})),
+            json!({}),
+            "Failed",
+            "needs the controller's --allow-loopback",
+        ),
+        (
+            deno(json!({"functionRef": {"name": "check"}})),
+            json!({}),
+            "Failed",
+            "cannot name another functionRef",
+        ),
+        (
+            deno(json!({"functionRef": {"name": "gone"}})),
+            json!({}),
+            "Pending",
+            "KeptnTaskDefinition gone does not exist",
+        ),
+        (
+            definition("other/check", json!({})),
+            json!({}),
+            "Pending",
+            "does not exist in shop or shared",
+        ),
+        (
+            deno(json!({"inline": {"code": "1"}})),
+            json!({"jobName": "j"}),
+            "Failed",
+            "Job j was deleted",
+        ),
+    ] {
+        let status = last_write(&[task(json!({}), status), objects]);
+        assert!(
+            status["status"] == state && status["message"].as_str().unwrap().contains(message),
+            "{status}"
+        );
+    }
+}
+
+#[test]
+fn a_refused_job_is_tried_until_the_time_out() {
+    let started = json!({"startTime": "1970-01-01T00:00:00Z", "reason": "JobRefused"});
+    let objects = [
+        task(json!({}), started),
+        definition("check", json!({"deno": {"inline": {"code": "1"}}})),
+    ];
+    let at = |second| {
+        body(plan_at(
+            second,
+            Key::of(Kind::KeptnTask, &objects[0].1),
+            &objects,
+            Some("over quota"),
+        ))
+    };
+    assert_eq!(at(299)["kind"], "Job");
+    assert_eq!(
+        (&at(300)["status"], &at(300)["message"]),
+        (&json!("Failed"), &json!("over quota"))
+    );
+}
+
+#[test]
+fn a_check_whose_digits_are_taken_gets_others() {
+    let taken = names::check("pre", "check", "app", 0);
+    let spec = json!({"appName": "a", "version": "1", "preDeploymentTasks": ["check"]});
+    let objects = [
+        object(Kind::KeptnAppVersion, "app", json!({"spec": spec})),
+        object(
+            Kind::KeptnTask,
+            &taken,
+            json!({"spec": {"taskDefinition": "check", "checkType": "pre"}}),
+        ),
+        definition("check", json!({})),
+    ];
+    assert_eq!(
+        last_write(&objects)["preDeploymentTaskStatus"][0]["name"],
+        names::check("pre", "check", "app", 1)
+    );
+}
+
+#[test]
+fn a_replacement_pod_of_an_old_template_does_not_turn_the_workload_back() {
+    let set = |name: &str, revision| {
+        let annotations = json!({"deployment.kubernetes.io/revision": revision});
+        object(
+            Kind::ReplicaSet,
+            name,
+            json!({"metadata": {"annotations": annotations, "ownerReferences": owner("Deployment", "cart")}}),
+        )
+    };
+    let gated = json!({"schedulingGates": [{"name": "keptn-prechecks-gate"}]});
+    let pod = |version: &str| {
+        let annotations = json!({"keptn.sh/workload": "cart", "keptn.sh/version": version});
+        object(
+            Kind::Pod,
+            version,
+            json!({"metadata": {"annotations": annotations, "ownerReferences": owner("ReplicaSet", version)}, "spec": gated}),
+        )
+    };
+    let discovered = |objects: &[_]| {
+        body(plan_at(
+            0,
+            Key::link(Kind::Pod, "shop", "cart-cart"),
+            objects,
+            None,
+        ))["spec"]["version"]
+            .clone()
+    };
+    assert_eq!(
+        discovered(&[set("v1", "1"), set("v2", "2"), pod("v1"), pod("v2")]),
+        "v2"
+    );
+    assert_eq!(
+        discovered(&[set("v1", "1"), set("v2", "2"), pod("v1")]),
+        Value::Null
+    );
+    assert_eq!(
+        discovered(&[set("v1", "3"), set("v2", "2"), pod("v1"), pod("v2")]),
+        "v1"
+    );
+}
+
+#[test]
+fn two_objectives_on_one_metric_are_both_judged_and_attempts_keep_their_distance() {
+    let objective = |target| json!({"keptnMetricRef": {"name": "m"}, "evaluationTarget": target});
+    let metric = json!({
+        "spec": {"provider": {"name": "p"}, "query": "up", "fetchIntervalSeconds": 10},
+        "status": {"value": "7", "lastUpdated": "1970-01-01T00:00:00Z"},
+    });
+    let status = json!({"retryCount": 1, "lastAttemptTime": "1970-01-01T00:00:00Z"});
+    let objects = [
+        object(
+            Kind::KeptnEvaluation,
+            "e",
+            json!({"spec": {"evaluationDefinition": "d", "retries": 2}, "status": status}),
+        ),
+        object(
+            Kind::KeptnEvaluationDefinition,
+            "d",
+            json!({"spec": {"objectives": [objective("<5"), objective(">1")]}}),
+        ),
+        object(Kind::KeptnMetric, "shared/m", metric),
+    ];
+    let at = |second| plan_at(second, Key::of(objects[0].0, &objects[0].1), &objects, None);
+    assert!(at(4).writes.is_empty());
+    assert_eq!(at(4).again.unwrap().as_second(), 5);
+    let status = body(at(5));
+    assert_eq!(status["overallStatus"], "Failed");
+    assert_eq!(
+        status["evaluationStatus"]["m"]["message"],
+        "value '7' did not meet objective '<5'"
+    );
+    assert_eq!(status["evaluationStatus"]["m#2"]["status"], "Succeeded");
+}

@@ -1,0 +1,259 @@
+//! The API server's defaults for workloads and Services, by the name of the type.
+//!
+//! They are applied before a type's fields are checked, so nothing here may
+//! assume that a field has the right shape.
+
+use serde_json::{Map, Value as Json, json};
+
+use tidegate_policy::release::image;
+
+type Fields = Map<String, Json>;
+
+/// Whether Go holds this flag or number without a pointer, so that false or 0 is dropped.
+pub fn drops_zero(owner: &str, key: &str) -> bool {
+    match key {
+        "readOnly" => !matches!(owner, "CSIVolumeSource" | "AzureDiskVolumeSource"),
+        "terminationGracePeriodSeconds" => false,
+        _ if owner == "Probe" => true,
+        "hostIPC" | "hostNetwork" | "hostPID" | "hostPort" | "minReadySeconds" | "nodePort" => true,
+        "paused" | "publishNotReadyAddresses" | "start" | "stdin" | "stdinOnce" | "tty" => true,
+        _ => false,
+    }
+}
+
+/// Whether Go holds this text behind a pointer, so that "" is kept.
+pub fn keeps_empty_text(owner: &str, key: &str) -> bool {
+    matches!(
+        (owner, key),
+        (
+            "PersistentVolumeClaimSpec",
+            "storageClassName" | "volumeAttributesClassName"
+        )
+    )
+}
+
+pub fn fill(owner: &str, fields: &mut Fields) {
+    let defaults = match owner {
+        "Pod" => return pod(fields),
+        "PodTemplateSpec" | "JobTemplateSpec" | "PersistentVolumeClaimTemplate" => {
+            json!({"metadata": {}})
+        }
+        "PodSpec" => return pod_spec(fields),
+        "Container" | "EphemeralContainer" => return container(fields),
+        "ContainerPort" | "NetworkPolicyPort" => json!({"protocol": "TCP"}),
+        "Probe" => json!({
+            "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3,
+        }),
+        "HTTPGetAction" => json!({"path": "/", "scheme": "HTTP"}),
+        "GRPCAction" => json!({"service": ""}),
+        "ObjectFieldSelector" => json!({"apiVersion": "v1"}),
+        "ResourceFieldSelector" => json!({"divisor": "0"}),
+        "Volume" if fields.keys().eq(["name"]) => json!({"emptyDir": {}}),
+        "ConfigMapVolumeSource"
+        | "DownwardAPIVolumeSource"
+        | "ProjectedVolumeSource"
+        | "SecretVolumeSource" => {
+            json!({"defaultMode": 0o644})
+        }
+        "HostPathVolumeSource" => json!({"type": ""}),
+        "ServiceAccountTokenProjection" => json!({"expirationSeconds": 3600}),
+        "PersistentVolumeClaim" => json!({
+            "apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": "Pending"},
+        }),
+        "PersistentVolumeClaimSpec" => json!({"volumeMode": "Filesystem"}),
+        "DeploymentSpec" => json!({
+            "replicas": 1, "revisionHistoryLimit": 10, "progressDeadlineSeconds": 600, "strategy": {},
+        }),
+        "DeploymentStrategy" | "DaemonSetUpdateStrategy" => match text(fields, "type") {
+            "" | "RollingUpdate" => json!({"type": "RollingUpdate", "rollingUpdate": {}}),
+            _ => return,
+        },
+        "RollingUpdateDeployment" => json!({"maxSurge": "25%", "maxUnavailable": "25%"}),
+        "DaemonSetSpec" => json!({"revisionHistoryLimit": 10, "updateStrategy": {}}),
+        "RollingUpdateDaemonSet" => json!({"maxSurge": 0, "maxUnavailable": 1}),
+        "StatefulSetSpec" => json!({
+            "replicas": 1, "revisionHistoryLimit": 10, "podManagementPolicy": "OrderedReady",
+            "serviceName": "", "updateStrategy": {}, "persistentVolumeClaimRetentionPolicy": {},
+        }),
+        "StatefulSetUpdateStrategy" if !fields.contains_key("type") => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {}})
+        }
+        "RollingUpdateStatefulSetStrategy" => json!({"partition": 0}),
+        "StatefulSetPersistentVolumeClaimRetentionPolicy" => {
+            json!({"whenDeleted": "Retain", "whenScaled": "Retain"})
+        }
+        "ReplicaSetSpec" => json!({"replicas": 1}),
+        "ReplicationController" => return inherit_labels(fields),
+        "ReplicationControllerSpec" => {
+            json!({"replicas": 1, "selector": at(fields, "template", "/metadata/labels")})
+        }
+        "Job" => return job(fields),
+        "CronJobSpec" => json!({
+            "concurrencyPolicy": "Allow", "suspend": false,
+            "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1,
+        }),
+        "ServiceSpec" => json!({"type": "ClusterIP", "sessionAffinity": "None"}),
+        "ServicePort" => json!({"protocol": "TCP", "targetPort": fields.get("port")}),
+        "Secret" => json!({"type": "Opaque"}),
+        _ => return,
+    };
+    add_missing(fields, defaults);
+}
+
+fn pod_spec(fields: &mut Fields) {
+    let account = fields
+        .get("serviceAccountName")
+        .or(fields.get("serviceAccount"));
+    if let Some(account) = account.cloned() {
+        fields.insert("serviceAccount".into(), account.clone());
+        fields.insert("serviceAccountName".into(), account);
+    }
+    add_missing(
+        fields,
+        json!({
+            "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler",
+            "securityContext": {}, "terminationGracePeriodSeconds": 30,
+        }),
+    );
+}
+
+fn container(fields: &mut Fields) {
+    let floats = image::version(text(fields, "image")) == "latest";
+    add_missing(
+        fields,
+        json!({
+            "imagePullPolicy": if floats { "Always" } else { "IfNotPresent" },
+            "resources": {},
+            "terminationMessagePath": "/dev/termination-log",
+            "terminationMessagePolicy": "File",
+        }),
+    );
+}
+
+/// What a Pod gets and a template does not, the standard admission plugins' part included.
+fn pod(fields: &mut Fields) {
+    let Some(spec) = map(fields, "spec") else {
+        return;
+    };
+    let on_host = spec.get("hostNetwork") == Some(&Json::Bool(true));
+    for list in ["containers", "initContainers"] {
+        for container in maps(spec, list) {
+            if let Some(resources) = map(container, "resources")
+                && let Some(limits) = resources.get("limits").cloned()
+                && let Some(requests) = made_map(resources, "requests")
+            {
+                add_missing(requests, limits);
+            }
+            for port in maps(container, "ports").filter(|_| on_host) {
+                port.retain(|key, value| key != "hostPort" || *value != 0);
+                add_missing(port, json!({"hostPort": port.get("containerPort")}));
+            }
+        }
+    }
+    if text(spec, "serviceAccountName").is_empty() {
+        add_missing(spec, json!({"serviceAccount": "default"}));
+    }
+    // The value of a priority class is the cluster's to know.
+    if text(spec, "priorityClassName").is_empty() {
+        add_missing(
+            spec,
+            json!({"priority": 0, "preemptionPolicy": "PreemptLowerPriority"}),
+        );
+    }
+    add_missing(spec, json!({"enableServiceLinks": true, "tolerations": []}));
+    let Some(tolerations) = spec.get_mut("tolerations").and_then(Json::as_array_mut) else {
+        return;
+    };
+    for key in [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ] {
+        let is = |value: &Json, wanted: &str| value.is_null() || value == "" || value == wanted;
+        if !tolerations
+            .iter()
+            .any(|it| is(&it["key"], key) && is(&it["effect"], "NoExecute"))
+        {
+            tolerations.push(json!({
+                "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300,
+            }));
+        }
+    }
+}
+
+/// A CronJob's template gets none of this.
+fn job(fields: &mut Fields) {
+    let [name, uid] = ["/name", "/uid"].map(|it| at(fields, "metadata", it).clone());
+    inherit_labels(fields);
+    let Some(spec) = map(fields, "spec") else {
+        return;
+    };
+    let has = |key| spec.contains_key(key);
+    let defaults = json!({
+        "completions": (!has("parallelism")).then_some(1),
+        "parallelism": 1,
+        "backoffLimit": if has("backoffLimitPerIndex") { i32::MAX } else { 6 },
+        "podReplacementPolicy": if has("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" },
+        "completionMode": "NonIndexed", "manualSelector": false, "suspend": false,
+    });
+    add_missing(spec, defaults);
+    if spec["manualSelector"] == false {
+        let selector = json!({"matchLabels": {"batch.kubernetes.io/controller-uid": uid}});
+        add_missing(spec, json!({"selector": selector}));
+        let metadata = map(spec, "template").and_then(|it| made_map(it, "metadata"));
+        if let Some(labels) = metadata.and_then(|it| made_map(it, "labels")) {
+            add_missing(
+                labels,
+                json!({
+                    "batch.kubernetes.io/controller-uid": uid, "controller-uid": uid,
+                    "batch.kubernetes.io/job-name": name, "job-name": name,
+                }),
+            );
+        }
+    }
+}
+
+/// An object without labels takes its template's.
+fn inherit_labels(fields: &mut Fields) {
+    let labels = at(fields, "spec", "/template/metadata/labels").clone();
+    if let Some(metadata) = map(fields, "metadata")
+        && map(metadata, "labels").is_none_or(|it| it.is_empty())
+    {
+        metadata.retain(|key, value| key != "labels" || !value.is_object());
+        add_missing(metadata, json!({"labels": labels}));
+    }
+}
+
+/// A null default is none.
+fn add_missing(fields: &mut Fields, defaults: Json) {
+    let Json::Object(defaults) = defaults else {
+        return;
+    };
+    for (key, value) in defaults.into_iter().filter(|(_, value)| !value.is_null()) {
+        fields.entry(key).or_insert(value);
+    }
+}
+
+fn text<'a>(fields: &'a Fields, key: &str) -> &'a str {
+    fields.get(key).and_then(Json::as_str).unwrap_or_default()
+}
+
+fn at<'a>(fields: &'a Fields, key: &str, pointer: &str) -> &'a Json {
+    let found = fields.get(key).and_then(|it| it.pointer(pointer));
+    found.unwrap_or(&Json::Null)
+}
+
+fn map<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut Fields> {
+    fields.get_mut(key)?.as_object_mut()
+}
+
+fn made_map<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut Fields> {
+    fields
+        .entry(key)
+        .or_insert_with(|| json!({}))
+        .as_object_mut()
+}
+
+fn maps<'a>(fields: &'a mut Fields, key: &str) -> impl Iterator<Item = &'a mut Fields> + use<'a> {
+    let items = fields.get_mut(key).and_then(Json::as_array_mut);
+    items.into_iter().flatten().filter_map(Json::as_object_mut)
+}

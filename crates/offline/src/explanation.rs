@@ -1,0 +1,184 @@
+//! A verdict in full: each gate, the values that it read, and when it opens.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::{BadObject, Rehearsal, Verdict, Write};
+use tidegate_api::kardinal::Mode;
+use tidegate_policy::release::Release;
+use tidegate_policy::{
+    self as policy, Effort, Excuse, FactKind, GateResult, Outcome, Scope, Snapshot,
+};
+
+/// One object in JSON output. `R` is what is said of each gate.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry<'a, R> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    allowed: bool,
+    opens_at: Option<Timestamp>,
+    results: Vec<R>,
+}
+
+#[derive(Serialize)]
+pub struct GateEntry<'a> {
+    gate: &'a str,
+    scope: Scope,
+    mode: Mode,
+    result: Outcome,
+    message: &'a str,
+}
+
+impl<'a, R> Entry<'a, R> {
+    pub fn new(verdict: &'a Verdict, results: Vec<R>) -> Self {
+        Self {
+            kind: &verdict.identity.kind,
+            namespace: &verdict.identity.namespace,
+            name: &verdict.identity.name,
+            allowed: verdict.decision.allowed(),
+            opens_at: verdict.decision.opens_at,
+            results,
+        }
+    }
+}
+
+impl<'a> GateEntry<'a> {
+    pub fn new(result: &'a GateResult) -> Self {
+        Self {
+            gate: &result.gate.name,
+            scope: result.gate.scope,
+            mode: result.mode,
+            result: result.outcome,
+            message: &result.message,
+        }
+    }
+}
+
+pub struct Explanation {
+    pub verdict: Verdict,
+    /// One for each of the verdict's results.
+    details: Vec<Details>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    pub expression: String,
+    pub readings: Vec<Reading>,
+    pub notes: Vec<String>,
+    /// When this gate alone would let the write through.
+    pub opens_at: Option<Timestamp>,
+    /// When an open gate closes, if the clock alone decides it.
+    pub closes_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+pub struct Reading {
+    path: String,
+    #[serde(flatten)]
+    found: Found,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Found {
+    Value(Json),
+    Error(String),
+}
+
+#[derive(Serialize)]
+struct Detailed<'a> {
+    #[serde(flatten)]
+    result: GateEntry<'a>,
+    #[serde(flatten)]
+    details: &'a Details,
+}
+
+impl Explanation {
+    pub fn new(rehearsal: &Rehearsal, write: &Write) -> Result<Self, BadObject> {
+        let verdict = rehearsal.judge(write)?;
+        let results = &verdict.decision.results;
+        let details = rehearsal.with_release(write, |release, snapshot| {
+            let details = |result| Details::new(result, results, *release, snapshot, rehearsal.now);
+            results.iter().map(details).collect()
+        })?;
+        Ok(Self { verdict, details })
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = (&GateResult, &Details)> {
+        self.verdict.decision.results.iter().zip(&self.details)
+    }
+
+    pub fn json(&self) -> impl Serialize {
+        let results = self.gates().map(|(result, details)| Detailed {
+            result: GateEntry::new(result),
+            details,
+        });
+        Entry::new(&self.verdict, results.collect())
+    }
+}
+
+impl Details {
+    fn new<'a>(
+        result: &'a GateResult,
+        all: &[GateResult],
+        mut release: Release<'a>,
+        snapshot: &Snapshot,
+        now: Timestamp,
+    ) -> Self {
+        let gate = &result.gate;
+        let alone = || {
+            let mut snapshot = snapshot.clone();
+            for other in all
+                .iter()
+                .filter(|it| !std::sync::Arc::ptr_eq(&it.gate, gate))
+            {
+                snapshot.remove(FactKind::Gate, &other.gate.namespace, &other.gate.name);
+            }
+            policy::decide(&release, &snapshot, now, Effort::Full)
+                .ok()?
+                .opens_at
+        };
+        let state = policy::gate_state(gate, snapshot, now);
+        let until = |open| state.until.filter(|_| state.open == Some(open));
+        let opens_at = if result.denies() {
+            alone()
+        } else {
+            until(false)
+        };
+        if let Some(Excuse::Waits(environment)) = &result.excuse {
+            release.environment = Some(environment);
+        }
+        let readings = policy::readings(gate, &release, snapshot, now)
+            .into_iter()
+            .map(|it| Reading {
+                path: it.path,
+                found: it.value.map_or_else(Found::Error, Found::Value),
+            });
+        Self {
+            expression: gate.spec.expression.trim().to_owned(),
+            readings: readings.collect(),
+            notes: result.notes.clone(),
+            opens_at,
+            closes_at: until(true),
+        }
+    }
+}
+
+impl Reading {
+    /// As `path = value`, with the value cut at `limit` characters.
+    pub fn spell(&self, limit: usize) -> String {
+        let path = &self.path;
+        let mut value = match &self.found {
+            Found::Error(error) => return format!("{path}: {error}"),
+            Found::Value(value) => value.to_string(),
+        };
+        if let Some((end, _)) = value.char_indices().nth(limit) {
+            value.replace_range(end.., "...");
+        }
+        format!("{path} = {value}")
+    }
+}

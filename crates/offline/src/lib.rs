@@ -1,0 +1,329 @@
+//! A write played through the API server and both webhooks, with neither of them.
+//! Nothing here does I/O or reads a clock.
+
+mod decode;
+mod defaults;
+pub mod explanation;
+mod kinds;
+mod manifest;
+mod quantity;
+mod update;
+
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+
+pub use kinds::is_cluster_scoped;
+pub use manifest::{BadObject, Identity, Manifest, Origin};
+use tidegate_api::documents::Document;
+use tidegate_api::{self as api, kardinal, keys, tidegate};
+use tidegate_cel::{Arena, Value};
+use tidegate_policy::patch::Write as OwnWrite;
+use tidegate_policy::release::{self, Change, Release, Request};
+use tidegate_policy::{
+    self as policy, Decision, Effort, Fact, FactKind, Refusal, Settings, Snapshot,
+};
+
+/// Who writes.
+#[derive(Clone, Default)]
+pub struct User {
+    pub name: String,
+    pub groups: Vec<String>,
+}
+
+impl User {
+    /// With the groups that the API server adds to an impersonated user's.
+    pub fn new(name: String, mut groups: Vec<String>) -> Self {
+        let account = name.strip_prefix("system:serviceaccount:");
+        if let Some((namespace, _)) = account.and_then(|it| it.split_once(':'))
+            && groups.is_empty()
+        {
+            groups.push("system:serviceaccounts".to_owned());
+            groups.push(format!("system:serviceaccounts:{namespace}"));
+        }
+        if !groups.iter().any(|it| it == "system:authenticated") {
+            groups.push("system:authenticated".to_owned());
+        }
+        Self { name, groups }
+    }
+}
+
+/// Everything about a write but its object.
+pub struct Rehearsal {
+    pub snapshot: Snapshot,
+    pub now: Timestamp,
+    pub user: User,
+    /// Takes the place of each Namespace's environment.
+    pub environment: Option<String>,
+    /// The namespaces that the webhook configuration leaves out.
+    pub exempt_namespaces: Vec<String>,
+    pub allow_unknown_fields: bool,
+}
+
+/// A write as the validator would be shown it.
+pub struct Write {
+    pub manifest: Manifest,
+    old: Option<Json>,
+    warnings: Vec<String>,
+}
+
+pub struct Verdict {
+    pub identity: Identity,
+    pub origin: Origin,
+    /// Empty for a cluster-scoped object.
+    pub environment: String,
+    pub decision: Decision,
+    /// Whether the write creates a workload or changes its template.
+    pub changes_template: bool,
+    /// Why no gate was asked, if so.
+    pub exemption: Option<&'static str>,
+    /// About the object itself. Those of gates are in the decision.
+    pub warnings: Vec<String>,
+}
+
+impl Rehearsal {
+    /// Decodes the manifest, and stamps it as the mutator would.
+    pub fn prepare(
+        &self,
+        mut manifest: Manifest,
+        old: Option<Manifest>,
+    ) -> Result<Write, BadObject> {
+        let (old, unknown) = manifest.arrive(old, self.now)?;
+        if let Some(field) = unknown.first().filter(|_| !self.allow_unknown_fields) {
+            return Err(manifest.refuse(field));
+        }
+        let warnings = unknown.iter().map(ToString::to_string).collect();
+        let mut write = Write {
+            manifest,
+            old,
+            warnings,
+        };
+        let identity = &write.manifest.identity;
+        if is_own(identity) {
+            self.stamp_own(&mut write)?;
+        } else if identity.workload_kind().is_some() && self.exemption(identity).is_none() {
+            self.stamp_workload(&mut write)?;
+        }
+        let Write {
+            manifest,
+            old,
+            warnings,
+        } = &mut write;
+        let Identity { group, kind, .. } = &manifest.identity;
+        let shape = api::check(group, kind, &manifest.object, old.as_ref());
+        match shape.filter(|_| !self.snapshot.settings().is_foreign(group)) {
+            Some(checked) => warnings.extend(checked.map_err(|fault| manifest.refuse(fault))?),
+            None if is_own(&manifest.identity) => {
+                return Err(manifest.refuse(format!("kind: {group} has no kind {kind}")));
+            }
+            None => {}
+        }
+        Ok(write)
+    }
+
+    pub fn judge(&self, write: &Write) -> Result<Verdict, BadObject> {
+        let manifest = &write.manifest;
+        let identity = &manifest.identity;
+        let exemption = self.exemption(identity);
+        let admit = |release: &Release, snapshot: &Snapshot| {
+            let admission = policy::admit(release, snapshot, self.now, Effort::Full);
+            admission.map(|it| (it, release.change == Change::Template))
+        };
+        let (admission, changes_template) = match exemption {
+            Some(_) => Default::default(),
+            None => (self.with_release(write, admit)?).map_err(|error| manifest.refuse(error))?,
+        };
+        if let Some(refusal) = admission
+            .refusal
+            .filter(|it| !matches!(it, Refusal::Gates(_)))
+        {
+            return Err(manifest.refuse(refusal));
+        }
+        let of_gates = admission.decision.warnings();
+        let mut warnings = write.warnings.clone();
+        warnings.extend(
+            admission
+                .warnings
+                .into_iter()
+                .filter(|it| !of_gates.contains(it)),
+        );
+        if admission.unless_assigner.is_some() {
+            let (prefix, verb) = (keys::PREFIX, keys::ASSIGN_VERB);
+            warnings.push(format!(
+                "setting its {prefix} keys needs the RBAC verb {verb}"
+            ));
+        }
+        Ok(Verdict {
+            identity: identity.clone(),
+            origin: manifest.origin.clone(),
+            environment: match (identity.namespace.as_str(), &self.environment) {
+                ("", _) => String::new(),
+                (_, Some(named)) => named.clone(),
+                (namespace, None) => self.snapshot.environment(namespace).to_owned(),
+            },
+            decision: admission.decision,
+            changes_template,
+            exemption,
+            warnings,
+        })
+    }
+
+    /// Shows `read` the write as gates see it.
+    pub fn with_release<T>(
+        &self,
+        write: &Write,
+        read: impl FnOnce(&Release, &Snapshot) -> T,
+    ) -> Result<T, BadObject> {
+        let arena = Arena::new();
+        let object = Value::from_json(&write.manifest.object, &arena);
+        let old = write
+            .old
+            .as_ref()
+            .map_or(Value::Null, |it| Value::from_json(it, &arena));
+        let groups = self.user.groups.iter().map(String::as_str);
+        let request = Request::imagine(&arena, object, old, &self.user.name, groups)
+            .map_err(|error| write.manifest.refuse(error))?;
+        let manager = match release::label(object, "app.kubernetes.io/managed-by") {
+            Some("Helm") => "helm",
+            _ => "kubectl",
+        };
+        Ok(self.with_request(request.managed_by(&arena, manager), read))
+    }
+
+    /// Like [`Self::with_release`], for a request that need not write anything.
+    pub fn with_request<T>(
+        &self,
+        request: Request,
+        read: impl FnOnce(&Release, &Snapshot) -> T,
+    ) -> T {
+        let mut release = Release::new(request);
+        let namespace = request.namespace;
+        release.environment = self
+            .environment
+            .as_deref()
+            .filter(|_| !namespace.is_empty());
+        let Some(environment) = release
+            .environment
+            .filter(|_| !self.snapshot.has_namespace(namespace))
+        else {
+            return read(&release, &self.snapshot);
+        };
+        // Selectors and `environment.labels` must find the label too.
+        let object =
+            json!({"metadata": {"name": namespace, "labels": {keys::ENVIRONMENT: environment}}});
+        let mut snapshot = self.snapshot.clone();
+        learn_namespace(&mut snapshot, &object);
+        read(&release, &snapshot)
+    }
+
+    /// Takes a Namespace among the manifests as a fact, unless it is known already:
+    /// it is created before what goes into it.
+    pub fn foresee(&mut self, manifest: &Manifest) {
+        if manifest.identity.is("", "Namespace")
+            && !self.snapshot.has_namespace(&manifest.identity.name)
+        {
+            learn_namespace(&mut self.snapshot, &manifest.object);
+        }
+    }
+
+    /// Why the API server would not ask about this object, if it would not.
+    pub fn exemption(&self, identity: &Identity) -> Option<&'static str> {
+        let settings = self.snapshot.settings();
+        let names_it = |entry: &String| {
+            kardinal::split_kind(entry).is_some_and(|(kind, group)| {
+                kind == identity.kind && group.is_none_or(|it| it == identity.group)
+            })
+        };
+        if is_own(identity) || identity.is("", "Namespace") {
+            None
+        } else if identity.workload_kind().is_none() && !settings.extra_kinds.iter().any(names_it) {
+            Some("its kind is not gated")
+        } else if self.exempt_namespaces.contains(&identity.namespace) {
+            Some("its namespace is exempt")
+        } else if settings.is_exempt(&self.user.name) {
+            Some("the user is exempt")
+        } else {
+            None
+        }
+    }
+
+    fn stamp_workload(&self, write: &mut Write) -> Result<(), BadObject> {
+        let stamps = self
+            .with_release(write, |release, snapshot| {
+                policy::stamps(&release.request, snapshot, self.now, Effort::Full)
+            })?
+            .map_err(|error| write.manifest.refuse(error))?;
+        let stamps = stamps
+            .into_iter()
+            .map(|(key, value)| match (key, &self.environment) {
+                (keys::ENVIRONMENT, Some(named)) => (key, json!(named)),
+                _ => (key, json!(value)),
+            });
+        let annotations: Json = stamps.collect();
+        json_patch::merge(
+            &mut write.manifest.object,
+            &json!({"metadata": {"annotations": annotations}}),
+        );
+        Ok(())
+    }
+
+    fn stamp_own(&self, write: &mut Write) -> Result<(), BadObject> {
+        let (manifest, old) = (&mut write.manifest, write.old.as_ref());
+        let Identity { group, kind, .. } = &manifest.identity;
+        let own = OwnWrite {
+            group,
+            kind,
+            object: &manifest.object,
+            old,
+            user: &self.user.name,
+        };
+        let (patch, warnings) = own.stamp(self.now);
+        write.warnings.extend(warnings);
+        json_patch::patch(&mut manifest.object, &patch).map_err(|error| manifest.refuse(error))?;
+        Ok(())
+    }
+}
+
+/// `object` with the defaults that the API server would give it. One that it would refuse stays as
+/// it is.
+pub fn with_defaults(object: Json) -> Json {
+    let mut filled = object.clone();
+    match object.is_object() && decode::decode(&mut filled).is_ok() {
+        true => filled,
+        false => object,
+    }
+}
+
+/// A snapshot with no facts yet, for a rehearsal without a cluster. Every kind that a
+/// rule among `policies` names counts as registered.
+pub fn blank_snapshot(settings: &Settings, policies: &[Document]) -> Snapshot {
+    let mut settings = settings.clone();
+    let gates = policies
+        .iter()
+        .filter(|it| it.object["kind"] == "PolicyGate");
+    let named = gates
+        .filter_map(|it| it.object["spec"]["match"]["kinds"].as_array())
+        .flatten();
+    // Our own kinds cannot be registered, and a rule on some of them earns a warning.
+    let is_own = |entry: &&str| {
+        let kind = entry.split('.').next().unwrap_or(entry);
+        [kardinal::GROUP, tidegate::GROUP].iter().any(|group| {
+            let in_group = kind == *entry || entry.ends_with(group);
+            in_group && api::check(group, kind, &Json::Null, None).is_some()
+        })
+    };
+    let named = named.filter_map(|it| it.as_str()).filter(|it| !is_own(it));
+    settings.extra_kinds.extend(named.map(str::to_owned));
+    settings.extra_kinds.sort_unstable();
+    settings.extra_kinds.dedup();
+    Snapshot::new(settings.into())
+}
+
+fn is_own(identity: &Identity) -> bool {
+    matches!(identity.group.as_str(), kardinal::GROUP | tidegate::GROUP)
+}
+
+fn learn_namespace(snapshot: &mut Snapshot, object: &Json) {
+    if let Ok(fact) = Fact::new(FactKind::Namespace, object, snapshot.settings()) {
+        snapshot.insert(fact);
+    }
+}

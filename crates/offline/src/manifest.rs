@@ -1,0 +1,220 @@
+//! An object from a file, and the write that the API server would make of it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+
+use super::decode::decode;
+use super::kinds::{group_of, is_cluster_scoped};
+use super::update::carry_over;
+use tidegate_api::documents::Document;
+use tidegate_api::{Invalid, require};
+use tidegate_policy::release::WorkloadKind;
+
+/// Stand-ins for what the API server makes up.
+const UID: &str = "00000000-0000-0000-0000-000000000000";
+const GENERATED_SUFFIX: &str = "xxxxx";
+
+/// Which object a manifest is for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub group: String,
+    pub kind: String,
+    /// Empty for a cluster-scoped object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Identity {
+    pub fn workload_kind(&self) -> Option<WorkloadKind> {
+        WorkloadKind::of(&self.group, &self.kind)
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(out, "{} {}", self.kind, self.name),
+            namespace => write!(out, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// Where a manifest was found.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub source: Arc<str>,
+    /// From 1, or 0 when the source is no file.
+    pub line: u64,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => out.write_str(&self.source),
+            line => write!(out, "{}:{line}", self.source),
+        }
+    }
+}
+
+/// An object that the cluster would refuse whatever its gates say.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {reason}")]
+pub struct BadObject {
+    place: String,
+    reason: String,
+}
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub identity: Identity,
+    pub origin: Origin,
+    pub object: Json,
+}
+
+impl Manifest {
+    /// `namespace` is for an object that names none.
+    pub fn new(document: Document, namespace: &str) -> Result<Self, BadObject> {
+        let Document {
+            source,
+            line,
+            mut object,
+        } = document;
+        let origin = Origin { source, line };
+        let identity = identify(&object, namespace).map_err(|fault| BadObject {
+            place: origin.to_string(),
+            reason: fault.to_string(),
+        })?;
+        let namespace = Some(&identity.namespace).filter(|it| !it.is_empty());
+        let placed = json!({"metadata": {"name": identity.name, "namespace": namespace}});
+        json_patch::merge(&mut object, &placed);
+        Ok(Self {
+            identity,
+            origin,
+            object,
+        })
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}: {}", self.origin, self.identity)
+    }
+
+    pub fn refuse(&self, reason: impl ToString) -> BadObject {
+        BadObject {
+            place: self.place(),
+            reason: reason.to_string(),
+        }
+    }
+
+    /// Makes this the old object of an update. It may come from a newer cluster,
+    /// so its unknown fields pass.
+    pub(super) fn into_stored(mut self, now: Timestamp) -> Result<Json, BadObject> {
+        let mut fresh = json!({"metadata": created(now)});
+        self.object["metadata"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|_, it| !it.is_null()));
+        json_patch::merge(&mut fresh, &self.object);
+        self.object = fresh;
+        decode(&mut self.object).map_err(|fault| self.refuse(fault))?;
+        Ok(self.object)
+    }
+
+    /// Makes this the object that admission is shown. Gives the old one and the unknown fields.
+    pub(super) fn arrive(
+        &mut self,
+        old: Option<Self>,
+        now: Timestamp,
+    ) -> Result<(Option<Json>, Vec<Invalid>), BadObject> {
+        if let Some(old) = &old {
+            carry_over(&mut self.object, &old.object);
+        }
+        let old = old.map(|it| it.into_stored(now)).transpose()?;
+        let system = match &old {
+            Some(old) => &old["metadata"],
+            None => &created(now),
+        };
+        for field in [
+            "uid",
+            "creationTimestamp",
+            "generation",
+            "resourceVersion",
+            "deletionTimestamp",
+        ] {
+            self.object["metadata"][field] = system[field].clone();
+        }
+        let unknown = decode(&mut self.object).map_err(|fault| self.refuse(fault))?;
+        if let Some(kind) = self.identity.workload_kind() {
+            let status = old.as_ref().and_then(|it| it.get("status"));
+            self.object["status"] = status.cloned().unwrap_or_else(|| json!({}));
+            // A misspelt field explains a missing one.
+            let explained = |fault| unknown.first().cloned().unwrap_or(fault);
+            has_containers(kind, &self.object).map_err(|fault| self.refuse(explained(fault)))?;
+        }
+        Ok((old, unknown))
+    }
+}
+
+fn created(now: Timestamp) -> Json {
+    json!({"uid": UID, "creationTimestamp": format!("{now:.0}"), "generation": 1})
+}
+
+fn identify(object: &Json, namespace: &str) -> Result<Identity, Invalid> {
+    require(object.is_object(), "document", "is not a Kubernetes object")?;
+    let text = |value: &'_ Json, field: &str| match value {
+        Json::Null => Ok(None),
+        Json::String(text) => Ok(Some(text.clone()).filter(|it| !it.is_empty())),
+        _ => Err(Invalid::new(field, "must be text; put it in quotes")),
+    };
+    let missing = |field| Invalid::new(field, "is required");
+    let kind = text(&object["kind"], "kind")?.ok_or_else(|| missing("kind"))?;
+    let api_version =
+        text(&object["apiVersion"], "apiVersion")?.ok_or_else(|| missing("apiVersion"))?;
+    let group = group_of(&api_version);
+    let advice = "this is Kustomize's input; run kustomize build, and check its output with -f -";
+    require(group != "kustomize.config.k8s.io", "kind", advice)?;
+    let metadata = &object["metadata"];
+    let prefix = text(&metadata["generateName"], "metadata.generateName")?;
+    let name = text(&metadata["name"], "metadata.name")?.or(prefix.map(|it| it + GENERATED_SUFFIX));
+    Ok(Identity {
+        group: group.to_owned(),
+        name: name.ok_or_else(|| missing("metadata.name"))?,
+        namespace: match text(&metadata["namespace"], "metadata.namespace")? {
+            _ if is_cluster_scoped(&kind) => String::new(),
+            own => own.unwrap_or_else(|| namespace.to_owned()),
+        },
+        kind,
+    })
+}
+
+/// Every rule about containers would pass a file that was cut short.
+fn has_containers(kind: WorkloadKind, object: &Json) -> Result<(), Invalid> {
+    if kind == WorkloadKind::Rollout && object["spec"]["workloadRef"].is_object() {
+        return Ok(());
+    }
+    let path = [kind.template_path(), &["spec", "containers"]].concat();
+    let containers = path.iter().fold(object, |it, step| &it[step]).as_array();
+    let field = path.join(".");
+    require(
+        containers.is_some_and(|it| !it.is_empty()),
+        &field,
+        "is required",
+    )?;
+    for (index, container) in containers.into_iter().flatten().enumerate() {
+        for key in ["name", "image"] {
+            if container[key].as_str().is_none_or(str::is_empty) {
+                return Err(Invalid::new(
+                    format!("{field}[{index}].{key}"),
+                    "is required",
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! Judges a stored workload by the rules, as admission would if it were created now.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::case::Case;
+use super::decide::{Effort, hear};
+use super::gate::Role;
+use super::judge::{Judge, Purpose};
+use super::namespace::Namespace;
+use super::{Gate, GateResult, Snapshot, clock};
+use crate::release::{Release, Request, WorkloadKind};
+use tidegate_api::openreports::Subject;
+use tidegate_api::selector;
+use tidegate_cel::{Arena, Value};
+
+/// Gates, Namespaces and nothing else, so that no other fact can change an audit.
+pub struct Auditor {
+    snapshot: Snapshot,
+    exempt_namespaces: Vec<String>,
+}
+
+/// What the rules say of one workload.
+pub struct Audit {
+    pub subject: Subject,
+    pub app: String,
+    pub environment: String,
+    /// Every rule that was judged. No override excuses one: it opens a gate, but mends nothing.
+    pub results: Vec<GateResult>,
+    /// When the clock alone may change a result.
+    pub next_change: Option<Timestamp>,
+}
+
+/// All that the audits in one namespace depend on, but for the workloads.
+#[derive(Default)]
+pub struct Remit {
+    rules: Vec<Arc<Gate>>,
+    /// A digest of the Namespace.
+    namespace: u64,
+}
+
+impl Auditor {
+    pub fn new(snapshot: &Snapshot, exempt_namespaces: &[String]) -> Self {
+        Self {
+            snapshot: snapshot.gates_and_namespaces(),
+            exempt_namespaces: exempt_namespaces.to_vec(),
+        }
+    }
+
+    /// Whether no gate or Namespace has been written between this and `snapshot`.
+    pub fn is_current(&self, snapshot: &Snapshot) -> bool {
+        self.snapshot.shares_gates_and_namespaces(snapshot)
+    }
+
+    /// The rules on any kind of workload.
+    pub fn rules(&self) -> impl Iterator<Item = &Arc<Gate>> {
+        self.snapshot.gates().filter(|it| it.judges_workloads())
+    }
+
+    /// `None` for one that is exempt, unknown or being deleted.
+    fn namespace(&self, name: &str) -> Option<&Namespace> {
+        let is_exempt = self.exempt_namespaces.iter().any(|it| it == name);
+        (self.snapshot.namespace(name))
+            .filter(|it| !is_exempt && it.object()["metadata"]["deletionTimestamp"].is_null())
+    }
+
+    /// Compiles nothing, so it is safe on an I/O thread.
+    pub fn remit(&self, name: &str) -> Remit {
+        let Some(namespace) = self.namespace(name) else {
+            return Remit::default();
+        };
+        let environment = self.snapshot.environment(name);
+        let selects = |gate: &Gate| {
+            let rule = gate.spec.matches.as_ref();
+            let namespaces = rule.and_then(|it| it.namespace_selector.as_ref());
+            selector::matches(namespaces, |key| namespace.label(key))
+        };
+        let gates = self.snapshot.gate_sets(name).flat_map(|set| set.iter());
+        let rules =
+            gates.filter(|it| it.judges_workloads() && it.covers(environment) && selects(it));
+        let mut digest = DefaultHasher::new();
+        namespace.object().hash(&mut digest);
+        Remit {
+            rules: rules.cloned().collect(),
+            namespace: digest.finish(),
+        }
+    }
+
+    /// `None` for a workload that is not audited.
+    pub fn judge(&self, kind: WorkloadKind, mut object: Json, now: Timestamp) -> Option<Audit> {
+        // The items of a list name no kind, and a new object has none of the rest.
+        let api_version = kind.resource().api_version;
+        let as_new = json!({"apiVersion": api_version, "kind": kind.name(), "status": null,
+            "metadata": {"managedFields": null, "resourceVersion": null}});
+        json_patch::merge(&mut object, &as_new);
+        object["status"] = json!({});
+        let metadata = ObjectMeta::deserialize(&object["metadata"]).ok()?;
+        let namespace = metadata.namespace.as_deref()?;
+        if !is_audited(kind, &metadata) || self.namespace(namespace).is_none() {
+            return None;
+        }
+        let arena = Arena::new();
+        let object = Value::from_json(&object, &arena);
+        let request = Request::imagine(&arena, object, Value::Null, "", []).ok()?;
+        let case = Case::new(Release::new(request), &self.snapshot, now);
+        let mut audit = Audit {
+            subject: Subject {
+                namespace: namespace.to_owned(),
+                kind: kind.name().to_owned(),
+                name: request.name.to_owned(),
+                api_version,
+                uid: metadata.uid.clone().unwrap_or_default(),
+            },
+            app: case.app().to_owned(),
+            environment: case.environment.to_owned(),
+            results: Vec::new(),
+            next_change: None,
+        };
+        // Looking ahead has its own budgets, so that the verdicts get what admission gives them.
+        let [mut judge, mut seer] = [Effort::Full; 2].map(Judge::new);
+        for gate in (case.gates()).filter(|it| it.is_rule() && it.unauditable().is_none()) {
+            audit.results.push(hear(&mut judge, &case, gate).ok()?);
+            if gate.reads(|root, _| root == "now") {
+                let outlook = seer.evaluate(&case, gate, now, Purpose::Forecast).ok()?;
+                audit.next_change = clock::earlier(audit.next_change, outlook.next_change);
+            }
+        }
+        Some(audit)
+    }
+}
+
+/// Whether a workload answers for itself: it is not being deleted, and is not one of the copies
+/// that Kubernetes makes of another workload's template, or of a static Pod.
+pub fn is_audited(kind: WorkloadKind, metadata: &ObjectMeta) -> bool {
+    use WorkloadKind::*;
+    let mut owners = metadata.owner_references.iter().flatten();
+    let is_copy = owners.any(|owner| {
+        let group = owner.api_version.split_once('/').map_or("", |it| it.0);
+        owner.controller == Some(true)
+            && match (kind, WorkloadKind::of(group, &owner.kind)) {
+                (Pod, Some(ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job))
+                | (ReplicaSet, Some(Deployment | Rollout))
+                | (Job, Some(CronJob)) => true,
+                (Pod, None) => group.is_empty() && owner.kind == "Node",
+                _ => false,
+            }
+    });
+    !is_copy && metadata.deletion_timestamp.is_none()
+}
+
+impl Audit {
+    pub fn violations(&self) -> impl Iterator<Item = &GateResult> {
+        self.results.iter().filter(|it| it.failed())
+    }
+}
+
+impl Remit {
+    pub fn covers(&self, kind: WorkloadKind) -> bool {
+        self.rules.iter().any(|it| it.judges(kind))
+    }
+}
+
+/// A new status or label on a gate makes no difference.
+impl PartialEq for Remit {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |(a, b): (&Arc<Gate>, &Arc<Gate>)| {
+            Arc::ptr_eq(a, b)
+                || (&a.namespace, &a.name, a.scope, &a.spec)
+                    == (&b.namespace, &b.name, b.scope, &b.spec)
+        };
+        self.rules.len() == other.rules.len()
+            && (self.rules.is_empty() || self.namespace == other.namespace)
+            && self.rules.iter().zip(&other.rules).all(same)
+    }
+}
+
+impl Gate {
+    /// Whether this is a rule on `kind`.
+    pub fn judges(&self, kind: WorkloadKind) -> bool {
+        matches!(&self.role, Role::Rule(kinds)
+            if kinds.iter().any(|it| it.matches(kind.group(), kind.name())))
+    }
+
+    pub fn judges_workloads(&self) -> bool {
+        WorkloadKind::ALL.into_iter().any(|kind| self.judges(kind))
+    }
+
+    /// The first thing that the expression reads which tells who makes a change or when it may
+    /// be made. A stored workload has no answer to that, so the audit skips the rule.
+    pub fn unauditable(&self) -> Option<String> {
+        let (_, programs) = self.compiled().ok()?;
+        programs.expression.paths().iter().find_map(|path| {
+            let part = |index: usize| path.get(index).map_or("", String::as_str);
+            let is_known = match (part(0), part(1)) {
+                ("now" | "oldObject" | "namespaceObject", _) => true,
+                ("object", field) => field != "status",
+                ("environment", field) => matches!(field, "name" | "labels"),
+                ("request", field) => !matches!(field, "" | "userInfo" | "options" | "uid"),
+                ("release", field) => !matches!(
+                    field,
+                    "" | "user" | "groups" | "deployer" | "newImages" | "isRollback"
+                ),
+                _ => false,
+            };
+            (!is_known).then(|| path[..path.len().min(2)].join("."))
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! Refuses a write that names someone else as its author. The mutator would have
+//! overwritten the name, but the mutator fails open.
+
+use super::case::Case;
+use super::decision::one_line;
+use crate::release::{self, Request};
+use tidegate_api::{fleet, kardinal, keys, tidegate};
+use tidegate_cel::Value;
+
+/// What is wrong with the authors that this write names, if anything.
+pub fn forgery(case: &Case) -> Option<String> {
+    let request = &case.release.request;
+    let (field, author) = if case.release.workload.is_some() {
+        // `kubectl rollout undo` brings back the annotations of the old revision.
+        let is_stale = |author: &str| {
+            (case.history()).is_some_and(|it| it.explains_stamp(case.template_hash(), author))
+        };
+        let author = foreign_stamp(request, keys::DEPLOYED_BY).filter(|it| !is_stale(it))?;
+        (keys::DEPLOYED_BY, author)
+    } else if case.is_bundle()
+        || request.is(fleet::GROUP, "Bundle")
+        || request.is(tidegate::GROUP, "GateOverride")
+    {
+        (keys::CREATED_BY, foreign_stamp(request, keys::CREATED_BY)?)
+    } else if request.is(kardinal::GROUP, "PolicyGate") {
+        ("spec.overrides[].createdBy", foreign_override(request)?)
+    } else {
+        return None;
+    };
+    let (author, user) = (one_line(author), request.user);
+    Some(format!(
+        "{field} names {author:?} as the author, but the request is from {user:?}"
+    ))
+}
+
+fn foreign_stamp<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> {
+    release::annotation(request.object, key)
+        .filter(|&it| it != request.user && Some(it) != release::annotation(request.old, key))
+}
+
+fn foreign_override<'a>(request: &Request<'a>) -> Option<&'a str> {
+    let entries = |gate: Value<'a>| gate.at(&["spec", "overrides"]).items();
+    let stored = entries(request.old);
+    entries(request.object).iter().find_map(|entry| {
+        release::text(entry.get("createdBy"))
+            .filter(|&it| it != request.user && !stored.contains(entry))
+    })
+}

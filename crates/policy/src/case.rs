@@ -1,0 +1,327 @@
+//! A write together with the facts that bear on it.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Snapshot;
+use super::bundle::{self, Bundle};
+use super::gate::{Gate, Role};
+use super::history::History;
+use super::namespace::Namespace;
+use super::pipeline::Pipeline;
+use super::soak::Upstream;
+use crate::release::{self, Change, Release, WorkloadKind};
+use tidegate_api::kardinal::{self, ImageRef};
+use tidegate_api::{keptn, keys, selector};
+use tidegate_cel::EvalError;
+
+/// Where a write to another cluster goes. The facts of a namesake in this one do not count.
+#[derive(Clone, Copy)]
+pub struct Remote<'a> {
+    /// The namespace here that ordered it.
+    pub home: &'a str,
+    pub namespace: &'a Namespace,
+}
+
+/// What costs something is worked out when a gate first asks for it.
+pub struct Case<'a> {
+    pub release: Release<'a>,
+    pub snapshot: &'a Snapshot,
+    /// When the facts are judged fresh or stale, also while a forecast looks ahead.
+    pub now: Timestamp,
+    pub environment: &'a str,
+    pub remote: Option<Remote<'a>>,
+    bulk: OnceCell<usize>,
+    unlisted_namespace: OnceCell<Namespace>,
+    template_hash: OnceCell<String>,
+    written_bundle: OnceCell<Option<Bundle>>,
+    /// The name of the trusted Bundle behind a direct deploy, after its namespace.
+    linked_bundle: OnceCell<Option<(String, String)>>,
+    upstreams: RefCell<HashMap<String, Rc<Upstream>>>,
+    environments: OnceCell<HashSet<String>>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(release: Release<'a>, snapshot: &'a Snapshot, now: Timestamp) -> Self {
+        let environment = match (release.environment, release.request.namespace) {
+            (Some(named), _) => named,
+            (None, "") => "",
+            (None, namespace) => snapshot.environment(namespace),
+        };
+        Self {
+            release,
+            snapshot,
+            now,
+            environment,
+            remote: None,
+            bulk: OnceCell::new(),
+            unlisted_namespace: OnceCell::new(),
+            template_hash: OnceCell::new(),
+            written_bundle: OnceCell::new(),
+            linked_bundle: OnceCell::new(),
+            upstreams: RefCell::default(),
+            environments: OnceCell::new(),
+        }
+    }
+
+    /// The same write, as if it went to `environment`.
+    pub fn bound_for(&self, environment: &'a str) -> Self {
+        let mut release = self.release;
+        release.environment = Some(environment);
+        Self::new(release, self.snapshot, self.now)
+    }
+
+    /// The namespace whose team gates, overrides and metrics count.
+    pub fn home(&self) -> &'a str {
+        self.remote
+            .map_or(self.release.request.namespace, |it| it.home)
+    }
+
+    /// `None` for a cluster-scoped object.
+    pub fn namespace(&self) -> Option<&Namespace> {
+        let name = self.release.request.namespace;
+        let unlisted = || {
+            self.unlisted_namespace
+                .get_or_init(|| Namespace::named(name))
+        };
+        let listed = || {
+            self.remote
+                .map(|it| it.namespace)
+                .or_else(|| self.snapshot.namespace(name))
+        };
+        (!name.is_empty()).then(|| listed().unwrap_or_else(unlisted))
+    }
+
+    /// The items of a comma list in one of the home Namespace's annotations.
+    pub fn namespace_list(&self, key: &str) -> Vec<&str> {
+        let list = self.snapshot.namespace_annotation(self.home(), key);
+        let items = list.unwrap_or_default().split(',').map(str::trim);
+        items.filter(|item| !item.is_empty()).collect()
+    }
+
+    pub fn is_bundle(&self) -> bool {
+        self.release.request.is(kardinal::GROUP, "Bundle")
+    }
+
+    pub fn app(&self) -> &str {
+        match self.release.workload {
+            Some(workload) => workload.app(),
+            None => self
+                .bundle()
+                .map_or(self.release.request.name, |it| &it.spec.pipeline),
+        }
+    }
+
+    /// The Bundle that is being written or promoted, else the trusted one behind a direct deploy.
+    pub fn bundle(&self) -> Option<&Bundle> {
+        if self.is_bundle() {
+            let read = || {
+                let mut bundle =
+                    Bundle::new(&serde_json::to_value(self.release.request.object).ok()?).ok()?;
+                bundle.namespace = self.release.request.namespace.to_owned();
+                Some(bundle)
+            };
+            return self.written_bundle.get_or_init(read).as_ref();
+        }
+        let link = || bundle::trusted(self).map(|it| (it.namespace.clone(), it.name.clone()));
+        let (namespace, name) = self.linked_bundle.get_or_init(link).as_ref()?;
+        self.snapshot.bundles.get(namespace, name)
+    }
+
+    pub fn pipeline(&self) -> Option<&'a Pipeline> {
+        let bundle = self.bundle()?;
+        self.snapshot
+            .pipelines
+            .get(&bundle.namespace, &bundle.spec.pipeline)
+    }
+
+    pub fn version(&self) -> String {
+        match self.release.workload {
+            Some(workload) => workload.version().to_owned(),
+            None => self
+                .bundle()
+                .map(|it| it.spec.version())
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn images(&self) -> Vec<String> {
+        match self.release.workload {
+            Some(workload) => workload.images().into_iter().map(str::to_owned).collect(),
+            None => {
+                let images = self.bundle().into_iter().flat_map(|it| &it.spec.images);
+                images.map(ImageRef::reference).collect()
+            }
+        }
+    }
+
+    /// The images that have not yet been healthy in this workload.
+    pub fn new_images(&self) -> Vec<String> {
+        let mut images = self.images();
+        if let Some(history) = self.history() {
+            images.retain(|image| !history.has_run_healthy(image));
+        }
+        // Another cluster shows no history, only what runs there now.
+        if let Some(old) = self.remote.and_then(|_| self.release.old_workload()) {
+            let running = old.images();
+            images.retain(|image| !running.contains(&image.as_str()));
+        }
+        images
+    }
+
+    /// How many items a read of this case may have to walk.
+    pub fn bulk(&self) -> usize {
+        *self.bulk.get_or_init(|| self.count_bulk())
+    }
+
+    fn count_bulk(&self) -> usize {
+        let request = &self.release.request;
+        let containers = self
+            .release
+            .workload
+            .map_or(0, |it| it.containers().count());
+        let lists = [&["spec", "images"], &["metadata", "managedFields"]];
+        let items: usize = lists
+            .map(|path| request.object.at(path).items().len())
+            .iter()
+            .sum();
+        containers + items + self.snapshot.bundles.count(request.namespace)
+    }
+
+    pub fn history(&self) -> Option<&'a History> {
+        let key = self
+            .release
+            .workload
+            .filter(|_| self.remote.is_none())?
+            .history_key();
+        self.snapshot.history(self.release.request.namespace, key)
+    }
+
+    pub fn template_hash(&self) -> &str {
+        let hash = || self.release.workload.map(|it| it.template_hash());
+        self.template_hash
+            .get_or_init(|| hash().unwrap_or_default())
+    }
+
+    /// Whether release gates have a say.
+    pub fn is_release(&self) -> bool {
+        match self.release.change {
+            Change::Template => !self.is_task() && !self.reruns_healthy_images(),
+            Change::Resume => {
+                let history = self.history();
+                !history.is_some_and(|it| it.has_rolled_out(self.template_hash()))
+            }
+            Change::Content | Change::Incidental => false,
+        }
+    }
+
+    /// A lifecycle task's Job. Anyone can write the label, so the user decides.
+    fn is_task(&self) -> bool {
+        let request = &self.release.request;
+        request.user == self.snapshot.settings().controller_user
+            && request.is("batch", "Job")
+            && release::label(request.object, keptn::TASK_LABEL).is_some()
+    }
+
+    /// A failover, a manual backup or a rollback hook brings no new code.
+    fn reruns_healthy_images(&self) -> bool {
+        let request = &self.release.request;
+        let Some(workload) = self.release.workload.filter(|_| self.remote.is_none()) else {
+            return false;
+        };
+        let has_run = |image: &&str| {
+            let mut histories = self.snapshot.histories_in(request.namespace);
+            histories.any(|history| history.has_run_healthy(image))
+        };
+        matches!(workload.kind, WorkloadKind::Pod | WorkloadKind::Job) && request.old.is_null() && {
+            let images = workload.images();
+            !images.is_empty() && images.iter().all(has_run)
+        }
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        matches!(self.release.change, Change::Template | Change::Resume)
+            && (self.history()).is_some_and(|it| it.can_roll_back_to(self.template_hash()))
+    }
+
+    /// The environments behind `bundle.upstreamSoakMinutes`.
+    pub fn upstream_environments(&self) -> Vec<&str> {
+        match self.pipeline().filter(|it| it.has(self.environment)) {
+            Some(pipeline) => pipeline.upstreams(self.environment),
+            None => self.namespace_list(keys::UPSTREAM),
+        }
+    }
+
+    pub fn upstream(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
+        if let Some(known) = self.upstreams.borrow().get(environment) {
+            return Ok(known.clone());
+        }
+        let upstream = Rc::new(Upstream::read(self, environment)?);
+        let mut known = self.upstreams.borrow_mut();
+        if known.len() >= MAX_UPSTREAMS {
+            let limit = format!("gates may read at most {MAX_UPSTREAMS} upstream environments");
+            return Err(EvalError::new(limit));
+        }
+        known.insert(environment.to_owned(), upstream.clone());
+        Ok(upstream)
+    }
+
+    pub fn upstreams_read(&self) -> Vec<Rc<Upstream>> {
+        self.upstreams.borrow().values().cloned().collect()
+    }
+
+    /// Whether a Namespace, a link to another cluster or the app's Pipeline has this environment.
+    pub fn knows_environment(&self, name: &str) -> bool {
+        let snapshot = self.snapshot;
+        let all = || snapshot.environments().map(str::to_owned).collect();
+        self.pipeline().is_some_and(|it| it.has(name))
+            || self.environments.get_or_init(all).contains(name)
+    }
+
+    /// The gates of this environment whose selectors choose this write, org gates first.
+    pub fn gates(&self) -> impl Iterator<Item = &'a Arc<Gate>> {
+        let request = &self.release.request;
+        (self.snapshot.gate_sets(self.home()))
+            .flat_map(|set| set.candidates(self.environment, request.kind))
+            .filter(|gate| self.is_selected_by(gate))
+    }
+
+    pub fn is_selected_by(&self, gate: &Gate) -> bool {
+        let request = &self.release.request;
+        let own_label = |key: &str| request.object.at(&["metadata", "labels", key]).as_str();
+        let by_labels = if self.is_bundle() {
+            match self.pipeline() {
+                Some(it) => selector::matches(gate.spec.selector.as_ref(), |key| it.label(key)),
+                // Until the Pipeline is known, it may be restricted but not permitted.
+                None => gate.spec.selector.is_none() || gate.role != Role::SkipPermission,
+            }
+        } else {
+            selector::matches(gate.spec.selector.as_ref(), own_label)
+        };
+        let (Role::Rule(kinds), Some(rule)) = (&gate.role, &gate.spec.matches) else {
+            return by_labels;
+        };
+        // As in a webhook configuration, either form of the object can match, so
+        // the write that removes a label is still judged.
+        let old_label = |key: &str| request.old.at(&["metadata", "labels", key]).as_str();
+        let objects = rule.object_selector.as_ref();
+        let namespaces = rule.namespace_selector.as_ref();
+        by_labels
+            && kinds
+                .iter()
+                .any(|it| it.matches(request.group, request.kind))
+            && (selector::matches(objects, own_label)
+                || !request.old.is_null() && selector::matches(objects, old_label))
+            && match self.namespace() {
+                Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
+                None => !request.is("", "Namespace") || selector::matches(namespaces, own_label),
+            }
+    }
+}
+
+/// Each one costs a pass over the app's history, which the budget does not see.
+const MAX_UPSTREAMS: usize = 256;

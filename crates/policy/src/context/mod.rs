@@ -1,0 +1,403 @@
+//! The variables that a gate reads, computed as it reads them.
+
+mod view;
+
+use std::cell::{Cell, RefCell};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use self::view::{Part, View};
+use super::bundle::PullRequest;
+use super::case::Case;
+use super::clock::{self, DAY, HOUR, MINUTE};
+use super::{evaluation, soak, window};
+use tidegate_api::kardinal::ImageRef;
+use tidegate_api::{keys, names};
+use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, Value};
+
+const MAX_NOTES: usize = 8;
+const ITEM_COST: usize = 10;
+const OBJECTIVE_COST: usize = 50;
+const WEEKDAYS: [&str; 7] = [
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+];
+
+type Read<'a> = Result<Option<Value<'a>>, EvalError>;
+
+/// One evaluation's view of a case. It remembers when what was read will
+/// change, and what in it might explain a failure.
+pub struct Context<'a> {
+    case: &'a Case<'a>,
+    /// The gate's namespace, where names resolve first.
+    home: &'a str,
+    zone: &'a TimeZone,
+    at: Timestamp,
+    /// Pays for computing what is read, which the evaluator cannot see.
+    pub reads: RefCell<Budget>,
+    pub next_change: Cell<Option<Timestamp>>,
+    /// `None` while a forecast runs, which needs no words.
+    pub notes: Option<RefCell<Vec<String>>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(case: &'a Case<'a>, home: &'a str, zone: &'a TimeZone, at: Timestamp) -> Self {
+        Self {
+            case,
+            home,
+            zone,
+            at,
+            reads: RefCell::new(Budget::new(EXPRESSION_BUDGET)),
+            next_change: Cell::new(None),
+            notes: None,
+        }
+    }
+
+    /// Charges a read for what it allocates, and for the lists that it may walk.
+    fn metered<'v>(&self, arena: &Arena, read: impl FnOnce() -> Read<'v>) -> Read<'v> {
+        let used = || {
+            arena
+                .allocated_bytes()
+                .saturating_sub(arena.chunk_capacity())
+        };
+        self.reads
+            .borrow_mut()
+            .charge(self.case.bulk() * ITEM_COST)?;
+        let before = used();
+        let value = read();
+        self.reads
+            .borrow_mut()
+            .charge(used().saturating_sub(before) / 4)?;
+        value
+    }
+
+    fn changes_at(&self, at: Option<Timestamp>) {
+        self.next_change
+            .set(clock::earlier(self.next_change.get(), at));
+    }
+
+    fn note(&self, text: impl FnOnce() -> String) {
+        let Some(mut notes) = self.notes.as_ref().map(RefCell::borrow_mut) else {
+            return;
+        };
+        if notes.len() < MAX_NOTES {
+            let text = text();
+            if !notes.contains(&text) {
+                notes.push(text);
+            }
+        }
+    }
+
+    fn part(&'a self, part: Part<'a>, arena: &'a Arena) -> Value<'a> {
+        Value::Host(arena.alloc(View {
+            context: self,
+            part,
+        }))
+    }
+
+    fn schedule(&self, name: &str) -> Option<Value<'a>> {
+        let local = self.zone.to_datetime(self.at);
+        let day = local.weekday().to_monday_zero_offset().unsigned_abs();
+        let (value, period) = match name {
+            "minute" => (Value::Int(local.minute().into()), MINUTE),
+            "hour" => (Value::Int(local.hour().into()), HOUR),
+            "dayOfWeek" => (Value::Str(WEEKDAYS[usize::from(day)]), DAY),
+            "isWeekend" => (Value::Bool(day >= 5), DAY),
+            _ => return None,
+        };
+        self.changes_at(Some(clock::next_mark(self.zone, self.at, period, 0)));
+        Some(value)
+    }
+
+    fn is_blocked(&self, name: &str) -> Result<Option<bool>, EvalError> {
+        let Some(stored) = self.case.snapshot.window(name) else {
+            return Ok(None);
+        };
+        let window = (stored.window.as_ref())
+            .map_err(|error| EvalError::new(format!("ChangeWindow {name} is invalid: {error}")))?;
+        self.changes_at(window::next_mark(window, self.at));
+        let active = window::is_active(window, self.at);
+        if active && !stored.reason.is_empty() {
+            self.note(|| format!("window {name}: {}", stored.reason));
+        }
+        Ok(Some(active))
+    }
+
+    /// Where metrics and evaluations resolve, in order. The gate's own namespace comes
+    /// first, so a team cannot shadow what an org gate reads.
+    fn namespaces(&self) -> [&'a str; 2] {
+        [self.home, self.case.home()]
+    }
+
+    fn metric(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
+        let metrics = &self.case.snapshot.metrics;
+        let metric = self
+            .namespaces()
+            .iter()
+            .find_map(|it| metrics.get(it, name))?;
+        let reading = metric.read(self.case.now);
+        if !reading.passed && !reading.reason.is_empty() {
+            self.note(|| format!("metric {name}: {}", reading.reason));
+        }
+        let result = if reading.passed { "Pass" } else { "Fail" };
+        let reason = &*arena.alloc_str(&reading.reason);
+        Some(strings(
+            arena,
+            [
+                ("reason", reason),
+                ("result", result),
+                ("value", reading.value),
+            ],
+        ))
+    }
+
+    fn evaluation(&self, name: &str, arena: &'a Arena) -> Read<'a> {
+        let (snapshot, now) = (self.case.snapshot, self.case.now);
+        let Some((objectives, failures)) =
+            evaluation::failures(snapshot, &self.namespaces(), name, now)
+        else {
+            return Ok(None);
+        };
+        self.reads
+            .borrow_mut()
+            .charge(objectives * OBJECTIVE_COST)?;
+        for failure in &failures {
+            self.note(|| format!("evaluation {name}: {failure}"));
+        }
+        let passed = Value::Bool(failures.is_empty());
+        Ok(Some(Value::object(
+            arena,
+            [("failures", list(arena, failures)), ("passed", passed)],
+        )))
+    }
+
+    fn soak_minutes(&self, environment: &str) -> Result<i64, EvalError> {
+        let soak = self
+            .case
+            .upstream(environment)?
+            .soak(self.at, self.notes.is_some());
+        self.changes_at(soak.next_change);
+        if let Some(note) = soak.note {
+            self.note(|| note);
+        }
+        Ok(soak.minutes)
+    }
+
+    fn direct_upstream_soak(&self) -> Result<i64, EvalError> {
+        let environments = self.case.upstream_environments();
+        // A Pipeline's first environment has nothing before it to wait for.
+        let is_first = self
+            .case
+            .pipeline()
+            .is_some_and(|it| it.has(self.case.environment));
+        if environments.is_empty() && !is_first && !self.case.new_images().is_empty() {
+            self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
+            return Ok(0);
+        }
+        let least = |least: i64, name| Ok(least.min(self.soak_minutes(name)?));
+        environments.into_iter().try_fold(soak::UNLIMITED, least)
+    }
+
+    fn upstream(&self, environment: &str, name: &str, arena: &'a Arena) -> Read<'a> {
+        let record = self.case.upstream(environment)?;
+        Ok(Some(match name {
+            "soakMinutes" => Value::Int(self.soak_minutes(environment)?),
+            "recentSuccessCount" => Value::Int(record.recent_successes),
+            "recentFailureCount" => Value::Int(record.recent_failures),
+            "lastPromotedAt" => {
+                let text = record.last_promoted.map(|at| format!("{at:.0}"));
+                Value::Str(arena.alloc_str(&text.unwrap_or_default()))
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn environment(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
+        let case = self.case;
+        Some(match name {
+            "name" => Value::Str(case.environment),
+            "approval" => Value::Str(
+                case.pipeline()
+                    .map_or("", |it| it.approval(case.environment)),
+            ),
+            "labels" => or_empty(self.namespace_object(arena).at(&["metadata", "labels"])),
+            _ => return None,
+        })
+    }
+
+    fn namespace_object(&self, arena: &'a Arena) -> Value<'a> {
+        let namespace = self.case.namespace();
+        namespace.map_or(Value::Null, |it| Value::from_json(it.object(), arena))
+    }
+
+    fn release(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
+        let case = self.case;
+        let (request, workload) = (&case.release.request, case.release.workload);
+        Some(match name {
+            "app" => Value::Str(case.app()),
+            "workload" => Value::Str(workload.map_or(request.name, |it| it.name())),
+            "version" => Value::Str(arena.alloc_str(&case.version())),
+            "kind" => Value::Str(request.kind),
+            "namespace" => Value::Str(request.namespace),
+            "images" => list(arena, case.images()),
+            "newImages" => list(arena, case.new_images()),
+            "podSpec" => or_empty(workload.map(|it| it.pod_spec()).unwrap_or_default()),
+            "containers" => Value::list(arena, workload.into_iter().flat_map(|it| it.containers())),
+            "user" => Value::Str(request.user),
+            "groups" => Value::List(request.groups.items()),
+            "deployer" => Value::Str(case.release.deployer().as_str()),
+            "isRollback" => Value::Bool(case.is_rollback()),
+            _ => return None,
+        })
+    }
+
+    /// The real Bundle, or one derived from a direct deploy.
+    fn bundle(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
+        let case = self.case;
+        let (request, real) = (&case.release.request, case.bundle());
+        let spec = real.map(|it| &it.spec);
+        let own = |map| or_empty(request.object.at(&["metadata", map]));
+        Ok(Some(match (name, real) {
+            ("version", Some(it)) => Value::Str(arena.alloc_str(&it.spec.version())),
+            ("images", Some(it)) => list(
+                arena,
+                it.spec.images.iter().map(ImageRef::reference).collect(),
+            ),
+            ("labels", Some(it)) => Value::from_json(&it.metadata["labels"], arena),
+            ("metadata", Some(it)) => Value::from_json(&it.metadata, arena),
+            ("version" | "images", None) => return Ok(self.release(name, arena)),
+            ("labels", None) => own("labels"),
+            ("metadata", None) => Value::object(
+                arena,
+                [
+                    ("annotations", own("annotations")),
+                    ("labels", own("labels")),
+                    ("name", Value::Str(request.name)),
+                    ("namespace", Value::Str(request.namespace)),
+                ],
+            ),
+            ("type", _) => Value::Str(spec.map_or("image", |it| it.type_.as_str())),
+            ("provenance", _) => {
+                let given = spec.and_then(|it| it.provenance.as_ref());
+                let author = if spec.is_some() { "" } else { request.user };
+                strings(
+                    arena,
+                    [
+                        ("author", given.map_or(author, |it| &it.author)),
+                        ("ciRunURL", given.map_or("", |it| &it.ci_run_url)),
+                        ("commitSHA", given.map_or("", |it| &it.commit_sha)),
+                        ("rollbackOf", given.map_or("", |it| &it.rollback_of)),
+                    ],
+                )
+            }
+            ("intent", _) => {
+                let given = spec.and_then(|it| it.intent.as_ref());
+                let target = if spec.is_some() { "" } else { case.environment };
+                let target = Value::Str(given.map_or(target, |it| &it.target_environment));
+                let skips = given.into_iter().flat_map(|it| &it.skip_environments);
+                let skips = Value::list(arena, skips.map(|it| Value::Str(it)));
+                Value::object(
+                    arena,
+                    [
+                        ("skipEnvironments", skips),
+                        ("target", target),
+                        ("targetEnvironment", target),
+                    ],
+                )
+            }
+            ("upstreamSoakMinutes", _) => Value::Int(self.direct_upstream_soak()?),
+            ("pr", _) => self.part(Part::PullRequests, arena),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn pull_requests(&self) -> impl Iterator<Item = (&'a str, &'a PullRequest)> + use<'a> {
+        let case = self.case;
+        case.bundle()
+            .into_iter()
+            .flat_map(|it| it.pull_requests(case.snapshot))
+    }
+
+    /// An environment without a pull request has no approvals.
+    fn pull_request(&self, environment: &str, arena: &'a Arena) -> Value<'a> {
+        let wanted = names::label_value(environment);
+        // An environment with regions has one for each, and the least counts.
+        let found = || {
+            self.pull_requests()
+                .filter(|(name, _)| *name == wanted)
+                .map(|(_, it)| it)
+        };
+        let approved = found().map(|it| it.approved).min().unwrap_or(false);
+        let approvals = found().map(|it| it.approvals).min().unwrap_or(0);
+        Value::object(
+            arena,
+            [
+                ("approvalCount", Value::Int(approvals)),
+                ("isApproved", Value::Bool(approved)),
+            ],
+        )
+    }
+
+    fn previous_version(&self, arena: &'a Arena) -> &'a str {
+        if let Some(bundle) = self.case.bundle() {
+            let previous = bundle.previous(self.case.snapshot, self.case.environment);
+            return previous.map_or("", |it| arena.alloc_str(&it.spec.version()));
+        }
+        let old = self.case.release.old_workload().map(|it| it.version());
+        old.or_else(|| Some(&*self.case.history()?.version))
+            .unwrap_or_default()
+    }
+}
+
+impl Host for Context<'_> {
+    fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
+        let request = &self.case.release.request;
+        Ok(Some(match name {
+            "object" => request.object,
+            "oldObject" => request.old,
+            "request" => request.raw,
+            "namespaceObject" => {
+                return self.metered(arena, || Ok(Some(self.namespace_object(arena))));
+            }
+            "now" => Value::timestamp(clock::whole_seconds(self.at)),
+            "release" => self.part(Part::Release, arena),
+            "schedule" => self.part(Part::Schedule, arena),
+            "environment" => self.part(Part::Environment, arena),
+            "bundle" => self.part(Part::Bundle, arena),
+            "metrics" => self.part(Part::Metrics, arena),
+            "evaluations" => self.part(Part::Evaluations, arena),
+            "changewindow" => self.part(Part::Windows, arena),
+            "upstream" => self.part(Part::Upstreams, arena),
+            "previousBundle" => self.part(Part::Previous, arena),
+            "delegation" => strings(arena, [("status", "")]),
+            "externalApproval" => Value::Map(&[]),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// No expression can name the root itself.
+    fn keys(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
+
+fn strings<'a, const N: usize>(arena: &'a Arena, fields: [(&'a str, &'a str); N]) -> Value<'a> {
+    Value::object(arena, fields.map(|(key, text)| (key, Value::Str(text))))
+}
+
+fn list(arena: &Arena, items: Vec<String>) -> Value<'_> {
+    Value::list(
+        arena,
+        items.iter().map(|it| Value::Str(arena.alloc_str(it))),
+    )
+}
+
+fn or_empty(map: Value<'_>) -> Value<'_> {
+    Value::Map(map.entries())
+}

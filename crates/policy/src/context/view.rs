@@ -1,0 +1,109 @@
+//! The objects under the variables, such as `release` and `metrics`, as CEL sees them.
+
+use super::{Context, Read};
+use crate::decision::one_line;
+use tidegate_cel::{Arena, EvalError, Host, Value};
+
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Schedule,
+    Environment,
+    Release,
+    Bundle,
+    Previous,
+    PullRequests,
+    Metrics,
+    Evaluations,
+    Windows,
+    Upstreams,
+    Upstream(&'a str),
+}
+
+pub struct View<'a> {
+    pub context: &'a Context<'a>,
+    pub part: Part<'a>,
+}
+
+impl Host for View<'_> {
+    fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
+        let context: &'a Context<'a> = self.context;
+        context.metered(arena, || {
+            Ok(match self.part {
+                Part::Schedule => context.schedule(name),
+                Part::Previous => {
+                    (name == "version").then(|| Value::Str(context.previous_version(arena)))
+                }
+                Part::Environment => context.environment(name, arena),
+                Part::Release => context.release(name, arena),
+                Part::Bundle => context.bundle(name, arena)?,
+                Part::PullRequests => Some(context.pull_request(name, arena)),
+                Part::Metrics => context.metric(name, arena),
+                Part::Evaluations => context.evaluation(name, arena)?,
+                Part::Windows => context.is_blocked(name)?.map(Value::Bool),
+                Part::Upstreams => Some(context.part(Part::Upstream(arena.alloc_str(name)), arena)),
+                Part::Upstream(environment) => context.upstream(environment, name, arena)?,
+            })
+        })
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        let case = self.context.case;
+        let words = |text: &'static str| text.split(' ').collect();
+        let mut keys: Vec<&str> = match self.part {
+            Part::Schedule => words("dayOfWeek hour isWeekend minute"),
+            Part::Previous => words("version"),
+            Part::Environment => words("approval labels name"),
+            Part::Release => words(
+                "app containers deployer groups images isRollback kind namespace newImages \
+                 podSpec user version workload",
+            ),
+            Part::Bundle => words(
+                "images intent labels metadata pr provenance type upstreamSoakMinutes version",
+            ),
+            Part::Upstream(_) => {
+                words("lastPromotedAt recentFailureCount recentSuccessCount soakMinutes")
+            }
+            Part::Metrics => (self.context.namespaces().into_iter())
+                .flat_map(|it| case.snapshot.metrics.within(it).map(|(name, _)| name))
+                .collect(),
+            Part::Windows => case.snapshot.window_names().collect(),
+            Part::Upstreams => case.upstream_environments(),
+            Part::PullRequests => self.context.pull_requests().map(|(name, _)| name).collect(),
+            Part::Evaluations => (self.context.namespaces().into_iter())
+                .flat_map(|it| case.snapshot.evaluations.within(it).map(|(name, _)| name))
+                .collect(),
+        };
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    fn missing(&self, name: &str) -> EvalError {
+        let name = one_line(name);
+        let mut places = self.context.namespaces().to_vec();
+        places.dedup();
+        places.retain(|it| !it.is_empty());
+        let places = places.join(" or ");
+        EvalError::new(match self.part {
+            Part::Metrics => format!("unknown metric {name:?}: no such MetricCheck in {places}"),
+            Part::Evaluations => {
+                format!("unknown evaluation {name:?}: none is defined in {places}")
+            }
+            Part::Windows => format!("unknown window {name:?}: there is no such ChangeWindow"),
+            _ => format!("no such key: {name}"),
+        })
+    }
+
+    fn call<'a>(&'a self, method: &str, args: &[Value<'a>]) -> Result<Value<'a>, EvalError> {
+        let (Part::Windows, "isBlocked" | "isAllowed", [Value::Str(name)]) =
+            (self.part, method, args)
+        else {
+            return Err(EvalError::new(format!("no such overload: {method}")));
+        };
+        let blocked = self
+            .context
+            .is_blocked(name)?
+            .ok_or_else(|| self.missing(name))?;
+        Ok(Value::Bool(blocked == (method == "isBlocked")))
+    }
+}

@@ -1,0 +1,197 @@
+//! What the gates said, and how that is put to the user.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Gate;
+use tidegate_api::kardinal::Mode;
+use tidegate_api::tidegate::OverrideUse;
+
+/// Users' text in a message is cut here.
+const MAX_TEXT_CHARS: usize = 1024;
+
+#[derive(Default)]
+pub struct Decision {
+    /// Such as `Deployment shop/cart 1.4.2 in prod`. Empty when allowed.
+    pub subject: String,
+    /// Every gate that applied: org gates first, each scope by name.
+    pub results: Vec<GateResult>,
+    /// When a denied write will pass, if waiting is all that it takes.
+    pub opens_at: Option<Timestamp>,
+}
+
+pub struct GateResult {
+    pub gate: Arc<Gate>,
+    pub mode: Mode,
+    pub outcome: Outcome,
+    /// One line. Empty for a plain pass.
+    pub message: String,
+    /// Facts that the gate read and that may explain its failure.
+    pub notes: Vec<String>,
+    pub excuse: Option<Excuse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Fail,
+    Error,
+    Overridden,
+}
+
+/// Why a closed gate does not deny.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Excuse {
+    /// The workload returns to a recently healthy template.
+    Rollback,
+    /// The object broke the rule before, and this write leaves its template alone.
+    AlreadyFailing,
+    /// A new Bundle will wait at the gate, before this environment.
+    Waits(String),
+    Override(OverrideUse, Timestamp),
+}
+
+impl GateResult {
+    pub(super) fn pass(gate: &Arc<Gate>) -> Self {
+        Self {
+            gate: gate.clone(),
+            mode: gate.mode,
+            outcome: Outcome::Pass,
+            message: String::new(),
+            notes: Vec::new(),
+            excuse: None,
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        matches!(self.outcome, Outcome::Fail | Outcome::Error)
+    }
+
+    pub fn denies(&self) -> bool {
+        self.failed() && self.mode == Mode::Enforce && self.excuse.is_none()
+    }
+
+    fn heading(&self) -> String {
+        format!("{} ({})", self.gate.name, self.gate.scope)
+    }
+
+    /// What the user is told about a gate that is closed but does not deny.
+    pub fn warning(&self) -> Option<String> {
+        let heading = || self.heading();
+        let message = &self.message;
+        Some(match &self.excuse {
+            _ if self.mode == Mode::Audit => return None,
+            None if self.failed() && !self.denies() => {
+                format!("{} would deny: {message}", heading())
+            }
+            None => return None,
+            Some(Excuse::Rollback) => {
+                format!("{} is closed, but a rollback passes: {message}", heading())
+            }
+            Some(Excuse::AlreadyFailing) => {
+                format!("{} already failed before this change: {message}", heading())
+            }
+            Some(Excuse::Waits(environment)) => {
+                format!(
+                    "{} is closed, so the Bundle waits before {environment}: {message}",
+                    heading()
+                )
+            }
+            Some(Excuse::Override(used, until)) => {
+                let author = Some(used.created_by.as_str()).filter(|it| !it.is_empty());
+                let source = match used.name.as_str() {
+                    "" => "spec.overrides".to_owned(),
+                    name => format!("GateOverride {name}"),
+                };
+                format!(
+                    "{} is overridden by {} until {until:.0} ({source}): {}",
+                    heading(),
+                    author.unwrap_or("an unknown user"),
+                    used.reason
+                )
+            }
+        })
+    }
+}
+
+impl Decision {
+    pub fn allowed(&self) -> bool {
+        !self.results.iter().any(GateResult::denies)
+    }
+
+    /// The message of a denial, which lists every gate that denies.
+    pub fn denial(&self) -> Option<String> {
+        if self.allowed() {
+            return None;
+        }
+        let mut text = format!("tidegate denied {}:", self.subject);
+        for result in self.results.iter().filter(|it| it.denies()) {
+            _ = write!(text, "\n  {}: {}", result.heading(), result.message);
+            for note in &result.notes {
+                _ = write!(text, "\n    {note}");
+            }
+        }
+        if let Some(at) = self.opens_at {
+            _ = write!(text, "\nopens at {at}");
+        }
+        Some(text)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.results.iter().filter_map(GateResult::warning);
+        warnings.map(|text| format!("tidegate: {text}")).collect()
+    }
+
+    pub fn overrides_used(&self) -> Vec<&OverrideUse> {
+        let excuses = self.results.iter().filter_map(|it| it.excuse.as_ref());
+        excuses
+            .filter_map(|excuse| match excuse {
+                Excuse::Override(used, _) => Some(used),
+                _ => None,
+            })
+            .collect()
+    }
+
+    /// Annotations for the API server's audit log. Each value is a JSON list.
+    pub fn audit_annotations(&self) -> Vec<(&'static str, String)> {
+        let gates = |wanted: fn(&GateResult) -> bool| {
+            let results = self.results.iter().filter(|it| wanted(it));
+            results
+                .map(|it| {
+                    serde_json::json!({"gate": it.gate.name, "scope": it.gate.scope,
+                        "mode": it.mode, "result": it.outcome, "message": it.message})
+                })
+                .collect::<Vec<_>>()
+        };
+        let overrides = self
+            .overrides_used()
+            .into_iter()
+            .map(|it| serde_json::json!(it));
+        [
+            ("failed-gates", gates(GateResult::failed)),
+            ("rollback", gates(|it| it.excuse == Some(Excuse::Rollback))),
+            ("overrides", overrides.collect()),
+        ]
+        .into_iter()
+        .filter(|(_, entries)| !entries.is_empty())
+        .map(|(key, entries)| (key, serde_json::Value::Array(entries).to_string()))
+        .collect()
+    }
+}
+
+/// Keeps users' text to one bounded line, so it cannot pose as another gate's
+/// or drive a terminal. The API server also drops warnings with control characters.
+pub(super) fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_control()).map(str::trim);
+    let mut line = words
+        .filter(|it| !it.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    if let Some((end, _)) = line.char_indices().nth(MAX_TEXT_CHARS) {
+        line.replace_range(end.., "...");
+    }
+    line
+}

@@ -1,0 +1,41 @@
+//! Runs a KeptnEvaluationDefinition's objectives on the stored KeptnMetrics.
+
+use jiff::Timestamp;
+
+use super::Snapshot;
+use tidegate_api::Invalid;
+use tidegate_api::keptn::Objective;
+
+/// A definition's objectives, or why they cannot be read.
+pub type Definition = Result<Vec<Objective>, Invalid>;
+
+/// For the definition called `name` in the first of `namespaces` that has one:
+/// how many objectives it has, and what is wrong with each that is not met.
+pub fn failures(
+    snapshot: &Snapshot,
+    namespaces: &[&str],
+    name: &str,
+    now: Timestamp,
+) -> Option<(usize, Vec<String>)> {
+    let find = |&namespace| Some((namespace, snapshot.evaluations.get(namespace, name)?));
+    let (home, objectives) = match namespaces.iter().find_map(find)? {
+        (home, Ok(objectives)) => (home, objectives),
+        (_, Err(invalid)) => {
+            return Some((0, vec![format!("the definition is invalid: {invalid}")]));
+        }
+    };
+    let failure = |objective: &Objective| {
+        let metric = &objective.keptn_metric_ref;
+        let namespace = if metric.namespace.is_empty() {
+            home
+        } else {
+            &metric.namespace
+        };
+        let outcome = objective.judge(snapshot.keptn_metrics.get(namespace, &metric.name), now);
+        (!outcome.met).then(|| format!("{}: {}", metric.name, outcome.message))
+    };
+    Some((
+        objectives.len(),
+        objectives.iter().filter_map(failure).collect(),
+    ))
+}

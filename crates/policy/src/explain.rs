@@ -1,0 +1,140 @@
+//! A closer look at one gate: its state without a release, and what it reads.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value as Json;
+
+use super::case::Case;
+use super::context::Context;
+use super::decide::{Effort, hear};
+use super::forecast::{MAX_STEPS, outlook, step_past};
+use super::judge::Judge;
+use super::{Gate, Snapshot, review_gate};
+use crate::release::{Release, Request};
+use tidegate_cel::{Arena, Budget, EvalError, Host, Program, Value};
+
+/// What a gate's status shows.
+#[derive(Debug, Default, PartialEq)]
+pub struct GateState {
+    /// Why the gate cannot be evaluated. It then fails wherever it applies.
+    pub invalid: Option<String>,
+    pub warnings: Vec<String>,
+    /// `None` when it takes a release to tell.
+    pub open: Option<bool>,
+    /// When `open` changes with the clock alone.
+    pub until: Option<Timestamp>,
+    /// Why the gate is closed.
+    pub message: String,
+}
+
+pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
+    let mut state = GateState {
+        invalid: gate.compiled().err().map(ToString::to_string),
+        warnings: review_gate::warnings(gate, snapshot.settings()),
+        ..GateState::default()
+    };
+    let needs_release = gate.reads(|root, name| match root {
+        "now" | "schedule" | "changewindow" => false,
+        "metrics" => snapshot.metrics.get(&gate.namespace, name).is_none(),
+        _ => true,
+    });
+    if state.invalid.is_some() || needs_release {
+        return state;
+    }
+    let case = Case::new(Release::new(Request::default()), snapshot, now);
+    let mut judge = Judge::new(Effort::Full);
+    if let Ok(result) = hear(&mut judge, &case, gate) {
+        let parts = std::iter::once(result.message).chain(result.notes);
+        state.message = parts.collect::<Vec<_>>().join("; ");
+    }
+    let mut at = now;
+    // The instant that led to `at`, which differs from it at the start of a blackout.
+    let mut since = now;
+    for _ in 0..MAX_STEPS {
+        let Ok(Some(outlook)) = outlook(&mut judge, &case, gate, at) else {
+            break;
+        };
+        if *state.open.get_or_insert(outlook.open) != outlook.open {
+            state.until = Some(since);
+            break;
+        }
+        let Some(change) = outlook.next_change else {
+            break;
+        };
+        (since, at) = (change, step_past(at, change));
+    }
+    if state.open.get_or_insert(false) == &true {
+        state.message.clear();
+    }
+    state
+}
+
+/// One value that a gate's expression can read.
+pub struct Reading {
+    /// As CEL spells it, such as `metrics["error-rate"].result`.
+    pub path: String,
+    pub value: Result<Json, String>,
+}
+
+/// The values behind each constant path in the gate's expression. A field that
+/// the object lacks reads as null.
+pub fn readings(
+    gate: &Gate,
+    release: &Release,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Vec<Reading> {
+    let Ok((zone, programs)) = gate.compiled() else {
+        return Vec::new();
+    };
+    let case = Case::new(*release, snapshot, now);
+    let context = Context::new(&case, &gate.namespace, zone, now);
+    let arena = Arena::new();
+    let read = |path: &Vec<String>| Reading {
+        path: spell(path),
+        value: follow(&context, path, &arena)
+            .and_then(to_json)
+            .map_err(|it| it.to_string()),
+    };
+    programs.expression.paths().iter().map(read).collect()
+}
+
+fn follow<'a>(
+    root: &'a dyn Host,
+    path: &[String],
+    arena: &'a Arena,
+) -> Result<Value<'a>, EvalError> {
+    path.iter()
+        .try_fold(Value::Host(root), |value, key| match value {
+            Value::Host(host) => host.field(key, arena)?.ok_or_else(|| host.missing(key)),
+            plain => Ok(plain.get(key)),
+        })
+}
+
+fn spell(path: &[String]) -> String {
+    let part = |(index, key): (usize, &String)| match index {
+        0 => key.clone(),
+        _ if key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => format!(".{key}"),
+        _ => format!("[{key:?}]"),
+    };
+    path.iter().enumerate().map(part).collect()
+}
+
+fn to_json(value: Value) -> Result<Json, EvalError> {
+    serde_json::to_value(value).map_err(|error| EvalError::new(error.to_string()))
+}
+
+/// Evaluates `program` as an org gate in `zone` would, and hands its value to `read`.
+pub fn evaluate<T>(
+    program: &Program,
+    release: &Release,
+    snapshot: &Snapshot,
+    (now, zone): (Timestamp, &TimeZone),
+    read: impl FnOnce(Value) -> T,
+) -> Result<T, EvalError> {
+    let case = Case::new(*release, snapshot, now);
+    let home = snapshot.settings().policy_namespaces.first();
+    let context = Context::new(&case, home.map_or("", String::as_str), zone, now);
+    let mut budget = Budget::new(tidegate_cel::EXPRESSION_BUDGET);
+    program.eval(&context, &Arena::new(), &mut budget).map(read)
+}

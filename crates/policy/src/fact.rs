@@ -1,0 +1,149 @@
+//! The kinds of object that a snapshot holds, and how each is read.
+
+use k8s_openapi::api::core::v1 as core;
+use kube::core::ApiResource;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::bundle::{Bundle, PullRequest};
+use super::evaluation::Definition;
+use super::history::History;
+use super::metric::Metric;
+use super::namespace::Namespace;
+use super::overrides::Override;
+use super::pipeline::Pipeline;
+use super::window::StoredWindow;
+use super::{Gate, Settings};
+use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
+use tidegate_api::keptn::{KeptnEvaluationDefinition, KeptnMetric, Reading};
+use tidegate_api::tidegate::{GateOverride, ReleaseHistory};
+use tidegate_api::{self as api, Invalid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FactKind {
+    Gate,
+    Window,
+    Metric,
+    Override,
+    History,
+    Pipeline,
+    Namespace,
+    Bundle,
+    PullRequest,
+    Evaluation,
+    KeptnMetric,
+}
+
+impl FactKind {
+    pub const ALL: [Self; 11] = [
+        Self::Gate,
+        Self::Window,
+        Self::Metric,
+        Self::Override,
+        Self::History,
+        Self::Pipeline,
+        Self::Namespace,
+        Self::Bundle,
+        Self::PullRequest,
+        Self::Evaluation,
+        Self::KeptnMetric,
+    ];
+
+    /// The kinds that the cluster holds under these settings.
+    pub fn enabled(settings: &Settings) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|kind| match kind {
+            Self::Bundle | Self::PullRequest => settings.has_module("promotion"),
+            Self::Evaluation | Self::KeptnMetric => settings.has_module("lifecycle"),
+            _ => true,
+        })
+    }
+
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::Gate => ApiResource::erase::<PolicyGate>(&()),
+            Self::Window => ApiResource::erase::<ChangeWindow>(&()),
+            Self::Metric => ApiResource::erase::<MetricCheck>(&()),
+            Self::Override => ApiResource::erase::<GateOverride>(&()),
+            Self::History => ApiResource::erase::<ReleaseHistory>(&()),
+            Self::Pipeline => ApiResource::erase::<kardinal::Pipeline>(&()),
+            Self::Bundle => ApiResource::erase::<kardinal::Bundle>(&()),
+            Self::PullRequest => ApiResource::erase::<kardinal::PRStatus>(&()),
+            Self::Evaluation => ApiResource::erase::<KeptnEvaluationDefinition>(&()),
+            Self::KeptnMetric => ApiResource::erase::<KeptnMetric>(&()),
+            Self::Namespace => ApiResource::erase::<core::Namespace>(&()),
+        }
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Self::Window | Self::Namespace)
+    }
+}
+
+/// One object, reduced to what decisions need of it.
+pub struct Fact {
+    pub(super) namespace: String,
+    pub(super) name: String,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    Gate(Box<Gate>),
+    Window(StoredWindow),
+    Metric(Metric),
+    Override(Override),
+    History(History),
+    Pipeline(Pipeline),
+    Namespace(Namespace),
+    Evaluation(Definition),
+    KeptnMetric(Result<Reading, String>),
+    Bundle(Box<Bundle>),
+    PullRequest(PullRequest),
+}
+
+impl Fact {
+    /// An unreadable gate, window, metric or evaluation becomes a fact that fails closed.
+    /// The other kinds only ever open gates, so they are an error, and left out.
+    pub fn new(kind: FactKind, object: &Json, settings: &Settings) -> Result<Self, Invalid> {
+        let content = match kind {
+            FactKind::Gate => Content::Gate(Box::new(Gate::new(object, settings)?)),
+            FactKind::Window => Content::Window(StoredWindow {
+                window: read::<ChangeWindow>(object).and_then(|it| it.spec.window()),
+                reason: object["spec"]["reason"].as_str().unwrap_or_default().into(),
+            }),
+            FactKind::Metric => Content::Metric(Metric::new(read(object))),
+            FactKind::Override => Content::Override(Override::new(read(object)?, settings)),
+            FactKind::History => {
+                Content::History(History::new(read::<ReleaseHistory>(object)?.spec))
+            }
+            FactKind::Pipeline => Content::Pipeline(Pipeline::new(read(object)?)?),
+            FactKind::Bundle => Content::Bundle(Box::new(Bundle::new(object)?)),
+            FactKind::PullRequest => Content::PullRequest(PullRequest::new(object)),
+            FactKind::Evaluation => Content::Evaluation(
+                read::<KeptnEvaluationDefinition>(object).map(|it| it.spec.objectives),
+            ),
+            FactKind::KeptnMetric => Content::KeptnMetric(
+                read::<KeptnMetric>(object)
+                    .map_err(|error| format!("is invalid: {error}"))
+                    .and_then(|it| it.reading()),
+            ),
+            FactKind::Namespace => Content::Namespace(Namespace::new(object)),
+        };
+        let metadata = |field: &str| {
+            object["metadata"][field]
+                .as_str()
+                .unwrap_or_default()
+                .into()
+        };
+        Ok(Self {
+            namespace: metadata("namespace"),
+            name: metadata("name"),
+            content,
+        })
+    }
+}
+
+/// Unknown fields pass, because during an upgrade the CRDs are newer than the
+/// binary. The slower reader takes the nulls of a file, and names a bad field.
+pub(super) fn read<K: DeserializeOwned>(object: &Json) -> Result<K, Invalid> {
+    K::deserialize(object).or_else(|_| api::parse(object))
+}

@@ -1,0 +1,212 @@
+//! A PolicyGate, ready to be evaluated.
+
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Value as Json, json};
+
+use jiff::tz::TimeZone;
+
+use super::settings::KindPattern;
+use super::{Settings, declarations, fact};
+use crate::release::WorkloadKind;
+use tidegate_api::kardinal::{Mode, PolicyGate, PolicyGateSpec};
+use tidegate_api::{Invalid, keys};
+use tidegate_cel::{Compiler, Expect, Program};
+
+/// The most CEL that one gate may hold, over all its expressions.
+const MAX_SOURCE_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Org,
+    Team,
+}
+
+impl std::fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Org => "org",
+            Self::Team => "team",
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Role {
+    Release,
+    Rule(Vec<KindPattern>),
+    SkipPermission,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Environments {
+    All,
+    Listed(Vec<String>),
+}
+
+pub struct Gate {
+    pub namespace: String,
+    pub name: String,
+    pub scope: Scope,
+    /// The gate's own mode, under the install's cap.
+    pub mode: Mode,
+    pub spec: PolicyGateSpec,
+    pub(super) role: Role,
+    pub(super) environments: Environments,
+    /// An error when the stored object is unreadable. The gate then fails closed.
+    zone: Result<TimeZone, Invalid>,
+    /// Compiled on first use, so a costly gate delays no watch and no other team.
+    programs: Arc<OnceLock<Result<Programs, Invalid>>>,
+}
+
+pub(super) struct Programs {
+    pub expression: Program,
+    pub message: Option<Program>,
+}
+
+impl Gate {
+    /// Reads a stored gate. One with a bad spec still applies where its labels
+    /// say, and fails there.
+    pub(super) fn new(object: &Json, settings: &Settings) -> Result<Self, Invalid> {
+        let (gate, fault) = match fact::read::<PolicyGate>(object) {
+            Ok(gate) => (gate, None),
+            Err(fault) => (salvage(object)?, Some(fault)),
+        };
+        let namespace = gate.metadata.namespace.clone().unwrap_or_default();
+        let labels = gate.metadata.labels.as_ref();
+        let scope = labels
+            .and_then(|it| it.get(keys::SCOPE))
+            .map(String::as_str);
+        let is_org = settings.is_policy_namespace(&namespace) && scope != Some("team");
+        let role = match &gate.spec.matches {
+            None if gate.is_skip_permission() => Role::SkipPermission,
+            None => Role::Release,
+            Some(rule) if rule.kinds.is_empty() => Role::Rule(all_workloads()),
+            Some(rule) => Role::Rule(rule.kinds.iter().map(|it| KindPattern::parse(it)).collect()),
+        };
+        let listed = gate.applies_to();
+        let everywhere = listed.contains(&"*") || listed.is_empty() && gate.spec.matches.is_some();
+        Ok(Self {
+            namespace,
+            name: gate.metadata.name.clone().unwrap_or_default(),
+            scope: if is_org { Scope::Org } else { Scope::Team },
+            mode: gate.spec.mode.min(settings.max_mode),
+            role,
+            environments: match everywhere {
+                true => Environments::All,
+                false => Environments::Listed(listed.into_iter().map(str::to_owned).collect()),
+            },
+            zone: fault.map_or_else(|| gate.spec.zone(), Err),
+            programs: Arc::default(),
+            spec: gate.spec,
+        })
+    }
+
+    /// Stands in for a gate that a Pipeline names but that does not exist.
+    pub(super) fn missing(namespace: &str, name: &str, settings: &Settings) -> Option<Self> {
+        let object = json!({"metadata": {"namespace": namespace, "name": name},
+            "spec": {"expression": "false", "message": "the Pipeline names this gate, but it does not exist"}});
+        Self::new(&object, settings).ok()
+    }
+
+    /// Shares `previous`'s compiled expressions, if they are this gate's too.
+    pub(super) fn reuse_programs(&mut self, previous: &Self) {
+        let (new, old) = (&self.spec, &previous.spec);
+        if new.expression == old.expression
+            && new.message_expression == old.message_expression
+            && new.variables == old.variables
+        {
+            self.programs = previous.programs.clone();
+        }
+    }
+
+    pub fn is_rule(&self) -> bool {
+        matches!(self.role, Role::Rule(_))
+    }
+
+    pub(super) fn is_compiled(&self) -> bool {
+        self.programs.get().is_some()
+    }
+
+    /// The gate's time zone and programs, or why it is invalid.
+    pub(super) fn compiled(&self) -> Result<(&TimeZone, &Programs), &Invalid> {
+        let programs = self.programs.get_or_init(|| compile(&self.spec));
+        Ok((self.zone.as_ref()?, programs.as_ref()?))
+    }
+
+    /// Whether the expression reads anything that only a workload's write has.
+    pub(super) fn reads_workload(&self) -> bool {
+        self.reads(|root, field| match root {
+            "object" | "oldObject" | "request" | "namespaceObject" => true,
+            "release" => !matches!(field, "app" | "version" | "images" | "newImages"),
+            _ => false,
+        })
+    }
+
+    /// Whether `wanted` holds for the first two parts of any path that the expression reads.
+    pub fn reads(&self, wanted: impl Fn(&str, &str) -> bool) -> bool {
+        let programs = self.compiled().into_iter();
+        programs
+            .flat_map(|(_, it)| it.expression.paths())
+            .any(|path| {
+                let part = |index: usize| path.get(index).map_or("", String::as_str);
+                wanted(part(0), part(1))
+            })
+    }
+}
+
+impl Environments {
+    pub(super) fn includes(&self, environment: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(names) => names.iter().any(|it| it == environment),
+        }
+    }
+}
+
+fn all_workloads() -> Vec<KindPattern> {
+    let pattern = |kind: WorkloadKind| KindPattern {
+        kind: kind.name().to_owned(),
+        group: Some(kind.group().to_owned()),
+    };
+    WorkloadKind::ALL.map(pattern).into()
+}
+
+/// Keeps whichever fields can be read, so the gate's reach and mode stay its author's.
+fn salvage(object: &Json) -> Result<PolicyGate, Invalid> {
+    let mut kept = json!({"metadata": object["metadata"], "spec": {"expression": ""}});
+    for (field, value) in object["spec"].as_object().into_iter().flatten() {
+        let mut tried = kept.clone();
+        tried["spec"][field] = value.clone();
+        if fact::read::<PolicyGate>(&tried).is_ok() {
+            kept = tried;
+        } else if field == "match" {
+            kept["spec"][field] = json!({});
+        }
+    }
+    fact::read(&kept)
+}
+
+fn compile(spec: &PolicyGateSpec) -> Result<Programs, Invalid> {
+    let variables: usize = spec.variables.iter().map(|it| it.expression.len()).sum();
+    if variables + spec.expression.len() + spec.message_expression.len() > MAX_SOURCE_BYTES {
+        let reason = format!("its expressions pass the limit of {MAX_SOURCE_BYTES} bytes a gate");
+        return Err(Invalid::new("spec", reason));
+    }
+    let mut compiler = Compiler::new(declarations::gate());
+    for (index, variable) in spec.variables.iter().enumerate() {
+        (compiler.define(&variable.name, &variable.expression))
+            .map_err(|error| Invalid::new(format!("spec.variables[{index}].expression"), error))?;
+    }
+    let program = |source: &str, expect, field: &str| {
+        (compiler.compile(source, expect)).map_err(|error| Invalid::new(field, error))
+    };
+    let message = Some(spec.message_expression.as_str()).filter(|it| !it.trim().is_empty());
+    Ok(Programs {
+        expression: program(&spec.expression, Expect::Bool, "spec.expression")?,
+        message: message
+            .map(|source| program(source, Expect::String, "spec.messageExpression"))
+            .transpose()?,
+    })
+}

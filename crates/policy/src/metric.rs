@@ -1,0 +1,70 @@
+//! A MetricCheck's last result, and whether it still counts.
+
+use jiff::{SignedDuration, Timestamp};
+
+use tidegate_api::Invalid;
+use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult};
+
+/// A value is stale once this many queries should have replaced it.
+const STALE_AFTER_INTERVALS: u32 = 3;
+
+pub struct Metric(Result<Sample, String>);
+
+struct Sample {
+    status: MetricCheckStatus,
+    expires: Option<Timestamp>,
+}
+
+/// What a gate reads. A result that does not count has no value, so an
+/// expression on the number fails as surely as one on the result.
+pub struct MetricReading<'a> {
+    pub value: &'a str,
+    pub passed: bool,
+    pub reason: String,
+}
+
+impl Metric {
+    pub fn new(check: Result<MetricCheck, Invalid>) -> Self {
+        Self(Self::sample(check))
+    }
+
+    fn sample(check: Result<MetricCheck, Invalid>) -> Result<Sample, String> {
+        let invalid = |error| format!("the MetricCheck is invalid: {error}");
+        let check = check.map_err(invalid)?;
+        let lifetime = check.spec.interval().map_err(invalid)? * STALE_AFTER_INTERVALS;
+        let lifetime = SignedDuration::try_from(lifetime).unwrap_or(SignedDuration::MAX);
+        let status = (check.status)
+            .filter(|status| status.result.is_some())
+            .ok_or("it has not been queried yet")?;
+        let generations = status.observed_generation.zip(check.metadata.generation);
+        if generations.is_some_and(|(observed, current)| observed < current) {
+            return Err("it has not been queried since it was changed".to_owned());
+        }
+        // The controller always writes the time. A file may leave it out.
+        let expires = status
+            .last_evaluated_at
+            .and_then(|at| at.checked_add(lifetime).ok());
+        Ok(Sample { status, expires })
+    }
+
+    pub fn read(&self, now: Timestamp) -> MetricReading<'_> {
+        let failed = |reason| MetricReading {
+            value: "",
+            passed: false,
+            reason,
+        };
+        match &self.0 {
+            Err(reason) => failed(reason.clone()),
+            Ok(Sample {
+                expires: Some(at), ..
+            }) if now > *at => failed(format!(
+                "its value has been stale since {at:.0}, three intervals after the last query"
+            )),
+            Ok(Sample { status, .. }) => MetricReading {
+                value: &status.last_value,
+                passed: status.result == Some(MetricResult::Pass),
+                reason: status.reason.clone(),
+            },
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The install's choices that bear on a decision.
+
+use jiff::SignedDuration;
+
+use crate::release::WorkloadKind;
+use tidegate_api::kardinal::{self, Mode};
+use tidegate_api::{fleet, keys};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where org gates live.
+    pub policy_namespaces: Vec<String>,
+    /// The environment of a Namespace without the label; otherwise its name.
+    pub default_environment: Option<String>,
+    /// No gate acts more strongly than this.
+    pub max_mode: Mode,
+    /// The longest that a GateOverride lasts.
+    pub max_override: SignedDuration,
+    /// How long a watch may go unconfirmed before its facts stop counting.
+    pub max_staleness: SignedDuration,
+    /// Users whose writes to workloads are not judged. An entry may end in `*`.
+    pub exempt_users: Vec<String>,
+    /// Further kinds that reach the validator, as `Kind` or `Kind.group`.
+    pub extra_kinds: Vec<String>,
+    /// The optional modules that are on.
+    pub modules: Vec<String>,
+    /// The user that Tidegate's controller acts as.
+    pub controller_user: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy_namespaces: vec!["platform-policies".to_owned()],
+            default_environment: None,
+            max_mode: Mode::Enforce,
+            max_override: SignedDuration::from_hours(24),
+            max_staleness: SignedDuration::from_mins(5),
+            exempt_users: keys::DEFAULT_EXEMPT_USERS
+                .iter()
+                .map(|&it| it.into())
+                .collect(),
+            extra_kinds: Vec::new(),
+            modules: Vec::new(),
+            controller_user: Self::CONTROLLER_USER.to_owned(),
+        }
+    }
+}
+
+impl Settings {
+    /// The controller's user in a default install.
+    pub const CONTROLLER_USER: &str = "system:serviceaccount:tidegate-system:tidegate-controller";
+
+    pub fn is_policy_namespace(&self, namespace: &str) -> bool {
+        self.policy_namespaces.iter().any(|it| it == namespace)
+    }
+
+    pub fn has_module(&self, name: &str) -> bool {
+        self.modules.iter().any(|it| it == name)
+    }
+
+    /// Whether the kinds of `group` are the real Fleet's, whose shape is not ours to check.
+    pub fn is_foreign(&self, group: &str) -> bool {
+        group == fleet::GROUP && !self.has_module(fleet::MODULE)
+    }
+
+    pub fn is_exempt(&self, user: &str) -> bool {
+        self.exempt_users
+            .iter()
+            .any(|entry| match entry.strip_suffix('*') {
+                Some(prefix) => user.starts_with(prefix),
+                None => user == entry,
+            })
+    }
+
+    /// Whether every write of a kind that `pattern` names reaches the gates.
+    pub(super) fn registers(&self, pattern: &KindPattern) -> bool {
+        let mut workloads = WorkloadKind::ALL.into_iter();
+        let mut extras = self.extra_kinds.iter().map(|it| KindPattern::parse(it));
+        workloads.any(|kind| pattern.matches(kind.group(), kind.name()))
+            || JUDGED_KINDS
+                .iter()
+                .any(|kind| pattern.matches(kardinal::GROUP, kind))
+            || self.has_module(fleet::MODULE)
+                && (JUDGED_FLEET_KINDS.iter()).any(|kind| pattern.matches(fleet::GROUP, kind))
+            || extras.any(|it| pattern.matches(it.group.as_deref().unwrap_or(""), &it.kind))
+    }
+}
+
+/// The kinds of ours that rules can judge.
+const JUDGED_KINDS: [&str; 3] = ["Bundle", "Pipeline", "MetricCheck"];
+const JUDGED_FLEET_KINDS: [&str; 5] = ["Bundle", "Cluster", "GitRepo", "HelmApp", "HelmOp"];
+
+/// `Kind`, in any group, or `Kind.group`.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct KindPattern {
+    pub kind: String,
+    pub group: Option<String>,
+}
+
+impl KindPattern {
+    pub fn parse(text: &str) -> Self {
+        let (kind, group) = kardinal::split_kind(text).unwrap_or((text, None));
+        Self {
+            kind: kind.to_owned(),
+            group: group.map(str::to_owned),
+        }
+    }
+
+    pub fn matches(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group.as_deref().is_none_or(|it| it == group)
+    }
+}

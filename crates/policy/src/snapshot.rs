@@ -1,0 +1,412 @@
+//! Everything that a decision may know, at one moment. Copies share their parts,
+//! so cloning is cheap and a change costs only what it touches.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rpds::{HashTrieMapSync, HashTrieSetSync};
+
+use super::Settings;
+use super::bundle::{Bundle, PullRequest};
+use super::evaluation::Definition;
+use super::fact::{Content, Fact, FactKind};
+use super::gate::{Gate, Scope};
+use super::gate_set::GateSet;
+use super::history::History;
+use super::metric::Metric;
+use super::namespace::Namespace;
+use super::overrides::Override;
+use super::pipeline::Pipeline;
+use super::window::StoredWindow;
+use tidegate_api::keptn::Reading;
+use tidegate_api::keys;
+use tidegate_api::tidegate::WorkloadRef;
+
+type Map<V> = HashTrieMapSync<String, V>;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    settings: Arc<Settings>,
+    org: GateSet,
+    teams: Map<GateSet>,
+    namespaces: Map<Arc<Namespace>>,
+    windows: Map<Arc<StoredWindow>>,
+    pub(super) metrics: Namespaced<Metric>,
+    pub(super) overrides: Namespaced<Override>,
+    pub(super) pipelines: Namespaced<Pipeline>,
+    pub(super) bundles: Namespaced<Bundle>,
+    pub(super) pull_requests: Namespaced<PullRequest>,
+    pub(super) evaluations: Namespaced<Definition>,
+    pub(super) keptn_metrics: Namespaced<Result<Reading, String>>,
+    histories: Histories,
+    /// The environments whose history comes from another cluster.
+    links: BTreeMap<String, Link>,
+    /// When each watch was last known to be current. Files need no confirming.
+    confirmed: BTreeMap<FactKind, Timestamp>,
+}
+
+#[derive(Clone, Default)]
+struct Link {
+    histories: Histories,
+    confirmed: Option<Timestamp>,
+}
+
+impl Snapshot {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            settings,
+            org: GateSet::default(),
+            teams: Map::default(),
+            namespaces: Map::default(),
+            windows: Map::default(),
+            metrics: Namespaced::default(),
+            overrides: Namespaced::default(),
+            pipelines: Namespaced::default(),
+            evaluations: Namespaced::default(),
+            keptn_metrics: Namespaced::default(),
+            bundles: Namespaced::default(),
+            pull_requests: Namespaced::default(),
+            histories: Histories::default(),
+            links: BTreeMap::new(),
+            confirmed: BTreeMap::new(),
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Adds a fact, in place of any of the same kind, namespace and name.
+    pub fn insert(&mut self, fact: Fact) {
+        let Fact {
+            namespace,
+            name,
+            content,
+        } = fact;
+        match content {
+            Content::Gate(gate) => self.insert_gate(*gate),
+            Content::Namespace(it) => self.namespaces.insert_mut(name, Arc::new(it)),
+            Content::Window(it) => self.windows.insert_mut(name, Arc::new(it)),
+            Content::Metric(it) => self.metrics.insert(&namespace, name, Arc::new(it)),
+            Content::Override(it) => self.overrides.insert(&namespace, name, Arc::new(it)),
+            Content::Pipeline(it) => self.pipelines.insert(&namespace, name, Arc::new(it)),
+            Content::Bundle(it) => self.bundles.insert(&namespace, name, it.into()),
+            Content::PullRequest(it) => self.pull_requests.insert(&namespace, name, Arc::new(it)),
+            Content::Evaluation(it) => self.evaluations.insert(&namespace, name, Arc::new(it)),
+            Content::KeptnMetric(it) => self.keptn_metrics.insert(&namespace, name, Arc::new(it)),
+            Content::History(it) => self.histories.insert(&namespace, name, it),
+        }
+    }
+
+    pub fn remove(&mut self, kind: FactKind, namespace: &str, name: &str) {
+        match kind {
+            FactKind::Gate => self.remove_gate(namespace, name),
+            FactKind::Namespace => _ = self.namespaces.remove_mut(name),
+            FactKind::Window => _ = self.windows.remove_mut(name),
+            FactKind::Metric => self.metrics.remove(namespace, name),
+            FactKind::Override => self.overrides.remove(namespace, name),
+            FactKind::Pipeline => self.pipelines.remove(namespace, name),
+            FactKind::Bundle => self.bundles.remove(namespace, name),
+            FactKind::PullRequest => self.pull_requests.remove(namespace, name),
+            FactKind::Evaluation => self.evaluations.remove(namespace, name),
+            FactKind::KeptnMetric => self.keptn_metrics.remove(namespace, name),
+            FactKind::History => self.histories.remove(namespace, name),
+        }
+    }
+
+    /// Makes `facts` the only ones of their kind.
+    pub fn replace(&mut self, kind: FactKind, mut facts: Vec<Fact>) {
+        for fact in &mut facts {
+            if let Content::Gate(gate) = &mut fact.content {
+                self.reuse_programs(gate);
+            }
+        }
+        match kind {
+            FactKind::Gate => (self.org, self.teams) = Default::default(),
+            FactKind::Namespace => self.namespaces = Map::default(),
+            FactKind::Window => self.windows = Map::default(),
+            FactKind::Metric => self.metrics = Namespaced::default(),
+            FactKind::Override => self.overrides = Namespaced::default(),
+            FactKind::Pipeline => self.pipelines = Namespaced::default(),
+            FactKind::Bundle => self.bundles = Namespaced::default(),
+            FactKind::PullRequest => self.pull_requests = Namespaced::default(),
+            FactKind::Evaluation => self.evaluations = Namespaced::default(),
+            FactKind::KeptnMetric => self.keptn_metrics = Namespaced::default(),
+            FactKind::History => self.histories = Histories::default(),
+        }
+        facts.into_iter().for_each(|fact| self.insert(fact));
+    }
+
+    fn reuse_programs(&self, gate: &mut Gate) {
+        if let Some(previous) = self.gate(&gate.namespace, &gate.name) {
+            gate.reuse_programs(previous);
+        }
+    }
+
+    fn insert_gate(&mut self, mut gate: Gate) {
+        self.reuse_programs(&mut gate);
+        self.remove_gate(&gate.namespace, &gate.name);
+        if gate.scope == Scope::Org {
+            return self.org.insert(Arc::new(gate));
+        }
+        let namespace = gate.namespace.clone();
+        let mut team = self.teams.get(&namespace).cloned().unwrap_or_default();
+        team.insert(Arc::new(gate));
+        self.teams.insert_mut(namespace, team);
+    }
+
+    fn remove_gate(&mut self, namespace: &str, name: &str) {
+        self.org.remove(namespace, name);
+        if let Some(team) = self.teams.get_mut(namespace) {
+            team.remove(namespace, name);
+            if team.is_empty() {
+                self.teams.remove_mut(namespace);
+            }
+        }
+    }
+
+    pub fn gate(&self, namespace: &str, name: &str) -> Option<&Arc<Gate>> {
+        let team = || self.teams.get(namespace)?.get(namespace, name);
+        self.org.get(namespace, name).or_else(team)
+    }
+
+    /// Every gate: org gates by name, then the teams' in no order.
+    pub fn gates(&self) -> impl Iterator<Item = &Arc<Gate>> {
+        self.org
+            .iter()
+            .chain(self.teams.values().flat_map(GateSet::iter))
+    }
+
+    /// The org's gates, then those of the team that owns `namespace`.
+    pub(super) fn gate_sets(&self, namespace: &str) -> impl Iterator<Item = &GateSet> + use<'_> {
+        std::iter::once(&self.org).chain(self.teams.get(namespace))
+    }
+
+    /// A copy without the other facts.
+    pub(super) fn gates_and_namespaces(&self) -> Self {
+        Self {
+            org: self.org.clone(),
+            teams: self.teams.clone(),
+            namespaces: self.namespaces.clone(),
+            ..Self::new(self.settings.clone())
+        }
+    }
+
+    /// Whether none of those has been written since one was copied from the other.
+    pub(super) fn shares_gates_and_namespaces(&self, other: &Self) -> bool {
+        self.org.ptr_eq(&other.org)
+            && self.teams.ptr_eq(&other.teams)
+            && self.namespaces.ptr_eq(&other.namespaces)
+    }
+
+    pub fn has_namespace(&self, name: &str) -> bool {
+        self.namespaces.contains_key(name)
+    }
+
+    pub fn namespace_names(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.keys().map(String::as_str)
+    }
+
+    pub(super) fn namespace(&self, name: &str) -> Option<&Namespace> {
+        self.namespaces.get(name).map(Arc::as_ref)
+    }
+
+    pub fn namespace_label(&self, namespace: &str, key: &str) -> Option<&str> {
+        self.namespace(namespace)?.label(key)
+    }
+
+    pub fn namespace_annotation(&self, namespace: &str, key: &str) -> Option<&str> {
+        self.namespace(namespace)?.annotation(key)
+    }
+
+    /// The Namespace's label, else the default environment, else its name.
+    pub fn environment<'a>(&'a self, namespace: &'a str) -> &'a str {
+        self.namespace(namespace)
+            .and_then(|it| it.label(keys::ENVIRONMENT))
+            .filter(|label| !label.is_empty())
+            .or(self.settings.default_environment.as_deref())
+            .unwrap_or(namespace)
+    }
+
+    /// Those of the Namespaces and the links, with repeats.
+    pub(super) fn environments(&self) -> impl Iterator<Item = &str> {
+        let local = self.namespace_names().map(|it| self.environment(it));
+        local.chain(self.links.keys().map(String::as_str))
+    }
+
+    pub(super) fn window(&self, name: &str) -> Option<&StoredWindow> {
+        self.windows.get(name).map(Arc::as_ref)
+    }
+
+    pub(super) fn window_names(&self) -> impl Iterator<Item = &str> {
+        self.windows.keys().map(String::as_str)
+    }
+
+    pub(super) fn history(&self, namespace: &str, workload: WorkloadRef) -> Option<&History> {
+        let key = (namespace.to_owned(), workload);
+        self.histories.by_workload.get(&key).map(Arc::as_ref)
+    }
+
+    pub(super) fn histories_in(&self, namespace: &str) -> impl Iterator<Item = &History> + use<'_> {
+        self.histories.by_name.within(namespace).map(|(_, it)| it)
+    }
+
+    /// An app's histories in an environment, each with its namespace.
+    pub(super) fn app_histories(
+        &self,
+        environment: &str,
+        app: &str,
+        now: Timestamp,
+    ) -> Result<impl Iterator<Item = (&str, &History)> + use<'_>, String> {
+        let Some(link) = self.links.get(environment) else {
+            return Ok(self.histories.of_app(environment, app));
+        };
+        match link.confirmed {
+            Some(at) if !self.is_stale(at, now) => Ok(link.histories.of_app(environment, app)),
+            Some(at) => Err(format!(
+                "the link to the {environment} cluster is stale: it last answered at {at:.0}"
+            )),
+            None => Err(format!(
+                "the link to the {environment} cluster is stale: it has not answered yet"
+            )),
+        }
+    }
+
+    /// Takes `environment`'s history from `remote`, another cluster's snapshot,
+    /// and no longer from this one.
+    pub fn link(&mut self, environment: &str, remote: &Snapshot) {
+        let link = Link {
+            histories: remote.histories.clone(),
+            confirmed: remote.confirmed_at(FactKind::History),
+        };
+        self.links.insert(environment.to_owned(), link);
+    }
+
+    /// Records that the facts of `kind` were current at `at`.
+    pub fn confirm(&mut self, kind: FactKind, at: Timestamp) {
+        self.confirmed.insert(kind, at);
+    }
+
+    pub fn confirmed_at(&self, kind: FactKind) -> Option<Timestamp> {
+        self.confirmed.get(&kind).copied()
+    }
+
+    /// Why these facts are too old to release anything by, if they are.
+    pub fn staleness(&self, now: Timestamp) -> Option<String> {
+        let (kind, at) = self.confirmed.iter().min_by_key(|(_, at)| **at)?;
+        self.is_stale(*at, now).then(|| {
+            let kind = kind.resource().kind;
+            format!("the watch of {kind} objects is stale: it was last confirmed at {at:.0}")
+        })
+    }
+
+    fn is_stale(&self, confirmed: Timestamp, now: Timestamp) -> bool {
+        now.duration_since(confirmed) > self.settings.max_staleness
+    }
+}
+
+/// Objects by namespace, then name.
+pub(super) struct Namespaced<T>(Map<Map<Arc<T>>>);
+
+impl<T> Default for Namespaced<T> {
+    fn default() -> Self {
+        Self(Map::default())
+    }
+}
+
+impl<T> Clone for Namespaced<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Namespaced<T> {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&T> {
+        self.0.get(namespace)?.get(name).map(Arc::as_ref)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn count(&self, namespace: &str) -> usize {
+        self.0.get(namespace).map_or(0, Map::size)
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn within(&self, namespace: &str) -> impl Iterator<Item = (&str, &T)> + use<'_, T> {
+        let entries = self.0.get(namespace).into_iter().flatten();
+        entries.map(|(name, value)| (name.as_str(), value.as_ref()))
+    }
+
+    fn insert(&mut self, namespace: &str, name: String, value: Arc<T>) {
+        let names = self.0.get(namespace).cloned().unwrap_or_default();
+        self.0
+            .insert_mut(namespace.to_owned(), names.insert(name, value));
+    }
+
+    fn remove(&mut self, namespace: &str, name: &str) {
+        if let Some(names) = self.0.get_mut(namespace) {
+            names.remove_mut(name);
+            if names.is_empty() {
+                self.0.remove_mut(namespace);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Histories {
+    by_name: Namespaced<History>,
+    by_workload: HashTrieMapSync<(String, WorkloadRef), Arc<History>>,
+    /// From environment and app to namespaces and names.
+    by_app: HashTrieMapSync<(String, String), HashTrieSetSync<(String, String)>>,
+}
+
+impl Histories {
+    fn insert(&mut self, namespace: &str, name: String, history: History) {
+        self.remove(namespace, &name);
+        let history = Arc::new(history);
+        let app = (history.environment.to_string(), history.app.to_string());
+        let members = self.by_app.get(&app).cloned().unwrap_or_default();
+        let members = members.insert((namespace.to_owned(), name.clone()));
+        self.by_app.insert_mut(app, members);
+        let workload = (namespace.to_owned(), history.workload.clone());
+        self.by_workload.insert_mut(workload, history.clone());
+        self.by_name.insert(namespace, name, history);
+    }
+
+    fn remove(&mut self, namespace: &str, name: &str) {
+        let Some(history) = self.by_name.get(namespace, name) else {
+            return;
+        };
+        let app = (history.environment.to_string(), history.app.to_string());
+        let workload = (namespace.to_owned(), history.workload.clone());
+        if let Some(members) = self.by_app.get_mut(&app) {
+            members.remove_mut(&(namespace.to_owned(), name.to_owned()));
+            if members.is_empty() {
+                self.by_app.remove_mut(&app);
+            }
+        }
+        self.by_workload.remove_mut(&workload);
+        self.by_name.remove(namespace, name);
+    }
+
+    fn of_app(
+        &self,
+        environment: &str,
+        app: &str,
+    ) -> impl Iterator<Item = (&str, &History)> + use<'_> {
+        let members = self.by_app.get(&(environment.to_owned(), app.to_owned()));
+        members
+            .into_iter()
+            .flatten()
+            .filter_map(|(namespace, name)| {
+                Some((namespace.as_str(), self.by_name.get(namespace, name)?))
+            })
+    }
+}

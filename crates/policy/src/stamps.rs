@@ -1,0 +1,66 @@
+//! The annotations that the mutator keeps on a workload.
+
+use jiff::Timestamp;
+
+use super::case::Case;
+use super::decide::{Effort, TooCostly, decide_case};
+use super::{Snapshot, overrides};
+use crate::release::{self, Change, Deployer, Release, Request};
+use tidegate_api::keys;
+
+/// An annotation's key and the value that it must have. `None` removes it.
+pub type Stamp = (&'static str, Option<String>);
+
+/// Every annotation of ours that the written workload should carry. A write that
+/// releases nothing keeps the record of the last release, whoever sends it, so
+/// that a diff of unchanged content stays empty.
+pub fn stamps(
+    request: &Request,
+    snapshot: &Snapshot,
+    now: Timestamp,
+    effort: Effort,
+) -> Result<Vec<Stamp>, TooCostly> {
+    let release = Release::new(*request);
+    let Some(workload) = release.workload else {
+        return Ok(Vec::new());
+    };
+    if !request.subresource.is_empty() || super::admit::is_exempt(request, snapshot.settings()) {
+        return Ok(Vec::new());
+    }
+    let case = Case::new(release, snapshot, now);
+    let set = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let kept = |key| release::annotation(request.old, key).map(str::to_owned);
+    let (deployer, author, overrides) = if release.change == Change::Template || case.is_release() {
+        (
+            set(release.deployer().as_str()),
+            set(request.user),
+            overrides_used(&case, effort)?,
+        )
+    } else {
+        let tracked = Deployer::tracking(request).map(|it| it.as_str().to_owned());
+        (
+            kept(keys::DEPLOYER).or(tracked),
+            kept(keys::DEPLOYED_BY),
+            kept(keys::OVERRIDES),
+        )
+    };
+    Ok(vec![
+        (keys::APP, set(workload.app())),
+        (keys::WORKLOAD, set(workload.name())),
+        (keys::VERSION, set(workload.version())),
+        (keys::ENVIRONMENT, set(case.environment)),
+        (keys::DEPLOYER, deployer),
+        (keys::DEPLOYED_BY, author),
+        (keys::OVERRIDES, overrides),
+    ])
+}
+
+/// Admission writes nothing, so this is how a use reaches the workload's history.
+fn overrides_used(case: &Case, effort: Effort) -> Result<Option<String>, TooCostly> {
+    if !overrides::any_in_force(case) {
+        return Ok(None);
+    }
+    let decision = decide_case(case, effort)?;
+    let used = decision.overrides_used();
+    Ok((!used.is_empty()).then(|| serde_json::json!(used).to_string()))
+}

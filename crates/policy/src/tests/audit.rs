@@ -1,0 +1,175 @@
+use super::*;
+use crate::audit::{Audit, Auditor};
+use crate::release::WorkloadKind;
+
+impl World {
+    fn auditor(&self) -> Auditor {
+        Auditor::new(&self.snapshot, &["kube-system".to_owned()])
+    }
+
+    fn audit(&self, object: &Json) -> Option<Audit> {
+        let mut kinds = WorkloadKind::ALL.into_iter();
+        let kind = kinds.find(|it| object["kind"] == it.name()).unwrap();
+        self.auditor().judge(kind, object.clone(), self.now)
+    }
+}
+
+fn said(results: &[GateResult]) -> Vec<String> {
+    let line = |it: &GateResult| {
+        format!(
+            "{} {} {:?} {}",
+            it.gate.name, it.mode, it.outcome, it.message
+        )
+    };
+    results.iter().map(line).collect()
+}
+
+#[test]
+fn it_says_what_admission_says_of_a_creation() {
+    let broken = |name, patch| with(rule(name, "false"), patch);
+    let world = World::new([
+        rule("tag", "release.images.all(it, !it.endsWith(':latest'))"),
+        rule("faulty", "object.spec.missing > 1"),
+        rule("invalid", "1 +"),
+        rule("new", "oldObject == null && request.operation == 'CREATE'"),
+        broken(
+            "warned",
+            "spec: {mode: warn, messageExpression: release.app}",
+        ),
+        broken("team", "metadata: {namespace: shop}"),
+        broken("other-team", "metadata: {namespace: bank}"),
+        broken("dev", "metadata: {labels: {kardinal.io/applies-to: dev}}"),
+        broken("jobs", "spec: {match: {kinds: [Job]}}"),
+        broken(
+            "web",
+            "spec: {match: {objectSelector: {matchLabels: {tier: web}}}}",
+        ),
+        broken(
+            "pci",
+            "spec: {match: {namespaceSelector: {matchLabels: {pci: x}}}}",
+        ),
+    ]);
+    let web = with(deployment("cart:latest"), "metadata: {labels: {tier: web}}");
+    for (object, violations) in [(deployment("cart:1"), 4), (web, 6)] {
+        let audit = world.audit(&object).unwrap();
+        assert_eq!(
+            said(&audit.results),
+            said(&world.create(&object).decision.results)
+        );
+        assert_eq!(audit.violations().count(), violations);
+    }
+}
+
+#[test]
+fn release_gates_and_rules_about_the_moment_of_a_change_are_left_out() {
+    for (expression, read) in [
+        ("release.user == 'ci'", "release.user"),
+        ("'ops' in request.userInfo.groups", "request.userInfo"),
+        ("!schedule.isWeekend", "schedule.isWeekend"),
+        ("metrics['errors'].result == 'Pass'", "metrics.errors"),
+        ("changewindow.isAllowed('winter')", "changewindow.winter"),
+        ("upstream.staging.soakMinutes > 5", "upstream.staging"),
+        ("size(release.newImages) == 0", "release.newImages"),
+        ("object.status.replicas > 0", "object.status"),
+    ] {
+        let world = World::new([freeze(), rule("moment", expression)]);
+        let gate = world.snapshot.gate(ORG, "moment").unwrap();
+        assert_eq!(gate.unauditable().as_deref(), Some(read));
+        assert!(
+            world
+                .audit(&deployment("cart:1"))
+                .unwrap()
+                .results
+                .is_empty()
+        );
+    }
+}
+
+#[test]
+fn a_rule_on_the_clock_says_when_to_look_again() {
+    let expiry = "2027-01-10T00:00:00Z";
+    let world = World::new([rule("grace", &format!("now < timestamp('{expiry}')"))]);
+    let audit = world.audit(&deployment("cart:1")).unwrap();
+    assert_eq!(audit.violations().count(), 0);
+    assert_eq!(audit.next_change, Some(time(expiry)));
+    let later = world.at(time(expiry)).audit(&deployment("cart:1")).unwrap();
+    assert_eq!(later.violations().count(), 1);
+}
+
+#[test]
+fn an_override_mends_nothing() {
+    let opened = "spec: {overrides: [{reason: outage, expiresAt: '2027-01-10T00:00:00Z'}]}";
+    let world = World::new([with(rule("closed", "false"), opened)]);
+    world.deploy().allowed();
+    assert_eq!(
+        world
+            .audit(&deployment("cart:2"))
+            .unwrap()
+            .violations()
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn copies_and_what_admission_never_sees_are_not_audited() {
+    let exempt = with(shop(), "metadata: {name: kube-system}");
+    let world = World::new([rule("closed", "false"), exempt]);
+    for (kind, api, owner, is_audited) in [
+        ("ReplicaSet", "apps/v1", "Deployment", false),
+        ("ReplicaSet", "argoproj.io/v1alpha1", "Rollout", false),
+        ("Job", "batch/v1", "CronJob", false),
+        ("Pod", "batch/v1", "Job", false),
+        ("Pod", "v1", "Node", false),
+        ("Pod", "v1", "Pod", true),
+        ("Pod", "example.com/v1", "Job", true),
+        ("StatefulSet", "example.com/v1", "Database", true),
+    ] {
+        let patch = format!(
+            "{{kind: {kind}, metadata: {{ownerReferences: \
+             [{{apiVersion: {api}, kind: {owner}, name: a, uid: b, controller: true}}]}}}}"
+        );
+        let audit = world.audit(&with(deployment("cart:1"), &patch));
+        assert_eq!(audit.is_some(), is_audited, "{kind} of {owner}");
+    }
+    for patch in [
+        "metadata: {namespace: kube-system}",
+        "metadata: {deletionTimestamp: '2027-01-01T00:00:00Z'}",
+    ] {
+        assert!(world.audit(&with(deployment("cart:1"), patch)).is_none());
+    }
+}
+
+#[test]
+fn a_remit_changes_only_with_its_own_rules_and_namespace() {
+    let world = World::new([rule("tag", "true")]);
+    let before = world.auditor();
+    let elsewhere = with(rule("own", "true"), "metadata: {namespace: bank}");
+    for (fact, is_current, is_same) in [
+        (kardinal("MetricCheck", ORG, "errors", "{}"), true, true),
+        (freeze(), false, true),
+        (elsewhere, false, true),
+        (
+            with(rule("tag", "true"), "status: {valid: true}"),
+            false,
+            true,
+        ),
+        (with(shop(), "metadata: {name: bank}"), false, true),
+        (
+            with(rule("tag", "true"), "spec: {mode: warn}"),
+            false,
+            false,
+        ),
+        (rule("more", "true"), false, false),
+        (with(shop(), "metadata: {labels: {pci: x}}"), false, false),
+    ] {
+        let mut after = world.clone();
+        after.add(fact.clone());
+        assert_eq!(before.is_current(&after.snapshot), is_current, "{fact}");
+        assert_eq!(
+            before.remit("shop") == after.auditor().remit("shop"),
+            is_same,
+            "{fact}"
+        );
+    }
+}

@@ -1,0 +1,81 @@
+//! Whether a ChangeWindow blocks at an instant, and until when.
+
+use jiff::Timestamp;
+use jiff::civil::Time;
+
+use super::clock::{self, DAY};
+use tidegate_api::Invalid;
+use tidegate_api::kardinal::Window;
+
+/// A window as it is stored, which may be unreadable.
+pub struct StoredWindow {
+    pub window: Result<Window, Invalid>,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WindowState {
+    /// Whether the window blocks changes.
+    pub active: bool,
+    /// When that changes, if ever.
+    pub until: Option<Timestamp>,
+}
+
+/// A week has at most three marks a day, and a clock change adds one.
+const MARKS_IN_A_WEEK: usize = 8 * 3 + 1;
+
+pub fn window_state(window: &Window, at: Timestamp) -> WindowState {
+    let active = is_active(window, at);
+    let until = match window {
+        Window::Blackout { .. } => next_mark(window, at),
+        Window::Recurring { .. } => {
+            std::iter::successors(next_mark(window, at), |mark| next_mark(window, *mark))
+                .take(MARKS_IN_A_WEEK)
+                .find(|mark| is_active(window, *mark) != active)
+        }
+    };
+    WindowState { active, until }
+}
+
+/// A blackout blocks strictly inside its bounds, a recurring window outside its hours.
+pub fn is_active(window: &Window, at: Timestamp) -> bool {
+    match window {
+        Window::Blackout { start, end } => *start < at && at < *end,
+        Window::Recurring {
+            zone,
+            days,
+            opens,
+            closes,
+        } => {
+            let local = zone.to_datetime(at);
+            let (day, time) = (local.weekday(), local.time());
+            let opened_today = days.contains(&day) && time >= *opens;
+            let allowed = if opens < closes {
+                opened_today && time < *closes
+            } else {
+                // Hours that pass midnight belong to the day on which they start.
+                opened_today || days.contains(&day.previous()) && time < *closes
+            };
+            !allowed
+        }
+    }
+}
+
+/// The next instant at which the window may change. At the very start of a
+/// blackout that is `at` itself: it blocks from then on.
+pub fn next_mark(window: &Window, at: Timestamp) -> Option<Timestamp> {
+    match window {
+        Window::Blackout { start, .. } if at <= *start => Some(*start),
+        Window::Blackout { end, .. } => (at < *end).then_some(*end),
+        Window::Recurring {
+            zone,
+            opens,
+            closes,
+            ..
+        } => [*opens, *closes, Time::MIN]
+            .map(|time| time.duration_since(Time::MIN).as_secs())
+            .map(|offset| clock::next_mark(zone, at, DAY, offset))
+            .into_iter()
+            .min(),
+    }
+}

@@ -1,0 +1,53 @@
+//! Creates an object whose name derives from its parent, exactly once.
+
+use anyhow::Context;
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use tidegate_api::names;
+use tidegate_clients::cluster::Objects;
+
+/// Creates `object`, or finds the one that `is_same`, and returns its name. The name is `parts`
+/// joined by dashes. Where that is invalid or another object's, it gets a hash.
+pub async fn ensure(
+    objects: &Objects,
+    parts: &[&str],
+    mut object: Value,
+    is_same: &(dyn Fn(&Value) -> bool + Sync),
+) -> anyhow::Result<String> {
+    let parts = Vec::from_iter(parts.iter().copied().filter(|it| !it.is_empty()));
+    let plain = Some(parts.join("-")).filter(|name| names::is_dns_subdomain(name));
+    let hashed = names::child(&[&parts[..], &[object["metadata"].to_string().as_str()]].concat());
+    for name in plain.into_iter().chain([hashed]) {
+        object["metadata"]["name"] = name.as_str().into();
+        if objects.create(&object).await?.is_some() {
+            return Ok(name);
+        }
+        let existing = objects.get(&name).await?;
+        if is_same(&existing.with_context(|| format!("{name} is being deleted"))?) {
+            return Ok(name);
+        }
+    }
+    anyhow::bail!("every name for {} is taken", parts.join("-"))
+}
+
+/// The `ownerReferences` of an object that goes when `owner` does.
+pub fn owned_by<K: Resource<DynamicType = ()>>(owner: &K) -> Value {
+    json!([{"apiVersion": K::api_version(&()), "kind": K::kind(&()), "name": owner.name_any(),
+        "uid": owner.uid(), "controller": true}])
+}
+
+/// Whether two objects have the same owner and labels.
+pub fn are_twins(one: &Value, other: &Value) -> bool {
+    let (one, other) = (&one["metadata"], &other["metadata"]);
+    let mut labels = one["labels"].as_object().into_iter().flatten();
+    one["ownerReferences"][0]["uid"] == other["ownerReferences"][0]["uid"]
+        && labels.all(|(key, value)| other["labels"][key] == *value)
+}
+
+pub fn is_owner(owner: &impl Resource, child: &impl Resource) -> bool {
+    child
+        .owner_references()
+        .iter()
+        .any(|it| Some(&it.uid) == owner.meta().uid.as_ref())
+}

@@ -1,0 +1,144 @@
+//! Carries out a Pipeline's plan.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::runtime::controller::Action;
+use kube::{Resource, ResourceExt};
+use serde_json::json;
+
+use super::children::{self, are_twins, owned_by};
+use super::lineage::{self, is_finished};
+use super::notify::Notice;
+use super::plan::{self, NewStep};
+use super::{Promotion, namespace_of};
+use tidegate_api::kardinal::{
+    Bundle, BundlePhase, BundleStatus, BundleType, HookEvent, Pipeline, PromotionStep,
+    UpdateStrategy,
+};
+use tidegate_api::{keys, names};
+use tidegate_clients::cluster::Objects;
+use tidegate_controller::frame::{self, status};
+
+/// How often the soak minutes of a Bundle under way are brought up to date.
+const SOAK_PERIOD: Duration = Duration::from_secs(60);
+
+pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyhow::Result<Action> {
+    let (client, namespace, name) = (
+        &module.context.client,
+        namespace_of(&*pipeline),
+        pipeline.name_any(),
+    );
+    let (bundles, steps) = (
+        module.bundles.of(namespace, &name),
+        module.steps.of(namespace, &name),
+    );
+    let plan = plan::plan(&pipeline, &bundles, &steps, frame::now())?;
+    let objects = Objects::of::<Bundle>(client, namespace);
+
+    for (bundle, new) in &plan.bundles {
+        status::write(client, *bundle, new).await?;
+        if new.phase != lineage::phase(bundle) {
+            announce(&module, bundle, new).await;
+        }
+    }
+    for step in &plan.new_steps {
+        create(&module, step).await?;
+    }
+    for bundle in &plan.expired {
+        objects.delete(&bundle.name_any(), bundle.uid()).await?;
+    }
+    // A Bundle goes with its Pipeline, unless something else owns it.
+    for bundle in bundles.iter().filter(|it| it.owner_references().is_empty()) {
+        objects
+            .merge(
+                &bundle.name_any(),
+                &json!({"metadata": {"ownerReferences": owned_by(&*pipeline)}}),
+            )
+            .await?;
+    }
+    status::write(client, &*pipeline, &plan.pipeline).await?;
+    let is_busy = plan.bundles.iter().any(|(_, it)| !is_finished(it.phase));
+    Ok(if is_busy {
+        Action::requeue(SOAK_PERIOD)
+    } else {
+        Action::await_change()
+    })
+}
+
+async fn create(
+    module: &Promotion,
+    NewStep {
+        bundle,
+        environment,
+        region,
+    }: &NewStep<'_>,
+) -> anyhow::Result<()> {
+    let (pipeline, name) = (&bundle.spec.pipeline, bundle.name_any());
+    let step_type = match bundle.spec.type_ {
+        BundleType::Config => json!("config"),
+        _ => json!(
+            environment
+                .update
+                .as_ref()
+                .and_then(|it| it.strategy)
+                .unwrap_or(UpdateStrategy::Kustomize)
+        ),
+    };
+    let mut step = json!({
+        "apiVersion": PromotionStep::api_version(&()),
+        "kind": PromotionStep::kind(&()),
+        "metadata": {"ownerReferences": owned_by(*bundle)},
+        "spec": {"pipeline": pipeline, "pipelineName": pipeline, "bundle": name, "bundleName": name,
+            "environment": environment.name, "stepType": step_type},
+    });
+    for (key, value) in [
+        (keys::PIPELINE, pipeline),
+        (keys::BUNDLE, &name),
+        (keys::STEP_ENVIRONMENT, &environment.name),
+    ] {
+        step["metadata"]["labels"][key] = names::label_value(value).into();
+    }
+    for (key, field, value) in [
+        (keys::SHARD, "shard", environment.shard.as_str()),
+        (keys::REGION, "region", *region),
+    ] {
+        if !value.is_empty() {
+            step["metadata"]["labels"][key] = value.into();
+            step["spec"][field] = value.into();
+        }
+    }
+    let steps = Objects::of::<PromotionStep>(&module.context.client, namespace_of(*bundle));
+    let parts: [&str; 4] = [pipeline, &name, &environment.name, *region];
+    children::ensure(&steps, &parts, step.clone(), &|it| are_twins(&step, it))
+        .await
+        .map(drop)
+}
+
+async fn announce(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {
+    let Some(ready) = status.conditions.iter().find(|it| it.type_ == "Ready") else {
+        return;
+    };
+    let (events, about) = (&module.context.events, bundle.object_ref(&()));
+    let notice = |event| {
+        Notice {
+            event,
+            bundle,
+            environment: "",
+            message: &ready.message,
+        }
+        .send(&module.context)
+    };
+    match status.phase {
+        Some(BundlePhase::Failed) => {
+            notice(HookEvent::BundleFailed);
+            events.warning(&about, &ready.reason, &ready.message).await;
+        }
+        phase => {
+            if phase == Some(BundlePhase::Verified) {
+                notice(HookEvent::BundleVerified);
+            }
+            events.normal(&about, &ready.reason, &ready.message).await;
+        }
+    }
+}

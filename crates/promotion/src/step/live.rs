@@ -1,0 +1,160 @@
+//! Whether what runs is what was promoted. It does no I/O.
+
+use serde_json::Value;
+
+use tidegate_api::json::{items, text};
+use tidegate_api::kardinal::ImageRef;
+use tidegate_delivery::health::{self, Health};
+
+/// The images of the workloads' pod templates.
+pub fn images(workloads: &[Value]) -> Vec<&str> {
+    let pods = workloads.iter().map(|it| &it["spec"]["template"]["spec"]);
+    let containers = pods.flat_map(|pod| {
+        items(&pod["containers"])
+            .iter()
+            .chain(items(&pod["initContainers"]))
+    });
+    containers.map(|it| text(&it["image"])).collect()
+}
+
+/// Whether some wanted image is in use, and every use of one is at the wanted version.
+pub fn runs(wanted: &[ImageRef], running: &[&str]) -> bool {
+    let matches = Vec::from_iter(wanted.iter().flat_map(|image| uses(image, running)));
+    wanted.is_empty() || (!matches.is_empty() && !matches.contains(&false))
+}
+
+/// Whether some wanted image is in use, but only at other versions.
+pub fn lacks(wanted: &[ImageRef], running: &[&str]) -> bool {
+    wanted
+        .iter()
+        .map(|image| uses(image, running))
+        .any(|uses| !uses.is_empty() && !uses.contains(&true))
+}
+
+/// For each use of the image's repository, whether it is at the image's version. A mirror counts
+/// by its last segment, where the repository itself is not in use.
+fn uses(image: &ImageRef, running: &[&str]) -> Vec<bool> {
+    let running = Vec::from_iter(running.iter().map(|it| ImageRef::split(it)));
+    let last = |it: &ImageRef| it.repository.rsplit('/').next().map(String::from);
+    let is_direct = running.iter().any(|it| it.repository == image.repository);
+    let same = running.iter().filter(|it| {
+        if is_direct {
+            it.repository == image.repository
+        } else {
+            last(it) == last(image)
+        }
+    });
+    same.map(|it| {
+        if image.digest.is_empty() {
+            it.tag == image.tag
+        } else {
+            it.digest == image.digest
+        }
+    })
+    .collect()
+}
+
+/// The commits that an Argo CD Application or a Flux Kustomization reports on.
+pub fn revisions(object: &Value) -> Vec<&str> {
+    let status = &object["status"];
+    let flux = if health::of(object) == Health::Healthy {
+        "lastAppliedRevision"
+    } else {
+        "lastAttemptedRevision"
+    };
+    let all = [&status["sync"]["revision"], &status[flux]]
+        .into_iter()
+        .chain(items(&status["sync"]["revisions"]));
+    all.filter_map(|it| it.as_str()?.rsplit([':', '/']).next())
+        .collect()
+}
+
+/// Whether `live` has all that `wanted` sets. The API server adds defaults, drops zero values and
+/// respells quantities, and admission may add to a list.
+pub fn holds(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(fields) => {
+            fields
+                .iter()
+                .all(|(key, value)| match (key.as_str(), value.as_object()) {
+                    ("limits" | "requests", Some(amounts)) => amounts
+                        .iter()
+                        .all(|(name, it)| is_same_amount(&live[key][name], it)),
+                    ("sizeLimit", _) => is_same_amount(&live[key], value),
+                    _ => holds(&live[key], value),
+                })
+        }
+        Value::Array(all) => all
+            .iter()
+            .all(|wanted| items(live).iter().any(|it| holds(it, wanted))),
+        Value::Null => true,
+        _ => {
+            live == wanted || live.is_null() && (*wanted == false || *wanted == 0 || *wanted == "")
+        }
+    }
+}
+
+fn is_same_amount(one: &Value, other: &Value) -> bool {
+    let amount = |value: &Value| {
+        tidegate_cel::Quantity::parse(
+            &value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from),
+        )
+    };
+    amount(one) == amount(other)
+}
+
+/// The same health, with its subject named.
+pub fn about(health: Health, subject: &str) -> Health {
+    let cause = format!("{subject}: {}", health.cause());
+    match health {
+        Health::Healthy => Health::Healthy,
+        Health::Suspended(_) => Health::Suspended(cause),
+        Health::Progressing(_) => Health::Progressing(cause),
+        Health::Unavailable(_) => Health::Unavailable(cause),
+        Health::Degraded(_) => Health::Degraded(cause),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_promoted_version_counts() {
+        for (wanted, running, expected) in [
+            (
+                "r.test:5000/cart:2",
+                &["r.test:5000/cart:2", "proxy:1"][..],
+                true,
+            ),
+            ("r.test/cart:2", &["r.test/cart:2", "r.test/cart:1"], false),
+            ("r.test/cart:2", &["mirror.test/r/cart:2"], true),
+            (
+                "r.test/cart:2",
+                &["r.test/cart:2", "other.test/cart:9"],
+                true,
+            ),
+            ("r.test/cart:2", &["proxy:2"], false),
+            ("cart:2@sha256:b", &["cart:2@sha256:a"], false),
+            ("cart:2@sha256:b", &["cart@sha256:b"], true),
+        ] {
+            assert_eq!(
+                runs(&[ImageRef::split(wanted)], running),
+                expected,
+                "{wanted} {running:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_template_matches_through_the_api_servers_changes() {
+        let live = json!({"containers": [{"name": "proxy"}, {"name": "app", "tty": true, "requests": {"cpu": "500m"}}]});
+        let wanted = |cpu| json!({"hostPID": false, "containers": [{"name": "app", "requests": {"cpu": cpu}}]});
+        assert!(holds(&live, &wanted(0.5)));
+        assert!(!holds(&live, &wanted(0.6)));
+    }
+}

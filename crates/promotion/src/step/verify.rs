@@ -1,0 +1,222 @@
+//! Follows a written version until it is verified, fails or is replaced.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::bake::{self, PROBE_PERIOD, Probe, Verdict};
+use super::{Fault, GATE_CLOSED, Outcome, Run};
+use crate::children;
+use crate::lineage::{self, Lineage, ROLLBACK};
+use crate::plan::SUPERSEDED;
+use tidegate_api::kardinal::{
+    Bundle, DEFAULT_FAILURE_THRESHOLD, OnHealthFailure, PromotionStep, RollbackPolicy, StepState,
+};
+use tidegate_api::keys;
+use tidegate_clients::cluster::Objects;
+use tidegate_controller::frame;
+
+impl Run<'_> {
+    pub(super) async fn verify(&mut self) -> Outcome {
+        let wait = self.pace(PROBE_PERIOD);
+        let rivals = self.rivals();
+        let is_later = |step: &&Arc<PromotionStep>| {
+            step.status.as_ref().and_then(|it| it.deployed_at) > self.status.deployed_at
+        };
+        if let Some(later) = rivals.iter().find(is_later) {
+            self.report(
+                StepState::Failed,
+                SUPERSEDED,
+                &format!("replaced by {} before it was verified", later.spec.bundle),
+            );
+            return Ok(wait);
+        }
+        let mut probe = Box::pin(self.probe())
+            .await
+            .unwrap_or_else(|fault| Probe::Unknown(fault.to_string()));
+        if let Probe::Absent(cause) = &probe {
+            if let Ok(Some(hold)) = self.hear_gates().await {
+                bake::stop_clock(&mut self.status, frame::now());
+                self.report(
+                    StepState::HealthChecking,
+                    GATE_CLOSED,
+                    &format!("{cause}; {}", hold.message),
+                );
+                return Ok(wait);
+            }
+            // A successor can be live before its own step knows that it was merged.
+            if rivals.iter().any(|it| {
+                matches!(
+                    it.state(),
+                    StepState::Promoting | StepState::WaitingForMerge
+                )
+            }) {
+                probe = Probe::Unknown(cause.clone());
+            }
+        }
+        let failures = self.status.consecutive_health_failures;
+        bake::start_clock(&mut self.status, frame::now());
+        let mut judged = self.status.clone();
+        let verdict = bake::judge(&mut judged, &probe, &self.environment, frame::now());
+        let is_news =
+            judged.consecutive_health_failures != failures || matches!(verdict, Verdict::Failed(_));
+        let policies = if is_news {
+            self.policies().await?
+        } else {
+            Vec::new()
+        };
+        let own = self
+            .environment
+            .auto_rollback
+            .as_ref()
+            .map(|it| it.failure_threshold.unwrap_or(DEFAULT_FAILURE_THRESHOLD));
+        let threshold = policies
+            .iter()
+            .map(|(_, threshold)| *threshold)
+            .chain(own)
+            .min();
+        match verdict {
+            Verdict::Verified => {
+                self.status = judged;
+                self.report(StepState::Verified, "Verified", "healthy");
+            }
+            Verdict::Waiting(cause)
+                if threshold.is_none_or(|it| judged.consecutive_health_failures < it) =>
+            {
+                self.status = judged;
+                self.report(StepState::HealthChecking, "HealthChecking", &cause);
+            }
+            // What was judged is kept only with its consequence, so a failed write is judged again.
+            Verdict::Waiting(cause) | Verdict::Failed(cause) => {
+                let asked = self.environment.on_health_failure;
+                let wants_rollback =
+                    threshold.is_some() || asked == Some(OnHealthFailure::Rollback);
+                let rollback = if wants_rollback {
+                    Some(self.roll_back().await?)
+                } else {
+                    None
+                };
+                self.status = judged;
+                self.fail(&cause, rollback);
+            }
+        }
+        self.inform(&policies).await;
+        Ok(wait)
+    }
+
+    /// `rollback` is the rollback Bundle, or why there is none, where one was asked for.
+    fn fail(&mut self, cause: &str, rollback: Option<Result<String, String>>) {
+        let aborts = self.environment.on_health_failure == Some(OnHealthFailure::Abort);
+        let stopped = if aborts {
+            StepState::AbortedByAlarm
+        } else {
+            StepState::Failed
+        };
+        match rollback {
+            Some(Ok(name)) => {
+                self.report(
+                    StepState::RollingBack,
+                    "RollingBack",
+                    &format!("{cause}; {name} rolls it back"),
+                );
+                self.status.outputs.rollback_bundle = name;
+            }
+            Some(Err(obstacle)) => self.report(
+                stopped,
+                "Unhealthy",
+                &format!("{cause}; not rolled back: {obstacle}"),
+            ),
+            None => self.report(stopped, "Unhealthy", cause),
+        }
+    }
+
+    async fn roll_back(&self) -> Result<Result<String, String>, Fault> {
+        if lineage::has_condition(self.bundle, ROLLBACK) {
+            return Ok(Err("it is a rollback itself".into()));
+        }
+        let (siblings, failing, environment) = (
+            self.siblings(),
+            self.bundle.name_any(),
+            &self.environment.name,
+        );
+        let Some((spec, _)) = Lineage(&siblings).last_good(environment, self.bundle) else {
+            return Ok(Err("no other version was verified here".into()));
+        };
+        let mut rollback = json!(lineage::as_rollback(
+            lineage::bound_for("", &spec, environment),
+            &failing,
+            &failing
+        ));
+        rollback["metadata"]["labels"][keys::STEP_ENVIRONMENT] = environment.as_str().into();
+        let bundles = Objects::of::<Bundle>(&self.context.client, self.namespace);
+        let is_same = |it: &serde_json::Value| {
+            it["spec"] == rollback["spec"] && it["status"]["phase"] != "Failed"
+        };
+        match children::ensure(
+            &bundles,
+            &[&failing, "rollback-alarm"],
+            rollback.clone(),
+            &is_same,
+        )
+        .await
+        .map_err(Fault::from)
+        {
+            Err(Fault::Lasting(refusal)) => Ok(Err(refusal)),
+            created => created.map(Ok),
+        }
+    }
+
+    /// The RollbackPolicies that cover this step, each with its threshold.
+    async fn policies(&self) -> Result<Vec<(String, i32)>, Fault> {
+        let spec = &self.step.spec;
+        let all = Objects::of::<RollbackPolicy>(&self.context.client, self.namespace)
+            .list("")
+            .await?
+            .into_iter();
+        let covering = all.filter_map(|policy| {
+            let policy: RollbackPolicy = serde_json::from_value(policy).ok()?;
+            Some((
+                policy.name_any(),
+                policy
+                    .spec
+                    .threshold_for(&spec.pipeline, &spec.environment, &spec.bundle)?,
+            ))
+        });
+        Ok(covering.collect())
+    }
+
+    async fn inform(&self, policies: &[(String, i32)]) {
+        let status = json!({
+            "shouldRollback": self.state() == StepState::RollingBack,
+            "consecutiveFailures": self.status.consecutive_health_failures,
+            "rollbackBundleName": self.status.outputs.rollback_bundle,
+            "lastEvaluatedAt": frame::now(),
+        });
+        for (name, _) in policies {
+            let written = Objects::of::<RollbackPolicy>(&self.context.client, self.namespace)
+                .merge_status(name, &status)
+                .await;
+            if let Err(error) = written {
+                tracing::warn!(name, %error, "cannot report to a RollbackPolicy");
+            }
+        }
+    }
+
+    /// The steps of other Bundles that change the same things in the same place.
+    fn rivals(&self) -> Vec<Arc<PromotionStep>> {
+        let own = &self.step.spec;
+        let mut steps = self.module.steps.of(self.namespace, &own.pipeline);
+        steps.retain(|step| {
+            let overlaps = |bundle: Arc<Bundle>| lineage::overlap(&bundle.spec, &self.bundle.spec);
+            step.spec.bundle != own.bundle
+                && (&step.spec.environment, &step.spec.region) == (&own.environment, &own.region)
+                && self
+                    .module
+                    .bundles
+                    .get(self.namespace, &step.spec.bundle)
+                    .is_some_and(overlaps)
+        });
+        steps
+    }
+}

@@ -1,0 +1,206 @@
+//! Writes the new version: a commit on the target branch, or a value in an Argo CD Application.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{Fault, Outcome, Run, probe};
+use crate::lineage;
+use tidegate_api::kardinal::{Approval, ArgoCdUpdate, UpdateStrategy};
+use tidegate_clients::cluster::{self, Objects};
+use tidegate_clients::git::{self, Author, Repository};
+use tidegate_clients::login::Login;
+
+const AUTHOR: Author = Author {
+    name: "kardinal-promoter",
+    email: "kardinal@kardinal.io",
+};
+const PUSH_ATTEMPTS: u32 = 10;
+/// How far the clocks of the API server, this process and the git host may be apart.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
+
+impl Run<'_> {
+    pub(super) async fn write(&mut self) -> Outcome {
+        if let Some(update) = self.argo_update() {
+            self.set_helm_value(&update).await?;
+            return self.deployed(String::new());
+        }
+        let login = self.login().await?;
+        let repository = self
+            .context
+            .git
+            .open(&self.pipeline.spec.git.url, &login)
+            .await?;
+        let base = match self.pipeline.spec.git.branch.as_str() {
+            "" => repository.default_branch().await?,
+            branch => branch.into(),
+        };
+        if self.environment.approval == Some(Approval::PrReview) {
+            return self.propose(&repository, &login, &base).await;
+        }
+        let commit = self.land(&repository, &base).await?;
+        self.set_branch(&base);
+        self.deployed(commit)
+    }
+
+    /// A push that loses a race is made again on top of the winner.
+    async fn land(&self, repository: &Repository, base: &str) -> Result<String, Fault> {
+        let _turn = repository.take_turn().await;
+        for attempt in 1..=PUSH_ATTEMPTS {
+            let head = repository.branch(base, Duration::ZERO).await?;
+            if let Some(ours) = repository
+                .find(&head, &self.mark(), self.earliest())
+                .await?
+            {
+                return Ok(ours);
+            }
+            let Some(commit) = self.commit(repository, &head).await? else {
+                return Ok(head);
+            };
+            match repository.push(&commit, base).await {
+                Ok(()) => return Ok(commit),
+                Err(git::Error::Moved) => {
+                    tokio::time::sleep(Duration::from_millis(rand::random_range(0..200)) * attempt)
+                        .await
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(git::Error::Moved.into())
+    }
+
+    /// The promotion as a commit on top of `head`, unless that has the version already.
+    pub(super) async fn commit(
+        &self,
+        repository: &Repository,
+        head: &str,
+    ) -> Result<Option<String>, Fault> {
+        let Some(tree) = Box::pin(self.edit(repository, head)).await? else {
+            return Ok(None);
+        };
+        let (bundle, spec) = (self.bundle.name_any(), &self.step.spec);
+        let message = format!(
+            "{}\n\nBundle: {bundle}\nPipeline: {}\n{}\n",
+            self.title(),
+            spec.pipeline,
+            self.mark()
+        );
+        Ok(Some(
+            repository.record(&tree, head, &AUTHOR, &message).await?,
+        ))
+    }
+
+    /// Written as the Pipeline's own account, so a team edits only Applications that it was granted.
+    async fn set_helm_value(&self, update: &ArgoCdUpdate) -> Result<(), Fault> {
+        if lineage::config(&self.bundle.spec).is_some() {
+            return Err(Fault::Lasting(
+                "the argocd strategy writes no files, so it takes only image Bundles".into(),
+            ));
+        }
+        let (namespace, name) =
+            probe::checked(probe::or(&update.namespace, "argocd"), &update.application)?;
+        let client = cluster::deployer(
+            &self.context.client,
+            self.namespace,
+            self.pipeline.annotations(),
+        )?;
+        let applications = Objects::new(&client, &probe::application(), &namespace);
+        let missing = || Fault::Lasting(format!("there is no Application {namespace}/{name}"));
+        if applications.get(&name).await?.ok_or_else(missing)?["spec"]["source"].is_null() {
+            return Err(Fault::Lasting(format!(
+                "the Application {namespace}/{name} has no spec.source"
+            )));
+        }
+        let keys = value_path(&update.image_key).into_iter().rev();
+        let values = keys.fold(
+            Value::from(self.first_tag()?),
+            |value, key| json!({key: value}),
+        );
+        let patch = json!({"spec": {"source": {"helm": {"valuesObject": values}}}});
+        applications
+            .merge(&name, &patch)
+            .await?
+            .map(drop)
+            .ok_or_else(missing)
+    }
+
+    pub(super) fn strategy(&self) -> UpdateStrategy {
+        self.environment
+            .update
+            .as_ref()
+            .and_then(|it| it.strategy)
+            .unwrap_or(UpdateStrategy::Kustomize)
+    }
+
+    pub(super) fn argo_update(&self) -> Option<ArgoCdUpdate> {
+        let settings = self
+            .environment
+            .update
+            .as_ref()
+            .and_then(|it| it.argocd.clone());
+        settings.filter(|_| self.strategy() == UpdateStrategy::Argocd)
+    }
+
+    pub(super) fn first_tag(&self) -> Result<&str, Fault> {
+        let tag = self
+            .bundle
+            .spec
+            .images
+            .first()
+            .map(|it| it.tag.as_str())
+            .filter(|it| !it.is_empty());
+        tag.ok_or_else(|| {
+            Fault::Lasting(
+                "the helm and argocd strategies write a tag, and the Bundle's first image has none"
+                    .into(),
+            )
+        })
+    }
+
+    pub(super) async fn login(&self) -> Result<Login, Fault> {
+        let secret = self
+            .pipeline
+            .spec
+            .git
+            .secret_ref
+            .as_ref()
+            .map(|it| it.name.as_str());
+        Ok(Login::read(&self.context.client, self.namespace, secret).await?)
+    }
+
+    pub(super) async fn repository(&self) -> Result<Arc<Repository>, Fault> {
+        Ok(self
+            .context
+            .git
+            .open(&self.pipeline.spec.git.url, &self.login().await?)
+            .await?)
+    }
+
+    pub(super) fn set_branch(&mut self, branch: &str) {
+        (self.status.branch_name, self.status.outputs.branch) = (branch.into(), branch.into());
+    }
+
+    /// What this step's commit and pull request are known by.
+    pub(super) fn mark(&self) -> String {
+        format!("Promotion-Step: {}", self.step.uid().unwrap_or_default())
+    }
+
+    /// Nothing of this step's is older.
+    pub(super) fn earliest(&self) -> Timestamp {
+        let started = self
+            .status
+            .started_at
+            .and_then(|it| it.checked_sub(CLOCK_SLACK).ok());
+        started.unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+}
+
+/// The keys of a Helm value such as `.image.tag`, which is also the default.
+pub fn value_path(text: &str) -> Vec<&str> {
+    probe::or(text.trim_start_matches('.'), "image.tag")
+        .split('.')
+        .collect()
+}

@@ -1,0 +1,160 @@
+//! A snapshot from files, checked as admission would check each object.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::documents;
+use tidegate_api::documents::{Document, ReadError};
+use tidegate_api::kardinal::MetricCheckStatus;
+use tidegate_api::{self as api, Invalid, keys};
+use tidegate_policy::{Fact, FactKind, Settings, Snapshot, review_gate};
+
+/// Kinds of ours whose names other projects use too.
+const SHARED_NAMES: [&str; 2] = ["Bundle", "Pipeline"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("{place}: {fault}")]
+    Invalid { place: String, fault: Invalid },
+}
+
+pub struct Loaded {
+    pub snapshot: Snapshot,
+    /// Admission's warnings, and the objects that were of no use, each with its file.
+    pub warnings: Vec<String>,
+}
+
+/// Reads gates and facts from files. See [`load_documents`].
+pub fn load(paths: &[PathBuf], settings: Arc<Settings>) -> Result<Loaded, LoadError> {
+    load_documents(documents(paths)?, Snapshot::new(settings), "default")
+}
+
+/// Adds `documents` to `snapshot`. Of two objects of the same name, the later stays.
+///
+/// An object without a namespace goes where it takes effect: a gate into the
+/// first policy namespace unless it says that it is a team's, a metric or evaluation there and
+/// into `namespace`, and anything else into `namespace`.
+pub fn load_documents(
+    documents: Vec<Document>,
+    mut snapshot: Snapshot,
+    namespace: &str,
+) -> Result<Loaded, LoadError> {
+    let mut warnings = Vec::new();
+    for Document {
+        source,
+        line,
+        object,
+    } in documents
+    {
+        // A folder of gates may hold their test files, which are no objects.
+        if object["kind"].is_null() && object["cases"].is_array() {
+            continue;
+        }
+        let words = [&object["kind"], &object["metadata"]["name"]].map(Json::as_str);
+        let words: Vec<_> = words.into_iter().flatten().collect();
+        let place = format!("{source}:{line}: {}", words.join(" "));
+        let place = place.trim_end_matches([':', ' ']).to_owned();
+        match add(&mut snapshot, object, namespace) {
+            Ok(found) => warnings.extend(found.iter().map(|it| format!("{place}: {it}"))),
+            Err(fault) => return Err(LoadError::Invalid { place, fault }),
+        }
+    }
+    Ok(Loaded { snapshot, warnings })
+}
+
+fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec<String>, Invalid> {
+    let Some(kind) = fact_kind(&object)? else {
+        return Ok(vec!["ignored: gates do not read this kind".to_owned()]);
+    };
+    if object["metadata"]["name"]
+        .as_str()
+        .is_none_or(str::is_empty)
+    {
+        return Err(Invalid::new("metadata.name", "is required"));
+    }
+    let resource = kind.resource();
+    let checked = api::check(&resource.group, &resource.kind, &object, None);
+    let mut warnings = checked.transpose()?.unwrap_or_default();
+    if kind == FactKind::Namespace {
+        api::parse::<k8s_openapi::api::core::v1::Namespace>(&object)?;
+    }
+    // Admission lets unknown fields of a status through, but here a person wrote it.
+    if kind == FactKind::Metric
+        && object["status"].is_object()
+        && let Err(fault) = api::parse::<MetricCheckStatus>(&object["status"])
+    {
+        let fault = fault.under("status");
+        warnings.push(format!("{fault}; gates read result and lastValue"));
+    }
+    for home in homes(kind, &object, snapshot.settings(), namespace) {
+        // Offline, an override counts until its expiry, whenever it was created.
+        if kind == FactKind::Override {
+            json_patch::merge(
+                &mut object,
+                &json!({"metadata": {"creationTimestamp": null}}),
+            );
+        }
+        json_patch::merge(&mut object, &json!({"metadata": {"namespace": home}}));
+        if kind == FactKind::Gate {
+            warnings.extend(review_gate(&object, snapshot.settings())?);
+        }
+        snapshot.insert(Fact::new(kind, &object, snapshot.settings())?);
+    }
+    Ok(warnings)
+}
+
+/// A near miss in one of our own groups is an error: skipping it would drop a gate.
+fn fact_kind(object: &Json) -> Result<Option<FactKind>, Invalid> {
+    let text = |field| {
+        object[field]
+            .as_str()
+            .ok_or_else(|| Invalid::new(field, "is required"))
+    };
+    let (kind, api_version) = (text("kind")?, text("apiVersion")?);
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let is_ours = [api::kardinal::GROUP, api::tidegate::GROUP].contains(&group);
+    let is_older_keptn = |known: &str| known == group && group.ends_with(".keptn.sh");
+    for known in FactKind::ALL {
+        let resource = known.resource();
+        if resource.kind == kind
+            && (resource.api_version == api_version || is_older_keptn(&resource.group))
+        {
+            return Ok(Some(known));
+        } else if resource.kind == kind && (is_ours || !SHARED_NAMES.contains(&kind)) {
+            let reason = format!("a {kind} has {}, not {api_version}", resource.api_version);
+            return Err(Invalid::new("apiVersion", reason));
+        }
+    }
+    if is_ours && api::check(group, kind, object, None).is_none() {
+        return Err(Invalid::new(
+            "kind",
+            format!("{api_version} has no kind {kind}"),
+        ));
+    }
+    Ok(None)
+}
+
+fn homes(kind: FactKind, object: &Json, settings: &Settings, namespace: &str) -> Vec<String> {
+    let org = settings
+        .policy_namespaces
+        .first()
+        .map_or(namespace, String::as_str);
+    let metadata = &object["metadata"];
+    let homes = match (
+        kind,
+        metadata["namespace"].as_str().filter(|it| !it.is_empty()),
+    ) {
+        _ if !kind.is_namespaced() => vec![""],
+        (_, Some(own)) => vec![own],
+        (FactKind::Gate, None) if metadata["labels"][keys::SCOPE] != "team" => vec![org],
+        (FactKind::Metric | FactKind::Evaluation | FactKind::KeptnMetric, None) => {
+            vec![org, namespace]
+        }
+        (_, None) => vec![namespace],
+    };
+    homes.into_iter().map(str::to_owned).collect()
+}

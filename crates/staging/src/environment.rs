@@ -1,0 +1,186 @@
+//! Reconciles a DevStagingEnvironment, and the shared instances that it uses.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
+use k8s_openapi::api::networking::v1::Ingress;
+use kube::runtime::controller::Action;
+use kube::{Resource, ResourceExt};
+use serde_json::Value;
+
+use super::deliver::{Delivered, Report, available, lag, own_order};
+use super::problem::Problem;
+use super::render::app::{self, Link};
+use super::render::instance::{Found, Instance};
+use super::render::sharing;
+use super::{Neighbours, SHARED, Staging};
+use tidegate_api::Shape;
+use tidegate_api::json::text;
+use tidegate_api::kindling::{
+    Dependency, DevStagingEnvironment, EnvironmentStatus, claim_of, secret_of,
+};
+use tidegate_controller::frame::status;
+use tidegate_delivery::engine::Owner;
+
+pub async fn reconcile(
+    environment: Arc<DevStagingEnvironment>,
+    staging: Arc<Staging>,
+    neighbours: Arc<Neighbours>,
+) -> anyhow::Result<Action> {
+    if environment.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let old = environment.status.clone().unwrap_or_default();
+    let mut delivered = Delivered {
+        inventory: old.inventory,
+        kept_claims: old.kept_claims.clone(),
+    };
+    let outcome = deliver(&environment, &staging, &neighbours, &mut delivered).await;
+    let mut new = EnvironmentStatus {
+        inventory: delivered.inventory,
+        // Until the removal is carried out, the dependency still runs.
+        kept_claims: match outcome {
+            Ok(()) => delivered.kept_claims,
+            Err(_) => old.kept_claims.clone(),
+        },
+        observed_generation: environment.metadata.generation,
+        conditions: old.conditions,
+        ..EnvironmentStatus::default()
+    };
+    let lags = look(&environment, &staging, &mut new).await?;
+    let mut report = Report::new(outcome, &lags, ["AllResourcesReady", "ResourcesNotReady"]);
+    report.set(&mut new.conditions, new.observed_generation);
+    status::write(&staging.context.client, &*environment, &new).await?;
+
+    let about = environment.object_ref(&());
+    for claim in &new.kept_claims {
+        if !old.kept_claims.contains(claim) {
+            let note = format!("a dependency was removed; the claim {claim} keeps its data");
+            let events = &staging.context.events;
+            events.normal(&about, "DataKept", &note).await;
+        }
+    }
+    report.finish(&staging, &about).await
+}
+
+async fn deliver(
+    environment: &DevStagingEnvironment,
+    staging: &Staging,
+    neighbours: &Neighbours,
+    delivered: &mut Delivered,
+) -> Result<(), Problem> {
+    environment.check()?;
+    let (dependencies, mut others) = (&environment.spec.dependencies, Vec::new());
+    let mut _turn = None;
+    if dependencies.iter().any(|it| it.shared) {
+        let namespace = environment.namespace().unwrap_or_default();
+        _turn = Some(neighbours.turn(&namespace).await);
+        others = neighbours.of(environment);
+        others.retain(|other| other.check().is_ok());
+    }
+    let others = Vec::from_iter(others.iter().map(Arc::as_ref));
+    let (mut links, mut shared) = (Vec::new(), Vec::new());
+    for dependency in dependencies {
+        let link = link(environment, dependency, &others, staging).await?;
+        if dependency.shared {
+            let objects = link.instance.objects(&environment.name_any());
+            shared.push(staging.order(owner(environment, dependency), objects));
+        }
+        links.push(link);
+    }
+    let objects = app::objects(environment, &links, &staging.options.wait_image);
+    let own = own_order(staging, environment, objects, &delivered.inventory);
+    staging.deliver(own, shared, delivered).await
+}
+
+fn owner(environment: &DevStagingEnvironment, dependency: &Dependency) -> Owner {
+    let mut owner = Owner::of(environment);
+    if dependency.shared {
+        (owner.kind, owner.name) = (SHARED, dependency.instance(""));
+    }
+    owner
+}
+
+/// Reads the credentials afresh each time: from a stale copy it would generate them twice.
+async fn link(
+    environment: &DevStagingEnvironment,
+    dependency: &Dependency,
+    others: &[&DevStagingEnvironment],
+    staging: &Staging,
+) -> Result<Link, Problem> {
+    let (owner, recipe) = (owner(environment, dependency), dependency.type_.recipe());
+    let name = dependency.instance(&environment.app());
+    let mut found = Found {
+        stored: staging.secret(&owner.namespace, &secret_of(&name)).await?,
+        ..Found::default()
+    };
+    if recipe.data.is_some() {
+        let claim = claim_of(&name);
+        let live = staging.live::<PersistentVolumeClaim>(&owner, &claim).await;
+        let live = live.map_err(|error| Problem::Claim(claim, error.into()))?;
+        found.has_claim = !live.is_null();
+    }
+    let share = (dependency.shared)
+        .then(|| sharing::join(environment, dependency, others, &found.stored))
+        .transpose()?;
+    let server = share.as_ref().map_or(dependency, |share| share.server);
+    for setting in &server.env {
+        if let Some((secret, key)) = setting.secret()
+            && recipe.is_setting(&setting.name)
+        {
+            let value = staging.secret_key(&owner.namespace, secret, key).await?;
+            found.borrowed.insert(setting.name.clone(), value);
+        }
+    }
+    let generate = || hex::encode(rand::random::<[u8; 16]>());
+    let mut link = Link {
+        instance: Instance::new(name, server, &found, generate)?,
+        variable: dependency.variable().into(),
+        database: 0,
+    };
+    if let Some(share) = share {
+        (link.instance.record, link.database) = (share.record, share.database);
+    }
+    Ok(link)
+}
+
+/// Fills in what is running, whatever the spec now says, and tells what is not.
+async fn look(
+    environment: &DevStagingEnvironment,
+    staging: &Staging,
+    status: &mut EnvironmentStatus,
+) -> kube::Result<Vec<String>> {
+    let (own, app) = (Owner::of(environment), environment.app());
+    let mut lags = Vec::new();
+    for dependency in &environment.spec.dependencies {
+        let (owner, name) = (owner(environment, dependency), dependency.instance(&app));
+        lags.extend(lag(
+            &name,
+            &staging.live::<Deployment>(&owner, &name).await?,
+        ));
+    }
+    status.dependencies_ready = lags.is_empty();
+
+    let deployment = staging.live::<Deployment>(&own, &app).await?;
+    let behind = lag(&app, &deployment);
+    status.available_replicas = available(&deployment);
+    status.deployment_ready = behind.is_none();
+    lags.extend(behind);
+    status.service_ready = !staging.live::<Service>(&own, &app).await?.is_null();
+    let ingress = staging.live::<Ingress>(&own, &app).await?;
+    status.ingress_ready = !ingress.is_null();
+    status.url = url(&ingress["spec"]).unwrap_or_default();
+    Ok(lags)
+}
+
+fn url(ingress: &Value) -> Option<String> {
+    let rule = &ingress["rules"][0];
+    let scheme = if ingress["tls"].is_null() {
+        "http"
+    } else {
+        "https"
+    };
+    let path = text(&rule["http"]["paths"][0]["path"]);
+    Some(format!("{scheme}://{}{path}", rule["host"].as_str()?))
+}

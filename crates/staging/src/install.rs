@@ -1,0 +1,74 @@
+//! kindling's environments and runner pools.
+
+use serde_json::{Value, json};
+
+use tidegate_api::kindling::{self, GROUP, RUNNER_ROLE};
+use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+
+const KINDS: &[&str] = &["cirunnerpools", "devstagingenvironments"];
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+pub fn module() -> Module {
+    let read = allow(GROUP, KINDS, READ);
+    Module {
+        name: kindling::MODULE,
+        crds: vec![
+            crd::<kindling::CIRunnerPool>(),
+            crd::<kindling::DevStagingEnvironment>(),
+        ],
+        controller_rules: controller_rules(),
+        roles: vec![
+            role("tidegate-staging-view", &["view"], &[read]),
+            role(
+                "tidegate-staging-edit",
+                &["edit", "admin"],
+                &[allow(GROUP, KINDS, WRITE)],
+            ),
+            role(RUNNER_ROLE, &[], &runner_rules()),
+        ],
+        validators: vec![Hook {
+            name: "staging.tidegate.io",
+            path: "/validate",
+            rules: vec![writes(GROUP, KINDS)],
+            match_conditions: vec![condition(
+                "spec-changed",
+                "oldObject == null || object.?spec != oldObject.?spec",
+            )],
+            ..Hook::default()
+        }],
+        ..Module::default()
+    }
+}
+
+/// The controller writes no Role, and deletes no claim.
+fn controller_rules() -> Vec<Value> {
+    let write = [READ, &["create", "patch"]].concat();
+    let manage = [&write[..], &["delete"]].concat();
+    let statuses = ["cirunnerpools/status", "devstagingenvironments/status"];
+    let mut bind = allow(RBAC, &["clusterroles"], &["bind"]);
+    bind["resourceNames"] = json!([RUNNER_ROLE]);
+    vec![
+        allow(GROUP, KINDS, READ),
+        allow(GROUP, &statuses, &["patch"]),
+        allow("apps", &["deployments"], &manage),
+        allow("", &["serviceaccounts", "services"], &manage),
+        allow("", &["secrets"], &["get", "create", "patch", "delete"]),
+        allow("", &["persistentvolumeclaims"], &write),
+        allow("networking.k8s.io", &["ingresses"], &manage),
+        allow(RBAC, &["rolebindings"], &manage),
+        bind,
+    ]
+}
+
+/// Enough to build in a pod, deploy an environment and see how it does. `edit` has all of it.
+fn runner_rules() -> Vec<Value> {
+    let deploy = [READ, &["create", "update", "patch", "delete"]].concat();
+    vec![
+        allow(GROUP, &["devstagingenvironments"], &deploy),
+        allow("", &["pods"], &[READ, &["create", "delete"]].concat()),
+        allow("", &["pods/attach"], &["get", "create"]),
+        allow("", &["configmaps", "events", "pods/log", "services"], READ),
+        allow("apps", &["deployments", "replicasets"], READ),
+        allow("networking.k8s.io", &["ingresses"], READ),
+    ]
+}

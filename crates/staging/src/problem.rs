@@ -1,0 +1,59 @@
+//! Why a pass did not deliver. Each message goes into a status, so it must hold no secret.
+
+use tidegate_api::Invalid;
+use tidegate_clients::login;
+use tidegate_delivery::engine::{self, Hold};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("the Secret {0} does not exist, or has no value for {1}")]
+    SecretNotFound(String, String),
+    #[error(
+        "the claim {claim} holds data, but the Secret {secret} has lost its {key}; \
+         restore it, set it in the dependency's env, or delete the claim to start afresh"
+    )]
+    CredentialsLost {
+        claim: String,
+        secret: String,
+        key: &'static str,
+    },
+    #[error("{0}")]
+    SharedConflict(String),
+    #[error("{}", .0.message)]
+    Held(Hold),
+    /// The status must list new objects before they exist. Writing it starts the next pass.
+    #[error("its objects are about to be created")]
+    Unrecorded,
+    #[error(transparent)]
+    Delivery(#[from] engine::Error),
+    #[error(transparent)]
+    Secret(#[from] login::Error),
+    #[error("cannot read the claim {0}: {1}")]
+    Claim(String, Box<kube::Error>),
+}
+
+impl Problem {
+    /// `None` for what is only a step on the way.
+    pub fn reason(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Invalid(_) => "InvalidSpec",
+            Self::SecretNotFound(..) => "SecretNotFound",
+            Self::CredentialsLost { .. } => "CredentialsLost",
+            Self::SharedConflict(_) => "SharedConflict",
+            Self::Held(_) => "HeldByGate",
+            Self::Delivery(engine::Error::Foreign { .. }) => "NameTaken",
+            Self::Delivery(_) | Self::Secret(_) | Self::Claim(..) => "DeliveryFailed",
+            Self::Unrecorded => return None,
+        })
+    }
+
+    /// Whether another try may succeed with nothing changed.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Delivery(error) => error.may_pass(),
+            other => matches!(other, Self::Secret(_) | Self::Claim(..)),
+        }
+    }
+}

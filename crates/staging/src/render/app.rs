@@ -1,0 +1,114 @@
+//! An environment's own Deployment, Service and Ingress.
+
+use kube::ResourceExt;
+use serde_json::{Map, Value, json};
+
+use super::instance::Instance;
+use super::{
+    ENVIRONMENT_MANAGER, Family, INSTANCE, MANAGED_BY, NAME, digest, resources, unless_empty,
+    variables,
+};
+use tidegate_api::kindling::{
+    DeploymentSpec, DevStagingEnvironment, HealthCheckType, IngressSpec, Route,
+};
+
+/// A dependency as one app sees it.
+pub struct Link {
+    pub instance: Instance,
+    pub variable: String,
+    pub database: u8,
+}
+
+/// Everything that belongs to the environment alone, its dedicated dependencies included.
+pub fn objects(
+    environment: &DevStagingEnvironment,
+    links: &[Link],
+    wait_image: &str,
+) -> Vec<Value> {
+    let (spec, name, app) = (&environment.spec, environment.name_any(), environment.app());
+    let family = Family {
+        name: &app,
+        labels: json!({NAME: name, INSTANCE: name, MANAGED_BY: ENVIRONMENT_MANAGER}),
+    };
+    let instances = || links.iter().map(|link| &link.instance);
+    let dedicated = instances().filter(|it| !it.is_shared());
+    let mut objects = Vec::from_iter(dedicated.flat_map(|it| it.objects(&name)));
+
+    let checksums = instances().filter_map(|it| Some((it.name.clone(), it.checksum()?.into())));
+    let checksum = Some(Map::from_iter(checksums)).filter(|it| !it.is_empty());
+    let pod = json!({
+        "initContainers": Vec::from_iter(instances().map(|it| it.waiter(wait_image))),
+        "containers": [container(&app, &spec.deployment, links)],
+    });
+    let replicas = spec.deployment.replicas.unwrap_or(1);
+    objects.push(family.deployment(replicas, checksum.map(digest), pod));
+
+    let target = spec.service.target_port.unwrap_or(spec.deployment.port);
+    objects.push(family.service(json!({
+        "type": spec.service.type_.unwrap_or_default(),
+        "ports": [{"name": "http", "port": spec.service.port, "targetPort": target}],
+    })));
+    let way_in = spec.ingress.as_ref().zip(environment.routes());
+    objects.extend(way_in.map(|(spec, routes)| ingress(&family, spec, &routes)));
+    objects
+}
+
+fn container(name: &str, spec: &DeploymentSpec, links: &[Link]) -> Value {
+    let injected =
+        (links.iter()).flat_map(|it| it.instance.app_variables(&it.variable, it.database));
+    let probe = probe(spec);
+    json!({
+        "name": name,
+        "image": spec.image,
+        "command": spec.command,
+        "args": spec.args,
+        "ports": [{"name": "http", "containerPort": spec.port}],
+        "env": variables(injected.collect(), spec.env.iter().map(|it| json!(it)).collect()),
+        "resources": resources(spec.resources.as_ref()),
+        "livenessProbe": probe,
+        "readinessProbe": probe,
+    })
+}
+
+fn probe(spec: &DeploymentSpec) -> Option<Value> {
+    let check = spec.health_check.as_ref()?;
+    let port = check.port.unwrap_or(spec.port);
+    let path = unless_empty(&check.path).unwrap_or("/healthz");
+    let mut probe = match check.type_.unwrap_or_default() {
+        HealthCheckType::Http => json!({"httpGet": {"path": path, "port": port}}),
+        HealthCheckType::Grpc => json!({"grpc": {"port": port}}),
+        HealthCheckType::None => return None,
+    };
+    probe["initialDelaySeconds"] = check.initial_delay_seconds.unwrap_or(5).into();
+    probe["periodSeconds"] = check.period_seconds.unwrap_or(10).into();
+    Some(probe)
+}
+
+fn ingress(family: &Family, spec: &IngressSpec, routes: &[Route]) -> Value {
+    let paths = routes.iter().map(|route| {
+        json!({
+            "path": route.path,
+            "pathType": route.path_type.unwrap_or_default(),
+            "backend": {"service": {"name": route.service, "port": {"number": route.port}}},
+        })
+    });
+    let host = unless_empty(&spec.host);
+    let tls = spec.tls.as_ref().map(|tls| {
+        let hosts = if tls.hosts.is_empty() {
+            json!(host.as_slice())
+        } else {
+            json!(tls.hosts)
+        };
+        json!([{"secretName": unless_empty(&tls.secret_name), "hosts": hosts}])
+    });
+    let body = json!({"spec": {
+        "ingressClassName": unless_empty(&spec.ingress_class_name),
+        "tls": tls,
+        "rules": [{"host": host, "http": {"paths": Vec::from_iter(paths)}}],
+    }});
+    let mut ingress = family.object("networking.k8s.io/v1", "Ingress", body);
+    if !spec.annotations.is_empty() {
+        ingress["metadata"]["annotations"] = json!(spec.annotations);
+    }
+    ingress
+}

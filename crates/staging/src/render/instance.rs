@@ -1,0 +1,230 @@
+//! One dependency's server: its credentials, its objects, and what an app needs to reach it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{
+    Data, ENVIRONMENT_MANAGER, Family, MANAGED_BY, NAME, PART_OF, digest, from_secret,
+    helper_resources, literal, resources, variables,
+};
+use crate::problem::Problem;
+use tidegate_api::kindling::{
+    COMPONENT, DATA_OF, Dependency, Extra, Recipe, SHARED_KEY, claim_of, secret_of,
+};
+
+const URL: &str = "CONNECTION_URL";
+/// Keeps those who may see a pod, but no Secret, from testing guesses against its checksum.
+const SALT: &str = "CHECKSUM_SALT";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// What the cluster holds for an instance.
+#[derive(Default)]
+pub struct Found {
+    /// Its own Secret.
+    pub stored: Data,
+    /// The settings that its `env` takes from other Secrets.
+    pub borrowed: Data,
+    pub has_claim: bool,
+}
+
+pub struct Instance {
+    pub name: String,
+    /// For a shared instance, the keys that record who uses it and how.
+    pub record: Data,
+    dependency: Dependency,
+    recipe: Recipe,
+    settings: Data,
+}
+
+impl Instance {
+    /// A setting is what the spec says, else what it has been, else its default or new.
+    pub fn new(
+        name: String,
+        dependency: &Dependency,
+        found: &Found,
+        generate: fn() -> String,
+    ) -> Result<Self, Problem> {
+        let recipe = dependency.type_.recipe();
+        let stored = |key: &str| found.stored.get(key).filter(|it| !it.is_empty()).cloned();
+        let mut settings = Data::new();
+        for &(key, default) in recipe.settings {
+            let given = dependency.env.iter().find(|it| it.name == key);
+            let given = given.map(|it| found.borrowed.get(key).unwrap_or(&it.value).clone());
+            let value = match given.or(stored(key)).or(default.map(String::from)) {
+                Some(value) => value,
+                // A new password would not open the old data.
+                None if found.has_claim => {
+                    let (claim, secret) = (claim_of(&name), secret_of(&name));
+                    return Err(Problem::CredentialsLost { claim, secret, key });
+                }
+                None => generate(),
+            };
+            settings.insert(key.into(), value);
+        }
+        if !settings.is_empty() {
+            settings.insert(SALT.into(), stored(SALT).unwrap_or_else(generate));
+        }
+        Ok(Self {
+            name,
+            record: Data::new(),
+            dependency: dependency.clone(),
+            recipe,
+            settings,
+        })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.dependency.shared
+    }
+
+    /// Changes with anything that a pod takes from the Secret.
+    pub fn checksum(&self) -> Option<String> {
+        let values = self.values().into_iter();
+        let fields = values.map(|(key, value)| (key, value.into())).collect();
+        (!self.settings.is_empty()).then(|| digest(fields))
+    }
+
+    /// The variables of an app that wants the URL in `variable`.
+    pub fn app_variables(&self, variable: &str, database: u8) -> Vec<Value> {
+        let (secret, template) = (secret_of(&self.name), self.recipe.url.1);
+        let url = if self.settings.keys().any(|key| template.contains(key)) {
+            from_secret(variable, &secret, URL)
+        } else {
+            literal(variable, &self.fill(template, database))
+        };
+        let extras = self.recipe.extras.iter().map(|(name, extra)| match extra {
+            Extra::Setting(key) => from_secret(name, &secret, key),
+            Extra::Template(template) => literal(name, &self.fill(template, database)),
+        });
+        std::iter::once(url).chain(extras).collect()
+    }
+
+    /// An init container that ends when the server answers.
+    pub fn waiter(&self, image: &str) -> Value {
+        let name = if self.is_shared() {
+            &self.name
+        } else {
+            self.recipe.name
+        };
+        let (host, port) = (&self.name, self.dependency.port());
+        let script = format!("until nc -z -w 2 {host} {port}; do sleep 2; done");
+        json!({
+            "name": format!("wait-for-{name}"),
+            "image": image,
+            "command": ["sh", "-c", script],
+            "resources": helper_resources("100m", "32Mi"),
+        })
+    }
+
+    pub fn objects(&self, environment: &str) -> Vec<Value> {
+        let mut labels = json!({
+            NAME: self.name,
+            COMPONENT: self.recipe.name,
+            PART_OF: environment,
+            MANAGED_BY: ENVIRONMENT_MANAGER,
+        });
+        if let Some(key) = self.dependency.key() {
+            labels[PART_OF] = "shared".into();
+            labels[SHARED_KEY] = key.into();
+        }
+        let mut objects = self.storage(labels.clone());
+        let family = Family {
+            name: &self.name,
+            labels,
+        };
+        let main = (self.recipe.name, self.dependency.port(), self.recipe.port);
+        let others = self.recipe.other_ports.iter();
+        let ports = std::iter::once(main).chain(others.map(|&(name, port)| (name, port, port)));
+        let (outer, inner): (Vec<_>, Vec<_>) = ports
+            .map(|(name, port, target)| {
+                (
+                    json!({"name": name, "port": port, "targetPort": target}),
+                    json!({"name": name, "containerPort": target}),
+                )
+            })
+            .unzip();
+        let mut deployment = family.deployment(1, self.checksum(), self.pod(inner));
+        // Two servers must never share the files, or the traffic.
+        deployment["spec"]["strategy"] = json!({"type": "Recreate"});
+        objects.extend([family.service(json!({"ports": outer})), deployment]);
+        objects
+    }
+
+    /// The Secret, and the claim of a type that has one.
+    fn storage(&self, mut labels: Value) -> Vec<Value> {
+        let size = self.dependency.storage();
+        if size.is_some() {
+            labels[DATA_OF] = self.name.as_str().into();
+        }
+        let object = |name: &str, kind, body| {
+            let labels = labels.clone();
+            Family { name, labels }.object("v1", kind, body)
+        };
+        let values = self.values().into_iter().chain(self.record.clone());
+        let data = Data::from_iter(values.map(|(key, value)| (key, BASE64_STANDARD.encode(value))));
+        let secret = object(&secret_of(&self.name), "Secret", json!({"data": data}));
+        let claim = size.map(|size| {
+            let spec = json!({
+                "accessModes": ["ReadWriteOnce"],
+                "resources": {"requests": {"storage": size}},
+            });
+            let name = claim_of(&self.name);
+            object(&name, "PersistentVolumeClaim", json!({"spec": spec}))
+        });
+        std::iter::once(secret).chain(claim).collect()
+    }
+
+    fn pod(&self, ports: Vec<Value>) -> Value {
+        let (recipe, secret) = (&self.recipe, secret_of(&self.name));
+        let settings = recipe.settings.iter();
+        let mut ours = Vec::from_iter(settings.map(|(key, _)| from_secret(key, &secret, key)));
+        let fixed = recipe.env.iter();
+        ours.extend(fixed.map(|(name, template)| literal(name, &self.fill(template, 0))));
+        let theirs = self.dependency.env.iter();
+        let theirs = theirs.filter(|it| !recipe.is_setting(&it.name));
+        // A volume's root may hold lost+found, and some servers refuse a folder that is not empty.
+        let mount = |path| json!([{"name": "data", "mountPath": path, "subPath": "data"}]);
+        let claim = json!({"claimName": claim_of(&self.name)});
+        json!({
+            "automountServiceAccountToken": false,
+            // Some images take a variable such as KAFKA_PORT for a setting.
+            "enableServiceLinks": false,
+            "securityContext": recipe.group.map(|group| json!({"fsGroup": group})),
+            "volumes": recipe.data.map(|_| json!([{"name": "data", "persistentVolumeClaim": claim}])),
+            "containers": [{
+                "name": recipe.name,
+                "image": self.dependency.image(),
+                "args": recipe.args,
+                "ports": ports,
+                "env": variables(ours, theirs.map(|it| json!(it)).collect()),
+                "resources": resources(self.dependency.resources.as_ref()),
+                "readinessProbe": {"tcpSocket": {"port": recipe.port}, "periodSeconds": 2},
+                "volumeMounts": recipe.data.map(mount),
+            }],
+        })
+    }
+
+    fn values(&self) -> Data {
+        let mut values = self.settings.clone();
+        values.insert(URL.into(), self.fill(self.recipe.url.1, 0));
+        values
+    }
+
+    /// An escaped value has no brace, so no later replacement can see into it.
+    fn fill(&self, template: &str, database: u8) -> String {
+        let text = template
+            .replace("{address}", &format!("{{host}}:{}", self.dependency.port()))
+            .replace("{host}", &self.name)
+            .replace("{database}", &database.to_string());
+        self.settings.iter().fold(text, |text, (key, value)| {
+            let escaped = utf8_percent_encode(value, RESERVED).to_string();
+            text.replace(&format!("{{{key}}}"), &escaped)
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What a shared instance is, when several environments each describe it.
+//!
+//! Its Secret records the description that it runs with. That one holds for as long as any
+//! environment still gives it, and otherwise the oldest environment's does.
+
+use kube::ResourceExt;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Data, digest, resources};
+use crate::problem::Problem;
+use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
+
+const TYPE: &str = "SHARED_TYPE";
+const SPEC: &str = "SHARED_SPEC";
+const DATABASE: &str = "SHARED_DATABASE_";
+
+/// One environment's place in a shared instance.
+#[derive(Debug)]
+pub struct Share<'a> {
+    /// The description to run, the same for every environment that agrees with it.
+    pub server: &'a Dependency,
+    pub record: Data,
+    pub database: u8,
+}
+
+/// `others` are the namespace's other environments, and `stored` is the instance's Secret.
+pub fn join<'a>(
+    environment: &'a DevStagingEnvironment,
+    wanted: &'a Dependency,
+    others: &[&'a DevStagingEnvironment],
+    stored: &Data,
+) -> Result<Share<'a>, Problem> {
+    let (instance, recipe) = (wanted.instance(""), wanted.type_.recipe());
+    let conflict = |text: String| Err(Problem::SharedConflict(format!("{instance} {text}")));
+    let has_type =
+        |it: &Dependency| (stored.get(TYPE)).is_none_or(|name| name == it.type_.recipe().name);
+    if !has_type(wanted) {
+        return conflict(format!(
+            "is not of the type {}; set another sharedKey",
+            recipe.name
+        ));
+    }
+    let users = others.iter().copied();
+    let users = users.filter_map(|other| Some((other, other.share_of(&instance)?)));
+    let mut users = Vec::from_iter(users.filter(|(_, it)| has_type(it)));
+    users.push((environment, wanted));
+    let first = users.iter().copied().min_by_key(|(user, it)| {
+        let is_running = stored.get(SPEC) == Some(&digest(description(it)));
+        (!is_running, user.creation_timestamp(), user.name_any())
+    });
+    let (author, server) = first.unwrap_or((environment, wanted));
+
+    let (ours, theirs) = (description(wanted), description(server));
+    let differing = ours
+        .iter()
+        .filter(|(key, it)| theirs.get(*key) != Some(*it));
+    let differing = Vec::from_iter(differing.map(|(key, _)| key.as_str()));
+    if !differing.is_empty() {
+        return conflict(format!(
+            "follows the environment {}, which differs in {}; match it, or set another sharedKey",
+            author.name_any(),
+            differing.join(", ")
+        ));
+    }
+
+    let mut record = stored.clone();
+    record.retain(|key, _| key.starts_with(DATABASE));
+    record.insert(TYPE.into(), recipe.name.into());
+    record.insert(SPEC.into(), digest(theirs));
+    let mut database = 0;
+    if recipe.databases > 0 {
+        let name = environment.name_any();
+        let is_user = |name: &str| users.iter().any(|(user, _)| user.name_any() == name);
+        let Some(free) = pick_database(&name, recipe.databases, &record, is_user) else {
+            let count = recipe.databases;
+            return conflict(format!(
+                "has all its {count} databases in use; set another sharedKey"
+            ));
+        };
+        record.insert(format!("{DATABASE}{free}"), name);
+        database = free;
+    }
+    Ok(Share {
+        server,
+        record,
+        database,
+    })
+}
+
+/// The one that it has, else one that was never used, else one whose user has left.
+fn pick_database(
+    name: &str,
+    count: u8,
+    record: &Data,
+    is_user: impl Fn(&str) -> bool,
+) -> Option<u8> {
+    let start = Sha256::digest(name)[0] % count;
+    let holder = |number: &u8| record.get(&format!("{DATABASE}{number}"));
+    let numbers = || (start..count).chain(0..start);
+    (numbers().find(|it| holder(it).is_some_and(|holder| holder == name)))
+        .or_else(|| numbers().find(|it| holder(it).is_none()))
+        .or_else(|| numbers().find(|it| holder(it).is_some_and(|holder| !is_user(holder))))
+}
+
+/// The fields on which its users must agree, with their defaults.
+fn description(dependency: &Dependency) -> Map<String, Value> {
+    let mut env = dependency.env.clone();
+    env.sort_by(|a, b| a.name.cmp(&b.name));
+    let fields = [
+        ("type", json!(dependency.type_)),
+        ("image or version", json!(dependency.image())),
+        ("port", json!(dependency.port())),
+        ("storageSize", json!(dependency.storage())),
+        ("env", json!(env)),
+        ("resources", resources(dependency.resources.as_ref())),
+    ];
+    Map::from_iter(fields.map(|(name, value)| (name.into(), value)))
+}

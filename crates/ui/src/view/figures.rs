@@ -1,0 +1,47 @@
+//! The records behind deployment frequency, failure rate and time to restore.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use tidegate_api::tidegate::{ReleaseOutcome, ReleaseRecord};
+
+/// Four weeks from the start of a day, in any time zone. The page cuts it to its own.
+const PERIOD: SignedDuration = SignedDuration::from_hours(29 * 24);
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Deployment {
+    pub at: Timestamp,
+    pub failed: bool,
+    /// From the failure until a later release was healthy. Of several failures
+    /// in a row, the first has it.
+    pub restore_seconds: Option<i64>,
+}
+
+/// The recent releases of one workload, which are given newest first.
+pub fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment> {
+    let mut found: Vec<Deployment> = Vec::new();
+    let mut outage: Option<(usize, Timestamp)> = None;
+    // Nobody saw how the revisions that were found at install fared.
+    for record in releases.iter().rev().filter(|it| !it.seeded) {
+        let succeeded = record
+            .ended_at
+            .filter(|_| record.outcome == Some(ReleaseOutcome::Succeeded));
+        if let Some(healthy) = record.healthy_since.or(succeeded)
+            && let Some((index, since)) = outage.take()
+        {
+            found[index].restore_seconds = Some(healthy.duration_since(since).as_secs().max(0));
+        }
+        if record.failed() {
+            let since = record.unavailable_since.or(record.ended_at);
+            outage.get_or_insert((found.len(), since.unwrap_or(record.released_at)));
+        }
+        found.push(Deployment {
+            at: record.released_at,
+            failed: record.failed(),
+            restore_seconds: None,
+        });
+    }
+    found.retain(|it| now.duration_since(it.at) < PERIOD);
+    found
+}

@@ -1,0 +1,300 @@
+//! Sorts the estate into apps and environments, in time linear in its size.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use kube::ResourceExt;
+
+use crate::estate::Estate;
+use crate::flow::{self, Flow, Place, Tone};
+use crate::kind::{Item, Kind};
+use crate::violation::Violation;
+use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
+use tidegate_api::keys;
+use tidegate_api::tidegate::{ReleaseHistorySpec, ReleaseOutcome, ReleaseRecord};
+use tidegate_policy::{FactKind, Snapshot};
+
+/// Longer chains of environments, and cycles, are ordered by name from here on.
+const MAX_DEPTH: usize = 16;
+
+pub type Apps<'a> = BTreeMap<&'a str, App<'a>>;
+
+#[derive(Default)]
+pub struct App<'a> {
+    pub cells: BTreeMap<&'a str, Cell<'a>>,
+    pub pipelines: Vec<(&'a Pipeline, Vec<Arc<Bundle>>)>,
+    pub violations: Vec<&'a Violation>,
+}
+
+/// An app in one environment. Both lists start with what most needs a look.
+#[derive(Default)]
+pub struct Cell<'a> {
+    pub workloads: Vec<Workload<'a>>,
+    pub flows: Vec<Cow<'a, Flow>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Workload<'a> {
+    pub namespace: &'a str,
+    pub history: &'a ReleaseHistorySpec,
+    pub release: &'a ReleaseRecord,
+    /// A newer release upstream, and the environment that has it.
+    pub ahead: Option<(&'a str, &'a ReleaseRecord)>,
+}
+
+impl Workload<'_> {
+    pub fn health(&self) -> (Tone, &'static str) {
+        match self.history.deleted_at {
+            Some(_) => (Tone::Idle, "Deleted"),
+            None => health(self.release),
+        }
+    }
+}
+
+pub fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
+    match release.outcome {
+        Some(ReleaseOutcome::Failed) => (Tone::Bad, "Failed"),
+        Some(ReleaseOutcome::Succeeded) => (Tone::Good, "Succeeded"),
+        Some(ReleaseOutcome::Superseded) => (Tone::Idle, "Superseded"),
+        Some(ReleaseOutcome::Deleted) => (Tone::Idle, "Deleted"),
+        None if release.unavailable_since.is_some() => (Tone::Bad, "Unavailable"),
+        None if release.idle_since.is_some() => (Tone::Idle, "Idle"),
+        None if release.healthy_since.is_some() => (Tone::Good, "Healthy"),
+        None => (Tone::Busy, "Not yet healthy"),
+    }
+}
+
+impl Cell<'_> {
+    pub fn is_failing(&self) -> bool {
+        self.workloads.iter().any(|it| it.health().0 == Tone::Bad)
+            || self.flows.iter().any(|it| it.tone == Tone::Bad)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.workloads.iter().any(|it| it.ahead.is_some())
+            || (self.flows.iter()).any(|it| matches!(it.tone, Tone::Held | Tone::Busy))
+    }
+}
+
+pub fn apps(estate: &Estate) -> Apps<'_> {
+    let mut apps = Apps::new();
+    let (mut owners, mut running) = (HashMap::new(), HashSet::new());
+    for (namespace, item) in estate.items(Kind::HISTORY) {
+        if let Item::History(history) = item
+            && let Some(release) = history.releases.first()
+        {
+            let (app, workload) = (history.app.as_str(), &history.workload);
+            owners.insert((namespace, &*workload.kind, &*workload.name), app);
+            running.insert((namespace, app, release.version.as_str()));
+            let cell = cell(&mut apps, app, &history.environment);
+            cell.workloads.push(Workload {
+                namespace,
+                history,
+                release,
+                ahead: None,
+            });
+        }
+    }
+    for flow in flows(estate, &running) {
+        let deployed = flow.workloads.iter();
+        let deployed = deployed.map(|it| (&*it.namespace, &*it.kind, &*it.name));
+        let mut names = BTreeSet::from_iter(deployed.filter_map(|it| owners.get(&it).copied()));
+        if names.is_empty() {
+            names.insert(&flow.app);
+        }
+        let environment = environment_of(flow, estate);
+        for name in names {
+            cell(&mut apps, name, environment)
+                .flows
+                .push(explained(flow, environment, estate));
+        }
+    }
+    add_pipelines(estate, &mut apps);
+    for it in violations(estate) {
+        if let Some(app) = apps.get_mut(it.app.as_str()) {
+            app.violations.push(it);
+        }
+    }
+    apps.values_mut()
+        .for_each(|app| arrange(app, &estate.snapshot));
+    apps
+}
+
+pub fn violations(estate: &Estate) -> impl Iterator<Item = &Violation> {
+    estate.items(Kind::Report).flat_map(|(_, item)| match item {
+        Item::Violations(found) => found.listed.as_slice(),
+        _ => &[],
+    })
+}
+
+fn cell<'m, 'a>(apps: &'m mut Apps<'a>, app: &'a str, environment: &'a str) -> &'m mut Cell<'a> {
+    let cells = &mut apps.entry(app).or_default().cells;
+    cells.entry(environment).or_default()
+}
+
+/// Every delivery, and of each lifecycle one version: the one that is `running` in its namespace
+/// and app, which after a rollback is not the newest, or else the newest.
+fn flows<'a>(estate: &'a Estate, running: &HashSet<(&str, &str, &str)>) -> Vec<&'a Flow> {
+    let runs = |it: &Flow| running.contains(&(&*it.namespace, &*it.app, &*it.version));
+    let mut newest = BTreeMap::new();
+    for kind in Kind::all().filter(|it| !matches!(it, Kind::Fact(_))) {
+        for (namespace, item) in estate.items(kind) {
+            if let Item::Flow(flow) = item {
+                let known = newest
+                    .entry((kind, namespace, &flow.name))
+                    .or_insert(&**flow);
+                if (runs(known), known.rank()) < (runs(flow), flow.rank()) {
+                    *known = flow;
+                }
+            }
+        }
+    }
+    newest.into_values().collect()
+}
+
+fn environment_of<'a>(flow: &'a Flow, estate: &'a Estate) -> &'a str {
+    let snapshot = &estate.snapshot;
+    match &flow.place {
+        Place::Home => snapshot.environment(&flow.namespace),
+        Place::Namespace(name) => snapshot.environment(name),
+        Place::Remote => &flow.cluster,
+        Place::Fleet(namespace) => match estate.get(Kind::FleetCluster, namespace, &flow.cluster) {
+            Some(Item::Environment(name)) if !name.is_empty() => name,
+            _ => snapshot.environment(namespace),
+        },
+    }
+}
+
+/// A Fleet deployment knows that it is held, and its Bundle knows why.
+fn explained<'a>(flow: &'a Flow, environment: &str, estate: &Estate) -> Cow<'a, Flow> {
+    let mut shown = Cow::Borrowed(flow);
+    if flow.tone == Tone::Held
+        && matches!(flow.place, Place::Fleet(_))
+        && let Some(Item::Holds(holds)) = estate.get(Kind::FleetBundle, &flow.namespace, &flow.name)
+        && let Some((_, message)) = holds.iter().find(|(name, _)| name == environment)
+    {
+        shown.to_mut().message.clone_from(message);
+    }
+    shown
+}
+
+fn pipelines(estate: &Estate) -> impl Iterator<Item = (&str, &Pipeline)> {
+    let items = estate.items(Kind::Fact(FactKind::Pipeline));
+    items.filter_map(|(namespace, item)| match item {
+        Item::Pipeline(pipeline) => Some((namespace, &**pipeline)),
+        _ => None,
+    })
+}
+
+/// As for gates, a Pipeline's name is its app's.
+fn add_pipelines<'a>(estate: &'a Estate, apps: &mut Apps<'a>) {
+    let mut bundles = HashMap::<_, Vec<_>>::new();
+    for (namespace, item) in estate.items(Kind::Fact(FactKind::Bundle)) {
+        if let Item::Bundle(bundle) = item {
+            let key = (namespace, bundle.spec.pipeline.as_str());
+            bundles.entry(key).or_default().push(bundle.clone());
+        }
+    }
+    for (namespace, pipeline) in pipelines(estate) {
+        let name = pipeline.metadata.name.as_deref().unwrap_or_default();
+        let mut own = bundles.remove(&(namespace, name)).unwrap_or_default();
+        own.sort_by_cached_key(|it| {
+            Reverse((it.creation_timestamp().map(|at| at.0), it.name_any()))
+        });
+        for environment in &pipeline.spec.environments {
+            let flow = flow::of_promotion(pipeline, &own, &environment.name);
+            cell(apps, name, &environment.name)
+                .flows
+                .extend(flow.map(Cow::Owned));
+        }
+        apps.entry(name)
+            .or_default()
+            .pipelines
+            .push((pipeline, own));
+    }
+}
+
+fn listed<'a>(snapshot: &'a Snapshot, namespace: &str, key: &str) -> Vec<&'a str> {
+    let list = snapshot.namespace_annotation(namespace, key);
+    let items = list.unwrap_or_default().split(',').map(str::trim);
+    items.filter(|it| !it.is_empty()).collect()
+}
+
+/// Finds the releases that are ahead upstream, and sorts each cell.
+fn arrange<'a>(app: &mut App<'a>, snapshot: &'a Snapshot) {
+    let mut namesakes = HashMap::<_, Vec<_>>::new();
+    for it in app.cells.values().flat_map(|it| &it.workloads) {
+        let key = (it.history.environment.as_str(), &it.history.workload);
+        namesakes.entry(key).or_default().push(*it);
+    }
+    for cell in app.cells.values_mut() {
+        for here in cell
+            .workloads
+            .iter_mut()
+            .filter(|it| it.history.deleted_at.is_none())
+        {
+            let history = here.history;
+            let trusted = listed(snapshot, here.namespace, keys::UPSTREAM_NAMESPACES);
+            let upstreams = listed(snapshot, here.namespace, keys::UPSTREAM).into_iter();
+            here.ahead = upstreams
+                .filter_map(|name| namesakes.get(&(name, &history.workload)))
+                .flatten()
+                .filter(|it| trusted.is_empty() || trusted.contains(&it.namespace))
+                .filter(|it| it.history.deleted_at.is_none() && !it.release.failed())
+                .filter(|it| {
+                    let mut earlier = it.history.releases.iter();
+                    it.release.released_at >= here.release.released_at
+                        || earlier.any(|had| had.images == here.release.images)
+                })
+                .filter(|it| {
+                    history
+                        .releases
+                        .iter()
+                        .all(|had| had.images != it.release.images)
+                })
+                .max_by_key(|it| it.release.released_at)
+                .map(|it| (it.history.environment.as_str(), it.release));
+        }
+        let urgency = |it: &Workload| {
+            let tone = it.health().0;
+            Reverse((
+                tone == Tone::Bad,
+                it.ahead.is_some(),
+                tone,
+                it.release.released_at,
+            ))
+        };
+        cell.workloads.sort_by_key(urgency);
+        cell.flows.sort_by_key(|it| Reverse(it.tone));
+    }
+}
+
+/// `names` in the order in which a release meets them, as far as Namespaces and Pipelines tell.
+pub fn in_order<'a>(estate: &Estate, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let (snapshot, mut edges) = (&estate.snapshot, BTreeSet::new());
+    for namespace in snapshot.namespace_names() {
+        let upstreams = listed(snapshot, namespace, keys::UPSTREAM).into_iter();
+        edges.extend(upstreams.map(|from| (from, snapshot.environment(namespace))));
+    }
+    for (_, pipeline) in pipelines(estate) {
+        let environments = &pipeline.spec.environments;
+        if let Ok(graph) = EnvironmentGraph::new(environments) {
+            for to in environments.iter().map(|it| it.name.as_str()) {
+                edges.extend(graph.upstreams(to).into_iter().map(|from| (from, to)));
+            }
+        }
+    }
+    let mut depths = HashMap::<&str, usize>::new();
+    for _ in 0..MAX_DEPTH {
+        for (from, to) in &edges {
+            let after = depths.get(from).map_or(1, |it| it + 1).min(MAX_DEPTH);
+            let depth = depths.entry(to).or_default();
+            *depth = after.max(*depth);
+        }
+    }
+    let mut names = Vec::from_iter(BTreeSet::from_iter(names));
+    names.sort_by_key(|it| (depths.get(it).copied(), it.starts_with("prod")));
+    names
+}

@@ -1,0 +1,272 @@
+//! Table tests of the views, from stored objects to what the page is given.
+
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+
+use super::playground::{self, Trial};
+use super::*;
+use crate::estate::{Access, Source, Update};
+use crate::kind::Kind;
+use tidegate_offline::User;
+use tidegate_policy::Settings;
+
+const FRIDAY: &str = "2027-01-08T12:00:00Z";
+const SATURDAY: &str = "2027-01-09T12:00:00Z";
+
+const PLACES: &str = "
+{apiVersion: v1, kind: Namespace, metadata: {name: dry, labels: {tidegate.io/environment: test}}}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop, labels: {tidegate.io/environment: live}, annotations: {tidegate.io/upstream: test}}
+";
+
+fn time(text: &str) -> Timestamp {
+    text.parse().unwrap()
+}
+
+fn estate(parts: &[&str]) -> Estate {
+    let mut estate = Estate::new(Settings::default().into());
+    let text = parts.join("\n---\n");
+    for document in tidegate_api::documents::parse_documents("test", text.as_bytes()).unwrap() {
+        let object = document.object;
+        let is_its = |kind: &Kind| {
+            let resource = kind.resource();
+            object["kind"] == resource.kind && object["apiVersion"] == resource.api_version
+        };
+        let kind = Kind::all().find(is_its).unwrap();
+        let entry = kind.read(&object, &Settings::default());
+        estate.apply(&Source::of(kind), Update::Changed(entry));
+    }
+    estate
+}
+
+fn gate(name: &str, expression: &str) -> String {
+    let metadata = json!({"name": name, "namespace": "platform-policies", "labels": {"kardinal.io/applies-to": "live"}});
+    let spec = json!({"expression": expression, "message": name});
+    json!({"apiVersion": "kardinal.io/v1alpha1", "kind": "PolicyGate", "metadata": metadata, "spec": spec}).to_string()
+}
+
+fn healthy(version: &str, since: &str) -> Json {
+    json!({"images": [format!("cart:{version}")], "version": version, "releasedAt": since, "healthySince": since})
+}
+
+fn history(namespace: &str, app: &str, releases: &[Json]) -> String {
+    let environment = if namespace == "shop" { "live" } else { "test" };
+    json!({"apiVersion": "tidegate.io/v1alpha1", "kind": "ReleaseHistory",
+        "metadata": {"name": app, "namespace": namespace},
+        "spec": {"workload": {"kind": "Deployment", "name": app}, "app": app, "environment": environment, "releases": releases}})
+    .to_string()
+}
+
+fn filter(fields: Json) -> Filter {
+    serde_json::from_value(fields).unwrap()
+}
+
+#[test]
+fn a_gated_environment_keeps_its_heading_among_many() {
+    let releases = [healthy("1", FRIDAY)];
+    let mut parts = Vec::from_iter((0..20).map(|index| {
+        let name = format!("branch-{index}");
+        history(&name, "cart", &releases).replace("\"test\"", &format!("{name:?}"))
+    }));
+    parts.extend([history("shop", "cart", &releases), gate("freeze", "false")]);
+    let estate = estate(&Vec::from_iter(parts.iter().map(String::as_str)));
+    let columns = &overview(&estate, &filter(json!({})), time(FRIDAY))["columns"];
+    assert_eq!(columns["total"], 21);
+    assert_eq!(columns["items"][0]["environment"], "live");
+}
+
+#[test]
+fn a_version_that_is_ahead_upstream_shows_what_holds_it() {
+    let estate = estate(&[
+        PLACES,
+        &gate("soak", "bundle.upstreamSoakMinutes >= 30"),
+        &gate("by-ci", "release.user == 'ci'"),
+        &history("shop", "cart", &[healthy("1", "2027-01-01T00:00:00Z")]),
+        &history("dry", "cart", &[healthy("2", "2027-01-08T11:50:00Z")]),
+    ]);
+    let page = overview(&estate, &Filter::default(), time(FRIDAY));
+    assert_eq!(page["environments"], json!(["test", "live"]));
+    assert_eq!(page["counts"]["waiting"], 1);
+    let [test, live] =
+        [0, 1].map(|it| &page["apps"][0]["cells"]["items"][it]["workloads"]["items"][0]);
+    assert_eq!(test["soakMinutes"], 10);
+    assert_eq!(live["ahead"], json!({"from": "test", "version": "2"}));
+    assert_eq!(live["next"]["opensAt"], "2027-01-08T12:20:00Z");
+    let closed = live["next"]["closed"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(closed.iter().map(|it| &it["name"])),
+        ["soak"]
+    );
+}
+
+#[test]
+fn a_version_that_was_rolled_back_or_overtaken_is_not_ahead() {
+    let (old, new) = (
+        healthy("1", "2027-01-01T00:00:00Z"),
+        healthy("2", "2027-01-02T00:00:00Z"),
+    );
+    for live in [
+        vec![old, new.clone()],
+        vec![healthy("hotfix", "2027-01-03T00:00:00Z")],
+    ] {
+        let upstream = history("dry", "cart", std::slice::from_ref(&new));
+        let estate = estate(&[PLACES, &history("shop", "cart", &live), &upstream]);
+        let page = overview(&estate, &Filter::default(), time(FRIDAY));
+        assert_eq!(page["counts"]["waiting"], 0);
+    }
+}
+
+#[test]
+fn a_version_stays_ahead_when_an_older_one_is_promoted() {
+    let upstream = [
+        healthy("3", "2027-01-02T00:00:00Z"),
+        healthy("2", "2027-01-01T00:00:00Z"),
+    ];
+    let live = history("shop", "cart", &[healthy("2", "2027-01-03T00:00:00Z")]);
+    let estate = estate(&[PLACES, &live, &history("dry", "cart", &upstream)]);
+    assert_eq!(
+        overview(&estate, &Filter::default(), time(FRIDAY))["counts"]["waiting"],
+        1
+    );
+}
+
+#[test]
+fn a_gate_that_only_the_running_version_fails_closes_nothing() {
+    let live = history("shop", "cart", &[healthy("latest", FRIDAY)]);
+    let estate = estate(&[
+        PLACES,
+        &gate("pinned", "release.version != 'latest'"),
+        &live,
+    ]);
+    let page = overview(&estate, &Filter::default(), time(FRIDAY));
+    let next = &page["apps"][0]["cells"]["items"][0]["workloads"]["items"][0]["next"];
+    assert_eq!(next["closed"], json!([]));
+}
+
+#[test]
+fn the_overview_is_searched_and_paged() {
+    let apps = (0..120).map(|it| history("dry", &format!("app-{it:03}"), &[healthy("1", FRIDAY)]));
+    let estate = estate(&[&Vec::from_iter(apps).join("\n---\n")]);
+    for (query, first, shown, total) in [
+        (json!({}), "app-000", 50, 120),
+        (json!({"page": "x"}), "app-000", 50, 120),
+        (json!({"page": "9"}), "app-100", 20, 120),
+        (json!({"q": "APP-11 cart:1"}), "app-110", 10, 10),
+    ] {
+        let page = overview(&estate, &filter(query), time(FRIDAY));
+        assert_eq!(page["apps"][0]["name"], first);
+        assert_eq!(page["apps"].as_array().unwrap().len(), shown);
+        assert_eq!(page["paging"]["total"], total);
+    }
+}
+
+#[test]
+fn the_calendar_has_weekends_and_blackouts_to_the_second() {
+    let estate = estate(&[
+        PLACES,
+        &gate("weekend", "!schedule.isWeekend"),
+        &gate("freeze", "!changewindow.isBlocked('sale')"),
+        &gate("soak", "bundle.upstreamSoakMinutes >= 30"),
+        "{apiVersion: kardinal.io/v1alpha1, kind: ChangeWindow, metadata: {name: sale},
+          spec: {type: blackout, start: '2027-01-12T09:30:00Z', end: '2027-01-13T10:00:00Z'}}",
+    ]);
+    let page = gates(&estate, &Filter::default(), time(SATURDAY));
+    assert_eq!(page["calendars"]["total"], 1);
+    let calendar = &page["calendars"]["items"][0];
+    assert_eq!(
+        calendar["timed"][0]["closed"],
+        json!([["2027-01-12T09:30:00Z", "2027-01-13T10:00:00Z"]])
+    );
+    assert_eq!(
+        calendar["timed"][1]["closed"][0],
+        json!([SATURDAY, "2027-01-11T00:00:00Z"])
+    );
+    assert_eq!(
+        calendar["timed"][1]["closed"][1],
+        json!(["2027-01-16T00:00:00Z", "2027-01-18T00:00:00Z"])
+    );
+    assert_eq!(calendar["others"][0]["name"], "soak");
+}
+
+#[test]
+fn an_override_shows_until_the_installs_cap() {
+    let estate = estate(&["{apiVersion: tidegate.io/v1alpha1, kind: GateOverride,
+        metadata: {name: o, namespace: shop, creationTimestamp: '2027-01-08T00:00:00Z'},
+        spec: {reason: fire, expiresAt: '2028-01-01T00:00:00Z'}}"]);
+    let at = |now| gates(&estate, &Filter::default(), time(now))["overrides"].take();
+    assert_eq!(at(FRIDAY)["items"][0]["until"], "2027-01-09T00:00:00Z");
+    assert_eq!(at(SATURDAY)["total"], 0);
+}
+
+#[test]
+fn time_to_restore_runs_from_the_first_failure_to_the_next_healthy_release() {
+    let failed = |at| json!({"images": [], "releasedAt": at, "endedAt": at, "outcome": "Failed"});
+    let releases = [
+        healthy("3", "2027-01-05T02:00:00Z"),
+        failed("2027-01-05T01:00:00Z"),
+        failed("2027-01-05T00:00:00Z"),
+        json!({"images": [], "releasedAt": "2027-01-04T00:00:00Z", "seeded": true}),
+        healthy("0", "2026-01-01T00:00:00Z"),
+    ];
+    let estate = estate(&[&history("shop", "cart", &releases)]);
+    let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
+    let found = page["figures"]["deployments"].as_array().unwrap().iter();
+    let found = Json::from_iter(found.map(|it| json!([it["failed"], it["restoreSeconds"]])));
+    assert_eq!(found, json!([[true, 7200], [true, null], [false, null]]));
+}
+
+#[test]
+fn a_delivery_joins_the_app_of_its_workloads_and_shows_no_secret() {
+    let estate = estate(&[
+        PLACES,
+        &history("shop", "cart", &[healthy("1", FRIDAY)]),
+        "{apiVersion: cd.wardn.space/v1alpha1, kind: App, metadata: {name: from-git, namespace: dry},
+          spec: {destination: {namespace: shop}, notifications: {slack: {webhookURL: hush}}},
+          status: {resources: [{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: cart}],
+            conditions: [{type: Ready, status: 'False', reason: HeldByGate, message: held by freeze}]}}",
+    ]);
+    let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
+    let delivery = &page["deliveries"]["items"][0];
+    assert_eq!(delivery["environment"], "live");
+    assert_eq!(delivery["flow"]["tone"], "held");
+    assert!(!page.to_string().contains("hush"));
+}
+
+#[test]
+fn a_lost_watch_keeps_what_it_saw_and_a_refused_one_does_not() {
+    let mut estate = estate(&[&history("shop", "cart", &[healthy("1", FRIDAY)])]);
+    for (access, total) in [(Access::Lost("down".into()), 1), (Access::Refused, 0)] {
+        estate.apply(&Source::of(Kind::HISTORY), Update::Access(access));
+        let page = overview(&estate, &Filter::default(), time(FRIDAY));
+        assert_eq!(page["paging"]["total"], total);
+    }
+    assert_eq!(status(&estate, "")["sources"][0]["access"], "refused");
+}
+
+#[test]
+fn the_playground_names_what_is_wrong_with_its_input() {
+    const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}";
+    let swollen = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(11));
+    let many = [POD; 11].join("\n---\n");
+    let (good, bad) = (gate("g", "true"), gate("g", "schedule.isWeeknd"));
+    for (manifest, gates, reason) in [
+        ("", &*good, "manifest: paste an object"),
+        (POD, "", "gates: paste a PolicyGate"),
+        (POD, &*bad, "isWeeknd"),
+        ("kind: [", &*good, "manifest: "),
+        (&*many, &*good, "limit of 10 objects"),
+        (&*swollen, &*good, "aliases expand"),
+    ] {
+        let trial = Trial {
+            manifest: manifest.into(),
+            gates: gates.into(),
+            ..Trial::default()
+        };
+        let caller = (&User::default(), &[][..]);
+        let error = playground::judge(trial, &estate(&[]).snapshot, caller, time(FRIDAY));
+        let error = format!("{:#}", error.unwrap_err());
+        assert!(error.contains(reason), "{error}");
+    }
+}
