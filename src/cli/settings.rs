@@ -55,6 +55,11 @@ pub struct SettingsArgs {
         default_values = keys::DEFAULT_EXEMPT_USERS)]
     exempt_users: Vec<String>,
 
+    /// Namespaces in which nothing is judged [default: those of a default install; for the webhook
+    /// and the evaluator none, since the webhook configuration leaves them out]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    exempt_namespaces: Option<Vec<String>>,
+
     /// Further kinds that the webhook configuration sends, as Kind or Kind.group
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = kind)]
     extra_kinds: Vec<String>,
@@ -66,6 +71,15 @@ pub struct SettingsArgs {
 
 impl SettingsArgs {
     pub fn settings(&self) -> Arc<Settings> {
+        self.settings_exempting(&Settings::default().exempt_namespaces)
+    }
+
+    /// For admission, which judges every namespace that its configuration sends.
+    pub fn admission_settings(&self) -> Arc<Settings> {
+        self.settings_exempting(&[])
+    }
+
+    fn settings_exempting(&self, default_namespaces: &[String]) -> Arc<Settings> {
         let listed = |items: &[String]| items.iter().filter(|it| !it.is_empty()).cloned().collect();
         Arc::new(Settings {
             policy_namespaces: listed(&self.policy_namespaces),
@@ -74,6 +88,11 @@ impl SettingsArgs {
             max_override: self.max_override,
             max_staleness: self.max_staleness,
             exempt_users: listed(&self.exempt_users),
+            exempt_namespaces: listed(
+                self.exempt_namespaces
+                    .as_deref()
+                    .unwrap_or(default_namespaces),
+            ),
             modules: listed(&self.enable),
             controller_user: self.controller_user.clone(),
             extra_kinds: listed(&self.extra_kinds),

@@ -83,6 +83,7 @@ impl Admission {
         warnings.extend(answer.warnings);
         Ok(Response {
             denial: answer.denial,
+            causes: answer.causes,
             audit: answer.audit,
             warnings,
             ..Response::default()

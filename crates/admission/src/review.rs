@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use json_patch::Patch;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
+use tidegate_policy::StatusCause;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -144,6 +145,7 @@ fn count_values(json: &[u8]) -> usize {
 #[derive(Debug, Default)]
 pub struct Response {
     pub denial: Option<String>,
+    pub causes: Vec<StatusCause>,
     pub patch: Patch,
     pub warnings: Vec<String>,
     pub audit: BTreeMap<String, String>,
@@ -169,6 +171,9 @@ impl Response {
                     code: 403,
                     reason: "Forbidden",
                     message,
+                    details: (!self.causes.is_empty()).then_some(Details {
+                        causes: self.causes,
+                    }),
                 }),
                 patch_type: patch.as_ref().map(|_| "JSONPatch"),
                 patch,
@@ -209,6 +214,13 @@ struct Status {
     code: u16,
     reason: &'static str,
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<Details>,
+}
+
+#[derive(Serialize)]
+struct Details {
+    causes: Vec<StatusCause>,
 }
 
 fn in_base64<S: Serializer>(patch: &Option<Patch>, out: S) -> Result<S::Ok, S::Error> {

@@ -29,8 +29,12 @@ pub const DELIVERED: &str = "delivery.tidegate.io/watched";
 /// The annotation stamped on a Bundle or a GateOverride.
 pub const CREATED_BY: &str = "tidegate.io/created-by";
 
+/// The annotation that names whoever last changed the spec of an object that orders deliveries, as
+/// JSON with `username` and `groups`. Gates see that user as the sender.
+pub const CHANGED_BY: &str = "tidegate.io/changed-by";
+
 /// The annotations that admission writes, whatever a manifest says.
-pub const STAMPS: [&str; 8] = [
+pub const STAMPS: [&str; 9] = [
     APP,
     WORKLOAD,
     VERSION,
@@ -39,6 +43,7 @@ pub const STAMPS: [&str; 8] = [
     DEPLOYED_BY,
     OVERRIDES,
     CREATED_BY,
+    CHANGED_BY,
 ];
 
 /// The label stamped on a Bundle.
@@ -61,6 +66,15 @@ pub const SERVICE_ACCOUNT: &str = "tidegate.io/service-account";
 pub const SCOPE: &str = "kardinal.io/scope";
 pub const GATE_TYPE: &str = "kardinal.io/type";
 pub const APPLIES_TO: &str = "kardinal.io/applies-to";
+
+/// The namespaces in which a default install judges nothing.
+pub const DEFAULT_EXEMPT_NAMESPACES: &[&str] = &[
+    "tidegate-system",
+    "kube-system",
+    "kube-public",
+    "kube-node-lease",
+    "cert-manager",
+];
 
 /// Users whose writes only carry out what was already admitted. An entry that ends in `*`
 /// stands for every name that starts with the rest.

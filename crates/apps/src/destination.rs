@@ -15,6 +15,7 @@ use tidegate_clients::cluster::{self, Objects};
 use tidegate_clients::login;
 use tidegate_controller::frame::Context;
 use tidegate_delivery::engine::{Cluster, Owner};
+use tidegate_policy::User;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -39,7 +40,7 @@ pub async fn connect(
             client: cluster::deployer(&context.client, &namespace, app.annotations())
                 .map_err(fault)?,
             id: user.clone(),
-            user,
+            user: Some(User::new(user, Vec::new())),
             is_remote: false,
         });
     }
@@ -53,7 +54,7 @@ pub async fn connect(
         None => Ok(Cluster {
             client: cluster::from_kubeconfig(&context.outbound, &text).map_err(fault)?,
             id,
-            user,
+            user: Some(User::new(user, Vec::new())),
             is_remote: true,
         }),
     }

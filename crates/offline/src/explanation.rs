@@ -6,9 +6,8 @@ use serde_json::Value as Json;
 
 use super::{BadObject, Rehearsal, Verdict, Write};
 use tidegate_api::kardinal::Mode;
-use tidegate_policy::release::Release;
 use tidegate_policy::{
-    self as policy, Effort, Excuse, FactKind, GateResult, Outcome, Scope, Snapshot,
+    self as policy, ChangeSet, FactKind, GateResult, Outcome, Scope, Snapshot, Waiver,
 };
 
 /// One object in JSON output. `R` is what is said of each gate.
@@ -101,8 +100,8 @@ impl Explanation {
     pub fn new(rehearsal: &Rehearsal, write: &Write) -> Result<Self, BadObject> {
         let verdict = rehearsal.judge(write)?;
         let results = &verdict.decision.results;
-        let details = rehearsal.with_release(write, |release, snapshot| {
-            let details = |result| Details::new(result, results, *release, snapshot, rehearsal.now);
+        let details = rehearsal.with_change_set(write, |set, snapshot| {
+            let details = |result| Details::new(result, results, set, snapshot, rehearsal.now);
             results.iter().map(details).collect()
         })?;
         Ok(Self { verdict, details })
@@ -125,7 +124,7 @@ impl Details {
     fn new<'a>(
         result: &'a GateResult,
         all: &[GateResult],
-        mut release: Release<'a>,
+        set: &ChangeSet<'a>,
         snapshot: &Snapshot,
         now: Timestamp,
     ) -> Self {
@@ -138,9 +137,7 @@ impl Details {
             {
                 snapshot.remove(FactKind::Gate, &other.gate.namespace, &other.gate.name);
             }
-            policy::decide(&release, &snapshot, now, Effort::Full)
-                .ok()?
-                .opens_at
+            policy::decide(set, &snapshot, now).opens_at
         };
         let state = policy::gate_state(gate, snapshot, now);
         let until = |open| state.until.filter(|_| state.open == Some(open));
@@ -149,10 +146,11 @@ impl Details {
         } else {
             until(false)
         };
-        if let Some(Excuse::Waits(environment)) = &result.excuse {
-            release.environment = Some(environment);
+        let mut set = set.clone();
+        if let Some(Waiver::Waits(environment)) = &result.waiver {
+            set.target.environment = Some(environment);
         }
-        let readings = policy::readings(gate, &release, snapshot, now)
+        let readings = policy::readings(gate, &set, snapshot, now)
             .into_iter()
             .map(|it| Reading {
                 path: it.path,

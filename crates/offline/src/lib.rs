@@ -18,34 +18,11 @@ use tidegate_api::documents::Document;
 use tidegate_api::{self as api, kardinal, keys, tidegate};
 use tidegate_cel::{Arena, Value};
 use tidegate_policy::patch::Write as OwnWrite;
-use tidegate_policy::release::{self, Change, Release, Request};
+use tidegate_policy::release::{self, Change, Request};
 use tidegate_policy::{
-    self as policy, Decision, Effort, Fact, FactKind, Refusal, Settings, Snapshot,
+    self as policy, ChangeSet, Decision, Effort, Exemption, Fact, FactKind, Refusal, Settings,
+    Snapshot, User,
 };
-
-/// Who writes.
-#[derive(Clone, Default)]
-pub struct User {
-    pub name: String,
-    pub groups: Vec<String>,
-}
-
-impl User {
-    /// With the groups that the API server adds to an impersonated user's.
-    pub fn new(name: String, mut groups: Vec<String>) -> Self {
-        let account = name.strip_prefix("system:serviceaccount:");
-        if let Some((namespace, _)) = account.and_then(|it| it.split_once(':'))
-            && groups.is_empty()
-        {
-            groups.push("system:serviceaccounts".to_owned());
-            groups.push(format!("system:serviceaccounts:{namespace}"));
-        }
-        if !groups.iter().any(|it| it == "system:authenticated") {
-            groups.push("system:authenticated".to_owned());
-        }
-        Self { name, groups }
-    }
-}
 
 /// Everything about a write but its object.
 pub struct Rehearsal {
@@ -54,8 +31,6 @@ pub struct Rehearsal {
     pub user: User,
     /// Takes the place of each Namespace's environment.
     pub environment: Option<String>,
-    /// The namespaces that the webhook configuration leaves out.
-    pub exempt_namespaces: Vec<String>,
     pub allow_unknown_fields: bool,
 }
 
@@ -74,8 +49,6 @@ pub struct Verdict {
     pub decision: Decision,
     /// Whether the write creates a workload or changes its template.
     pub changes_template: bool,
-    /// Why no gate was asked, if so.
-    pub exemption: Option<&'static str>,
     /// About the object itself. Those of gates are in the decision.
     pub warnings: Vec<String>,
 }
@@ -123,14 +96,19 @@ impl Rehearsal {
     pub fn judge(&self, write: &Write) -> Result<Verdict, BadObject> {
         let manifest = &write.manifest;
         let identity = &manifest.identity;
-        let exemption = self.exemption(identity);
-        let admit = |release: &Release, snapshot: &Snapshot| {
-            let admission = policy::admit(release, snapshot, self.now, Effort::Full);
-            admission.map(|it| (it, release.change == Change::Template))
+        let admit = |set: &ChangeSet, snapshot: &Snapshot| {
+            let admission = policy::admit(set, snapshot, self.now, Effort::Full);
+            admission.map(|admission| (admission, set.first_write().change == Change::Template))
         };
-        let (admission, changes_template) = match exemption {
-            Some(_) => Default::default(),
-            None => (self.with_release(write, admit)?).map_err(|error| manifest.refuse(error))?,
+        let (admission, changes_template) = match self.exemption(identity) {
+            Some(exemption) => {
+                let mut admission = policy::Admission::default();
+                admission.decision.exemption = Some(exemption);
+                (admission, false)
+            }
+            None => {
+                (self.with_change_set(write, admit)?).map_err(|error| manifest.refuse(error))?
+            }
         };
         if let Some(refusal) = admission
             .refusal
@@ -162,16 +140,15 @@ impl Rehearsal {
             },
             decision: admission.decision,
             changes_template,
-            exemption,
             warnings,
         })
     }
 
     /// Shows `read` the write as gates see it.
-    pub fn with_release<T>(
+    pub fn with_change_set<T>(
         &self,
         write: &Write,
-        read: impl FnOnce(&Release, &Snapshot) -> T,
+        read: impl FnOnce(&ChangeSet, &Snapshot) -> T,
     ) -> Result<T, BadObject> {
         let arena = Arena::new();
         let object = Value::from_json(&write.manifest.object, &arena);
@@ -189,30 +166,16 @@ impl Rehearsal {
         Ok(self.with_request(request.managed_by(&arena, manager), read))
     }
 
-    /// Like [`Self::with_release`], for a request that need not write anything.
+    /// Like [`Self::with_change_set`], for a request that need not write anything.
     pub fn with_request<T>(
         &self,
         request: Request,
-        read: impl FnOnce(&Release, &Snapshot) -> T,
+        read: impl FnOnce(&ChangeSet, &Snapshot) -> T,
     ) -> T {
-        let mut release = Release::new(request);
-        let namespace = request.namespace;
-        release.environment = self
-            .environment
-            .as_deref()
-            .filter(|_| !namespace.is_empty());
-        let Some(environment) = release
-            .environment
-            .filter(|_| !self.snapshot.has_namespace(namespace))
-        else {
-            return read(&release, &self.snapshot);
-        };
-        // Selectors and `environment.labels` must find the label too.
-        let object =
-            json!({"metadata": {"name": namespace, "labels": {keys::ENVIRONMENT: environment}}});
-        let mut snapshot = self.snapshot.clone();
-        learn_namespace(&mut snapshot, &object);
-        read(&release, &snapshot)
+        let mut set = ChangeSet::admission(request);
+        set.target.environment =
+            (self.environment.as_deref()).filter(|_| !request.namespace.is_empty());
+        read(&set, &self.snapshot)
     }
 
     /// Takes a Namespace among the manifests as a fact, unless it is known already:
@@ -226,7 +189,7 @@ impl Rehearsal {
     }
 
     /// Why the API server would not ask about this object, if it would not.
-    pub fn exemption(&self, identity: &Identity) -> Option<&'static str> {
+    pub fn exemption(&self, identity: &Identity) -> Option<Exemption> {
         let settings = self.snapshot.settings();
         let names_it = |entry: &String| {
             kardinal::split_kind(entry).is_some_and(|(kind, group)| {
@@ -236,29 +199,19 @@ impl Rehearsal {
         if is_own(identity) || identity.is("", "Namespace") {
             None
         } else if identity.workload_kind().is_none() && !settings.extra_kinds.iter().any(names_it) {
-            Some("its kind is not gated")
-        } else if self.exempt_namespaces.contains(&identity.namespace) {
-            Some("its namespace is exempt")
-        } else if settings.is_exempt(&self.user.name) {
-            Some("the user is exempt")
+            Some(Exemption::Kind)
         } else {
-            None
+            Exemption::of_sender(&identity.namespace, &self.user.name, settings)
         }
     }
 
     fn stamp_workload(&self, write: &mut Write) -> Result<(), BadObject> {
         let stamps = self
-            .with_release(write, |release, snapshot| {
-                policy::stamps(&release.request, snapshot, self.now, Effort::Full)
+            .with_change_set(write, |set, snapshot| {
+                policy::stamps(set, snapshot, self.now, Effort::Full)
             })?
             .map_err(|error| write.manifest.refuse(error))?;
-        let stamps = stamps
-            .into_iter()
-            .map(|(key, value)| match (key, &self.environment) {
-                (keys::ENVIRONMENT, Some(named)) => (key, json!(named)),
-                _ => (key, json!(value)),
-            });
-        let annotations: Json = stamps.collect();
+        let annotations: Json = stamps.into_iter().collect();
         json_patch::merge(
             &mut write.manifest.object,
             &json!({"metadata": {"annotations": annotations}}),
@@ -319,7 +272,7 @@ pub fn blank_snapshot(settings: &Settings, policies: &[Document]) -> Snapshot {
 }
 
 fn is_own(identity: &Identity) -> bool {
-    matches!(identity.group.as_str(), kardinal::GROUP | tidegate::GROUP)
+    policy::is_own_group(&identity.group)
 }
 
 fn learn_namespace(snapshot: &mut Snapshot, object: &Json) {

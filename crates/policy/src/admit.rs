@@ -2,11 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::case::Case;
-use super::decide::{Effort, TooCostly, decide_case, subject};
+use super::change_set::ChangeSet;
+use super::decide::decide_within;
+use super::evaluator::{Effort, TooCostly};
+use super::exemption::Exemption;
+use super::input::Input;
 use super::settings::KindPattern;
-use super::{Decision, Settings, Snapshot, authors, review_gate};
-use crate::release::{Change, Release, Request};
+use super::snapshot::Staleness;
+use super::{Decision, Snapshot, authors, review_gate};
+use crate::release::Request;
 use tidegate_api::{Invalid, kardinal, keys, tidegate};
 use tidegate_cel::Value;
 
@@ -41,7 +45,7 @@ pub enum Refusal {
     Forged(String),
     /// Why the facts are too old to judge by.
     #[error("{0}; retry shortly")]
-    Stale(String),
+    Stale(Staleness),
 }
 
 impl From<Refusal> for Admission {
@@ -54,14 +58,14 @@ impl From<Refusal> for Admission {
 }
 
 pub fn admit(
-    release: &Release,
+    set: &ChangeSet,
     snapshot: &Snapshot,
     now: Timestamp,
     effort: Effort,
 ) -> Result<Admission, TooCostly> {
-    let (request, settings) = (&release.request, snapshot.settings());
-    let case = Case::new(*release, snapshot, now);
-    let denied = |reason: String| format!("tidegate denied {}: {reason}", subject(&case));
+    let input = Input::new(set.first_write(), set.target, snapshot, now);
+    let (request, settings) = (&input.release.request, snapshot.settings());
+    let denied = |reason: String| format!("tidegate denied {}: {reason}", input.title());
     let mut admission = Admission::default();
     if request.is("", "Namespace") && !request.object.is_null() {
         admission.unless_assigner = changed_key(request).map(|key| {
@@ -75,46 +79,24 @@ pub fn admit(
             return Ok(admission);
         }
     }
-    if is_exempt(request, settings) {
+    admission.decision.exemption = Exemption::of(request, settings);
+    if admission.decision.exemption.is_some() {
         return Ok(admission);
     }
-    if let Some(reason) = authors::forgery(&case) {
+    if let Some(reason) = authors::forgery(&input) {
         return Ok(Refusal::Forged(denied(reason)).into());
     }
-    match review_own_kind(&case, effort)? {
+    match review_own_kind(&input, effort)? {
         Ok(warnings) => admission.warnings = warnings,
         Err(invalid) => return Ok(Refusal::Invalid(denied(invalid.to_string())).into()),
     }
-    if let Some(reason) = snapshot.staleness(now)
-        && (case.is_release() || case.is_bundle() && request.old.is_null())
-    {
-        return Ok(Refusal::Stale(reason).into());
-    }
-    admission.decision = decide_case(&case, effort)?;
-    admission.refusal = admission.decision.denial().map(Refusal::Gates);
+    admission.decision = decide_within(effort, set, snapshot, now)?;
+    admission.refusal = match admission.decision.stale {
+        Some(staleness) => Some(Refusal::Stale(staleness)),
+        None => admission.decision.denial().map(Refusal::Gates),
+    };
     admission.warnings.extend(admission.decision.warnings());
     Ok(admission)
-}
-
-fn is_own(request: &Request) -> bool {
-    matches!(request.group, kardinal::GROUP | tidegate::GROUP)
-}
-
-/// The writes that the webhook configurations keep from us. They pass here too,
-/// so that a configuration that sends more cannot stop the cluster's recovery.
-pub(super) fn is_exempt(request: &Request, settings: &Settings) -> bool {
-    !matches!(request.operation, "CREATE" | "UPDATE")
-        || !matches!(request.subresource, "" | "ephemeralcontainers" | "resize")
-        || is_housekeeping(request, settings)
-        || !is_own(request) && (request.is_being_deleted() || settings.is_exempt(request.user))
-}
-
-/// Our controller lifts scheduling gates from Pods and sets the expiry of its
-/// Jobs. A rule that refused either would leave an admitted release stuck.
-fn is_housekeeping(request: &Request, settings: &Settings) -> bool {
-    request.user == settings.controller_user
-        && (request.is("", "Pod") || request.is("batch", "Job"))
-        && Release::new(*request).change == Change::Incidental
 }
 
 /// A label or annotation of ours that the write sets, changes or removes.
@@ -129,25 +111,28 @@ fn changed_key<'a>(request: &Request<'a>) -> Option<&'a str> {
 }
 
 /// The checks of our own kinds that need the settings, the clock or other objects.
-fn review_own_kind(case: &Case, effort: Effort) -> Result<Result<Vec<String>, Invalid>, TooCostly> {
-    let request = &case.release.request;
+fn review_own_kind(
+    input: &Input,
+    effort: Effort,
+) -> Result<Result<Vec<String>, Invalid>, TooCostly> {
+    let request = &input.release.request;
     let created = request.old.is_null();
     Ok(if request.is(kardinal::GROUP, "PolicyGate") {
         if effort == Effort::Quick {
             return Err(TooCostly);
         }
-        gate(case)
+        gate(input)
     } else if created && request.is(tidegate::GROUP, "GateOverride") {
-        gate_override(case)
-    } else if created && case.is_bundle() {
-        Ok(bundle_warnings(case))
+        gate_override(input)
+    } else if created && input.is_bundle() {
+        Ok(bundle_warnings(input))
     } else {
         Ok(Vec::new())
     })
 }
 
-fn gate(case: &Case) -> Result<Vec<String>, Invalid> {
-    let (request, settings) = (&case.release.request, case.snapshot.settings());
+fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
+    let (request, settings) = (&input.release.request, input.snapshot.settings());
     let namespace = request.namespace;
     if request.old.is_null() {
         let is_org = settings.is_policy_namespace(namespace);
@@ -156,7 +141,7 @@ fn gate(case: &Case) -> Result<Vec<String>, Invalid> {
         } else {
             MAX_TEAM_GATES
         };
-        let sets = case.snapshot.gate_sets(namespace);
+        let sets = input.snapshot.gate_sets(namespace);
         let stored = sets.flat_map(|set| set.iter());
         if stored
             .filter(|it| it.namespace == namespace && it.name != request.name)
@@ -182,13 +167,13 @@ fn gate(case: &Case) -> Result<Vec<String>, Invalid> {
     }
 }
 
-fn gate_override(case: &Case) -> Result<Vec<String>, Invalid> {
-    let request = &case.release.request;
+fn gate_override(input: &Input) -> Result<Vec<String>, Invalid> {
+    let request = &input.release.request;
     let spec = request.object.get("spec");
     let expires: Timestamp = (spec.get("expiresAt").as_str().unwrap_or_default().parse())
         .map_err(|error| Invalid::new("spec.expiresAt", error))?;
-    let longest = case.snapshot.settings().max_override;
-    if expires.duration_since(case.now) > longest.saturating_add(CLOCK_SKEW) {
+    let longest = input.snapshot.settings().max_override;
+    if expires.duration_since(input.now) > longest.saturating_add(CLOCK_SKEW) {
         let reason = format!("an override lasts at most {longest:#} (--max-override)");
         return Err(Invalid::new("spec.expiresAt", reason));
     }
@@ -200,7 +185,7 @@ fn gate_override(case: &Case) -> Result<Vec<String>, Invalid> {
         .copied()
         .filter_map(Value::as_str);
     let unopened = names.filter_map(|name| {
-        let sets = case.snapshot.gate_sets(request.namespace);
+        let sets = input.snapshot.gate_sets(request.namespace);
         match sets.flat_map(|set| set.iter()).find(|it| it.name == name) {
             None => Some(format!(
                 "spec.gates: no gate named {name:?} applies to this namespace"
@@ -211,7 +196,7 @@ fn gate_override(case: &Case) -> Result<Vec<String>, Invalid> {
             Some(_) => None,
         }
     });
-    Ok((expires <= case.now)
+    Ok((expires <= input.now)
         .then_some(expired)
         .into_iter()
         .chain(unopened)
@@ -219,12 +204,12 @@ fn gate_override(case: &Case) -> Result<Vec<String>, Invalid> {
 }
 
 /// A Pipeline applied a moment ago may not have been seen, so these only warn.
-fn bundle_warnings(case: &Case) -> Vec<String> {
-    let Some(spec) = case.bundle().map(|it| &it.spec) else {
+fn bundle_warnings(input: &Input) -> Vec<String> {
+    let Some(spec) = input.bundle().map(|it| &it.spec) else {
         return Vec::new();
     };
     let name = &spec.pipeline;
-    let Some(pipeline) = case.pipeline() else {
+    let Some(pipeline) = input.pipeline() else {
         return vec![format!(
             "spec.pipeline: this namespace has no Pipeline {name:?} yet"
         )];

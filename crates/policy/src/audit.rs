@@ -8,13 +8,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::case::Case;
-use super::decide::{Effort, hear};
+use super::change_set::{Caller, ChangeSet};
+use super::decide::decide;
+use super::evaluator::{Effort, Evaluator, Purpose};
 use super::gate::Role;
-use super::judge::{Judge, Purpose};
+use super::input::Input;
+use super::input_set::InputSet;
 use super::namespace::Namespace;
 use super::{Gate, GateResult, Snapshot, clock};
-use crate::release::{Release, Request, WorkloadKind};
+use crate::release::{Request, WorkloadKind};
 use tidegate_api::openreports::Subject;
 use tidegate_api::selector;
 use tidegate_cel::{Arena, Value};
@@ -22,7 +24,6 @@ use tidegate_cel::{Arena, Value};
 /// Gates, Namespaces and nothing else, so that no other fact can change an audit.
 pub struct Auditor {
     snapshot: Snapshot,
-    exempt_namespaces: Vec<String>,
 }
 
 /// What the rules say of one workload.
@@ -45,10 +46,9 @@ pub struct Remit {
 }
 
 impl Auditor {
-    pub fn new(snapshot: &Snapshot, exempt_namespaces: &[String]) -> Self {
+    pub fn new(snapshot: &Snapshot) -> Self {
         Self {
             snapshot: snapshot.gates_and_namespaces(),
-            exempt_namespaces: exempt_namespaces.to_vec(),
         }
     }
 
@@ -64,7 +64,7 @@ impl Auditor {
 
     /// `None` for one that is exempt, unknown or being deleted.
     fn namespace(&self, name: &str) -> Option<&Namespace> {
-        let is_exempt = self.exempt_namespaces.iter().any(|it| it == name);
+        let is_exempt = self.snapshot.settings().is_exempt_namespace(name);
         (self.snapshot.namespace(name))
             .filter(|it| !is_exempt && it.object()["metadata"]["deletionTimestamp"].is_null())
     }
@@ -107,7 +107,8 @@ impl Auditor {
         let arena = Arena::new();
         let object = Value::from_json(&object, &arena);
         let request = Request::imagine(&arena, object, Value::Null, "", []).ok()?;
-        let case = Case::new(Release::new(request), &self.snapshot, now);
+        let set = ChangeSet::of(Caller::Audit, request, InputSet::OF_STORED_OBJECT);
+        let input = Input::new(set.first_write(), set.target, &self.snapshot, now);
         let mut audit = Audit {
             subject: Subject {
                 namespace: namespace.to_owned(),
@@ -116,19 +117,17 @@ impl Auditor {
                 api_version,
                 uid: metadata.uid.clone().unwrap_or_default(),
             },
-            app: case.app().to_owned(),
-            environment: case.environment.to_owned(),
-            results: Vec::new(),
+            app: input.app().to_owned(),
+            environment: input.environment.to_owned(),
+            results: decide(&set, &self.snapshot, now).results,
             next_change: None,
         };
-        // Looking ahead has its own budgets, so that the verdicts get what admission gives them.
-        let [mut judge, mut seer] = [Effort::Full; 2].map(Judge::new);
-        for gate in (case.gates()).filter(|it| it.is_rule() && it.unauditable().is_none()) {
-            audit.results.push(hear(&mut judge, &case, gate).ok()?);
-            if gate.reads(|root, _| root == "now") {
-                let outlook = seer.evaluate(&case, gate, now, Purpose::Forecast).ok()?;
-                audit.next_change = clock::earlier(audit.next_change, outlook.next_change);
-            }
+        audit.results.retain(GateResult::was_judged);
+        let mut evaluator = Evaluator::new(Effort::Full);
+        let timed = audit.results.iter().map(|result| &result.gate);
+        for gate in timed.filter(|gate| gate.inputs().contains(InputSet::CLOCK)) {
+            let evaluation = evaluator.evaluate(&input, gate, now, Purpose::Forecast);
+            audit.next_change = clock::earlier(audit.next_change, evaluation.next_change);
         }
         Some(audit)
     }
@@ -193,21 +192,6 @@ impl Gate {
     /// The first thing that the expression reads which tells who makes a change or when it may
     /// be made. A stored workload has no answer to that, so the audit skips the rule.
     pub fn unauditable(&self) -> Option<String> {
-        let (_, programs) = self.compiled().ok()?;
-        programs.expression.paths().iter().find_map(|path| {
-            let part = |index: usize| path.get(index).map_or("", String::as_str);
-            let is_known = match (part(0), part(1)) {
-                ("now" | "oldObject" | "namespaceObject", _) => true,
-                ("object", field) => field != "status",
-                ("environment", field) => matches!(field, "name" | "labels"),
-                ("request", field) => !matches!(field, "" | "userInfo" | "options" | "uid"),
-                ("release", field) => !matches!(
-                    field,
-                    "" | "user" | "groups" | "deployer" | "newImages" | "isRollback"
-                ),
-                _ => false,
-            };
-            (!is_known).then(|| path[..path.len().min(2)].join("."))
-        })
+        self.first_input_in(!InputSet::OF_STORED_OBJECT)
     }
 }

@@ -1,23 +1,23 @@
 //! Refuses a write that names someone else as its author. The mutator would have
 //! overwritten the name, but the mutator fails open.
 
-use super::case::Case;
 use super::decision::one_line;
+use super::input::Input;
 use crate::release::{self, Request};
 use tidegate_api::{fleet, kardinal, keys, tidegate};
 use tidegate_cel::Value;
 
 /// What is wrong with the authors that this write names, if anything.
-pub fn forgery(case: &Case) -> Option<String> {
-    let request = &case.release.request;
-    let (field, author) = if case.release.workload.is_some() {
+pub fn forgery(input: &Input) -> Option<String> {
+    let request = &input.release.request;
+    let (field, author) = if input.release.workload.is_some() {
         // `kubectl rollout undo` brings back the annotations of the old revision.
         let is_stale = |author: &str| {
-            (case.history()).is_some_and(|it| it.explains_stamp(case.template_hash(), author))
+            (input.history()).is_some_and(|it| it.explains_stamp(input.template_hash(), author))
         };
         let author = foreign_stamp(request, keys::DEPLOYED_BY).filter(|it| !is_stale(it))?;
         (keys::DEPLOYED_BY, author)
-    } else if case.is_bundle()
+    } else if input.is_bundle()
         || request.is(fleet::GROUP, "Bundle")
         || request.is(tidegate::GROUP, "GateOverride")
     {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::case::Case;
+use super::input::Input;
 use super::{Snapshot, fact};
 use crate::release::image;
 use tidegate_api::kardinal::{self, BundleSpec, ImageRef};
@@ -149,16 +149,17 @@ fn names_image(listed: &ImageRef, reference: &str) -> bool {
         || reference == format!("{}:{}", listed.repository, listed.tag)
 }
 
-/// The newest Bundle in `namespaces` that delivers the case's images, and has a Pipeline.
+/// The newest Bundle in `namespaces` that delivers the input's images, and has a Pipeline.
 fn delivering<'a, 'n>(
-    case: &Case<'a>,
+    input: &Input<'a>,
     namespaces: impl Iterator<Item = &'n str>,
 ) -> Option<&'a Bundle> {
-    let snapshot = case.snapshot;
-    case.release
+    let snapshot = input.snapshot;
+    input
+        .release
         .workload
         .filter(|_| !snapshot.bundles.is_empty())?;
-    let (new, all) = (case.new_images(), case.images());
+    let (new, all) = (input.new_images(), input.images());
     namespaces
         .flat_map(|namespace| snapshot.bundles.within(namespace))
         .map(|(_, bundle)| bundle)
@@ -174,25 +175,25 @@ fn delivering<'a, 'n>(
 
 /// The real Bundle behind a direct deploy. Anyone can write a Pipeline, so only
 /// those of the policy namespaces count, and those that the Namespace names.
-pub fn trusted<'a>(case: &Case<'a>) -> Option<&'a Bundle> {
-    let org = case
+pub fn trusted<'a>(input: &Input<'a>) -> Option<&'a Bundle> {
+    let org = input
         .snapshot
         .settings()
         .policy_namespaces
         .iter()
         .map(String::as_str);
     delivering(
-        case,
-        org.chain(case.namespace_list(keys::TRUSTED_PIPELINES)),
+        input,
+        org.chain(input.namespace_list(keys::TRUSTED_PIPELINES)),
     )
 }
 
 /// Says how to trust a Bundle that would have counted.
-pub fn trust_hint(case: &Case) -> Option<String> {
-    let untrusted = || delivering(case, case.snapshot.bundles.namespaces());
+pub fn trust_hint(input: &Input) -> Option<String> {
+    let untrusted = || delivering(input, input.snapshot.bundles.namespaces());
     let Bundle {
         namespace, name, ..
-    } = case.bundle().is_none().then(untrusted)??;
+    } = input.bundle().is_none().then(untrusted)??;
     Some(format!(
         "Bundle {namespace}/{name} lists these images, but counts only once this Namespace's \
          annotation {} names {namespace}",

@@ -1,192 +1,190 @@
-//! The decision: which gates apply to a write, and what each makes of it.
+//! The decision. Every caller comes through [`decide`], which has the only loop over gates.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tidegate_api::kardinal::Mode;
+use tidegate_cel::Arena;
 
-use super::case::Case;
-use super::decision::one_line;
-use super::gate::Role;
-use super::judge::{Judge, Purpose};
-use super::{
-    Decision, Excuse, Gate, GateResult, Outcome, Snapshot, bundle, forecast, overrides, promotion,
-    soak,
-};
-use crate::release::{Change, Release};
-use tidegate_api::kardinal::{self, Mode, Rollbacks};
-use tidegate_api::tidegate;
+use crate::change_set::{Caller, ChangeSet, WhenMissing};
+use crate::decision::{Decision, GateResult, Outcome, Waiver};
+use crate::evaluator::{Effort, Evaluator, TooCostly};
+use crate::forecast::{self, Condition};
+use crate::gate::{Gate, Scope};
+use crate::input_set::InputSet;
+use crate::snapshot::Snapshot;
+use crate::subject::{Subject, subjects};
+use crate::{skip, waiver};
 
-/// How much work a call may do where it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effort {
-    /// Little enough for an I/O thread. Anything more is [`TooCostly`].
-    Quick,
-    /// Up to the budgets, which is never [`TooCostly`].
-    Full,
+/// Whether `set` may go ahead at `now`, what each gate says of it, and if not now, then when.
+pub fn decide(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Decision {
+    decide_with(&mut Evaluator::new(Effort::Full), set, snapshot, now)
 }
 
-/// The work needs [`Effort::Full`].
-#[derive(Debug, thiserror::Error)]
-#[error("the decision needs more than a quick evaluation")]
-pub struct TooCostly;
-
-/// The kinds that must stay writable whatever the gates say: the ways to lift
-/// a freeze, and the controller's record.
-pub(super) fn is_beyond_gates(group: &str, kind: &str) -> bool {
-    matches!(
-        (group, kind),
-        (kardinal::GROUP, "PolicyGate" | "ChangeWindow")
-            | (tidegate::GROUP, "GateOverride" | "ReleaseHistory")
-    )
-}
-
-pub fn decide(
-    release: &Release,
+/// [`decide`], for a caller that may be on an I/O thread.
+pub(crate) fn decide_within(
+    effort: Effort,
+    set: &ChangeSet,
     snapshot: &Snapshot,
     now: Timestamp,
-    effort: Effort,
 ) -> Result<Decision, TooCostly> {
-    decide_case(&Case::new(*release, snapshot, now), effort)
+    let mut evaluator = Evaluator::new(effort);
+    let decision = decide_with(&mut evaluator, set, snapshot, now);
+    evaluator.within_effort().map(|()| decision)
 }
 
-pub(super) fn decide_case(case: &Case, effort: Effort) -> Result<Decision, TooCostly> {
-    let request = &case.release.request;
+fn decide_with(
+    evaluator: &mut Evaluator,
+    set: &ChangeSet,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Decision {
     let mut decision = Decision::default();
-    if is_beyond_gates(request.group, request.kind) {
-        return Ok(decision);
-    }
-    let mut judge = Judge::new(effort);
-    let mut is_release = None;
-    for gate in case.gates() {
-        let applies = match gate.role {
-            Role::Rule(_) => true,
-            Role::Release => *is_release.get_or_insert_with(|| case.is_release()),
-            Role::SkipPermission => false,
-        };
-        if applies {
-            let result = hear(&mut judge, case, gate)?;
-            decision.results.push(excuse(&mut judge, case, result)?);
+    let arena = Arena::new();
+    let subjects = match subjects(set, snapshot, now, &arena) {
+        Ok(subjects) => subjects,
+        Err(exemption) => {
+            decision.exemption = Some(exemption);
+            return decision;
         }
-    }
-    let direct = decision.results.len();
-    if request.old.is_null() && case.is_bundle() {
-        decision
-            .results
-            .extend(promotion::creation(&mut judge, case)?);
-    }
-    if !decision.allowed() {
-        decision.subject = subject(case);
-        let (direct, skips) = decision.results.split_at(direct);
-        if !skips.iter().any(GateResult::denies) {
-            decision.opens_at = forecast::opens_at(&mut judge, case, direct)?;
-        }
-    }
-    Ok(decision)
-}
-
-/// What one gate says, before any excuse.
-pub(super) fn hear(
-    judge: &mut Judge,
-    case: &Case,
-    gate: &Arc<Gate>,
-) -> Result<GateResult, TooCostly> {
-    let evaluation = judge.evaluate(case, gate, case.now, Purpose::Verdict)?;
-    let (outcome, message) = match evaluation.passed {
-        Ok(true) => return Ok(GateResult::pass(gate)),
-        Ok(false) => (Outcome::Fail, judge.message(case, gate)?),
-        Err(error) => match gate.spec.message.trim() {
-            "" => (Outcome::Error, format!("error: {error}")),
-            message => (
-                Outcome::Error,
-                format!("{} (error: {error})", one_line(message)),
-            ),
-        },
     };
-    let mut notes = evaluation.notes;
-    if gate.reads(|root, _| matches!(root, "bundle" | "upstream" | "previousBundle")) {
-        notes.extend(soak::unknown_environments(case, gate));
-        notes.extend(bundle::trust_hint(case));
+    if subjects.iter().any(|subject| subject.needs_current_facts) {
+        decision.stale = snapshot.staleness(now);
+        if decision.stale.is_some() {
+            return decision;
+        }
     }
-    Ok(GateResult {
-        outcome,
-        message: one_line(&message),
-        notes: notes.iter().map(|it| one_line(it)).collect(),
-        ..GateResult::pass(gate)
-    })
+    let is_delivery = matches!(set.caller, Caller::Delivery { .. });
+    let (mut conditions, mut can_wait) = (Vec::new(), true);
+    for subject in &subjects {
+        let input = &subject.input;
+        if is_delivery {
+            // Each object gets what admission would give it.
+            evaluator.refill();
+        }
+        evaluator.is_preview = subject.is_preview;
+        for gate in &subject.gates {
+            let unevaluated = without_inputs(evaluator, set, subject, gate);
+            let is_evaluable = unevaluated.is_none();
+            let mut result = unevaluated.unwrap_or_else(|| evaluator.evaluate_gate(input, gate));
+            if result.failed() && !matches!(set.caller, Caller::Audit) {
+                waiver::apply(evaluator, input, &mut result, is_evaluable);
+            }
+            if !subject.is_preview {
+                conditions.extend(Condition::of(input, gate, &result, is_evaluable));
+            } else if result.failed() && result.mode == Mode::Enforce {
+                result.waiver = Some(Waiver::Waits(input.environment.to_owned()));
+            }
+            if result.denies() && decision.subject.is_empty() {
+                decision.subject = input.title();
+            }
+            if result.denies() && is_delivery && gate.is_rule() && is_evaluable {
+                result.notes.insert(0, input.title());
+            }
+            decision.results.push(result);
+        }
+        if matches!(set.caller, Caller::Admission) && !subject.is_preview && input.creates_bundle()
+        {
+            let permissions = skip::permissions(evaluator, input);
+            if permissions.iter().any(GateResult::denies) {
+                (decision.subject, can_wait) = (input.title(), false);
+            }
+            decision.results.extend(permissions);
+        }
+    }
+    evaluator.is_preview = false;
+    if can_wait && !decision.allowed() && !matches!(set.caller, Caller::Audit) {
+        if is_delivery {
+            evaluator.refill();
+        }
+        decision.opens_at = forecast::opens_at(evaluator, conditions, now);
+    }
+    if subjects.len() > 1 && !matches!(set.caller, Caller::Admission) {
+        decision.results = one_for_each_gate(decision.results);
+    }
+    decision
 }
 
-/// Finds the reason, if there is one, why a closed gate does not deny.
-pub(super) fn excuse(
-    judge: &mut Judge,
-    case: &Case,
-    mut result: GateResult,
-) -> Result<GateResult, TooCostly> {
-    if !result.failed() {
-        return Ok(result);
+/// The result of a gate that reads an input which the change lacks or the caller does not know.
+fn without_inputs(
+    evaluator: &mut Evaluator,
+    set: &ChangeSet,
+    subject: &Subject,
+    gate: &Arc<Gate>,
+) -> Option<GateResult> {
+    let unknown = !subject.known;
+    if (unknown | subject.absent).is_empty() || !evaluator.may_compile(gate) {
+        return None;
     }
-    if rolls_back_through(case, &result.gate) {
-        (result.outcome, result.excuse) = (Outcome::Pass, Some(Excuse::Rollback));
-    } else if already_failed(judge, case, &result.gate, case.now)? {
-        result.excuse = Some(Excuse::AlreadyFailing);
-    } else if result.mode == Mode::Enforce
-        && let Some(opening) = overrides::opening(case, &result.gate, case.now)
-    {
-        result.outcome = Outcome::Overridden;
-        result.excuse = Some(Excuse::Override(opening.record, opening.until));
-    } else if result.mode == Mode::Enforce && !result.gate.spec.overridable {
-        result
-            .notes
-            .push("this gate cannot be overridden".to_owned());
+    if let Some(input) = gate.first_input_in(subject.absent) {
+        let message = format!("it reads {input}, which this change does not have");
+        return Some(GateResult::new(gate, Outcome::NotApplicable, message));
     }
-    Ok(result)
+    let input = gate.first_input_in(unknown)?;
+    let (outcome, message) = match set.caller.when_missing() {
+        _ if subject.is_preview => (
+            Outcome::Deferred,
+            format!("it reads {input}, so it is judged later"),
+        ),
+        WhenMissing::Unknown => (Outcome::Unknown, format!("it reads {input}")),
+        WhenMissing::Defer if admission_will_ask(subject, gate) => (
+            Outcome::Deferred,
+            format!("it reads {input}, so admission will judge it"),
+        ),
+        WhenMissing::Defer | WhenMissing::Fail => {
+            let reason = match set.caller {
+                Caller::Promotion if set.target.remote_home.is_some() => {
+                    "a remote target does not show"
+                }
+                Caller::Promotion => {
+                    "a step does not show, and admission will not ask this gate at the step's target"
+                }
+                _ if unknown.contains(InputSet::OBJECT) => {
+                    "is unknown while the objects are not rendered"
+                }
+                _ => "is unknown until someone changes the spec: no author is on record",
+            };
+            (
+                Outcome::Error,
+                format!("error: the gate reads {input}, which {reason}"),
+            )
+        }
+    };
+    Some(GateResult::new(gate, outcome, message))
 }
 
-pub(super) fn rolls_back_through(case: &Case, gate: &Gate) -> bool {
-    !gate.is_rule() && gate.spec.rollbacks == Rollbacks::Allow && case.is_rollback()
+/// Whether this install's admission is certain to put a step's workloads to `gate`.
+fn admission_will_ask(subject: &Subject, gate: &Gate) -> bool {
+    let input = &subject.input;
+    let environment = match input.target.namespace {
+        "" => input.environment,
+        namespace => input.environment_of(namespace),
+    };
+    input.target.remote_home.is_none()
+        && (gate.scope == Scope::Org || gate.namespace == input.target.namespace)
+        && gate.covers(environment)
 }
 
-/// A rule added later must not stop the scaling or relabelling of what broke it.
-pub(super) fn already_failed(
-    judge: &mut Judge,
-    case: &Case,
-    gate: &Gate,
-    at: Timestamp,
-) -> Result<bool, TooCostly> {
-    let outside_template = matches!(case.release.change, Change::Incidental | Change::Resume);
-    if !gate.is_rule() || !outside_template {
-        return Ok(false);
+/// Keeps each gate's worst result, the first of equals, with org gates first and then by name.
+fn one_for_each_gate(results: Vec<GateResult>) -> Vec<GateResult> {
+    let severity = |result: &GateResult| {
+        let is_closed = result.failed() || result.waiver.is_some();
+        (
+            result.denies(),
+            is_closed,
+            result.outcome != Outcome::NotApplicable,
+        )
+    };
+    let mut worst = HashMap::<_, GateResult>::new();
+    for result in results {
+        let gate = &result.gate;
+        let key = (gate.scope, gate.name.clone(), gate.namespace.clone());
+        if (worst.get(&key)).is_none_or(|kept| severity(kept) < severity(&result)) {
+            worst.insert(key, result);
+        }
     }
-    let mut unchanged = case.release.request;
-    unchanged.object = unchanged.old;
-    let mut release = Release::new(unchanged);
-    release.environment = case.release.environment;
-    let mut before = Case::new(release, case.snapshot, case.now);
-    before.remote = case.remote;
-    // An object that the rule did not select cannot have broken it.
-    if !before.is_selected_by(gate) {
-        return Ok(false);
-    }
-    // The new object may have drained the budget, which says nothing of the old.
-    let had_whole_budget = judge.has_whole_budget(gate);
-    Ok(
-        match judge.evaluate(&before, gate, at, Purpose::Verdict)?.passed {
-            Ok(passed) => !passed,
-            Err(error) => had_whole_budget || !error.is_limit(),
-        },
-    )
-}
-
-pub(super) fn subject(case: &Case) -> String {
-    let request = &case.release.request;
-    let mut words = vec![request.kind.to_owned()];
-    words.push(match request.namespace {
-        "" => request.name.to_owned(),
-        namespace => format!("{namespace}/{}", request.name),
-    });
-    words.push(case.version());
-    if !case.environment.is_empty() && !case.is_bundle() {
-        words.push(format!("in {}", case.environment));
-    }
-    words.retain(|word| !word.is_empty());
-    one_line(&words.join(" "))
+    let mut worst = Vec::from_iter(worst);
+    worst.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    worst.into_iter().map(|(_, result)| result).collect()
 }

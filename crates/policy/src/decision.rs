@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Gate;
+use crate::exemption::Exemption;
+use crate::gate::Gate;
+use crate::snapshot::Staleness;
 use tidegate_api::kardinal::Mode;
 use tidegate_api::tidegate::OverrideUse;
 
@@ -20,6 +22,10 @@ pub struct Decision {
     pub results: Vec<GateResult>,
     /// When a denied write will pass, if waiting is all that it takes.
     pub opens_at: Option<Timestamp>,
+    /// Why no gate was asked.
+    pub exemption: Option<Exemption>,
+    /// Set when the facts are too old to ask the gates. The change is then not allowed.
+    pub stale: Option<Staleness>,
 }
 
 pub struct GateResult {
@@ -30,21 +36,27 @@ pub struct GateResult {
     pub message: String,
     /// Facts that the gate read and that may explain its failure.
     pub notes: Vec<String>,
-    pub excuse: Option<Excuse>,
+    pub waiver: Option<Waiver>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "camelCase")]
 pub enum Outcome {
     Pass,
     Fail,
     Error,
     Overridden,
+    /// The gate reads what the caller does not know, and admission will ask it.
+    Deferred,
+    /// The gate reads what the caller does not know, and the caller only reports.
+    Unknown,
+    /// The gate reads what the change does not have, such as a workload.
+    NotApplicable,
 }
 
 /// Why a closed gate does not deny.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Excuse {
+pub enum Waiver {
     /// The workload returns to a recently healthy template.
     Rollback,
     /// The object broke the rule before, and this write leaves its template alone.
@@ -55,15 +67,23 @@ pub enum Excuse {
 }
 
 impl GateResult {
-    pub(super) fn pass(gate: &Arc<Gate>) -> Self {
+    pub(crate) fn new(gate: &Arc<Gate>, outcome: Outcome, message: String) -> Self {
         Self {
             gate: gate.clone(),
             mode: gate.mode,
-            outcome: Outcome::Pass,
-            message: String::new(),
+            outcome,
+            message,
             notes: Vec::new(),
-            excuse: None,
+            waiver: None,
         }
+    }
+
+    /// Whether the gate gave an answer, or should have.
+    pub fn was_judged(&self) -> bool {
+        !matches!(
+            self.outcome,
+            Outcome::Deferred | Outcome::Unknown | Outcome::NotApplicable
+        )
     }
 
     pub fn failed(&self) -> bool {
@@ -71,7 +91,7 @@ impl GateResult {
     }
 
     pub fn denies(&self) -> bool {
-        self.failed() && self.mode == Mode::Enforce && self.excuse.is_none()
+        self.failed() && self.mode == Mode::Enforce && self.waiver.is_none()
     }
 
     fn heading(&self) -> String {
@@ -82,25 +102,25 @@ impl GateResult {
     pub fn warning(&self) -> Option<String> {
         let heading = || self.heading();
         let message = &self.message;
-        Some(match &self.excuse {
+        Some(match &self.waiver {
             _ if self.mode == Mode::Audit => return None,
             None if self.failed() && !self.denies() => {
                 format!("{} would deny: {message}", heading())
             }
             None => return None,
-            Some(Excuse::Rollback) => {
+            Some(Waiver::Rollback) => {
                 format!("{} is closed, but a rollback passes: {message}", heading())
             }
-            Some(Excuse::AlreadyFailing) => {
+            Some(Waiver::AlreadyFailing) => {
                 format!("{} already failed before this change: {message}", heading())
             }
-            Some(Excuse::Waits(environment)) => {
+            Some(Waiver::Waits(environment)) => {
                 format!(
                     "{} is closed, so the Bundle waits before {environment}: {message}",
                     heading()
                 )
             }
-            Some(Excuse::Override(used, until)) => {
+            Some(Waiver::Override(used, until)) => {
                 let author = Some(used.created_by.as_str()).filter(|it| !it.is_empty());
                 let source = match used.name.as_str() {
                     "" => "spec.overrides".to_owned(),
@@ -119,13 +139,16 @@ impl GateResult {
 
 impl Decision {
     pub fn allowed(&self) -> bool {
-        !self.results.iter().any(GateResult::denies)
+        self.stale.is_none() && !self.results.iter().any(GateResult::denies)
     }
 
     /// The message of a denial, which lists every gate that denies.
     pub fn denial(&self) -> Option<String> {
         if self.allowed() {
             return None;
+        }
+        if let Some(staleness) = self.stale {
+            return Some(format!("{staleness}; retry shortly"));
         }
         let mut text = format!("tidegate denied {}:", self.subject);
         for result in self.results.iter().filter(|it| it.denies()) {
@@ -146,10 +169,10 @@ impl Decision {
     }
 
     pub fn overrides_used(&self) -> Vec<&OverrideUse> {
-        let excuses = self.results.iter().filter_map(|it| it.excuse.as_ref());
-        excuses
-            .filter_map(|excuse| match excuse {
-                Excuse::Override(used, _) => Some(used),
+        let waivers = self.results.iter().filter_map(|it| it.waiver.as_ref());
+        waivers
+            .filter_map(|waiver| match waiver {
+                Waiver::Override(used, _) => Some(used),
                 _ => None,
             })
             .collect()
@@ -172,7 +195,7 @@ impl Decision {
             .map(|it| serde_json::json!(it));
         [
             ("failed-gates", gates(GateResult::failed)),
-            ("rollback", gates(|it| it.excuse == Some(Excuse::Rollback))),
+            ("rollback", gates(|it| it.waiver == Some(Waiver::Rollback))),
             ("overrides", overrides.collect()),
         ]
         .into_iter()

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value as Json;
 
-use super::case::Case;
+use super::change_set::{ChangeSet, Target};
 use super::context::Context;
-use super::decide::{Effort, hear};
-use super::forecast::{MAX_STEPS, outlook, step_past};
-use super::judge::Judge;
+use super::evaluator::{Effort, Evaluator};
+use super::forecast::{MAX_STEPS, forecast, step_past};
+use super::input::Input;
 use super::{Gate, Snapshot, review_gate};
 use crate::release::{Release, Request};
 use tidegate_cel::{Arena, Budget, EvalError, Host, Program, Value};
@@ -41,24 +41,28 @@ pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timesta
     if state.invalid.is_some() || needs_release {
         return state;
     }
-    let case = Case::new(Release::new(Request::default()), snapshot, now);
-    let mut judge = Judge::new(Effort::Full);
-    if let Ok(result) = hear(&mut judge, &case, gate) {
-        let parts = std::iter::once(result.message).chain(result.notes);
-        state.message = parts.collect::<Vec<_>>().join("; ");
-    }
+    let input = Input::new(
+        Release::new(Request::default()),
+        Target::default(),
+        snapshot,
+        now,
+    );
+    let mut evaluator = Evaluator::new(Effort::Full);
+    let result = evaluator.evaluate_gate(&input, gate);
+    let parts = std::iter::once(result.message).chain(result.notes);
+    state.message = parts.collect::<Vec<_>>().join("; ");
     let mut at = now;
     // The instant that led to `at`, which differs from it at the start of a blackout.
     let mut since = now;
     for _ in 0..MAX_STEPS {
-        let Ok(Some(outlook)) = outlook(&mut judge, &case, gate, at) else {
+        let Some(forecast) = forecast(&mut evaluator, &input, gate, at) else {
             break;
         };
-        if *state.open.get_or_insert(outlook.open) != outlook.open {
+        if *state.open.get_or_insert(forecast.open) != forecast.open {
             state.until = Some(since);
             break;
         }
-        let Some(change) = outlook.next_change else {
+        let Some(change) = forecast.next_change else {
             break;
         };
         (since, at) = (change, step_past(at, change));
@@ -78,17 +82,12 @@ pub struct Reading {
 
 /// The values behind each constant path in the gate's expression. A field that
 /// the object lacks reads as null.
-pub fn readings(
-    gate: &Gate,
-    release: &Release,
-    snapshot: &Snapshot,
-    now: Timestamp,
-) -> Vec<Reading> {
+pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Vec<Reading> {
     let Ok((zone, programs)) = gate.compiled() else {
         return Vec::new();
     };
-    let case = Case::new(*release, snapshot, now);
-    let context = Context::new(&case, &gate.namespace, zone, now);
+    let input = Input::new(set.first_write(), set.target, snapshot, now);
+    let context = Context::new(&input, &gate.namespace, zone, now);
     let arena = Arena::new();
     let read = |path: &Vec<String>| Reading {
         path: spell(path),
@@ -127,14 +126,14 @@ fn to_json(value: Value) -> Result<Json, EvalError> {
 /// Evaluates `program` as an org gate in `zone` would, and hands its value to `read`.
 pub fn evaluate<T>(
     program: &Program,
-    release: &Release,
+    set: &ChangeSet,
     snapshot: &Snapshot,
     (now, zone): (Timestamp, &TimeZone),
     read: impl FnOnce(Value) -> T,
 ) -> Result<T, EvalError> {
-    let case = Case::new(*release, snapshot, now);
+    let input = Input::new(set.first_write(), set.target, snapshot, now);
     let home = snapshot.settings().policy_namespaces.first();
-    let context = Context::new(&case, home.map_or("", String::as_str), zone, now);
+    let context = Context::new(&input, home.map_or("", String::as_str), zone, now);
     let mut budget = Budget::new(tidegate_cel::EXPRESSION_BUDGET);
     program.eval(&context, &Arena::new(), &mut budget).map(read)
 }

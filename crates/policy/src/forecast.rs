@@ -1,55 +1,101 @@
-//! "Opens at": the first instant at which waiting alone lets a denied write pass.
+//! "Opens at": the first instant at which waiting alone lets a denied change pass.
 //!
-//! Every evaluation reports when something that it read next changes. Until
-//! then its result stands, so the search jumps from change to change and misses
-//! no opening. Metrics keep today's values: nobody knows tomorrow's.
+//! Every evaluation reports when something that it read next changes. Until then its result
+//! stands, so the search jumps from change to change and misses no opening. Metrics keep today's
+//! values: nobody knows tomorrow's.
+
+use std::collections::HashSet;
 
 use jiff::Timestamp;
-
-use super::case::Case;
-use super::decide::{TooCostly, already_failed, rolls_back_through};
-use super::judge::{Judge, Purpose};
-use super::{Gate, GateResult, clock, overrides};
 use tidegate_api::kardinal::Mode;
 
-/// Enough for a week minute by minute, or a year hour by hour.
-pub const MAX_STEPS: usize = 11_000;
+use crate::decision::{GateResult, Outcome, Waiver};
+use crate::evaluator::{Evaluator, Purpose};
+use crate::gate::Gate;
+use crate::input::Input;
+use crate::input_set::InputSet;
+use crate::{clock, overrides, waiver};
 
-/// Whether a gate lets a write through at some instant, and when that may change.
-pub struct Outlook {
+/// Enough for a week minute by minute, or a year hour by hour.
+pub(crate) const MAX_STEPS: usize = 11_000;
+
+/// Whether a gate lets a change through at some instant, and when that may change.
+pub(crate) struct GateForecast {
     pub open: bool,
     pub next_change: Option<Timestamp>,
 }
 
-/// `None` when the budget is spent, and nothing more can be known.
-pub fn outlook(
-    judge: &mut Judge,
-    case: &Case,
+/// A gate that must be open for one input at the opening time.
+pub(crate) struct Condition<'s, 'a> {
+    input: &'s Input<'a>,
+    gate: &'s Gate,
+    denies_now: bool,
+    /// Without its inputs, only an override opens a gate.
+    is_evaluable: bool,
+}
+
+impl<'s, 'a> Condition<'s, 'a> {
+    /// The condition behind `result`, unless waiting cannot make it deny. A gate that passes now
+    /// counts too, since it may close in the meantime.
+    pub fn of(
+        input: &'s Input<'a>,
+        gate: &'s Gate,
+        result: &GateResult,
+        is_evaluable: bool,
+    ) -> Option<Self> {
+        let matters = match (result.outcome, &result.waiver) {
+            _ if result.mode != Mode::Enforce => false,
+            (_, Some(Waiver::Rollback)) => false,
+            (Outcome::Pass, _) => gate.inputs().contains(InputSet::CLOCK),
+            (Outcome::Fail | Outcome::Error | Outcome::Overridden, _) => true,
+            (Outcome::Deferred | Outcome::Unknown | Outcome::NotApplicable, _) => false,
+        };
+        matters.then(|| Self {
+            input,
+            gate,
+            denies_now: result.denies(),
+            is_evaluable,
+        })
+    }
+
+    fn forecast(&self, evaluator: &mut Evaluator, at: Timestamp) -> Option<GateForecast> {
+        let (input, gate) = (self.input, self.gate);
+        let rolls_back = waiver::passes_as_rollback(input, gate);
+        if rolls_back || !self.is_evaluable && overrides::opening(input, gate, at).is_none() {
+            return Some(GateForecast {
+                open: rolls_back,
+                next_change: None,
+            });
+        }
+        forecast(evaluator, input, gate, at)
+    }
+}
+
+/// The state of one gate at `at`. `None` when the budget is spent, and nothing more can be known.
+pub(crate) fn forecast(
+    evaluator: &mut Evaluator,
+    input: &Input,
     gate: &Gate,
     at: Timestamp,
-) -> Result<Option<Outlook>, TooCostly> {
-    if let Some(opening) = overrides::opening(case, gate, at) {
-        return Ok(Some(Outlook {
+) -> Option<GateForecast> {
+    if let Some(opening) = overrides::opening(input, gate, at) {
+        return Some(GateForecast {
             open: true,
             next_change: Some(opening.until),
-        }));
+        });
     }
-    let evaluation = judge.evaluate(case, gate, at, Purpose::Forecast)?;
-    if evaluation
-        .passed
-        .as_ref()
-        .is_err_and(|error| error.is_limit())
-    {
-        return Ok(None);
+    let evaluation = evaluator.evaluate(input, gate, at, Purpose::Forecast);
+    if (evaluation.passed.as_ref()).is_err_and(|error| error.is_limit()) {
+        return None;
     }
-    Ok(Some(Outlook {
-        open: evaluation.passed == Ok(true) || already_failed(judge, case, gate, at)?,
+    Some(GateForecast {
+        open: evaluation.passed == Ok(true) || waiver::already_failed(evaluator, input, gate, at),
         next_change: evaluation.next_change,
-    }))
+    })
 }
 
 /// A change at `at` itself, the start of a blackout, is in force a moment later.
-pub fn step_past(at: Timestamp, change: Timestamp) -> Timestamp {
+pub(crate) fn step_past(at: Timestamp, change: Timestamp) -> Timestamp {
     if change > at {
         change
     } else {
@@ -57,42 +103,55 @@ pub fn step_past(at: Timestamp, change: Timestamp) -> Timestamp {
     }
 }
 
-/// Gates that pass now count too, since they may close in the meantime.
-pub fn opens_at(
-    judge: &mut Judge,
-    case: &Case,
-    results: &[GateResult],
-) -> Result<Option<Timestamp>, TooCostly> {
-    // The closed gates come first, so that a hopeless one ends the search at once.
-    let mut enforced: Vec<_> = results
-        .iter()
-        .filter(|it| it.mode == Mode::Enforce)
-        .collect();
-    enforced.sort_by_key(|result| !result.denies());
-    let mut gates: Vec<&Gate> = enforced.iter().map(|result| &*result.gate).collect();
-    gates.retain(|gate| !rolls_back_through(case, gate));
-
-    let mut at = case.now;
+/// The first instant from `now` at which all `conditions` hold.
+///
+/// A delivery has a condition for each gate and workload. So that thousands of them cost no more
+/// than they must, the search follows one input for each closed gate, and looks at the others only
+/// once those are open.
+pub(crate) fn opens_at(
+    evaluator: &mut Evaluator,
+    conditions: Vec<Condition>,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let mut seen = HashSet::new();
+    let (mut followed, mut others): (Vec<_>, Vec<_>) =
+        (conditions.into_iter()).partition(|condition| {
+            condition.denies_now && seen.insert(std::ptr::from_ref(condition.gate))
+        });
+    let mut at = now;
     for _ in 0..MAX_STEPS {
-        let mut resume = None;
-        let mut changing = Vec::with_capacity(gates.len());
-        for gate in gates {
-            let Some(outlook) = outlook(judge, case, gate, at)? else {
-                return Ok(None);
-            };
-            match outlook.next_change {
-                None if outlook.open => continue,
-                None => return Ok(None),
-                // An opening that lasts no time is none.
-                Some(change) if outlook.open && change > at => {}
-                Some(change) => resume = resume.max(Some(step_past(at, change))),
-            }
-            changing.push(gate);
+        let mut latest = latest_closed(evaluator, &mut followed, at)?;
+        if latest.is_none() {
+            latest = latest_closed(evaluator, &mut others, at)?;
+            followed.extend(latest.map(|(_, index)| others.swap_remove(index)));
         }
-        match resume {
-            Some(next) => (at, gates) = (next, changing),
-            None => return Ok(Some(at)),
+        match latest {
+            Some((next, _)) => at = next,
+            None => return Some(at),
         }
     }
-    Ok(None)
+    None
+}
+
+/// Among the `conditions` that are closed at `at`, the one that stays so for longest: when it next
+/// changes, and its index. Drops those that are open for good. The outer `None` means that waiting
+/// is not known to help.
+fn latest_closed(
+    evaluator: &mut Evaluator,
+    conditions: &mut Vec<Condition>,
+    at: Timestamp,
+) -> Option<Option<(Timestamp, usize)>> {
+    let mut latest = None;
+    for condition in std::mem::take(conditions) {
+        let forecast = condition.forecast(evaluator, at)?;
+        match forecast.next_change {
+            None if forecast.open => continue,
+            None => return None,
+            // An opening that lasts no time is none.
+            Some(change) if forecast.open && change > at => {}
+            Some(change) => latest = latest.max(Some((step_past(at, change), conditions.len()))),
+        }
+        conditions.push(condition);
+    }
+    Some(latest)
 }

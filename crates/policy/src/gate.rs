@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use jiff::tz::TimeZone;
 
+use super::input_set::InputSet;
 use super::settings::KindPattern;
 use super::{Settings, declarations, fact};
 use crate::release::WorkloadKind;
@@ -16,7 +17,7 @@ use tidegate_cel::{Compiler, Expect, Program};
 /// The most CEL that one gate may hold, over all its expressions.
 const MAX_SOURCE_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     Org,
@@ -63,6 +64,8 @@ pub struct Gate {
 pub(super) struct Programs {
     pub expression: Program,
     pub message: Option<Program>,
+    /// What `expression` reads.
+    inputs: InputSet,
 }
 
 impl Gate {
@@ -135,12 +138,39 @@ impl Gate {
         Ok((self.zone.as_ref()?, programs.as_ref()?))
     }
 
-    /// Whether the expression reads anything that only a workload's write has.
-    pub(super) fn reads_workload(&self) -> bool {
-        self.reads(|root, field| match root {
-            "object" | "oldObject" | "request" | "namespaceObject" => true,
-            "release" => !matches!(field, "app" | "version" | "images" | "newImages"),
-            _ => false,
+    /// What it takes to tell whether the gate applies, and to evaluate it.
+    pub fn inputs(&self) -> InputSet {
+        let read = self.compiled().map(|(_, programs)| programs.inputs);
+        read.unwrap_or_default() | self.selector_inputs()
+    }
+
+    fn selector_inputs(&self) -> InputSet {
+        let mut inputs = InputSet::empty();
+        inputs.set(InputSet::LABELS, self.spec.selector.is_some());
+        if let Some(rule) = &self.spec.matches {
+            // Whether a rule applies depends on the object's kind.
+            inputs |= InputSet::IDENTITY;
+            if rule.object_selector.is_some() {
+                inputs |= InputSet::LABELS;
+            }
+        }
+        inputs
+    }
+
+    /// The name of the first thing that the gate reads from among `inputs`, such as `release.user`.
+    pub fn first_input_in(&self, inputs: InputSet) -> Option<String> {
+        if !self.inputs().intersects(inputs) {
+            return None;
+        }
+        let programs = self.compiled().into_iter();
+        let mut paths = programs.flat_map(|(_, programs)| programs.expression.paths());
+        let path = paths.find(|path| InputSet::of_path(path).intersects(inputs));
+        Some(match path {
+            Some(path) => path[..path.len().min(2)].join("."),
+            None if (self.selector_inputs() & inputs).contains(InputSet::LABELS) => {
+                "the object's labels".to_owned()
+            }
+            None => "the object's kind".to_owned(),
         })
     }
 
@@ -153,15 +183,6 @@ impl Gate {
                 let part = |index: usize| path.get(index).map_or("", String::as_str);
                 wanted(part(0), part(1))
             })
-    }
-}
-
-impl Environments {
-    pub(super) fn includes(&self, environment: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Listed(names) => names.iter().any(|it| it == environment),
-        }
     }
 }
 
@@ -203,8 +224,11 @@ fn compile(spec: &PolicyGateSpec) -> Result<Programs, Invalid> {
         (compiler.compile(source, expect)).map_err(|error| Invalid::new(field, error))
     };
     let message = Some(spec.message_expression.as_str()).filter(|it| !it.trim().is_empty());
+    let expression = program(&spec.expression, Expect::Bool, "spec.expression")?;
+    let paths = expression.paths().iter();
     Ok(Programs {
-        expression: program(&spec.expression, Expect::Bool, "spec.expression")?,
+        inputs: paths.map(|path| InputSet::of_path(path)).collect(),
+        expression,
         message: message
             .map(|source| program(source, Expect::String, "spec.messageExpression"))
             .transpose()?,

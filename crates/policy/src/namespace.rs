@@ -1,6 +1,7 @@
 //! A Namespace, as gates see it.
 
 use serde_json::{Value as Json, json};
+use tidegate_api::keys;
 
 #[derive(Debug)]
 pub struct Namespace(Json);
@@ -23,6 +24,15 @@ impl Namespace {
     /// What the API server makes of a name alone. It stands in offline.
     pub fn named(name: &str) -> Self {
         Self::new(&json!({"metadata": {"name": name}}))
+    }
+
+    /// A Namespace that cannot be seen, but is known to be in `environment`.
+    pub fn in_environment(name: &str, environment: &str) -> Self {
+        Self::new(&json!({"metadata": {"name": name, "labels": {keys::ENVIRONMENT: environment}}}))
+    }
+
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
     }
 
     pub fn object(&self) -> &Json {

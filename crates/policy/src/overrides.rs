@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::case::Case;
+use super::input::Input;
+use super::input_set::InputSet;
 use super::{Gate, Settings};
 use tidegate_api::keys;
 use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, OverrideUse};
@@ -34,23 +35,19 @@ impl Override {
             spec: object.spec,
         }
     }
-
-    pub fn names_an_app(&self) -> bool {
-        self.spec.app.is_some()
-    }
 }
 
-/// The longest-lasting override that opens `gate` for this case at `at`.
-pub fn opening(case: &Case, gate: &Gate, at: Timestamp) -> Option<Opening> {
+/// The longest-lasting override that opens `gate` for this input at `at`.
+pub fn opening(input: &Input, gate: &Gate, at: Timestamp) -> Option<Opening> {
     if !gate.spec.overridable {
         return None;
     }
-    let objects = (case.snapshot.overrides.within(case.home()))
-        .filter(|(_, it)| it.spec.app.as_deref().is_none_or(|app| app == case.app()))
+    let objects = (input.snapshot.overrides.within(input.home()))
+        .filter(|(_, it)| it.spec.app.as_deref().is_none_or(|app| app == input.app()))
         .filter(|(_, it)| it.spec.gates.is_empty() || it.spec.gates.contains(&gate.name))
         .map(|(name, it)| (it.spec.expires_at, name, &it.created_by, &it.spec.reason));
     let inline = (gate.spec.overrides.iter())
-        .filter(|it| it.stage.is_empty() || it.stage == case.environment)
+        .filter(|it| it.stage.is_empty() || it.stage == input.environment)
         .map(|it| (it.expires_at, "", &it.created_by, &it.reason));
     let (until, name, created_by, reason) = objects.chain(inline).max()?;
     (at < until).then(|| Opening {
@@ -64,11 +61,13 @@ pub fn opening(case: &Case, gate: &Gate, at: Timestamp) -> Option<Opening> {
     })
 }
 
-/// Whether any override could bear on this case. It nearly never can, which
+/// Whether any override could bear on this input. It nearly never can, which
 /// spares the mutator a decision of its own.
-pub fn any_in_force(case: &Case) -> bool {
-    let mut objects = case.snapshot.overrides.within(case.home());
-    let mut inline = case.gates().flat_map(|gate| &gate.spec.overrides);
-    objects.any(|(_, it)| case.now < it.spec.expires_at)
-        || inline.any(|it| case.now < it.expires_at)
+pub fn any_in_force(input: &Input) -> bool {
+    let mut objects = input.snapshot.overrides.within(input.home());
+    let mut inline = input
+        .gates(InputSet::all())
+        .flat_map(|gate| &gate.spec.overrides);
+    objects.any(|(_, it)| input.now < it.spec.expires_at)
+        || inline.any(|it| input.now < it.expires_at)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::decide::is_beyond_gates;
+use super::exemption::is_beyond_gates;
 use super::gate::{Environments, Role};
 use super::settings::KindPattern;
 use super::{Gate, Scope, Settings, Snapshot};

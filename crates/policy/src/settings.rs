@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 
+use crate::namespace::Namespace;
 use crate::release::WorkloadKind;
 use tidegate_api::kardinal::{self, Mode};
 use tidegate_api::{fleet, keys};
@@ -20,6 +21,8 @@ pub struct Settings {
     pub max_staleness: SignedDuration,
     /// Users whose writes to workloads are not judged. An entry may end in `*`.
     pub exempt_users: Vec<String>,
+    /// Namespaces in which nothing is judged.
+    pub exempt_namespaces: Vec<String>,
     /// Further kinds that reach the validator, as `Kind` or `Kind.group`.
     pub extra_kinds: Vec<String>,
     /// The optional modules that are on.
@@ -39,6 +42,10 @@ impl Default for Settings {
             exempt_users: keys::DEFAULT_EXEMPT_USERS
                 .iter()
                 .map(|&it| it.into())
+                .collect(),
+            exempt_namespaces: keys::DEFAULT_EXEMPT_NAMESPACES
+                .iter()
+                .map(|&name| name.into())
                 .collect(),
             extra_kinds: Vec::new(),
             modules: Vec::new(),
@@ -62,6 +69,19 @@ impl Settings {
     /// Whether the kinds of `group` are the real Fleet's, whose shape is not ours to check.
     pub fn is_foreign(&self, group: &str) -> bool {
         group == fleet::GROUP && !self.has_module(fleet::MODULE)
+    }
+
+    /// The environment of the Namespace `name`: its label, else the default environment, else its name.
+    pub fn environment<'a>(&'a self, name: &'a str, namespace: Option<&'a Namespace>) -> &'a str {
+        namespace
+            .and_then(|namespace| namespace.label(keys::ENVIRONMENT))
+            .filter(|label| !label.is_empty())
+            .or(self.default_environment.as_deref())
+            .unwrap_or(name)
+    }
+
+    pub fn is_exempt_namespace(&self, namespace: &str) -> bool {
+        self.exempt_namespaces.iter().any(|name| name == namespace)
     }
 
     pub fn is_exempt(&self, user: &str) -> bool {

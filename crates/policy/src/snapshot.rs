@@ -19,8 +19,8 @@ use super::namespace::Namespace;
 use super::overrides::Override;
 use super::pipeline::Pipeline;
 use super::window::StoredWindow;
+use tidegate_api::fleet::Cluster;
 use tidegate_api::keptn::Reading;
-use tidegate_api::keys;
 use tidegate_api::tidegate::WorkloadRef;
 
 type Map<V> = HashTrieMapSync<String, V>;
@@ -44,6 +44,14 @@ pub struct Snapshot {
     links: BTreeMap<String, Link>,
     /// When each watch was last known to be current. Files need no confirming.
     confirmed: BTreeMap<FactKind, Timestamp>,
+}
+
+/// A watch that has gone unconfirmed for too long.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("the watch of {} objects is stale: it was last confirmed at {confirmed_at:.0}", kind.resource().kind)]
+pub struct Staleness {
+    pub kind: FactKind,
+    pub confirmed_at: Timestamp,
 }
 
 #[derive(Clone, Default)]
@@ -222,11 +230,16 @@ impl Snapshot {
 
     /// The Namespace's label, else the default environment, else its name.
     pub fn environment<'a>(&'a self, namespace: &'a str) -> &'a str {
-        self.namespace(namespace)
-            .and_then(|it| it.label(keys::ENVIRONMENT))
-            .filter(|label| !label.is_empty())
-            .or(self.settings.default_environment.as_deref())
-            .unwrap_or(namespace)
+        self.settings
+            .environment(namespace, self.namespace(namespace))
+    }
+
+    /// A Fleet Cluster's label, else the environment of its namespace.
+    pub fn cluster_environment<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        let namespace = cluster.metadata.namespace.as_deref().unwrap_or_default();
+        cluster
+            .environment()
+            .unwrap_or_else(|| self.environment(namespace))
     }
 
     /// Those of the Namespaces and the links, with repeats.
@@ -293,12 +306,9 @@ impl Snapshot {
     }
 
     /// Why these facts are too old to release anything by, if they are.
-    pub fn staleness(&self, now: Timestamp) -> Option<String> {
-        let (kind, at) = self.confirmed.iter().min_by_key(|(_, at)| **at)?;
-        self.is_stale(*at, now).then(|| {
-            let kind = kind.resource().kind;
-            format!("the watch of {kind} objects is stale: it was last confirmed at {at:.0}")
-        })
+    pub fn staleness(&self, now: Timestamp) -> Option<Staleness> {
+        let (&kind, &confirmed_at) = self.confirmed.iter().min_by_key(|(_, at)| **at)?;
+        (self.is_stale(confirmed_at, now)).then_some(Staleness { kind, confirmed_at })
     }
 
     fn is_stale(&self, confirmed: Timestamp, now: Timestamp) -> bool {

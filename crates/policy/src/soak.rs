@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::Gate;
 use super::bundle::{Bundle, End};
-use super::case::Case;
 use super::clock::{self, MINUTE};
 use super::history::{History, Run, RunState};
+use super::input::Input;
 use crate::release::WorkloadKind;
 use tidegate_api::keys;
 use tidegate_cel::EvalError;
@@ -41,8 +41,8 @@ pub struct Soak {
 }
 
 /// Names the environments that `gate` read as empty because there is no sign of them.
-pub fn unknown_environments(case: &Case, gate: &Gate) -> Vec<String> {
-    let direct = case.upstream_environments();
+pub fn unknown_environments(input: &Input, gate: &Gate) -> Vec<String> {
+    let direct = input.upstream_environments();
     let was_read = |name: &str| {
         gate.reads(|root, field| match root {
             "upstream" => field == name || field.is_empty(),
@@ -50,21 +50,21 @@ pub fn unknown_environments(case: &Case, gate: &Gate) -> Vec<String> {
             _ => false,
         })
     };
-    let upstreams = case.upstreams_read();
+    let upstreams = input.upstreams_read();
     let empty = upstreams.iter().filter(|it| !it.has_history);
     let mut names: Vec<_> = empty.map(|it| it.environment.as_str()).collect();
-    names.retain(|name| was_read(name) && !case.knows_environment(name));
+    names.retain(|name| was_read(name) && !input.knows_environment(name));
     names.sort_unstable();
     let hint = |name| format!("no environment {name:?} is known: no Namespace is in it");
     names.into_iter().take(MAX_HINTS).map(hint).collect()
 }
 
 impl Upstream {
-    pub fn read(case: &Case, environment: &str) -> Result<Self, EvalError> {
-        let narrowed = case.namespace_list(keys::UPSTREAM_NAMESPACES);
-        let histories: Vec<&History> = case
+    pub fn read(input: &Input, environment: &str) -> Result<Self, EvalError> {
+        let narrowed = input.namespace_list(keys::UPSTREAM_NAMESPACES);
+        let histories: Vec<&History> = input
             .snapshot
-            .app_histories(environment, case.app(), case.now)
+            .app_histories(environment, input.app(), input.now)
             .map_err(EvalError::new)?
             .filter(|(namespace, _)| narrowed.is_empty() || narrowed.contains(namespace))
             .map(|(_, history)| history)
@@ -83,27 +83,27 @@ impl Upstream {
                 .filter(|it| !it.failed)
                 .filter_map(|it| it.healthy_since)
         };
-        let kind = case.release.workload.map(|workload| workload.kind);
+        let kind = input.release.workload.map(|workload| workload.kind);
         let mut upstream = Self {
             environment: environment.to_owned(),
-            app: Some(case.app().to_owned()),
-            runs: case.new_images().into_iter().map(latest_run).collect(),
+            app: Some(input.app().to_owned()),
+            runs: input.new_images().into_iter().map(latest_run).collect(),
             for_job: matches!(kind, Some(WorkloadKind::Job | WorkloadKind::CronJob)),
             has_history: !histories.is_empty(),
             recent_successes: successes().count() as i64,
             recent_failures: recent.iter().filter(|past| past.failed).count() as i64,
             last_promoted: successes().max(),
         };
-        if let Some(bundle) = case.bundle() {
-            upstream.follow(bundle, case);
+        if let Some(bundle) = input.bundle() {
+            upstream.follow(bundle, input);
         }
         Ok(upstream)
     }
 
     /// A Bundle's own record replaces the workloads' history, except that a
     /// failure which only the history saw still withdraws the soak.
-    fn follow(&mut self, bundle: &Bundle, case: &Case) {
-        let siblings = bundle.siblings(case.snapshot);
+    fn follow(&mut self, bundle: &Bundle, input: &Input) {
+        let siblings = bundle.siblings(input.snapshot);
         let ends = siblings
             .iter()
             .take(RECENT)
@@ -126,7 +126,7 @@ impl Upstream {
                 state: RunState::Failed,
             },
         });
-        let is_step = case.release.workload.is_none();
+        let is_step = input.release.workload.is_none();
         // A deploy with no new image needs no soak, but a Bundle without images does.
         if self.runs.is_empty() && is_step || run.is_some() && !self.runs.is_empty() {
             let since = run.map(|run| run.at);

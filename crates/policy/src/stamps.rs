@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::case::Case;
-use super::decide::{Effort, TooCostly, decide_case};
+use super::change_set::ChangeSet;
+use super::decide::decide_within;
+use super::evaluator::{Effort, TooCostly};
+use super::exemption::Exemption;
+use super::input::Input;
 use super::{Snapshot, overrides};
-use crate::release::{self, Change, Deployer, Release, Request};
+use crate::release::{self, Change, Deployer};
 use tidegate_api::keys;
 
 /// An annotation's key and the value that it must have. `None` removes it.
@@ -15,26 +18,28 @@ pub type Stamp = (&'static str, Option<String>);
 /// releases nothing keeps the record of the last release, whoever sends it, so
 /// that a diff of unchanged content stays empty.
 pub fn stamps(
-    request: &Request,
+    changes: &ChangeSet,
     snapshot: &Snapshot,
     now: Timestamp,
     effort: Effort,
 ) -> Result<Vec<Stamp>, TooCostly> {
-    let release = Release::new(*request);
+    let release = changes.first_write();
+    let request = &release.request;
     let Some(workload) = release.workload else {
         return Ok(Vec::new());
     };
-    if !request.subresource.is_empty() || super::admit::is_exempt(request, snapshot.settings()) {
+    if !request.subresource.is_empty() || Exemption::of(request, snapshot.settings()).is_some() {
         return Ok(Vec::new());
     }
-    let case = Case::new(release, snapshot, now);
+    let input = Input::new(release, changes.target, snapshot, now);
     let set = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     let kept = |key| release::annotation(request.old, key).map(str::to_owned);
-    let (deployer, author, overrides) = if release.change == Change::Template || case.is_release() {
+    let (deployer, author, overrides) = if release.change == Change::Template || input.is_release()
+    {
         (
             set(release.deployer().as_str()),
             set(request.user),
-            overrides_used(&case, effort)?,
+            overrides_used(changes, &input, effort)?,
         )
     } else {
         let tracked = Deployer::tracking(request).map(|it| it.as_str().to_owned());
@@ -48,7 +53,7 @@ pub fn stamps(
         (keys::APP, set(workload.app())),
         (keys::WORKLOAD, set(workload.name())),
         (keys::VERSION, set(workload.version())),
-        (keys::ENVIRONMENT, set(case.environment)),
+        (keys::ENVIRONMENT, set(input.environment)),
         (keys::DEPLOYER, deployer),
         (keys::DEPLOYED_BY, author),
         (keys::OVERRIDES, overrides),
@@ -56,11 +61,15 @@ pub fn stamps(
 }
 
 /// Admission writes nothing, so this is how a use reaches the workload's history.
-fn overrides_used(case: &Case, effort: Effort) -> Result<Option<String>, TooCostly> {
-    if !overrides::any_in_force(case) {
+fn overrides_used(
+    changes: &ChangeSet,
+    input: &Input,
+    effort: Effort,
+) -> Result<Option<String>, TooCostly> {
+    if !overrides::any_in_force(input) {
         return Ok(None);
     }
-    let decision = decide_case(case, effort)?;
+    let decision = decide_within(effort, changes, input.snapshot, input.now)?;
     let used = decision.overrides_used();
     Ok((!used.is_empty()).then(|| serde_json::json!(used).to_string()))
 }

@@ -57,7 +57,10 @@ impl Staging {
             cluster: Cluster {
                 client: self.context.client.clone(),
                 id: "controller".into(),
-                user: self.context.settings.controller_user.clone(),
+                user: Some(tidegate_policy::User::new(
+                    self.context.settings.controller_user.clone(),
+                    Vec::new(),
+                )),
                 is_remote: false,
             },
             options: Options {
@@ -220,7 +223,7 @@ impl Report {
                 return Ok(Action::requeue(RESYNC));
             }
             Some(problem) if problem.may_pass() => return Err(problem.into()),
-            Some(Problem::Held(hold)) => hold.wait,
+            Some(Problem::Held(hold)) => hold.wait(jiff::Timestamp::now()),
             Some(_) => RETRY,
         };
         if self.is_news {

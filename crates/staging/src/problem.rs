@@ -2,7 +2,8 @@
 
 use tidegate_api::Invalid;
 use tidegate_clients::login;
-use tidegate_delivery::engine::{self, Hold};
+use tidegate_delivery::engine;
+use tidegate_policy::Hold;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
@@ -21,7 +22,7 @@ pub enum Problem {
     },
     #[error("{0}")]
     SharedConflict(String),
-    #[error("{}", .0.message)]
+    #[error("{0}")]
     Held(Hold),
     /// The status must list new objects before they exist. Writing it starts the next pass.
     #[error("its objects are about to be created")]

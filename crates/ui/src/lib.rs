@@ -16,8 +16,8 @@ use std::sync::Arc;
 use kube::Client;
 
 pub use guard::Hosts;
-use tidegate_offline::User;
 use tidegate_policy::Settings;
+use tidegate_policy::User;
 use tidegate_runtime::Shutdown;
 use tidegate_runtime::facts::Upstream;
 use tidegate_runtime::http::Server;
@@ -27,7 +27,6 @@ pub struct Options {
     pub client: Client,
     pub user: User,
     pub settings: Arc<Settings>,
-    pub exempt_namespaces: Vec<String>,
     /// The namespaces to read. All when empty.
     pub namespaces: Vec<String>,
     pub upstreams: Vec<Upstream>,

@@ -92,7 +92,7 @@ async fn show(State(shared): Context, view: View, filter: Filter) -> Response {
 async fn try_out(State(shared): Context, Json(trial): Json<playground::Trial>) -> Response {
     compute(shared.trials.clone(), move || {
         let (estate, options) = (shared.estates.borrow().clone(), &shared.options);
-        let caller = (&options.user, options.exempt_namespaces.as_slice());
+        let caller = &options.user;
         match playground::judge(trial, &estate.snapshot, caller, Timestamp::now()) {
             Ok(verdicts) => Json(verdicts).into_response(),
             Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),

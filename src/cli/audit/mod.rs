@@ -12,12 +12,12 @@ use kube::Client;
 
 use self::output::Format;
 use super::operate::installed::SettingsFlags;
+use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, explained};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::warn;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::audit::pages::Pages;
-use tidegate_install as install;
 use tidegate_policy::audit::{Audit, Auditor};
 use tidegate_policy::release::WorkloadKind;
 use tidegate_policy::{Fact, FactKind, GateResult, Snapshot};
@@ -87,10 +87,8 @@ impl Command {
 }
 
 impl Args {
-    async fn auditor(&self, client: &Client, proposal: Vec<facts::Document>) -> Result<Auditor> {
+    async fn auditor(&self, client: &Client, proposal: Vec<Document>) -> Result<Auditor> {
         let installed = self.settings.resolve(client).await?;
-        let exempt = (installed.exempt_namespaces)
-            .unwrap_or_else(|| install::Values::default().all_exempt_namespaces());
         let mut snapshot = Snapshot::new(installed.settings.settings());
         // One namespace takes no right to list the whole cluster.
         let mut homes = vec![String::new()];
@@ -116,7 +114,7 @@ impl Args {
             for home in &homes {
                 load(client, FactKind::Gate, home, &mut snapshot).await?;
             }
-            let auditor = Auditor::new(&snapshot, &exempt);
+            let auditor = Auditor::new(&snapshot);
             if auditor.rules().next().is_none() {
                 warn("no rule applies to workloads, so there is nothing to audit");
             }
@@ -132,7 +130,7 @@ impl Args {
                 gate.name
             ));
         }
-        let auditor = Auditor::new(&loaded.snapshot, &exempt);
+        let auditor = Auditor::new(&loaded.snapshot);
         let causes = (auditor.rules())
             .filter_map(|it| Some(format!("; {} reads {}", it.name, it.unauditable()?)));
         let causes = String::from_iter(causes);

@@ -6,8 +6,8 @@ use super::inputs::Inputs;
 use tidegate_api::time::zone;
 use tidegate_cel::{Arena, Compiler, Expect, Value};
 use tidegate_cli::terminal;
-use tidegate_policy::release::{Release, Request};
-use tidegate_policy::{self as policy, Snapshot, declarations};
+use tidegate_policy::release::Request;
+use tidegate_policy::{self as policy, ChangeSet, Snapshot, declarations};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,8 +34,8 @@ impl Args {
         let program = compiler.compile(&self.expression, Expect::Any)?;
         let mut scene = self.inputs.scene().await?;
         let now = scene.rehearsal.now;
-        let evaluate = |release: &Release, snapshot: &Snapshot| {
-            let text = policy::evaluate(&program, release, snapshot, (now, &self.timezone), |it| {
+        let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
+            let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |it| {
                 serde_json::to_string(&it)
             });
             anyhow::Ok(text??)
@@ -53,7 +53,7 @@ impl Args {
         } else {
             for (manifest, old) in self.inputs.changes(&mut scene).await? {
                 let write = scene.rehearsal.prepare(manifest, old)?;
-                let value = scene.rehearsal.with_release(&write, evaluate)?;
+                let value = scene.rehearsal.with_change_set(&write, evaluate)?;
                 values.push(value.map_err(|error| error.context(write.manifest.place())));
             }
         }

@@ -14,9 +14,8 @@ use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
-use tidegate_install as install;
-use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal, User};
-use tidegate_policy::{Settings, Snapshot};
+use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal};
+use tidegate_policy::{Settings, Snapshot, User};
 use tidegate_runtime::facts;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
@@ -155,9 +154,6 @@ impl Inputs {
                     .link(name, &Snapshot::new(settings.clone()));
             }
         }
-        if let Some(exempt) = installed.exempt_namespaces {
-            rehearsal.exempt_namespaces = exempt;
-        }
         if self.user.is_none() {
             let caller = whoami(&client).await?;
             rehearsal.user = User {
@@ -219,18 +215,11 @@ impl Inputs {
 
 /// A rehearsal of this moment under a default install, with no facts yet.
 pub fn offline(settings: &Settings, policies: &[Document]) -> Rehearsal {
-    let install::Values {
-        namespace,
-        mut exempt_namespaces,
-        ..
-    } = install::Values::default();
-    exempt_namespaces.push(namespace);
     Rehearsal {
         snapshot: rehearsal::blank_snapshot(settings, policies),
         now: Timestamp::now(),
         user: User::new(String::new(), Vec::new()),
         environment: None,
-        exempt_namespaces,
         allow_unknown_fields: false,
     }
 }

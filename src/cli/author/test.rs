@@ -13,8 +13,9 @@ use super::suite::{Case, Suite};
 use crate::cli::settings::SettingsArgs;
 use tidegate_api::documents::Document;
 use tidegate_cli::terminal::{self, BAD, GOOD, count, paint, plain, warn};
-use tidegate_offline::{Manifest, User};
+use tidegate_offline::Manifest;
 use tidegate_policy::Settings;
+use tidegate_policy::User;
 use tidegate_runtime::facts;
 
 #[derive(clap::Args)]

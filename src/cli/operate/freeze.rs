@@ -135,11 +135,9 @@ impl Args {
         )
         .await?
         {
-            if !installed
-                .exempt_namespaces
-                .iter()
-                .flatten()
-                .any(|it| *it == namespace.name_any())
+            if !snapshot
+                .settings()
+                .is_exempt_namespace(&namespace.name_any())
             {
                 snapshot.insert(Fact::new(
                     FactKind::Namespace,

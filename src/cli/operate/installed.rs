@@ -25,8 +25,6 @@ pub struct SettingsFlags {
 
 pub struct Installed {
     pub settings: SettingsArgs,
-    /// `None` when they could not be read.
-    pub exempt_namespaces: Option<Vec<String>>,
     /// The environments whose history the install reads from other clusters.
     pub linked_environments: Vec<String>,
 }
@@ -34,12 +32,15 @@ pub struct Installed {
 impl SettingsFlags {
     /// The install's own settings, but for those that the user gave.
     pub async fn resolve(&self, client: &Client) -> anyhow::Result<Installed> {
-        let (mut exempt_namespaces, mut flags) = (None, Vec::new());
+        let mut flags = Vec::new();
         let read = async {
             let configuration = Api::<ValidatingWebhookConfiguration>::all(client.clone());
             let configuration = configuration.get(install::NAME).await?;
-            exempt_namespaces = Some(exempt(&configuration));
-            flags = evaluator_flags(client, &configuration).await?;
+            flags.push((
+                "exempt-namespaces".to_owned(),
+                exempt(&configuration).join(","),
+            ));
+            flags.extend(evaluator_flags(client, &configuration).await?);
             Ok(())
         };
         match read.await {
@@ -54,7 +55,6 @@ impl SettingsFlags {
         let links = flags.iter().filter(|(name, _)| name == UPSTREAM);
         Ok(Installed {
             settings: self.over(&flags)?,
-            exempt_namespaces,
             linked_environments: links
                 .filter_map(|(_, it)| Some(it.split_once('=')?.0.to_owned()))
                 .collect(),

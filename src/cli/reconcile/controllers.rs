@@ -33,9 +33,6 @@ pub struct Options {
     failure_window: SignedDuration,
 
     #[command(flatten)]
-    audit: audit::Options,
-
-    #[command(flatten)]
     apps: apps::Options,
 
     #[command(flatten)]
@@ -71,7 +68,7 @@ pub fn start(context: &Arc<Context>, options: Options) -> JoinSet<()> {
     tasks.spawn(window::run(context.clone()));
     tasks.spawn(metric::run(context.clone()));
     tasks.spawn(history::run(context.clone(), options.failure_window));
-    tasks.spawn(audit::run(context.clone(), options.audit));
+    tasks.spawn(audit::run(context.clone()));
     if is_on(api::wardn::MODULE) {
         tasks.spawn(apps::run(context.clone(), options.apps));
     }

@@ -131,7 +131,7 @@ impl Sidecar {
 
 impl Shared {
     async fn engine(&self, registry: &mut Registry) -> anyhow::Result<Arc<Engine>> {
-        let settings = self.settings.settings();
+        let settings = self.settings.admission_settings();
         let upstreams = self.settings.upstreams().await?;
         let (feed, client) = if self.policies.is_empty() {
             let client = kube::Client::try_default().await;

@@ -4,12 +4,11 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::author::inputs::offline;
 use super::operate::installed::SettingsFlags;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::{self, warn};
-use tidegate_offline::User;
+use tidegate_policy::User;
 use tidegate_runtime::Shutdown;
 use tidegate_runtime::http::Server;
 use tidegate_ui as ui;
@@ -52,8 +51,6 @@ impl Command {
         let options = ui::Options {
             upstreams: installed.settings.upstreams().await?,
             linked_environments: installed.linked_environments,
-            exempt_namespaces: (installed.exempt_namespaces)
-                .unwrap_or_else(|| offline(&settings, &[]).exempt_namespaces),
             user: User {
                 name: caller.username.unwrap_or_default(),
                 groups: caller.groups.unwrap_or_default(),

@@ -12,8 +12,8 @@ use super::metrics::Metrics;
 use super::{Answer, Cause, Failure, Lanes, Query, Question, pod};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_cel::{Arena, Value};
-use tidegate_policy::release::{Release, Request};
-use tidegate_policy::{self as policy, Effort, Refusal, Snapshot, TooCostly};
+use tidegate_policy::release::Request;
+use tidegate_policy::{self as policy, ChangeSet, Effort, Refusal, Snapshot, TooCostly};
 use tidegate_runtime::facts::Feed;
 
 /// A larger review takes too long to parse on an I/O thread.
@@ -147,7 +147,7 @@ impl Engine {
         now: Timestamp,
         effort: Effort,
     ) -> Result<Judged, Unjudged> {
-        let admission = policy::admit(&Release::new(request), snapshot, now, effort)
+        let admission = policy::admit(&ChangeSet::admission(request), snapshot, now, effort)
             .map_err(Unjudged::TooCostly)?;
         if let Some(Refusal::Stale(reason)) = admission.refusal {
             return Err(Unjudged::Failed(Cause::Stale.because(reason)));
@@ -160,6 +160,11 @@ impl Engine {
             assignment: assignment.transpose().map_err(malformed)?.map(Box::new),
             answer: Answer {
                 denial: admission.refusal.map(|refusal| refusal.to_string()),
+                causes: admission
+                    .decision
+                    .hold()
+                    .map(|hold| hold.causes())
+                    .unwrap_or_default(),
                 warnings: admission.warnings,
                 audit: audit.map(|(key, value)| (key.into(), value)).collect(),
                 is_foreign: snapshot.settings().is_foreign(request.group),
@@ -176,7 +181,8 @@ fn stamp(
     now: Timestamp,
     effort: Effort,
 ) -> Result<Judged, Unjudged> {
-    let stamps = policy::stamps(request, snapshot, now, effort).map_err(Unjudged::TooCostly)?;
+    let stamps = policy::stamps(&ChangeSet::admission(*request), snapshot, now, effort)
+        .map_err(Unjudged::TooCostly)?;
     let annotations = request.object.at(&["metadata", "annotations"]);
     let stamps = (stamps.into_iter())
         .filter(|(key, value)| annotations.get(key).as_str() != value.as_deref())

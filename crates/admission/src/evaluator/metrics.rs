@@ -47,7 +47,9 @@ impl Metrics {
     pub fn record(&self, decision: &Decision) {
         for result in &decision.results {
             let outcome = match result.outcome {
-                Outcome::Pass => continue,
+                Outcome::Pass | Outcome::Deferred | Outcome::Unknown | Outcome::NotApplicable => {
+                    continue;
+                }
                 Outcome::Fail => "fail",
                 Outcome::Error => "error",
                 Outcome::Overridden => "overridden",

@@ -20,6 +20,7 @@ pub use client::Client;
 pub use engine::Engine;
 pub use lanes::Lanes;
 pub use server::Server;
+use tidegate_policy::StatusCause;
 use tidegate_runtime::Shutdown;
 
 /// Probes give up after a second by default.
@@ -51,6 +52,9 @@ pub struct Query {
 pub struct Answer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub denial: Option<String>,
+    /// The closed gates behind a denial, and when they open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<StatusCause>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// For the API server's audit log.

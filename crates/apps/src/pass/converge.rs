@@ -140,8 +140,8 @@ impl Pass<'_> {
         let scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
         match engine.clear(survey, scope).await.map_err(Fault::from)? {
             Clearance::Held(hold) => {
-                self.wait = self.wait.min(hold.wait);
-                return Ok(Some(self.mark(operation, plan::held(hold.message))));
+                self.wait = self.wait.min(hold.wait(jiff::Timestamp::now()));
+                return Ok(Some(self.mark(operation, plan::held(hold.to_string()))));
             }
             Clearance::Cleared(writes) => {
                 // From here on the cluster holds neither the old content nor the new one whole.

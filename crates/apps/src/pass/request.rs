@@ -63,7 +63,7 @@ impl Pass<'_> {
         let changes = report::listed(changes);
         Ok(match self.module.engine.clear(&survey, scope).await? {
             Clearance::Nothing => plan::up_to_date(),
-            Clearance::Held(hold) => plan::held(hold.message),
+            Clearance::Held(hold) => plan::held(hold.to_string()),
             Clearance::Cleared(_) => rehearsed(format!("{revision} would {changes}")),
         })
     }

@@ -38,19 +38,6 @@ const EVALUATING_THREADS: usize = 2;
 /// A namespace rests for as long as its pass took, up to this, however busy it is.
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
-#[derive(Clone, clap::Args)]
-#[group(id = "audit")]
-pub struct Options {
-    /// Namespaces that the webhook configuration leaves out, and so the audit too
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "tidegate-system,kube-system,kube-public,kube-node-lease,cert-manager"
-    )]
-    exempt_namespaces: Vec<String>,
-}
-
 /// What a watch is of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
@@ -60,7 +47,7 @@ enum Source {
 
 type Metadata = PartialObjectMeta<DynamicObject>;
 
-pub async fn run(context: Arc<Context>, options: Options) {
+pub async fn run(context: Arc<Context>) {
     let start = async {
         if let Err(error) = store::define(&context.client).await {
             tracing::warn!(error = failure::chain(&error), "cannot define Reports yet");
@@ -71,17 +58,13 @@ pub async fn run(context: Arc<Context>, options: Options) {
     let mut may_have_reports = !matches!(timeout(REQUEST_LIMIT, start).await, Ok(Ok(false)));
     let mut feed = context.feed.clone();
     loop {
-        let auditor = Auditor::new(&*feed.ready().await, &options.exempt_namespaces);
+        let auditor = Auditor::new(&*feed.ready().await);
         let has_rules = auditor.rules().next().is_some();
         if !std::mem::take(&mut may_have_reports) && !has_rules {
             drop(auditor);
             feed.changed().await;
             tokio::time::sleep(TICK).await;
-        } else if Office::new(&context, &options, auditor)
-            .run()
-            .await
-            .is_err()
-        {
+        } else if Office::new(&context, auditor).run().await.is_err() {
             return;
         }
     }
@@ -90,7 +73,6 @@ pub async fn run(context: Arc<Context>, options: Options) {
 /// The audit, for as long as it has something to do.
 struct Office<'a> {
     context: &'a Context,
-    options: &'a Options,
     auditor: Arc<Auditor>,
     ledgers: HashMap<String, Ledger>,
     /// The watches that are listing. Until they end, a missing object proves nothing.
@@ -105,11 +87,10 @@ struct Office<'a> {
 }
 
 impl<'a> Office<'a> {
-    fn new(context: &'a Context, options: &'a Options, auditor: Auditor) -> Self {
+    fn new(context: &'a Context, auditor: Auditor) -> Self {
         let workloads = WorkloadKind::ALL.map(Source::Workloads);
         Self {
             context,
-            options,
             auditor: Arc::new(auditor),
             ledgers: HashMap::new(),
             listing: workloads.into_iter().chain([Source::Reports]).collect(),
@@ -180,7 +161,7 @@ impl<'a> Office<'a> {
     fn follow_rules(&mut self) {
         let snapshot = self.context.feed.snapshot();
         if let Some(snapshot) = snapshot.filter(|it| !self.auditor.is_current(it)) {
-            self.auditor = Arc::new(Auditor::new(&snapshot, &self.options.exempt_namespaces));
+            self.auditor = Arc::new(Auditor::new(&snapshot));
             for (namespace, ledger) in &mut self.ledgers {
                 ledger.set_remit(self.auditor.remit(namespace));
             }

@@ -24,7 +24,7 @@ fn auditor(rules: &[(&str, &str, &str)]) -> Auditor {
     {
         snapshot.insert(Fact::new(kind, &object, snapshot.settings()).unwrap());
     }
-    Auditor::new(&snapshot, &[])
+    Auditor::new(&snapshot)
 }
 
 fn metadata(name: &str, generation: i64, version: &str) -> Value {

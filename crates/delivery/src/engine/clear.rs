@@ -1,16 +1,13 @@
 //! Rehearses a delivery with the API server, and puts it to the gates. Nothing is written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Engine, Error, Hold, Item, State, Survey, all, compare, prepare};
+use super::{Engine, Error, Item, State, Survey, all, compare, prepare};
 use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
-use tidegate_policy::{self as policy, Shipment};
-
-/// How our admission webhook starts a denial.
-const DENIAL: &str = "tidegate denied ";
+use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
 
 /// Deleting one of these deletes data or other objects, so none is ever replaced.
 const IRREPLACEABLE: [&str; 4] = [
@@ -56,7 +53,7 @@ enum Rehearsed {
     /// It depends on an earlier write.
     Later,
     Replaced,
-    Denied(String),
+    Denied(Hold),
 }
 
 impl Engine {
@@ -88,7 +85,7 @@ impl Engine {
         ))
         .await?;
         let denial = outcomes.iter().find_map(|it| match it {
-            Rehearsed::Denied(message) => Some(Hold::by_admission(message)),
+            Rehearsed::Denied(hold) => Some(hold.clone()),
             _ => None,
         });
         let replaced = outcomes.iter().map(|it| matches!(it, Rehearsed::Replaced));
@@ -99,8 +96,8 @@ impl Engine {
         };
         let mut hold = None;
         if let Some(feed) = &self.0.feed {
-            let shipment = shipment(&plan, outcomes, &others).await?;
-            hold = self.ask_gates(feed, &survey.owner, shipment).await?;
+            let delivery = delivery(&plan, outcomes, &others).await?;
+            hold = self.ask_gates(feed, &survey.owner, delivery).await?;
         }
         Ok(hold
             .or(denial)
@@ -112,6 +109,7 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
     let desired = item.desired.as_ref().unwrap_or(&Value::Null);
     let error = match survey.site.apply(&item.key, desired, true).await {
         Ok(stored) => return Ok(stored.map_or(Rehearsed::Later, Rehearsed::Stored)),
+        Err(Error::Held(hold)) => return Ok(Rehearsed::Denied(hold)),
         Err(error) => error,
     };
     let Error::Refused { code, message, .. } = &error else {
@@ -141,9 +139,7 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
     ]
     .iter()
     .any(|it| message.contains(it));
-    if let Some((_, denial)) = message.split_once(DENIAL).filter(|_| *code == 403) {
-        Ok(Rehearsed::Denied(denial.to_owned()))
-    } else if earlier.iter().any(provides) {
+    if earlier.iter().any(provides) {
         Ok(Rehearsed::Later)
     } else if may_replace && *code == 422 && is_immutable {
         Ok(Rehearsed::Replaced)
@@ -152,11 +148,11 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
     }
 }
 
-async fn shipment(
+async fn delivery(
     plan: &Plan<'_>,
     outcomes: Vec<Rehearsed>,
     others: &[&Item],
-) -> Result<Shipment, Error> {
+) -> Result<Delivery, Error> {
     let Survey {
         owner,
         cluster,
@@ -180,7 +176,34 @@ async fn shipment(
     };
     let standing = others.iter().filter(|it| it.desired.is_some());
     let standing = standing.filter_map(|it| it.live.as_ref());
-    let mut shipment = Shipment {
+    let mut namespaces = BTreeMap::new();
+    for item in items.iter().filter(|item| item.key.kind == "Namespace") {
+        let known = item.live.as_ref().or(item.desired.as_ref());
+        namespaces.extend(known.map(|object| (&item.key.name, Namespace::new(object))));
+    }
+    if cluster.is_remote {
+        let names = items
+            .iter()
+            .map(|item| &item.key.namespace)
+            .chain([&options.namespace]);
+        for name in names
+            .filter(|name| !name.is_empty())
+            .collect::<BTreeSet<_>>()
+        {
+            let key = ObjectKey {
+                api_version: "v1".into(),
+                kind: "Namespace".into(),
+                namespace: String::new(),
+                name: name.clone(),
+            };
+            namespaces.extend(
+                site.get(&key)
+                    .await?
+                    .map(|object| (name, Namespace::new(&object))),
+            );
+        }
+    }
+    Ok(Delivery {
         owner: ObjectKey {
             api_version: "v1".into(),
             kind: owner.kind.into(),
@@ -188,45 +211,22 @@ async fn shipment(
             name: owner.name.clone(),
         },
         user: cluster.user.clone(),
+        environment: None,
         namespace: options.namespace.clone(),
-        writes: plan.writes.iter().zip(outcomes).map(write).collect(),
-        prunes: plan
-            .prunes
-            .iter()
-            .map(|it| it.key.namespace.clone())
-            .collect(),
-        pruned: (plan.prunes.iter().filter_map(|it| it.live.clone()))
-            .filter(policy::is_workload)
-            .collect(),
-        standing: standing
-            .filter(|it| policy::is_workload(it))
-            .cloned()
-            .collect(),
+        namespaces: namespaces.into_values().collect(),
         is_remote: cluster.is_remote,
-        ..Shipment::default()
-    };
-    for item in items.iter().filter(|it| it.key.kind == "Namespace") {
-        let known = item.live.clone().or_else(|| item.desired.clone());
-        shipment
-            .namespaces
-            .extend(known.map(|it| (item.key.name.clone(), it)));
-    }
-    if cluster.is_remote {
-        let names = items
-            .iter()
-            .map(|it| &it.key.namespace)
-            .chain([&options.namespace]);
-        for name in names.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>() {
-            let key = ObjectKey {
-                api_version: "v1".into(),
-                kind: "Namespace".into(),
-                namespace: String::new(),
-                name: name.clone(),
-            };
-            shipment
-                .namespaces
-                .extend(site.get(&key).await?.map(|it| (key.name, it)));
-        }
-    }
-    Ok(shipment)
+        objects: Some(ObjectChanges {
+            writes: plan.writes.iter().zip(outcomes).map(write).collect(),
+            removals: plan
+                .prunes
+                .iter()
+                .filter_map(|item| item.live.clone())
+                .collect(),
+            unchanged: standing
+                .filter(|object| policy::is_workload(object))
+                .cloned()
+                .collect(),
+        }),
+        restores_earlier_set: false,
+    })
 }

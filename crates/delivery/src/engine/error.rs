@@ -2,6 +2,7 @@
 
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::program::one_line;
+use tidegate_policy::Hold;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -17,6 +18,9 @@ pub enum Error {
         code: u16,
         message: String,
     },
+    /// Our admission refused the write at a gate.
+    #[error("{0}")]
+    Held(Hold),
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
     #[error("the gates cannot be asked: {0}")]
@@ -28,7 +32,7 @@ impl Error {
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Refused { code, .. } => matches!(code, 409 | 429 | 500..),
-            Self::Unreachable(_) | Self::Unjudged(_) => true,
+            Self::Held(_) | Self::Unreachable(_) | Self::Unjudged(_) => true,
             Self::Empty | Self::Invalid(_) | Self::Foreign { .. } => false,
         }
     }
@@ -59,6 +63,11 @@ impl Error {
 
     /// A complaint about a write may quote what was written, so of a Secret's only the field stays.
     pub(super) fn write(key: &ObjectKey, mut error: kube::Error) -> Self {
+        if let kube::Error::Api(status) = &error
+            && let Some(hold) = Hold::from_status(status)
+        {
+            return Self::Held(hold);
+        }
         if let kube::Error::Api(status) = &mut error
             && key.kind == "Secret"
             && !matches!(status.code, 401 | 403 | 404 | 409 | 429)

@@ -28,11 +28,11 @@ use serde_json::Value;
 pub use clear::{Clearance, Plan, Scope};
 pub use compare::conceal;
 pub use error::Error;
-pub use hold::Hold;
 pub use survey::{Item, State, Survey};
 
 use site::Site;
 use tidegate_api::ObjectKey;
+use tidegate_policy::User;
 use tidegate_runtime::facts::Feed;
 
 /// How many requests one delivery has open at once.
@@ -72,8 +72,8 @@ pub struct Cluster {
     pub client: Client,
     /// Clusters with one id share watches and discovery, so it changes with the credentials.
     pub id: String,
-    /// Who writes, as gates see it.
-    pub user: String,
+    /// Who gates see as the sender. `None` fails the gates that ask.
+    pub user: Option<User>,
     /// Whether the snapshot's Namespaces and histories are of another cluster.
     pub is_remote: bool,
 }

@@ -21,9 +21,7 @@ use tidegate_api::fleet::{HelmOptions, Options, selects};
 use tidegate_api::{ObjectKey, keys, names};
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_clients::program::one_line;
-use tidegate_delivery::engine::{
-    self, Adopt, Clearance, Hold, Order, Owner, Plan, Scope, State, Survey,
-};
+use tidegate_delivery::engine::{self, Adopt, Clearance, Order, Owner, Plan, Scope, State, Survey};
 
 /// Used by a deployment that names no ServiceAccount, if it exists.
 const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -34,8 +32,8 @@ const EVERYTHING: Scope = Scope {
 
 /// This cluster's own gates are closed.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", .0.message)]
-pub struct Held(pub Hold);
+#[error("{0}")]
+pub struct Held(pub tidegate_policy::Hold);
 
 /// It names the agent's namespace, so objects stay the deployment's under a new manager.
 pub fn owner(agent: &Agent, name: &str) -> Owner {
@@ -79,8 +77,8 @@ impl<'a> Deployer<'a> {
         };
         let cluster = engine::Cluster {
             client,
-            id: user.clone(),
-            user,
+            id: user,
+            user: None,
             is_remote: false,
         };
         Ok(Self {

@@ -261,7 +261,10 @@ impl Worker {
                 Ok(None)
             }
             Err(error) => match error.downcast::<deploy::Held>() {
-                Ok(held) => Ok(Some((Outcome::Held(held.0.message), held.0.wait))),
+                Ok(held) => Ok(Some((
+                    Outcome::Held(held.to_string()),
+                    held.0.wait(jiff::Timestamp::now()),
+                ))),
                 Err(error) => {
                     // The cure may be in what valuesFrom names.
                     self.pending.take_if(|it| !it.has_begun);

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::aim::Destination;
 use crate::bundle_format::{Input, foresee};
+use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{self, Bundle, Options};
-use tidegate_delivery::engine::Hold;
+use tidegate_cel::Arena;
 use tidegate_offline::with_defaults;
-use tidegate_policy::{self as policy, Snapshot};
+use tidegate_policy::{self as policy, Decision, Delivery, ObjectChanges, Snapshot, User};
 
 /// How long a failure to judge stands before it is tried again.
 const RETRY: Duration = Duration::from_secs(15);
@@ -30,7 +31,7 @@ pub struct Hearing<'a, 'r> {
     bundle: &'a Bundle,
     snapshot: &'a Arc<Snapshot>,
     renders: &'r mut Renders,
-    owner: Arc<Value>,
+    owner: ObjectKey,
     needs_objects: HashMap<&'a str, bool>,
     /// By environment and, where the objects matter, by deployment ID.
     verdicts: HashMap<(&'a str, &'a str), Option<Arc<Hold>>>,
@@ -84,9 +85,46 @@ async fn render(bundle: &Bundle, destination: &Destination) -> anyhow::Result<Ve
 }
 
 /// A Bundle, as gates see it in a workload's place.
-pub fn owner(namespace: &str, name: &str) -> Value {
-    let metadata = json!({"namespace": namespace, "name": name});
-    json!({"apiVersion": fleet::API_VERSION, "kind": "Bundle", "metadata": metadata})
+pub fn owner(namespace: &str, name: &str) -> ObjectKey {
+    ObjectKey {
+        api_version: fleet::API_VERSION.into(),
+        kind: "Bundle".into(),
+        namespace: namespace.into(),
+        name: name.into(),
+    }
+}
+
+/// Why a cluster's update waits, and when to ask again.
+pub struct Hold {
+    pub message: String,
+    pub wait: Duration,
+}
+
+/// What the gates of `environment` say to these changes.
+pub fn decide(
+    owner: &ObjectKey,
+    environment: &str,
+    objects: Option<ObjectChanges>,
+    snapshot: &Snapshot,
+) -> Result<Decision, policy::release::RequestError> {
+    let delivery = Delivery {
+        owner: owner.clone(),
+        user: Some(User::new(
+            snapshot.settings().controller_user.clone(),
+            Vec::new(),
+        )),
+        environment: Some(environment.to_owned()),
+        namespace: owner.namespace.clone(),
+        is_remote: true,
+        objects,
+        ..Delivery::default()
+    };
+    let arena = Arena::new();
+    Ok(policy::decide(
+        &delivery.change_set(&arena)?,
+        snapshot,
+        Timestamp::now(),
+    ))
 }
 
 impl<'a, 'r> Hearing<'a, 'r> {
@@ -96,7 +134,7 @@ impl<'a, 'r> Hearing<'a, 'r> {
             bundle,
             snapshot,
             renders,
-            owner: Arc::new(owner),
+            owner: owner,
             needs_objects: HashMap::new(),
             verdicts: HashMap::new(),
         }
@@ -105,8 +143,11 @@ impl<'a, 'r> Hearing<'a, 'r> {
     /// Whether the verdict for this cluster takes a render.
     pub fn needs_objects(&mut self, destination: &'a Destination) -> bool {
         let environment = destination.environment(self.snapshot);
-        *(self.needs_objects.entry(environment))
-            .or_insert_with(|| policy::needs_objects(&self.owner, environment, self.snapshot))
+        *(self.needs_objects.entry(environment)).or_insert_with(|| {
+            let decision = decide(&self.owner, environment, None, self.snapshot);
+            !decision
+                .is_ok_and(|decision| decision.allowed() && decision.overrides_used().is_empty())
+        })
     }
 
     /// What holds this cluster's update, if anything does.
@@ -138,9 +179,6 @@ impl<'a, 'r> Hearing<'a, 'r> {
         destination: &Destination,
         needs_objects: bool,
     ) -> Result<Option<Hold>, String> {
-        if let Some(cause) = self.snapshot.staleness(Timestamp::now()) {
-            return Err(cause);
-        }
         let rendered = match needs_objects {
             true => Some(self.renders.get(self.bundle, destination).await),
             false => None,
@@ -153,13 +191,16 @@ impl<'a, 'r> Hearing<'a, 'r> {
         let (owner, snapshot) = (self.owner.clone(), self.snapshot.clone());
         let environment = destination.environment(&snapshot).to_owned();
         let verdict = tokio::task::spawn_blocking(move || {
-            let (user, now) = (&snapshot.settings().controller_user, Timestamp::now());
-            let objects = objects.as_deref().map(Vec::as_slice);
-            let decision =
-                policy::decide_remote(&owner, &environment, user, objects, &snapshot, now);
-            Hold::of(&decision, now)
+            let objects = objects.map(|objects| ObjectChanges::between(&[], &objects));
+            let hold = decide(&owner, &environment, objects, &snapshot)
+                .map_err(|error| error.to_string())?
+                .hold();
+            Ok::<_, String>(hold.map(|hold| Hold {
+                message: hold.to_string(),
+                wait: hold.wait(Timestamp::now()),
+            }))
         });
-        match (verdict.await.map_err(|error| error.to_string())?, failure) {
+        match (verdict.await.map_err(|error| error.to_string())??, failure) {
             (Some(hold), Some((cause, _))) => Err(format!("{cause}; {}", hold.message)),
             (hold, _) => Ok(hold),
         }

@@ -25,12 +25,12 @@ use super::cache::{Cache, Key, key_of};
 use super::rollout::{Live, Member, Plan, Step};
 pub use aim::Aim;
 use aim::Destination;
+use gates::Hold;
 use gates::{Hearing, Renders};
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, BundleStatus, Content,
 };
 use tidegate_controller::frame::{self, status, watch};
-use tidegate_delivery::engine::Hold;
 use tidegate_policy::Snapshot;
 
 /// After a pass a Bundle rests, longer for more clusters, while its agents' reports gather. So a

@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
@@ -12,8 +11,7 @@ use super::super::{Manager, key_of};
 use super::gates;
 use tidegate_api::fleet::{BundleDeployment, labels};
 use tidegate_clients::cluster::Objects;
-use tidegate_delivery::engine::Hold;
-use tidegate_policy as policy;
+use tidegate_policy::ObjectChanges;
 
 /// Leaves those of one Bundle's `deployments` that may go now, and tells whether any has to wait.
 pub async fn keep_cleared(
@@ -29,21 +27,17 @@ pub async fn keep_cleared(
             deployments.push(deployment);
             continue;
         };
-        let environment =
-            (cluster.environment()).unwrap_or_else(|| snapshot.environment(namespace));
+        let environment = snapshot.cluster_environment(&cluster);
         let (home, bundle) = deployment.bundle();
         if !verdicts.contains_key(environment) {
             let (owner, snapshot) = (gates::owner(home, bundle), snapshot.clone());
             let place = environment.to_owned();
             let verdict = tokio::task::spawn_blocking(move || {
-                let (user, now) = (&snapshot.settings().controller_user, Timestamp::now());
-                snapshot.staleness(now).or_else(|| {
-                    let decision =
-                        policy::decide_remote(&owner, &place, user, Some(&[]), &snapshot, now);
-                    Some(Hold::of(&decision, now)?.message)
-                })
+                let decision =
+                    gates::decide(&owner, &place, Some(ObjectChanges::default()), &snapshot)?;
+                anyhow::Ok(decision.hold().map(|hold| hold.to_string()))
             });
-            verdicts.insert(environment.to_owned(), verdict.await?);
+            verdicts.insert(environment.to_owned(), verdict.await??);
         }
         let cause = match verdicts.get(environment).and_then(Option::as_deref) {
             Some(cause) => cause,

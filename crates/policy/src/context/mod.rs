@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 
 use self::view::{Part, View};
 use super::bundle::PullRequest;
-use super::case::Case;
 use super::clock::{self, DAY, HOUR, MINUTE};
+use super::input::Input;
 use super::{evaluation, soak, window};
 use tidegate_api::kardinal::ImageRef;
 use tidegate_api::{keys, names};
@@ -31,10 +31,10 @@ const WEEKDAYS: [&str; 7] = [
 
 type Read<'a> = Result<Option<Value<'a>>, EvalError>;
 
-/// One evaluation's view of a case. It remembers when what was read will
+/// One evaluation's view of an input. It remembers when what was read will
 /// change, and what in it might explain a failure.
 pub struct Context<'a> {
-    case: &'a Case<'a>,
+    input: &'a Input<'a>,
     /// The gate's namespace, where names resolve first.
     home: &'a str,
     zone: &'a TimeZone,
@@ -47,9 +47,9 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(case: &'a Case<'a>, home: &'a str, zone: &'a TimeZone, at: Timestamp) -> Self {
+    pub fn new(input: &'a Input<'a>, home: &'a str, zone: &'a TimeZone, at: Timestamp) -> Self {
         Self {
-            case,
+            input,
             home,
             zone,
             at,
@@ -68,7 +68,7 @@ impl<'a> Context<'a> {
         };
         self.reads
             .borrow_mut()
-            .charge(self.case.bulk() * ITEM_COST)?;
+            .charge(self.input.bulk() * ITEM_COST)?;
         let before = used();
         let value = read();
         self.reads
@@ -116,7 +116,7 @@ impl<'a> Context<'a> {
     }
 
     fn is_blocked(&self, name: &str) -> Result<Option<bool>, EvalError> {
-        let Some(stored) = self.case.snapshot.window(name) else {
+        let Some(stored) = self.input.snapshot.window(name) else {
             return Ok(None);
         };
         let window = (stored.window.as_ref())
@@ -132,16 +132,16 @@ impl<'a> Context<'a> {
     /// Where metrics and evaluations resolve, in order. The gate's own namespace comes
     /// first, so a team cannot shadow what an org gate reads.
     fn namespaces(&self) -> [&'a str; 2] {
-        [self.home, self.case.home()]
+        [self.home, self.input.home()]
     }
 
     fn metric(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
-        let metrics = &self.case.snapshot.metrics;
+        let metrics = &self.input.snapshot.metrics;
         let metric = self
             .namespaces()
             .iter()
             .find_map(|it| metrics.get(it, name))?;
-        let reading = metric.read(self.case.now);
+        let reading = metric.read(self.input.now);
         if !reading.passed && !reading.reason.is_empty() {
             self.note(|| format!("metric {name}: {}", reading.reason));
         }
@@ -158,7 +158,7 @@ impl<'a> Context<'a> {
     }
 
     fn evaluation(&self, name: &str, arena: &'a Arena) -> Read<'a> {
-        let (snapshot, now) = (self.case.snapshot, self.case.now);
+        let (snapshot, now) = (self.input.snapshot, self.input.now);
         let Some((objectives, failures)) =
             evaluation::failures(snapshot, &self.namespaces(), name, now)
         else {
@@ -179,7 +179,7 @@ impl<'a> Context<'a> {
 
     fn soak_minutes(&self, environment: &str) -> Result<i64, EvalError> {
         let soak = self
-            .case
+            .input
             .upstream(environment)?
             .soak(self.at, self.notes.is_some());
         self.changes_at(soak.next_change);
@@ -190,13 +190,13 @@ impl<'a> Context<'a> {
     }
 
     fn direct_upstream_soak(&self) -> Result<i64, EvalError> {
-        let environments = self.case.upstream_environments();
+        let environments = self.input.upstream_environments();
         // A Pipeline's first environment has nothing before it to wait for.
         let is_first = self
-            .case
+            .input
             .pipeline()
-            .is_some_and(|it| it.has(self.case.environment));
-        if environments.is_empty() && !is_first && !self.case.new_images().is_empty() {
+            .is_some_and(|it| it.has(self.input.environment));
+        if environments.is_empty() && !is_first && !self.input.new_images().is_empty() {
             self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
             return Ok(0);
         }
@@ -205,7 +205,7 @@ impl<'a> Context<'a> {
     }
 
     fn upstream(&self, environment: &str, name: &str, arena: &'a Arena) -> Read<'a> {
-        let record = self.case.upstream(environment)?;
+        let record = self.input.upstream(environment)?;
         Ok(Some(match name {
             "soakMinutes" => Value::Int(self.soak_minutes(environment)?),
             "recentSuccessCount" => Value::Int(record.recent_successes),
@@ -219,12 +219,13 @@ impl<'a> Context<'a> {
     }
 
     fn environment(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
-        let case = self.case;
+        let input = self.input;
         Some(match name {
-            "name" => Value::Str(case.environment),
+            "name" => Value::Str(input.environment),
             "approval" => Value::Str(
-                case.pipeline()
-                    .map_or("", |it| it.approval(case.environment)),
+                input
+                    .pipeline()
+                    .map_or("", |it| it.approval(input.environment)),
             ),
             "labels" => or_empty(self.namespace_object(arena).at(&["metadata", "labels"])),
             _ => return None,
@@ -232,35 +233,35 @@ impl<'a> Context<'a> {
     }
 
     fn namespace_object(&self, arena: &'a Arena) -> Value<'a> {
-        let namespace = self.case.namespace();
+        let namespace = self.input.namespace();
         namespace.map_or(Value::Null, |it| Value::from_json(it.object(), arena))
     }
 
     fn release(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
-        let case = self.case;
-        let (request, workload) = (&case.release.request, case.release.workload);
+        let input = self.input;
+        let (request, workload) = (&input.release.request, input.release.workload);
         Some(match name {
-            "app" => Value::Str(case.app()),
+            "app" => Value::Str(input.app()),
             "workload" => Value::Str(workload.map_or(request.name, |it| it.name())),
-            "version" => Value::Str(arena.alloc_str(&case.version())),
+            "version" => Value::Str(arena.alloc_str(&input.version())),
             "kind" => Value::Str(request.kind),
             "namespace" => Value::Str(request.namespace),
-            "images" => list(arena, case.images()),
-            "newImages" => list(arena, case.new_images()),
+            "images" => list(arena, input.images()),
+            "newImages" => list(arena, input.new_images()),
             "podSpec" => or_empty(workload.map(|it| it.pod_spec()).unwrap_or_default()),
             "containers" => Value::list(arena, workload.into_iter().flat_map(|it| it.containers())),
             "user" => Value::Str(request.user),
             "groups" => Value::List(request.groups.items()),
-            "deployer" => Value::Str(case.release.deployer().as_str()),
-            "isRollback" => Value::Bool(case.is_rollback()),
+            "deployer" => Value::Str(input.release.deployer().as_str()),
+            "isRollback" => Value::Bool(input.is_rollback()),
             _ => return None,
         })
     }
 
     /// The real Bundle, or one derived from a direct deploy.
     fn bundle(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
-        let case = self.case;
-        let (request, real) = (&case.release.request, case.bundle());
+        let input = self.input;
+        let (request, real) = (&input.release.request, input.bundle());
         let spec = real.map(|it| &it.spec);
         let own = |map| or_empty(request.object.at(&["metadata", map]));
         Ok(Some(match (name, real) {
@@ -298,7 +299,11 @@ impl<'a> Context<'a> {
             }
             ("intent", _) => {
                 let given = spec.and_then(|it| it.intent.as_ref());
-                let target = if spec.is_some() { "" } else { case.environment };
+                let target = if spec.is_some() {
+                    ""
+                } else {
+                    input.environment
+                };
                 let target = Value::Str(given.map_or(target, |it| &it.target_environment));
                 let skips = given.into_iter().flat_map(|it| &it.skip_environments);
                 let skips = Value::list(arena, skips.map(|it| Value::Str(it)));
@@ -318,10 +323,11 @@ impl<'a> Context<'a> {
     }
 
     fn pull_requests(&self) -> impl Iterator<Item = (&'a str, &'a PullRequest)> + use<'a> {
-        let case = self.case;
-        case.bundle()
+        let input = self.input;
+        input
+            .bundle()
             .into_iter()
-            .flat_map(|it| it.pull_requests(case.snapshot))
+            .flat_map(|it| it.pull_requests(input.snapshot))
     }
 
     /// An environment without a pull request has no approvals.
@@ -345,19 +351,19 @@ impl<'a> Context<'a> {
     }
 
     fn previous_version(&self, arena: &'a Arena) -> &'a str {
-        if let Some(bundle) = self.case.bundle() {
-            let previous = bundle.previous(self.case.snapshot, self.case.environment);
+        if let Some(bundle) = self.input.bundle() {
+            let previous = bundle.previous(self.input.snapshot, self.input.environment);
             return previous.map_or("", |it| arena.alloc_str(&it.spec.version()));
         }
-        let old = self.case.release.old_workload().map(|it| it.version());
-        old.or_else(|| Some(&*self.case.history()?.version))
+        let old = self.input.release.old_workload().map(|it| it.version());
+        old.or_else(|| Some(&*self.input.history()?.version))
             .unwrap_or_default()
     }
 }
 
 impl Host for Context<'_> {
     fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
-        let request = &self.case.release.request;
+        let request = &self.input.release.request;
         Ok(Some(match name {
             "object" => request.object,
             "oldObject" => request.old,

@@ -47,7 +47,7 @@ impl Host for View<'_> {
     }
 
     fn keys(&self) -> Vec<&str> {
-        let case = self.context.case;
+        let input = self.context.input;
         let words = |text: &'static str| text.split(' ').collect();
         let mut keys: Vec<&str> = match self.part {
             Part::Schedule => words("dayOfWeek hour isWeekend minute"),
@@ -64,13 +64,13 @@ impl Host for View<'_> {
                 words("lastPromotedAt recentFailureCount recentSuccessCount soakMinutes")
             }
             Part::Metrics => (self.context.namespaces().into_iter())
-                .flat_map(|it| case.snapshot.metrics.within(it).map(|(name, _)| name))
+                .flat_map(|it| input.snapshot.metrics.within(it).map(|(name, _)| name))
                 .collect(),
-            Part::Windows => case.snapshot.window_names().collect(),
-            Part::Upstreams => case.upstream_environments(),
+            Part::Windows => input.snapshot.window_names().collect(),
+            Part::Upstreams => input.upstream_environments(),
             Part::PullRequests => self.context.pull_requests().map(|(name, _)| name).collect(),
             Part::Evaluations => (self.context.namespaces().into_iter())
-                .flat_map(|it| case.snapshot.evaluations.within(it).map(|(name, _)| name))
+                .flat_map(|it| input.snapshot.evaluations.within(it).map(|(name, _)| name))
                 .collect(),
         };
         keys.sort_unstable();

@@ -9,7 +9,7 @@ mod template;
 mod workload;
 
 pub use deployer::Deployer;
-pub use request::Request;
+pub use request::{Request, RequestError};
 pub use workload::{Workload, WorkloadKind};
 
 use tidegate_cel::Value;
@@ -34,8 +34,6 @@ pub struct Release<'a> {
     /// `None` when the object is no workload.
     pub workload: Option<Workload<'a>>,
     pub change: Change,
-    /// The environment, when the caller names it instead of the Namespace.
-    pub environment: Option<&'a str>,
 }
 
 impl<'a> Release<'a> {
@@ -52,7 +50,6 @@ impl<'a> Release<'a> {
             request,
             workload,
             change,
-            environment: None,
         }
     }
 

@@ -140,6 +140,17 @@ impl<'a> Workload<'a> {
             && template::same(self.template, other.template)
     }
 
+    /// Whether all of the spec but the template and the pause is the same, such as `replicas`.
+    pub fn same_spec_outside_template(self, other: Self) -> bool {
+        let rest = |workload: Self| {
+            let fields = workload.object.get("spec").entries().iter();
+            fields.filter(|(key, _)| {
+                !matches!(key.as_str(), Some("template" | "jobTemplate" | "paused"))
+            })
+        };
+        self.kind == WorkloadKind::Pod || rest(self).eq(rest(other))
+    }
+
     /// A digest that is equal for workloads with the same template. Histories
     /// store it, so how it is computed must never change.
     pub fn template_hash(self) -> String {

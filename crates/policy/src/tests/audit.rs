@@ -4,7 +4,7 @@ use crate::release::WorkloadKind;
 
 impl World {
     fn auditor(&self) -> Auditor {
-        Auditor::new(&self.snapshot, &["kube-system".to_owned()])
+        Auditor::new(&self.snapshot)
     }
 
     fn audit(&self, object: &Json) -> Option<Audit> {

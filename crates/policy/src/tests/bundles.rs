@@ -92,15 +92,24 @@ fn promoted() -> Json {
     )
 }
 
+const LOCAL: Target = Target {
+    environment: Some("prod"),
+    namespace: "",
+    remote_home: None,
+    namespaces: &[],
+};
+
 fn step(world: &World, bundle: &Json, target: Target) -> Decision {
-    decide_step(bundle, "prod", target, &world.snapshot, world.now).unwrap()
+    let arena = Arena::new();
+    let set = ChangeSet::promotion(Value::from_json(bundle, &arena), target);
+    decide(&set, &world.snapshot, world.now)
 }
 
 #[test]
 fn a_step_waits_for_its_bundles_soak() {
     let soak = gate(ORG, "soak", "bundle.upstreamSoakMinutes >= 30");
     let world = World::new([pipeline(), soak]);
-    let held = step(&world, &promoted(), Target::Local);
+    let held = step(&world, &promoted(), LOCAL);
     assert!(
         held.denial()
             .unwrap()
@@ -109,7 +118,7 @@ fn a_step_waits_for_its_bundles_soak() {
     assert_eq!(held.opens_at, Some(time("2027-01-09T12:15:00Z")));
     let config = with(bundle("{}"), "spec: {type: config, images: null}");
     assert!(
-        step(&world, &config, Target::Local)
+        step(&world, &config, LOCAL)
             .denial()
             .unwrap()
             .contains("has not run healthy in test")
@@ -138,20 +147,98 @@ fn a_step_reads_reviews_and_earlier_bundles() {
         reviews,
         gate(ORG, "g", expression),
     ]);
-    let decision = step(&world, &promoted(), Target::Local);
+    let decision = step(&world, &promoted(), LOCAL);
     assert_eq!((decision.denial(), decision.results.len()), (None, 1));
 }
 
 #[test]
 fn a_gate_on_the_workload_is_left_to_admission_or_fails() {
     let world = World::new([pipeline(), gate(ORG, "shape", "object.spec.replicas > 1")]);
-    assert!(step(&world, &promoted(), Target::Local).results.is_empty());
+    let to = |namespace, remote_home| {
+        step(
+            &world,
+            &promoted(),
+            Target {
+                namespace,
+                remote_home,
+                ..LOCAL
+            },
+        )
+    };
+    for namespace in ["", "shop"] {
+        let deferred = to(namespace, None);
+        assert!(deferred.allowed());
+        assert_eq!(deferred.results[0].outcome, Outcome::Deferred);
+    }
+    let remote = to("shop", Some("shop")).denial().unwrap();
     assert!(
-        step(&world, &promoted(), Target::Remote)
-            .denial()
-            .unwrap()
-            .contains("remote target")
+        remote.contains("reads object.spec, which a remote target"),
+        "{remote}"
     );
+    // That Namespace is not in prod, so admission would never ask.
+    let elsewhere = to("unlabelled", None).denial().unwrap();
+    assert!(elsewhere.contains("admission will not ask"), "{elsewhere}");
+}
+
+#[test]
+fn a_gate_that_only_the_pipeline_names_is_not_left_to_admission() {
+    let naming = with(
+        pipeline(),
+        "spec: {policyGates: [{namespace: extra, name: shape}]}",
+    );
+    let world = World::new([naming, gate("extra", "shape", "object.spec.replicas > 1")]);
+    let target = Target {
+        namespace: "shop",
+        ..LOCAL
+    };
+    let denial = step(&world, &promoted(), target).denial().unwrap();
+    assert!(denial.contains("admission will not ask"), "{denial}");
+}
+
+#[test]
+fn a_step_reads_the_labels_of_its_target() {
+    let target = "{kind: Namespace, metadata: {name: live, labels: {tier: gold}}}";
+    let world = World::new([
+        pipeline(),
+        yaml(target),
+        gate(ORG, "g", "environment.labels.tier == 'gold'"),
+    ]);
+    let decision = step(
+        &world,
+        &promoted(),
+        Target {
+            namespace: "live",
+            ..LOCAL
+        },
+    );
+    assert_eq!(decision.results[0].outcome, Outcome::Pass);
+}
+
+#[test]
+fn a_remote_step_also_answers_to_its_namespaces_environment() {
+    let settings = Settings {
+        default_environment: Some("edge".into()),
+        ..Settings::default()
+    };
+    let weekend = gate(ORG, "weekend", "!schedule.isWeekend");
+    let edge = with(
+        freeze(),
+        "metadata: {labels: {kardinal.io/applies-to: edge}}",
+    );
+    let world = World::with_settings(settings, [pipeline(), weekend, edge]);
+    // An empty label is none, so the default counts.
+    let namespaces = [Namespace::in_environment("live", "")];
+    let target = Target {
+        namespace: "live",
+        remote_home: Some("shop"),
+        namespaces: &namespaces,
+        ..LOCAL
+    };
+    let decision = step(&world, &promoted(), target);
+    let names = Vec::from_iter(decision.results.iter().map(|result| &result.gate.name));
+    assert_eq!(names, ["freeze", "weekend"]);
+    // The weekend ends, but the freeze does not.
+    assert_eq!(decision.opens_at, None);
 }
 
 #[test]
@@ -162,7 +249,7 @@ fn a_pipeline_adds_gates_and_removes_none() {
     );
     let named = with(gate("shop", "named", "false"), "metadata: {labels: null}");
     let world = World::new([adding, freeze(), gate("extra", "borrowed", "false"), named]);
-    let decision = step(&world, &promoted(), Target::Local);
+    let decision = step(&world, &promoted(), LOCAL);
     let denying: Vec<_> = decision
         .results
         .iter()

@@ -1,7 +1,11 @@
 //! A set of objects is one release.
 
-use super::*;
 use tidegate_api::ObjectKey;
+
+use super::facts::{HEALTHY, history};
+use super::*;
+
+const NONE: [&str; 0] = [];
 
 fn settings_map(value: &str) -> Json {
     with(
@@ -10,39 +14,66 @@ fn settings_map(value: &str) -> Json {
     )
 }
 
-fn owner() -> Json {
-    object("cd.wardn.space/v1alpha1", "App", "team", "cart", json!({}))
+fn till() -> Json {
+    with(
+        deployment("till:1"),
+        "metadata: {name: till, labels: {tier: payments}}",
+    )
 }
 
-fn shipment(writes: Vec<(Json, Json)>) -> Shipment {
-    Shipment {
-        owner: ObjectKey::of(&owner()),
+/// A delivery to this cluster that turns the set `old` into `new`.
+fn local(old: &[Json], new: &[Json]) -> Delivery {
+    let owner = object("cd.wardn.space/v1alpha1", "App", "team", "cart", json!({}));
+    Delivery {
+        owner: ObjectKey::of(&owner),
         namespace: "shop".into(),
-        user: "system:serviceaccount:team:tidegate-deployer".into(),
-        writes,
-        ..Shipment::default()
+        user: Some(User::new(
+            "system:serviceaccount:team:tidegate-deployer".into(),
+            Vec::new(),
+        )),
+        objects: Some(ObjectChanges::between(old, new)),
+        ..Delivery::default()
     }
 }
 
-fn causes(decision: Decision) -> Vec<String> {
-    decision.results.into_iter().map(|it| it.message).collect()
+fn remote(old: &[Json], new: &[Json]) -> Delivery {
+    Delivery {
+        environment: Some("prod".into()),
+        is_remote: true,
+        ..local(old, new)
+    }
+}
+
+fn unrendered() -> Delivery {
+    Delivery {
+        objects: None,
+        ..remote(&[], &[])
+    }
 }
 
 impl World {
-    fn ship(&self, shipment: &Shipment) -> Vec<String> {
-        causes(decide_delivery(shipment, &self.snapshot, self.now))
+    fn deliver(&self, delivery: &Delivery) -> Decision {
+        decide(
+            &delivery.change_set(&Arena::new()).unwrap(),
+            &self.snapshot,
+            self.now,
+        )
     }
 
-    fn ship_to(&self, environment: &str, objects: Option<&[Json]>) -> Vec<String> {
-        let (snapshot, now) = (&self.snapshot, self.now);
-        causes(decide_remote(
-            &owner(),
-            environment,
-            "",
-            objects,
-            snapshot,
-            now,
-        ))
+    /// The names of the gates that hold `delivery`.
+    fn holding(&self, delivery: &Delivery) -> Vec<String> {
+        let results = self.deliver(delivery).results.into_iter();
+        results
+            .filter(GateResult::denies)
+            .map(|result| result.gate.name.clone())
+            .collect()
+    }
+
+    fn hold_text(&self, delivery: &Delivery) -> String {
+        self.deliver(delivery)
+            .hold()
+            .expect("it was allowed")
+            .to_string()
     }
 }
 
@@ -57,18 +88,21 @@ fn a_freeze_holds_every_kind_of_change() {
         "r",
         Json::Null,
     );
-    for writes in [
-        vec![(deployment("cart:2"), cart.clone())],
-        vec![(with(cart.clone(), "spec: {replicas: 2}"), cart.clone())],
-        vec![(settings_map("b"), settings_map("a"))],
-        vec![(role, Json::Null)],
+    for (old, new) in [
+        (vec![cart.clone()], vec![deployment("cart:2")]),
+        (
+            vec![cart.clone()],
+            vec![with(cart.clone(), "spec: {replicas: 2}")],
+        ),
+        (vec![settings_map("a")], vec![settings_map("b")]),
+        (vec![], vec![role]),
+        (vec![settings_map("a")], vec![]),
+        (vec![cart.clone()], vec![]),
+        (vec![cart.clone()], vec![cart]),
     ] {
-        assert_eq!(world.ship(&shipment(writes)), ["freeze"]);
+        assert_eq!(world.holding(&local(&old, &new)), ["freeze"], "{new:?}");
+        assert_eq!(world.holding(&remote(&old, &new)), ["freeze"], "{new:?}");
     }
-    let mut pruning = shipment(Vec::new());
-    assert!(world.ship(&pruning).is_empty());
-    pruning.prunes.insert("shop".into());
-    assert_eq!(world.ship(&pruning), ["freeze"]);
 }
 
 #[test]
@@ -81,25 +115,32 @@ fn a_change_beside_a_workload_is_judged_as_that_workload() {
         ),
         gate(ORG, "moves", "object.spec != oldObject.spec"),
     ]);
-    let mut change = shipment(vec![(settings_map("b"), settings_map("a"))]);
-    assert!(world.ship(&change).is_empty());
-    change.standing.push(deployment("cart:1"));
-    assert_eq!(world.ship(&change), ["not-cart"]);
+    let alone = world.deliver(&local(&[settings_map("a")], &[settings_map("b")]));
+    let outcomes = Vec::from_iter(alone.results.iter().map(|result| result.outcome));
+    assert_eq!(outcomes, [Outcome::NotApplicable; 2]);
+    assert_eq!(
+        alone.results[1].message,
+        "it reads object.kind, which this change does not have"
+    );
+    let [old, new] = ["a", "b"].map(|value| [settings_map(value), deployment("cart:1")]);
+    assert_eq!(world.holding(&local(&old, &new)), ["not-cart"]);
 }
 
 #[test]
 fn a_rule_names_the_object_and_a_new_namespace_counts() {
     let world = World::new([rule("pinned", "false"), freeze()]);
-    let moved = with(deployment("cart:2"), "metadata: {namespace: fresh}");
-    let mut first = shipment(vec![(moved, Json::Null)]);
+    let mut first = local(
+        &[],
+        &[with(deployment("cart:2"), "metadata: {namespace: fresh}")],
+    );
     assert_eq!(
-        world.ship(&first),
-        ["pinned (Deployment fresh/cart 2 in fresh)"]
+        world.hold_text(&first),
+        "held by pinned: pinned (Deployment fresh/cart 2 in fresh)"
     );
     first
         .namespaces
-        .insert("fresh".into(), with(shop(), "metadata: {name: fresh}"));
-    assert_eq!(world.ship(&first)[0], "freeze");
+        .push(Namespace::new(&with(shop(), "metadata: {name: fresh}")));
+    assert_eq!(world.holding(&first), ["freeze", "pinned"]);
 }
 
 #[test]
@@ -109,24 +150,48 @@ fn a_remote_delivery_answers_to_its_own_environment_and_its_owners_team() {
         gate("team", "ours", "false"),
         gate("shop", "theirs", "false"),
     ]);
-    let objects = [deployment("cart:2")];
-    for objects in [None, Some(&objects[..])] {
-        assert_eq!(world.ship_to("prod", objects), ["freeze", "ours"]);
-        assert!(world.ship_to("dev", objects).is_empty());
+    for mut delivery in [unrendered(), remote(&[], &[deployment("cart:2")])] {
+        assert_eq!(world.holding(&delivery), ["freeze", "ours"]);
+        delivery.environment = Some("dev".into());
+        assert_eq!(world.holding(&delivery), NONE);
     }
-    assert!(!needs_objects(&owner(), "prod", &world.snapshot));
 }
 
 #[test]
-fn a_soak_never_passes_for_want_of_objects() {
-    let world = World::new([gate(ORG, "soak", "upstream.staging.soakMinutes >= 1")]);
-    assert!(needs_objects(&owner(), "prod", &world.snapshot));
-    assert!(!needs_objects(&owner(), "dev", &world.snapshot));
-    assert!(world.ship_to("prod", None)[0].contains("not rendered"));
-    let held = world.ship_to("prod", Some(&[deployment("cart:2")]));
+fn a_gate_never_passes_for_want_of_objects() {
+    let selecting = with(
+        gate(ORG, "g", "true"),
+        "spec: {selector: {matchLabels: {a: b}}}",
+    );
+    for (gate, input) in [
+        (
+            gate(ORG, "g", "upstream.staging.soakMinutes >= 1"),
+            "upstream.staging",
+        ),
+        (gate(ORG, "g", "release.app != 'till'"), "release.app"),
+        (selecting, "the object's labels"),
+        (rule("g", "true"), "the object's kind"),
+    ] {
+        let world = World::new([gate.clone()]);
+        let expected = format!(
+            "held by g: error: the gate reads {input}, which is unknown while the objects are not rendered"
+        );
+        assert_eq!(world.hold_text(&unrendered()), expected);
+        let trial = World::new([with(gate, "spec: {mode: audit}")]);
+        assert_eq!(trial.holding(&unrendered()), NONE);
+    }
+}
+
+#[test]
+fn a_gate_on_the_user_fails_without_an_author() {
+    let world = World::new([gate(ORG, "g", "release.user != 'intern'")]);
+    let mut delivery = local(&[], &[deployment("cart:1")]);
+    assert_eq!(world.holding(&delivery), NONE);
+    delivery.user = None;
     assert!(
-        held[0].contains("cart:2 has not run healthy in staging"),
-        "{held:?}"
+        world
+            .hold_text(&delivery)
+            .contains("release.user, which is unknown")
     );
 }
 
@@ -136,25 +201,166 @@ fn a_gate_that_selects_a_workload_holds_its_removal_and_its_scaling() {
         freeze(),
         "spec: {selector: {matchLabels: {tier: payments}}}",
     )]);
-    let till = with(
-        deployment("till:1"),
-        "metadata: {name: till, labels: {tier: payments}}",
-    );
-    let mut change = shipment(vec![(deployment("cart:2"), deployment("cart:1"))]);
-    assert!(world.ship(&change).is_empty());
-    change.prunes.insert("shop".into());
-    change.pruned.push(till.clone());
-    assert_eq!(world.ship(&change), ["freeze"]);
-    change.pruned.clear();
-    change
-        .writes
-        .push((with(till.clone(), "spec: {replicas: 0}"), till));
-    assert_eq!(world.ship(&change), ["freeze"]);
+    let old = [deployment("cart:1"), till()];
+    let scaled = with(till(), "spec: {replicas: 0}");
+    for path in [local, remote] {
+        assert_eq!(
+            world.holding(&path(&old, &[deployment("cart:2"), till()])),
+            NONE
+        );
+        assert_eq!(
+            world.holding(&path(&old, &[deployment("cart:2")])),
+            ["freeze"]
+        );
+        assert_eq!(
+            world.holding(&path(&old, &[deployment("cart:2"), scaled.clone()])),
+            ["freeze"]
+        );
+    }
 }
 
 #[test]
-fn a_gate_that_cannot_deny_needs_no_objects() {
-    let world = World::new([with(rule("pinned", "false"), "spec: {mode: audit}")]);
-    assert!(!needs_objects(&owner(), "prod", &world.snapshot));
-    assert!(world.ship_to("prod", None).is_empty());
+fn a_new_rule_strands_nothing_that_is_deployed() {
+    let world = World::new([rule("pinned", "release.version != '1'")]);
+    let old = [deployment("cart:1"), settings_map("a")];
+    let scaled = with(deployment("cart:1"), "spec: {replicas: 2}");
+    for path in [local, remote] {
+        assert_eq!(
+            world.holding(&path(&old, &[scaled.clone(), settings_map("b")])),
+            NONE
+        );
+        assert_eq!(world.holding(&path(&old, &[])), NONE);
+        assert_eq!(world.holding(&path(&[], &old)), ["pinned"]);
+    }
+}
+
+#[test]
+fn a_remote_update_has_its_old_side() {
+    let world = World::new([
+        gate(ORG, "forward", "release.version > previousBundle.version"),
+        gate(ORG, "known", "release.newImages != ['cart:3']"),
+    ]);
+    let from_two = |image| world.holding(&remote(&[deployment("cart:2")], &[deployment(image)]));
+    assert_eq!(from_two("cart:1"), ["forward"]);
+    assert_eq!(from_two("cart:3"), ["known"]);
+}
+
+#[test]
+fn a_rollback_carries_nothing_else() {
+    let world = World::new([
+        freeze(),
+        history("shop", &[("cart:2", HEALTHY), ("cart:1", HEALTHY)]),
+    ]);
+    let old = [deployment("cart:2"), till(), settings_map("a")];
+    let back = || deployment("cart:1");
+    let elsewhere = with(settings_map("a"), "metadata: {namespace: other}");
+    assert_eq!(
+        world.holding(&local(&old, &[back(), till(), settings_map("a")])),
+        NONE
+    );
+    for new in [
+        vec![back(), till(), settings_map("b")],
+        vec![back(), till()],
+        vec![back(), settings_map("a")],
+        vec![back(), till(), settings_map("a"), elsewhere],
+        vec![
+            back(),
+            with(till(), "spec: {replicas: 9}"),
+            settings_map("a"),
+        ],
+        vec![
+            with(back(), "spec: {replicas: 9}"),
+            till(),
+            settings_map("a"),
+        ],
+    ] {
+        let mut delivery = local(&old, &new);
+        assert_eq!(world.holding(&delivery), ["freeze"], "{new:?}");
+        // Unless those changes go back too.
+        delivery.restores_earlier_set = true;
+        assert_eq!(world.holding(&delivery), NONE, "{new:?}");
+    }
+}
+
+#[test]
+fn a_restored_set_passes_only_the_gates_that_let_rollbacks_pass() {
+    let strict = with(gate(ORG, "strict", "false"), "spec: {rollbacks: judge}");
+    let world = World::new([freeze(), strict, rule("pinned", "false")]);
+    let mut delivery = remote(&[deployment("cart:2")], &[deployment("cart:1")]);
+    delivery.restores_earlier_set = true;
+    assert_eq!(world.holding(&delivery), ["pinned", "strict"]);
+    // Here admission will follow, and its history does not show that template.
+    delivery.is_remote = false;
+    assert_eq!(world.holding(&delivery), ["freeze", "pinned", "strict"]);
+}
+
+#[test]
+fn only_the_exempt_part_of_a_set_is_exempt() {
+    let world = World::new([with(
+        freeze(),
+        "metadata: {labels: null, annotations: {kardinal.io/applies-to: '*'}}",
+    )]);
+    let repair = with(deployment("repair:1"), "metadata: {namespace: kube-system}");
+    for path in [local, remote] {
+        let exempt = world.deliver(&path(&[], std::slice::from_ref(&repair)));
+        assert_eq!(
+            (exempt.exemption, exempt.hold()),
+            (Some(Exemption::Namespace), None)
+        );
+        assert_eq!(
+            world.holding(&path(&[], &[repair.clone(), settings_map("a")])),
+            ["freeze"]
+        );
+    }
+}
+
+#[test]
+fn the_task_label_spares_no_delivered_job() {
+    let world = World::new([gate(ORG, "soak", "upstream.staging.soakMinutes >= 1")]);
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {labels: {tidegate.io/task: any}}}";
+    let mut delivery = remote(&[], &[with(deployment("migrate:2"), job)]);
+    delivery.user = Some(User::new(Settings::CONTROLLER_USER.into(), Vec::new()));
+    assert!(
+        world
+            .hold_text(&delivery)
+            .contains("migrate:2 has not run healthy in staging")
+    );
+}
+
+#[test]
+fn a_set_opens_when_all_of_it_may_go_at_once() {
+    let expression = "release.app == 'cart' ? schedule.hour in [13, 16] : schedule.hour >= 14";
+    let world = World::new([gate(ORG, "hours", expression)]);
+    let decision = world.deliver(&local(&[], &[deployment("cart:1"), till()]));
+    assert_eq!(decision.opens_at, Some(time("2027-01-09T16:00:00Z")));
+}
+
+#[test]
+fn stale_facts_hold_a_delivery() {
+    let mut world = World::new([]);
+    world
+        .snapshot
+        .confirm(FactKind::Gate, time("2027-01-09T11:00:00Z"));
+    let decision = world.deliver(&local(&[], &[settings_map("a")]));
+    assert!(!decision.allowed() && matches!(decision.hold(), Some(Hold::Stale(_))));
+}
+
+#[test]
+fn an_object_without_a_kind_is_an_error_and_no_verdict() {
+    let delivery = local(&[], &[with(deployment("cart:1"), "kind: null")]);
+    let error = delivery.change_set(&Arena::new()).err().unwrap();
+    assert_eq!(error.to_string(), "kind is missing");
+}
+
+#[test]
+fn a_denial_reaches_a_delivery_as_data() {
+    let world = World::new([gate(ORG, "weekend", "!schedule.isWeekend")]);
+    let hold = world.deploy().decision.hold().unwrap();
+    let status =
+        json!({"code": 403, "message": "in any words", "details": {"causes": hold.causes()}});
+    let read = Hold::from_status(&serde_json::from_value(status).unwrap()).unwrap();
+    assert_eq!(
+        read.to_string(),
+        "held by weekend: weekend; opens at 2027-01-11T00:00:00Z"
+    );
 }

@@ -9,10 +9,10 @@ fn metric(namespace: &str, status: &str) -> Json {
 }
 
 /// Each release is an image and the rest of its record, newest first.
-fn history(namespace: &str, releases: &[(&str, &str)]) -> Json {
+pub(super) fn history(namespace: &str, releases: &[(&str, &str)]) -> Json {
     let record = |(image, rest): &(&str, &str)| {
         let hash = inspect(&deployment(image), &Json::Null, |it| {
-            it.workload.unwrap().template_hash()
+            it.first_write().workload.unwrap().template_hash()
         });
         let record = json!({"images": [image], "templateHash": hash, "releasedBy": "ci", "releasedAt": "2027-01-09T08:00:00Z"});
         with(record, &format!("{{{}}}", rest.replace('@', "2027-01-09T")))
@@ -33,7 +33,7 @@ fn soak() -> Json {
     gate(ORG, "soak", "bundle.upstreamSoakMinutes >= 30")
 }
 
-const HEALTHY: &str = "healthySince: '@09:00:00Z'";
+pub(super) const HEALTHY: &str = "healthySince: '@09:00:00Z'";
 const FAILED: &str = "healthySince: '@09:00:00Z', endedAt: '@11:00:00Z', outcome: Failed";
 
 #[test]

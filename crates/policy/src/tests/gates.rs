@@ -133,7 +133,7 @@ fn quick_effort_gives_way_to_compiling_and_long_evaluations() {
     for (expression, is_cheap) in [("true", true), (RUNAWAY, false)] {
         let world = World::new([gate(ORG, "g", expression)]);
         let quick = || {
-            let decide = |it: &Release| decide(it, &world.snapshot, world.now, Effort::Quick);
+            let decide = |set: &ChangeSet| admit(set, &world.snapshot, world.now, Effort::Quick);
             inspect(&deployment("cart:2"), &Json::Null, decide).is_ok()
         };
         assert!(!quick());
@@ -269,7 +269,7 @@ fn stamps_change_only_with_a_release() {
         "metadata: {annotations: {tidegate.io/deployed-by: ci}}",
     );
     let author = |image| {
-        let stamp = |it: &Release| stamps(&it.request, &world.snapshot, world.now, Effort::Full);
+        let stamp = |set: &ChangeSet| stamps(set, &world.snapshot, world.now, Effort::Full);
         let stamps = inspect(&deployment(image), &old, stamp).unwrap();
         stamps
             .into_iter()

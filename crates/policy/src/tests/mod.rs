@@ -13,9 +13,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::admit::Admission;
 use super::*;
-use crate::release::{Release, Request};
+use crate::release::Request;
 use tidegate_cel::{Arena, Value};
 
 const ORG: &str = "platform-policies";
@@ -72,10 +71,10 @@ fn deployment(image: &str) -> Json {
     )
 }
 
-fn inspect<T>(object: &Json, old: &Json, read: impl FnOnce(&Release) -> T) -> T {
+fn inspect<T>(object: &Json, old: &Json, read: impl FnOnce(&ChangeSet) -> T) -> T {
     let arena = Arena::new();
     let [object, old] = [object, old].map(|json| Value::from_json(json, &arena));
-    read(&Release::new(
+    read(&ChangeSet::admission(
         Request::imagine(&arena, object, old, "dev", ["staff"]).unwrap(),
     ))
 }

@@ -85,7 +85,7 @@ impl Scene {
 }
 
 /// Asks each gate directly, so that the oracle shares nothing with the search.
-fn is_open(world: &World, release: &Release, at: Timestamp) -> bool {
+fn is_open(world: &World, release: &ChangeSet, at: Timestamp) -> bool {
     world.snapshot.gates().all(|gate| {
         let (zone, programs) = gate.compiled().unwrap();
         let passed = evaluate(

@@ -1,19 +1,18 @@
 //! Asks the gates whether a step may go ahead.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1;
 use serde_json::json;
 
 use super::{Fault, Run};
 use crate::lineage::{self, Lineage, ROLLBACK};
 use tidegate_api::json::text;
-use tidegate_api::kardinal::{Bundle, GateResult, Rollbacks};
-use tidegate_api::keys;
+use tidegate_api::kardinal::{Bundle, GateResult};
+use tidegate_cel::{Arena, Value};
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame;
-use tidegate_delivery::engine::Hold;
 use tidegate_policy::{
-    self as policy, Decision, Excuse, Fact, FactKind, Outcome, Snapshot, Target,
+    self as policy, ChangeSet, Decision, Fact, FactKind, Hold, Namespace, Snapshot, Target,
 };
 
 /// As at admission, a rollback passes closed gates if it goes back no further than this.
@@ -23,10 +22,6 @@ impl Run<'_> {
     /// Also records what each gate said.
     pub(super) async fn hear_gates(&mut self) -> Result<Option<Hold>, Fault> {
         let mut snapshot = Snapshot::clone(&*self.context.feed.ready().await);
-        let now = Timestamp::now();
-        if let Some(cause) = snapshot.staleness(now) {
-            return Err(Fault::Passing(cause));
-        }
         // The feed has its own watch, which may not have shown this Pipeline's labels yet.
         if let Ok(pipeline) = Fact::new(
             FactKind::Pipeline,
@@ -35,21 +30,29 @@ impl Run<'_> {
         ) {
             snapshot.insert(pipeline);
         }
-        let (bundle, is_excused) = self.as_judged();
-        let (target, environments) = self.destination().await?;
+        let (bundle, is_rollback) = self.as_judged();
+        let destination = self.destination().await?;
+        let (environment, home) = (self.environment.name.clone(), self.namespace.to_owned());
         let decide = move || {
-            let each = environments
-                .iter()
-                .map(|name| policy::decide_step(&json!(bundle), name, target, &snapshot, now));
-            each.collect::<Result<Vec<_>, _>>()
-                .map(|all| combine(all, is_excused))
+            let target = Target {
+                environment: Some(&environment),
+                namespace: &destination.namespace,
+                remote_home: destination.is_remote.then_some(&home),
+                namespaces: destination.remote_namespace.as_slice(),
+            };
+            let (arena, bundle) = (Arena::new(), json!(bundle));
+            let mut set = ChangeSet::promotion(Value::from_json(&bundle, &arena), target);
+            set.restores_earlier_set = is_rollback;
+            policy::decide(&set, &snapshot, Timestamp::now())
         };
         let decision = tokio::task::spawn_blocking(decide)
             .await
-            .map_err(anyhow::Error::from)?
             .map_err(anyhow::Error::from)?;
+        if let Some(staleness) = decision.stale {
+            return Err(Fault::Passing(staleness.to_string()));
+        }
         self.status.gate_results = record(&decision, &self.status.gate_results);
-        Ok(Hold::of(&decision, now))
+        Ok(decision.hold())
     }
 
     /// The Bundle to judge, and whether it is a rollback that closed gates let pass. A rollback
@@ -82,44 +85,30 @@ impl Run<'_> {
         )
     }
 
-    /// Another cluster's Namespace names an environment of its own, whose gates hold as well.
-    async fn destination(&self) -> Result<(Target, Vec<String>), Fault> {
-        let mut environments = vec![self.environment.name.clone()];
-        let Some(remote) = self.remote().await? else {
-            return Ok((Target::Local, environments));
-        };
-        if let Some(name) = self.workload_namespace()? {
-            let namespace = Objects::of::<Namespace>(&remote, "")
-                .get(&name)
-                .await?
-                .unwrap_or_default();
-            let labelled = namespace["metadata"]["labels"][keys::ENVIRONMENT].as_str();
-            environments.push(
-                labelled
-                    .or(self.context.settings.default_environment.as_deref())
-                    .unwrap_or(&name)
-                    .into(),
-            );
-            environments.dedup();
+    async fn destination(&self) -> Result<Destination, Fault> {
+        let namespace = self.workload_namespace()?.unwrap_or_default();
+        let remote = self.remote().await?;
+        let mut remote_namespace = None;
+        if let Some(client) = remote.as_ref().filter(|_| !namespace.is_empty()) {
+            let object = Objects::of::<v1::Namespace>(client, "")
+                .get(&namespace)
+                .await?;
+            remote_namespace = object.as_ref().map(Namespace::new);
         }
-        Ok((Target::Remote, environments))
+        Ok(Destination {
+            namespace,
+            is_remote: remote.is_some(),
+            remote_namespace,
+        })
     }
 }
 
-fn combine(decisions: Vec<Decision>, is_excused: bool) -> Decision {
-    let opens_at = decisions.iter().filter_map(|it| it.opens_at).max();
-    let mut results = Vec::from_iter(decisions.into_iter().flat_map(|it| it.results));
-    for result in results
-        .iter_mut()
-        .filter(|it| is_excused && it.failed() && it.gate.spec.rollbacks == Rollbacks::Allow)
-    {
-        (result.outcome, result.excuse) = (Outcome::Pass, Some(Excuse::Rollback));
-    }
-    Decision {
-        results,
-        opens_at,
-        ..Decision::default()
-    }
+/// Where a step's workloads will run.
+struct Destination {
+    /// Empty if it is not known.
+    namespace: String,
+    is_remote: bool,
+    remote_namespace: Option<Namespace>,
 }
 
 /// A verdict keeps its time until it changes, so that an idle step writes nothing.

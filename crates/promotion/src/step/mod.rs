@@ -149,8 +149,8 @@ impl Run<'_> {
             return Ok(Duration::from_secs(1));
         }
         if let Some(hold) = self.hear_gates().await? {
-            self.report(StepState::Pending, GATE_CLOSED, &hold.message);
-            return Ok(hold.wait);
+            self.report(StepState::Pending, GATE_CLOSED, &hold.to_string());
+            return Ok(hold.wait(jiff::Timestamp::now()));
         }
         if self.state() == StepState::Pending {
             self.status.started_at.get_or_insert(frame::now());

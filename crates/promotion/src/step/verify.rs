@@ -41,7 +41,7 @@ impl Run<'_> {
                 self.report(
                     StepState::HealthChecking,
                     GATE_CLOSED,
-                    &format!("{cause}; {}", hold.message),
+                    &format!("{cause}; {hold}"),
                 );
                 return Ok(wait);
             }

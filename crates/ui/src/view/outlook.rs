@@ -1,16 +1,19 @@
 //! What the gates would say of a release of which only the images are known.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
 use super::grouping::Workload;
+use tidegate_api::kardinal::Mode;
 use tidegate_api::tidegate::ReleaseRecord;
 use tidegate_cel::{Arena, Compiler, Expect, Program, Value};
-use tidegate_policy::release::{Release, Request, WorkloadKind};
-use tidegate_policy::{self as policy, Effort, FactKind, Gate, Snapshot, declarations};
+use tidegate_policy::release::{Request, WorkloadKind};
+use tidegate_policy::{
+    self as policy, Caller, ChangeSet, InputSet, Outcome, Snapshot, declarations,
+};
 
 static SOAK: LazyLock<Option<Program>> = LazyLock::new(|| {
     let source = "upstream[environment.name].soakMinutes";
@@ -19,27 +22,24 @@ static SOAK: LazyLock<Option<Program>> = LazyLock::new(|| {
         .ok()
 });
 
+/// What is known of any release of a workload.
+const OF_WORKLOAD: InputSet = InputSet::AMBIENT
+    .union(InputSet::IDENTITY)
+    .union(InputSet::APP)
+    .union(InputSet::NAMESPACE)
+    .union(InputSet::PREVIOUS_VERSION);
+/// What is known of a release that has been seen upstream.
+const OF_RELEASE: InputSet = OF_WORKLOAD.union(InputSet::VERSION).union(InputSet::IMAGES);
+
 pub struct Outlook {
-    /// Without the gates that need the manifest or its sender.
     snapshot: Snapshot,
-    /// Also without those that need to know what is released.
-    general: Snapshot,
     now: Timestamp,
 }
 
 impl Outlook {
-    pub fn new(whole: &Snapshot, now: Timestamp) -> Self {
-        let mut snapshot = whole.clone();
-        for gate in whole.gates().filter(|it| !is_foreseeable(it)) {
-            snapshot.remove(FactKind::Gate, &gate.namespace, &gate.name);
-        }
-        let mut general = snapshot.clone();
-        for gate in snapshot.gates().filter(|it| it.reads(names_release)) {
-            general.remove(FactKind::Gate, &gate.namespace, &gate.name);
-        }
+    pub fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
         Self {
-            snapshot,
-            general,
+            snapshot: snapshot.clone(),
             now,
         }
     }
@@ -51,56 +51,44 @@ impl Outlook {
             namespace: "",
             ..*workload
         };
-        imagine(&anywhere, workload.release, |release| {
+        imagine(&anywhere, workload.release, OF_RELEASE, |set| {
             let at = (self.now, &TimeZone::UTC);
             let read = |value: Value| json!(value).as_i64();
-            policy::evaluate(SOAK.as_ref()?, release, &self.snapshot, at, read).ok()?
+            policy::evaluate(SOAK.as_ref()?, set, &self.snapshot, at, read).ok()?
         })
     }
 
     /// The gates that would deny the release that is ahead of `workload`, or else any, and until when.
     pub fn verdict(&self, workload: &Workload) -> Option<Json> {
-        let (record, snapshot) = match workload.ahead {
-            Some((_, record)) => (record, &self.snapshot),
-            None => (workload.release, &self.general),
+        let (record, known) = match workload.ahead {
+            Some((_, record)) => (record, OF_RELEASE),
+            None => (workload.release, OF_WORKLOAD),
         };
-        let decision = imagine(workload, record, |release| {
-            policy::decide(release, snapshot, self.now, Effort::Full).ok()
+        let decision = imagine(workload, record, known, |set| {
+            Some(policy::decide(set, &self.snapshot, self.now))
         })?;
+        // Rules nearly always read the manifest, so to list them would say nothing.
+        let unknown = (decision.results.iter())
+            .filter(|result| result.outcome == Outcome::Unknown && result.mode == Mode::Enforce)
+            .filter(|result| !result.gate.is_rule())
+            .map(|result| json!({"namespace": result.gate.namespace, "name": result.gate.name}));
         let closed = decision.results.iter().filter(|it| it.denies()).map(|it| {
             json!({"namespace": it.gate.namespace, "name": it.gate.name,
                 "message": it.message, "notes": it.notes})
         });
-        Some(json!({"closed": Vec::from_iter(closed), "opensAt": decision.opens_at}))
+        Some(
+            json!({"closed": Vec::from_iter(closed), "unknown": Vec::from_iter(unknown),
+            "opensAt": decision.opens_at}),
+        )
     }
-}
-
-fn names_release(root: &str, field: &str) -> bool {
-    matches!(root, "bundle" | "upstream")
-        || root == "release" && !matches!(field, "app" | "namespace" | "kind")
-}
-
-fn is_foreseeable(gate: &Arc<Gate>) -> bool {
-    let needs_more = |root: &str, field: &str| match root {
-        "object" | "oldObject" | "request" => true,
-        "release" => !matches!(
-            field,
-            "app" | "version" | "images" | "newImages" | "namespace" | "kind" | "isRollback"
-        ),
-        "bundle" => !matches!(
-            field,
-            "version" | "images" | "upstreamSoakMinutes" | "type" | "intent"
-        ),
-        _ => false,
-    };
-    gate.is_release_gate() && gate.spec.selector.is_none() && !gate.reads(needs_more)
 }
 
 /// Shows `read` a release that puts the images of `record` into `workload`.
 fn imagine<T>(
     workload: &Workload,
     record: &ReleaseRecord,
-    read: impl FnOnce(&Release) -> Option<T>,
+    known: InputSet,
+    read: impl FnOnce(&ChangeSet) -> Option<T>,
 ) -> Option<T> {
     let history = workload.history;
     let mut kinds = WorkloadKind::ALL.into_iter();
@@ -112,7 +100,7 @@ fn imagine<T>(
     object["metadata"] = json!({"name": history.workload.name, "namespace": workload.namespace,
         "annotations": {"keptn.sh/app": history.app, "keptn.sh/version": record.version}});
     let arena = Arena::new();
-    let mut release = Release::new(Request {
+    let request = Request {
         operation: "CREATE",
         group: kind.group(),
         kind: kind.name(),
@@ -120,7 +108,8 @@ fn imagine<T>(
         name: &history.workload.name,
         object: Value::from_json(&object, &arena),
         ..Request::default()
-    });
-    release.environment = Some(&history.environment);
-    read(&release)
+    };
+    let mut set = ChangeSet::of(Caller::Dashboard, request, known);
+    set.target.environment = Some(&history.environment);
+    read(&set)
 }

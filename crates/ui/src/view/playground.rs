@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 
 use tidegate_api::documents::Document;
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as rehearsal, Manifest, Rehearsal, User};
-use tidegate_policy::Snapshot;
+use tidegate_offline::{self as rehearsal, Manifest, Rehearsal};
+use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts;
 
 pub const MAX_REQUEST_BYTES: usize = 256 << 10;
@@ -34,12 +34,7 @@ pub struct Trial {
     pub cluster: bool,
 }
 
-pub fn judge(
-    trial: Trial,
-    live: &Snapshot,
-    (caller, exempt_namespaces): (&User, &[String]),
-    now: Timestamp,
-) -> anyhow::Result<Json> {
+pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> anyhow::Result<Json> {
     let manifests = read("manifest", &trial.manifest, MAX_MANIFESTS)?;
     ensure!(!manifests.is_empty(), "manifest: paste an object to judge");
     let policies = read("gates", &trial.gates, MAX_POLICIES)?;
@@ -64,7 +59,6 @@ pub fn judge(
             name => User::new(name.to_owned(), Vec::new()),
         },
         environment: Some(trial.environment.trim().to_owned()).filter(|it| !it.is_empty()),
-        exempt_namespaces: exempt_namespaces.to_vec(),
         allow_unknown_fields: false,
     };
     manifests.iter().for_each(|it| rehearsal.foresee(it));
@@ -82,7 +76,7 @@ pub fn judge(
 }
 
 fn read(field: &str, text: &str, limit: usize) -> anyhow::Result<Vec<Document>> {
-    let documents = facts::parse_documents(field, text.as_bytes())?;
+    let documents = tidegate_api::documents::parse_documents(field, text.as_bytes())?;
     ensure!(
         documents.len() <= limit,
         "{field}: holds more than the limit of {limit} objects"
@@ -104,7 +98,7 @@ fn show(explanation: &Explanation) -> Json {
             "mode": result.mode,
             "result": result.outcome,
             "denies": result.denies(),
-            "message": result.warning().filter(|_| result.excuse.is_some()).unwrap_or_else(|| result.message.clone()),
+            "message": result.warning().filter(|_| result.waiver.is_some()).unwrap_or_else(|| result.message.clone()),
             "notes": details.notes,
             "expression": details.expression,
             "readings": Vec::from_iter(readings),
@@ -117,7 +111,7 @@ fn show(explanation: &Explanation) -> Json {
         "environment": verdict.environment,
         "allowed": verdict.decision.allowed(),
         "opensAt": verdict.decision.opens_at,
-        "exemption": verdict.exemption,
+        "exemption": verdict.decision.exemption.map(|exemption| exemption.to_string()),
         "warnings": verdict.warnings,
         "gates": Vec::from_iter(gates),
     })

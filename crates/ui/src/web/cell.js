@@ -59,13 +59,15 @@ export function flowNote(flow) {
 function next({ ahead, next }, told, isFull) {
   const closed = next?.closed ?? [];
   const until = next?.opensAt && [" until ", time(next.opensAt)];
-  if (ahead && !closed.length) return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`);
+  const unknown = !!next?.unknown.length &&
+    el("p.soft", "Unknown until it is sent: ", joined(next.unknown.map(gateLink)));
+  if (ahead && !closed.length) return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`, unknown);
   if (ahead) {
     const reasons = closed.map((it) => [
       el("p", gateLink(it), `: ${it.message}`),
       isFull && it.notes.map((text) => el("p.soft", text)),
     ]);
-    return note("held", el("strong", `${ahead.version} is held`, until), reasons);
+    return note("held", el("strong", `${ahead.version} is held`, until), reasons, unknown);
   }
   const isNews = closed.some((it) =>
     !told.some((gate) => gate.name === it.name && gate.namespace === it.namespace)

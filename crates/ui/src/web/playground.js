@@ -154,7 +154,7 @@ function verdict(it, at) {
 
 /** @param {GateResult} it */
 function gateResult(it) {
-  const word = { pass: "Passes", fail: "Fails", error: "Error", overridden: "Overridden" }[it.result];
+  const word = { pass: "Passes", fail: "Fails", error: "Error", overridden: "Overridden", deferred: "Judged later" }[it.result];
   const tone = it.denies ? "bad" : it.message ? "held" : "good";
   const change = joined([
     it.opensAt && ["Opens ", time(it.opensAt)],

@@ -57,7 +57,12 @@ export interface Workload {
   message: string;
   soakMinutes: number | null;
   ahead: { from: string; version: string } | null;
-  next: { closed: (GateName & { message: string; notes: string[] })[]; opensAt: string | null } | null;
+  next: {
+    closed: (GateName & { message: string; notes: string[] })[];
+    /** The release gates that read what only the manifest or its sender tells. */
+    unknown: GateName[];
+    opensAt: string | null;
+  } | null;
 }
 
 export interface Flow {
@@ -205,7 +210,7 @@ export interface GateResult {
   name: string;
   scope: string;
   mode: string;
-  result: "pass" | "fail" | "error" | "overridden";
+  result: "pass" | "fail" | "error" | "overridden" | "deferred";
   denies: boolean;
   message: string;
   notes: string[];

@@ -17,6 +17,7 @@ pub fn text(explanation: &Explanation) -> String {
     let mut text = text::heading(&explanation.verdict);
     for (result, details) in explanation.gates() {
         let state = match result.message.is_empty() {
+            _ if !result.was_judged() => paint(FAINT, "not judged yet"),
             true => paint(GOOD, "open"),
             false if result.denies() => paint(BAD, "closed"),
             false => paint(CAUTION, "closed"),

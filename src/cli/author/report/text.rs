@@ -58,8 +58,8 @@ pub fn heading(verdict: &Verdict) -> String {
         "" => verdict.identity.to_string(),
         environment => format!("{} in {environment}", verdict.identity),
     };
-    let reach = match (verdict.exemption, verdict.decision.results.len()) {
-        (Some(reason), _) => reason.to_owned(),
+    let reach = match (verdict.decision.exemption, verdict.decision.results.len()) {
+        (Some(reason), _) => reason.to_string(),
         (None, 0) => "no gate applies".to_owned(),
         (None, gates) => count(gates, "gate"),
     };

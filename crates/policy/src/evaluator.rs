@@ -1,13 +1,15 @@
 //! Runs gates' expressions within a request's budgets.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::case::Case;
 use super::context::Context;
-use super::decide::{Effort, TooCostly};
-use super::{Gate, Scope, clock};
+use super::decision::{GateResult, Outcome, one_line};
+use super::gate::{Gate, Scope};
+use super::input::Input;
+use super::{bundle, clock, soak};
 use tidegate_api::kardinal::Mode;
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Program, Value};
 
@@ -22,6 +24,20 @@ const EVALUATION_COST: u64 = 20;
 
 /// The longest result of a `messageExpression`, as in a ValidatingAdmissionPolicy.
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
+
+/// How much work a call may do where it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// Little enough for an I/O thread. Anything more is [`TooCostly`].
+    Quick,
+    /// Up to the budgets, which is never [`TooCostly`].
+    Full,
+}
+
+/// The work needs [`Effort::Full`].
+#[derive(Debug, thiserror::Error)]
+#[error("the decision needs more than a quick evaluation")]
+pub struct TooCostly;
 
 pub struct Evaluation {
     pub passed: Result<bool, EvalError>,
@@ -38,51 +54,95 @@ pub enum Purpose {
 
 /// Org and team gates draw on separate pools, as do gates that can deny and
 /// those that cannot, so none can spend what another kind needs.
-pub struct Judge {
+pub struct Evaluator {
     pools: [u64; 4],
+    /// What is left of [`Effort::Quick`].
     quick: Option<u64>,
+    /// Set once that is spent. Every later evaluation fails at once.
+    is_too_costly: bool,
     /// Set while nothing that is evaluated can deny, whatever its mode.
-    pub advisory: bool,
+    pub is_preview: bool,
     arena: Arena,
 }
 
-impl Judge {
+impl Evaluator {
     pub fn new(effort: Effort) -> Self {
         Self {
             pools: [POOL_BUDGET; 4],
             quick: (effort == Effort::Quick).then_some(QUICK_BUDGET),
-            advisory: false,
+            is_too_costly: false,
+            is_preview: false,
             arena: Arena::new(),
         }
     }
 
-    /// Whether `gate` may be compiled here, if it has not been.
-    pub fn may_compile(&self, gate: &Gate) -> Result<(), TooCostly> {
-        match self.quick.is_none() || gate.is_compiled() {
-            true => Ok(()),
-            false => Err(TooCostly),
+    /// Whether all results so far stand. If not, the work must start again with full effort.
+    pub fn within_effort(&self) -> Result<(), TooCostly> {
+        match self.is_too_costly {
+            true => Err(TooCostly),
+            false => Ok(()),
+        }
+    }
+
+    /// Gives the budgets of a new request.
+    pub fn refill(&mut self) {
+        self.pools = [POOL_BUDGET; 4];
+    }
+
+    /// Whether `gate` is compiled, or may be compiled here.
+    pub fn may_compile(&mut self, gate: &Gate) -> bool {
+        self.is_too_costly |= self.quick.is_some() && !gate.is_compiled();
+        !self.is_too_costly
+    }
+
+    /// What one gate says now, before any waiver.
+    pub fn evaluate_gate(&mut self, input: &Input, gate: &Arc<Gate>) -> GateResult {
+        let evaluation = self.evaluate(input, gate, input.now, Purpose::Verdict);
+        let (outcome, message) = match evaluation.passed {
+            _ if self.is_too_costly => return GateResult::new(gate, Outcome::Error, String::new()),
+            Ok(true) => return GateResult::new(gate, Outcome::Pass, String::new()),
+            Ok(false) => (Outcome::Fail, self.message(input, gate)),
+            Err(error) => match gate.spec.message.trim() {
+                "" => (Outcome::Error, format!("error: {error}")),
+                message => (
+                    Outcome::Error,
+                    format!("{} (error: {error})", one_line(message)),
+                ),
+            },
+        };
+        let mut notes = evaluation.notes;
+        if gate.reads(|root, _| matches!(root, "bundle" | "upstream" | "previousBundle")) {
+            notes.extend(soak::unknown_environments(input, gate));
+            notes.extend(bundle::trust_hint(input));
+        }
+        GateResult {
+            notes: notes.iter().map(|note| one_line(note)).collect(),
+            ..GateResult::new(gate, outcome, one_line(&message))
         }
     }
 
     pub fn evaluate(
         &mut self,
-        case: &Case,
+        input: &Input,
         gate: &Gate,
         at: Timestamp,
         purpose: Purpose,
-    ) -> Result<Evaluation, TooCostly> {
-        self.may_compile(gate)?;
+    ) -> Evaluation {
+        let failure = |error| Evaluation {
+            passed: Err(error),
+            next_change: None,
+            notes: Vec::new(),
+        };
+        if !self.may_compile(gate) {
+            return failure(EvalError::new(TooCostly.to_string()));
+        }
         let (zone, programs) = match gate.compiled() {
             Ok(compiled) => compiled,
             Err(invalid) => {
-                return Ok(Evaluation {
-                    passed: Err(EvalError::new(format!("the gate is invalid: {invalid}"))),
-                    next_change: None,
-                    notes: Vec::new(),
-                });
+                return failure(EvalError::new(format!("the gate is invalid: {invalid}")));
             }
         };
-        let mut context = Context::new(case, &gate.namespace, zone, at);
+        let mut context = Context::new(input, &gate.namespace, zone, at);
         let mut budget = self.budget(gate);
         match purpose {
             Purpose::Verdict => context.notes = Some(RefCell::default()),
@@ -91,42 +151,42 @@ impl Judge {
         }
         let passed = self.run(gate, &programs.expression, &context, &mut budget, |value| {
             Ok(value.as_bool() == Some(true))
-        })?;
+        });
         let by_now = budget
             .next_change()
             .map(|wait| clock::after(at, wait.as_secs()));
-        Ok(Evaluation {
+        Evaluation {
             passed,
             next_change: clock::earlier(context.next_change.get(), by_now),
             notes: context.notes.map(RefCell::into_inner).unwrap_or_default(),
-        })
+        }
     }
 
     /// What a failed gate says. A `messageExpression` that fails, or gives no
     /// single line of text, gives way to `message`.
-    pub fn message(&mut self, case: &Case, gate: &Gate) -> Result<String, TooCostly> {
+    fn message(&mut self, input: &Input, gate: &Gate) -> String {
         if let Ok((zone, programs)) = gate.compiled()
             && let Some(program) = &programs.message
         {
-            let context = Context::new(case, &gate.namespace, zone, case.now);
+            let context = Context::new(input, &gate.namespace, zone, input.now);
             let mut budget = self.budget(gate);
             let text = self.run(gate, program, &context, &mut budget, |value| {
                 let text = value.as_str().unwrap_or_default().trim();
                 let usable = (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
                 Ok(usable.then(|| text.to_owned()))
-            })?;
+            });
             if let Ok(Some(text)) = text {
-                return Ok(text);
+                return text;
             }
         }
-        Ok(match gate.spec.message.trim() {
+        match gate.spec.message.trim() {
             "" => format!("failed expression: {}", gate.spec.expression),
             message => message.to_owned(),
-        })
+        }
     }
 
     fn pool(&self, gate: &Gate) -> usize {
-        let denies = gate.mode == Mode::Enforce && !self.advisory;
+        let denies = gate.mode == Mode::Enforce && !self.is_preview;
         usize::from(gate.scope == Scope::Org) * 2 + usize::from(denies)
     }
 
@@ -152,7 +212,7 @@ impl Judge {
         context: &Context,
         budget: &mut Budget,
         read: impl FnOnce(Value) -> Result<T, EvalError>,
-    ) -> Result<Result<T, EvalError>, TooCostly> {
+    ) -> Result<T, EvalError> {
         context.reads.replace(budget.clone());
         let result = program.eval(context, &self.arena, budget).and_then(read);
         self.arena.reset();
@@ -160,8 +220,9 @@ impl Judge {
         let pool = self.pool(gate);
         self.pools[pool] = self.pools[pool].saturating_sub(spent);
         if let Some(quick) = &mut self.quick {
-            *quick = quick.checked_sub(spent).ok_or(TooCostly)?;
+            self.is_too_costly |= spent > *quick;
+            *quick = quick.saturating_sub(spent);
         }
-        Ok(result)
+        result
     }
 }

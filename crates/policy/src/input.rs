@@ -7,100 +7,180 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Snapshot;
 use super::bundle::{self, Bundle};
+use super::change_set::Target;
+use super::decision::one_line;
 use super::gate::{Gate, Role};
 use super::history::History;
+use super::input_set::InputSet;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
+use super::snapshot::Snapshot;
 use super::soak::Upstream;
 use crate::release::{self, Change, Release, WorkloadKind};
 use tidegate_api::kardinal::{self, ImageRef};
 use tidegate_api::{keptn, keys, selector};
 use tidegate_cel::EvalError;
 
-/// Where a write to another cluster goes. The facts of a namesake in this one do not count.
-#[derive(Clone, Copy)]
-pub struct Remote<'a> {
-    /// The namespace here that ordered it.
-    pub home: &'a str,
-    pub namespace: &'a Namespace,
+/// Whether a change counts as a rollback.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rollback {
+    /// If the workload's history shows that its template ran healthy.
+    ByHistory,
+    /// The whole set returns to what ran before.
+    Yes,
+    /// Whatever this write does, the set brings something new.
+    No,
 }
 
-/// What costs something is worked out when a gate first asks for it.
-pub struct Case<'a> {
+/// What a gate is evaluated on. What costs something is worked out when a gate first asks for it.
+pub struct Input<'a> {
     pub release: Release<'a>,
+    pub target: Target<'a>,
     pub snapshot: &'a Snapshot,
     /// When the facts are judged fresh or stale, also while a forecast looks ahead.
     pub now: Timestamp,
     pub environment: &'a str,
-    pub remote: Option<Remote<'a>>,
+    /// The namespace that the change goes to. A Bundle goes elsewhere than where it is stored.
+    pub namespace_name: &'a str,
+    pub rollback: Rollback,
+    /// Whether a delivery sends it, whose author chose the labels whoever applies them.
+    pub is_delivered: bool,
+    /// Whether it only stands for a change that releases nothing, and so brings no new image.
+    pub is_stand_in: bool,
+    pub cache: Cache,
+}
+
+#[derive(Default)]
+pub struct Cache {
     bulk: OnceCell<usize>,
     unlisted_namespace: OnceCell<Namespace>,
     template_hash: OnceCell<String>,
     written_bundle: OnceCell<Option<Bundle>>,
-    /// The name of the trusted Bundle behind a direct deploy, after its namespace.
+    /// The namespace and name of the trusted Bundle behind a direct deploy.
     linked_bundle: OnceCell<Option<(String, String)>>,
     upstreams: RefCell<HashMap<String, Rc<Upstream>>>,
     environments: OnceCell<HashSet<String>>,
 }
 
-impl<'a> Case<'a> {
-    pub fn new(release: Release<'a>, snapshot: &'a Snapshot, now: Timestamp) -> Self {
-        let environment = match (release.environment, release.request.namespace) {
-            (Some(named), _) => named,
-            (None, "") => "",
-            (None, namespace) => snapshot.environment(namespace),
-        };
-        Self {
+impl<'a> Input<'a> {
+    pub fn new(
+        release: Release<'a>,
+        target: Target<'a>,
+        snapshot: &'a Snapshot,
+        now: Timestamp,
+    ) -> Self {
+        let mut input = Self {
             release,
+            target,
             snapshot,
             now,
-            environment,
-            remote: None,
-            bulk: OnceCell::new(),
-            unlisted_namespace: OnceCell::new(),
-            template_hash: OnceCell::new(),
-            written_bundle: OnceCell::new(),
-            linked_bundle: OnceCell::new(),
-            upstreams: RefCell::default(),
-            environments: OnceCell::new(),
-        }
+            environment: "",
+            namespace_name: release.request.namespace,
+            rollback: Rollback::ByHistory,
+            is_delivered: false,
+            is_stand_in: false,
+            cache: Cache::default(),
+        };
+        input.environment = match (target.environment, input.namespace_name) {
+            (Some(named), _) => named,
+            // Another cluster is in an environment as a whole, but this one is not.
+            (None, "") if input.is_remote() => input.environment_of(target.namespace),
+            (None, "") => "",
+            (None, namespace) => input.environment_of(namespace),
+        };
+        input
     }
 
     /// The same write, as if it went to `environment`.
     pub fn bound_for(&self, environment: &'a str) -> Self {
-        let mut release = self.release;
-        release.environment = Some(environment);
-        Self::new(release, self.snapshot, self.now)
+        Self {
+            environment,
+            cache: Cache::default(),
+            ..*self
+        }
+    }
+
+    /// A write that leaves the old object as it is.
+    pub fn before(&self) -> Self {
+        let mut request = self.release.request;
+        request.object = request.old;
+        Self {
+            release: Release::new(request),
+            cache: Cache::default(),
+            ..*self
+        }
+    }
+
+    fn is_remote(&self) -> bool {
+        self.target.remote_home.is_some()
     }
 
     /// The namespace whose team gates, overrides and metrics count.
     pub fn home(&self) -> &'a str {
-        self.remote
-            .map_or(self.release.request.namespace, |it| it.home)
+        self.target
+            .remote_home
+            .unwrap_or(self.release.request.namespace)
     }
 
-    /// `None` for a cluster-scoped object.
+    /// A Namespace of the target cluster, if it is known.
+    fn find_namespace(&self, name: &str) -> Option<&'a Namespace> {
+        let listed = self.snapshot.namespace(name).filter(|_| !self.is_remote());
+        listed.or_else(|| {
+            self.target
+                .namespaces
+                .iter()
+                .find(|given| given.name() == name)
+        })
+    }
+
+    /// The environment of a Namespace in the target cluster.
+    pub fn environment_of(&self, namespace: &'a str) -> &'a str {
+        self.snapshot
+            .settings()
+            .environment(namespace, self.find_namespace(namespace))
+    }
+
+    /// The Namespace that the change goes to. A cluster-scoped object has none.
     pub fn namespace(&self) -> Option<&Namespace> {
-        let name = self.release.request.namespace;
-        let unlisted = || {
-            self.unlisted_namespace
-                .get_or_init(|| Namespace::named(name))
+        let name = self.namespace_name;
+        let imagined = || match self.target.environment {
+            Some(environment) => Namespace::in_environment(name, environment),
+            None => Namespace::named(name),
         };
-        let listed = || {
-            self.remote
-                .map(|it| it.namespace)
-                .or_else(|| self.snapshot.namespace(name))
-        };
-        (!name.is_empty()).then(|| listed().unwrap_or_else(unlisted))
+        let unlisted = || self.cache.unlisted_namespace.get_or_init(imagined);
+        (!name.is_empty()).then(|| self.find_namespace(name).unwrap_or_else(unlisted))
     }
 
     /// The items of a comma list in one of the home Namespace's annotations.
-    pub fn namespace_list(&self, key: &str) -> Vec<&str> {
-        let list = self.snapshot.namespace_annotation(self.home(), key);
+    pub fn namespace_list(&self, key: &str) -> Vec<&'a str> {
+        let home = match self.target.remote_home {
+            Some(home) => self.snapshot.namespace(home),
+            None => self.find_namespace(self.home()),
+        };
+        let list = home.and_then(|namespace| namespace.annotation(key));
         let items = list.unwrap_or_default().split(',').map(str::trim);
         items.filter(|item| !item.is_empty()).collect()
+    }
+
+    /// Such as `Deployment shop/cart 1.4.2 in prod`.
+    pub fn title(&self) -> String {
+        let request = &self.release.request;
+        let mut words = vec![request.kind.to_owned()];
+        words.push(match request.namespace {
+            "" => request.name.to_owned(),
+            namespace => format!("{namespace}/{}", request.name),
+        });
+        words.push(self.version());
+        if !self.environment.is_empty() && !self.is_bundle() {
+            words.push(format!("in {}", self.environment));
+        }
+        words.retain(|word| !word.is_empty());
+        one_line(&words.join(" "))
+    }
+
+    pub fn creates_bundle(&self) -> bool {
+        self.is_bundle() && self.release.request.old.is_null()
     }
 
     pub fn is_bundle(&self) -> bool {
@@ -125,10 +205,10 @@ impl<'a> Case<'a> {
                 bundle.namespace = self.release.request.namespace.to_owned();
                 Some(bundle)
             };
-            return self.written_bundle.get_or_init(read).as_ref();
+            return self.cache.written_bundle.get_or_init(read).as_ref();
         }
         let link = || bundle::trusted(self).map(|it| (it.namespace.clone(), it.name.clone()));
-        let (namespace, name) = self.linked_bundle.get_or_init(link).as_ref()?;
+        let (namespace, name) = self.cache.linked_bundle.get_or_init(link).as_ref()?;
         self.snapshot.bundles.get(namespace, name)
     }
 
@@ -161,21 +241,25 @@ impl<'a> Case<'a> {
 
     /// The images that have not yet been healthy in this workload.
     pub fn new_images(&self) -> Vec<String> {
+        let restores_workload = self.rollback == Rollback::Yes && self.release.workload.is_some();
+        if self.is_stand_in || restores_workload {
+            return Vec::new();
+        }
         let mut images = self.images();
         if let Some(history) = self.history() {
             images.retain(|image| !history.has_run_healthy(image));
         }
         // Another cluster shows no history, only what runs there now.
-        if let Some(old) = self.remote.and_then(|_| self.release.old_workload()) {
+        if let Some(old) = self.release.old_workload().filter(|_| self.is_remote()) {
             let running = old.images();
             images.retain(|image| !running.contains(&image.as_str()));
         }
         images
     }
 
-    /// How many items a read of this case may have to walk.
+    /// How many items a read of this input may have to walk.
     pub fn bulk(&self) -> usize {
-        *self.bulk.get_or_init(|| self.count_bulk())
+        *self.cache.bulk.get_or_init(|| self.count_bulk())
     }
 
     fn count_bulk(&self) -> usize {
@@ -196,14 +280,15 @@ impl<'a> Case<'a> {
         let key = self
             .release
             .workload
-            .filter(|_| self.remote.is_none())?
+            .filter(|_| !self.is_remote())?
             .history_key();
         self.snapshot.history(self.release.request.namespace, key)
     }
 
     pub fn template_hash(&self) -> &str {
         let hash = || self.release.workload.map(|it| it.template_hash());
-        self.template_hash
+        self.cache
+            .template_hash
             .get_or_init(|| hash().unwrap_or_default())
     }
 
@@ -222,7 +307,8 @@ impl<'a> Case<'a> {
     /// A lifecycle task's Job. Anyone can write the label, so the user decides.
     fn is_task(&self) -> bool {
         let request = &self.release.request;
-        request.user == self.snapshot.settings().controller_user
+        !self.is_delivered
+            && request.user == self.snapshot.settings().controller_user
             && request.is("batch", "Job")
             && release::label(request.object, keptn::TASK_LABEL).is_some()
     }
@@ -230,7 +316,7 @@ impl<'a> Case<'a> {
     /// A failover, a manual backup or a rollback hook brings no new code.
     fn reruns_healthy_images(&self) -> bool {
         let request = &self.release.request;
-        let Some(workload) = self.release.workload.filter(|_| self.remote.is_none()) else {
+        let Some(workload) = self.release.workload.filter(|_| !self.is_remote()) else {
             return false;
         };
         let has_run = |image: &&str| {
@@ -244,8 +330,15 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_rollback(&self) -> bool {
-        matches!(self.release.change, Change::Template | Change::Resume)
-            && (self.history()).is_some_and(|it| it.can_roll_back_to(self.template_hash()))
+        match self.rollback {
+            Rollback::ByHistory => {
+                matches!(self.release.change, Change::Template | Change::Resume)
+                    && (self.history())
+                        .is_some_and(|history| history.can_roll_back_to(self.template_hash()))
+            }
+            Rollback::Yes => true,
+            Rollback::No => false,
+        }
     }
 
     /// The environments behind `bundle.upstreamSoakMinutes`.
@@ -257,11 +350,11 @@ impl<'a> Case<'a> {
     }
 
     pub fn upstream(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
-        if let Some(known) = self.upstreams.borrow().get(environment) {
+        if let Some(known) = self.cache.upstreams.borrow().get(environment) {
             return Ok(known.clone());
         }
         let upstream = Rc::new(Upstream::read(self, environment)?);
-        let mut known = self.upstreams.borrow_mut();
+        let mut known = self.cache.upstreams.borrow_mut();
         if known.len() >= MAX_UPSTREAMS {
             let limit = format!("gates may read at most {MAX_UPSTREAMS} upstream environments");
             return Err(EvalError::new(limit));
@@ -271,7 +364,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn upstreams_read(&self) -> Vec<Rc<Upstream>> {
-        self.upstreams.borrow().values().cloned().collect()
+        self.cache.upstreams.borrow().values().cloned().collect()
     }
 
     /// Whether a Namespace, a link to another cluster or the app's Pipeline has this environment.
@@ -279,15 +372,19 @@ impl<'a> Case<'a> {
         let snapshot = self.snapshot;
         let all = || snapshot.environments().map(str::to_owned).collect();
         self.pipeline().is_some_and(|it| it.has(name))
-            || self.environments.get_or_init(all).contains(name)
+            || self.cache.environments.get_or_init(all).contains(name)
     }
 
-    /// The gates of this environment whose selectors choose this write, org gates first.
-    pub fn gates(&self) -> impl Iterator<Item = &'a Arc<Gate>> {
+    /// The gates of this environment that select this write, org gates first. Where the labels are
+    /// not `known`, any selector may.
+    pub fn gates(&self, known: InputSet) -> impl Iterator<Item = &'a Arc<Gate>> {
         let request = &self.release.request;
+        let may_select = move |gate: &Gate| {
+            !known.contains(InputSet::LABELS) && gate.inputs().contains(InputSet::LABELS)
+        };
         (self.snapshot.gate_sets(self.home()))
             .flat_map(|set| set.candidates(self.environment, request.kind))
-            .filter(|gate| self.is_selected_by(gate))
+            .filter(move |gate| self.is_selected_by(gate) || may_select(gate))
     }
 
     pub fn is_selected_by(&self, gate: &Gate) -> bool {

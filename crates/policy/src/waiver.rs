@@ -1,0 +1,65 @@
+//! The reasons why a closed gate does not deny.
+
+use jiff::Timestamp;
+use tidegate_api::kardinal::{Mode, Rollbacks};
+
+use crate::decision::{GateResult, Outcome, Waiver};
+use crate::evaluator::{Evaluator, Purpose};
+use crate::gate::Gate;
+use crate::input::Input;
+use crate::overrides;
+use crate::release::Change;
+
+/// Gives a failed `result` its waiver, if it has one.
+pub(crate) fn apply(
+    evaluator: &mut Evaluator,
+    input: &Input,
+    result: &mut GateResult,
+    is_evaluable: bool,
+) {
+    let gate = &result.gate;
+    if passes_as_rollback(input, gate) {
+        (result.outcome, result.waiver) = (Outcome::Pass, Some(Waiver::Rollback));
+    } else if is_evaluable && already_failed(evaluator, input, gate, input.now) {
+        result.waiver = Some(Waiver::AlreadyFailing);
+    } else if result.mode == Mode::Enforce
+        && let Some(opening) = overrides::opening(input, gate, input.now)
+    {
+        result.outcome = Outcome::Overridden;
+        result.waiver = Some(Waiver::Override(opening.record, opening.until));
+    } else if result.mode == Mode::Enforce && !gate.spec.overridable {
+        (result.notes).push("this gate cannot be overridden".to_owned());
+    }
+}
+
+pub(crate) fn passes_as_rollback(input: &Input, gate: &Gate) -> bool {
+    !gate.is_rule() && gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback()
+}
+
+/// Whether the old object broke this rule too, and the write leaves its template alone. A rule
+/// that is added later must not stop the scaling or relabelling of what already runs.
+pub(crate) fn already_failed(
+    evaluator: &mut Evaluator,
+    input: &Input,
+    gate: &Gate,
+    at: Timestamp,
+) -> bool {
+    let outside_template = matches!(input.release.change, Change::Incidental | Change::Resume);
+    if !gate.is_rule() || !outside_template {
+        return false;
+    }
+    let before = input.before();
+    // An object that the rule did not select cannot have broken it.
+    if !before.is_selected_by(gate) {
+        return false;
+    }
+    // The new object may have drained the budget, which says nothing of the old.
+    let had_whole_budget = evaluator.has_whole_budget(gate);
+    match evaluator
+        .evaluate(&before, gate, at, Purpose::Verdict)
+        .passed
+    {
+        Ok(passed) => !passed,
+        Err(error) => had_whole_budget || !error.is_limit(),
+    }
+}
