@@ -167,7 +167,13 @@ impl Admission {
                 kind: &request.kind.kind,
                 object: &parse(request.object)?.unwrap_or_default(),
                 old: parse(request.old_object)?.as_ref(),
-                user: &request.user_info.username,
+                user: &tidegate_policy::User {
+                    name: request.user_info.username.to_string(),
+                    groups: match request.user_info.groups {
+                        Some(groups) => serde_json::from_str(groups.get()).map_err(unreadable)?,
+                        None => Vec::new(),
+                    },
+                },
             })))
         };
         self.lanes.run(call.request.home(), job).await?

@@ -79,6 +79,8 @@ pub struct Kind<'a> {
 pub struct User<'a> {
     #[serde(borrow, default)]
     pub username: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub groups: Option<&'a RawValue>,
 }
 
 impl<'a> Request<'a> {

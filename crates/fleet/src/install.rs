@@ -73,7 +73,10 @@ pub fn module() -> Module {
             ),
         ],
         validators: vec![hook("/validate", &[AUTHORED, REQUESTS].concat())],
-        mutators: vec![hook("/mutate", &["bundles"])],
+        mutators: vec![hook(
+            "/mutate",
+            &["bundles", "gitrepos", "helmapps", "helmops"],
+        )],
     }
 }
 

@@ -12,22 +12,6 @@ use tidegate_api::Invalid;
 /// The groups whose every kind is in [`KINDS`].
 const WHOLE_GROUPS: [&str; 3] = ["", "apps", "batch"];
 
-/// Common kinds that have no namespace, apart from those named `Cluster...` or `...Class`.
-const CLUSTER_SCOPED: [&str; 12] = [
-    "APIService",
-    "CSIDriver",
-    "ChangeWindow",
-    "CustomResourceDefinition",
-    "FlowSchema",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-];
-
 pub struct Kind {
     name: &'static str,
     group: &'static str,
@@ -133,11 +117,6 @@ impl Kind {
 
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-pub fn is_cluster_scoped(kind: &str) -> bool {
-    let by_name = kind.starts_with("Cluster") && kind != "Cluster" || kind.ends_with("Class");
-    by_name || CLUSTER_SCOPED.contains(&kind)
 }
 
 /// The end of a message that suggests the nearest of `known`, or nothing.

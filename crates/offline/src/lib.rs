@@ -7,13 +7,14 @@ pub mod explanation;
 mod kinds;
 mod manifest;
 mod quantity;
+mod scope;
 mod update;
 
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-pub use kinds::is_cluster_scoped;
 pub use manifest::{BadObject, Identity, Manifest, Origin};
+pub use scope::Scopes;
 use tidegate_api::documents::Document;
 use tidegate_api::{self as api, kardinal, keys, tidegate};
 use tidegate_cel::{Arena, Value};
@@ -227,7 +228,7 @@ impl Rehearsal {
             kind,
             object: &manifest.object,
             old,
-            user: &self.user.name,
+            user: &self.user,
         };
         let (patch, warnings) = own.stamp(self.now);
         write.warnings.extend(warnings);

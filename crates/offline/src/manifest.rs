@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::decode::decode;
-use super::kinds::{group_of, is_cluster_scoped};
+use super::kinds::group_of;
+use super::scope::Scopes;
 use super::update::carry_over;
 use tidegate_api::documents::Document;
 use tidegate_api::{Invalid, require};
@@ -80,14 +81,14 @@ pub struct Manifest {
 
 impl Manifest {
     /// `namespace` is for an object that names none.
-    pub fn new(document: Document, namespace: &str) -> Result<Self, BadObject> {
+    pub fn new(document: Document, namespace: &str, scopes: &Scopes) -> Result<Self, BadObject> {
         let Document {
             source,
             line,
             mut object,
         } = document;
         let origin = Origin { source, line };
-        let identity = identify(&object, namespace).map_err(|fault| BadObject {
+        let identity = identify(&object, namespace, scopes).map_err(|fault| BadObject {
             place: origin.to_string(),
             reason: fault.to_string(),
         })?;
@@ -165,7 +166,7 @@ fn created(now: Timestamp) -> Json {
     json!({"uid": UID, "creationTimestamp": format!("{now:.0}"), "generation": 1})
 }
 
-fn identify(object: &Json, namespace: &str) -> Result<Identity, Invalid> {
+fn identify(object: &Json, namespace: &str, scopes: &Scopes) -> Result<Identity, Invalid> {
     require(object.is_object(), "document", "is not a Kubernetes object")?;
     let text = |value: &'_ Json, field: &str| match value {
         Json::Null => Ok(None),
@@ -186,7 +187,7 @@ fn identify(object: &Json, namespace: &str) -> Result<Identity, Invalid> {
         group: group.to_owned(),
         name: name.ok_or_else(|| missing("metadata.name"))?,
         namespace: match text(&metadata["namespace"], "metadata.namespace")? {
-            _ if is_cluster_scoped(&kind) => String::new(),
+            _ if scopes.is_cluster_scoped(group, &kind) => String::new(),
             own => own.unwrap_or_else(|| namespace.to_owned()),
         },
         kind,

@@ -4,13 +4,16 @@
 use super::decision::one_line;
 use super::input::Input;
 use crate::release::{self, Request};
+use crate::user::{User, records_author};
 use tidegate_api::{fleet, kardinal, keys, tidegate};
 use tidegate_cel::Value;
 
 /// What is wrong with the authors that this write names, if anything.
 pub fn forgery(input: &Input) -> Option<String> {
     let request = &input.release.request;
-    let (field, author) = if input.release.workload.is_some() {
+    let (field, author) = if let Some(author) = foreign_last_author(request) {
+        (keys::CHANGED_BY, author)
+    } else if input.release.workload.is_some() {
         // `kubectl rollout undo` brings back the annotations of the old revision.
         let is_stale = |author: &str| {
             (input.history()).is_some_and(|it| it.explains_stamp(input.template_hash(), author))
@@ -31,6 +34,25 @@ pub fn forgery(input: &Input) -> Option<String> {
     Some(format!(
         "{field} names {author:?} as the author, but the request is from {user:?}"
     ))
+}
+
+/// The stamp must name the writer with the writer's groups, unless it and the spec stay as stored.
+fn foreign_last_author<'a>(request: &Request<'a>) -> Option<&'a str> {
+    if !records_author(request.group, request.kind) {
+        return None;
+    }
+    let stamp = release::annotation(request.object, keys::CHANGED_BY)?;
+    let is_kept = request.object.get("spec") == request.old.get("spec")
+        && Some(stamp) == release::annotation(request.old, keys::CHANGED_BY);
+    let is_writer = |author: User| {
+        let groups = request
+            .groups
+            .items()
+            .iter()
+            .filter_map(|group| group.as_str());
+        author.name == request.user && groups.eq(&author.groups)
+    };
+    (!is_kept && !User::from_stamp(stamp).is_some_and(is_writer)).then_some(stamp)
 }
 
 fn foreign_stamp<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> {

@@ -57,7 +57,7 @@ pub use review_gate::review_gate;
 pub use settings::Settings;
 pub use snapshot::{Snapshot, Staleness};
 pub use stamps::stamps;
-pub use user::User;
+pub use user::{User, attribute};
 pub use window::window_state;
 
 #[cfg(test)]

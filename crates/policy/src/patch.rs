@@ -10,6 +10,8 @@ use serde_json::{Map, Value, json};
 
 use tidegate_api::{fleet, kardinal, keys, names, tidegate};
 
+use crate::user::{User, records_author};
+
 const LABELS: &str = "labels";
 const ANNOTATIONS: &str = "annotations";
 const AUTHORSHIP: [&str; 2] = ["createdBy", "createdAt"];
@@ -48,7 +50,7 @@ pub struct Write<'a> {
     pub kind: &'a str,
     pub object: &'a Value,
     pub old: Option<&'a Value>,
-    pub user: &'a str,
+    pub user: &'a User,
 }
 
 impl Write<'_> {
@@ -72,13 +74,21 @@ impl Write<'_> {
             }
             _ => {}
         }
+        if records_author(self.group, self.kind) {
+            let writer = self.user.stamp();
+            let author = match self.old.filter(|old| old["spec"] == self.object["spec"]) {
+                Some(old) => get(old, ANNOTATIONS, keys::CHANGED_BY),
+                None => Some(writer.as_str()),
+            };
+            set(&mut after, ANNOTATIONS, keys::CHANGED_BY, author);
+        }
         (json_patch::diff(self.object, &after), warnings)
     }
 
     fn set_author(&self, object: &mut Value) {
         let author = match self.old {
             Some(old) => get(old, ANNOTATIONS, keys::CREATED_BY),
-            None => Some(self.user),
+            None => Some(self.user.name.as_str()),
         };
         set(object, ANNOTATIONS, keys::CREATED_BY, author);
     }
@@ -100,7 +110,7 @@ impl Write<'_> {
             let signature = match by_terms.get(&terms(entry)) {
                 Some(stored) => AUTHORSHIP.map(|field| stored.get(field).cloned()),
                 None if self.has_just_signed(entry, now) => continue,
-                None => [json!(self.user), json!(format!("{now:.0}"))].map(Some),
+                None => [json!(self.user.name), json!(format!("{now:.0}"))].map(Some),
             };
             let Some(entry) = entry.as_object_mut() else {
                 continue;
@@ -117,7 +127,7 @@ impl Write<'_> {
     fn has_just_signed(&self, entry: &Value, now: Timestamp) -> bool {
         let signed = entry["createdAt"].as_str().and_then(|at| at.parse().ok());
         let age = signed.map(|at| now.duration_since(at));
-        entry["createdBy"] == self.user
+        entry["createdBy"] == self.user.name
             && age.is_some_and(|age| (SignedDuration::ZERO..REINVOCATION).contains(&age))
     }
 }

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tidegate_api::keys;
+use tidegate_api::{fleet, keys, kindling};
+use tidegate_cel::{Arena, Value};
+
+use crate::release::{self, Request};
+use crate::settings::Settings;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct User {
@@ -42,4 +46,36 @@ impl User {
     pub fn stamp(&self) -> String {
         serde_json::json!(self).to_string()
     }
+}
+
+/// Whether this kind orders deliveries that Tidegate carries out under its own name, and so needs
+/// [`keys::CHANGED_BY`].
+pub(crate) fn records_author(group: &str, kind: &str) -> bool {
+    matches!(
+        (group, kind),
+        (fleet::GROUP, "Bundle" | "GitRepo" | "HelmApp" | "HelmOp")
+            | (kindling::GROUP, "DevStagingEnvironment" | "CIRunnerPool")
+    )
+}
+
+/// The request as gates should see it: a delivery that our controller applies is its author's.
+pub fn attribute<'a>(request: Request<'a>, settings: &Settings, arena: &'a Arena) -> Request<'a> {
+    // The controller's Jobs and Pods carry annotations that tenants choose.
+    let is_delivered = request.user == settings.controller_user
+        && release::annotation(request.object, keys::OWNER).is_some()
+        && !request.is("batch", "Job")
+        && !request.is("", "Pod");
+    let stamp = is_delivered.then(|| release::annotation(request.object, keys::CHANGED_BY));
+    let Some(author) = stamp.flatten().and_then(User::from_stamp) else {
+        return request;
+    };
+    let groups = author
+        .groups
+        .iter()
+        .map(|group| Value::Str(arena.alloc_str(group)));
+    request.sent_by(
+        arena,
+        arena.alloc_str(&author.name),
+        Value::list(arena, groups),
+    )
 }

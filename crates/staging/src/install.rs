@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use tidegate_api::keys::CHANGED_BY;
 use tidegate_api::kindling::{self, GROUP, RUNNER_ROLE};
 use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
 
@@ -10,6 +11,17 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub fn module() -> Module {
     let read = allow(GROUP, KINDS, READ);
+    let changed = format!(
+        "oldObject == null || object.?spec != oldObject.?spec \
+         || object.metadata.?annotations[?'{CHANGED_BY}'] != oldObject.metadata.?annotations[?'{CHANGED_BY}']"
+    );
+    let hook = |path| Hook {
+        name: "staging.tidegate.io",
+        path,
+        rules: vec![writes(GROUP, KINDS)],
+        match_conditions: vec![condition("spec-or-author-changed", &changed)],
+        ..Hook::default()
+    };
     Module {
         name: kindling::MODULE,
         crds: vec![
@@ -26,16 +38,8 @@ pub fn module() -> Module {
             ),
             role(RUNNER_ROLE, &[], &runner_rules()),
         ],
-        validators: vec![Hook {
-            name: "staging.tidegate.io",
-            path: "/validate",
-            rules: vec![writes(GROUP, KINDS)],
-            match_conditions: vec![condition(
-                "spec-changed",
-                "oldObject == null || object.?spec != oldObject.?spec",
-            )],
-            ..Hook::default()
-        }],
+        validators: vec![hook("/validate")],
+        mutators: vec![hook("/mutate")],
         ..Module::default()
     }
 }

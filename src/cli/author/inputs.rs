@@ -14,7 +14,7 @@ use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
-use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal};
+use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal, Scopes};
 use tidegate_policy::{Settings, Snapshot, User};
 use tidegate_runtime::facts;
 
@@ -171,12 +171,6 @@ impl Inputs {
 
     /// The objects under `-f`, in order.
     pub async fn changes(&self, scene: &mut Scene) -> anyhow::Result<Vec<Change>> {
-        let read = |documents: Vec<Document>| {
-            let manifests = documents
-                .into_iter()
-                .map(|it| Manifest::new(it, &scene.namespace));
-            manifests.collect::<Result<Vec<_>, _>>()
-        };
         let is_test = |it: &Document| Suite::is_one(&it.source, &it.object);
         let found = facts::manifests(&self.filename)?;
         let found = found.filter(|it| it.is_empty() || !it.iter().all(is_test));
@@ -184,6 +178,13 @@ impl Inputs {
             bail!("found no object in {}", spell(&self.filename));
         };
         documents.retain(|it| !is_test(it));
+        let scopes = Scopes::defined_by(documents.iter().map(|document| &document.object));
+        let read = |documents: Vec<Document>| {
+            let manifests = documents
+                .into_iter()
+                .map(|it| Manifest::new(it, &scene.namespace, &scopes));
+            manifests.collect::<Result<Vec<_>, _>>()
+        };
         let manifests = read(documents)?;
         let old = match &scene.client {
             Some(client) if self.old.is_empty() => {

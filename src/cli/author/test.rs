@@ -184,7 +184,7 @@ impl TestFile<'_> {
         );
         Ok(documents
             .pop()
-            .map(|it| Manifest::new(it, namespace))
+            .map(|it| Manifest::new(it, namespace, &tidegate_offline::Scopes::default()))
             .transpose()?)
     }
 

@@ -133,6 +133,7 @@ impl Engine {
             let text = str::from_utf8(&query.review).map_err(malformed)?;
             let review = Value::parse_json(text, arena).map_err(malformed)?;
             let request = Request::parse(review.get("request")).map_err(malformed)?;
+            let request = policy::attribute(request, snapshot.settings(), arena);
             match query.question {
                 Question::Stamp => stamp(&request, snapshot, now, effort),
                 _ => self.validate(request, snapshot, now, effort),

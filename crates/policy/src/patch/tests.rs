@@ -8,12 +8,16 @@ fn stamped(kind: &str, mut object: Value, old: Option<Value>) -> (Value, Vec<Str
         let write = Write {
             group: match kind {
                 "GateOverride" => "tidegate.io",
+                "GitRepo" => fleet::GROUP,
                 _ => "kardinal.io",
             },
             kind,
             object,
             old: old.as_ref(),
-            user: "dev",
+            user: &User {
+                name: "dev".into(),
+                groups: vec!["staff".into()],
+            },
         };
         write.stamp(NOW.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(later))
     };
@@ -135,4 +139,23 @@ fn objects_of_the_wrong_shape_are_left_for_the_validator() {
         assert_eq!(stamped("PolicyGate", object.clone(), None).0, object);
     }
     assert_eq!(stamped("Bundle", json!("text"), None).0, "text");
+}
+
+#[test]
+fn the_author_of_a_source_is_whoever_last_changed_its_spec() {
+    let repo = |branch: &str, author: &str| json!({"metadata": {"annotations": {keys::CHANGED_BY: author}}, "spec": {"branch": branch}});
+    let writer = r#"{"groups":["staff"],"username":"dev"}"#;
+    let stored = || Some(repo("main", "earlier"));
+    assert_eq!(
+        stamped("GitRepo", repo("main", "forged"), None).0,
+        repo("main", writer)
+    );
+    assert_eq!(
+        stamped("GitRepo", repo("next", "earlier"), stored()).0,
+        repo("next", writer)
+    );
+    assert_eq!(
+        stamped("GitRepo", repo("main", "forged"), stored()).0,
+        repo("main", "earlier")
+    );
 }

@@ -102,11 +102,26 @@ impl<'a> Request<'a> {
     }
 
     /// The same request, sent under this field manager.
-    pub fn managed_by(mut self, arena: &'a Arena, manager: &'a str) -> Self {
+    pub fn managed_by(self, arena: &'a Arena, manager: &'a str) -> Self {
         let options = Value::object(arena, [("fieldManager", Value::Str(manager))]);
+        self.with_field(arena, "options", options)
+    }
+
+    /// The same request, from another user.
+    pub(crate) fn sent_by(self, arena: &'a Arena, user: &'a str, groups: Value<'a>) -> Self {
+        let user_info = Value::object(arena, [("username", Value::Str(user)), ("groups", groups)]);
+        Self {
+            user,
+            groups,
+            ..self.with_field(arena, "userInfo", user_info)
+        }
+    }
+
+    fn with_field(mut self, arena: &'a Arena, name: &'a str, value: Value<'a>) -> Self {
         let fields = self.raw.entries().iter();
         let fields = fields.filter_map(|&(key, value)| Some((key.as_str()?, value)));
-        self.raw = Value::object(arena, fields.chain([("options", options)]));
+        let others = fields.filter(|(key, _)| *key != name);
+        self.raw = Value::object(arena, others.chain([(name, value)]));
         self
     }
 

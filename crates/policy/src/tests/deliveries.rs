@@ -364,3 +364,59 @@ fn a_denial_reaches_a_delivery_as_data() {
         "held by weekend: weekend; opens at 2027-01-11T00:00:00Z"
     );
 }
+
+#[test]
+fn nobody_passes_a_spec_off_as_anothers() {
+    let environment = |image: &str, name: &str, group: &str| {
+        let mut object = object(
+            &format!("{}/v1alpha1", tidegate_api::kindling::GROUP),
+            "DevStagingEnvironment",
+            "shop",
+            "cart",
+            json!({"image": image}),
+        );
+        let author = User {
+            name: name.into(),
+            groups: vec![group.into()],
+        };
+        object["metadata"]["annotations"] = json!({"tidegate.io/changed-by": author.stamp()});
+        object
+    };
+    let (world, stored) = (World::new([]), environment("cart:1", "lead", "leads"));
+    world.update(&stored, &stored).allowed();
+    world
+        .update(&environment("cart:2", "dev", "staff"), &stored)
+        .allowed();
+    for forged in [
+        environment("cart:2", "lead", "leads"),
+        environment("cart:2", "dev", "leads"),
+    ] {
+        world
+            .update(&forged, &stored)
+            .denied("tidegate.io/changed-by names");
+    }
+}
+
+#[test]
+fn only_the_controller_speaks_for_an_author() {
+    let marks = r#"metadata: {annotations: {delivery.tidegate.io/owner: a, tidegate.io/changed-by: '{"username": "lead"}'}}"#;
+    let (arena, object) = (Arena::new(), with(deployment("cart:1"), marks));
+    for (sender, seen) in [(Settings::CONTROLLER_USER, "lead"), ("dev", "dev")] {
+        let request = Request::imagine(
+            &arena,
+            Value::from_json(&object, &arena),
+            Value::Null,
+            sender,
+            [],
+        )
+        .unwrap();
+        let request = attribute(request, &Settings::default(), &arena);
+        assert_eq!(
+            (
+                request.user,
+                request.raw.at(&["userInfo", "username"]).as_str()
+            ),
+            (seen, Some(seen))
+        );
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use tidegate_api::documents::Document;
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as rehearsal, Manifest, Rehearsal};
+use tidegate_offline::{self as rehearsal, Manifest, Rehearsal, Scopes};
 use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts;
 
@@ -38,7 +38,10 @@ pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> an
     let manifests = read("manifest", &trial.manifest, MAX_MANIFESTS)?;
     ensure!(!manifests.is_empty(), "manifest: paste an object to judge");
     let policies = read("gates", &trial.gates, MAX_POLICIES)?;
-    let manifests = manifests.into_iter().map(|it| Manifest::new(it, NAMESPACE));
+    let scopes = Scopes::defined_by(manifests.iter().map(|document| &document.object));
+    let manifests = manifests
+        .into_iter()
+        .map(|it| Manifest::new(it, NAMESPACE, &scopes));
     let manifests = manifests.collect::<Result<Vec<_>, _>>()?;
     let mut namespaces = manifests.iter().map(|it| it.identity.namespace.as_str());
     let namespace = namespaces.find(|it| !it.is_empty()).unwrap_or(NAMESPACE);

@@ -1,0 +1,141 @@
+//! Which kinds have no namespace, without asking a cluster.
+
+use std::collections::HashMap;
+
+use serde_json::Value as Json;
+
+/// The cluster-scoped kinds of Kubernetes, of Tidegate and of common add-ons, by API group.
+const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
+    (
+        "",
+        &["ComponentStatus", "Namespace", "Node", "PersistentVolume"],
+    ),
+    (
+        "admissionregistration.k8s.io",
+        &[
+            "MutatingAdmissionPolicy",
+            "MutatingAdmissionPolicyBinding",
+            "MutatingWebhookConfiguration",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+            "ValidatingWebhookConfiguration",
+        ],
+    ),
+    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
+    ("apiregistration.k8s.io", &["APIService"]),
+    (
+        "certificates.k8s.io",
+        &["CertificateSigningRequest", "ClusterTrustBundle"],
+    ),
+    (
+        "flowcontrol.apiserver.k8s.io",
+        &["FlowSchema", "PriorityLevelConfiguration"],
+    ),
+    (
+        "networking.k8s.io",
+        &["IPAddress", "IngressClass", "ServiceCIDR"],
+    ),
+    ("node.k8s.io", &["RuntimeClass"]),
+    (
+        "rbac.authorization.k8s.io",
+        &["ClusterRole", "ClusterRoleBinding"],
+    ),
+    (
+        "resource.k8s.io",
+        &["DeviceClass", "DeviceTaintRule", "ResourceSlice"],
+    ),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    (
+        "storage.k8s.io",
+        &[
+            "CSIDriver",
+            "CSINode",
+            "StorageClass",
+            "VolumeAttachment",
+            "VolumeAttributesClass",
+        ],
+    ),
+    ("fleet.cattle.io", &["Content"]),
+    ("kardinal.io", &["ChangeWindow"]),
+    ("openreports.io", &["ClusterReport"]),
+    (
+        "argoproj.io",
+        &["ClusterAnalysisTemplate", "ClusterWorkflowTemplate"],
+    ),
+    ("cert-manager.io", &["ClusterIssuer"]),
+    (
+        "external-secrets.io",
+        &["ClusterExternalSecret", "ClusterSecretStore"],
+    ),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("karpenter.k8s.aws", &["EC2NodeClass"]),
+    ("karpenter.sh", &["NodeClaim", "NodePool"]),
+    ("keda.sh", &["ClusterTriggerAuthentication"]),
+    ("kyverno.io", &["ClusterCleanupPolicy", "ClusterPolicy"]),
+    (
+        "snapshot.storage.k8s.io",
+        &["VolumeSnapshotClass", "VolumeSnapshotContent"],
+    ),
+];
+
+/// What CustomResourceDefinitions or a cluster's discovery have said, over a table of known kinds.
+#[derive(Clone, Default)]
+pub struct Scopes(HashMap<(String, String), bool>);
+
+impl Scopes {
+    /// Learns from the CustomResourceDefinitions among `objects`.
+    pub fn defined_by<'a>(objects: impl IntoIterator<Item = &'a Json>) -> Self {
+        let mut scopes = Self::default();
+        for object in objects {
+            let spec = &object["spec"];
+            if object["kind"] == "CustomResourceDefinition"
+                && let (Some(group), Some(kind)) =
+                    (spec["group"].as_str(), spec["names"]["kind"].as_str())
+            {
+                scopes.insert(group, kind, spec["scope"] == "Cluster");
+            }
+        }
+        scopes
+    }
+
+    pub fn insert(&mut self, group: &str, kind: &str, is_cluster_scoped: bool) {
+        self.0
+            .insert((group.to_owned(), kind.to_owned()), is_cluster_scoped);
+    }
+
+    /// A kind that nothing describes counts as namespaced, as most are, so that a team's rules see it.
+    pub fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
+        let learned = self.0.get(&(group.to_owned(), kind.to_owned())).copied();
+        learned.unwrap_or_else(|| {
+            (CLUSTER_SCOPED.iter()).any(|(known, kinds)| *known == group && kinds.contains(&kind))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_name_says_nothing_of_scope() {
+        let definition = json!({"kind": "CustomResourceDefinition",
+            "spec": {"group": "example.com", "names": {"kind": "Tenant"}, "scope": "Cluster"}});
+        let scopes = Scopes::defined_by([&definition]);
+        for (group, kind, expected) in [
+            ("rbac.authorization.k8s.io", "ClusterRole", true),
+            ("storage.k8s.io", "CSINode", true),
+            ("example.com", "Tenant", true),
+            ("fleet.cattle.io", "ClusterGroup", false),
+            ("cluster.x-k8s.io", "ClusterClass", false),
+            ("longhorn.io", "Node", false),
+        ] {
+            assert_eq!(
+                scopes.is_cluster_scoped(group, kind),
+                expected,
+                "{kind}.{group}"
+            );
+        }
+    }
+}
