@@ -13,7 +13,7 @@ use bytes::Bytes;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::evaluator::{Answer, Cause, Evaluator, Failure, Lanes, Query, Question};
+use crate::evaluator::{Answer, Cause, Evaluator, Failure, FairPool, Query, Question};
 use review::{Request, Response};
 pub use routes::routes;
 use tidegate_api as api;
@@ -52,7 +52,7 @@ struct Call<'a> {
 
 struct Admission {
     evaluator: Arc<Evaluator>,
-    lanes: Lanes,
+    pool: FairPool,
 }
 
 impl Admission {
@@ -176,7 +176,7 @@ impl Admission {
                 },
             })))
         };
-        self.lanes.run(call.request.home(), job).await?
+        self.pool.run(call.request.home(), job).await?
     }
 }
 

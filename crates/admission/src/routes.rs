@@ -15,7 +15,7 @@ use tracing::{Instrument, Span};
 use super::metrics::{Metrics, Outcome};
 use super::review::{Request, Response};
 use super::{Admission, Call, Route};
-use crate::evaluator::{Evaluator, Failure, Lanes};
+use crate::evaluator::{Evaluator, Failure, FairPool};
 use tidegate_runtime::{body, telemetry};
 
 /// The API server's default and longest time-outs for a webhook.
@@ -33,7 +33,7 @@ pub fn routes(evaluator: Arc<Evaluator>, registry: &mut Registry) -> Router {
     let webhook = Arc::new(Webhook {
         admission: Admission {
             evaluator,
-            lanes: Lanes::default(),
+            pool: FairPool::default(),
         },
         bodies: body::Reader::default(),
         metrics: Metrics::new(registry),
@@ -144,7 +144,7 @@ fn fail(route: Route, request: &Request, failure: &Failure) -> Response {
         return Response::default();
     }
     let subject = request.subject();
-    let advice = match failure.cause.is_passing() {
+    let advice = match failure.cause.is_transient() {
         true => "; retry shortly",
         false => "",
     };

@@ -6,7 +6,7 @@ pub fn yaml(error: &serde_saphyr::Error) -> String {
 }
 
 /// An API server's refusal in its own words. kube would add a dump of the whole Status.
-pub fn said(error: &kube::Error) -> String {
+pub fn api_message(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) if !status.message.is_empty() => status.message.trim().into(),
         other => other.to_string(),
@@ -18,7 +18,7 @@ pub fn chain(error: &anyhow::Error) -> String {
     let mut parts = Vec::new();
     for cause in error.chain() {
         if let Some(refusal @ kube::Error::Api(_)) = cause.downcast_ref() {
-            parts.push(said(refusal));
+            parts.push(api_message(refusal));
             break;
         }
         parts.push(cause.to_string());

@@ -27,8 +27,8 @@ pub async fn connect(
     known: Option<Cluster>,
 ) -> Result<Cluster, Fault> {
     let fault = |error: cluster::Error| {
-        let may_pass = matches!(error, cluster::Error::Secret(login::Error::Unreadable(..)));
-        Fault::new("DestinationFailed", error, may_pass)
+        let is_transient = matches!(error, cluster::Error::Secret(login::Error::Unreadable(..)));
+        Fault::new("DestinationFailed", error, is_transient)
     };
     let (namespace, secret) = (
         app.namespace().unwrap_or_default(),
@@ -91,11 +91,15 @@ pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Resul
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &key.kind));
     let patch = json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}});
     let objects = Objects::new(&cluster.client, &resource, &key.namespace);
-    let (cause, may_pass) =
+    let (cause, is_transient) =
         match cluster::within(TIME_LIMIT, objects.merge(&key.name, &patch)).await {
             Ok(_) => return Ok(()),
             Err(kube::Error::Api(status)) => (status.message.clone(), status.code >= 500),
             Err(error) => (error.to_string(), true),
         };
-    Err(Fault::new(SYNC_FAILED, format!("{key}: {cause}"), may_pass))
+    Err(Fault::new(
+        SYNC_FAILED,
+        format!("{key}: {cause}"),
+        is_transient,
+    ))
 }

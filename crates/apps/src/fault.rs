@@ -16,15 +16,15 @@ pub struct Fault {
     pub reason: &'static str,
     pub message: String,
     /// Whether the same pass may succeed later with nothing changed.
-    pub may_pass: bool,
+    pub is_transient: bool,
 }
 
 impl Fault {
-    pub fn new(reason: &'static str, cause: impl Display, may_pass: bool) -> Self {
+    pub fn new(reason: &'static str, cause: impl Display, is_transient: bool) -> Self {
         Self {
             reason,
             message: one_line(&cause.to_string()),
-            may_pass,
+            is_transient,
         }
     }
 
@@ -35,38 +35,38 @@ impl Fault {
 
     /// Whether the same revision and spec would fail to render again.
     pub fn is_in_source(&self) -> bool {
-        self.reason == RENDER_FAILED && !self.may_pass
+        self.reason == RENDER_FAILED && !self.is_transient
     }
 }
 
 impl From<login::Error> for Fault {
     fn from(error: login::Error) -> Self {
-        let may_pass = matches!(error, login::Error::Unreadable(..));
-        Self::new(FETCH_FAILED, error, may_pass)
+        let is_transient = matches!(error, login::Error::Unreadable(..));
+        Self::new(FETCH_FAILED, error, is_transient)
     }
 }
 
 impl From<git::Error> for Fault {
     fn from(error: git::Error) -> Self {
-        Self::new(FETCH_FAILED, &error, error.may_pass())
+        Self::new(FETCH_FAILED, &error, error.is_transient())
     }
 }
 
 impl From<registry::Error> for Fault {
     fn from(error: registry::Error) -> Self {
-        Self::new(FETCH_FAILED, &error, error.may_pass())
+        Self::new(FETCH_FAILED, &error, error.is_transient())
     }
 }
 
 impl From<chart::Error> for Fault {
     fn from(error: chart::Error) -> Self {
-        Self::new(RENDER_FAILED, &error, error.may_pass())
+        Self::new(RENDER_FAILED, &error, error.is_transient())
     }
 }
 
 impl From<render::Error> for Fault {
     fn from(error: render::Error) -> Self {
-        Self::new(RENDER_FAILED, &error, error.may_pass())
+        Self::new(RENDER_FAILED, &error, error.is_transient())
     }
 }
 
@@ -84,6 +84,6 @@ impl From<engine::Error> for Fault {
             let advice = "the App writes as that ServiceAccount, so bind a role to it";
             return Self::new(SYNC_FAILED, format_args!("{error}; {advice}"), false);
         }
-        Self::new(SYNC_FAILED, &error, error.may_pass())
+        Self::new(SYNC_FAILED, &error, error.is_transient())
     }
 }

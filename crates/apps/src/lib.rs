@@ -58,7 +58,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
     let (store, changes) = watch::cache::<App>(&context.client, |old, new| {
         watch::spec_change(old, new) || old.annotations() != new.annotations()
     });
-    let (engine, woken) = Engine::new(Some(context.feed.clone()));
+    let (engine, woken) = Engine::new(Some(context.snapshots.clone()));
     let module = Arc::new(Apps {
         context: context.clone(),
         engine,

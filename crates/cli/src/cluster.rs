@@ -54,7 +54,7 @@ impl ClusterArgs {
 /// Keeps the API server's own words, without the rest of its Status.
 pub fn explained(error: kube::Error) -> anyhow::Error {
     match error {
-        kube::Error::Api(_) => anyhow::anyhow!(failure::said(&error)),
+        kube::Error::Api(_) => anyhow::anyhow!(failure::api_message(&error)),
         other => other.into(),
     }
 }

@@ -264,10 +264,10 @@ impl Objects {
 
     /// Deletes the object with this uid, and never a newer namesake.
     pub async fn delete(&self, name: &str, uid: Option<String>) -> kube::Result<()> {
-        self.delete_or_rehearse(name, uid, false).await
+        self.delete_with(name, uid, false).await
     }
 
-    pub async fn delete_or_rehearse(
+    pub async fn delete_with(
         &self,
         name: &str,
         uid: Option<String>,

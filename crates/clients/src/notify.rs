@@ -42,7 +42,7 @@ pub async fn post(
         if !authorization.is_empty() {
             request = request.header(AUTHORIZATION, authorization);
         }
-        let (error, may_pass) = match http::send(request).await.map(|answer| answer.status) {
+        let (error, is_transient) = match http::send(request).await.map(|answer| answer.status) {
             Ok(status) if status.is_success() => return Ok(()),
             Ok(status) => (
                 Error::Status(status),
@@ -52,7 +52,7 @@ pub async fn post(
             Err(error) => (error.into(), false),
         };
         match pauses.next() {
-            Some(pause) if may_pass => tokio::time::sleep(pause).await,
+            Some(pause) if is_transient => tokio::time::sleep(pause).await,
             _ => return Err(error),
         }
     }

@@ -142,7 +142,7 @@ impl Program {
             .map_err(|error| Error::Io(name, error))?;
         let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let stdin = child.stdin.take();
-        let feed = async move {
+        let snapshots = async move {
             if let Some(mut stdin) = stdin {
                 // A program that stops reading says why in its exit status.
                 _ = stdin.write_all(&self.input).await;
@@ -150,7 +150,8 @@ impl Program {
             Ok(())
         };
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        let exchange = async { tokio::try_join!(feed, read(name, stdout), read(name, stderr)) };
+        let exchange =
+            async { tokio::try_join!(snapshots, read(name, stdout), read(name, stderr)) };
         let ((), stdout, stderr) = tokio::select! {
             exchanged = exchange => exchanged?,
             Some(size) = outgrows(child.id(), self.max_memory_mib) => return Err(Error::Memory(name, size)),

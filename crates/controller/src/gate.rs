@@ -16,7 +16,7 @@ use super::frame::{self, Context, watch};
 use tidegate_api as api;
 use tidegate_api::kardinal::{self, PolicyGate, PolicyGateStatus};
 use tidegate_policy::{Fact, FactKind, GateState, Snapshot, gate_state};
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 
 /// However often facts change, gates that read them are looked at no more often than this.
 const FACT_PAUSE: Duration = Duration::from_secs(1);
@@ -24,18 +24,21 @@ const CONCURRENT_EVALUATIONS: u16 = 4;
 
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::any_change);
-    let readers = fact_readers(context.feed.clone(), controller.store());
+    let readers = fact_readers(context.snapshots.clone(), controller.store());
     let config = Config::default().concurrency(CONCURRENT_EVALUATIONS);
     let controller = controller.reconcile_on(readers).with_config(config);
     frame::drive("gate", controller, context, reconcile).await;
 }
 
 /// The gates that read metrics or windows, each time that the facts change.
-fn fact_readers(feed: Feed, gates: Store<PolicyGate>) -> impl Stream<Item = ObjectRef<PolicyGate>> {
-    let snapshots = stream::unfold(feed, async |mut feed| {
+fn fact_readers(
+    snapshots: SnapshotStore,
+    gates: Store<PolicyGate>,
+) -> impl Stream<Item = ObjectRef<PolicyGate>> {
+    let snapshots = stream::unfold(snapshots, async |mut snapshots| {
         tokio::time::sleep(FACT_PAUSE).await;
-        feed.changed().await;
-        Some((feed.ready().await, feed))
+        snapshots.changed().await;
+        Some((snapshots.ready().await, snapshots))
     });
     snapshots.flat_map(move |snapshot| {
         let mut readers = gates.state();
@@ -48,7 +51,7 @@ fn fact_readers(feed: Feed, gates: Store<PolicyGate>) -> impl Stream<Item = Obje
 }
 
 async fn reconcile(gate: Arc<PolicyGate>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let (snapshot, now, object) = (context.feed.ready().await, frame::now(), gate.clone());
+    let (snapshot, now, object) = (context.snapshots.ready().await, frame::now(), gate.clone());
     let state = tokio::task::spawn_blocking(move || judge(&object, &snapshot, now)).await??;
     let (status, news) = plan(&gate, &state, now);
     status::write(&context.client, &*gate, &status).await?;

@@ -58,13 +58,13 @@ pub async fn build(root: &Path, folder: &str) -> Result<Vec<u8>, Error> {
     let root = root
         .canonicalize()
         .map_err(|error| Error::Build(error.to_string()))?;
-    let mut survey = Survey {
+    let mut diff = Diff {
         root: root.clone(),
         seen: HashSet::new(),
         pending: Vec::new(),
     };
     let start = format!("./{folder}");
-    let surveyed = tokio::task::spawn_blocking(move || survey.run(&start)).await;
+    let surveyed = tokio::task::spawn_blocking(move || diff.run(&start)).await;
     let target = surveyed.map_err(|error| Error::Build(error.to_string()))??;
     let output = Program::new("kustomize", &root)
         .args([Path::new("build"), &target])
@@ -80,13 +80,13 @@ pub async fn build(root: &Path, folder: &str) -> Result<Vec<u8>, Error> {
     Err(Error::Build(format!("kustomize failed: {cause}")))
 }
 
-struct Survey {
+struct Diff {
     root: PathBuf,
     seen: HashSet<PathBuf>,
     pending: Vec<PathBuf>,
 }
 
-impl Survey {
+impl Diff {
     /// Returns the folder to build.
     fn run(&mut self, start: &str) -> Result<PathBuf, Error> {
         let root = self.root.clone();
@@ -216,7 +216,7 @@ mod tests {
     use super::*;
 
     /// Only the survey runs, so nothing is fetched.
-    fn survey(kustomization: &str) -> Result<PathBuf, String> {
+    fn diff(kustomization: &str) -> Result<PathBuf, String> {
         let outer = tempfile::tempdir().unwrap();
         let root = outer.path().canonicalize().unwrap().join("checkout");
         for (path, content) in [
@@ -233,17 +233,17 @@ mod tests {
             fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
             fs::write(root.join(path), content).unwrap();
         }
-        let mut survey = Survey {
+        let mut diff = Diff {
             root,
             seen: HashSet::new(),
             pending: Vec::new(),
         };
-        survey.run("./prod").map_err(|error| error.to_string())
+        diff.run("./prod").map_err(|error| error.to_string())
     }
 
     #[test]
     fn a_build_stays_in_the_checkout() {
-        survey("resources: [../base, .]\npatches: [{patch: 'a: b', target: {kind: X}}]").unwrap();
+        diff("resources: [../base, .]\npatches: [{patch: 'a: b', target: {kind: X}}]").unwrap();
         for (kustomization, cause) in [
             (
                 "resources: [../../private]",
@@ -262,7 +262,7 @@ mod tests {
             ("transformers: [../base]", "must be a file"),
             ("a: hunter2\na: 2", "key `a` is not allowed"),
         ] {
-            let error = survey(kustomization).unwrap_err();
+            let error = diff(kustomization).unwrap_err();
             assert!(error.contains(cause), "{kustomization}: {error}");
             assert!(!error.contains("hunter2"), "{error}");
         }

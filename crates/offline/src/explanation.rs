@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::{BadObject, Rehearsal, Verdict, Write};
+use super::{BadObject, DryRun, Verdict, Write};
 use tidegate_api::kardinal::Mode;
 use tidegate_policy::{
     self as policy, ChangeSet, FactKind, GateResult, Outcome, Scope, Snapshot, Waiver,
@@ -97,11 +97,11 @@ struct Detailed<'a> {
 }
 
 impl Explanation {
-    pub fn new(rehearsal: &Rehearsal, write: &Write) -> Result<Self, BadObject> {
-        let verdict = rehearsal.judge(write)?;
+    pub fn new(dry_run: &DryRun, write: &Write) -> Result<Self, BadObject> {
+        let verdict = dry_run.judge(write)?;
         let results = &verdict.decision.results;
-        let details = rehearsal.with_change_set(write, |set, snapshot| {
-            let details = |result| Details::new(result, results, set, snapshot, rehearsal.now);
+        let details = dry_run.with_change_set(write, |set, snapshot| {
+            let details = |result| Details::new(result, results, set, snapshot, dry_run.now);
             results.iter().map(details).collect()
         })?;
         Ok(Self { verdict, details })

@@ -26,7 +26,7 @@ use tidegate_policy::{
 };
 
 /// Everything about a write but its object.
-pub struct Rehearsal {
+pub struct DryRun {
     pub snapshot: Snapshot,
     pub now: Timestamp,
     pub user: User,
@@ -54,7 +54,7 @@ pub struct Verdict {
     pub warnings: Vec<String>,
 }
 
-impl Rehearsal {
+impl DryRun {
     /// Decodes the manifest, and stamps it as the mutator would.
     pub fn prepare(
         &self,

@@ -185,9 +185,9 @@ impl Promotion {
 
     /// Any fact may open a gate.
     async fn follow_gates(self: Arc<Self>) {
-        let mut feed = self.context.feed.clone();
+        let mut snapshots = self.context.snapshots.clone();
         loop {
-            feed.changed().await;
+            snapshots.changed().await;
             let held = self
                 .steps
                 .store

@@ -17,7 +17,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
 use tidegate_controller::frame::status::{self, Finding};
 use tidegate_controller::frame::{self, Kind};
-use tidegate_delivery::engine::{Clearance, Cluster, Options, Order, Owner, Scope, State};
+use tidegate_delivery::engine::{Cluster, Options, Owner, Planned, Scope, State, SyncRequest};
 use tidegate_delivery::health::{self, Health};
 
 /// The controller may not watch Secrets, so it sees a change in one only when it looks again.
@@ -31,11 +31,11 @@ pub fn own_order<K: Kind>(
     parent: &K,
     mut objects: Vec<Value>,
     inventory: &[ObjectKey],
-) -> Order {
+) -> SyncRequest {
     for object in objects.iter_mut().filter(|it| !is_data(it)) {
         object["metadata"]["ownerReferences"] = json!(parent.controller_owner_ref(&()).as_slice());
     }
-    Order {
+    SyncRequest {
         inventory: inventory.to_vec(),
         ..staging.order(Owner::of(parent), objects)
     }
@@ -52,8 +52,8 @@ pub struct Delivered {
 }
 
 impl Staging {
-    pub fn order(&self, owner: Owner, objects: Vec<Value>) -> Order {
-        Order {
+    pub fn order(&self, owner: Owner, objects: Vec<Value>) -> SyncRequest {
+        SyncRequest {
             cluster: Cluster {
                 client: self.context.client.clone(),
                 id: "controller".into(),
@@ -78,34 +78,34 @@ impl Staging {
     /// Writes nothing unless the gates clear every order.
     pub async fn deliver(
         &self,
-        own: Order,
-        shared: Vec<Order>,
+        own: SyncRequest,
+        shared: Vec<SyncRequest>,
         delivered: &mut Delivered,
     ) -> Result<(), Problem> {
         let (engine, mut surveys) = (&self.engine, Vec::new());
-        let own = engine.survey(own).await?;
+        let own = engine.diff(own).await?;
         let kept = own.items.iter().filter(|it| it.state == State::Kept);
         let kept = kept.filter(|it| it.key.kind == "PersistentVolumeClaim");
         delivered.kept_claims = kept.map(|it| it.key.name.clone()).collect();
         let stored = std::mem::replace(&mut delivered.inventory, own.inventory());
         for order in shared {
-            surveys.push(engine.survey(order).await?);
+            surveys.push(engine.diff(order).await?);
         }
 
-        let clear = |survey| async move {
+        let clear = |diff| async move {
             let scope = Scope {
                 prune: true,
                 heal: true,
             };
-            match engine.clear(survey, scope).await? {
-                Clearance::Nothing => Ok(None),
-                Clearance::Held(hold) => Err(Problem::Held(hold)),
-                Clearance::Cleared(plan) => Ok(Some(plan)),
+            match engine.plan(diff, scope).await? {
+                Planned::Nothing => Ok(None),
+                Planned::Held(hold) => Err(Problem::Held(hold)),
+                Planned::Ready(plan) => Ok(Some(plan)),
             }
         };
         let (own_plan, mut plans) = (clear(&own).await?, Vec::new());
-        for survey in &surveys {
-            plans.extend(clear(survey).await?);
+        for diff in &surveys {
+            plans.extend(clear(diff).await?);
         }
         if let Some(plan) = &own_plan {
             delivered.inventory = plan.inventory();
@@ -222,7 +222,7 @@ impl Report {
                 }
                 return Ok(Action::requeue(RESYNC));
             }
-            Some(problem) if problem.may_pass() => return Err(problem.into()),
+            Some(problem) if problem.is_transient() => return Err(problem.into()),
             Some(Problem::Held(hold)) => hold.wait(jiff::Timestamp::now()),
             Some(_) => RETRY,
         };

@@ -57,7 +57,7 @@ struct Staging {
 
 pub async fn run(context: Arc<Context>, options: Options) {
     let start = || {
-        let (engine, woken) = Engine::not_watching(&["Secret"], Some(context.feed.clone()));
+        let (engine, woken) = Engine::not_watching(&["Secret"], Some(context.snapshots.clone()));
         let staging = Staging {
             context: context.clone(),
             options: options.clone(),

@@ -51,9 +51,9 @@ impl Problem {
     }
 
     /// Whether another try may succeed with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
-            Self::Delivery(error) => error.may_pass(),
+            Self::Delivery(error) => error.is_transient(),
             other => matches!(other, Self::Secret(_) | Self::Claim(..)),
         }
     }

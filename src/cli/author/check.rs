@@ -38,14 +38,14 @@ impl Args {
         let mut scene = self.inputs.gated_scene().await?;
         let mut verdicts = Vec::new();
         for (manifest, old) in self.inputs.changes(&mut scene).await? {
-            let write = scene.rehearsal.prepare(manifest, old)?;
-            let verdict = scene.rehearsal.judge(&write)?;
+            let write = scene.dry_run.prepare(manifest, old)?;
+            let verdict = scene.dry_run.judge(&write)?;
             for warning in &verdict.warnings {
                 warn(format!("{}: {warning}", write.manifest.place()));
             }
             verdicts.push(verdict);
         }
-        warn_if_ungated(&verdicts, &scene.rehearsal.snapshot);
+        warn_if_ungated(&verdicts, &scene.dry_run.snapshot);
         match self.output {
             Format::Text => terminal::print(&text::report(&verdicts))?,
             Format::Json => terminal::print_json(&report::json(&verdicts))?,

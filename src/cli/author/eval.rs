@@ -33,7 +33,7 @@ impl Args {
         let compiler = Compiler::new(declarations::gate()).lenient();
         let program = compiler.compile(&self.expression, Expect::Any)?;
         let mut scene = self.inputs.scene().await?;
-        let now = scene.rehearsal.now;
+        let now = scene.dry_run.now;
         let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
             let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |it| {
                 serde_json::to_string(&it)
@@ -42,18 +42,18 @@ impl Args {
         };
         let mut values = Vec::new();
         if self.inputs.filename.is_empty() {
-            let (arena, user) = (Arena::new(), &scene.rehearsal.user);
+            let (arena, user) = (Arena::new(), &scene.dry_run.user);
             let request = Request {
                 namespace: &scene.namespace,
                 user: &user.name,
                 groups: Value::list(&arena, user.groups.iter().map(|it| Value::Str(it))),
                 ..Request::default()
             };
-            values.push(scene.rehearsal.with_request(request, evaluate));
+            values.push(scene.dry_run.with_request(request, evaluate));
         } else {
             for (manifest, old) in self.inputs.changes(&mut scene).await? {
-                let write = scene.rehearsal.prepare(manifest, old)?;
-                let value = scene.rehearsal.with_change_set(&write, evaluate)?;
+                let write = scene.dry_run.prepare(manifest, old)?;
+                let value = scene.dry_run.with_change_set(&write, evaluate)?;
                 values.push(value.map_err(|error| error.context(write.manifest.place())));
             }
         }

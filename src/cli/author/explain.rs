@@ -51,8 +51,8 @@ impl Args {
             for image in &self.image {
                 set_image(&mut manifest, image)?;
             }
-            let write = scene.rehearsal.prepare(manifest, old)?;
-            let explanation = Explanation::new(&scene.rehearsal, &write)?;
+            let write = scene.dry_run.prepare(manifest, old)?;
+            let explanation = Explanation::new(&scene.dry_run, &write)?;
             for warning in &explanation.verdict.warnings {
                 warn(format!("{}: {warning}", write.manifest.place()));
             }
@@ -109,7 +109,7 @@ impl Args {
                 );
             };
             // A newer cluster has fields that we do not know.
-            scene.rehearsal.allow_unknown_fields = true;
+            scene.dry_run.allow_unknown_fields = true;
             return Ok(vec![next_release(stored)]);
         }
         let mut changes = self.inputs.changes(scene).await?;

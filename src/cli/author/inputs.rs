@@ -14,7 +14,7 @@ use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
-use tidegate_offline::{self as rehearsal, Identity, Manifest, Rehearsal, Scopes};
+use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes};
 use tidegate_policy::{Settings, Snapshot, User};
 use tidegate_runtime::facts;
 
@@ -71,7 +71,7 @@ pub struct Inputs {
 
 /// Everything that the flags name, read.
 pub struct Scene {
-    pub rehearsal: Rehearsal,
+    pub dry_run: DryRun,
     pub namespace: String,
     pub client: Option<Client>,
 }
@@ -91,28 +91,26 @@ impl Inputs {
         let mut scene = match self.cluster {
             true => self.live().await?,
             false => {
-                let rehearsal = offline(&self.settings.offline.settings(), &policies);
+                let dry_run = offline(&self.settings.offline.settings(), &policies);
                 Scene {
-                    rehearsal,
+                    dry_run,
                     namespace: DEFAULT_NAMESPACE.to_owned(),
                     client: None,
                 }
             }
         };
         let Scene {
-            rehearsal,
-            namespace,
-            ..
+            dry_run, namespace, ..
         } = &mut scene;
         *namespace = self.namespace.as_ref().unwrap_or(namespace).clone();
-        let loaded = facts::load_documents(policies, rehearsal.snapshot.clone(), namespace)?;
+        let loaded = facts::load_documents(policies, dry_run.snapshot.clone(), namespace)?;
         loaded.warnings.iter().for_each(warn);
-        rehearsal.snapshot = loaded.snapshot;
-        rehearsal.now = self.at.unwrap_or(rehearsal.now);
-        rehearsal.environment = self.environment.clone();
-        rehearsal.allow_unknown_fields = self.allow_unknown_fields;
+        dry_run.snapshot = loaded.snapshot;
+        dry_run.now = self.at.unwrap_or(dry_run.now);
+        dry_run.environment = self.environment.clone();
+        dry_run.allow_unknown_fields = self.allow_unknown_fields;
         if let Some(name) = &self.user {
-            rehearsal.user = User::new(name.clone(), self.as_group.clone());
+            dry_run.user = User::new(name.clone(), self.as_group.clone());
         }
         Ok(scene)
     }
@@ -124,7 +122,7 @@ impl Inputs {
             "name the gates with -p PATH, or pass --cluster"
         );
         let scene = self.scene().await?;
-        if scene.rehearsal.snapshot.gates().next().is_none() {
+        if scene.dry_run.snapshot.gates().next().is_none() {
             ensure!(
                 self.cluster,
                 "found no PolicyGate in {}",
@@ -142,28 +140,28 @@ impl Inputs {
             installed.settings.settings(),
             installed.settings.upstreams().await?,
         );
-        let mut rehearsal = offline(&settings, &[]);
-        rehearsal.snapshot = facts::fetch(&client, &upstreams, &settings).await?;
+        let mut dry_run = offline(&settings, &[]);
+        dry_run.snapshot = facts::fetch(&client, &upstreams, &settings).await?;
         for name in &installed.linked_environments {
             if !upstreams.iter().any(|it| it.environment == *name) {
                 warn(format!(
                     "the history of {name} is in another cluster: pass --upstream {name}=KUBECONFIG"
                 ));
-                rehearsal
+                dry_run
                     .snapshot
                     .link(name, &Snapshot::new(settings.clone()));
             }
         }
         if self.user.is_none() {
             let caller = whoami(&client).await?;
-            rehearsal.user = User {
+            dry_run.user = User {
                 name: caller.username.unwrap_or_default(),
                 groups: caller.groups.unwrap_or_default(),
             };
         }
         let namespace = client.default_namespace().to_owned();
         Ok(Scene {
-            rehearsal,
+            dry_run,
             namespace,
             client: Some(client),
         })
@@ -190,7 +188,7 @@ impl Inputs {
             Some(client) if self.old.is_empty() => {
                 let judged = manifests
                     .iter()
-                    .filter(|it| scene.rehearsal.exemption(&it.identity).is_none());
+                    .filter(|it| scene.dry_run.exemption(&it.identity).is_none());
                 stored::counterparts(client, judged).await?
             }
             _ => read(facts::documents(&self.old)?)?,
@@ -199,7 +197,7 @@ impl Inputs {
             .into_iter()
             .map(|it| (it.identity.clone(), it))
             .collect();
-        manifests.iter().for_each(|it| scene.rehearsal.foresee(it));
+        manifests.iter().for_each(|it| scene.dry_run.foresee(it));
         let pair = |new: Manifest| {
             let old = old.remove(&new.identity);
             (new, old)
@@ -215,9 +213,9 @@ impl Inputs {
 }
 
 /// A rehearsal of this moment under a default install, with no facts yet.
-pub fn offline(settings: &Settings, policies: &[Document]) -> Rehearsal {
-    Rehearsal {
-        snapshot: rehearsal::blank_snapshot(settings, policies),
+pub fn offline(settings: &Settings, policies: &[Document]) -> DryRun {
+    DryRun {
+        snapshot: offline::blank_snapshot(settings, policies),
         now: Timestamp::now(),
         user: User::new(String::new(), Vec::new()),
         environment: None,

@@ -144,21 +144,19 @@ impl TestFile<'_> {
             );
         }
         let known = [policies, &self.documents("facts", &case.facts)?].concat();
-        let mut rehearsal = offline(settings, &known);
+        let mut dry_run = offline(settings, &known);
         let home = Some(manifest.identity.namespace.as_str()).filter(|it| !it.is_empty());
-        rehearsal.snapshot =
-            facts::load_documents(known, rehearsal.snapshot, home.unwrap_or(namespace))?.snapshot;
+        dry_run.snapshot =
+            facts::load_documents(known, dry_run.snapshot, home.unwrap_or(namespace))?.snapshot;
         ensure!(
-            rehearsal.snapshot.gates().next().is_some(),
+            dry_run.snapshot.gates().next().is_some(),
             "found no PolicyGate under policies"
         );
-        rehearsal.now = case.at.unwrap_or(rehearsal.now);
-        rehearsal.user = User::new(case.user.clone(), case.groups.clone());
-        rehearsal.environment = case.environment.clone();
+        dry_run.now = case.at.unwrap_or(dry_run.now);
+        dry_run.user = User::new(case.user.clone(), case.groups.clone());
+        dry_run.environment = case.environment.clone();
 
-        let decision = rehearsal
-            .judge(&rehearsal.prepare(manifest, old)?)?
-            .decision;
+        let decision = dry_run.judge(&dry_run.prepare(manifest, old)?)?.decision;
         let mut faults = case.expect.faults(&decision);
         if !faults.is_empty() {
             faults.extend(decision.denial().into_iter().chain(decision.warnings()));

@@ -17,7 +17,7 @@ use tidegate_controller::frame::listener::Listener;
 use tidegate_controller::frame::{Context, Events, Metrics};
 use tidegate_install as install;
 use tidegate_lifecycle as lifecycle;
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::leader::Candidate;
 use tidegate_runtime::{self as runtime, Shutdown};
 
@@ -81,7 +81,7 @@ impl Controller {
         let identity = identity();
         let mut registry = runtime::metrics::registry();
         let context = Arc::new(Context {
-            feed: Feed::watch(&client, &self.settings.upstreams().await?, &settings),
+            snapshots: SnapshotStore::watch(&client, &self.settings.upstreams().await?, &settings),
             events: Events::new(client.clone(), &identity),
             metrics: Metrics::register(&mut registry),
             git: Git::new(&self.outbound),
@@ -90,9 +90,9 @@ impl Controller {
             settings,
             client: client.clone(),
         });
-        let feed = context.feed.clone();
+        let snapshots = context.snapshots.clone();
         let ready = move || {
-            let listed = feed.snapshot().map(drop);
+            let listed = snapshots.snapshot().map(drop);
             std::future::ready(listed.ok_or_else(|| "the watches have not synced".to_owned()))
         };
         let mut unprefixed = prometheus_client::registry::Registry::default();
@@ -113,7 +113,7 @@ impl Controller {
         });
         let mut candidate = Candidate::new(leases, &lease, &identity, self.lease_duration);
         let lead = async {
-            context.feed.ready().await;
+            context.snapshots.ready().await;
             tracing::info!(identity, "standing by");
             candidate.acquire().await;
             tracing::info!(identity, "leading");

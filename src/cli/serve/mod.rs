@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use super::settings::SettingsArgs;
 use tidegate_admission as admission;
 use tidegate_admission::evaluator::{self, Engine, Evaluator};
-use tidegate_runtime::facts::{self, Feed};
+use tidegate_runtime::facts::{self, SnapshotStore};
 use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
 
 #[derive(clap::Subcommand)]
@@ -133,11 +133,14 @@ impl Shared {
     async fn engine(&self, registry: &mut Registry) -> anyhow::Result<Arc<Engine>> {
         let settings = self.settings.admission_settings();
         let upstreams = self.settings.upstreams().await?;
-        let (feed, client) = if self.policies.is_empty() {
+        let (snapshots, client) = if self.policies.is_empty() {
             let client = kube::Client::try_default().await;
             let client =
                 client.context("no cluster to watch; set KUBECONFIG or pass --policies")?;
-            (Feed::watch(&client, &upstreams, &settings), Some(client))
+            (
+                SnapshotStore::watch(&client, &upstreams, &settings),
+                Some(client),
+            )
         } else {
             anyhow::ensure!(
                 upstreams.is_empty(),
@@ -147,14 +150,14 @@ impl Shared {
             for warning in loaded.warnings {
                 tracing::warn!("{warning}");
             }
-            (Feed::fixed(loaded.snapshot), None)
+            (SnapshotStore::fixed(loaded.snapshot), None)
         };
-        let loading = feed.clone();
+        let loading = snapshots.clone();
         tokio::spawn(async move {
             let gates = loading.ready().await.gates().count();
             tracing::info!(gates, "gates loaded");
         });
-        Ok(Arc::new(Engine::new(feed, client, registry)))
+        Ok(Arc::new(Engine::new(snapshots, client, registry)))
     }
 }
 

@@ -9,12 +9,12 @@ use prometheus_client::registry::Registry;
 
 use super::lookup::{Assignment, Cluster};
 use super::metrics::Metrics;
-use super::{Answer, Cause, Failure, Lanes, Query, Question, pod};
+use super::{Answer, Cause, Failure, FairPool, Query, Question, pod};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_cel::{Arena, Value};
 use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Effort, Refusal, Snapshot, TooCostly};
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 
 /// A larger review takes too long to parse on an I/O thread.
 const INLINE_BYTES: usize = 128 << 10;
@@ -26,9 +26,9 @@ thread_local! {
 }
 
 pub struct Engine {
-    feed: Feed,
+    snapshots: SnapshotStore,
     cluster: Option<Cluster>,
-    lanes: Lanes,
+    pool: FairPool,
     metrics: Metrics,
 }
 
@@ -45,12 +45,16 @@ enum Unjudged {
 
 impl Engine {
     /// `client` is `None` when the facts come from files.
-    pub fn new(feed: Feed, client: Option<kube::Client>, registry: &mut Registry) -> Self {
+    pub fn new(
+        snapshots: SnapshotStore,
+        client: Option<kube::Client>,
+        registry: &mut Registry,
+    ) -> Self {
         Self {
-            metrics: Metrics::new(&feed, registry),
-            feed,
+            metrics: Metrics::new(&snapshots, registry),
+            snapshots,
             cluster: client.map(Cluster::new),
-            lanes: Lanes::default(),
+            pool: FairPool::default(),
         }
     }
 
@@ -60,7 +64,7 @@ impl Engine {
 
     fn snapshot(&self) -> Result<Arc<Snapshot>, Failure> {
         let loading = || Cause::NotReady.because("the gates are still loading");
-        self.feed.snapshot().ok_or_else(loading)
+        self.snapshots.snapshot().ok_or_else(loading)
     }
 
     pub(super) async fn answer(self: &Arc<Self>, query: Query) -> Result<Answer, Failure> {
@@ -115,11 +119,11 @@ impl Engine {
         let job = move || {
             engine.metrics.pooled.inc();
             // Gates may have closed while this waited for its turn.
-            let latest = engine.feed.snapshot();
+            let latest = engine.snapshots.snapshot();
             let latest = latest.filter(|it| it.has_namespace(&query.namespace));
             engine.judge(&query, &latest.unwrap_or(snapshot), Effort::Full)
         };
-        Ok(self.lanes.run(&namespace, job).await??)
+        Ok(self.pool.run(&namespace, job).await??)
     }
 
     fn judge(

@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 
 use tidegate_api::kardinal::Mode;
 use tidegate_policy::{Decision, FactKind, Gate, Outcome, Scope};
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::metrics::counters;
 
 /// Gates come and go but a series stays, so past this many, new ones go unnamed.
@@ -29,13 +29,13 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(feed: &Feed, registry: &mut Registry) -> Self {
+    pub fn new(snapshots: &SnapshotStore, registry: &mut Registry) -> Self {
         let help = "Evaluations, by whether they were too long for an I/O thread";
         let [inline, pooled] = counters(registry, "evaluations", help, "lane", ["inline", "pool"]);
         let failures = Family::default();
         let help = "Times that a gate did not pass a write";
         registry.register("gate_failures", help, failures.clone());
-        registry.register_collector(Box::new(SnapshotGauges(feed.clone())));
+        registry.register_collector(Box::new(SnapshotGauges(snapshots.clone())));
         Self {
             inline,
             pooled,
@@ -86,7 +86,7 @@ impl Metrics {
 }
 
 /// Read from the snapshot at each scrape.
-struct SnapshotGauges(Feed);
+struct SnapshotGauges(SnapshotStore);
 
 impl fmt::Debug for SnapshotGauges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 mod client;
 mod engine;
-mod lanes;
+mod fair_pool;
 mod lookup;
 mod metrics;
 mod pod;
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use client::Client;
 pub use engine::Engine;
-pub use lanes::Lanes;
+pub use fair_pool::FairPool;
 pub use server::Server;
 use tidegate_policy::StatusCause;
 use tidegate_runtime::Shutdown;
@@ -113,15 +113,15 @@ impl Cause {
     }
 
     /// Whether the same request may fare better later.
-    pub fn is_passing(self) -> bool {
+    pub fn is_transient(self) -> bool {
         !matches!(self, Self::Malformed | Self::Crashed)
     }
 }
 
-impl From<lanes::Error> for Failure {
-    fn from(error: lanes::Error) -> Self {
+impl From<fair_pool::Error> for Failure {
+    fn from(error: fair_pool::Error) -> Self {
         match error {
-            lanes::Error::Crashed => Cause::Crashed.because(error),
+            fair_pool::Error::Crashed => Cause::Crashed.because(error),
             _ => Cause::Overloaded.because(error),
         }
     }

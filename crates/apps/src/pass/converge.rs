@@ -11,7 +11,7 @@ use crate::report::{self, Seen};
 use crate::{destination, diff, manifests};
 use tidegate_api::wardn::{OperationKind, OperationState, Phase, SyncStatus};
 use tidegate_controller::frame;
-use tidegate_delivery::engine::{Adopt, Clearance, Cluster, Item, Options, Order, State, Survey};
+use tidegate_delivery::engine::{Adopt, Cluster, Diff, Item, Options, Planned, State, SyncRequest};
 
 /// Of all the lines of a status's diffs.
 const MAX_DIFF_BYTES: usize = 128 << 10;
@@ -22,32 +22,28 @@ impl Pass<'_> {
     pub(super) async fn converge(&mut self, cluster: &Cluster) -> anyhow::Result<Option<Outcome>> {
         self.has_surveyed = false;
         let revision = Box::pin(self.aim(cluster)).await?;
-        let mut survey = self.survey(&revision, cluster).await?;
-        self.describe(&survey);
-        let end = Box::pin(self.act(&revision, &survey)).await;
+        let mut diff = self.diff(&revision, cluster).await?;
+        self.describe(&diff);
+        let end = Box::pin(self.act(&revision, &diff)).await;
         if self.status.sync_status == SyncStatus::Syncing {
             // Something was written.
             self.has_surveyed = false;
-            let again = self.survey(&revision, cluster).await;
+            let again = self.diff(&revision, cluster).await;
             match (again, &end) {
-                (Ok(again), _) => survey = again,
+                (Ok(again), _) => diff = again,
                 (Err(fault), Ok(_)) => return Err(fault.into()),
                 (Err(_), Err(_)) => return end,
             }
-            self.describe(&survey);
+            self.describe(&diff);
         }
-        self.show_differences(&survey).await;
+        self.show_differences(&diff).await;
         end
     }
 
-    pub(super) async fn survey(
-        &mut self,
-        revision: &str,
-        cluster: &Cluster,
-    ) -> Result<Survey, Fault> {
+    pub(super) async fn diff(&mut self, revision: &str, cluster: &Cluster) -> Result<Diff, Fault> {
         let manifests = self.source.manifests(revision, cluster).await?;
         self.status.warnings = manifests.warnings;
-        let order = Order {
+        let order = SyncRequest {
             owner: self.owner.clone(),
             cluster: cluster.clone(),
             objects: manifests.objects,
@@ -60,23 +56,23 @@ impl Pass<'_> {
                 ..Options::default()
             },
         };
-        Ok(Box::pin(self.module.engine.survey(order)).await?)
+        Ok(Box::pin(self.module.engine.diff(order)).await?)
     }
 
-    fn describe(&mut self, survey: &Survey) {
+    fn describe(&mut self, diff: &Diff) {
         self.has_surveyed = true;
-        self.status.object_hash.clone_from(&survey.hash);
-        self.status.inventory = survey.inventory();
-        let seen = Vec::from_iter(survey.items.iter().map(Seen::from));
+        self.status.object_hash.clone_from(&diff.hash);
+        self.status.inventory = diff.inventory();
+        let seen = Vec::from_iter(diff.items.iter().map(Seen::from));
         report::describe(&mut self.status, &seen, frame::now());
     }
 
-    async fn act(&mut self, revision: &str, survey: &Survey) -> anyhow::Result<Option<Outcome>> {
-        let (spec, hash, now) = (&self.app.spec, survey.hash.as_str(), frame::now());
+    async fn act(&mut self, revision: &str, diff: &Diff) -> anyhow::Result<Option<Outcome>> {
+        let (spec, hash, now) = (&self.app.spec, diff.hash.as_str(), frame::now());
         let facts = Facts {
             revision,
             hash,
-            states: survey.items.iter().map(|it| &it.state).collect(),
+            states: diff.items.iter().map(|it| &it.state).collect(),
         };
         let step = plan::step(spec, &self.status, self.request.as_ref(), &facts);
         if let Some(request) = self.request.as_mut().filter(|_| step != Step::Outdated) {
@@ -120,7 +116,7 @@ impl Pass<'_> {
                     self.wait = self.wait.min(pause);
                     return Ok(None);
                 }
-                let end = self.deliver(operation.clone(), survey).await;
+                let end = self.deliver(operation.clone(), diff).await;
                 let fault = end.as_ref().err().and_then(|it| it.downcast_ref::<Fault>());
                 if let Some(fault) = fault.filter(|_| self.request.is_none()) {
                     let failure = Outcome::new(Phase::Failed, fault.reason, &fault.message);
@@ -134,16 +130,16 @@ impl Pass<'_> {
     async fn deliver(
         &mut self,
         operation: OperationState,
-        survey: &Survey,
+        diff: &Diff,
     ) -> anyhow::Result<Option<Outcome>> {
-        let (engine, hash) = (&self.module.engine, &survey.hash);
+        let (engine, hash) = (&self.module.engine, &diff.hash);
         let scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
-        match engine.clear(survey, scope).await.map_err(Fault::from)? {
-            Clearance::Held(hold) => {
+        match engine.plan(diff, scope).await.map_err(Fault::from)? {
+            Planned::Held(hold) => {
                 self.wait = self.wait.min(hold.wait(jiff::Timestamp::now()));
                 return Ok(Some(self.mark(operation, plan::held(hold.to_string()))));
             }
-            Clearance::Cleared(writes) => {
+            Planned::Ready(writes) => {
                 // From here on the cluster holds neither the old content nor the new one whole.
                 if self.status.synced_hash != *hash {
                     self.status.synced_hash.clear();
@@ -154,7 +150,7 @@ impl Pass<'_> {
                 self.store().await?;
                 self.status.inventory = engine.apply(writes).await.map_err(Fault::from)?;
             }
-            Clearance::Nothing => {}
+            Planned::Nothing => {}
         }
         plan::settle(&mut self.status, &operation.revision, hash);
         self.finish(operation);
@@ -189,13 +185,13 @@ impl Pass<'_> {
     }
 
     /// A change of the source takes a dry run to show, so that is done once for each content.
-    async fn show_differences(&mut self, survey: &Survey) {
+    async fn show_differences(&mut self, diff: &Diff) {
         let old = &self.stored.1;
-        let is_same = old.object_hash == survey.hash && !self.source.is_fresh;
+        let is_same = old.object_hash == diff.hash && !self.source.is_fresh;
         let known = old.resources.iter().filter(|_| is_same);
         let known: HashMap<_, _> = known.map(|it| (it.key(), it)).collect();
         let mut room = MAX_DIFF_BYTES;
-        for (item, resource) in survey.items.iter().zip(&mut self.status.resources) {
+        for (item, resource) in diff.items.iter().zip(&mut self.status.resources) {
             let known = known
                 .get(&item.key)
                 .filter(|it| it.message == resource.message);
@@ -203,7 +199,7 @@ impl Pass<'_> {
                 (State::Synced | State::Extra | State::Kept, _) => continue,
                 _ if room == 0 => vec![CUT.into()],
                 (State::Changed, Some(known)) => known.diff.clone(),
-                _ => differences(survey, item).await,
+                _ => differences(diff, item).await,
             };
             let fits = |line: &&String| {
                 room = room.saturating_sub(line.len());
@@ -219,7 +215,7 @@ impl Pass<'_> {
     }
 }
 
-async fn differences(survey: &Survey, item: &Item) -> Vec<String> {
+async fn differences(diff: &Diff, item: &Item) -> Vec<String> {
     let (live, desired) = (item.live.as_ref(), item.desired.as_ref());
     let (live, desired) = (
         live.unwrap_or(&Value::Null),
@@ -232,7 +228,7 @@ async fn differences(survey: &Survey, item: &Item) -> Vec<String> {
             diff::lines(live, &after)
         }
         State::Changed => {
-            let (before, after) = survey.preview(item).await.unwrap_or_default();
+            let (before, after) = diff.preview(item).await.unwrap_or_default();
             diff::lines(&before, &after)
         }
         _ => diff::lines(live, desired),

@@ -108,7 +108,7 @@ impl Pass<'_> {
                 Err(error) => error.downcast::<Fault>()?,
             };
             // A request that is held or half done outlasts a host that is briefly down.
-            let is_under_way = |it: &OperationState| !it.reason.is_empty() && fault.may_pass;
+            let is_under_way = |it: &OperationState| !it.reason.is_empty() && fault.is_transient;
             if self.request.as_ref().is_none_or(is_under_way) {
                 return Ok(Err(fault));
             }

@@ -6,7 +6,7 @@ use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
 use tidegate_controller::frame;
-use tidegate_delivery::engine::{Clearance, Cluster, State};
+use tidegate_delivery::engine::{Cluster, Planned, State};
 
 impl Pass<'_> {
     /// Carries out a request that delivers nothing: a restart or a dry run.
@@ -15,7 +15,7 @@ impl Pass<'_> {
             Some((OperationKind::Restart, dry_run)) => self.restart(cluster, dry_run).await?,
             Some((_, true)) => {
                 let before = self.status.clone();
-                let outcome = Box::pin(self.rehearse(cluster)).await;
+                let outcome = Box::pin(self.dry_run(cluster)).await;
                 self.status = before;
                 outcome?
             }
@@ -47,11 +47,11 @@ impl Pass<'_> {
         Ok(Outcome::new(Phase::Succeeded, "Restarted", message))
     }
 
-    async fn rehearse(&mut self, cluster: &Cluster) -> Result<Outcome, Fault> {
+    async fn dry_run(&mut self, cluster: &Cluster) -> Result<Outcome, Fault> {
         let revision = self.aim(cluster).await?;
-        let survey = self.survey(&revision, cluster).await?;
-        let scope = plan::scope(&self.app.spec, &self.status, true, &survey.hash);
-        let changes = survey.items.iter().filter_map(|item| {
+        let diff = self.diff(&revision, cluster).await?;
+        let scope = plan::scope(&self.app.spec, &self.status, true, &diff.hash);
+        let changes = diff.items.iter().filter_map(|item| {
             let verb = match item.state {
                 State::New | State::Deleted => "create",
                 State::Changed | State::Drifted(_) => "change",
@@ -61,10 +61,10 @@ impl Pass<'_> {
             Some(format!("{verb} {}", item.key))
         });
         let changes = report::listed(changes);
-        Ok(match self.module.engine.clear(&survey, scope).await? {
-            Clearance::Nothing => plan::up_to_date(),
-            Clearance::Held(hold) => plan::held(hold.to_string()),
-            Clearance::Cleared(_) => rehearsed(format!("{revision} would {changes}")),
+        Ok(match self.module.engine.plan(&diff, scope).await? {
+            Planned::Nothing => plan::up_to_date(),
+            Planned::Held(hold) => plan::held(hold.to_string()),
+            Planned::Ready(_) => rehearsed(format!("{revision} would {changes}")),
         })
     }
 

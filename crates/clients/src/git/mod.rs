@@ -44,7 +44,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::Moved

@@ -30,7 +30,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Http(http::Error::Unreachable(_)) | Self::RateLimited(_) => true,
             Self::Status(status, _) => status.is_server_error(),

@@ -56,13 +56,13 @@ pub async fn run(context: Arc<Context>) {
     };
     // The last rule may have gone while no controller ran.
     let mut may_have_reports = !matches!(timeout(REQUEST_LIMIT, start).await, Ok(Ok(false)));
-    let mut feed = context.feed.clone();
+    let mut snapshots = context.snapshots.clone();
     loop {
-        let auditor = Auditor::new(&*feed.ready().await);
+        let auditor = Auditor::new(&*snapshots.ready().await);
         let has_rules = auditor.rules().next().is_some();
         if !std::mem::take(&mut may_have_reports) && !has_rules {
             drop(auditor);
-            feed.changed().await;
+            snapshots.changed().await;
             tokio::time::sleep(TICK).await;
         } else if Office::new(&context, auditor).run().await.is_err() {
             return;
@@ -159,7 +159,7 @@ impl<'a> Office<'a> {
     }
 
     fn follow_rules(&mut self) {
-        let snapshot = self.context.feed.snapshot();
+        let snapshot = self.context.snapshots.snapshot();
         if let Some(snapshot) = snapshot.filter(|it| !self.auditor.is_current(it)) {
             self.auditor = Arc::new(Auditor::new(&snapshot));
             for (namespace, ledger) in &mut self.ledgers {

@@ -22,7 +22,7 @@ pub use retry::{Backoff, drive};
 use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_policy::Settings;
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 
 /// The field manager of everything that the controller writes.
 pub const FIELD_MANAGER: &str = "tidegate";
@@ -31,7 +31,7 @@ pub const FIELD_MANAGER: &str = "tidegate";
 pub struct Context {
     pub client: Client,
     /// The gates and facts that admission sees.
-    pub feed: Feed,
+    pub snapshots: SnapshotStore,
     pub settings: Arc<Settings>,
     pub outbound: Outbound,
     pub git: Git,

@@ -242,7 +242,7 @@ impl Keeper {
 }
 
 fn environment(context: &Context, namespace: &str) -> Option<String> {
-    let snapshot = context.feed.snapshot()?;
+    let snapshot = context.snapshots.snapshot()?;
     snapshot
         .has_namespace(namespace)
         .then(|| snapshot.environment(namespace).to_owned())

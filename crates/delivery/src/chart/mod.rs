@@ -41,14 +41,14 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Http(http::Error::Unreachable(_)) | Self::Files(files::Error::Io(_)) => true,
             Self::Status(_, status) => {
                 status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS
             }
-            Self::Registry(error) => error.may_pass(),
-            Self::Dependency(_, error) => error.may_pass(),
+            Self::Registry(error) => error.is_transient(),
+            Self::Dependency(_, error) => error.is_transient(),
             _ => false,
         }
     }

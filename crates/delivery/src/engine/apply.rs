@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::site::Site;
-use super::survey::unserved;
-use super::{Adopt, Cluster, Engine, Error, Owner, Plan, State, Survey, all, compare, prepare};
+use super::cluster_client::ClusterClient;
+use super::diff::unserved;
+use super::{Adopt, Cluster, Diff, Engine, Error, Owner, Plan, State, all, compare, prepare};
 use tidegate_api::{ObjectKey, keys};
 
 /// How often, and how long apart, to look for a kind whose definition was just applied.
@@ -17,16 +17,16 @@ const KIND_PAUSE: Duration = Duration::from_millis(250);
 impl Engine {
     /// Applies in order and gives the new inventory. It prunes only once every write has gone in.
     pub async fn apply(&self, plan: Plan<'_>) -> Result<Vec<ObjectKey>, Error> {
-        let survey = plan.survey;
+        let diff = plan.diff;
         for (item, is_replaced) in plan.writes {
             if let Some(live) = item.live.as_ref().filter(|_| is_replaced) {
-                survey.site.delete(&item.key, live, false).await?;
+                diff.site.delete(&item.key, live, false).await?;
             }
             if let Some(desired) = &item.desired {
                 if let Some(live) = item.live.as_ref().filter(|_| !is_replaced) {
-                    unclaim(survey, &item.key, desired, live).await?;
+                    unclaim(diff, &item.key, desired, live).await?;
                 }
-                write(&survey.site, &item.key, desired).await?;
+                write(&diff.site, &item.key, desired).await?;
             }
         }
         let has_pruned = !plan.prunes.is_empty();
@@ -34,10 +34,10 @@ impl Engine {
             .prunes
             .iter()
             .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
-        delete(&survey.site, prunes.collect()).await?;
-        let inventory = survey.keys(|it| !(has_pruned && it.state == State::Extra));
+        delete(&diff.site, prunes.collect()).await?;
+        let inventory = diff.keys(|it| !(has_pruned && it.state == State::Extra));
         // A kind that this apply defined could not be watched before.
-        self.follow(&survey.owner, &survey.site, inventory.iter().collect())
+        self.follow(&diff.owner, &diff.site, inventory.iter().collect())
             .await?;
         Ok(inventory)
     }
@@ -61,26 +61,19 @@ impl Engine {
 }
 
 /// With another tool's mark on it, an object that was taken over would never be pruned.
-async fn unclaim(
-    survey: &Survey,
-    key: &ObjectKey,
-    desired: &Value,
-    live: &Value,
-) -> Result<(), Error> {
-    if survey.options.adopt != Adopt::Claimed || !compare::annotation(live, keys::OWNER).is_empty()
-    {
+async fn unclaim(diff: &Diff, key: &ObjectKey, desired: &Value, live: &Value) -> Result<(), Error> {
+    if diff.options.adopt != Adopt::Claimed || !compare::annotation(live, keys::OWNER).is_empty() {
         return Ok(());
     }
     for (map, mark) in compare::claims(desired, live) {
-        survey
-            .site
+        diff.site
             .merge(key, &json!({"metadata": {map: {mark: null}}}))
             .await?;
     }
     Ok(())
 }
 
-async fn write(site: &Site, key: &ObjectKey, object: &Value) -> Result<(), Error> {
+async fn write(site: &ClusterClient, key: &ObjectKey, object: &Value) -> Result<(), Error> {
     for _ in 0..KIND_LOOKS {
         if site.apply(key, object, false).await?.is_some() {
             return Ok(());
@@ -91,7 +84,7 @@ async fn write(site: &Site, key: &ObjectKey, object: &Value) -> Result<(), Error
 }
 
 /// What others depend on goes last.
-async fn delete(site: &Site, mut objects: Vec<(&ObjectKey, &Value)>) -> Result<(), Error> {
+async fn delete(site: &ClusterClient, mut objects: Vec<(&ObjectKey, &Value)>) -> Result<(), Error> {
     objects.sort_by_cached_key(|(key, _)| Reverse(prepare::rank(key)));
     for (key, live) in objects {
         site.delete(key, live, false).await?;

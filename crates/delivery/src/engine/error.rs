@@ -29,7 +29,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Refused { code, .. } => matches!(code, 409 | 429 | 500..),
             Self::Held(_) | Self::Unreachable(_) | Self::Unjudged(_) => true,

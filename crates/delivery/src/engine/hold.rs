@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Engine, Error, Owner, Shared};
 use tidegate_cel::Arena;
 use tidegate_policy::{self as policy, Delivery, Hold, Snapshot};
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 
 /// Held deliveries are judged again no more often than this, and for at most a tenth of the time.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -32,11 +32,11 @@ fn judge(delivery: &Delivery, snapshot: &Snapshot) -> Result<Option<Hold>, Error
 impl Engine {
     pub(super) async fn ask_gates(
         &self,
-        feed: &Feed,
+        snapshots: &SnapshotStore,
         owner: &Owner,
         delivery: Delivery,
     ) -> Result<Option<Hold>, Error> {
-        let snapshot = feed.ready().await;
+        let snapshot = snapshots.ready().await;
         let seen = snapshot.clone();
         let judged = tokio::task::spawn_blocking(move || (judge(&delivery, &seen), delivery));
         let (hold, delivery) = judged
@@ -51,7 +51,7 @@ impl Engine {
         };
         self.remember(owner, |memory| memory.held = Some(Arc::new(held)));
         // A fact that changed meanwhile was announced before this owner counted as held.
-        if feed
+        if snapshots
             .snapshot()
             .is_none_or(|latest| !Arc::ptr_eq(&latest, &snapshot))
         {
@@ -62,9 +62,9 @@ impl Engine {
 }
 
 /// Runs until the engine is gone.
-pub(super) async fn follow_gates(mut feed: Feed, engine: Weak<Shared>) {
+pub(super) async fn follow_gates(mut snapshots: SnapshotStore, engine: Weak<Shared>) {
     loop {
-        feed.changed().await;
+        snapshots.changed().await;
         let Some(engine) = engine.upgrade() else {
             return;
         };
@@ -72,7 +72,7 @@ pub(super) async fn follow_gates(mut feed: Feed, engine: Weak<Shared>) {
             .filter_map(|(owner, memory)| Some((owner.clone(), memory.held.clone()?)))
             .collect();
         let started = Instant::now();
-        if let Some(snapshot) = feed.snapshot().filter(|_| !held.is_empty()) {
+        if let Some(snapshot) = snapshots.snapshot().filter(|_| !held.is_empty()) {
             let look = move || {
                 for (owner, held) in held {
                     let hold = judge(&held.delivery, &snapshot);

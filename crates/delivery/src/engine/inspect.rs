@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::site::TIME_LIMIT;
-use super::{Cluster, Error, Item, Survey, owned};
+use super::cluster_client::TIME_LIMIT;
+use super::{Cluster, Diff, Error, Item, owned};
 use tidegate_clients::cluster::within;
 
-impl Survey {
+impl Diff {
     /// The object before and after `item` is applied. When the API server will not say, as under a
     /// closed gate, both have only the fields that are ours.
     pub async fn preview(&self, item: &Item) -> Option<(Value, Value)> {

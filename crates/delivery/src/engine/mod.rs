@@ -5,15 +5,15 @@
 //! list of what may have been written and so of what may be pruned.
 
 mod apply;
-mod clear;
+mod cluster_client;
 mod compare;
+mod diff;
 mod error;
 mod hold;
 mod inspect;
 mod owned;
+mod plan;
 mod prepare;
-mod site;
-mod survey;
 mod watch;
 
 use std::collections::HashMap;
@@ -25,15 +25,15 @@ use kube::{Client, Resource};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use clear::{Clearance, Plan, Scope};
 pub use compare::conceal;
+pub use diff::{Diff, Item, State};
 pub use error::Error;
-pub use survey::{Item, State, Survey};
+pub use plan::{Plan, Planned, Scope};
 
-use site::Site;
+use cluster_client::ClusterClient;
 use tidegate_api::ObjectKey;
 use tidegate_policy::User;
-use tidegate_runtime::facts::Feed;
+use tidegate_runtime::facts::SnapshotStore;
 
 /// How many requests one delivery has open at once.
 const CONCURRENCY: usize = 8;
@@ -78,7 +78,7 @@ pub struct Cluster {
     pub is_remote: bool,
 }
 
-pub struct Order {
+pub struct SyncRequest {
     pub owner: Owner,
     pub cluster: Cluster,
     pub objects: Vec<Value>,
@@ -121,44 +121,44 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     /// `None` leaves the decision to the cluster's own admission.
-    feed: Option<Feed>,
+    snapshots: Option<SnapshotStore>,
     wake: UnboundedSender<Owner>,
     unwatched: &'static [&'static str],
-    sites: Mutex<HashMap<String, Weak<Site>>>,
+    sites: Mutex<HashMap<String, Weak<ClusterClient>>>,
     owners: Mutex<HashMap<Owner, Memory>>,
 }
 
 /// What spares an owner's next pass some requests. Nothing depends on it surviving.
 #[derive(Default)]
 struct Memory {
-    site: Option<Arc<Site>>,
+    site: Option<Arc<ClusterClient>>,
     subscriptions: Vec<watch::Subscription>,
-    comparisons: HashMap<ObjectKey, survey::Comparison>,
+    comparisons: HashMap<ObjectKey, diff::Comparison>,
     held: Option<Arc<hold::Held>>,
 }
 
 impl Engine {
     /// The stream names each owner whose objects have changed, or whose gates no longer say what
     /// they said when they held it.
-    pub fn new(feed: Option<Feed>) -> (Self, UnboundedReceiver<Owner>) {
-        Self::not_watching(&[], feed)
+    pub fn new(snapshots: Option<SnapshotStore>) -> (Self, UnboundedReceiver<Owner>) {
+        Self::not_watching(&[], snapshots)
     }
 
     /// For a caller that has no right to watch these kinds, and would be refused for ever.
     pub fn not_watching(
         unwatched: &'static [&'static str],
-        feed: Option<Feed>,
+        snapshots: Option<SnapshotStore>,
     ) -> (Self, UnboundedReceiver<Owner>) {
         let (wake, woken) = mpsc::unbounded();
         let shared = Arc::new(Shared {
-            feed: feed.clone(),
+            snapshots: snapshots.clone(),
             wake,
             unwatched,
             sites: Mutex::default(),
             owners: Mutex::default(),
         });
-        if let Some(feed) = feed {
-            tokio::spawn(hold::follow_gates(feed, Arc::downgrade(&shared)));
+        if let Some(snapshots) = snapshots {
+            tokio::spawn(hold::follow_gates(snapshots, Arc::downgrade(&shared)));
         }
         (Self(shared), woken)
     }
@@ -172,12 +172,12 @@ impl Engine {
         edit(self.0.owners.lock().entry(owner.clone()).or_default())
     }
 
-    fn site(&self, cluster: &Cluster) -> Arc<Site> {
+    fn site(&self, cluster: &Cluster) -> Arc<ClusterClient> {
         let mut sites = self.0.sites.lock();
         if let Some(site) = sites.get(&cluster.id).and_then(Weak::upgrade) {
             return site;
         }
-        let site = Arc::new(Site::new(cluster.client.clone()));
+        let site = Arc::new(ClusterClient::new(cluster.client.clone()));
         sites.retain(|_, it| it.strong_count() > 0);
         sites.insert(cluster.id.clone(), Arc::downgrade(&site));
         site

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::site::MANAGER;
+use super::cluster_client::MANAGER;
 use tidegate_api::json::items;
 
 /// The API server's record of those fields, or null.

@@ -14,7 +14,7 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::site::Site;
+use super::cluster_client::ClusterClient;
 use super::{Engine, Error, Owner};
 use tidegate_api::{ObjectKey, keys};
 
@@ -43,7 +43,7 @@ impl Engine {
     pub(super) async fn follow(
         &self,
         owner: &Owner,
-        site: &Arc<Site>,
+        site: &Arc<ClusterClient>,
         objects: Vec<&ObjectKey>,
     ) -> Result<(), Error> {
         let mut groups = BTreeMap::<ObjectKey, HashSet<String>>::new();

@@ -43,7 +43,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::Io(_) | Self::Program(program::Error::Io(..) | program::Error::Timeout(_))

@@ -21,7 +21,9 @@ use tidegate_api::fleet::{HelmOptions, Options, selects};
 use tidegate_api::{ObjectKey, keys, names};
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_clients::program::one_line;
-use tidegate_delivery::engine::{self, Adopt, Clearance, Order, Owner, Plan, Scope, State, Survey};
+use tidegate_delivery::engine::{
+    self, Adopt, Diff, Owner, Plan, Planned, Scope, State, SyncRequest,
+};
 
 /// Used by a deployment that names no ServiceAccount, if it exists.
 const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -89,8 +91,8 @@ impl<'a> Deployer<'a> {
         })
     }
 
-    pub fn order(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> Order {
-        Order {
+    pub fn order(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> SyncRequest {
+        SyncRequest {
             owner: self.owner.clone(),
             cluster: self.cluster.clone(),
             objects,
@@ -116,11 +118,11 @@ impl<'a> Deployer<'a> {
     }
 
     /// `None` when there is nothing to write. Closed gates are the error [`Held`].
-    pub async fn plan<'s>(&self, survey: &'s Survey) -> anyhow::Result<Option<Plan<'s>>> {
-        match self.agent.engine.clear(survey, EVERYTHING).await? {
-            Clearance::Nothing => Ok(None),
-            Clearance::Held(hold) => Err(Held(hold).into()),
-            Clearance::Cleared(plan) => Ok(Some(plan)),
+    pub async fn plan<'s>(&self, diff: &'s Diff) -> anyhow::Result<Option<Plan<'s>>> {
+        match self.agent.engine.plan(diff, EVERYTHING).await? {
+            Planned::Nothing => Ok(None),
+            Planned::Held(hold) => Err(Held(hold).into()),
+            Planned::Ready(plan) => Ok(Some(plan)),
         }
     }
 
@@ -150,7 +152,7 @@ impl<'a> Deployer<'a> {
         let objects = &pending.release.objects;
         if let Some(namespace) = relabelled {
             // The labels may move the namespace out of the environment whose gates are closed.
-            match self.rehearse(objects, record).await {
+            match self.dry_run(objects, record).await {
                 Err(error) if error.is::<Held>() => return Err(error),
                 _ => self.write_namespace(namespace).await?,
             }
@@ -164,7 +166,7 @@ impl<'a> Deployer<'a> {
         if !before.is_empty() && !pending.has_begun {
             // No migration may run for a release that would be held or refused. A first release
             // may need what its hooks make, so there only a hold counts.
-            match self.rehearse(objects, record).await {
+            match self.dry_run(objects, record).await {
                 Err(error) if record.is_installed || error.is::<Held>() => return Err(error),
                 _ => hooks::run(self, &before, record).await?,
             }
@@ -174,11 +176,11 @@ impl<'a> Deployer<'a> {
         let mut inventory = Vec::new();
         // A chart may have nothing for this cluster. The engine refuses to empty a release.
         if !objects.is_empty() || !record.inventory.is_empty() {
-            let survey = engine
-                .survey(self.order(objects.clone(), &record.inventory))
+            let diff = engine
+                .diff(self.order(objects.clone(), &record.inventory))
                 .await?;
-            inventory = match self.plan(&survey).await? {
-                None => survey.inventory(),
+            inventory = match self.plan(&diff).await? {
+                None => diff.inventory(),
                 Some(plan) => {
                     let touched = plan.inventory();
                     self.amend(record, |it| (it.inventory, it.release) = (touched, None))
@@ -197,9 +199,9 @@ impl<'a> Deployer<'a> {
         .await
     }
 
-    async fn rehearse(&self, objects: &[Value], record: &Record) -> anyhow::Result<()> {
+    async fn dry_run(&self, objects: &[Value], record: &Record) -> anyhow::Result<()> {
         let order = self.order(objects.to_vec(), &record.inventory);
-        self.plan(&self.agent.engine.survey(order).await?)
+        self.plan(&self.agent.engine.diff(order).await?)
             .await
             .map(drop)
     }
@@ -270,19 +272,19 @@ impl<'a> Deployer<'a> {
             return Ok((Findings::new(release, &[], self.options), false));
         }
         let leniency = Leniency::new(self.options);
-        let survey = async || {
+        let diff = async || {
             let mut order = self.order(release.objects.clone(), &record.inventory);
             order.options.replace =
                 (self.options.correct_drift.as_ref()).is_some_and(|it| it.force);
-            let mut survey = self.agent.engine.survey(order).await?;
-            for item in &mut survey.items {
+            let mut diff = self.agent.engine.diff(order).await?;
+            for item in &mut diff.items {
                 if item.state == State::Deleted && leniency.ignores(&item.key) {
                     item.state = State::Synced;
                 }
             }
-            anyhow::Ok(survey)
+            anyhow::Ok(diff)
         };
-        let found = survey().await?;
+        let found = diff().await?;
         let mut findings = Findings::new(release, &found.items, self.options);
         if !corrects || findings.modified.is_empty() {
             return Ok((findings, false));
@@ -302,7 +304,7 @@ impl<'a> Deployer<'a> {
             return Ok((findings, false));
         }
         Ok((
-            Findings::new(release, &survey().await?.items, self.options),
+            Findings::new(release, &diff().await?.items, self.options),
             true,
         ))
     }

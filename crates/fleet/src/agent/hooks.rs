@@ -104,12 +104,12 @@ async fn run_one(
     written: &mut Option<ObjectKey>,
 ) -> anyhow::Result<()> {
     let engine = &deployer.agent.engine;
-    let survey = async || {
+    let diff = async || {
         let mut order = deployer.order(vec![hook.clone()], &[]);
         order.owner = owner(deployer);
-        engine.survey(order).await
+        engine.diff(order).await
     };
-    let mut found = survey().await?;
+    let mut found = diff().await?;
     let item = found.items.first().context("it is empty")?;
     let key = [item.key.clone()];
     let live = async || {
@@ -126,7 +126,7 @@ async fn run_one(
         while (live().await?).is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null()) {
             sleep(POLL).await;
         }
-        found = survey().await?;
+        found = diff().await?;
     }
     if let Some(plan) = deployer.plan(&found).await? {
         let note = |record: &mut Record| {

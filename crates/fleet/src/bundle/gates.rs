@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::aim::Destination;
-use crate::bundle_format::{Input, foresee};
+use crate::bundle_format::{Input, render_offline};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{self, Bundle, Options};
 use tidegate_cel::Arena;
@@ -79,7 +79,7 @@ async fn render(bundle: &Bundle, destination: &Destination) -> anyhow::Result<Ve
         kube_version: None,
         api_versions: &[],
     };
-    let objects = foresee(input).await?;
+    let objects = render_offline(input).await?;
     let fill = || objects.into_iter().map(with_defaults).collect();
     Ok(tokio::task::spawn_blocking(fill).await?)
 }

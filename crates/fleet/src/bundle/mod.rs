@@ -147,7 +147,7 @@ impl Rollouts {
         if !memory.unseen.have_arrived(manager, &key.1).await? {
             return Ok(Some(write::PATIENCE));
         }
-        let snapshot = manager.context.feed.ready().await;
+        let snapshot = manager.context.snapshots.ready().await;
         let aim = match self.aim(bundle, memory, &snapshot).await? {
             Ok(aim) => aim,
             Err(fault) => {

@@ -19,7 +19,7 @@ pub async fn keep_cleared(
     deployments: &mut Vec<Arc<BundleDeployment>>,
 ) -> anyhow::Result<bool> {
     let (context, count) = (&manager.context, deployments.len());
-    let snapshot = context.feed.ready().await;
+    let snapshot = context.snapshots.ready().await;
     let mut verdicts = HashMap::<String, Option<String>>::new();
     for deployment in std::mem::take(deployments) {
         let (namespace, name) = deployment.cluster();

@@ -56,12 +56,12 @@ pub fn start(
 
     let (sender, receiver) = mpsc::unbounded();
     tasks.spawn(async move {
-        let mut feed = inbox.rollouts.manager.context.feed.clone();
+        let mut snapshots = inbox.rollouts.manager.context.snapshots.clone();
         let mut mapped = Vec::new();
         loop {
             let has_facts = tokio::select! {
                 () = inbox.has_news.notified() => false,
-                () = feed.changed() => true,
+                () = snapshots.changed() => true,
             };
             for bundle in inbox.concerned(has_facts, &mut mapped) {
                 _ = sender.unbounded_send(ObjectRef::from_obj(&*bundle));
@@ -105,7 +105,7 @@ impl Inbox {
 
     /// Each mapping's own namespace, with each that it selects.
     fn mapped(&self) -> Vec<(String, String)> {
-        let Some(snapshot) = self.rollouts.manager.context.feed.snapshot() else {
+        let Some(snapshot) = self.rollouts.manager.context.snapshots.snapshot() else {
             return Vec::new();
         };
         let mut pairs = Vec::new();

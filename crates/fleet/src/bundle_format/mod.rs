@@ -7,11 +7,11 @@ mod charts;
 mod discover;
 mod files;
 mod fleet_yaml;
-mod foresee;
 mod layout;
 mod patch;
 mod read;
 mod render;
+mod render_offline;
 mod sprig;
 mod store;
 mod template;
@@ -22,9 +22,9 @@ mod values;
 use std::fmt::Display;
 
 pub use charts::chart_resources;
-pub use foresee::foresee;
 pub use read::{Found, Origin, read};
 pub use render::{Input, namespace, render, value_sources};
+pub use render_offline::render_offline;
 pub use store::{Change, store};
 pub use values::Preprocessor;
 
@@ -45,7 +45,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Failed(_))
     }
 
@@ -73,7 +73,7 @@ impl From<std::io::Error> for Error {
 
 impl From<tidegate_delivery::render::Error> for Error {
     fn from(error: tidegate_delivery::render::Error) -> Self {
-        match error.may_pass() {
+        match error.is_transient() {
             true => Self::Failed(error.to_string()),
             false => Self::Invalid(error.to_string()),
         }

@@ -82,7 +82,7 @@ async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, Failure> {
     repo.check().map_err(failure("InvalidSpec"))?;
     let restrictions = Objects::of::<GitRepoRestriction>(&context.client, &key_of(repo).0);
     let listed = (restrictions.list("").await)
-        .map_err(|error| tidegate_api::failure::said(&error))
+        .map_err(|error| tidegate_api::failure::api_message(&error))
         .and_then(|it| serde_json::from_value(it.into()).map_err(|error| error.to_string()))
         .map_err(|cause| format!("cannot read the GitRepoRestrictions: {cause}"));
     let restriction = Restriction::sum(listed.map_err(failure("Restricted"))?);
@@ -237,7 +237,7 @@ async fn make_bundles(
     let _reading = READERS.acquire().await;
     let (namespace, name) = key_of(repo);
     tracing::info!(namespace, name, commit, "reading a GitRepo's files");
-    let refused = |error: bundle::Error| match error.may_pass() {
+    let refused = |error: bundle::Error| match error.is_transient() {
         true => failure(SYNC_FAILED)(error),
         false => failure("InvalidFiles")(error),
     };

@@ -17,8 +17,8 @@ pub enum Fault {
 }
 
 impl Fault {
-    fn new(may_pass: bool, cause: &dyn std::fmt::Display) -> Self {
-        if may_pass {
+    fn new(is_transient: bool, cause: &dyn std::fmt::Display) -> Self {
+        if is_transient {
             Self::Passing(cause.to_string())
         } else {
             Self::Lasting(cause.to_string())
@@ -28,7 +28,7 @@ impl Fault {
 
 impl From<git::Error> for Fault {
     fn from(error: git::Error) -> Self {
-        Self::new(error.may_pass(), &error)
+        Self::new(error.is_transient(), &error)
     }
 }
 
@@ -36,7 +36,7 @@ impl From<scm::Error> for Fault {
     fn from(error: scm::Error) -> Self {
         match error {
             scm::Error::RateLimited(until) => Self::RateLimited(until),
-            error => Self::new(error.may_pass(), &error),
+            error => Self::new(error.is_transient(), &error),
         }
     }
 }

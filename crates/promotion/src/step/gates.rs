@@ -21,7 +21,7 @@ const ROLLBACK_DEPTH: usize = 3;
 impl Run<'_> {
     /// Also records what each gate said.
     pub(super) async fn hear_gates(&mut self) -> Result<Option<Hold>, Fault> {
-        let mut snapshot = Snapshot::clone(&*self.context.feed.ready().await);
+        let mut snapshot = Snapshot::clone(&*self.context.snapshots.ready().await);
         // The feed has its own watch, which may not have shown this Pipeline's labels yet.
         if let Ok(pipeline) = Fact::new(
             FactKind::Pipeline,

@@ -1,10 +1,10 @@
 //! Watches or files in, snapshots out.
 
 mod documents;
-mod feed;
 mod files;
+mod store;
 mod watch;
 
 pub use documents::{documents, manifests};
-pub use feed::{Feed, Upstream, fetch};
 pub use files::{load, load_documents};
+pub use store::{SnapshotStore, Upstream, fetch};

@@ -28,7 +28,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WatchError {
-    #[error("{}", failure::said(.0))]
+    #[error("{}", failure::api_message(.0))]
     Api(#[from] kube::Error),
     #[error(transparent)]
     Request(#[from] kube::core::request::Error),

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use tidegate_api::documents::Document;
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as rehearsal, Manifest, Rehearsal, Scopes};
+use tidegate_offline::{self as offline, DryRun, Manifest, Scopes};
 use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts;
 
@@ -47,14 +47,14 @@ pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> an
     let namespace = namespaces.find(|it| !it.is_empty()).unwrap_or(NAMESPACE);
     let base = match trial.cluster {
         true => live.clone(),
-        false => rehearsal::blank_snapshot(live.settings(), &policies),
+        false => offline::blank_snapshot(live.settings(), &policies),
     };
     let loaded = facts::load_documents(policies, base, namespace)?;
     ensure!(
         trial.cluster || loaded.snapshot.gates().next().is_some(),
         "gates: paste a PolicyGate, or use the cluster's"
     );
-    let mut rehearsal = Rehearsal {
+    let mut dry_run = DryRun {
         snapshot: loaded.snapshot,
         now: trial.at.unwrap_or(now),
         user: match trial.user.trim() {
@@ -64,18 +64,18 @@ pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> an
         environment: Some(trial.environment.trim().to_owned()).filter(|it| !it.is_empty()),
         allow_unknown_fields: false,
     };
-    manifests.iter().for_each(|it| rehearsal.foresee(it));
+    manifests.iter().for_each(|it| dry_run.foresee(it));
     let (mut verdicts, mut results) = (Vec::new(), 0);
     for manifest in manifests {
-        let write = rehearsal.prepare(manifest, None)?;
-        results += rehearsal.judge(&write)?.decision.results.len();
+        let write = dry_run.prepare(manifest, None)?;
+        results += dry_run.judge(&write)?.decision.results.len();
         ensure!(
             results <= MAX_RESULTS,
             "more than {MAX_RESULTS} gates apply; use `tidegate explain` for so many"
         );
-        verdicts.push(show(&Explanation::new(&rehearsal, &write)?));
+        verdicts.push(show(&Explanation::new(&dry_run, &write)?));
     }
-    Ok(json!({"at": rehearsal.now, "verdicts": verdicts, "warnings": loaded.warnings}))
+    Ok(json!({"at": dry_run.now, "verdicts": verdicts, "warnings": loaded.warnings}))
 }
 
 fn read(field: &str, text: &str, limit: usize) -> anyhow::Result<Vec<Document>> {

@@ -9,7 +9,7 @@ use tidegate_api::fleet::Options;
 use tidegate_offline::Scopes;
 
 /// Every object of a Bundle, hooks too, each in its namespace.
-pub async fn foresee(input: Input<'_>) -> anyhow::Result<Vec<Value>> {
+pub async fn render_offline(input: Input<'_>) -> anyhow::Result<Vec<Value>> {
     let options = input.options;
     let rendered = render(input).await?;
     let mut objects = [rendered.objects, rendered.hooks].concat();

@@ -29,7 +29,7 @@ pub enum Error {
 
 type Shares = Mutex<HashMap<String, Share>>;
 
-pub struct Lanes {
+pub struct FairPool {
     threads: Arc<Semaphore>,
     threads_per_namespace: usize,
     shares: Arc<Shares>,
@@ -40,14 +40,14 @@ struct Share {
     jobs: usize,
 }
 
-impl Default for Lanes {
+impl Default for FairPool {
     /// A thread for each core.
     fn default() -> Self {
         Self::new(std::thread::available_parallelism().map_or(1, usize::from))
     }
 }
 
-impl Lanes {
+impl FairPool {
     /// No namespace gets more than half of the threads.
     fn new(threads: usize) -> Self {
         let threads = threads.clamp(2, MAX_THREADS);
@@ -129,7 +129,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_namespace_is_shed_while_another_is_served() {
-        let lanes = Lanes::new(2);
+        let lanes = FairPool::new(2);
         let (release, released) = std::sync::mpsc::channel::<()>();
         let mut stuck = Box::pin(lanes.run("noisy", move || released.recv().is_ok()));
         assert!(poll!(&mut stuck).is_pending());
@@ -154,7 +154,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_crash_is_an_error_and_frees_its_thread() {
-        let lanes = Lanes::new(2);
+        let lanes = FairPool::new(2);
         let crashed = lanes.run("shop", || panic!("on purpose")).await;
         assert_eq!(crashed, Err::<(), _>(Error::Crashed));
         assert_eq!(lanes.run("shop", || 7).await, Ok(7));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Engine, Error, Item, State, Survey, all, compare, prepare};
+use super::{Diff, Engine, Error, Item, State, all, compare, prepare};
 use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
@@ -26,15 +26,15 @@ pub struct Scope {
     pub heal: bool,
 }
 
-pub enum Clearance<'s> {
+pub enum Planned<'s> {
     Nothing,
     Held(Hold),
-    Cleared(Plan<'s>),
+    Ready(Plan<'s>),
 }
 
 /// Writes that the API server would take and the gates allow.
 pub struct Plan<'s> {
-    pub(super) survey: &'s Survey,
+    pub(super) diff: &'s Diff,
     /// Each with whether it has to be deleted first.
     pub(super) writes: Vec<(&'s Item, bool)>,
     pub(super) prunes: Vec<&'s Item>,
@@ -43,12 +43,12 @@ pub struct Plan<'s> {
 impl Plan<'_> {
     /// All that may exist at any moment of the apply. Store it first, so a kill loses nothing.
     pub fn inventory(&self) -> Vec<ObjectKey> {
-        self.survey.keys(|_| true)
+        self.diff.keys(|_| true)
     }
 }
 
 /// What a dry run made of one write.
-enum Rehearsed {
+enum DryRunResult {
     Stored(Value),
     /// It depends on an earlier write.
     Later,
@@ -57,59 +57,55 @@ enum Rehearsed {
 }
 
 impl Engine {
-    pub async fn clear<'s>(
-        &self,
-        survey: &'s Survey,
-        scope: Scope,
-    ) -> Result<Clearance<'s>, Error> {
-        self.remember(&survey.owner, |it| it.held = None);
+    pub async fn plan<'s>(&self, diff: &'s Diff, scope: Scope) -> Result<Planned<'s>, Error> {
+        self.remember(&diff.owner, |it| it.held = None);
         let is_written = |item: &&Item| match item.state {
             State::New | State::Changed => true,
             State::Deleted | State::Drifted(_) => scope.heal,
             State::Synced | State::Extra | State::Kept => false,
         };
-        let (writes, others): (Vec<_>, Vec<_>) = survey.items.iter().partition(is_written);
+        let (writes, others): (Vec<_>, Vec<_>) = diff.items.iter().partition(is_written);
         let (prunes, others): (Vec<_>, Vec<_>) =
             (others.into_iter()).partition(|it| scope.prune && it.state == State::Extra);
         if writes.is_empty() && prunes.is_empty() {
-            return Ok(Clearance::Nothing);
+            return Ok(Planned::Nothing);
         }
         let each = writes.iter().enumerate();
-        let each = each.map(|(index, item)| rehearse(survey, item, &writes[..index]));
+        let each = each.map(|(index, item)| dry_run(diff, item, &writes[..index]));
         let outcomes = all(each.collect()).await?;
         let doomed = prunes
             .iter()
             .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
         all(Vec::from_iter(
-            doomed.map(|(key, live)| survey.site.delete(key, live, true)),
+            doomed.map(|(key, live)| diff.site.delete(key, live, true)),
         ))
         .await?;
         let denial = outcomes.iter().find_map(|it| match it {
-            Rehearsed::Denied(hold) => Some(hold.clone()),
+            DryRunResult::Denied(hold) => Some(hold.clone()),
             _ => None,
         });
-        let replaced = outcomes.iter().map(|it| matches!(it, Rehearsed::Replaced));
+        let replaced = outcomes
+            .iter()
+            .map(|it| matches!(it, DryRunResult::Replaced));
         let plan = Plan {
-            survey,
+            diff,
             writes: writes.into_iter().zip(replaced).collect(),
             prunes,
         };
         let mut hold = None;
-        if let Some(feed) = &self.0.feed {
+        if let Some(snapshots) = &self.0.snapshots {
             let delivery = delivery(&plan, outcomes, &others).await?;
-            hold = self.ask_gates(feed, &survey.owner, delivery).await?;
+            hold = self.ask_gates(snapshots, &diff.owner, delivery).await?;
         }
-        Ok(hold
-            .or(denial)
-            .map_or(Clearance::Cleared(plan), Clearance::Held))
+        Ok(hold.or(denial).map_or(Planned::Ready(plan), Planned::Held))
     }
 }
 
-async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Rehearsed, Error> {
+async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunResult, Error> {
     let desired = item.desired.as_ref().unwrap_or(&Value::Null);
-    let error = match survey.site.apply(&item.key, desired, true).await {
-        Ok(stored) => return Ok(stored.map_or(Rehearsed::Later, Rehearsed::Stored)),
-        Err(Error::Held(hold)) => return Ok(Rehearsed::Denied(hold)),
+    let error = match diff.site.apply(&item.key, desired, true).await {
+        Ok(stored) => return Ok(stored.map_or(DryRunResult::Later, DryRunResult::Stored)),
+        Err(Error::Held(hold)) => return Ok(DryRunResult::Denied(hold)),
         Err(error) => error,
     };
     let Error::Refused { code, message, .. } = &error else {
@@ -126,10 +122,10 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
                 .as_ref()
                 .is_some_and(|it| prepare::defines(it, &item.key))
     };
-    let may_replace = survey.options.replace
+    let may_replace = diff.options.replace
         && !IRREPLACEABLE.contains(&&*item.key.kind)
         && item.live.as_ref().is_some_and(|live| {
-            compare::is_held_by(live, &survey.owner) && !compare::is_kept(live, survey.options.keep)
+            compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, diff.options.keep)
         });
     let is_immutable = [
         "immutable",
@@ -140,9 +136,9 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
     .iter()
     .any(|it| message.contains(it));
     if earlier.iter().any(provides) {
-        Ok(Rehearsed::Later)
+        Ok(DryRunResult::Later)
     } else if may_replace && *code == 422 && is_immutable {
-        Ok(Rehearsed::Replaced)
+        Ok(DryRunResult::Replaced)
     } else {
         Err(error)
     }
@@ -150,20 +146,20 @@ async fn rehearse(survey: &Survey, item: &Item, earlier: &[&Item]) -> Result<Reh
 
 async fn delivery(
     plan: &Plan<'_>,
-    outcomes: Vec<Rehearsed>,
+    outcomes: Vec<DryRunResult>,
     others: &[&Item],
 ) -> Result<Delivery, Error> {
-    let Survey {
+    let Diff {
         owner,
         cluster,
         options,
         site,
         items,
         ..
-    } = plan.survey;
-    let write = |((item, is_replaced), outcome): (&(&Item, bool), Rehearsed)| {
+    } = plan.diff;
+    let write = |((item, is_replaced), outcome): (&(&Item, bool), DryRunResult)| {
         let new = match outcome {
-            Rehearsed::Stored(object) => object,
+            DryRunResult::Stored(object) => object,
             _ => with_defaults(item.desired.clone().unwrap_or_default()),
         };
         (

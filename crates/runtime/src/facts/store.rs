@@ -19,13 +19,13 @@ pub struct Upstream {
 
 /// A handle on the latest snapshot. The watches end with its last clone.
 #[derive(Clone)]
-pub struct Feed {
+pub struct SnapshotStore {
     snapshots: watch::Receiver<Arc<Snapshot>>,
     is_live: bool,
     _watches: Arc<JoinSet<()>>,
 }
 
-impl Feed {
+impl SnapshotStore {
     /// A feed that never changes.
     pub fn fixed(snapshot: Snapshot) -> Self {
         Self {
@@ -81,11 +81,11 @@ impl Feed {
 
     /// Waits for the first full snapshot.
     pub async fn ready(&self) -> Arc<Snapshot> {
-        let mut feed = self.clone();
+        let mut snapshots = self.clone();
         loop {
-            match feed.snapshot() {
+            match snapshots.snapshot() {
                 Some(snapshot) => return snapshot,
-                None => feed.changed().await,
+                None => snapshots.changed().await,
             }
         }
     }

@@ -26,7 +26,7 @@ pub struct Served {
     pub is_namespaced: bool,
 }
 
-pub struct Site {
+pub struct ClusterClient {
     pub client: Client,
     /// By API version and kind.
     kinds: Mutex<HashMap<(String, String), Served>>,
@@ -34,7 +34,7 @@ pub struct Site {
     pub watches: Mutex<HashMap<ObjectKey, Weak<Watch>>>,
 }
 
-impl Site {
+impl ClusterClient {
     pub fn new(client: Client) -> Self {
         Self {
             client,
@@ -144,7 +144,7 @@ impl Site {
         let uid = text(&live["metadata"]["uid"]).to_owned();
         let deleted = within(
             TIME_LIMIT,
-            objects.delete_or_rehearse(&key.name, Some(uid), is_dry_run),
+            objects.delete_with(&key.name, Some(uid), is_dry_run),
         )
         .await;
         deleted.map_err(|error| Error::api(key, error))

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::cluster_client::ClusterClient;
 use super::compare::{self, annotation};
-use super::site::Site;
-use super::{Adopt, Cluster, Engine, Error, Options, Order, Owner, all, prepare};
+use super::{Adopt, Cluster, Engine, Error, Options, Owner, SyncRequest, all, prepare};
 use tidegate_api::{ObjectKey, keys};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Item {
     pub live: Option<Value>,
 }
 
-pub struct Survey {
+pub struct Diff {
     /// Of the whole set, as `sha256:…`.
     pub hash: String,
     /// The set in the order in which it is applied, then what has left it.
@@ -42,7 +42,7 @@ pub struct Survey {
     pub(super) owner: Owner,
     pub(super) cluster: Cluster,
     pub(super) options: Options,
-    pub(super) site: Arc<Site>,
+    pub(super) site: Arc<ClusterClient>,
 }
 
 /// What a dry run showed of one version of a live object.
@@ -53,7 +53,7 @@ pub struct Comparison {
     drift: Option<Value>,
 }
 
-impl Survey {
+impl Diff {
     /// The inventory while nothing is applied.
     pub fn inventory(&self) -> Vec<ObjectKey> {
         self.keys(|it| it.state != State::New)
@@ -69,8 +69,8 @@ impl Survey {
 
 impl Engine {
     /// Compares the order with its cluster, and follows its objects from now on.
-    pub async fn survey(&self, order: Order) -> Result<Survey, Error> {
-        let Order {
+    pub async fn diff(&self, order: SyncRequest) -> Result<Diff, Error> {
+        let SyncRequest {
             owner,
             cluster,
             objects,
@@ -154,7 +154,7 @@ impl Engine {
         };
         let left: Vec<_> = left.into_iter().zip(remains).filter_map(leftover).collect();
         items.extend(left);
-        let mut survey = Survey {
+        let mut diff = Diff {
             hash,
             items,
             owner,
@@ -162,8 +162,8 @@ impl Engine {
             options,
             site,
         };
-        self.find_drift(&mut survey).await?;
-        Ok(survey)
+        self.find_drift(&mut diff).await?;
+        Ok(diff)
     }
 
     /// The live objects of an inventory, for when there is no set to compare them with.
@@ -182,20 +182,16 @@ impl Engine {
 
     /// A live object can differ from its manifest only in spelling, as `500m` does from `0.5`, or
     /// by a mutating webhook's doing. A dry run tells, and is needed once for each version.
-    async fn find_drift(&self, survey: &mut Survey) -> Result<(), Error> {
-        let mut known = self.remember(&survey.owner, |it| std::mem::take(&mut it.comparisons));
+    async fn find_drift(&self, diff: &mut Diff) -> Result<(), Error> {
+        let mut known = self.remember(&diff.owner, |it| std::mem::take(&mut it.comparisons));
         let mut comparisons = HashMap::new();
-        for item in survey
-            .items
-            .iter_mut()
-            .filter(|it| it.state == State::Synced)
-        {
+        for item in diff.items.iter_mut().filter(|it| it.state == State::Synced) {
             let (key, Some(desired), Some(live)) = (&item.key, &item.desired, &item.live) else {
                 continue;
             };
             let drift = |wanted: &Value| {
                 let [mut wanted, mut live] = [wanted, live].map(compare::content);
-                let ignore = survey.options.ignore.as_ref();
+                let ignore = diff.options.ignore.as_ref();
                 let counts =
                     ignore.is_none_or(|edit| edit(key, &mut wanted) && edit(key, &mut live));
                 let mut patch = compare::lacking(&wanted, &live).filter(|_| counts)?;
@@ -212,9 +208,9 @@ impl Engine {
                 Some(it) if it.resource_version == *version && it.suspicion == suspicion => it,
                 _ => Comparison {
                     resource_version: version.clone(),
-                    drift: match survey.site.apply(key, desired, true).await {
+                    drift: match diff.site.apply(key, desired, true).await {
                         Ok(outcome) => outcome.and_then(|it| drift(&it)),
-                        Err(error) if error.may_pass() => return Err(error),
+                        Err(error) if error.is_transient() => return Err(error),
                         // Only a write that changes something is refused for what it changes.
                         Err(_) => Some(suspicion.clone()),
                     },
@@ -226,14 +222,14 @@ impl Engine {
             }
             comparisons.insert(key.clone(), comparison);
         }
-        self.remember(&survey.owner, |it| it.comparisons = comparisons);
+        self.remember(&diff.owner, |it| it.comparisons = comparisons);
         Ok(())
     }
 }
 
 /// A kind that the cluster does not serve yet takes its scope from its definition in the set.
 async fn placed(
-    site: &Site,
+    site: &ClusterClient,
     mut objects: Vec<Value>,
     options: &Options,
 ) -> Result<Vec<Value>, Error> {
