@@ -82,7 +82,7 @@ impl Hold {
             Self::Gates {
                 opens_at, recheck, ..
             } => {
-                let left = |at| now.duration_until(at).try_into().unwrap_or_default();
+                let left = |at| Duration::try_from(now.duration_until(at)).unwrap_or_default();
                 opens_at.map_or(*recheck, |at| left(at).min(*recheck))
             }
             Self::Stale(_) => POLL,

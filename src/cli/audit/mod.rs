@@ -101,7 +101,7 @@ impl Args {
                 &object,
                 snapshot.settings(),
             )?);
-            if exempt.contains(name) {
+            if snapshot.settings().is_exempt_namespace(name) {
                 warn(format!("{name} is exempt, so no rule applies in it"));
             }
             homes = snapshot.settings().policy_namespaces.clone();

@@ -36,7 +36,11 @@ pub async fn get(
         line: 0,
         object: serde_json::to_value(object)?,
     };
-    Ok(Some(Manifest::new(document, namespace)?))
+    Ok(Some(Manifest::new(
+        document,
+        namespace,
+        &tidegate_offline::Scopes::default(),
+    )?))
 }
 
 /// The stored form of each manifest that has one.

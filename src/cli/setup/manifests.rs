@@ -39,7 +39,7 @@ impl Args {
         values.image = self.image.unwrap_or(values.image);
         values.modules = self.enable.unwrap_or(values.modules);
         values.check()?;
-        let yaml = install::to_yaml(&install::manifests(&values))?;
+        let yaml = tidegate_api::documents::to_yaml(&install::manifests(&values))?;
         std::io::stdout().write_all(yaml.as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }

@@ -134,7 +134,7 @@ impl<'a, 'r> Hearing<'a, 'r> {
             bundle,
             snapshot,
             renders,
-            owner: owner,
+            owner,
             needs_objects: HashMap::new(),
             verdicts: HashMap::new(),
         }

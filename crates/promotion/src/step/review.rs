@@ -101,7 +101,7 @@ impl Run<'_> {
                 let warning = self
                     .hear_gates()
                     .await?
-                    .map(|it| format!(", but now {}", it.message));
+                    .map(|hold| format!(", but now {hold}"));
                 let message = format!("waiting for {}{}", request.url, warning.unwrap_or_default());
                 self.report(StepState::WaitingForMerge, "WaitingForMerge", &message);
             }

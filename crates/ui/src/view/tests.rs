@@ -7,8 +7,8 @@ use super::playground::{self, Trial};
 use super::*;
 use crate::estate::{Access, Source, Update};
 use crate::kind::Kind;
-use tidegate_offline::User;
 use tidegate_policy::Settings;
+use tidegate_policy::User;
 
 const FRIDAY: &str = "2027-01-08T12:00:00Z";
 const SATURDAY: &str = "2027-01-09T12:00:00Z";
@@ -264,7 +264,7 @@ fn the_playground_names_what_is_wrong_with_its_input() {
             gates: gates.into(),
             ..Trial::default()
         };
-        let caller = (&User::default(), &[][..]);
+        let caller = &User::default();
         let error = playground::judge(trial, &estate(&[]).snapshot, caller, time(FRIDAY));
         let error = format!("{:#}", error.unwrap_err());
         assert!(error.contains(reason), "{error}");
