@@ -15,3 +15,4 @@ mod serving;
 mod staging;
 mod support;
 mod ui;
+mod upgrade;

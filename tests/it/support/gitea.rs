@@ -1,6 +1,7 @@
 //! A real Gitea on loopback, shared by every test.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
@@ -30,13 +31,13 @@ pub struct Gitea {
 
 #[track_caller]
 pub fn shared() -> Option<&'static Gitea> {
-    static SHARED: LazyLock<Gitea> = LazyLock::new(Gitea::start);
+    static SHARED: LazyLock<Gitea> = LazyLock::new(|| Gitea::start(free_address()));
     have(&["git", "gitea"]).then(|| &*SHARED)
 }
 
 impl Gitea {
-    fn start() -> Self {
-        let (folder, address) = (scratch(), free_address());
+    pub fn start(address: SocketAddr) -> Self {
+        let folder = scratch();
         let (root, port) = (folder.path().display(), address.port());
         let settings = format!(
             "WORK_PATH = {root}\nI_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n\
@@ -125,7 +126,15 @@ impl Gitea {
 
     /// A new private repository whose branch `main` has one commit, of these paths and contents.
     pub fn repository(&'static self, stem: &str, files: &[(&str, &str)]) -> Repository {
-        let name = unique(stem);
+        let repository = self.empty_repository(unique(stem));
+        repository.write(files);
+        repository.push("Start");
+        repository.await_branch("main");
+        repository
+    }
+
+    /// A new private repository with exactly this name, and no commit.
+    pub fn empty_repository(&'static self, name: String) -> Repository {
         let wanted = json!({"name": name, "private": true, "default_branch": "main"});
         self.api(Method::POST, "user/repos", &wanted).unwrap();
         let url = format!("{}/{OWNER}/{name}.git", self.url);
@@ -137,12 +146,6 @@ impl Gitea {
         };
         repository.git(&["init", "--quiet", "--initial-branch=main"]);
         repository.git(&["remote", "add", "origin", &repository.url]);
-        repository.write(files);
-        repository.push("Start");
-        // Gitea learns of a push from a queue, and until then its API calls the repository empty.
-        eventually("the first push to register", || {
-            repository.api(Method::GET, "branches/main", &Value::Null)
-        });
         repository
     }
 }
@@ -159,6 +162,11 @@ impl Repository {
     /// Runs git in the clone, and returns what it printed.
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
+        self.git_with_input(args, "")
+    }
+
+    #[track_caller]
+    pub fn git_with_input(&self, args: &[&str], input: &str) -> String {
         let login = BASE64_STANDARD.encode(format!("{OWNER}:{}", self.gitea.token));
         let mut git = Command::new("git");
         git.current_dir(self.clone.path())
@@ -176,7 +184,15 @@ impl Repository {
                 format!("Authorization: Basic {login}"),
             )
             .args(["-c", "user.name=Test", "-c", "user.email=test@example.test"]);
-        git.args(args).run().ok().stdout.clone()
+        git.args(args).run_with_input(input).ok().stdout.clone()
+    }
+
+    /// Gitea learns of a push from a queue, and until then its API does not know the branch.
+    #[track_caller]
+    pub fn await_branch(&self, branch: &str) {
+        eventually("the push to register", || {
+            self.api(Method::GET, &format!("branches/{branch}"), &Value::Null)
+        });
     }
 
     /// The clone, brought up to date with the server's `main`.

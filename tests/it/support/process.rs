@@ -56,8 +56,10 @@ pub fn have(programs: &[&str]) -> bool {
 }
 
 /// The binary under test, cut off from the developer's own settings and clusters.
+/// `TEST_BINARY` names another than the checkout's, such as a released one.
 pub fn tidegate() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tidegate"));
+    let built = env!("CARGO_BIN_EXE_tidegate").into();
+    let mut command = Command::new(std::env::var_os("TEST_BINARY").unwrap_or(built));
     for (name, _) in std::env::vars_os() {
         if name.as_encoded_bytes().starts_with(b"TIDEGATE_") {
             command.env_remove(name);

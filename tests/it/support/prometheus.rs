@@ -23,12 +23,17 @@ pub struct Prometheus {
 impl Prometheus {
     /// Scrapes `targets` several times a second.
     pub fn scraping(targets: &[SocketAddr]) -> Option<Self> {
-        Self::start("http", targets, |_| json!({}))
+        Self::start("http", free_address(), targets, |_| json!({}))
+    }
+
+    /// Scrapes nothing, so it answers only queries such as `vector(1)`.
+    pub fn at(address: SocketAddr) -> Option<Self> {
+        Self::start("http", address, &[], |_| json!({}))
     }
 
     /// Serves TLS, and only to the user `reader` with [`PASSWORD`].
     pub fn guarded(authority: &Authority) -> Option<Self> {
-        Self::start("https", &[], |dir| {
+        Self::start("https", free_address(), &[], |dir| {
             authority.issue(dir);
             json!({
                 "tls_server_config": {"cert_file": "tls.crt", "key_file": "tls.key"},
@@ -39,13 +44,14 @@ impl Prometheus {
 
     fn start(
         scheme: &str,
+        address: SocketAddr,
         targets: &[SocketAddr],
         web: impl FnOnce(&Path) -> Value,
     ) -> Option<Self> {
         if !have(&["prometheus"]) {
             return None;
         }
-        let (dir, address) = (scratch(), free_address());
+        let dir = scratch();
         let config = json!({
             "global": {"scrape_interval": "500ms"},
             "scrape_configs": [{"job_name": "app", "static_configs": [{"targets": targets}]}],
@@ -67,7 +73,13 @@ impl Prometheus {
 
 /// Answers each request on loopback with the text that `reply` makes of its head, or else with 401.
 pub fn serve(reply: impl Fn(&str) -> Option<String> + Send + 'static) -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    serve_on(TcpListener::bind("127.0.0.1:0").unwrap(), reply)
+}
+
+pub fn serve_on(
+    listener: TcpListener,
+    reply: impl Fn(&str) -> Option<String> + Send + 'static,
+) -> SocketAddr {
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

@@ -1,6 +1,7 @@
 //! Real OCI registries on loopback, shared by every test.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
@@ -33,20 +34,20 @@ pub struct Registry {
 /// Speaks plain HTTP, and is open to all.
 #[track_caller]
 pub fn shared() -> Option<&'static Registry> {
-    static SHARED: LazyLock<Registry> = LazyLock::new(|| Registry::start(false));
+    static SHARED: LazyLock<Registry> = LazyLock::new(|| Registry::start(free_address(), false));
     have(&["docker-registry"]).then(|| &*SHARED)
 }
 
 /// Has a private authority and a password, which [`Registry::secret`] holds.
 #[track_caller]
 pub fn guarded() -> Option<&'static Registry> {
-    static GUARDED: LazyLock<Registry> = LazyLock::new(|| Registry::start(true));
+    static GUARDED: LazyLock<Registry> = LazyLock::new(|| Registry::start(free_address(), true));
     have(&["docker-registry"]).then(|| &*GUARDED)
 }
 
 impl Registry {
-    fn start(is_guarded: bool) -> Self {
-        let (folder, host, authority) = (scratch(), free_address().to_string(), Authority::new());
+    pub fn start(address: SocketAddr, is_guarded: bool) -> Self {
+        let (folder, host, authority) = (scratch(), address.to_string(), Authority::new());
         let file = |name: &str| folder.path().join(name);
         let mut settings = json!({
             "version": "0.1",
@@ -82,7 +83,10 @@ impl Registry {
 
     /// A new name, with no tags yet.
     pub fn image(&'static self, stem: &str) -> Image {
-        let path = unique(stem);
+        self.image_at(unique(stem))
+    }
+
+    pub fn image_at(&'static self, path: String) -> Image {
         Image {
             registry: self,
             name: format!("{}/{path}", self.host),
@@ -143,9 +147,14 @@ pub struct Image {
 impl Image {
     /// Points the tag at a tiny image that is new each time, and returns its digest.
     pub fn push(&self, tag: &str) -> String {
+        self.push_build(tag, &unique("build"))
+    }
+
+    /// As [`Self::push`], but the digest depends on `build` alone.
+    pub fn push_build(&self, tag: &str, build: &str) -> String {
         let layer = self.upload("application/vnd.oci.image.layer.v1.tar", &[0; 1024]);
         let config = json!({
-            "architecture": "amd64", "os": "linux", "author": unique("build"),
+            "architecture": "amd64", "os": "linux", "author": build,
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
         });
         let config = self.upload(

@@ -1,0 +1,6 @@
+defaultNamespace: store
+dependsOn: [{name: store-settings}]
+helm:
+  releaseName: ledger
+  values:
+    cluster: ${ .ClusterName }

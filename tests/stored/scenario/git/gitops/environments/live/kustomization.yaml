@@ -1,0 +1,2 @@
+namespace: live
+resources: [../../base]
