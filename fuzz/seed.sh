@@ -15,10 +15,10 @@ quoted() {
 # Writes each line of the input to its own file.
 seed() {
   local line count=0
-  mkdir -p "corpus/$1"
+  mkdir -p ".package/corpus/$1"
   while IFS= read -r line; do
     count=$((count + 1))
-    printf '%s' "$line" >"corpus/$1/seed-$count"
+    printf '%s' "$line" >".package/corpus/$1/seed-$count"
   done
 }
 

@@ -1,8 +1,9 @@
 //! Compiles and evaluates any text. The static checks must never change a result.
 #![no_main]
 
-use tidegate_fuzz::cel::{Arena, Compiler, Expect, Value};
-use tidegate_fuzz::{declarations, run};
+use tidegate_cel::{Arena, Compiler, Expect, Value};
+use tidegate_fuzz::run;
+use tidegate_policy::declarations;
 
 const OBJECT: &str = r#"{"a": {"b": [1, 2.5, "é"], "c": null}, "b": "10Mi", "c": true}"#;
 

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use tidegate_fuzz::cel::{Program, Value};
+use tidegate_cel::{Program, Value};
 use tidegate_fuzz::{compile, run};
 
 /// Each may fail, but must never be false.

@@ -1,8 +1,8 @@
 //! Reads any text as an image reference, and makes Kubernetes names of it.
 #![no_main]
 
-use tidegate_fuzz::api::names;
-use tidegate_fuzz::image;
+use tidegate_api::names;
+use tidegate_policy::release::image;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     assert!(text.ends_with(image::identity(text)));

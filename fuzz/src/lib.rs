@@ -1,20 +1,10 @@
-//! Tidegate's parsers, included by path since its crate is a binary only.
+//! What the fuzz targets share: compiling and running CEL as a gate would.
 
-#[path = "../../src/api"]
-pub mod api {
-    pub mod names;
-}
-#[path = "../../src/cel/mod.rs"]
-pub mod cel;
-#[path = "../../src/policy/declarations.rs"]
-pub mod declarations;
-#[path = "../../src/release/image.rs"]
-pub mod image;
-
-use crate::cel::{Arena, Budget, Compiler, EvalError, Expect, Host, Program, Value};
+use tidegate_cel::{Arena, Budget, Compiler, EvalError, Expect, Host, Program, Value};
+use tidegate_policy::declarations;
 
 /// A tenth of a gate's, for more runs in a second.
-const BUDGET: u64 = crate::cel::EXPRESSION_BUDGET / 10;
+const BUDGET: u64 = tidegate_cel::EXPRESSION_BUDGET / 10;
 
 /// Gives one value for every variable but `now`.
 struct Everywhere<'v>(Value<'v>);

@@ -2,6 +2,7 @@
 
 mod cert_manager;
 mod first_install;
+mod from_git;
 mod gitops;
 mod rights;
 mod running;
