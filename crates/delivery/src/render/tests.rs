@@ -42,13 +42,13 @@ fn release() -> HelmRelease {
     }
 }
 
-fn have(program: &str) -> bool {
-    let is_there = which::which(program).is_ok();
+/// Fails the test unless the program is on PATH, so that it cannot pass without running.
+#[track_caller]
+fn need(program: &str) {
     assert!(
-        is_there || std::env::var_os("CI").is_none(),
-        "CI lacks {program}"
+        which::which(program).is_ok(),
+        "this test needs {program}: run `make tools`, and add .tools/bin to PATH"
     );
-    is_there
 }
 
 async fn refusal(root: &Path, release: &HelmRelease) -> String {
@@ -103,9 +103,7 @@ async fn a_bad_plain_file_is_named() {
 
 #[tokio::test]
 async fn kustomize_builds_an_overlay() {
-    if !have("kustomize") {
-        return;
-    }
+    need("kustomize");
     let root = folder(&[
         ("base/a.yaml", &config_map("a")),
         ("base/kustomization.yaml", "resources: [a.yaml]"),
@@ -122,9 +120,7 @@ async fn kustomize_builds_an_overlay() {
 
 #[tokio::test]
 async fn helm_renders_a_chart_with_its_dependencies() {
-    if !have("helm") {
-        return;
-    }
+    need("helm");
     let main = config_map("{{ .Release.Name }}")
         + "  labels: {a: first, a: last}\ndata:\n  all: '{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} \
            {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has \"x.test/v1\" }}'\n  \
@@ -182,9 +178,7 @@ async fn helm_renders_a_chart_with_its_dependencies() {
 
 #[tokio::test]
 async fn a_helm_error_names_the_template_and_no_secret() {
-    if !have("helm") {
-        return;
-    }
+    need("helm");
     let root = folder(&[
         ("cart/Chart.yaml", CHART),
         (
@@ -206,9 +200,7 @@ async fn a_helm_error_names_the_template_and_no_secret() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_chart_cannot_take_the_controllers_memory() {
-    if !have("helm") {
-        return;
-    }
+    need("helm");
     let root = folder(&[
         ("cart/Chart.yaml", CHART),
         (
