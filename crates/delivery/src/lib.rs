@@ -7,6 +7,7 @@ pub mod engine;
 pub mod health;
 pub mod kustomize;
 pub mod render;
+pub mod revision;
 
 /// The memory that one run of Helm or Kustomize may hold.
 const MAX_RENDERER_MIB: u64 = 320;
