@@ -78,8 +78,8 @@ impl From<std::io::Error> for Fault {
 
 impl From<engine::Error> for Fault {
     fn from(error: engine::Error) -> Self {
-        if let engine::Error::Refused { message, .. } = &error
-            && message.contains(r#"is forbidden: User "system:serviceaccount:"#)
+        if let engine::Error::Refused { refusal, .. } = &error
+            && *refusal == engine::Refusal::ServiceAccountForbidden
         {
             let advice = "the App writes as that ServiceAccount, so bind a role to it";
             return Self::new(SYNC_FAILED, format_args!("{error}; {advice}"), false);

@@ -9,6 +9,7 @@ use tidegate_api::wardn::{
     UP_TO_DATE,
 };
 use tidegate_delivery::engine::{Scope, State};
+use tidegate_policy::Hold;
 
 const MAX_EARLIER_REQUESTS: usize = 20;
 const MAX_PREVIOUS_REVISIONS: usize = 10;
@@ -249,8 +250,8 @@ pub fn frozen() -> Outcome {
     Outcome::new(Phase::Skipped, "Frozen", "spec.freeze is on")
 }
 
-pub fn held(message: String) -> Outcome {
-    Outcome::new(Phase::Held, "HeldByGate", message)
+pub fn held(hold: &Hold) -> Outcome {
+    Outcome::new(Phase::Held, "HeldByGate", hold.to_string())
 }
 
 pub fn writing() -> Outcome {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::Resource;
 use kube::runtime::controller::Action;
+use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::Staging;
@@ -17,28 +17,32 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
 use tidegate_controller::frame::status::{self, Finding};
 use tidegate_controller::frame::{self, Kind};
-use tidegate_delivery::engine::{Cluster, Options, Owner, Planned, Scope, State, SyncRequest};
+use tidegate_delivery::engine::{Cluster, Options, Owner, Scope, State, SyncOutcome, SyncRequest};
 use tidegate_delivery::health::{self, Health};
+use tidegate_delivery::revision::HealthyRevisions;
+use tidegate_policy::User;
 
 /// The controller may not watch Secrets, so it sees a change in one only when it looks again.
 const RESYNC: Duration = Duration::from_secs(300);
 /// For a problem that someone can cure without touching anything that is watched.
 const RETRY: Duration = Duration::from_secs(10);
 
-/// The order of `parent`'s own objects. All but its data are deleted with it.
+/// The request for `parent`'s own objects. All but its data are deleted with it.
 pub fn own_order<K: Kind>(
     staging: &Staging,
     parent: &K,
     mut objects: Vec<Value>,
-    inventory: &[ObjectKey],
+    delivered: &Delivered,
 ) -> SyncRequest {
     for object in objects.iter_mut().filter(|it| !is_data(it)) {
         object["metadata"]["ownerReferences"] = json!(parent.controller_owner_ref(&()).as_slice());
     }
-    SyncRequest {
-        inventory: inventory.to_vec(),
-        ..staging.order(Owner::of(parent), objects)
-    }
+    let author = User::author_of(parent.annotations());
+    let mut request = staging.order(Owner::of(parent), author, objects);
+    request.inventory.clone_from(&delivered.inventory);
+    request.options.applied.clone_from(&delivered.synced_hash);
+    request.options.healthy_revisions = delivered.healthy_revisions.clone();
+    request
 }
 
 fn is_data(object: &Value) -> bool {
@@ -48,24 +52,25 @@ fn is_data(object: &Value) -> bool {
 /// What a pass leaves for the status.
 pub struct Delivered {
     pub inventory: Vec<ObjectKey>,
+    pub synced_hash: String,
+    pub healthy_revisions: HealthyRevisions,
     pub kept_claims: Vec<String>,
 }
 
 impl Staging {
-    pub fn order(&self, owner: Owner, objects: Vec<Value>) -> SyncRequest {
+    /// The controller writes the objects, and gates see `author` as their sender.
+    pub fn order(&self, owner: Owner, author: Option<User>, objects: Vec<Value>) -> SyncRequest {
         SyncRequest {
             cluster: Cluster {
                 client: self.context.client.clone(),
                 id: "controller".into(),
-                user: Some(tidegate_policy::User::new(
-                    self.context.settings.controller_user.clone(),
-                    Vec::new(),
-                )),
+                user: author,
                 is_remote: false,
             },
             options: Options {
                 namespace: owner.namespace.clone(),
                 confine: true,
+                stamp_user: true,
                 keep: Some(is_data),
                 ..Options::default()
             },
@@ -82,43 +87,39 @@ impl Staging {
         shared: Vec<SyncRequest>,
         delivered: &mut Delivered,
     ) -> Result<(), Problem> {
-        let (engine, mut surveys) = (&self.engine, Vec::new());
-        let own = engine.diff(own).await?;
+        let own = self.engine.diff(own).await?;
+        own.record_health(&delivered.synced_hash, &mut delivered.healthy_revisions);
         let kept = own.items.iter().filter(|it| it.state == State::Kept);
         let kept = kept.filter(|it| it.key.kind == "PersistentVolumeClaim");
         delivered.kept_claims = kept.map(|it| it.key.name.clone()).collect();
         let stored = std::mem::replace(&mut delivered.inventory, own.inventory());
-        for order in shared {
-            surveys.push(engine.diff(order).await?);
+        let mut shared_diffs = Vec::new();
+        for request in shared {
+            shared_diffs.push(self.engine.diff(request).await?);
         }
 
-        let clear = |diff| async move {
-            let scope = Scope {
-                prune: true,
-                heal: true,
-            };
-            match engine.plan(diff, scope).await? {
-                Planned::Nothing => Ok(None),
-                Planned::Held(hold) => Err(Problem::Held(hold)),
-                Planned::Ready(plan) => Ok(Some(plan)),
-            }
+        let scope = Scope {
+            prune: true,
+            heal: true,
         };
-        let (own_plan, mut plans) = (clear(&own).await?, Vec::new());
-        for diff in &surveys {
-            plans.extend(clear(diff).await?);
-        }
-        if let Some(plan) = &own_plan {
-            delivered.inventory = plan.inventory();
-            if delivered.inventory.iter().any(|it| !stored.contains(it)) {
-                return Err(Problem::Unrecorded);
+        let store_inventory = |inventory: Vec<ObjectKey>| {
+            if delivered.synced_hash != own.hash {
+                delivered.synced_hash.clear();
             }
+            let is_stored = inventory.iter().all(|key| stored.contains(key));
+            delivered.inventory = inventory;
+            std::future::ready(is_stored.then_some(()).ok_or(Problem::Unrecorded))
+        };
+        match self
+            .engine
+            .sync(&own, &shared_diffs, scope, store_inventory)
+            .await?
+        {
+            SyncOutcome::Held(hold) => return Err(Problem::Held(hold)),
+            SyncOutcome::Applied { inventory } => delivered.inventory = inventory,
+            SyncOutcome::Unchanged => {}
         }
-        for plan in plans {
-            engine.apply(plan).await?;
-        }
-        if let Some(plan) = own_plan {
-            delivered.inventory = engine.apply(plan).await?;
-        }
+        delivered.synced_hash = own.hash;
         Ok(())
     }
 

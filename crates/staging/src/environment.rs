@@ -22,6 +22,7 @@ use tidegate_api::kindling::{
 };
 use tidegate_controller::frame::status;
 use tidegate_delivery::engine::Owner;
+use tidegate_policy::User;
 
 pub async fn reconcile(
     environment: Arc<DevStagingEnvironment>,
@@ -34,11 +35,15 @@ pub async fn reconcile(
     let old = environment.status.clone().unwrap_or_default();
     let mut delivered = Delivered {
         inventory: old.inventory,
+        synced_hash: old.synced_hash,
+        healthy_revisions: old.healthy_revisions.into(),
         kept_claims: old.kept_claims.clone(),
     };
     let outcome = deliver(&environment, &staging, &neighbours, &mut delivered).await;
     let mut new = EnvironmentStatus {
         inventory: delivered.inventory,
+        synced_hash: delivered.synced_hash,
+        healthy_revisions: delivered.healthy_revisions.into(),
         // Until the removal is carried out, the dependency still runs.
         kept_claims: match outcome {
             Ok(()) => delivered.kept_claims,
@@ -85,12 +90,15 @@ async fn deliver(
         let link = link(environment, dependency, &others, staging).await?;
         if dependency.shared {
             let objects = link.instance.objects(&environment.name_any());
-            shared.push(staging.order(owner(environment, dependency), objects));
+            // It writes a shared instance only as its own spec describes it, so its author answers
+            // for the write, whoever else uses the instance.
+            let author = User::author_of(environment.annotations());
+            shared.push(staging.order(owner(environment, dependency), author, objects));
         }
         links.push(link);
     }
     let objects = app::objects(environment, &links, &staging.options.wait_image);
-    let own = own_order(staging, environment, objects, &delivered.inventory);
+    let own = own_order(staging, environment, objects, delivered);
     staging.deliver(own, shared, delivered).await
 }
 

@@ -22,6 +22,8 @@ pub async fn reconcile(pool: Arc<CIRunnerPool>, staging: Arc<Staging>) -> anyhow
     let old = pool.status.clone().unwrap_or_default();
     let mut delivered = Delivered {
         inventory: old.inventory,
+        synced_hash: old.synced_hash,
+        healthy_revisions: old.healthy_revisions.into(),
         kept_claims: Vec::new(),
     };
     let outcome = deliver(&pool, &staging, &mut delivered).await;
@@ -34,6 +36,8 @@ pub async fn reconcile(pool: Arc<CIRunnerPool>, staging: Arc<Staging>) -> anyhow
         ready_runners,
         runner_registered: ready_runners > 0,
         inventory: delivered.inventory,
+        synced_hash: delivered.synced_hash,
+        healthy_revisions: delivered.healthy_revisions.into(),
         observed_generation: pool.metadata.generation,
         conditions: old.conditions,
     };
@@ -53,7 +57,7 @@ async fn deliver(
 ) -> Result<(), Problem> {
     pool.check()?;
     let objects = runner::objects(pool, &staging.options);
-    let order = own_order(staging, pool, objects, &delivered.inventory);
+    let order = own_order(staging, pool, objects, delivered);
     staging.deliver(order, Vec::new(), delivered).await?;
     let (namespace, spec) = (pool.namespace().unwrap_or_default(), &pool.spec);
     let token = staging.secret_key(&namespace, &spec.token_secret_ref.name, spec.token_key());

@@ -148,6 +148,12 @@ pub struct EnvironmentStatus {
     /// The objects that belong to this environment alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<ObjectKey>,
+    /// The hash of the objects that were last delivered in full.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub synced_hash: String,
+    /// Digests of the last three sets of objects that ran healthy. Gates see a return to one as a rollback.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub healthy_revisions: Vec<String>,
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,

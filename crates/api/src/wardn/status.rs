@@ -38,6 +38,9 @@ pub struct AppStatus {
     /// The hash of the objects that were last delivered in full.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub synced_hash: String,
+    /// Digests of the last three sets of objects that ran healthy. Gates see a return to one as a rollback.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub healthy_revisions: Vec<String>,
     /// The hash that is approved and not delivered yet.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub approved_hash: String,

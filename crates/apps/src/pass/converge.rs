@@ -9,9 +9,12 @@ use crate::fault::{Fault, SYNC_FAILED};
 use crate::plan::{self, Facts, Outcome, Step};
 use crate::report::{self, Seen};
 use crate::{destination, diff, manifests};
+use tidegate_api::ObjectKey;
 use tidegate_api::wardn::{OperationKind, OperationState, Phase, SyncStatus};
 use tidegate_controller::frame;
-use tidegate_delivery::engine::{Adopt, Cluster, Diff, Item, Options, Planned, State, SyncRequest};
+use tidegate_delivery::engine::{
+    self, Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
+};
 
 /// Of all the lines of a status's diffs.
 const MAX_DIFF_BYTES: usize = 128 << 10;
@@ -24,6 +27,7 @@ impl Pass<'_> {
         let revision = Box::pin(self.aim(cluster)).await?;
         let mut diff = self.diff(&revision, cluster).await?;
         self.describe(&diff);
+        self.record_health(&diff);
         let end = Box::pin(self.act(&revision, &diff)).await;
         if self.status.sync_status == SyncStatus::Syncing {
             // Something was written.
@@ -36,6 +40,7 @@ impl Pass<'_> {
             }
             self.describe(&diff);
         }
+        self.record_health(&diff);
         self.show_differences(&diff).await;
         end
     }
@@ -52,6 +57,7 @@ impl Pass<'_> {
                 namespace: manifests::namespace(self.app).into(),
                 adopt: Adopt::Unclaimed,
                 applied: self.status.synced_hash.clone(),
+                healthy_revisions: self.status.healthy_revisions.clone().into(),
                 keep: Some(destination::is_never_pruned),
                 ..Options::default()
             },
@@ -65,6 +71,12 @@ impl Pass<'_> {
         self.status.inventory = diff.inventory();
         let seen = Vec::from_iter(diff.items.iter().map(Seen::from));
         report::describe(&mut self.status, &seen, frame::now());
+    }
+
+    fn record_health(&mut self, diff: &Diff) {
+        let mut revisions = std::mem::take(&mut self.status.healthy_revisions).into();
+        diff.record_health(&self.status.synced_hash, &mut revisions);
+        self.status.healthy_revisions = revisions.into();
     }
 
     async fn act(&mut self, revision: &str, diff: &Diff) -> anyhow::Result<Option<Outcome>> {
@@ -134,27 +146,41 @@ impl Pass<'_> {
     ) -> anyhow::Result<Option<Outcome>> {
         let (engine, hash) = (&self.module.engine, &diff.hash);
         let scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
-        match engine.plan(diff, scope).await.map_err(Fault::from)? {
-            Planned::Held(hold) => {
+        let sync = engine.sync(diff, &[], scope, |inventory| {
+            self.begin_writing(operation.clone(), hash, inventory)
+        });
+        let outcome = sync.await;
+        match outcome.map_err(|error| match error.downcast::<engine::Error>() {
+            Ok(error) => Fault::from(error).into(),
+            Err(error) => error,
+        })? {
+            SyncOutcome::Held(hold) => {
                 self.wait = self.wait.min(hold.wait(jiff::Timestamp::now()));
-                return Ok(Some(self.mark(operation, plan::held(hold.to_string()))));
+                return Ok(Some(self.mark(operation, plan::held(&hold))));
             }
-            Planned::Ready(writes) => {
-                // From here on the cluster holds neither the old content nor the new one whole.
-                if self.status.synced_hash != *hash {
-                    self.status.synced_hash.clear();
-                }
-                self.status.inventory = writes.inventory();
-                report::syncing(&mut self.status, self.app.metadata.generation, frame::now());
-                self.mark(operation.clone(), plan::writing());
-                self.store().await?;
-                self.status.inventory = engine.apply(writes).await.map_err(Fault::from)?;
-            }
-            Planned::Nothing => {}
+            SyncOutcome::Applied { inventory } => self.status.inventory = inventory,
+            SyncOutcome::Unchanged => {}
         }
         plan::settle(&mut self.status, &operation.revision, hash);
         self.finish(operation);
         Ok(None)
+    }
+
+    /// Stores that `operation` is about to write, and what may exist while it does.
+    async fn begin_writing(
+        &mut self,
+        operation: OperationState,
+        hash: &str,
+        inventory: Vec<ObjectKey>,
+    ) -> anyhow::Result<()> {
+        // From here on the cluster holds neither the old content nor the new one whole.
+        if self.status.synced_hash != hash {
+            self.status.synced_hash.clear();
+        }
+        self.status.inventory = inventory;
+        report::syncing(&mut self.status, self.app.metadata.generation, frame::now());
+        self.mark(operation, plan::writing());
+        self.store().await
     }
 
     fn mark(&mut self, operation: OperationState, outcome: Outcome) -> Outcome {

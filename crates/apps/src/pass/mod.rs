@@ -136,6 +136,7 @@ impl Pass<'_> {
         status.cluster.clone_from(cluster);
         status.synced_hash.clear();
         status.approved_hash.clear();
+        status.healthy_revisions.clear();
         let left = std::mem::take(&mut status.inventory);
         if !left.is_empty() {
             let left = report::listed(left.iter().map(ToString::to_string));

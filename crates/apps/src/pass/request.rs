@@ -6,7 +6,7 @@ use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
 use tidegate_controller::frame;
-use tidegate_delivery::engine::{Cluster, Planned, State};
+use tidegate_delivery::engine::{Cluster, DryRun, State};
 
 impl Pass<'_> {
     /// Carries out a request that delivers nothing: a restart or a dry run.
@@ -61,10 +61,10 @@ impl Pass<'_> {
             Some(format!("{verb} {}", item.key))
         });
         let changes = report::listed(changes);
-        Ok(match self.module.engine.plan(&diff, scope).await? {
-            Planned::Nothing => plan::up_to_date(),
-            Planned::Held(hold) => plan::held(hold.to_string()),
-            Planned::Ready(_) => rehearsed(format!("{revision} would {changes}")),
+        Ok(match self.module.engine.dry_run(&diff, scope).await? {
+            DryRun::Unchanged => plan::up_to_date(),
+            DryRun::Held(hold) => plan::held(&hold),
+            DryRun::Allowed => rehearsed(format!("{revision} would {changes}")),
         })
     }
 

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::cluster_client::ClusterClient;
 use super::diff::unserved;
-use super::{Adopt, Cluster, Diff, Engine, Error, Owner, Plan, State, all, compare, prepare};
+use super::plan::Plan;
+use super::{Adopt, Cluster, Diff, Engine, Error, Owner, State, all, compare, prepare};
 use tidegate_api::{ObjectKey, keys};
 
 /// How often, and how long apart, to look for a kind whose definition was just applied.
@@ -16,7 +17,7 @@ const KIND_PAUSE: Duration = Duration::from_millis(250);
 
 impl Engine {
     /// Applies in order and gives the new inventory. It prunes only once every write has gone in.
-    pub async fn apply(&self, plan: Plan<'_>) -> Result<Vec<ObjectKey>, Error> {
+    pub(super) async fn apply(&self, plan: Plan<'_>) -> Result<Vec<ObjectKey>, Error> {
         let diff = plan.diff;
         for (item, is_replaced) in plan.writes {
             if let Some(live) = item.live.as_ref().filter(|_| is_replaced) {

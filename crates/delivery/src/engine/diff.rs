@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::cluster_client::ClusterClient;
 use super::compare::{self, annotation};
 use super::{Adopt, Cluster, Engine, Error, Options, Owner, SyncRequest, all, prepare};
+use crate::revision::Digests;
 use tidegate_api::{ObjectKey, keys};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +40,7 @@ pub struct Diff {
     pub hash: String,
     /// The set in the order in which it is applied, then what has left it.
     pub items: Vec<Item>,
+    pub(super) digests: Digests,
     pub(super) owner: Owner,
     pub(super) cluster: Cluster,
     pub(super) options: Options,
@@ -78,7 +80,14 @@ impl Engine {
             options,
         } = order;
         let site = self.site(&cluster);
-        let (hash, desired) = prepare::seal(placed(&site, objects, &options).await?, &owner)?;
+        let (digests, mut desired) =
+            prepare::seal(placed(&site, objects, &options).await?, &owner)?;
+        let hash = digests.hash().to_owned();
+        if options.stamp_user {
+            for (_, object) in &mut desired {
+                prepare::stamp_user(object, cluster.user.as_ref());
+            }
+        }
         let wanted: HashSet<_> = desired.iter().map(|(key, _)| key.identity()).collect();
         let left = inventory
             .iter()
@@ -157,6 +166,7 @@ impl Engine {
         let mut diff = Diff {
             hash,
             items,
+            digests,
             owner,
             cluster,
             options,
@@ -210,8 +220,9 @@ impl Engine {
                     resource_version: version.clone(),
                     drift: match diff.site.apply(key, desired, true).await {
                         Ok(outcome) => outcome.and_then(|it| drift(&it)),
+                        // Only a write that changes something is held or refused for it.
+                        Err(Error::Held(_)) => Some(suspicion.clone()),
                         Err(error) if error.is_transient() => return Err(error),
-                        // Only a write that changes something is refused for what it changes.
                         Err(_) => Some(suspicion.clone()),
                     },
                     suspicion,

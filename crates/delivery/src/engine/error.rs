@@ -1,5 +1,6 @@
 //! Why a delivery stopped, in words that may go in a status.
 
+use super::refusal::Refusal;
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::program::one_line;
 use tidegate_policy::Hold;
@@ -16,6 +17,7 @@ pub enum Error {
     Refused {
         subject: String,
         code: u16,
+        refusal: Refusal,
         message: String,
     },
     /// Our admission refused the write at a gate.
@@ -55,6 +57,7 @@ impl Error {
             kube::Error::Api(status) => Self::Refused {
                 subject: one_line(&subject.to_string()),
                 code: status.code,
+                refusal: Refusal::of(&status),
                 message: one_line(&status.message),
             },
             other => Self::Unreachable(one_line(&other.to_string())),

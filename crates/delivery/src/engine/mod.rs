@@ -1,7 +1,7 @@
 //! Brings a cluster to a set of objects, if the gates allow.
 //!
-//! A front end renders the set, then calls [`Engine::survey`], [`Engine::clear`] and
-//! [`Engine::apply`]. Only the last one writes. The front end keeps the inventory, which is the
+//! A front end renders the set, then calls [`Engine::diff`], which only reads, and
+//! [`Engine::sync`]. The front end keeps the inventory, which is the
 //! list of what may have been written and so of what may be pruned.
 
 mod apply;
@@ -14,6 +14,9 @@ mod inspect;
 mod owned;
 mod plan;
 mod prepare;
+mod refusal;
+mod rollback;
+mod sync;
 mod watch;
 
 use std::collections::HashMap;
@@ -28,8 +31,11 @@ use serde_json::Value;
 pub use compare::conceal;
 pub use diff::{Diff, Item, State};
 pub use error::Error;
-pub use plan::{Plan, Planned, Scope};
+pub use plan::Scope;
+pub use refusal::Refusal;
+pub use sync::{DryRun, SyncOutcome};
 
+use crate::revision::HealthyRevisions;
 use cluster_client::ClusterClient;
 use tidegate_api::ObjectKey;
 use tidegate_policy::User;
@@ -109,6 +115,11 @@ pub struct Options {
     /// The hash of the set that was last applied whole. With that set again, an object whose marks
     /// differ has drifted, as after `kubectl rollout undo`.
     pub applied: String,
+    /// The owner's earlier sets. Gates see a return to one of them as a rollback.
+    pub healthy_revisions: HealthyRevisions,
+    /// Names the cluster's `user` on each object that is written, for a client that writes as the
+    /// controller. Admission then judges the write as that user's.
+    pub stamp_user: bool,
     /// Deletes and creates again an object whose update is refused as immutable.
     pub replace: bool,
     /// Picks the objects that are never deleted.

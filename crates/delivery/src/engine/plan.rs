@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Diff, Engine, Error, Item, State, all, compare, prepare};
+use super::{Diff, Engine, Error, Item, Owner, Refusal, State, all, compare, prepare};
 use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
@@ -26,25 +26,18 @@ pub struct Scope {
     pub heal: bool,
 }
 
-pub enum Planned<'s> {
+pub(super) enum Planned<'s> {
     Nothing,
     Held(Hold),
     Ready(Plan<'s>),
 }
 
 /// Writes that the API server would take and the gates allow.
-pub struct Plan<'s> {
+pub(super) struct Plan<'s> {
     pub(super) diff: &'s Diff,
     /// Each with whether it has to be deleted first.
     pub(super) writes: Vec<(&'s Item, bool)>,
     pub(super) prunes: Vec<&'s Item>,
-}
-
-impl Plan<'_> {
-    /// All that may exist at any moment of the apply. Store it first, so a kill loses nothing.
-    pub fn inventory(&self) -> Vec<ObjectKey> {
-        self.diff.keys(|_| true)
-    }
 }
 
 /// What a dry run made of one write.
@@ -57,8 +50,14 @@ enum DryRunResult {
 }
 
 impl Engine {
-    pub async fn plan<'s>(&self, diff: &'s Diff, scope: Scope) -> Result<Planned<'s>, Error> {
-        self.remember(&diff.owner, |it| it.held = None);
+    /// If gates hold the plan, `waiting` is woken when their answer changes.
+    pub(super) async fn plan<'s>(
+        &self,
+        diff: &'s Diff,
+        scope: Scope,
+        waiting: &Owner,
+    ) -> Result<Planned<'s>, Error> {
+        self.remember(waiting, |it| it.held = None);
         let is_written = |item: &&Item| match item.state {
             State::New | State::Changed => true,
             State::Deleted | State::Drifted(_) => scope.heal,
@@ -95,7 +94,7 @@ impl Engine {
         let mut hold = None;
         if let Some(snapshots) = &self.0.snapshots {
             let delivery = delivery(&plan, outcomes, &others).await?;
-            hold = self.ask_gates(snapshots, &diff.owner, delivery).await?;
+            hold = self.ask_gates(snapshots, waiting, delivery).await?;
         }
         Ok(hold.or(denial).map_or(Planned::Ready(plan), Planned::Held))
     }
@@ -108,14 +107,12 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
         Err(Error::Held(hold)) => return Ok(DryRunResult::Denied(hold)),
         Err(error) => error,
     };
-    let Error::Refused { code, message, .. } = &error else {
+    let Error::Refused { refusal, .. } = &error else {
         return Err(error);
     };
     let provides = |it: &&Item| {
-        let is_missed = it.live.is_none()
-            && matches!(code, 403 | 404)
-            && (message.contains(&format!("{:?} not found", it.key.name))
-                || message.contains(&format!("with name {} was found", it.key.name)));
+        let is_missed =
+            it.live.is_none() && matches!(refusal, Refusal::Missing(name) if *name == it.key.name);
         is_missed
             || it
                 .desired
@@ -127,17 +124,9 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
         && item.live.as_ref().is_some_and(|live| {
             compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, diff.options.keep)
         });
-    let is_immutable = [
-        "immutable",
-        "updates to statefulset spec",
-        "pod updates may not",
-        "cannot change roleRef",
-    ]
-    .iter()
-    .any(|it| message.contains(it));
     if earlier.iter().any(provides) {
         Ok(DryRunResult::Later)
-    } else if may_replace && *code == 422 && is_immutable {
+    } else if may_replace && *refusal == Refusal::Immutable {
         Ok(DryRunResult::Replaced)
     } else {
         Err(error)
@@ -199,6 +188,8 @@ async fn delivery(
             );
         }
     }
+    let written = plan.writes.iter().map(|(item, _)| *item);
+    let changed = Vec::from_iter(written.chain(plan.prunes.iter().copied()));
     Ok(Delivery {
         owner: ObjectKey {
             api_version: "v1".into(),
@@ -223,6 +214,6 @@ async fn delivery(
                 .cloned()
                 .collect(),
         }),
-        restores_earlier_set: false,
+        restores_earlier_set: plan.diff.restores_earlier_set(&changed),
     })
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Error, Options, Owner};
+use crate::revision::Digests;
 use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, keys};
+use tidegate_policy::User;
 
 /// An inventory of this many still fits in a status.
 const MAX_OBJECTS: usize = 5000;
@@ -153,12 +154,12 @@ pub fn place(object: &mut Value, is_namespaced: bool, options: &Options) -> Resu
     Ok(())
 }
 
-/// The placed objects in the order in which to apply them, each marked as the owner's, and a hash
-/// of them all.
+/// The placed objects in the order in which to apply them, each marked as the owner's, and their
+/// digests, which leave those marks out.
 pub fn seal(
     objects: Vec<Value>,
     owner: &Owner,
-) -> Result<(String, Vec<(ObjectKey, Value)>), Error> {
+) -> Result<(Digests, Vec<(ObjectKey, Value)>), Error> {
     let mut keyed: Vec<_> = objects
         .into_iter()
         .map(|it| (ObjectKey::of(&it), it))
@@ -168,22 +169,26 @@ pub fn seal(
     if let Some((key, _)) = keyed.iter().find(|(key, _)| !seen.insert(key.identity())) {
         return Err(Error::Invalid(format!("{key} appears twice")));
     }
-    let mut whole = Sha256::new();
-    for (_, object) in &mut keyed {
-        object.sort_all_objects();
-        let digest = Sha256::digest(object.to_string());
-        whole.update(digest);
+    let digests = Digests::of(keyed.iter().map(|(_, object)| object));
+    for (key, object) in &mut keyed {
         let marks = json!({"metadata": {
             "labels": {keys::DELIVERED: "true"},
             "annotations": {
                 keys::OWNER: owner.to_string(),
-                keys::CONTENT_HASH: hex::encode(digest),
+                keys::CONTENT_HASH: digests.manifest_hash(key),
             },
         }});
         json_patch::merge(object, &marks);
     }
     keyed.sort_by_cached_key(|(key, _)| rank(key));
-    Ok((format!("sha256:{}", hex::encode(whole.finalize())), keyed))
+    Ok((digests, keyed))
+}
+
+/// Names `user` as the author of a sealed object. Admission trusts the annotation, so whatever the
+/// manifest says there is replaced, or removed if there is no user.
+pub fn stamp_user(object: &mut Value, user: Option<&User>) {
+    let stamp = json!({"metadata": {"annotations": {keys::CHANGED_BY: user.map(User::stamp)}}});
+    json_patch::merge(object, &stamp);
 }
 
 #[cfg(test)]
@@ -194,14 +199,17 @@ mod tests {
         json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
     }
 
-    fn sealed(objects: Vec<Value>) -> Result<(String, Vec<String>), String> {
+    fn sealed(objects: Vec<Value>) -> Result<(String, Vec<String>), Error> {
         let owner = Owner {
             kind: "App",
             namespace: "shop".into(),
             name: "cart".into(),
         };
-        let (hash, keyed) = seal(objects, &owner).map_err(|it| it.to_string())?;
-        Ok((hash, keyed.into_iter().map(|(key, _)| key.kind).collect()))
+        let (digests, keyed) = seal(objects, &owner)?;
+        Ok((
+            digests.hash().into(),
+            keyed.into_iter().map(|(key, _)| key.kind).collect(),
+        ))
     }
 
     #[test]
@@ -215,7 +223,21 @@ mod tests {
         objects[0]["spec"] = json!(1);
         assert_ne!(sealed(objects.clone()).unwrap().0, forward.0);
         objects.push(object("Secret", "a"));
-        assert_eq!(sealed(objects).unwrap_err(), "Secret a appears twice");
+        assert_eq!(
+            sealed(objects).unwrap_err().to_string(),
+            "Secret a appears twice"
+        );
+    }
+
+    #[test]
+    fn a_manifest_cannot_name_its_own_author() {
+        let ana = User::new("ana".into(), Vec::new());
+        for user in [Some(&ana), None] {
+            let mut forged = json!({"metadata": {"annotations": {keys::CHANGED_BY: "admin"}}});
+            stamp_user(&mut forged, user);
+            let stamp = forged["metadata"]["annotations"][keys::CHANGED_BY].as_str();
+            assert_eq!(stamp, user.map(User::stamp).as_deref());
+        }
     }
 
     #[test]

@@ -22,7 +22,7 @@ use tidegate_api::{ObjectKey, keys, names};
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_clients::program::one_line;
 use tidegate_delivery::engine::{
-    self, Adopt, Diff, Owner, Plan, Planned, Scope, State, SyncRequest,
+    self, Adopt, Diff, DryRun, Owner, Scope, State, SyncOutcome, SyncRequest,
 };
 
 /// Used by a deployment that names no ServiceAccount, if it exists.
@@ -104,10 +104,10 @@ impl<'a> Deployer<'a> {
                     true => Adopt::Claimed,
                     false => Adopt::Nothing,
                 },
-                applied: String::new(),
                 replace: self.options.helm.force,
                 keep: self.keep(),
                 ignore: Some(Leniency::new(self.options).into_edit()),
+                ..engine::Options::default()
             },
         }
     }
@@ -117,12 +117,21 @@ impl<'a> Deployer<'a> {
         (!self.options.delete_crd_resources).then_some(is_definition)
     }
 
-    /// `None` when there is nothing to write. Closed gates are the error [`Held`].
-    pub async fn plan<'s>(&self, diff: &'s Diff) -> anyhow::Result<Option<Plan<'s>>> {
-        match self.agent.engine.plan(diff, EVERYTHING).await? {
-            Planned::Nothing => Ok(None),
-            Planned::Held(hold) => Err(Held(hold).into()),
-            Planned::Ready(plan) => Ok(Some(plan)),
+    /// Applies `diff`, and gives the new inventory. Closed gates are the error [`Held`].
+    pub async fn sync<Stored: Future<Output = anyhow::Result<()>>>(
+        &self,
+        diff: &Diff,
+        store_inventory: impl FnOnce(Vec<ObjectKey>) -> Stored,
+    ) -> anyhow::Result<Vec<ObjectKey>> {
+        match self
+            .agent
+            .engine
+            .sync(diff, &[], EVERYTHING, store_inventory)
+            .await?
+        {
+            SyncOutcome::Unchanged => Ok(diff.inventory()),
+            SyncOutcome::Held(hold) => Err(Held(hold).into()),
+            SyncOutcome::Applied { inventory } => Ok(inventory),
         }
     }
 
@@ -179,16 +188,14 @@ impl<'a> Deployer<'a> {
             let diff = engine
                 .diff(self.order(objects.clone(), &record.inventory))
                 .await?;
-            inventory = match self.plan(&diff).await? {
-                None => diff.inventory(),
-                Some(plan) => {
-                    let touched = plan.inventory();
-                    self.amend(record, |it| (it.inventory, it.release) = (touched, None))
-                        .await?;
-                    pending.has_begun = true;
-                    engine.apply(plan).await?
-                }
+            let (record, has_begun) = (&mut *record, &mut pending.has_begun);
+            let store = |touched| async move {
+                self.amend(record, |it| (it.inventory, it.release) = (touched, None))
+                    .await?;
+                *has_begun = true;
+                Ok(())
             };
+            inventory = self.sync(&diff, store).await?;
         }
         let after = hooks::due(&pending.hooks, &format!("post-{phase}"));
         hooks::run(self, &after, record).await?;
@@ -201,9 +208,11 @@ impl<'a> Deployer<'a> {
 
     async fn dry_run(&self, objects: &[Value], record: &Record) -> anyhow::Result<()> {
         let order = self.order(objects.to_vec(), &record.inventory);
-        self.plan(&self.agent.engine.diff(order).await?)
-            .await
-            .map(drop)
+        let diff = self.agent.engine.diff(order).await?;
+        match self.agent.engine.dry_run(&diff, EVERYTHING).await? {
+            DryRun::Held(hold) => Err(Held(hold).into()),
+            DryRun::Unchanged | DryRun::Allowed => Ok(()),
+        }
     }
 
     /// Creates the deployment's namespace if it is missing, or gives what to apply to the one that
@@ -294,9 +303,7 @@ impl<'a> Deployer<'a> {
                 self.prepare_namespace(&mut release.objects.clone(), self.options)
                     .await?;
             }
-            if let Some(plan) = self.plan(&found).await? {
-                self.agent.engine.apply(plan).await?;
-            }
+            self.sync(&found, |_| async { Ok(()) }).await?;
             anyhow::Ok(())
         };
         if let Err(error) = correction.await {

@@ -128,15 +128,14 @@ async fn run_one(
         }
         found = diff().await?;
     }
-    if let Some(plan) = deployer.plan(&found).await? {
-        let note = |record: &mut Record| {
-            record.release = None;
-            record.hooks.retain(|it| *it != key[0]);
-            record.hooks.extend(key.clone());
-        };
-        deployer.amend(record, note).await?;
-        engine.apply(plan).await?;
-    }
+    let note = |record: &mut Record| {
+        record.release = None;
+        record.hooks.retain(|it| *it != key[0]);
+        record.hooks.extend(key.clone());
+    };
+    deployer
+        .sync(&found, |_| deployer.amend(record, note))
+        .await?;
     *written = Some(key[0].clone());
     while runs(hook) && !has_ended(live().await?.as_ref())? {
         sleep(POLL).await;

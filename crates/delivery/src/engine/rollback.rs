@@ -1,0 +1,41 @@
+//! Keeps an owner's record of healthy sets, and reads it for a plan. No I/O.
+
+use super::{Diff, Item, State};
+use crate::health::{self, Health};
+use crate::revision::HealthyRevisions;
+
+impl Diff {
+    /// Notes in `revisions` how the set with the hash `applied` runs, as far as this diff shows.
+    /// An object that someone else has changed says nothing of its manifest.
+    pub fn record_health(&self, applied: &str, revisions: &mut HealthyRevisions) {
+        let health = |item: &Item| item.live.as_ref().map(health::of);
+        let has_failed = |item: &Item| {
+            matches!(item.state, State::Synced | State::Changed)
+                && matches!(health(item), Some(Health::Degraded(_)))
+        };
+        let runs = |item: &Item| {
+            item.state == State::Synced
+                && matches!(health(item), Some(Health::Healthy | Health::Suspended(_)))
+        };
+        let desired = || self.items.iter().filter(|item| item.desired.is_some());
+        if desired().any(has_failed) {
+            revisions.record_failed(applied);
+        } else if self.hash == applied && desired().all(runs) {
+            revisions.record_healthy(self.digests.revision());
+        }
+    }
+
+    /// Whether writing or removing `changed` returns to a set that ran healthy.
+    pub(super) fn restores_earlier_set(&self, changed: &[&Item]) -> bool {
+        let applied = &self.options.applied;
+        let only_heals = |item: &&Item| match item.state {
+            State::Drifted(_) => true,
+            // What an interrupted apply did not reach reads as deleted too.
+            State::Deleted => !applied.is_empty(),
+            _ => false,
+        };
+        let keys = changed.iter().map(|item| &item.key);
+        !changed.iter().all(only_heals)
+            && (self.options.healthy_revisions).restores(applied, &self.digests, keys)
+    }
+}
