@@ -12,7 +12,7 @@ use tidegate_api::wardn::{AppStatus, HealthStatus, READY, ResourceStatus, SYNC_E
 use tidegate_api::{ObjectKey, keys};
 use tidegate_controller::frame::status::{Finding, set_condition};
 use tidegate_delivery::engine::{Item, State};
-use tidegate_delivery::health::{self, Health};
+use tidegate_health::{self as health, Health};
 
 /// For this long after a delivery, a workload that has had no pod yet counts as starting.
 const START_TIME: SignedDuration = SignedDuration::from_mins(5);

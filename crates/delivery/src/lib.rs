@@ -1,10 +1,9 @@
 //! What the modules that deliver software share: editing, rendering and applying
-//! manifests, and health.
+//! manifests.
 
 pub mod chart;
 pub mod edit;
 pub mod engine;
-pub mod health;
 pub mod kustomize;
 pub mod render;
 pub mod revision;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::world::{Key, Kind};
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::*;
+use tidegate_health::{Health, Pause, WorkloadStatus};
 
 /// Holds a Job's time to live until its result has been recorded.
 pub const KEEP_SECONDS: &str = "tidegate.io/ttl-seconds-after-finished";
@@ -167,53 +168,30 @@ pub struct Set {
     pub revision: Option<u64>,
     /// What [`Pod::template`] is for a pod of the newest template.
     pub template: String,
-    /// Whether the newest template is fully available.
+    /// Whether the newest template is healthy on every pod that is meant to have it.
     pub is_deployed: bool,
 }
 
 impl Set {
     fn of(kind: Kind, json: &Value) -> Self {
         let (metadata, status) = (&json["metadata"], &json["status"]);
-        let annotation = |key: &str| &metadata["annotations"][key];
-        // Annotations are text, and so is a Rollout's observedGeneration.
-        let number = |value: &Value| value.as_i64().or_else(|| value.as_str()?.parse().ok());
-        let count = |field: &str| number(&status[field]).unwrap_or(0);
-        let replicas = number(&json["spec"]["replicas"]).unwrap_or(1);
-        let (template, is_available) = match kind {
-            Kind::ReplicaSet => {
-                // Halfway through a rollout, spec.replicas is only a part of what is wanted.
-                let wanted = number(annotation("deployment.kubernetes.io/desired-replicas"));
-                (
-                    &Value::Null,
-                    count("availableReplicas") >= wanted.unwrap_or(replicas),
-                )
-            }
-            Kind::StatefulSet => {
-                let held_back =
-                    number(&json["spec"]["updateStrategy"]["rollingUpdate"]["partition"]);
-                let updated = count("updatedReplicas") >= replicas - held_back.unwrap_or(0);
-                (
-                    &status["updateRevision"],
-                    updated && count("availableReplicas") >= replicas,
-                )
-            }
-            Kind::DaemonSet => (
-                annotation("deprecated.daemonset.template.generation"),
-                count("updatedNumberScheduled").min(count("numberReady"))
-                    >= count("desiredNumberScheduled"),
-            ),
-            _ => (
-                &Value::Null,
-                status["phase"] == "Healthy" && count("replicas") == count("updatedReplicas"),
-            ),
+        let template = match kind {
+            Kind::StatefulSet => &status["updateRevision"],
+            Kind::DaemonSet => &metadata["annotations"]["deprecated.daemonset.template.generation"],
+            _ => &Value::Null,
+        };
+        let resource = kind.resource();
+        let is_deployed = |status: WorkloadStatus| {
+            status.health == Health::Healthy
+                || matches!(status.pause, Some(Pause::ScaledToZero | Pause::Partition))
         };
         Self {
             uid: text(&metadata["uid"]),
             owner: pod::owner(json),
             revision: pod::revision(json),
             template: text(template),
-            is_deployed: is_available
-                && count("observedGeneration") >= number(&metadata["generation"]).unwrap_or(0),
+            is_deployed: WorkloadStatus::of(&resource.group, &resource.kind, json)
+                .is_some_and(is_deployed),
         }
     }
 }

@@ -18,8 +18,8 @@ use tidegate_clients::login;
 use tidegate_controller::frame::status::{self, Finding};
 use tidegate_controller::frame::{self, Kind};
 use tidegate_delivery::engine::{Cluster, Options, Owner, Scope, State, SyncOutcome, SyncRequest};
-use tidegate_delivery::health::{self, Health};
 use tidegate_delivery::revision::HealthyRevisions;
+use tidegate_health::{self as health, Health};
 use tidegate_policy::User;
 
 /// The controller may not watch Secrets, so it sees a change in one only when it looks again.

@@ -4,7 +4,6 @@
 //! tracker as its own watch shows it, and read again only when there is something to write.
 
 mod apply;
-mod health;
 mod observe;
 mod plan;
 mod revisions;
@@ -30,8 +29,7 @@ use self::observe::Member;
 use self::tracker::{Key, Tracker, Work};
 use super::frame::{self, Backoff, Context, watch};
 use tidegate_api::tidegate::ReleaseHistory;
-use tidegate_cel::{Arena, Value};
-use tidegate_policy::release::{Workload, WorkloadKind};
+use tidegate_policy::release::WorkloadKind;
 
 const CONCURRENT_WRITES: usize = 8;
 const WRITE_LIMIT: Duration = Duration::from_secs(60);
@@ -263,8 +261,8 @@ fn workloads(
 fn summary(kind: WorkloadKind, mut object: DynamicObject) -> Option<(Key, Member)> {
     let namespace = object.namespace()?;
     object.metadata.managed_fields = None;
-    let (json, arena) = (serde_json::to_value(object).ok()?, Arena::new());
-    let (workload, member) = observe::member(Workload::new(kind, Value::from_json(&json, &arena)))?;
+    let json = serde_json::to_value(object).ok()?;
+    let (workload, member) = observe::member(kind, &json)?;
     Some((
         Key {
             namespace,

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::health::{self, Counts, Health, number, time};
 use super::plan::{Observation, Shape, Template};
 use tidegate_api::tidegate::{HISTORY_LENGTH, WorkloadRef};
 use tidegate_api::{keptn, keys};
+use tidegate_cel::{Arena, Value};
+use tidegate_health::{RunState, WorkloadStatus};
 use tidegate_policy::release::{Workload, WorkloadKind, annotation, label, text};
 
 /// One live object's part in a history.
@@ -32,9 +33,11 @@ enum Role {
     Pod,
 }
 
-/// Whose history `workload` belongs to, and what it adds. `None` if it adds nothing.
-pub fn member(workload: Workload) -> Option<(WorkloadRef, Member)> {
+/// Whose history the workload `json` belongs to, and what it adds. `None` if it adds nothing.
+pub fn member(kind: WorkloadKind, json: &serde_json::Value) -> Option<(WorkloadRef, Member)> {
     use WorkloadKind as Kind;
+    let arena = Arena::new();
+    let workload = Workload::new(kind, Value::from_json(json, &arena));
     let (object, metadata) = (workload.object, workload.object.get("metadata"));
     if !metadata.get("deletionTimestamp").is_null() {
         return None;
@@ -65,14 +68,15 @@ pub fn member(workload: Workload) -> Option<(WorkloadRef, Member)> {
     };
     let created = time(metadata.get("creationTimestamp"))?;
     let is_original = generation == Some(1) || role == Role::Job;
+    let status = WorkloadStatus::of(kind.group(), kind.name(), json)?;
     let member = Member {
         role,
         app: workload.app().to_owned(),
         created,
         template: Template {
             released_at: is_original.then_some(created),
-            health: health::health(workload),
-            stalled: health::stalled(workload),
+            health: status.run,
+            stalled: status.stalled,
             ..template(workload)
         },
     };
@@ -184,8 +188,8 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
             _ => {}
         }
     }
-    if !is_live && matches!(template.health, Health::Healthy { .. }) {
-        template.health = Health::Progressing;
+    if !is_live && matches!(template.health, RunState::Healthy { .. }) {
+        template.health = RunState::Progressing;
     }
     template
 }
@@ -199,15 +203,11 @@ fn alike<'a>(members: &[&'a Member], role: Role, hash: &str) -> Vec<&'a Template
 
 /// Jobs or Pods of one template, oldest first, as one.
 fn joined(all: &[&Template]) -> Template {
-    let count = |is: fn(&Health) -> bool| all.iter().filter(|it| is(&it.health)).count() as i64;
-    let available = count(|health| matches!(health, Health::Healthy { .. }));
-    let counts = Counts {
-        desired: available + count(|health| matches!(health, Health::Unavailable { .. })),
-        available,
-        updated: true,
-    };
-    let health = match counts.health() {
-        Health::Idle if count(|health| *health != Health::Idle) > 0 => verdict(all),
+    let count = |is: fn(&RunState) -> bool| all.iter().filter(|it| is(&it.health)).count() as i64;
+    let available = count(|health| matches!(health, RunState::Healthy { .. }));
+    let desired = available + count(|health| matches!(health, RunState::Unavailable { .. }));
+    let health = match RunState::of_pods(desired, available) {
+        RunState::Idle if count(|health| *health != RunState::Idle) > 0 => verdict(all),
         health => health,
     };
     Template {
@@ -218,14 +218,23 @@ fn joined(all: &[&Template]) -> Template {
 }
 
 /// How the run that finished last ended. A failure wins a tie.
-fn verdict(runs: &[&Template]) -> Health {
+fn verdict(runs: &[&Template]) -> RunState {
     let finished = runs.iter().filter_map(|run| match run.health {
-        Health::Succeeded { at } => Some(((at, false), run)),
-        Health::Failed { at, .. } => Some(((at, true), run)),
+        RunState::Succeeded { at } => Some(((at, false), run)),
+        RunState::Failed { at, .. } => Some(((at, true), run)),
         _ => None,
     });
     let last = finished.max_by_key(|(order, _)| *order);
     last.map(|(_, run)| run.health.clone()).unwrap_or_default()
+}
+
+/// An integer, or text that holds one, as a Rollout's generations and a ReplicaSet's revision do.
+pub fn number(value: Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+pub fn time(value: Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
 }
 
 #[cfg(test)]

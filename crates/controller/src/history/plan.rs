@@ -4,10 +4,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::health::Health;
 use tidegate_api::tidegate::{
     HISTORY_LENGTH, OverrideUse, ReleaseHistorySpec, ReleaseOutcome, ReleaseRecord,
 };
+use tidegate_health::RunState;
 
 /// How long a history outlives its workload.
 const RETENTION: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -45,7 +45,7 @@ pub struct Template {
     /// Known only for a template that its object was created with.
     pub released_at: Option<Timestamp>,
     pub overrides: Vec<OverrideUse>,
-    pub health: Health,
+    pub health: RunState,
     /// Why its controller gave up on rolling it out.
     pub stalled: Option<String>,
 }
@@ -166,7 +166,9 @@ fn current(history: &ReleaseHistorySpec, template: &Template, shape: Shape) -> O
 /// A release that is found already healthy happened no later than that.
 fn released_at(template: &Template, previous: Option<&ReleaseRecord>, now: Timestamp) -> Timestamp {
     let proven = match template.health {
-        Health::Healthy { since: at } | Health::Succeeded { at } | Health::Failed { at, .. } => at,
+        RunState::Healthy { since: at }
+        | RunState::Succeeded { at }
+        | RunState::Failed { at, .. } => at,
         _ => None,
     };
     let follows = |at: &Timestamp| previous.is_none_or(|previous| *at > previous.released_at);
@@ -181,9 +183,9 @@ fn advance(record: &mut ReleaseRecord, seen: &Template, now: Timestamp, window: 
         }
     }
     match &seen.health {
-        Health::Succeeded { at } => finish(record, ReleaseOutcome::Succeeded, "", *at, now),
-        Health::Failed { at, cause } => finish(record, ReleaseOutcome::Failed, cause, *at, now),
-        Health::Healthy { since } => {
+        RunState::Succeeded { at } => finish(record, ReleaseOutcome::Succeeded, "", *at, now),
+        RunState::Failed { at, cause } => finish(record, ReleaseOutcome::Failed, cause, *at, now),
+        RunState::Healthy { since } => {
             let back = since.filter(|since| Some(*since) >= record.unavailable_since);
             expire(record, back.unwrap_or(now), window);
             if is_live_run(record) {
@@ -193,17 +195,17 @@ fn advance(record: &mut ReleaseRecord, seen: &Template, now: Timestamp, window: 
                 start_run(record, since.unwrap_or(now).max(earliest).min(now));
             }
         }
-        Health::Unavailable { since } if is_live_run(record) => {
+        RunState::Unavailable { since } if is_live_run(record) => {
             let since = since.filter(|since| Some(*since) >= record.healthy_since);
             record
                 .unavailable_since
                 .get_or_insert(since.unwrap_or(now).min(now));
             expire(record, now, window);
         }
-        Health::Progressing | Health::Idle if is_live_run(record) => {
+        RunState::Progressing | RunState::Idle if is_live_run(record) => {
             expire(record, now, window);
             if record.failed() {
-            } else if seen.health == Health::Idle {
+            } else if seen.health == RunState::Idle {
                 rest(record, now);
             } else {
                 resume(record, now);

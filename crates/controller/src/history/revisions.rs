@@ -8,8 +8,7 @@ use kube::core::Selector;
 use kube::{Client, ResourceExt};
 use serde_json::{Value as Json, json};
 
-use super::health::{number, time};
-use super::observe;
+use super::observe::{self, number, time};
 use super::plan::Template;
 use super::tracker::Key;
 use tidegate_api::tidegate::{ReleaseOutcome, ReleaseRecord};

@@ -262,8 +262,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use tidegate_cel::{Arena, Value};
-    use tidegate_policy::release::Workload;
 
     const KIND: WorkloadKind = WorkloadKind::Deployment;
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -273,9 +271,7 @@ mod tests {
             "metadata": {"name": "cart", "generation": 2, "creationTimestamp": NOW},
             "spec": {"template": {"spec": {"containers": [{"image": image}]}}},
         });
-        let arena = Arena::new();
-        let (workload, member) =
-            observe::member(Workload::new(KIND, Value::from_json(&object, &arena))).unwrap();
+        let (workload, member) = observe::member(KIND, &object).unwrap();
         (
             Key {
                 namespace: "shop".into(),

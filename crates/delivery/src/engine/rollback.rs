@@ -1,8 +1,8 @@
 //! Keeps an owner's record of healthy sets, and reads it for a plan. No I/O.
 
 use super::{Diff, Item, State};
-use crate::health::{self, Health};
 use crate::revision::HealthyRevisions;
+use tidegate_health::{self as health, Health};
 
 impl Diff {
     /// Notes in `revisions` how the set with the hash `applied` runs, as far as this diff shows.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{ComparePatch, Options};
 use tidegate_delivery::engine::Ignore;
-use tidegate_delivery::health::{self, Health};
+use tidegate_health::{self as health, Health};
 
 /// The compare patches, each with its name as a pattern if it is one.
 pub struct Leniency(Vec<(ComparePatch, Option<Regex>)>);

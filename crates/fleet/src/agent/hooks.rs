@@ -11,7 +11,7 @@ use super::record::Record;
 use tidegate_api::ObjectKey;
 use tidegate_api::json::text;
 use tidegate_delivery::engine::Owner;
-use tidegate_delivery::health::{self, Health};
+use tidegate_health::{self as health, Health};
 
 const EVENT: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";

@@ -13,7 +13,7 @@ use tidegate_api::json::text;
 use tidegate_controller::frame::status::{Finding, set_condition};
 use tidegate_delivery::engine::conceal;
 use tidegate_delivery::engine::{Item, State};
-use tidegate_delivery::health::Health;
+use tidegate_health::Health;
 
 const MAX_PATCH_BYTES: usize = 2048;
 /// Stands for a patch that is too long for a status, or that cannot be worked out.

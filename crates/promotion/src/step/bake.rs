@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use tidegate_api::kardinal::{BakePolicy, Environment, PromotionStepStatus};
-use tidegate_delivery::health::Health;
+use tidegate_health::Health;
 
 /// However often a step looks, one failure is counted in this time.
 pub const PROBE_PERIOD: Duration = Duration::from_secs(10);

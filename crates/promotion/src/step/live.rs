@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::ImageRef;
-use tidegate_delivery::health::{self, Health};
+use tidegate_health::{self as health, Health};
 
 /// The images of the workloads' pod templates.
 pub fn images(workloads: &[Value]) -> Vec<&str> {
@@ -103,18 +103,6 @@ fn is_same_amount(one: &Value, other: &Value) -> bool {
         )
     };
     amount(one) == amount(other)
-}
-
-/// The same health, with its subject named.
-pub fn about(health: Health, subject: &str) -> Health {
-    let cause = format!("{subject}: {}", health.cause());
-    match health {
-        Health::Healthy => Health::Healthy,
-        Health::Suspended(_) => Health::Suspended(cause),
-        Health::Progressing(_) => Health::Progressing(cause),
-        Health::Unavailable(_) => Health::Unavailable(cause),
-        Health::Degraded(_) => Health::Degraded(cause),
-    }
 }
 
 #[cfg(test)]

@@ -16,8 +16,8 @@ use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::{Delegate, HealthType, ImageRef, UpdateStrategy};
 use tidegate_api::names;
 use tidegate_clients::cluster::{self, Objects};
-use tidegate_delivery::health::{self, Health};
 use tidegate_delivery::kustomize;
+use tidegate_health::{self as health, Health};
 
 /// Steps that probe together share one fetch.
 const FETCH_AGE: Duration = Duration::from_secs(2);
@@ -79,8 +79,17 @@ impl Run<'_> {
             }
         } else {
             let workloads = self.workloads(&client, &namespace, &found, "").await?;
-            if !self.are_current(&workloads).await? {
+            if workloads.len() < found.len() || !self.are_current(&workloads).await? {
                 return Ok(absent);
+            }
+            if type_ == HealthType::ArgoRollouts {
+                let each = found.iter().zip(&workloads).map(|(rollout, workload)| {
+                    match rollout["spec"].get("workloadRef") {
+                        Some(_) => health::of_rollout(rollout, workload),
+                        None => health::of(rollout),
+                    }
+                });
+                worst = each.max().unwrap_or(worst);
             }
             if type_ == HealthType::Flagger {
                 worst = self
@@ -88,7 +97,7 @@ impl Run<'_> {
                     .await?;
             }
         }
-        Ok(Probe::Live(live::about(worst, &what)))
+        Ok(Probe::Live(worst.about(&what)))
     }
 
     /// A Canary keeps its last verdict until the next analysis starts, and its primary serves.

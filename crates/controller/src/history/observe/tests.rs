@@ -2,10 +2,9 @@ use serde_json::{Value as Json, json};
 
 use super::*;
 use WorkloadKind as Kind;
-use tidegate_cel::{Arena, Value};
 
-const HEALTHY: Health = Health::Healthy { since: None };
-const DOWN: Health = Health::Unavailable { since: None };
+const HEALTHY: RunState = RunState::Healthy { since: None };
+const DOWN: RunState = RunState::Unavailable { since: None };
 
 /// An object named `cart` that runs `cart:1` at its second generation, with `change` merged in.
 fn object(kind: Kind, change: Json) -> Option<(WorkloadRef, Member)> {
@@ -16,10 +15,7 @@ fn object(kind: Kind, change: Json) -> Option<(WorkloadRef, Member)> {
         json!({"name": "cart", "generation": 2, "creationTimestamp": "2026-01-01T00:00:00Z"});
     object["status"] = json!({"observedGeneration": 2});
     json_patch::merge(&mut object, &change);
-    member(Workload::new(
-        kind,
-        Value::from_json(&object, &Arena::new()),
-    ))
+    member(kind, &object)
 }
 
 fn owned_by(kind: &str, mut change: Json) -> Json {
@@ -29,7 +25,7 @@ fn owned_by(kind: &str, mut change: Json) -> Json {
 }
 
 /// The health of each template, when these objects share a history.
-fn health_of<const N: usize>(objects: [(Kind, Json); N]) -> Vec<Health> {
+fn health_of<const N: usize>(objects: [(Kind, Json); N]) -> Vec<RunState> {
     let members = objects.map(|(kind, change)| object(kind, change).unwrap());
     assert!(members.iter().all(|(key, _)| *key == members[0].0));
     let seen = observe(&members[0].0, members.iter().map(|(_, member)| member));
@@ -55,12 +51,12 @@ fn pod(image: &str, ready: &str) -> Json {
 #[test]
 fn healthy_means_every_pod_is_new_and_available() {
     for (desired, total, updated, available, expected) in [
-        (0, 0, 0, 0, Health::Idle),
+        (0, 0, 0, 0, RunState::Idle),
         (1, 1, 1, 0, DOWN),
         (1, 1, 1, 1, HEALTHY),
-        (1, 2, 1, 1, Health::Progressing),
-        (3, 3, 2, 3, Health::Progressing),
-        (3, 3, 3, 2, Health::Progressing),
+        (1, 2, 1, 1, RunState::Progressing),
+        (3, 3, 2, 3, RunState::Progressing),
+        (3, 3, 3, 2, RunState::Progressing),
     ] {
         for kind in [Kind::Deployment, Kind::StatefulSet] {
             let change = replicas(desired, total, updated, available);
@@ -75,7 +71,7 @@ fn healthy_means_every_pod_is_new_and_available() {
     unseen["status"]["observedGeneration"] = json!(1);
     assert_eq!(
         health_of([(Kind::Deployment, unseen)]),
-        [Health::Progressing]
+        [RunState::Progressing]
     );
     assert_eq!(
         health_of([(Kind::StatefulSet, replicas(8, 8, 8, 5))]),
@@ -87,7 +83,7 @@ fn healthy_means_every_pod_is_new_and_available() {
 fn a_daemon_set_tolerates_a_dead_node() {
     for (updated, available, expected) in [
         (100, 99, HEALTHY),
-        (99, 100, Health::Progressing),
+        (99, 100, RunState::Progressing),
         (100, 74, DOWN),
     ] {
         let status = json!({
@@ -118,7 +114,7 @@ fn a_deployment_is_backdated_only_if_starting_from_zero_would_show() {
         let since = since.map(|second| Timestamp::from_second(second).unwrap());
         assert_eq!(
             health_of([(Kind::Deployment, change)]),
-            [Health::Healthy { since }]
+            [RunState::Healthy { since }]
         );
     }
 }
@@ -127,8 +123,8 @@ fn a_deployment_is_backdated_only_if_starting_from_zero_would_show() {
 fn a_referenced_deployment_takes_its_rollouts_health() {
     for (seen, phase, expected) in [
         ("2", "Healthy", HEALTHY),
-        ("1", "Healthy", Health::Progressing),
-        ("2", "Paused", Health::Progressing),
+        ("1", "Healthy", RunState::Progressing),
+        ("2", "Paused", RunState::Progressing),
     ] {
         let rollout = json!({
             "spec": {"template": null, "workloadRef": {"kind": "Deployment", "name": "cart"}},
@@ -147,7 +143,7 @@ fn a_referenced_deployment_takes_its_rollouts_health() {
 
 #[test]
 fn an_edited_replica_set_is_not_healthy_on_its_old_pods() {
-    for (image, expected) in [("cart:0", Health::Progressing), ("cart:1", HEALTHY)] {
+    for (image, expected) in [("cart:0", RunState::Progressing), ("cart:1", HEALTHY)] {
         let pod = owned_by("ReplicaSet", pod(image, "True"));
         assert_eq!(
             health_of([(Kind::ReplicaSet, replicas(1, 1, 0, 1)), (Kind::Pod, pod)]),
@@ -173,7 +169,7 @@ fn a_cron_job_takes_the_verdict_of_its_last_job_of_that_template() {
         job("Failed", 9, "cart:0"),
     ];
     let at = Timestamp::from_second(5).ok();
-    assert_eq!(health_of(all), [Health::Succeeded { at }]);
+    assert_eq!(health_of(all), [RunState::Succeeded { at }]);
 }
 
 #[test]

@@ -15,15 +15,15 @@ fn observation(text: &str, shape: Shape) -> Observation {
             None => (state, None),
         };
         let health = match state {
-            "healthy" => Health::Healthy { since },
-            "down" => Health::Unavailable { since },
-            "idle" => Health::Idle,
-            "done" => Health::Succeeded { at: since },
-            "failed" => Health::Failed {
+            "healthy" => RunState::Healthy { since },
+            "down" => RunState::Unavailable { since },
+            "idle" => RunState::Idle,
+            "done" => RunState::Succeeded { at: since },
+            "failed" => RunState::Failed {
                 at: since,
                 cause: "exit 1".into(),
             },
-            _ => Health::Progressing,
+            _ => RunState::Progressing,
         };
         let stalled = (state == "stuck").then(|| "no progress".into());
         Template {
