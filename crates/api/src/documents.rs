@@ -79,13 +79,15 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
     };
     let parsed: Vec<serde_saphyr::Spanned<Json>> =
         serde_saphyr::from_slice_multiple_with_options(bytes, options)
-            .map_err(|it| ReadError::new(source, failure::yaml(&it)))?;
+            .map_err(|error| ReadError::new(source, failure::yaml(&error)))?;
     let source: Arc<str> = source.into();
-    let filled = parsed.into_iter().filter(|it| !it.value.is_null());
-    let documents = filled.map(|it| Document {
+    let filled = parsed
+        .into_iter()
+        .filter(|document| !document.value.is_null());
+    let documents = filled.map(|document| Document {
         source: source.clone(),
-        line: it.referenced.line(),
-        object: it.value,
+        line: document.referenced.line(),
+        object: document.value,
     });
     Ok(documents.collect())
 }
@@ -99,7 +101,7 @@ fn stray_tag(yaml: &str) -> Option<usize> {
     }
     let is_standard = |tag: &Tag| {
         let name = tag.suffix_in_namespace("tag:yaml.org,2002:");
-        name.is_some_and(|it| STANDARD_TAGS.contains(&it.as_ref()))
+        name.is_some_and(|name| STANDARD_TAGS.contains(&name.as_ref()))
     };
     for event in Parser::new_from_str(yaml.trim_start_matches('\u{feff}')) {
         match event {
@@ -148,7 +150,7 @@ fn flatten(mut object: Json, emit: &mut impl FnMut(Json)) {
     }
     let item_kind = object["kind"]
         .as_str()
-        .and_then(|it| it.strip_suffix("List"))
+        .and_then(|kind| kind.strip_suffix("List"))
         .map(str::to_owned);
     let api_version = object["apiVersion"].clone();
     match (item_kind, object.get_mut("items")) {
@@ -182,7 +184,10 @@ mod tests {
 
     fn objects(text: &str) -> Vec<Json> {
         let documents = parse_documents("a.yaml", text.as_bytes()).unwrap();
-        documents.into_iter().map(|it| it.object).collect()
+        documents
+            .into_iter()
+            .map(|document| document.object)
+            .collect()
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         Value::Object(fields) => {
-            fields.retain(|_, it| !it.is_null());
+            fields.retain(|_, field| !field.is_null());
             fields.values_mut().for_each(drop_nulls);
         }
         _ => {}

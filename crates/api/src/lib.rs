@@ -14,6 +14,7 @@ pub mod openreports;
 mod schema;
 pub mod selector;
 mod shape;
+pub mod text;
 pub mod tidegate;
 pub mod time;
 pub mod versions;

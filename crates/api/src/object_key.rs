@@ -32,7 +32,9 @@ impl ObjectKey {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |it| it.0)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// Group, kind, namespace and name. An object stays the same one in every version of its API.

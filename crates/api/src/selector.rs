@@ -16,15 +16,16 @@ pub fn matches<'a>(
     let mut labels = selector.match_labels.iter().flatten();
     let mut expressions = selector.match_expressions.iter().flatten();
     labels.all(|(key, value)| label(key) == Some(value))
-        && expressions.all(|it| {
-            let value = label(&it.key);
+        && expressions.all(|expression| {
+            let value = label(&expression.key);
             let listed = || {
-                it.values
+                expression
+                    .values
                     .iter()
                     .flatten()
-                    .any(|it| Some(it.as_str()) == value)
+                    .any(|candidate| Some(candidate.as_str()) == value)
             };
-            match it.operator.as_str() {
+            match expression.operator.as_str() {
                 "In" => listed(),
                 "NotIn" => !listed(),
                 "Exists" => value.is_some(),

@@ -174,7 +174,7 @@ fn metric_checks() {
         let threshold = check.spec.threshold().unwrap();
         assert_eq!(threshold.to_string(), ">= 0.5");
         assert_eq!(
-            [0.4, 0.5, f64::NAN].map(|it| threshold.is_met_by(it)),
+            [0.4, 0.5, f64::NAN].map(|value| threshold.is_met_by(value)),
             [false, true, false]
         );
     }

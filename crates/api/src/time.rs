@@ -7,7 +7,7 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Invalid;
+use crate::shape::{Invalid, require};
 
 /// Go's durations end here, which also keeps arithmetic on ours from overflowing.
 const LONGEST: Duration = Duration::from_nanos(i64::MAX.unsigned_abs());
@@ -21,20 +21,7 @@ pub struct GoDuration(pub String);
 impl GoDuration {
     /// The length of time, which must be above zero. An error names `field`.
     pub fn parse(&self, field: &str) -> Result<Duration, Invalid> {
-        (self.0.parse::<kube::core::Duration>().ok())
-            .filter(|duration| !duration.is_negative())
-            .map(Duration::from)
-            .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
-            .ok_or_else(|| {
-                let text = &self.0;
-                let days = text.strip_suffix('d').and_then(|it| it.parse::<u16>().ok());
-                let advice = (days.filter(|&days| days > 0))
-                    .map(|days| format!("; write {}h", u32::from(days) * 24))
-                    .unwrap_or_default();
-                let reason =
-                    format!("{text:?} is not a positive duration such as 30s, 5m or 1h30m{advice}");
-                Invalid::new(field, reason)
-            })
+        positive(&self.0).map_err(|error| Invalid::new(field, error))
     }
 }
 
@@ -46,18 +33,35 @@ pub fn interval(
 ) -> Result<Duration, Invalid> {
     let interval = given.map_or(Ok(default), |given| given.parse(field))?;
     let long_enough = interval >= Duration::from_secs(1);
-    super::shape::require(long_enough, field, "must be at least 1s")?;
+    require(long_enough, field, "must be at least 1s")?;
     Ok(interval)
 }
 
+/// Text that is not a positive Go duration.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a positive duration such as 30s, 5m or 1h30m{advice}", advice = in_hours(.0))]
+pub struct DurationError(String);
+
+/// Go has no unit for days, so `2d` gets the advice to write `48h`.
+fn in_hours(text: &str) -> String {
+    match text.strip_suffix('d').map(str::parse::<u16>) {
+        Some(Ok(days @ 1..)) => format!("; write {}h", u32::from(days) * 24),
+        _ => String::new(),
+    }
+}
+
+fn positive(text: &str) -> Result<Duration, DurationError> {
+    (text.parse::<kube::core::Duration>().ok())
+        .filter(|duration| !duration.is_negative())
+        .map(Duration::from)
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+        .ok_or_else(|| DurationError(text.into()))
+}
+
 /// Parses a flag's positive duration, such as `90s` or `1h30m`.
-pub fn duration(text: &str) -> Result<SignedDuration, String> {
-    let duration = GoDuration(text.to_owned())
-        .parse("")
-        .map_err(|it| it.reason)?;
-    duration
-        .try_into()
-        .map_err(|error: jiff::Error| error.to_string())
+pub fn duration(text: &str) -> Result<SignedDuration, DurationError> {
+    let duration = positive(text)?.try_into();
+    duration.map_err(|_| DurationError(text.into()))
 }
 
 /// An IANA zone, or UTC for no name. The rules come from the binary, so that a laptop

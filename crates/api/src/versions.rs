@@ -55,15 +55,15 @@ impl Range {
 
     fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|bounds| {
-            (version.pre.is_empty() || bounds.iter().any(|it| !it.version.pre.is_empty()))
-                && bounds.iter().all(|it| it.holds(version))
+            (version.pre.is_empty() || bounds.iter().any(|bound| !bound.version.pre.is_empty()))
+                && bounds.iter().all(|bound| bound.holds(version))
         })
     }
 }
 
 impl Bound {
     fn holds(&self, version: &Version) -> bool {
-        let parts = |it: &Version| [it.major, it.minor, it.patch];
+        let parts = |version: &Version| [version.major, version.minor, version.patch];
         let (own, other) = (parts(&self.version), parts(version));
         let shares = |count: usize| own.iter().zip(other).take(count).all(|(a, b)| *a == b);
         let order = version.cmp_precedence(&self.version);
@@ -79,7 +79,7 @@ impl Bound {
             "<=" | "=<" => order.is_le() || is_equal,
             "~" | "~>" => order.is_ge() && shares(self.given.min(2)),
             "^" => {
-                let leading = own.iter().take_while(|it| **it == 0).count() + 1;
+                let leading = own.iter().take_while(|part| **part == 0).count() + 1;
                 order.is_ge() && shares(self.given.min(leading))
             }
             _ => is_equal,
@@ -88,16 +88,19 @@ impl Bound {
 }
 
 fn bounds(text: &str) -> Option<Vec<Bound>> {
-    let mut words = text.split([' ', ',']).filter(|it| !it.is_empty());
+    let mut words = text.split([' ', ',']).filter(|word| !word.is_empty());
     let mut bounds: Vec<Bound> = Vec::new();
     while let Some(word) = words.next() {
         let (operator, rest) = if word == "-" {
-            bounds.last_mut().filter(|it| it.operator == "=")?.operator = ">=";
+            bounds
+                .last_mut()
+                .filter(|last| last.operator == "=")?
+                .operator = ">=";
             ("<=", "")
         } else {
             let mut split = OPERATORS
                 .iter()
-                .filter_map(|it| Some((*it, word.strip_prefix(it)?)));
+                .filter_map(|operator| Some((*operator, word.strip_prefix(operator)?)));
             split.next().unwrap_or(("=", word))
         };
         let (version, given) = partial(if rest.is_empty() { words.next()? } else { rest })?;
@@ -107,7 +110,7 @@ fn bounds(text: &str) -> Option<Vec<Bound>> {
             given,
         });
     }
-    Some(bounds).filter(|it| !it.is_empty())
+    Some(bounds).filter(|bounds| !bounds.is_empty())
 }
 
 fn numbers(text: &str) -> &str {
@@ -120,14 +123,14 @@ fn partial(text: &str) -> Option<(Version, usize)> {
     let text = text.split('+').next()?;
     let written = Vec::from_iter(numbers(text).split('.'));
     let is_wild = |part: &str| matches!(part, "*" | "x" | "X");
-    let given = written.iter().take_while(|it| !is_wild(it)).count();
-    if written.len() > 3 || !written[given..].iter().all(|it| is_wild(it)) {
+    let given = written.iter().take_while(|part| !is_wild(part)).count();
+    if written.len() > 3 || !written[given..].iter().all(|part| is_wild(part)) {
         return None;
     }
     let number = |at: usize| {
         written[..given]
             .get(at)
-            .map_or(Some(0), |it| it.parse().ok())
+            .map_or(Some(0), |part| part.parse().ok())
     };
     let mut version = Version::new(number(0)?, number(1)?, number(2)?);
     if let Some((_, pre)) = text.split_once('-') {

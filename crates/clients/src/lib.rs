@@ -1,5 +1,6 @@
 //! Clients for systems outside the cluster.
 
+mod cause;
 pub mod cluster;
 pub mod git;
 pub mod http;
@@ -11,3 +12,4 @@ pub mod prometheus;
 pub mod registry;
 pub mod scm;
 pub mod signature;
+mod timeout;

@@ -16,7 +16,7 @@ const PAUSES: [Duration; 3] = [
     Duration::from_secs(25),
 ];
 
-/// None quotes the URL, which is often the secret.
+/// Why a notification was not delivered. No message quotes the URL, which is often the secret.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

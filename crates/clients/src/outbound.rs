@@ -36,7 +36,7 @@ pub struct Outbound {
 
 /// Why a URL may not be fetched. It never quotes the URL, which can hold a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum UrlError {
     #[error("not a URL: {0}")]
     Malformed(#[from] url::ParseError),
     #[error("the URL must start with http:// or https://")]
@@ -60,10 +60,15 @@ pub enum HostPattern {
     Network(IpNet),
 }
 
-impl FromStr for HostPattern {
-    type Err = String;
+/// An entry of `--allowed-hosts` that is none of the accepted forms.
+#[derive(Debug, thiserror::Error)]
+#[error("expected a host name, *.suffix, address or CIDR, with no port")]
+pub struct HostPatternError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for HostPattern {
+    type Err = HostPatternError;
+
+    fn from_str(text: &str) -> Result<Self, HostPatternError> {
         let text = text.trim();
         if let Ok(network) = text.parse().or(text.parse::<IpAddr>().map(IpNet::from)) {
             return Ok(Self::Network(network));
@@ -74,7 +79,7 @@ impl FromStr for HostPattern {
                 Some(_) => Self::Suffix(format!(".{name}")),
                 None => Self::Name(name),
             }),
-            _ => Err("expected a host name, *.suffix, address or CIDR, with no port".into()),
+            _ => Err(HostPatternError),
         }
     }
 }
@@ -84,7 +89,7 @@ impl HostPattern {
         match (self, host) {
             (Self::Name(name), Host::Domain(host)) => host.trim_end_matches('.') == name,
             (Self::Suffix(end), Host::Domain(host)) => host.trim_end_matches('.').ends_with(end),
-            (Self::Network(network), _) => literal(host).is_some_and(|ip| network.contains(&ip)),
+            (Self::Network(network), _) => ip_of(host).is_some_and(|ip| network.contains(&ip)),
             _ => false,
         }
     }
@@ -92,27 +97,27 @@ impl HostPattern {
 
 impl Outbound {
     /// Parses an HTTP or HTTPS URL and checks it as written.
-    pub fn url(&self, text: &str) -> Result<Url, Refusal> {
+    pub fn url(&self, text: &str) -> Result<Url, UrlError> {
         let url = Url::parse(text)?;
         match url.host() {
             Some(host) if matches!(url.scheme(), "http" | "https") => {
                 self.host(&host.to_owned())?
             }
-            _ => return Err(Refusal::Scheme),
+            _ => return Err(UrlError::Scheme),
         }
         Ok(url)
     }
 
     /// Checks a host as written. A name must also pass [`Self::resolve`].
-    pub fn host(&self, host: &Host) -> Result<(), Refusal> {
-        if let Some(ip) = literal(host) {
+    pub fn host(&self, host: &Host) -> Result<(), UrlError> {
+        if let Some(ip) = ip_of(host) {
             self.address(ip)?;
         }
         let listed = &self.allowed_hosts;
         if listed.is_empty() || listed.iter().any(|pattern| pattern.matches(host)) {
             Ok(())
         } else {
-            Err(Refusal::NotListed(host.to_string()))
+            Err(UrlError::NotListed(host.to_string()))
         }
     }
 
@@ -133,7 +138,7 @@ impl Outbound {
         let redirects = reqwest::redirect::Policy::custom(move |attempt| {
             match policy.redirect(attempt.url(), attempt.previous().len()) {
                 Ok(()) => attempt.follow(),
-                Err(refusal) => attempt.error(refusal),
+                Err(error) => attempt.error(error),
             }
         });
         reqwest::Client::builder()
@@ -144,24 +149,30 @@ impl Outbound {
             .dns_resolver(Arc::new(self.clone()))
     }
 
-    fn redirect(&self, to: &Url, number: usize) -> Result<(), Refusal> {
+    /// A resolver that sends connections for any name to `host`, if the policy allows that host.
+    pub(crate) fn fixed_resolver(&self, host: Host) -> Arc<dyn Resolve> {
+        let policy = self.clone();
+        Arc::new(FixedHost { policy, host })
+    }
+
+    fn redirect(&self, to: &Url, number: usize) -> Result<(), UrlError> {
         if number > MAX_REDIRECTS {
-            return Err(Refusal::Redirects);
+            return Err(UrlError::Redirects);
         }
         self.url(to.as_str()).map(drop)
     }
 
-    fn address(&self, ip: IpAddr) -> Result<(), Refusal> {
-        let ip = unwrapped(ip);
+    fn address(&self, ip: IpAddr) -> Result<(), UrlError> {
+        let ip = embedded_ipv4(ip);
         let link_local = match ip {
             IpAddr::V4(ip) => ip.is_link_local(),
             IpAddr::V6(ip) => ip.is_unicast_link_local(),
         };
         if link_local || METADATA.contains(&ip) {
-            Err(Refusal::LinkLocal(ip))
+            Err(UrlError::LinkLocal(ip))
         } else if (ip.is_loopback() || ip.is_unspecified()) && !self.allow_loopback {
             // Connecting to the unspecified address reaches this machine.
-            Err(Refusal::Loopback(ip))
+            Err(UrlError::Loopback(ip))
         } else {
             Ok(())
         }
@@ -178,29 +189,37 @@ impl Resolve for Outbound {
     }
 }
 
-impl Refusal {
-    /// The refusal behind a failed request, if that is why it failed.
-    pub fn behind<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
-        std::iter::successors(Some(error), |error| error.source()).find_map(|error| {
-            let wrapped = error.downcast_ref::<std::io::Error>();
-            match wrapped.and_then(|io| io.get_ref()) {
-                Some(inner) => inner.downcast_ref(),
-                None => error.downcast_ref(),
-            }
+/// Answers every look-up with the checked addresses of one host.
+struct FixedHost {
+    policy: Outbound,
+    host: Host,
+}
+
+impl Resolve for FixedHost {
+    fn resolve(&self, _: Name) -> Resolving {
+        let (policy, host) = (self.policy.clone(), self.host.clone());
+        Box::pin(async move {
+            policy.host(&host)?;
+            let found = match host {
+                Host::Domain(name) => Outbound::resolve(&policy, &name).await?,
+                Host::Ipv4(ip) => vec![(ip, 0).into()],
+                Host::Ipv6(ip) => vec![(ip, 0).into()],
+            };
+            Ok(Box::new(found.into_iter()) as Addrs)
         })
     }
 }
 
-fn literal(host: &Host) -> Option<IpAddr> {
+fn ip_of(host: &Host) -> Option<IpAddr> {
     match *host {
         Host::Domain(_) => None,
         Host::Ipv4(ip) => Some(ip.into()),
-        Host::Ipv6(ip) => Some(unwrapped(ip.into())),
+        Host::Ipv6(ip) => Some(embedded_ipv4(ip.into())),
     }
 }
 
 /// The IPv4 address inside an IPv4-mapped, IPv4-compatible or NAT64 one.
-fn unwrapped(ip: IpAddr) -> IpAddr {
+fn embedded_ipv4(ip: IpAddr) -> IpAddr {
     match ip {
         IpAddr::V6(v6) if !v6.is_loopback() && !v6.is_unspecified() => match v6.segments() {
             [0, 0, 0, 0, 0, 0 | 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
@@ -240,10 +259,10 @@ mod tests {
             "[fe80::1]",
         ] {
             let result = open.url(&format!("http://{host}/"));
-            assert!(matches!(result, Err(Refusal::LinkLocal(_))), "{host}");
+            assert!(matches!(result, Err(UrlError::LinkLocal(_))), "{host}");
         }
         for ip in METADATA {
-            assert_eq!(open.address(ip), Err(Refusal::LinkLocal(ip)));
+            assert_eq!(open.address(ip), Err(UrlError::LinkLocal(ip)));
         }
     }
 
@@ -259,7 +278,7 @@ mod tests {
         ] {
             let url = format!("https://{host}:9090");
             let refused = policy(false, &[]).url(&url);
-            assert!(matches!(refused, Err(Refusal::Loopback(_))), "{host}");
+            assert!(matches!(refused, Err(UrlError::Loopback(_))), "{host}");
             assert!(policy(true, &[]).url(&url).is_ok(), "{host}");
         }
     }
@@ -283,7 +302,7 @@ mod tests {
             assert!(policy(false, &[]).url(&url).is_ok(), "{host}");
             match narrow.url(&url) {
                 Ok(_) => assert!(allowed, "{host}"),
-                Err(refusal) => assert!(!allowed && matches!(refusal, Refusal::NotListed(_))),
+                Err(error) => assert!(!allowed && matches!(error, UrlError::NotListed(_))),
             }
         }
     }
@@ -294,7 +313,7 @@ mod tests {
             assert!(pattern.parse::<HostPattern>().is_err(), "{pattern}");
         }
         for url in ["file:///tmp/x", "ftp://a.test", "prometheus:9090"] {
-            assert_eq!(policy(true, &[]).url(url), Err(Refusal::Scheme));
+            assert_eq!(policy(true, &[]).url(url), Err(UrlError::Scheme));
         }
     }
 
@@ -302,14 +321,14 @@ mod tests {
     fn redirects_answer_to_the_same_policy() {
         let follow = |to: &str, n| policy(false, &["a.test"]).redirect(&to.parse().unwrap(), n);
         assert_eq!(follow("https://a.test/x", MAX_REDIRECTS), Ok(()));
-        assert_eq!(follow("https://a.test/x", 6), Err(Refusal::Redirects));
+        assert_eq!(follow("https://a.test/x", 6), Err(UrlError::Redirects));
         assert!(matches!(
             follow("http://b.test", 1),
-            Err(Refusal::NotListed(_))
+            Err(UrlError::NotListed(_))
         ));
         assert!(matches!(
             follow("http://[fe80::1]", 1),
-            Err(Refusal::LinkLocal(_))
+            Err(UrlError::LinkLocal(_))
         ));
     }
 
@@ -320,8 +339,8 @@ mod tests {
             .await
             .unwrap_err();
         assert!(matches!(
-            Refusal::behind(&error),
-            Some(Refusal::Loopback(_))
+            crate::cause::find(&error),
+            Some(UrlError::Loopback(_))
         ));
         assert!(
             !policy(true, &[])

@@ -40,7 +40,7 @@ pub struct Output {
     pub succeeded: bool,
     pub stdout: Vec<u8>,
     /// Its standard error, as one bounded line.
-    pub complaint: String,
+    pub stderr: String,
 }
 
 pub struct Program {
@@ -122,7 +122,7 @@ impl Program {
         let name = self.name;
         match self.output().await? {
             output if output.succeeded => Ok(output.stdout),
-            output => Err(Error::Failed(name, output.complaint)),
+            output => Err(Error::Failed(name, output.stderr)),
         }
     }
 
@@ -130,19 +130,19 @@ impl Program {
     pub async fn output(self) -> Result<Output, Error> {
         let _slot = self.slots.acquire().await;
         let name = self.name;
-        let finished = tokio::time::timeout(TIME_LIMIT, Box::pin(self.converse())).await;
+        let finished = tokio::time::timeout(TIME_LIMIT, Box::pin(self.spawn_and_wait())).await;
         finished.unwrap_or(Err(Error::Timeout(name)))
     }
 
-    async fn converse(mut self) -> Result<Output, Error> {
+    async fn spawn_and_wait(mut self) -> Result<Output, Error> {
         let name = self.name;
         let mut child = self
             .command
             .spawn()
             .map_err(|error| Error::Io(name, error))?;
-        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let stdin = child.stdin.take();
-        let snapshots = async move {
+        let write_input = async move {
             if let Some(mut stdin) = stdin {
                 // A program that stops reading says why in its exit status.
                 _ = stdin.write_all(&self.input).await;
@@ -151,26 +151,26 @@ impl Program {
         };
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let exchange =
-            async { tokio::try_join!(snapshots, read(name, stdout), read(name, stderr)) };
+            async { tokio::try_join!(write_input, read(name, stdout), read(name, stderr)) };
         let ((), stdout, stderr) = tokio::select! {
             exchanged = exchange => exchanged?,
-            Some(size) = outgrows(child.id(), self.max_memory_mib) => return Err(Error::Memory(name, size)),
+            Some(size) = exceeded_memory(child.id(), self.max_memory_mib) => return Err(Error::Memory(name, size)),
         };
         let status = child.wait().await.map_err(|error| Error::Io(name, error))?;
         group.0 = None;
-        let complaint = one_line(&String::from_utf8_lossy(&stderr));
+        let stderr = one_line(&String::from_utf8_lossy(&stderr));
         Ok(Output {
             succeeded: status.success(),
             stdout,
-            complaint,
+            stderr,
         })
     }
 }
 
-/// The process group of a program that has not been reaped.
-struct Group(Option<Pid>);
+/// Kills a program's process group when dropped, unless the program has been reaped.
+struct ProcessGroup(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             _ = kill_process_group(leader, Signal::KILL);
@@ -178,9 +178,9 @@ impl Drop for Group {
     }
 }
 
-/// Gives the limit once the process passes it, and `None` if it cannot be watched. A resource limit
-/// would not do: Go reserves its address space first, and can then fill it at one stroke.
-async fn outgrows(id: Option<u32>, limit_mib: Option<u64>) -> Option<u64> {
+/// Polls the resident memory of a process, and returns the limit once it is passed. `None` if the
+/// process cannot be watched. An rlimit would not do: Go reserves its address space in advance.
+async fn exceeded_memory(id: Option<u32>, limit_mib: Option<u64>) -> Option<u64> {
     let (path, limit) = (format!("/proc/{}/status", id?), limit_mib?);
     loop {
         tokio::time::sleep(Duration::from_millis(20)).await;
@@ -206,13 +206,10 @@ async fn read(name: &'static str, pipe: Option<impl AsyncRead + Unpin>) -> Resul
     Ok(bytes)
 }
 
-/// Foreign text as one bounded line, fit for a status or a terminal.
+/// Another program's text as one line with single spaces, short enough for a status.
 pub fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let spaced = words
-        .filter(|word| !word.is_empty())
-        .flat_map(|word| " ".chars().chain(word.chars()));
-    spaced.skip(1).take(MAX_MESSAGE_CHARS).collect()
+    let spaced = text.replace(char::is_whitespace, "\n");
+    tidegate_api::text::one_line(&spaced, MAX_MESSAGE_CHARS, "")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The tags, digests and layers of an image or a chart, from an OCI registry.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION};
 use reqwest::{Method, StatusCode};
@@ -8,9 +9,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::http::{self, Answer};
+use super::http::{self, Response};
 use super::login::Login;
-use super::outbound::{Outbound, Refusal};
+use super::outbound::{Outbound, UrlError};
 
 const MAX_PAGES: usize = 200;
 const DOCKER_HUB: &str = "registry-1.docker.io";
@@ -47,9 +48,9 @@ impl Error {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::Http(refusal.into())
+impl From<UrlError> for Error {
+    fn from(error: UrlError) -> Self {
+        Self::Http(error.into())
     }
 }
 
@@ -60,14 +61,14 @@ pub struct Repository {
     /// Ends in `/v2/NAME/`.
     base: Url,
     basic: Option<String>,
-    /// What the registry last asked for.
+    /// The header that answered the registry's last challenge.
     authorization: Option<String>,
 }
 
 impl Repository {
     /// `image` has no tag. It starts with `http://` for a registry without TLS.
     pub fn new(outbound: &Outbound, image: &str, login: &Login) -> Result<Self, Error> {
-        let (scheme, host, path) = locate(image).ok_or(Error::Name)?;
+        let (scheme, host, path) = split_name(image).ok_or(Error::Name)?;
         let base = outbound.url(&format!("{scheme}://{host}/v2/{path}/"))?;
         Ok(Self {
             outbound: outbound.clone(),
@@ -81,17 +82,17 @@ impl Repository {
     }
 
     pub async fn tags(&mut self) -> Result<Vec<String>, Error> {
-        let mut url = self.base.join("tags/list?n=1000").map_err(Refusal::from)?;
+        let mut url = self.base.join("tags/list?n=1000").map_err(UrlError::from)?;
         let mut tags = Vec::new();
         for _ in 0..MAX_PAGES {
-            let answer = self.ask(Method::GET, &url).await?;
-            let listed = answer.body.get("tags").ok_or(Error::Unexpected)?;
+            let response = self.request_authorized(Method::GET, &url).await?;
+            let listed = response.body.get("tags").ok_or(Error::Unexpected)?;
             let listed = listed.as_array().into_iter().flatten();
             tags.extend(listed.filter_map(Value::as_str).map(String::from));
-            let Some(next) = answer.next_link() else {
+            let Some(next) = response.next_link() else {
                 return Ok(tags);
             };
-            url = url.join(next).map_err(Refusal::from)?;
+            url = url.join(next).map_err(UrlError::from)?;
             if url.origin() != self.base.origin() {
                 return Err(Error::Unexpected);
             }
@@ -101,8 +102,8 @@ impl Repository {
 
     pub async fn digest(&mut self, tag: &str) -> Result<String, Error> {
         let url = self.url("manifests", tag)?;
-        let answer = self.ask(Method::HEAD, &url).await?;
-        Ok(answer
+        let response = self.request_authorized(Method::HEAD, &url).await?;
+        Ok(response
             .header("docker-content-digest")
             .ok_or(Error::Unexpected)?
             .into())
@@ -111,14 +112,14 @@ impl Repository {
     /// The tag's layer of this media type, checked against its digest. `None` if it has none.
     pub async fn layer(&mut self, tag: &str, media_type: &str) -> Result<Option<Vec<u8>>, Error> {
         let url = self.url("manifests", tag)?;
-        let manifest = self.ask(Method::GET, &url).await?.body;
+        let manifest = self.request_authorized(Method::GET, &url).await?.body;
         let mut layers = manifest["layers"].as_array().into_iter().flatten();
-        let Some(layer) = layers.find(|it| it["mediaType"] == media_type) else {
+        let Some(layer) = layers.find(|layer| layer["mediaType"] == media_type) else {
             return Ok(None);
         };
         let digest = layer["digest"].as_str().ok_or(Error::Unexpected)?;
         let url = self.url("blobs", digest)?;
-        let bytes = self.ask(Method::GET, &url).await?.bytes;
+        let bytes = self.request_authorized(Method::GET, &url).await?.bytes;
         if digest != format!("sha256:{}", hex::encode(Sha256::digest(&bytes))) {
             return Err(Error::Corrupt);
         }
@@ -134,22 +135,22 @@ impl Repository {
         Ok(url)
     }
 
-    async fn ask(&mut self, method: Method, url: &Url) -> Result<Answer, Error> {
-        let mut answer = self
+    async fn request_authorized(&mut self, method: Method, url: &Url) -> Result<Response, Error> {
+        let mut response = self
             .send(method.clone(), url, self.authorization.as_deref())
             .await?;
-        if answer.status == StatusCode::UNAUTHORIZED {
+        if response.status == StatusCode::UNAUTHORIZED {
             self.authorization = self
-                .meet(answer.header("www-authenticate").unwrap_or_default())
+                .authenticate(response.header("www-authenticate").unwrap_or_default())
                 .await?;
-            answer = self
+            response = self
                 .send(method, url, self.authorization.as_deref())
                 .await?;
         }
-        match answer.status {
+        match response.status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Denied),
             StatusCode::NOT_FOUND => Err(Error::Missing),
-            status if status.is_success() => Ok(answer),
+            status if status.is_success() => Ok(response),
             status => Err(Error::Status(status)),
         }
     }
@@ -159,7 +160,7 @@ impl Repository {
         method: Method,
         url: &Url,
         authorization: Option<&str>,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Response, Error> {
         let mut request = self.client.request(method, url.clone());
         if url.path().rsplit('/').nth(1) == Some("manifests") {
             request = request.header(ACCEPT, MANIFESTS);
@@ -170,26 +171,19 @@ impl Repository {
         Ok(http::send(request).await?)
     }
 
-    /// The `Authorization` that answers a challenge: our login, or a token got with it.
-    async fn meet(&self, challenge: &str) -> Result<Option<String>, Error> {
-        let parameter = |name: &str| {
-            challenge
-                .split_once(&format!("{name}=\""))?
-                .1
-                .split('"')
-                .next()
-        };
-        let is_bearer = challenge.to_ascii_lowercase().starts_with("bearer ");
-        let Some(realm) = parameter("realm").filter(|_| is_bearer) else {
+    /// The `Authorization` that answers a `WWW-Authenticate` header: our login, or a token got with it.
+    async fn authenticate(&self, challenges: &str) -> Result<Option<String>, Error> {
+        let mut parameters = bearer_parameters(challenges);
+        let Some(realm) = parameters.remove("realm") else {
             return Ok(self.basic.clone());
         };
-        let mut url = self.outbound.url(realm)?;
+        let mut url = self.outbound.url(&realm)?;
         if url.scheme() != self.base.scheme() {
             return Err(Error::Unexpected);
         }
         let wanted = ["service", "scope"].into_iter();
         url.query_pairs_mut()
-            .extend_pairs(wanted.filter_map(|name| Some((name, parameter(name)?))));
+            .extend_pairs(wanted.filter_map(|name| Some((name, parameters.get(name)?))));
         let body = self
             .send(Method::GET, &url, self.basic.as_deref())
             .await?
@@ -199,12 +193,24 @@ impl Repository {
     }
 }
 
+/// The parameters of the Bearer challenge in a `WWW-Authenticate` header, by lower-case name.
+fn bearer_parameters(challenges: &str) -> HashMap<String, String> {
+    let bearer = http_auth::ChallengeParser::new(challenges)
+        .map_while(Result::ok)
+        .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+    let parameters = bearer.into_iter().flat_map(|challenge| challenge.params);
+    parameters
+        .map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped()))
+        .collect()
+}
+
 /// The image as a container names it.
 pub fn without_scheme(image: &str) -> &str {
     image.split_once("://").map_or(image, |(_, name)| name)
 }
 
-fn locate(image: &str) -> Option<(&str, &str, String)> {
+/// Splits an image name into scheme, registry host and repository path.
+fn split_name(image: &str) -> Option<(&str, &str, String)> {
     let (scheme, name) = image.split_once("://").unwrap_or(("https", image));
     let (host, path) = match name.split_once('/') {
         Some(("docker.io" | "index.docker.io", path)) => (DOCKER_HUB, path),
@@ -226,6 +232,7 @@ fn locate(image: &str) -> Option<(&str, &str, String)> {
         .then(|| (scheme, host, format!("{library}{path}")))
 }
 
+/// The Basic `Authorization` that a `.dockerconfigjson` holds for `host`.
 fn docker_login(config: &str, host: &str) -> Option<String> {
     let config: Value = serde_json::from_str(config).ok()?;
     let (_, entry) = config["auths"].as_object()?.iter().find(|(server, _)| {
@@ -291,8 +298,19 @@ mod tests {
             ("r.test/../cart", None),
         ] {
             let expected = expected.map(|(scheme, host, path)| (scheme, host, path.to_owned()));
-            assert_eq!(locate(image), expected, "{image}");
+            assert_eq!(split_name(image), expected, "{image}");
         }
+    }
+
+    #[test]
+    fn the_bearer_challenge_is_found_among_others() {
+        let header = r#"Basic realm="a", Bearer Realm="https://r.test/token",service=r.test,scope="repository:a:pull,push""#;
+        let parameters = bearer_parameters(header);
+        assert_eq!(parameters["realm"], "https://r.test/token");
+        assert_eq!(parameters["service"], "r.test");
+        assert_eq!(parameters["scope"], "repository:a:pull,push");
+        assert!(bearer_parameters(r#"Basic realm="a""#).is_empty());
+        assert!(bearer_parameters("").is_empty());
     }
 
     #[test]

@@ -13,7 +13,7 @@ const SIGNATURES: [&str; 3] = [
 /// GitLab sends the secret itself.
 const TOKEN: &str = "x-gitlab-token";
 
-/// An empty secret accepts nothing.
+/// Checks a delivery's HMAC signature, or GitLab's token. An empty secret accepts nothing.
 pub fn is_authentic(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
@@ -24,7 +24,7 @@ pub fn is_authentic(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     }
 }
 
-/// Compares in a time that tells nothing of the secret, not even its length.
+/// Whether `offered` is the secret. Digests are compared in constant time, to hide its length too.
 pub fn is_secret(secret: &str, offered: &str) -> bool {
     let (wanted, offered) = (Sha256::digest(secret), Sha256::digest(offered));
     !secret.is_empty() && constant_time::verify_slices_are_equal(&wanted, &offered).is_ok()

@@ -12,7 +12,8 @@ use super::frame::status::{self, Finding};
 use super::frame::{self, Context, watch};
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult, Threshold};
-use tidegate_clients::prometheus::{Credentials, Prometheus, QueryError};
+use tidegate_clients::login::{Keys, Login};
+use tidegate_clients::prometheus::{Prometheus, QueryError};
 
 const QUERY_LIMIT: Duration = Duration::from_secs(10);
 
@@ -61,15 +62,10 @@ async fn reconcile(check: Arc<MetricCheck>, context: Arc<Context>) -> anyhow::Re
 async fn measure(check: &MetricCheck, context: &Context) -> Result<(f64, Threshold), Failure> {
     let spec = &check.spec;
     let (url, threshold, _) = (spec.url()?, spec.threshold()?, spec.interval()?);
-    let login = match &spec.secret_ref {
-        Some(secret) => {
-            let namespace = check.namespace().unwrap_or_default();
-            Credentials::from_secret(
-                &Credentials::fetch(&context.client, &namespace, &secret.name).await?,
-            )?
-        }
-        None => Credentials::default(),
-    };
+    let namespace = check.namespace().unwrap_or_default();
+    let secret = spec.secret_ref.as_ref().map(|secret| secret.name.as_str());
+    let login = Login::read_keys(&context.client, &namespace, secret, Keys::Prometheus).await;
+    let login = login.map_err(QueryError::from)?;
     let server = Prometheus::new(&context.outbound, url.as_str(), &login)?;
     Ok((server.value(&spec.query, QUERY_LIMIT).await?, threshold))
 }

@@ -74,9 +74,7 @@ pub async fn build(root: &Path, folder: &str) -> Result<Vec<u8>, Error> {
     if output.succeeded {
         return Ok(output.stdout);
     }
-    let cause = output
-        .complaint
-        .replace(&format!("{}/", root.display()), "");
+    let cause = output.stderr.replace(&format!("{}/", root.display()), "");
     Err(Error::Build(format!("kustomize failed: {cause}")))
 }
 

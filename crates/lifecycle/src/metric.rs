@@ -11,7 +11,8 @@ use kube::{Api, ResourceExt};
 
 use tidegate_api::Shape;
 use tidegate_api::keptn::*;
-use tidegate_clients::prometheus::{Credentials, Prometheus, QueryError};
+use tidegate_clients::login::{Keys, Login};
+use tidegate_clients::prometheus::{Prometheus, QueryError};
 use tidegate_controller::frame::{self, Context, status, watch};
 
 const QUERY_LIMIT: Duration = Duration::from_secs(20);
@@ -52,16 +53,8 @@ async fn measure(metric: &KeptnMetric, context: &Context) -> anyhow::Result<f64>
     provider
         .check()
         .map_err(|why| anyhow::anyhow!("KeptnMetricsProvider {name}: {why}"))?;
-    let login = match provider.spec.secret() {
-        Some(secret) => {
-            let mut data = Credentials::fetch(&context.client, &namespace, secret).await?;
-            if let Some(user) = data.remove("user") {
-                data.insert("username".into(), user);
-            }
-            Credentials::from_secret(&data)?
-        }
-        None => Credentials::default(),
-    };
+    let secret = provider.spec.secret();
+    let login = Login::read_keys(&context.client, &namespace, secret, Keys::Keptn).await?;
     let server = Prometheus::new(&context.outbound, &provider.spec.target_server, &login)?;
     let Some(range) = &spec.range else {
         return Ok(server.value(&spec.query, QUERY_LIMIT).await?);
@@ -129,7 +122,10 @@ mod tests {
     #[test]
     fn a_failed_query_keeps_the_old_value_but_that_no_longer_counts() {
         let metric = after(0, &[Ok(4.0), Err("down".into())]);
-        assert_eq!(metric.reading().unwrap_err(), "has no current value: down");
+        assert_eq!(
+            metric.reading().unwrap_err(),
+            ReadingError::QueryFailed("down".into())
+        );
         let status = metric.status.unwrap();
         assert_eq!((&*status.last.value, &*status.raw_value), ("4", "NA=="));
     }

@@ -208,13 +208,5 @@ impl Decision {
 /// Keeps users' text to one bounded line, so it cannot pose as another gate's
 /// or drive a terminal. The API server also drops warnings with control characters.
 pub(super) fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_control()).map(str::trim);
-    let mut line = words
-        .filter(|it| !it.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ");
-    if let Some((end, _)) = line.char_indices().nth(MAX_TEXT_CHARS) {
-        line.replace_range(end.., "...");
-    }
-    line
+    tidegate_api::text::one_line(text, MAX_TEXT_CHARS, "...")
 }

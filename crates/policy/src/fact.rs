@@ -15,7 +15,7 @@ use super::pipeline::Pipeline;
 use super::window::StoredWindow;
 use super::{Gate, Settings};
 use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
-use tidegate_api::keptn::{KeptnEvaluationDefinition, KeptnMetric, Reading};
+use tidegate_api::keptn::{KeptnEvaluationDefinition, KeptnMetric, Reading, ReadingError};
 use tidegate_api::tidegate::{GateOverride, ReleaseHistory};
 use tidegate_api::{self as api, Invalid};
 
@@ -95,7 +95,7 @@ pub(super) enum Content {
     Pipeline(Pipeline),
     Namespace(Namespace),
     Evaluation(Definition),
-    KeptnMetric(Result<Reading, String>),
+    KeptnMetric(Result<Reading, ReadingError>),
     Bundle(Box<Bundle>),
     PullRequest(PullRequest),
 }
@@ -123,7 +123,7 @@ impl Fact {
             ),
             FactKind::KeptnMetric => Content::KeptnMetric(
                 read::<KeptnMetric>(object)
-                    .map_err(|error| format!("is invalid: {error}"))
+                    .map_err(|error| ReadingError::Invalid(error.to_string()))
                     .and_then(|it| it.reading()),
             ),
             FactKind::Namespace => Content::Namespace(Namespace::new(object)),

@@ -20,7 +20,7 @@ use super::overrides::Override;
 use super::pipeline::Pipeline;
 use super::window::StoredWindow;
 use tidegate_api::fleet::Cluster;
-use tidegate_api::keptn::Reading;
+use tidegate_api::keptn::{Reading, ReadingError};
 use tidegate_api::tidegate::WorkloadRef;
 
 type Map<V> = HashTrieMapSync<String, V>;
@@ -38,7 +38,7 @@ pub struct Snapshot {
     pub(super) bundles: Namespaced<Bundle>,
     pub(super) pull_requests: Namespaced<PullRequest>,
     pub(super) evaluations: Namespaced<Definition>,
-    pub(super) keptn_metrics: Namespaced<Result<Reading, String>>,
+    pub(super) keptn_metrics: Namespaced<Result<Reading, ReadingError>>,
     histories: Histories,
     /// The environments whose history comes from another cluster.
     links: BTreeMap<String, Link>,

@@ -150,7 +150,9 @@ fn shard(text: &str) -> Result<String, &'static str> {
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let duration = duration(text)?.unsigned_abs();
+    let duration = duration(text)
+        .map_err(|error| error.to_string())?
+        .unsigned_abs();
     let is_sane = (1..=3600).contains(&duration.as_secs());
     is_sane
         .then_some(duration)

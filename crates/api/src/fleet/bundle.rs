@@ -230,7 +230,7 @@ impl BundleSpec {
                     options.allowed_target_namespace_selector.is_some(),
                 ),
             ];
-            warnings.extend((idle.iter().filter(|it| it.1)).map(|(field, _)| {
+            warnings.extend((idle.iter().filter(|setting| setting.1)).map(|(field, _)| {
                 format!("{at}.{field} has no effect on a target; set it for the whole Bundle")
             }));
         }
@@ -268,7 +268,7 @@ impl RolloutStrategy {
         )?;
         let field = format!("{AT}.maxUnavailablePartitions");
         amount(&self.max_unavailable_partitions, &field)?;
-        let creates = self.max_new.is_none_or(|it| it >= 1);
+        let creates = self.max_new.is_none_or(|max| max >= 1);
         require(creates, &format!("{AT}.maxNew"), "must be at least 1")?;
 
         let mut warnings = Warnings::new();

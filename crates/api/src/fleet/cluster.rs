@@ -121,7 +121,7 @@ impl Cluster {
             .labels
             .as_ref()?
             .get(crate::keys::ENVIRONMENT)?;
-        Some(label.as_str()).filter(|it| !it.is_empty())
+        Some(label.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The namespace of its BundleDeployments. The agent can write `status.namespace`, so that
@@ -137,7 +137,7 @@ impl Cluster {
     }
 
     pub fn has_checked_in(&self) -> bool {
-        (self.status.as_ref()).is_some_and(|it| it.agent.last_seen.is_some())
+        (self.status.as_ref()).is_some_and(|status| status.agent.last_seen.is_some())
     }
 }
 

@@ -176,11 +176,16 @@ impl BundleDeploymentStatus {
         let count = |state| {
             self.modified_status
                 .iter()
-                .filter(|it| it.state() == state)
+                .filter(|modified| modified.state() == state)
                 .count() as i64
         };
-        let is_modified = |key: &ObjectKey| self.modified_status.iter().any(|it| it.key == *key);
-        let unhealthy = (self.non_ready_status.iter()).filter(|it| !is_modified(&it.key));
+        let is_modified = |key: &ObjectKey| {
+            self.modified_status
+                .iter()
+                .any(|modified| modified.key == *key)
+        };
+        let unhealthy =
+            (self.non_ready_status.iter()).filter(|resource| !is_modified(&resource.key));
         let (modified, missing) = (count("Modified"), count("Missing"));
         let (desired_ready, not_ready) = (self.resources.len() as i64, unhealthy.count() as i64);
         self.resource_counts = ResourceCounts {
@@ -195,7 +200,8 @@ impl BundleDeploymentStatus {
     }
 
     fn failure(&self) -> Option<&Condition> {
-        (self.conditions.iter()).find(|it| it.type_ == "Deployed" && it.status == "False")
+        (self.conditions.iter())
+            .find(|condition| condition.type_ == "Deployed" && condition.status == "False")
     }
 }
 
@@ -227,8 +233,9 @@ impl BundleDeployment {
 
     /// Whether the agent has applied what it was given, and found it healthy.
     pub fn is_available(&self) -> bool {
-        (self.status.as_ref())
-            .is_some_and(|it| it.ready && it.applied_deployment_id == self.spec.deployment_id)
+        (self.status.as_ref()).is_some_and(|status| {
+            status.ready && status.applied_deployment_id == self.spec.deployment_id
+        })
     }
 
     pub fn state(&self) -> State {
@@ -255,8 +262,8 @@ impl BundleDeployment {
     pub fn message(&self) -> String {
         let reported = self.status.as_ref().and_then(|status| {
             let mut failed = (status.failure().into_iter().chain(&status.conditions))
-                .filter(|it| it.status == "False" && !it.message.is_empty());
-            (failed.next().map(|it| it.message.clone()))
+                .filter(|condition| condition.status == "False" && !condition.message.is_empty());
+            (failed.next().map(|condition| condition.message.clone()))
                 .or_else(|| {
                     let it = status.non_ready_status.first()?;
                     Some(format!("{}: {}", it.key, it.summary.message.join(", ")))

@@ -186,7 +186,7 @@ pub struct Synced {
 impl GitRepoSpec {
     pub fn branch(&self) -> &str {
         Some(self.branch.as_str())
-            .filter(|it| !it.is_empty())
+            .filter(|branch| !branch.is_empty())
             .unwrap_or("master")
     }
 
@@ -203,22 +203,22 @@ impl GitRepoSpec {
     pub fn interval(&self) -> Result<Duration, Invalid> {
         let given = self.polling_interval.as_ref();
         // Fleet's clients write a zero for "unset".
-        let given = given.filter(|it| it.0 != "0s");
+        let given = given.filter(|interval| interval.0 != "0s");
         time::interval(given, DEFAULT_POLLING_INTERVAL, "spec.pollingInterval")
     }
 
     /// PEM text, or nothing.
     pub fn authorities(&self) -> Result<String, Invalid> {
         let bytes = BASE64_STANDARD.decode(self.ca_bundle.replace(char::is_whitespace, ""));
-        (bytes.ok().and_then(|it| String::from_utf8(it).ok()))
-            .filter(|it| it.is_empty() || it.contains("-----BEGIN"))
+        (bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()))
+            .filter(|pem| pem.is_empty() || pem.contains("-----BEGIN"))
             .ok_or_else(|| Invalid::new("spec.caBundle", "must be PEM certificates, in base64"))
     }
 
     pub fn helm_url_pattern(&self) -> Result<Option<Regex>, Invalid> {
-        let given = Some(&self.helm_repo_url_regex).filter(|it| !it.is_empty());
+        let given = Some(&self.helm_repo_url_regex).filter(|text| !text.is_empty());
         given
-            .map(|it| pattern(it, "spec.helmRepoURLRegex"))
+            .map(|text| pattern(text, "spec.helmRepoURLRegex"))
             .transpose()
     }
 
@@ -227,8 +227,8 @@ impl GitRepoSpec {
         bundle.paused |= self.paused;
         bundle.options.keep_resources |= self.keep_resources;
         bundle.options.delete_namespace |= self.delete_namespace;
-        let customized = bundle.targets.iter_mut().map(|it| &mut it.options);
-        let drift = self.correct_drift.as_ref().filter(|it| it.enabled);
+        let customized = bundle.targets.iter_mut().map(|target| &mut target.options);
+        let drift = self.correct_drift.as_ref().filter(|drift| drift.enabled);
         for (index, options) in [&mut bundle.options]
             .into_iter()
             .chain(customized)
@@ -299,7 +299,7 @@ impl Shape for GitRepo {
             ("ociRegistrySecret", &spec.oci_registry_secret),
             ("webhookSecret", &spec.webhook_secret),
         ];
-        let idle = idle.iter().filter(|it| !it.1.is_empty());
+        let idle = idle.iter().filter(|setting| !setting.1.is_empty());
         warnings.extend(idle.map(|(field, _)| format!("spec.{field} has no effect")));
         if !spec.bundles.is_empty() && !spec.paths.is_empty() {
             warnings.push("spec.paths has no effect beside spec.bundles".into());
@@ -348,7 +348,7 @@ impl Restriction {
     pub fn sum(mut all: Vec<GitRepoRestriction>) -> Self {
         all.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
         let mut sum = Self::default();
-        for one in all.into_iter().map(|it| it.spec) {
+        for one in all.into_iter().map(|restriction| restriction.spec) {
             fill(
                 &mut sum.default_service_account,
                 &one.default_service_account,
@@ -406,7 +406,7 @@ impl Restriction {
         let url = url::Url::parse(&spec.repo).map_or(spec.repo.clone(), String::from);
         let patterns = self.patterns()?;
         require(
-            patterns.is_empty() || patterns.iter().any(|it| it.is_match(&url)),
+            patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(&url)),
             "spec.repo",
             format_args!(
                 "matches none of the allowedRepoPatterns of a GitRepoRestriction: {}",
@@ -423,24 +423,29 @@ impl Restriction {
             .options
             .allowed_target_namespace_selector
             .clone_from(selector);
-        let customized = bundle.targets.iter().map(|it| &it.options);
+        let customized = bundle.targets.iter().map(|target| &target.options);
         [&bundle.options]
             .into_iter()
             .chain(customized)
-            .try_for_each(|it| {
+            .try_for_each(|options| {
                 among(
                     &self.allowed_service_accounts,
-                    &it.service_account,
+                    &options.service_account,
                     "serviceAccount",
                 )?;
-                let sources = it.helm.values_from.iter();
-                let mut sources =
-                    sources.flat_map(|it| it.config_map_key_ref.iter().chain(&it.secret_key_ref));
+                let sources = options.helm.values_from.iter();
+                let mut sources = sources.flat_map(|source| {
+                    source
+                        .config_map_key_ref
+                        .iter()
+                        .chain(&source.secret_key_ref)
+                });
                 let is_free = self.allowed_target_namespaces.is_empty() && selector.is_none();
                 require(
                     is_free
-                        || sources
-                            .all(|it| ["", &bundle.options.namespace].contains(&&*it.namespace)),
+                        || sources.all(|source| {
+                            ["", &bundle.options.namespace].contains(&&*source.namespace)
+                        }),
                     "helm.valuesFrom",
                     "a GitRepoRestriction allows only the targetNamespace",
                 )
@@ -459,7 +464,7 @@ impl Restriction {
     fn patterns(&self) -> Result<Vec<Regex>, Invalid> {
         let patterns = self.allowed_repo_patterns.iter();
         patterns
-            .map(|it| pattern(it, "allowedRepoPatterns"))
+            .map(|text| pattern(text, "allowedRepoPatterns"))
             .collect()
     }
 }
@@ -472,7 +477,7 @@ fn fill(field: &mut String, default: &str) {
 
 fn among(allowed: &[String], name: &str, field: &str) -> Result<(), Invalid> {
     require(
-        allowed.is_empty() || name.is_empty() || allowed.iter().any(|it| it == name),
+        allowed.is_empty() || name.is_empty() || allowed.iter().any(|entry| entry == name),
         field,
         format_args!(
             "a GitRepoRestriction allows only {}, not {name}",

@@ -98,11 +98,16 @@ impl HelmOpSpec {
     /// How long a look at the repository lasts. `None` is for ever.
     pub fn polling(&self) -> Result<Option<Duration>, Invalid> {
         let given = self.polling_interval.as_ref();
-        let given = given.filter(|it| !matches!(&*it.0, "0" | "0s"));
-        let parse = |it| time::interval(Some(it), Duration::ZERO, "spec.pollingInterval");
+        let given = given.filter(|interval| !matches!(&*interval.0, "0" | "0s"));
+        let parse =
+            |interval| time::interval(Some(interval), Duration::ZERO, "spec.pollingInterval");
         let interval = given.map(parse).transpose()?;
         let floats = |helm: &HelmOptions| {
-            !is_archive(helm) && helm.version.parse().is_ok_and(|it: Range| !it.is_exact())
+            !is_archive(helm)
+                && helm
+                    .version
+                    .parse()
+                    .is_ok_and(|range: Range| !range.is_exact())
         };
         Ok(interval.filter(|_| self.charts().iter().any(|(_, helm)| floats(helm))))
     }
@@ -115,7 +120,7 @@ impl HelmOpSpec {
             let helm = &target.options.helm;
             if [&helm.repo, &helm.chart, &helm.version]
                 .iter()
-                .any(|it| !it.is_empty())
+                .any(|text| !text.is_empty())
             {
                 let mut merged = base.clone();
                 merged.merge(&target.options);
@@ -135,7 +140,9 @@ impl HelmOpSpec {
             "is not allowed; the files are the chart's",
         )?;
         for (target, helm) in self.charts() {
-            let at = target.map_or("spec.helm".into(), |it| format!("spec.targets[{it}].helm"));
+            let at = target.map_or("spec.helm".into(), |index| {
+                format!("spec.targets[{index}].helm")
+            });
             check_chart(&helm, &at)?;
         }
         for (key, value) in &self.labels {
@@ -158,7 +165,7 @@ pub fn is_archive(helm: &HelmOptions) -> bool {
 }
 
 fn check_chart(helm: &HelmOptions, at: &str) -> Result<(), Invalid> {
-    let [repo, chart, version] = ["repo", "chart", "version"].map(|it| format!("{at}.{it}"));
+    let [repo, chart, version] = ["repo", "chart", "version"].map(|field| format!("{at}.{field}"));
     let range = helm.version.parse::<Range>();
     range.map_err(|error| Invalid::new(&version, error))?;
     if is_archive(helm) {
@@ -228,7 +235,7 @@ mod tests {
             helm: {repo: 'oci://r.invalid/cart'}, targets: [{clusterName: a, helm: {version: new}}] => spec.targets[0].helm.version: "new" is not
             helm: {repo: 'oci://r.invalid/cart'}, resources: [{name: a}] => spec.resources: is not allowed
             helm: {repo: 'oci://r.invalid/cart', version: 1.0.0}, pollingInterval: 1m => spec.pollingInterval has no effect"#;
-        for (spec, wanted) in table.lines().filter_map(|it| it.split_once(" => ")) {
+        for (spec, wanted) in table.lines().filter_map(|line| line.split_once(" => ")) {
             let parsed: HelmOpSpec = serde_saphyr::from_str(&format!("{{{spec}}}")).unwrap();
             let found = match parsed.check(&ObjectMeta::default()) {
                 Ok(warnings) => warnings.into_iter().next().unwrap_or("ok".into()),

@@ -114,7 +114,7 @@ impl ImageScanSpec {
         let given = self
             .interval
             .as_ref()
-            .filter(|it| !matches!(&*it.0, "0" | "0s"));
+            .filter(|interval| !matches!(&*interval.0, "0" | "0s"));
         time::interval(given, DEFAULT_INTERVAL, "spec.interval")
     }
 
@@ -164,7 +164,7 @@ impl TagPolicy {
             let range = self
                 .semver
                 .as_ref()
-                .map_or("", |it| &it.range)
+                .map_or("", |semver| &semver.range)
                 .parse::<Range>();
             let range = range.map_err(|error| Invalid::new("spec.policy.semver.range", error))?;
             return Ok(range.highest(tags));
@@ -219,7 +219,7 @@ mod tests {
             let parsed: TagPolicy = serde_saphyr::from_str(policy).unwrap();
             let found = parsed
                 .newest(&tags)
-                .map_or_else(|it| it.to_string(), |it| it.unwrap().into());
+                .map_or_else(|error| error.to_string(), |tag| tag.unwrap().into());
             assert!(found.starts_with(wanted), "{policy}: {found}");
         }
     }

@@ -258,8 +258,8 @@ impl Options {
         (self.namespace_labels).extend(target.namespace_labels.clone());
         (self.namespace_annotations).extend(target.namespace_annotations.clone());
         for patch in &target.diff.compare_patches {
-            put(&mut self.diff.compare_patches, patch, |it| {
-                it.subject() == patch.subject()
+            put(&mut self.diff.compare_patches, patch, |existing| {
+                existing.subject() == patch.subject()
             });
         }
     }
@@ -331,7 +331,7 @@ impl HelmOptions {
         merge_values(&mut self.values, &target.values);
         self.template_values.extend(target.template_values.clone());
         for source in &target.values_from {
-            put(&mut self.values_from, source, |it| it == source);
+            put(&mut self.values_from, source, |existing| existing == source);
         }
     }
 }

@@ -62,7 +62,7 @@ impl TokenSpec {
     pub fn life(&self) -> Result<Option<Duration>, Invalid> {
         let is_endless = |ttl: &GoDuration| {
             let parsed = ttl.0.parse::<kube::core::Duration>();
-            parsed.is_ok_and(|it| it.is_negative() || Duration::from(it).is_zero())
+            parsed.is_ok_and(|ttl| ttl.is_negative() || Duration::from(ttl).is_zero())
         };
         let ttl = self.ttl.as_ref().filter(|ttl| !is_endless(ttl));
         ttl.map(|ttl| ttl.parse("spec.ttl")).transpose()
@@ -244,7 +244,7 @@ mod tests {
     fn a_ttl_that_is_not_positive_never_ends() {
         let life = |text: &str| {
             let ttl = Some(GoDuration(text.into()));
-            TokenSpec { ttl }.life().map_err(|it| it.to_string())
+            TokenSpec { ttl }.life().map_err(|error| error.to_string())
         };
         assert_eq!(life("90m"), Ok(Some(Duration::from_mins(90))));
         assert_eq!((life("0s"), life("-1h")), (Ok(None), Ok(None)));

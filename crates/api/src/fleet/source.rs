@@ -103,7 +103,9 @@ impl SourceStatus {
         }
         status.ready_clusters = ready.into_iter().min().unwrap_or_default();
         status.resources = resources.into_values().collect();
-        status.resources.sort_by_key(|it| it.state == "Ready");
+        status
+            .resources
+            .sort_by_key(|resource| resource.state == "Ready");
         status.resources.truncate(MAX_RESOURCES);
         status.display = SourceDisplay {
             ready_bundle_deployments: status.summary.ratio(),
@@ -117,14 +119,19 @@ impl SourceStatus {
     /// Adds one Bundle to the summary. Gives its ready and targeted clusters.
     fn count(&mut self, bundle: &Bundle, deployments: &[Arc<BundleDeployment>]) -> (i64, i64) {
         let current = (bundle.status.as_ref())
-            .filter(|it| it.observed_generation == bundle.metadata.generation);
-        let fault = current.and_then(|it| it.conditions.iter().find(|it| it.reason == INVALID));
+            .filter(|status| status.observed_generation == bundle.metadata.generation);
+        let fault = current.and_then(|status| {
+            status
+                .conditions
+                .iter()
+                .find(|condition| condition.reason == INVALID)
+        });
         let (ready, desired) = match current {
             Some(it) if fault.is_none() => (it.summary.ready, it.summary.desired_ready),
             _ => (0, deployments.len().max(1) as i64),
         };
         let describe = |own: String| {
-            let held = current.and_then(|it| it.held.first());
+            let held = current.and_then(|status| status.held.first());
             let message = match (fault, held) {
                 (Some(fault), _) => fault.message.clone(),
                 (None, Some(held)) if own.is_empty() => held.message.clone(),
@@ -175,13 +182,13 @@ fn note_resources<'a>(
             status
                 .non_ready_status
                 .iter()
-                .map(|it| (&it.key, "NotReady")),
+                .map(|resource| (&resource.key, "NotReady")),
         );
         states.extend(
             status
                 .modified_status
                 .iter()
-                .map(|it| (&it.key, it.state())),
+                .map(|resource| (&resource.key, resource.state())),
         );
     }
     let (namespace, name) = deployment.cluster();

@@ -91,7 +91,7 @@ impl Summary {
             State::ErrApplied => &mut self.err_applied,
         } += 1;
         let list = &mut self.non_ready_resources;
-        let place = list.partition_point(|it| it.bundle_state >= state);
+        let place = list.partition_point(|resource| resource.bundle_state >= state);
         if state != State::Ready && place < MAX_LISTED {
             let (name, message) = describe();
             let entry = NonReady {
@@ -123,7 +123,7 @@ impl Summary {
     pub fn message(&self, kind: &str) -> String {
         let parts = self.faults().map(|(state, count)| {
             let mut listed = self.non_ready_resources.iter();
-            match listed.find(|it| it.bundle_state == state) {
+            match listed.find(|resource| resource.bundle_state == state) {
                 None => format!("{state}({count})"),
                 Some(it) if it.message.is_empty() => {
                     format!("{state}({count}) [{kind} {}]", it.name)

@@ -128,7 +128,7 @@ impl BundleSpec {
             count => self.targets.len().saturating_sub(count),
         });
         let is_allowed = restrictions.is_empty()
-            || (restrictions.iter()).any(|it| it.selection.matches(candidate));
+            || (restrictions.iter()).any(|restriction| restriction.selection.matches(candidate));
         let matches = |target: &&Target| target.selection.matches(candidate);
         let selected = ordinary.iter().find(matches).filter(|_| is_allowed)?;
         let most = match self.target_customization_mode {

@@ -28,7 +28,7 @@ fn options_for(spec: &str) -> Option<Value> {
         group("other", "i", "far"),
     ];
     let options = read::<BundleSpec>(spec).options_for(&Candidate::new(&cluster(), &groups));
-    options.map(|it| json!(it))
+    options.map(|options| json!(options))
 }
 
 #[test]

@@ -47,8 +47,20 @@ pub struct BundleSpec {
     pub intent: Option<BundleIntent>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum BundleType {
     #[default]
     Image,
@@ -58,11 +70,7 @@ pub enum BundleType {
 
 impl BundleType {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Image => "image",
-            Self::Config => "config",
-            Self::Mixed => "mixed",
-        }
+        self.into()
     }
 }
 
@@ -318,7 +326,9 @@ impl BundleSpec {
     }
 
     pub fn commit(&self) -> &str {
-        self.config_ref.as_ref().map_or("", |it| &it.commit_sha)
+        self.config_ref
+            .as_ref()
+            .map_or("", |config| &config.commit_sha)
     }
 
     fn check_contents(&self) -> Result<Warnings, Invalid> {

@@ -265,7 +265,7 @@ impl Environment {
             "promotionTemplate",
             unsupported,
         )?;
-        let strategy = self.update.as_ref().and_then(|it| it.strategy);
+        let strategy = self.update.as_ref().and_then(|update| update.strategy);
         require(
             strategy != Some(UpdateStrategy::Argocd) || self.approval != Some(Approval::PrReview),
             "approval",
@@ -279,8 +279,8 @@ impl Environment {
         let mut copy = self.clone();
         let mut texts = vec![&mut copy.path];
         if let Some(Update { helm, argocd, .. }) = &mut copy.update {
-            texts.extend(helm.as_mut().map(|it| &mut it.values_file));
-            texts.extend(argocd.as_mut().map(|it| &mut it.application));
+            texts.extend(helm.as_mut().map(|helm| &mut helm.values_file));
+            texts.extend(argocd.as_mut().map(|argocd| &mut argocd.application));
         }
         if let Some(Health {
             cluster,
@@ -294,7 +294,7 @@ impl Environment {
             texts.extend(
                 resource
                     .iter_mut()
-                    .flat_map(|it| [&mut it.name, &mut it.namespace]),
+                    .flat_map(|resource| [&mut resource.name, &mut resource.namespace]),
             );
         }
         for text in texts {
@@ -307,12 +307,20 @@ impl Environment {
         let failures = self
             .auto_rollback
             .as_ref()
-            .and_then(|it| it.failure_threshold);
+            .and_then(|rollback| rollback.failure_threshold);
         at_least(1, self.wave, "wave")?;
-        at_least(1, self.bake.as_ref().map(|it| it.minutes), "bake.minutes")?;
+        at_least(
+            1,
+            self.bake.as_ref().map(|bake| bake.minutes),
+            "bake.minutes",
+        )?;
         at_least(1, failures, "autoRollback.failureThreshold")?;
         at_least(1, self.step_timeout_seconds, "stepTimeoutSeconds")?;
-        if let Some(timeout) = self.health.as_ref().and_then(|it| it.timeout.as_ref()) {
+        if let Some(timeout) = self
+            .health
+            .as_ref()
+            .and_then(|health| health.timeout.as_ref())
+        {
             timeout.parse("health.timeout")?;
         }
         if let Some(timeout) = &self.wait_for_merge_timeout {
@@ -339,7 +347,10 @@ impl Update {
             check_path(&format!("{folder}/{values_file}"), FIELD)?;
         }
         if self.strategy == Some(UpdateStrategy::Argocd) {
-            let application = self.argocd.as_ref().map_or("", |it| &it.application);
+            let application = self
+                .argocd
+                .as_ref()
+                .map_or("", |argocd| &argocd.application);
             not_blank(application, "update.argocd.application")?;
         }
         Ok(())

@@ -60,7 +60,11 @@ impl<'a> EnvironmentGraph<'a> {
         let mut found = BTreeSet::new();
         let mut pending = Vec::from_iter(self.positions.get(name).copied());
         while let Some(index) = pending.pop() {
-            pending.extend(self.upstreams[index].iter().filter(|&&it| found.insert(it)));
+            pending.extend(
+                self.upstreams[index]
+                    .iter()
+                    .filter(|&&upstream| found.insert(upstream)),
+            );
         }
         self.names(&found)
     }
@@ -85,12 +89,13 @@ impl<'a> EnvironmentGraph<'a> {
                 Invalid::new(field, format!("unknown environment {name:?}"))
             })?);
         }
-        let waves = all.iter().filter_map(|it| it.wave);
-        if let Some(earlier) = wave.and_then(|own| waves.filter(|&it| it < own).max()) {
-            upstreams.extend((0..all.len()).filter(|&it| all[it].wave == Some(earlier)));
+        let waves = all.iter().filter_map(|environment| environment.wave);
+        if let Some(earlier) = wave.and_then(|own| waves.filter(|&other| other < own).max()) {
+            upstreams.extend((0..all.len()).filter(|&other| all[other].wave == Some(earlier)));
         }
         if upstreams.is_empty() {
-            upstreams.extend((0..index).rfind(|&it| wave.is_none() || all[it].wave.is_none()));
+            upstreams
+                .extend((0..index).rfind(|&other| wave.is_none() || all[other].wave.is_none()));
         }
         Ok(upstreams)
     }
@@ -109,7 +114,7 @@ impl<'a> EnvironmentGraph<'a> {
         if cleared[index] {
             return Ok(());
         }
-        if let Some(start) = trail.iter().position(|&it| it == index) {
+        if let Some(start) = trail.iter().position(|&visited| visited == index) {
             let cycle = self
                 .names(trail[start..].iter().chain([&index]))
                 .join(" waits for ");

@@ -156,7 +156,7 @@ impl MetricCheckSpec {
                 operator: None,
             },
             (nested @ Value::Object(_), _) => {
-                parse(nested).map_err(|it| it.under("spec.threshold"))?
+                parse(nested).map_err(|error| error.under("spec.threshold"))?
             }
             _ => {
                 let reason = "must be a number, or an object with value and operator";

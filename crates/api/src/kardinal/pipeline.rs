@@ -172,15 +172,18 @@ impl Shape for Pipeline {
         )?;
         EnvironmentGraph::new(&spec.environments)?;
         for (index, environment) in spec.environments.iter().enumerate() {
-            (environment.check()).map_err(|it| it.under(&format!("spec.environments[{index}]")))?;
+            (environment.check())
+                .map_err(|error| error.under(&format!("spec.environments[{index}]")))?;
         }
 
-        let shares_a_folder =
-            |it: &&Environment| it.regions.len() > 1 && it.in_region("a") == it.in_region("b");
-        let warnings = spec.environments.iter().filter(shares_a_folder).map(|it| {
+        let shares_a_folder = |environment: &&Environment| {
+            environment.regions.len() > 1
+                && environment.in_region("a") == environment.in_region("b")
+        };
+        let warnings = spec.environments.iter().filter(shares_a_folder).map(|environment| {
             format!(
                 "the regions of {} all write and probe the same things; put {{region}} in its path",
-                it.name
+                environment.name
             )
         });
         Ok(warnings.collect())

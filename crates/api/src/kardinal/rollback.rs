@@ -98,7 +98,7 @@ impl Shape for RollbackPolicy {
         let nested = spec
             .auto_rollback
             .as_ref()
-            .and_then(|it| it.failure_threshold);
+            .and_then(|rollback| rollback.failure_threshold);
         at_least(1, spec.failure_threshold, "spec.failureThreshold")?;
         at_least(1, nested, NESTED)?;
         let agree = nested

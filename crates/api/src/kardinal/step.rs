@@ -152,7 +152,18 @@ pub struct StepOutputs {
 
 /// In the order in which a step passes through them.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
 )]
 pub enum StepState {
     #[default]
@@ -168,16 +179,7 @@ pub enum StepState {
 
 impl StepState {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "Pending",
-            Self::Promoting => "Promoting",
-            Self::WaitingForMerge => "WaitingForMerge",
-            Self::HealthChecking => "HealthChecking",
-            Self::Verified => "Verified",
-            Self::Failed => "Failed",
-            Self::AbortedByAlarm => "AbortedByAlarm",
-            Self::RollingBack => "RollingBack",
-        }
+        self.into()
     }
 
     /// The state as `status.phase` shows it.
@@ -194,7 +196,7 @@ impl PromotionStep {
     pub fn state(&self) -> StepState {
         self.status
             .as_ref()
-            .and_then(|it| it.state)
+            .and_then(|status| status.state)
             .unwrap_or_default()
     }
 }

@@ -108,8 +108,12 @@ pub struct SubscriptionStatus {
 
 impl ImageSource {
     pub fn filter(&self) -> Result<Option<Regex>, Invalid> {
-        let pattern = Some(&self.tag_filter).filter(|it| !it.is_empty());
-        let compiled = pattern.map(|it| RegexBuilder::new(it).size_limit(MAX_FILTER_BYTES).build());
+        let pattern = Some(&self.tag_filter).filter(|filter| !filter.is_empty());
+        let compiled = pattern.map(|filter| {
+            RegexBuilder::new(filter)
+                .size_limit(MAX_FILTER_BYTES)
+                .build()
+        });
         compiled
             .transpose()
             .map_err(|error| Invalid::new("spec.image.tagFilter", error))
@@ -121,7 +125,7 @@ impl SubscriptionSpec {
         let (given, field) = match (&self.image, &self.git) {
             (Some(image), _) => (image.interval.as_ref(), "spec.image.interval"),
             (None, git) => (
-                git.as_ref().and_then(|it| it.interval.as_ref()),
+                git.as_ref().and_then(|git| git.interval.as_ref()),
                 "spec.git.interval",
             ),
         };

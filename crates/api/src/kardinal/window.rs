@@ -193,8 +193,9 @@ impl Schedule {
 impl Shape for ChangeWindow {
     fn check(&self) -> Result<Warnings, Invalid> {
         self.spec.window()?;
-        let limitless = (self.spec.schedule.as_ref())
-            .is_some_and(|it| it.allowed_days.is_empty() && it.allowed_hours.is_empty());
+        let limitless = (self.spec.schedule.as_ref()).is_some_and(|schedule| {
+            schedule.allowed_days.is_empty() && schedule.allowed_hours.is_empty()
+        });
         let warning = "spec.schedule lists no days and no hours, so this window never blocks";
         Ok(limitless.then(|| warning.to_owned()).into_iter().collect())
     }

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reading, State, default_retries, reference};
+use super::{Reading, ReadingError, State, default_retries, reference};
 use crate::GoDuration;
 use crate::kardinal::{Operator, Threshold};
 use crate::shape::{Invalid, Shape, Warnings, at_least};
@@ -64,8 +64,19 @@ pub struct Outcome {
     pub message: String,
 }
 
+/// Why an objective has nothing to compare.
+#[derive(Debug, thiserror::Error)]
+enum ObjectiveError<'a> {
+    #[error("{0:?} is not < or > followed at once by a number, such as <0.01")]
+    Target(&'a str),
+    #[error("KeptnMetric {0} does not exist")]
+    NoMetric(&'a str),
+    #[error("KeptnMetric {0} {1}")]
+    NoValue(&'a str, ReadingError),
+}
+
 impl Objective {
-    fn target(&self) -> Result<Threshold, String> {
+    fn target(&self) -> Result<Threshold, ObjectiveError<'_>> {
         let text = &self.evaluation_target;
         let parsed = [('<', Operator::Lt), ('>', Operator::Gt)]
             .into_iter()
@@ -74,24 +85,22 @@ impl Objective {
                     .strip_prefix(sign)?
                     .parse()
                     .ok()
-                    .filter(|it: &f64| !it.is_nan())?;
+                    .filter(|number: &f64| !number.is_nan())?;
                 Some(Threshold { operator, value })
             });
-        parsed.ok_or_else(|| {
-            format!("{text:?} is not < or > followed at once by a number, such as <0.01")
-        })
+        parsed.ok_or(ObjectiveError::Target(text))
     }
 
     /// Judges the metric's [`reading`](super::KeptnMetric::reading), or the lack of such a metric.
-    pub fn judge(&self, metric: Option<&Result<Reading, String>>, now: Timestamp) -> Outcome {
+    pub fn judge(&self, metric: Option<&Result<Reading, ReadingError>>, now: Timestamp) -> Outcome {
         let (name, wanted) = (&self.keptn_metric_ref.name, &self.evaluation_target);
         let compared = self.target().and_then(|target| {
-            let reading = metric.ok_or_else(|| format!("KeptnMetric {name} does not exist"))?;
+            let reading = metric.ok_or(ObjectiveError::NoMetric(name))?;
             let value = reading
                 .as_ref()
-                .map_err(String::clone)
-                .and_then(|it| it.at(now));
-            let value = value.map_err(|why| format!("KeptnMetric {name} {why}"))?;
+                .map_err(ReadingError::clone)
+                .and_then(|reading| reading.at(now));
+            let value = value.map_err(|error| ObjectiveError::NoValue(name, error))?;
             Ok((
                 value,
                 value.parse().is_ok_and(|number| target.is_met_by(number)),
@@ -107,10 +116,10 @@ impl Objective {
                     message,
                 }
             }
-            Err(message) => Outcome {
+            Err(error) => Outcome {
                 met: false,
                 value: String::new(),
-                message,
+                message: error.to_string(),
             },
         }
     }
@@ -128,7 +137,7 @@ impl Shape for KeptnEvaluationDefinition {
             }
             objective
                 .target()
-                .map_err(|why| Invalid::new(field("evaluationTarget"), why))?;
+                .map_err(|error| Invalid::new(field("evaluationTarget"), error))?;
         }
         at_least(0, Some(spec.retries), "spec.retries")?;
         spec.retry_interval.parse("spec.retryInterval")?;

@@ -164,13 +164,26 @@ pub struct Reading {
     pub expires: Option<Timestamp>,
 }
 
+/// Why a KeptnMetric has no value that counts. Each message completes "KeptnMetric NAME ...".
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ReadingError {
+    #[error("has not been queried yet")]
+    NotQueried,
+    #[error("has not been queried since it was changed")]
+    SpecChanged,
+    #[error("has no current value: {0}")]
+    QueryFailed(String),
+    #[error("has been stale since {0:.0}, three intervals after the last query")]
+    Stale(Timestamp),
+    #[error("is invalid: {0}")]
+    Invalid(String),
+}
+
 impl Reading {
-    /// The value, unless it is stale. The error completes "KeptnMetric NAME ...".
-    pub fn at(&self, now: Timestamp) -> Result<&str, String> {
+    /// The value, unless it is stale.
+    pub fn at(&self, now: Timestamp) -> Result<&str, ReadingError> {
         match self.expires {
-            Some(at) if now > at => Err(format!(
-                "has been stale since {at:.0}, three intervals after the last query"
-            )),
+            Some(at) if now > at => Err(ReadingError::Stale(at)),
             _ => Ok(&self.value),
         }
     }
@@ -187,24 +200,29 @@ impl KeptnMetricSpec {
 }
 
 impl KeptnMetric {
-    /// The value that objectives are judged on. The error completes "KeptnMetric NAME ...".
-    pub fn reading(&self) -> Result<Reading, String> {
-        const UNQUERIED: &str = "has not been queried yet";
-        let status = self.status.as_ref().ok_or(UNQUERIED)?;
+    /// The value that objectives are judged on.
+    pub fn reading(&self) -> Result<Reading, ReadingError> {
+        let status = self.status.as_ref().ok_or(ReadingError::NotQueried)?;
         let generations = status.observed_generation.zip(self.metadata.generation);
         if generations.is_some_and(|(observed, current)| observed < current) {
-            return Err("has not been queried since it was changed".into());
+            return Err(ReadingError::SpecChanged);
         }
         let sample = match self.spec.stored_results() {
             0 => &status.last,
-            _ => &status.interval_results.last().ok_or(UNQUERIED)?.sample,
+            _ => {
+                &status
+                    .interval_results
+                    .last()
+                    .ok_or(ReadingError::NotQueried)?
+                    .sample
+            }
         };
         if !sample.err_msg.is_empty() {
-            return Err(format!("has no current value: {}", sample.err_msg));
+            return Err(ReadingError::QueryFailed(sample.err_msg.clone()));
         }
         let is_stored = self.metadata.resource_version.is_some();
         if sample.value.is_empty() || (is_stored && sample.last_updated.is_none()) {
-            return Err(UNQUERIED.into());
+            return Err(ReadingError::NotQueried);
         }
         let lifetime = self.spec.interval() * STALE_AFTER_INTERVALS;
         Ok(Reading {
@@ -275,7 +293,11 @@ pub struct SecretKeyRef {
 
 impl KeptnMetricsProviderSpec {
     pub fn secret(&self) -> Option<&str> {
-        (self.secret_key_ref.as_ref().map(|it| it.name.as_str())).filter(|name| !name.is_empty())
+        (self
+            .secret_key_ref
+            .as_ref()
+            .map(|secret| secret.name.as_str()))
+        .filter(|name| !name.is_empty())
     }
 }
 

@@ -149,22 +149,25 @@ fn declared<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     (places.as_flattened().iter()).find_map(|(map, key)| {
         object["metadata"][map][key]
             .as_str()
-            .filter(|it| !it.is_empty())
+            .filter(|value| !value.is_empty())
     })
 }
 
 fn computed_version(pod: &Value) -> String {
     let containers = || items(&pod["spec"]["containers"]);
     let tag = declared(pod, CONTAINER).and_then(|chosen| {
-        let image = containers().find(|it| it["name"] == chosen)?["image"].as_str()?;
+        let image =
+            containers().find(|container| container["name"] == chosen)?["image"].as_str()?;
         let (_, tag) = image.rsplit_once(':')?;
         // With a slash in it, it is a registry's port and the rest of the name.
         (!matches!(tag, "" | "latest") && !tag.contains('/')).then_some(tag)
     });
     tag.map(String::from).unwrap_or_else(|| {
-        let fields = containers().flat_map(|it| {
-            let env = items(&it["env"]).flat_map(|var| [&var["name"], &var["value"]]);
-            [&it["name"], &it["image"]].into_iter().chain(env)
+        let fields = containers().flat_map(|container| {
+            let env = items(&container["env"]).flat_map(|var| [&var["name"], &var["value"]]);
+            [&container["name"], &container["image"]]
+                .into_iter()
+                .chain(env)
         });
         let bytes = fields.filter_map(Value::as_str).flat_map(str::bytes);
         let fnv_1a = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);

@@ -76,7 +76,7 @@ impl State {
 }
 
 /// What a version is a version of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Level {
     App,
     Workload,
@@ -84,10 +84,7 @@ pub enum Level {
 
 impl Level {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::App => "App",
-            Self::Workload => "Workload",
-        }
+        self.into()
     }
 
     pub fn phases(self) -> &'static [Phase] {

@@ -237,8 +237,8 @@ impl KeptnTaskDefinitionSpec {
         ];
         let container = self.container.as_ref().map(Runtime::Container);
         let mut set = (scripts.into_iter())
-            .filter_map(|(field, language, it)| {
-                Some((field, Runtime::Script(language, it.as_ref()?)))
+            .filter_map(|(field, language, script)| {
+                Some((field, Runtime::Script(language, script.as_ref()?)))
             })
             .chain(container.map(|runtime| ("spec.container", runtime)));
         match (set.next(), set.next()) {
@@ -261,7 +261,7 @@ impl Shape for KeptnTaskDefinition {
         let mut warnings = match spec.runtime()? {
             (field, Runtime::Script(_, script)) => script.check(field)?,
             (field, Runtime::Container(container)) => {
-                check_container(container).map_err(|it| it.under(field))?;
+                check_container(container).map_err(|error| error.under(field))?;
                 Warnings::new()
             }
         };

@@ -95,14 +95,18 @@ impl Dependency {
     pub(super) fn check(&self) -> Result<Warnings, Invalid> {
         let recipe = self.type_.recipe();
         check_port(self.port, "port")?;
-        if let Some((name, _)) = recipe.other_ports.iter().find(|it| it.1 == self.port()) {
+        if let Some((name, _)) = recipe
+            .other_ports
+            .iter()
+            .find(|other| other.1 == self.port())
+        {
             return Err(Invalid::new("port", format!("is taken by its {name} port")));
         }
         check_variable(self.variable(), "envVarName")?;
         check_quantity(self.storage_size.as_ref(), "storageSize")?;
         check_container(&self.env, self.resources.as_ref())?;
         let settings = self.env.iter().enumerate();
-        for (index, setting) in settings.filter(|(_, it)| recipe.is_setting(&it.name)) {
+        for (index, setting) in settings.filter(|(_, setting)| recipe.is_setting(&setting.name)) {
             let is_named = |(secret, _)| names::is_dns_subdomain(secret);
             require(
                 !setting.value.is_empty() || setting.secret().is_some_and(is_named),

@@ -172,7 +172,11 @@ impl DevStagingEnvironment {
 
     /// The route to the app and then the others. `None` without an Ingress.
     pub fn routes(&self) -> Option<Vec<Route>> {
-        let ingress = self.spec.ingress.as_ref().filter(|it| it.enabled)?;
+        let ingress = self
+            .spec
+            .ingress
+            .as_ref()
+            .filter(|ingress| ingress.enabled)?;
         let primary = Route {
             path: ingress.path().into(),
             path_type: ingress.path_type,
@@ -185,7 +189,7 @@ impl DevStagingEnvironment {
     /// What it asks of the shared instance with this name.
     pub fn share_of(&self, instance: &str) -> Option<&Dependency> {
         let mut dependencies = self.spec.dependencies.iter();
-        dependencies.find(|it| it.shared && it.instance("") == instance)
+        dependencies.find(|dependency| dependency.shared && dependency.instance("") == instance)
     }
 
     fn check_dependencies(&self) -> Result<Warnings, Invalid> {

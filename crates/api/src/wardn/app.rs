@@ -213,12 +213,12 @@ impl Shape for App {
         if let Some(notifications) = &spec.notifications {
             warnings.extend(notifications.check()?);
         }
-        if let Some(webhook) = spec.webhook.as_ref().filter(|it| it.enabled) {
+        if let Some(webhook) = spec.webhook.as_ref().filter(|webhook| webhook.enabled) {
             warnings.extend(webhook.check(spec)?);
         }
         if let Some(operation) = &spec.operation {
             let checked = operation.check(spec.source.type_);
-            warnings.extend(checked.map_err(|it| it.under("spec.operation"))?);
+            warnings.extend(checked.map_err(|error| error.under("spec.operation"))?);
         }
         Ok(warnings)
     }
@@ -232,7 +232,8 @@ impl Source {
         require(self.catalog.is_null(), "spec.source.catalog", reason)?;
         match (self.type_, &self.git, &self.image) {
             (SourceType::Git, Some(git), None) => {
-                git.check().map_err(|it| it.under("spec.source.git"))?;
+                git.check()
+                    .map_err(|error| error.under("spec.source.git"))?;
                 Ok(Warnings::new())
             }
             (SourceType::Image, None, Some(image)) => {
@@ -241,7 +242,9 @@ impl Source {
                     "metadata.name",
                     "names a Service, so it must start with a letter and have no dot and at most 63 characters",
                 )?;
-                image.check().map_err(|it| it.under("spec.source.image"))
+                image
+                    .check()
+                    .map_err(|error| error.under("spec.source.image"))
             }
             (type_ @ (SourceType::HelmChart | SourceType::Catalog), ..) => Err(Invalid::new(
                 "spec.source.type",
@@ -326,7 +329,7 @@ impl Operation {
             (Deploy, _) => require(is_image_version(&self.tag), "tag", "must be an image's tag"),
             (Rollback, SourceType::Git) => require(
                 (4..=64).contains(&self.revision.len())
-                    && self.revision.bytes().all(|it| it.is_ascii_hexdigit()),
+                    && self.revision.bytes().all(|byte| byte.is_ascii_hexdigit()),
                 "revision",
                 "must be a commit's hash",
             ),

@@ -124,7 +124,7 @@ impl HelmConfig {
             Value::String(text) => serde_saphyr::from_str(text).ok(),
             other => Some(other.clone()),
         };
-        (values.filter(|it: &Value| it.is_object() || it.is_null()))
+        (values.filter(|values: &Value| values.is_object() || values.is_null()))
             .ok_or_else(|| Invalid::new("helm.inlineValues", "must be a map, or the YAML of one"))
     }
 }
@@ -154,7 +154,12 @@ impl GitSource {
             }
             helm.values()?;
         }
-        for (index, image) in self.kustomize.iter().flat_map(|it| &it.images).enumerate() {
+        for (index, image) in self
+            .kustomize
+            .iter()
+            .flat_map(|kustomize| &kustomize.images)
+            .enumerate()
+        {
             require(
                 ImageChange::parse(image).is_some(),
                 &format!("kustomize.images[{index}]"),

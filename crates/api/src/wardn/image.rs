@@ -177,11 +177,13 @@ impl ImageSource {
     }
 
     pub fn ingress(&self) -> Option<&Ingress> {
-        self.ingress.as_ref().filter(|it| it.enabled)
+        self.ingress.as_ref().filter(|ingress| ingress.enabled)
     }
 
     pub fn autoscaling(&self) -> Option<&Autoscaling> {
-        self.autoscaling.as_ref().filter(|it| it.enabled)
+        self.autoscaling
+            .as_ref()
+            .filter(|autoscaling| autoscaling.enabled)
     }
 
     pub(super) fn check(&self) -> Result<Warnings, Invalid> {
@@ -195,13 +197,15 @@ impl ImageSource {
         secret_name(&self.registry_ref, "registryRef")?;
         secret_name(&self.pull_secret_ref, "pullSecretRef")?;
         let workload = self.workload.clone().unwrap_or_default();
-        workload.check().map_err(|it| it.under("workload"))?;
+        workload.check().map_err(|error| error.under("workload"))?;
         if let Some(ingress) = self.ingress() {
             require(workload.port.is_some(), "ingress", "needs workload.port")?;
             absolute(&ingress.path, "ingress.path")?;
         }
         if let Some(autoscaling) = &self.autoscaling {
-            autoscaling.check().map_err(|it| it.under("autoscaling"))?;
+            autoscaling
+                .check()
+                .map_err(|error| error.under("autoscaling"))?;
         }
         let unused = [
             (
@@ -217,9 +221,9 @@ impl ImageSource {
                 "tagPolicy has no effect on a tag with a digest",
             ),
         ];
-        let unused = unused.into_iter().filter(|it| it.0);
+        let unused = unused.into_iter().filter(|setting| setting.0);
         Ok(unused
-            .map(|it| format!("spec.source.image.{}", it.1))
+            .map(|setting| format!("spec.source.image.{}", setting.1))
             .collect())
     }
 }
@@ -242,11 +246,12 @@ impl Workload {
         };
         require(
             self.resources.is_null()
-                || (self.resources.as_object()).is_some_and(|it| it.iter().all(is_part)),
+                || (self.resources.as_object())
+                    .is_some_and(|resources| resources.iter().all(is_part)),
             "resources",
             "may hold only the maps requests and limits",
         )?;
-        if let Some(probe) = self.probe.as_ref().filter(|it| !it.disabled) {
+        if let Some(probe) = self.probe.as_ref().filter(|probe| !probe.disabled) {
             require(self.port.is_some(), "probe", "needs workload.port")?;
             absolute(&probe.path, "probe.path")?;
             at_least(0, probe.initial_delay_seconds, "probe.initialDelaySeconds")?;
@@ -282,7 +287,8 @@ fn absolute(path: &str, field: &str) -> Result<(), Invalid> {
 
 /// Whether it is `TAG` or `TAG@DIGEST`.
 pub(super) fn is_image_version(text: &str) -> bool {
-    let (tag, digest) = (text.split_once('@')).map_or((text, None), |it| (it.0, Some(it.1)));
+    let (tag, digest) =
+        (text.split_once('@')).map_or((text, None), |parts| (parts.0, Some(parts.1)));
     (1..=MAX_TAG_LENGTH).contains(&tag.len())
         && !tag.starts_with(['.', '-'])
         && (tag.chars()).all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
@@ -292,6 +298,6 @@ pub(super) fn is_image_version(text: &str) -> bool {
 pub(super) fn is_digest(text: &str) -> bool {
     text.split_once(':').is_some_and(|(method, sum)| {
         matches!((method, sum.len()), ("sha256", 64) | ("sha512", 128))
-            && sum.bytes().all(|it| it.is_ascii_hexdigit())
+            && sum.bytes().all(|byte| byte.is_ascii_hexdigit())
     })
 }

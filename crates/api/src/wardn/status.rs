@@ -221,16 +221,19 @@ pub const UP_TO_DATE: &str = "UpToDate";
 
 impl AppStatus {
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|it| it.type_ == type_)
+        self.conditions
+            .iter()
+            .find(|condition| condition.type_ == type_)
     }
 
     /// Why the last pass failed, if it did.
     pub fn error(&self) -> Option<&Condition> {
-        self.condition(SYNC_ERROR).filter(|it| it.status == "True")
+        self.condition(SYNC_ERROR)
+            .filter(|condition| condition.status == "True")
     }
 
     pub fn awaits_approval(&self) -> bool {
-        (self.condition(READY)).is_some_and(|it| it.reason == AWAITING_APPROVAL)
+        (self.condition(READY)).is_some_and(|ready| ready.reason == AWAITING_APPROVAL)
     }
 }
 

@@ -1,17 +1,17 @@
 //! Fetching and pushing.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use url::Host;
 
-use super::{Error, Repository, hash, is_hash, value};
-use crate::outbound::Refusal;
+use super::error::Error;
+use super::repository::{Repository, hash, is_hash, value};
+use super::stderr;
+use crate::cause;
+use crate::outbound::UrlError;
 use crate::program::{Output, one_line};
-
-pub(super) type Fetched = HashMap<String, (String, Instant)>;
 
 const FETCH: [&str; 6] = [
     "fetch",
@@ -37,7 +37,7 @@ impl Repository {
 
     /// The commit that a branch, else a tag, else a hash names. Empty is the default branch.
     pub async fn revision(&self, revision: &str, max_age: Duration) -> Result<String, Error> {
-        let asked = Instant::now();
+        let requested_at = Instant::now();
         if revision.is_empty() || revision == "HEAD" {
             return self.branch("", max_age).await;
         }
@@ -51,7 +51,7 @@ impl Repository {
             false => vec![branch, format!("refs/tags/{revision}")],
         };
         {
-            // A name keeps the meaning that it was found to have, so that polling costs one fetch.
+            // Try the kind of ref that matched last time first, so that polling costs one fetch.
             let fetched = self.fetched.lock().await;
             if let Some((commit, _)) = fetched.get(revision).filter(|_| is_hash(revision)) {
                 return Ok(commit.clone());
@@ -59,8 +59,11 @@ impl Repository {
             names.sort_by_key(|name| !fetched.contains_key(name));
         }
         for name in names {
-            // The wait for the lock must not age the answer of the fetch that held it.
-            match self.fetch(&name, &what, max_age + asked.elapsed()).await {
+            // Time spent waiting for the lock does not count against `max_age`.
+            match self
+                .fetch(&name, &what, max_age + requested_at.elapsed())
+                .await
+            {
                 Err(Error::Missing(_)) => {}
                 found => return found,
             }
@@ -93,7 +96,7 @@ impl Repository {
             &all,
         ]
         .concat();
-        succeeded(self.call(&args).await?, "branch")?;
+        succeeded(self.run_remote(&args).await?, "branch")?;
         find()
             .await
             .map_err(|_| Error::Missing(format!("commit {commit}")))
@@ -102,7 +105,7 @@ impl Repository {
     /// The name of the branch that the host checks out by default.
     pub async fn default_branch(&self) -> Result<String, Error> {
         let listed = self
-            .call(&["ls-remote", "--symref", "--", self.url.as_str(), "HEAD"])
+            .run_remote(&["ls-remote", "--symref", "--", self.url.as_str(), "HEAD"])
             .await?;
         let text = succeeded(listed, "default branch")?;
         let name = text.lines().find_map(|line| {
@@ -119,48 +122,37 @@ impl Repository {
         let target = branch_ref(branch)?;
         let refspec = format!("{}:{target}", hash(commit)?);
         let output = self
-            .call(&["push", "--porcelain", "--", self.url.as_str(), &refspec])
+            .run_remote(&["push", "--porcelain", "--", self.url.as_str(), &refspec])
             .await?;
         self.fetched
             .lock()
             .await
             .retain(|name, _| *name != target && name != "HEAD");
         let report = String::from_utf8_lossy(&output.stdout);
-        let Some(refusal) = report.lines().find(|line| line.starts_with('!')) else {
+        let Some(rejection) = report.lines().find(|line| line.starts_with('!')) else {
             return succeeded(output, "branch").map(drop);
         };
-        let reason = refusal.rsplit('\t').next().unwrap_or_default();
-        let said = one_line(&format!("{reason} {}", output.complaint));
-        let races = [
-            "[rejected]",
-            "cannot lock ref",
-            "failed to update ref",
-            "incorrect old value",
-            "reference already exists",
-        ];
-        Err(if races.iter().any(|it| said.contains(it)) {
-            Error::Moved
-        } else {
-            Error::Rejected(said)
-        })
+        let reason = rejection.rsplit('\t').next().unwrap_or_default();
+        let message = one_line(&format!("{reason} {}", output.stderr));
+        Err(stderr::push_error(message))
     }
 
     async fn fetch(&self, name: &str, what: &str, max_age: Duration) -> Result<String, Error> {
-        let asked = Instant::now();
+        let requested_at = Instant::now();
         let mut fetched = self.fetched.lock().await;
         // A fetch that began while this call waited is as good as its own.
         if let Some((commit, _)) = fetched
             .get(name)
-            .filter(|(_, began)| *began + max_age >= asked)
+            .filter(|(_, began)| *began + max_age >= requested_at)
         {
             return Ok(commit.clone());
         }
         let began = Instant::now();
-        // Under their own names, the branches `a` and `a/b` could not both have been seen.
+        // The ref is named by a hash, because git cannot hold both `a` and `a/b`.
         let local = format!("refs/seen/{}", hex::encode(Sha256::digest(name)));
         let refspec = format!("+{name}:{local}");
         succeeded(
-            self.call(&[&FETCH[..], &[self.url.as_str(), &refspec]].concat())
+            self.run_remote(&[&FETCH[..], &[self.url.as_str(), &refspec]].concat())
                 .await?,
             what,
         )?;
@@ -171,19 +163,18 @@ impl Repository {
     }
 
     /// Runs git against the host, at the addresses that the policy has just checked.
-    async fn call(&self, args: &[&str]) -> Result<Output, Error> {
+    async fn run_remote(&self, args: &[&str]) -> Result<Output, Error> {
         let mut settings = vec![
             ("http.lowSpeedLimit", "1".to_owned()),
             ("http.lowSpeedTime", "30".to_owned()),
         ];
         if let Some(Host::Domain(name)) = self.url.host() {
-            let found =
-                self.outbound.resolve(name).await.map_err(|error| {
-                    match Refusal::behind(&error) {
-                        Some(refusal) => Error::Refused(refusal.clone()),
-                        None => Error::Unreachable(error.to_string()),
-                    }
-                })?;
+            let found = self.outbound.resolve(name).await.map_err(|error| {
+                match cause::find::<UrlError>(&error) {
+                    Some(rejection) => Error::Refused(rejection.clone()),
+                    None => Error::Unreachable(error.to_string()),
+                }
+            })?;
             let addresses = found.iter().map(|address| match address.ip() {
                 IpAddr::V4(ip) => ip.to_string(),
                 IpAddr::V6(ip) => format!("[{ip}]"),
@@ -197,7 +188,7 @@ impl Repository {
         settings.extend(
             self.login
                 .basic()
-                .map(|it| ("http.extraHeader", format!("Authorization: {it}"))),
+                .map(|value| ("http.extraHeader", format!("Authorization: {value}"))),
         );
         if !self.login.ca.is_empty() {
             settings.push((
@@ -218,35 +209,15 @@ impl Repository {
 
 /// What git printed, or the cause of its failure. `what` is the thing that was asked for.
 fn succeeded(output: Output, what: &str) -> Result<String, Error> {
-    let says = |texts: &[&str]| texts.iter().any(|text| output.complaint.contains(text));
     if output.succeeded {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-    } else if says(&["couldn't find remote ref"]) {
-        Err(Error::Missing(what.into()))
-    } else if says(&[
-        "could not read Username",
-        "could not read Password",
-        "Authentication failed",
-        "error: 401",
-        "error: 403",
-    ]) {
-        Err(Error::Denied)
-    } else if says(&[
-        "' not found",
-        "error: 404",
-        "not valid: is this a git repository",
-    ]) {
-        Err(Error::NoRepository)
-    } else if says(&["error: 30"]) {
-        Err(Error::Invalid(
-            "the git host redirects; use the repository's own URL, often ending in .git".into(),
-        ))
     } else {
-        Err(Error::Unreachable(output.complaint))
+        Err(stderr::remote_error(output.stderr, what))
     }
 }
 
-/// Refuses what git-check-ref-format would, since some of it means something in a refspec.
+/// A branch's full ref. Names that git-check-ref-format refuses are refused, since they could
+/// change the meaning of a refspec.
 fn branch_ref(branch: &str) -> Result<String, Error> {
     let is_part =
         |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
@@ -257,7 +228,7 @@ fn branch_ref(branch: &str) -> Result<String, Error> {
         && !branch.ends_with('.');
     is_plain
         .then(|| format!("refs/heads/{branch}"))
-        .ok_or_else(|| Error::Invalid(format!("{branch:?} cannot name a branch")))
+        .ok_or_else(|| Error::BadBranch(branch.into()))
 }
 
 #[cfg(test)]
@@ -274,7 +245,7 @@ mod tests {
             "", "a:b", "*", "a..b", "a b", "a/", "a.lock/b", "a@{1}", "a\n",
         ] {
             assert!(
-                matches!(branch_ref(name), Err(Error::Invalid(_))),
+                matches!(branch_ref(name), Err(Error::BadBranch(_))),
                 "{name:?}"
             );
         }

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Error, Repository, hash, value};
+use super::error::Error;
+use super::repository::{Repository, hash, value};
 use crate::program::{self, Program};
 
-/// A small pack can unfold into a disk full of files.
+/// A small pack can expand to enough files to fill the disk.
 const MAX_CHECKOUT_BYTES: u64 = 1 << 30;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -40,7 +41,7 @@ struct Entry {
 }
 
 impl Repository {
-    /// `None` when `tree`, a commit or a tree, has nothing at `path`. A link is an error.
+    /// The file at `path` in a commit or tree, if there is one. A symbolic link is an error.
     pub async fn read(&self, tree: &str, path: &str) -> Result<Option<File>, Error> {
         let listed = self.list(&[hash(tree)?, "--", path]).await?;
         match listed.iter().find(|entry| entry.path == path) {
@@ -56,7 +57,7 @@ impl Repository {
                 .list(&[hash(tree)?, "--", path])
                 .await?
                 .iter()
-                .any(|it| it.mode == FOLDER))
+                .any(|entry| entry.mode == FOLDER))
     }
 
     /// Every file below `folder`, by its path from there. More than `limit` files is an error.
@@ -69,10 +70,10 @@ impl Repository {
         let listed = self
             .list(&["-r", &format!("{}:{folder}", hash(tree)?)])
             .await?;
-        if listed.len() > limit || listed.iter().map(|it| it.size).sum::<u64>() > MAX_FILE_BYTES {
-            return Err(Error::Invalid(format!(
-                "the folder holds more than {limit} files or 16 MiB"
-            )));
+        if listed.len() > limit
+            || listed.iter().map(|entry| entry.size).sum::<u64>() > MAX_FILE_BYTES
+        {
+            return Err(Error::FolderTooLarge(limit));
         }
         let mut files = BTreeMap::new();
         for entry in listed {
@@ -89,13 +90,13 @@ impl Repository {
             .output()
             .await?;
         // It also fails, silently, when it finds nothing.
-        if !output.succeeded && !output.complaint.is_empty() {
-            return Err(program::Error::Failed("git", output.complaint).into());
+        if !output.succeeded && !output.stderr.is_empty() {
+            return Err(program::Error::Failed("git", output.stderr).into());
         }
         let listing = String::from_utf8_lossy(&output.stdout);
         let paths = listing
             .split('\0')
-            .filter_map(|it| Some(it.split_once(':')?.1.to_owned()));
+            .filter_map(|line| Some(line.split_once(':')?.1.to_owned()));
         Ok(paths.collect())
     }
 
@@ -171,7 +172,7 @@ impl Repository {
             hash(head)?,
         ]))
         .await?;
-        Ok(Some(found).filter(|it| !it.is_empty()))
+        Ok(Some(found).filter(|commit| !commit.is_empty()))
     }
 
     /// The newest commit up to `head` that changes a path matching `glob`.
@@ -186,7 +187,7 @@ impl Repository {
             &paths,
         ]))
         .await?;
-        Ok(Some(found).filter(|it| !it.is_empty()))
+        Ok(Some(found).filter(|commit| !commit.is_empty()))
     }
 
     /// Whether `later` is `commit` or descends from it. False if either has not been fetched.
@@ -202,19 +203,18 @@ impl Repository {
             .list(&["-r", hash(tree)?])
             .await?
             .iter()
-            .map(|it| it.size)
+            .map(|entry| entry.size)
             .sum();
         if size > MAX_CHECKOUT_BYTES {
-            return Err(Error::Invalid(
-                "the repository's files are larger than 1 GiB".into(),
-            ));
+            return Err(Error::CheckoutTooLarge);
         }
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let folder = tempfile::tempdir_in(self.folder.parent().unwrap_or(&self.folder))?;
         let git = self.indexed(scratch.path(), &["read-tree", "--reset", "-u", tree]);
         git.env("GIT_WORK_TREE", folder.path()).run().await?;
-        let confined =
-            tokio::task::spawn_blocking(move || break_escapes(folder.path()).map(|()| folder));
+        let confined = tokio::task::spawn_blocking(move || {
+            break_escaping_links(folder.path()).map(|()| folder)
+        });
         Ok(confined.await.map_err(std::io::Error::other)??)
     }
 
@@ -226,8 +226,8 @@ impl Repository {
         let git = self.git(&[&["--literal-pathspecs", "ls-tree", "--long", "-z"], args].concat());
         let listing = git.run().await?;
         let parse = |line: &str| {
-            let (facts, path) = line.split_once('\t')?;
-            let [mode, _, id, size] = Vec::from_iter(facts.split_whitespace())[..] else {
+            let (fields, path) = line.split_once('\t')?;
+            let [mode, _, id, size] = Vec::from_iter(fields.split_whitespace())[..] else {
                 return None;
             };
             Some(Entry {
@@ -252,25 +252,25 @@ impl Repository {
             path,
         }: &Entry,
     ) -> Result<File, Error> {
-        let problem = match mode.as_str() {
-            _ if *size > MAX_FILE_BYTES => "is larger than 16 MiB",
+        match mode.as_str() {
+            _ if *size > MAX_FILE_BYTES => Err(Error::FileTooLarge(path.clone())),
             PLAIN | EXECUTABLE => {
                 let bytes = self.git(&["cat-file", "blob", id]).run().await?;
-                return Ok(File {
+                Ok(File {
                     bytes,
                     is_executable: mode == EXECUTABLE,
-                });
+                })
             }
-            LINK => "is a symbolic link",
-            _ => "is not a file",
-        };
-        Err(Error::Invalid(format!("{path:?} {problem}")))
+            LINK => Err(Error::Symlink(path.clone())),
+            _ => Err(Error::NotAFile(path.clone())),
+        }
     }
 }
 
-/// A link that leads outside or nowhere stays as a broken one, so that a reader fails on it. Were
-/// it left out, a delivery would prune what it once led to. Hidden ones are no part of a source.
-fn break_escapes(root: &Path) -> std::io::Result<()> {
+/// Replaces each symbolic link that leads outside `root`, or nowhere, with a broken one, so that a
+/// reader fails on it. Without the link, a delivery would prune the objects that it once led to.
+/// Hidden links are only removed, since no source reads them.
+fn break_escaping_links(root: &Path) -> std::io::Result<()> {
     let root = root.canonicalize()?;
     for entry in WalkDir::new(&root) {
         let entry = entry?;
@@ -278,7 +278,7 @@ fn break_escapes(root: &Path) -> std::io::Result<()> {
             && !entry
                 .path()
                 .canonicalize()
-                .is_ok_and(|it| it.starts_with(&root))
+                .is_ok_and(|target| target.starts_with(&root))
         {
             fs::remove_file(entry.path())?;
             if !entry.file_name().as_encoded_bytes().starts_with(b".") {
@@ -311,12 +311,12 @@ mod tests {
         ] {
             symlink(target, root.join(name)).unwrap();
         }
-        break_escapes(&root).unwrap();
+        break_escaping_links(&root).unwrap();
         let mut left: Vec<_> = fs::read_dir(&root)
             .unwrap()
             .map(Result::unwrap)
-            .filter(|it| it.path().exists())
-            .map(|it| it.file_name())
+            .filter(|entry| entry.path().exists())
+            .map(|entry| entry.file_name())
             .collect();
         left.sort();
         assert_eq!(left, ["file", "inside"]);

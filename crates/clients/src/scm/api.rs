@@ -6,7 +6,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::http::{self, Answer};
+use crate::http::{self, Response};
 use crate::outbound::Outbound;
 use crate::program::one_line;
 
@@ -86,15 +86,16 @@ impl Api {
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
             let paging = [("page", page), ("per_page", 100), ("limit", 50)];
-            let answer = send(self.request(Method::GET, path).query(query).query(&paging)).await?;
-            let listed = answer.body.as_array().ok_or(Error::Unexpected)?;
+            let response =
+                send(self.request(Method::GET, path).query(query).query(&paging)).await?;
+            let listed = response.body.as_array().ok_or(Error::Unexpected)?;
             items.extend_from_slice(listed);
             // Gitea gives some lists a total and no link.
-            let total = answer
+            let total = response
                 .header("x-total-count")
-                .and_then(|it| it.parse().ok());
-            let has_more =
-                answer.next_link().is_some() || total.is_some_and(|it: usize| it > items.len());
+                .and_then(|count| count.parse().ok());
+            let has_more = response.next_link().is_some()
+                || total.is_some_and(|total: usize| total > items.len());
             if !has_more || listed.last().is_none_or(is_past) {
                 return Ok(items);
             }
@@ -112,42 +113,66 @@ impl Api {
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Answer, Error> {
-    let answer = http::send(request).await?;
-    if answer.status.is_success() {
-        return Ok(answer);
+async fn send(request: RequestBuilder) -> Result<Response, Error> {
+    let response = http::send(request).await?;
+    if response.status.is_success() {
+        return Ok(response);
     }
-    if let Some(until) = limited_until(&answer, Timestamp::now()) {
+    if let Some(until) = limited_until(&response, Timestamp::now()) {
         return Err(Error::RateLimited(until));
     }
-    let said = ["/errors/0/message", "/message/0", "/message", "/error"].into_iter();
-    let mut said = said.filter_map(|pointer| answer.body.pointer(pointer)?.as_str());
+    let messages = ["/errors/0/message", "/message/0", "/message", "/error"].into_iter();
+    let mut messages = messages.filter_map(|pointer| response.body.pointer(pointer)?.as_str());
     Err(Error::Status(
-        answer.status,
+        response.status,
         one_line(
-            said.next()
+            messages
+                .next()
                 .unwrap_or("check spec.git.provider and the token"),
         ),
     ))
 }
 
-/// GitHub also says so with a 403, and its secondary limit may come with no header at all.
-fn limited_until(answer: &Answer, now: Timestamp) -> Option<Timestamp> {
-    let number = |name: &str| answer.header(name)?.parse::<i64>().ok();
+/// Recognises GitHub's secondary rate limit, a 403 that may differ from others only in its message.
+fn mentions_rate_limit(body: &Value) -> bool {
+    (body["message"].as_str()).is_some_and(|message| message.contains("rate limit"))
+}
+
+/// When to try again, if the response is a rate limit. GitHub sends a 403 for one, as well as a 429.
+fn limited_until(response: &Response, now: Timestamp) -> Option<Timestamp> {
+    let number = |name: &str| response.header(name)?.parse::<i64>().ok();
     let reset = ["x-ratelimit", "ratelimit"].into_iter().find_map(|prefix| {
         number(&format!("{prefix}-reset"))
             .filter(|_| number(&format!("{prefix}-remaining")) == Some(0))
     });
     let wait = number("retry-after").or(reset.map(|at| at.saturating_sub(now.as_second())));
-    let says_so = answer.body["message"]
-        .as_str()
-        .is_some_and(|it| it.contains("rate limit"));
-    let is_limited = answer.status == StatusCode::TOO_MANY_REQUESTS
-        || answer.status == StatusCode::FORBIDDEN && (wait.is_some() || says_so);
+    let is_limited = response.status == StatusCode::TOO_MANY_REQUESTS
+        || response.status == StatusCode::FORBIDDEN
+            && (wait.is_some() || mentions_rate_limit(&response.body));
     let wait = wait
         .unwrap_or(USUAL_WAIT_SECONDS)
         .clamp(1, LONGEST_WAIT_SECONDS);
     now.checked_add(SignedDuration::from_secs(wait))
         .ok()
         .filter(|_| is_limited)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_403_is_a_rate_limit_only_if_it_says_so() {
+        let until = |message: &str| {
+            let response = Response {
+                status: StatusCode::FORBIDDEN,
+                headers: Default::default(),
+                body: serde_json::json!({"message": message}),
+                bytes: Vec::new(),
+            };
+            limited_until(&response, Timestamp::UNIX_EPOCH).map(Timestamp::as_second)
+        };
+        assert_eq!(until("You have exceeded a secondary rate limit"), Some(60));
+        assert_eq!(until("Resource not accessible"), None);
+    }
 }

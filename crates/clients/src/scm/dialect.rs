@@ -3,7 +3,8 @@
 use serde_json::Value;
 use url::Url;
 
-use super::{Error, PullRequest, State, time};
+use super::api::Error;
+use super::pull_request::{PullRequest, State, time};
 use crate::program::one_line;
 use tidegate_api::kardinal::GitProvider;
 
@@ -67,7 +68,7 @@ impl Dialect {
         }
     }
 
-    /// A fork's branch of the same name is not ours.
+    /// Whether a pull request comes from `branch` of this repository, and not of a fork.
     pub fn is_from(self, item: &Value, branch: &str) -> bool {
         let (head, base) = (&item["head"], &item["base"]);
         match self {
@@ -76,7 +77,7 @@ impl Dialect {
                     && item["source_project_id"] == item["target_project_id"]
             }
             Self::GitHub => head["ref"] == branch && head["repo"]["id"] == base["repo"]["id"],
-            // Its `ref` changes once the branch is deleted.
+            // Gitea's `ref` changes once the branch is deleted.
             Self::Gitea => head["label"] == branch && head["repo_id"] == base["repo_id"],
         }
     }
@@ -86,7 +87,7 @@ impl Dialect {
             one_line(
                 pointers
                     .iter()
-                    .find_map(|it| item.pointer(it)?.as_str())
+                    .find_map(|pointer| item.pointer(pointer)?.as_str())
                     .unwrap_or_default(),
             )
         };

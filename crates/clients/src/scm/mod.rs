@@ -2,6 +2,7 @@
 
 mod api;
 mod dialect;
+mod pull_request;
 
 use std::collections::HashMap;
 
@@ -14,26 +15,9 @@ use super::login::Login;
 use super::outbound::Outbound;
 use api::Api;
 use dialect::Dialect;
+use pull_request::time;
+pub use pull_request::{PullRequest, State};
 use tidegate_api::kardinal::GitProvider;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PullRequest {
-    pub number: i64,
-    pub url: String,
-    pub state: State,
-    pub merged_at: Option<Timestamp>,
-    pub merged_by: String,
-    /// The commit that the merge put on the target branch, where the host says.
-    pub merge_commit: String,
-    wants_changes: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Open,
-    Merged,
-    Closed,
-}
 
 /// Each reviewer's last verdict, summed up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -222,12 +206,12 @@ impl Host {
         match self.dialect {
             Dialect::GitLab => return Ok(()),
             Dialect::GitHub => {}
-            // It skips a label that does not exist, where the others create it.
+            // Gitea skips a label that does not exist, where the others create it.
             Dialect::Gitea => {
                 let known = self.api.list("labels", &[], &|_| false).await?;
                 for name in labels
                     .iter()
-                    .filter(|name| known.iter().all(|it| it["name"] != **name))
+                    .filter(|name| known.iter().all(|label| label["name"] != **name))
                 {
                     let label = json!({"name": name, "color": "#1d76db"});
                     self.api.call(Method::POST, "labels", Some(&label)).await?;
@@ -242,7 +226,8 @@ impl Host {
     }
 }
 
-/// Reviews come oldest first. A comment is no verdict, and a dismissal withdraws one.
+/// Counts each reviewer's last verdict, from reviews listed oldest first. A comment changes
+/// nothing, and a dismissal withdraws the verdict.
 fn tally(reviews: &[Value]) -> Reviews {
     let mut approves = HashMap::new();
     for review in reviews {
@@ -257,13 +242,9 @@ fn tally(reviews: &[Value]) -> Reviews {
         };
     }
     Reviews {
-        approvals: approves.values().filter(|&&it| it).count() as i64,
-        wants_changes: approves.values().any(|&it| !it),
+        approvals: approves.values().filter(|&&approved| approved).count() as i64,
+        wants_changes: approves.values().any(|&approved| !approved),
     }
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
 }
 
 #[cfg(test)]

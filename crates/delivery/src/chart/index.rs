@@ -11,7 +11,7 @@ use url::Url;
 use super::{Error, Source, choose};
 use tidegate_clients::http;
 use tidegate_clients::login::Login;
-use tidegate_clients::outbound::{Outbound, Refusal};
+use tidegate_clients::outbound::{Outbound, UrlError};
 use tidegate_clients::program::one_line;
 
 const MAX_INDEX_BYTES: usize = 32 << 20;
@@ -79,7 +79,7 @@ pub async fn archive(
         .urls
         .first()
         .ok_or_else(|| Error::Invalid("index.yaml gives no URL for the chart".into()))?;
-    let url = index.join(link).map_err(Refusal::from)?;
+    let url = index.join(link).map_err(UrlError::from)?;
     // The index could name any host, and the password is for the repository's alone.
     let mut login = login.clone();
     if url.origin() != index.origin() {

@@ -12,8 +12,8 @@ use reqwest::StatusCode;
 use tempfile::TempDir;
 
 use tidegate_api::versions::{NotARange, Range};
-use tidegate_clients::login::{self, Login};
-use tidegate_clients::outbound::{Outbound, Refusal};
+use tidegate_clients::login::{self, Keys, Login};
+use tidegate_clients::outbound::{Outbound, UrlError};
 use tidegate_clients::{http, registry};
 
 const OCI: &str = "oci://";
@@ -54,9 +54,9 @@ impl Error {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::Http(refusal.into())
+impl From<UrlError> for Error {
+    fn from(error: UrlError) -> Self {
+        Self::Http(error.into())
     }
 }
 
@@ -105,8 +105,6 @@ impl Source {
 #[derive(Clone, Default)]
 pub struct Access {
     pub login: Login,
-    /// Speak to an OCI registry without TLS.
-    pub plain_http: bool,
 }
 
 impl Access {
@@ -116,31 +114,16 @@ impl Access {
         namespace: &str,
         name: Option<&str>,
     ) -> Result<Self, login::Error> {
-        let Some(name) = name else {
-            return Ok(Self::default());
-        };
-        let data = login::secret(client, namespace, name).await?;
-        let text = |key: &str| data.get(key).cloned().unwrap_or_default();
-        let login = Login {
-            username: text("username"),
-            password: text("password"),
-            ca: data
-                .get("cacerts")
-                .cloned()
-                .unwrap_or_else(|| text("ca.crt")),
-            docker_config: text(".dockerconfigjson"),
-            is_insecure: text("insecureSkipVerify") == "true",
-        };
-        let plain_http = text("basicHTTP") == "true";
-        if login == Login::default() && !plain_http {
-            let keys = "username, password, cacerts, ca.crt, .dockerconfigjson, insecureSkipVerify and basicHTTP";
-            return Err(login::Error::Empty(name.into(), keys));
-        }
-        Ok(Self { login, plain_http })
+        let login = Login::read_keys(client, namespace, name, Keys::Helm).await?;
+        Ok(Self { login })
     }
 
     fn registry(&self, outbound: &Outbound, name: &str) -> Result<registry::Repository, Error> {
-        let scheme = if self.plain_http { "http" } else { "https" };
+        let scheme = if self.login.is_plain_http {
+            "http"
+        } else {
+            "https"
+        };
         Ok(registry::Repository::new(
             outbound,
             &format!("{scheme}://{name}"),

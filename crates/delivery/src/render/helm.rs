@@ -63,7 +63,7 @@ async fn template(root: Root, release: HelmRelease) -> Result<Rendered, Error> {
     .await?;
     let output = program.output().await?;
     if !output.succeeded {
-        return Err(failure(&output.complaint));
+        return Err(failure(&output.stderr));
     }
     blocking(move || {
         drop(home);
