@@ -6,9 +6,10 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use strum::VariantNames;
 
-use super::Route;
 use crate::evaluator::Cause;
+use crate::route::Route;
 use tidegate_runtime::metrics::counters;
 
 const BUCKETS: [f64; 14] = [
@@ -27,7 +28,7 @@ pub enum Outcome {
 
 pub struct Metrics {
     routes: [RouteMetrics; 3],
-    failures: [Counter; Cause::LABELS.len()],
+    failures: [Counter; Cause::VARIANTS.len()],
 }
 
 struct RouteMetrics {
@@ -40,7 +41,7 @@ impl Metrics {
         let requests = Family::<[(&str, &str); 2], Counter>::default();
         let durations: Family<[(&str, &str); 1], Histogram> =
             Family::new_with_constructor(|| Histogram::new(BUCKETS));
-        let routes = [Route::Mutate, Route::Validate, Route::MutatePod].map(|route| {
+        let routes = Route::ALL.map(|route| {
             let route = ("route", route.name());
             RouteMetrics {
                 results: ["allowed", "denied", "failed", "refused"]
@@ -55,7 +56,8 @@ impl Metrics {
             durations,
         );
         let help = "Requests that got no verdict";
-        let failures = counters(registry, "admission_failures", help, "cause", Cause::LABELS);
+        let causes = std::array::from_fn(|index| Cause::VARIANTS[index]);
+        let failures = counters(registry, "admission_failures", help, "cause", causes);
         Self { routes, failures }
     }
 
@@ -72,5 +74,26 @@ impl Metrics {
             Outcome::Refused => refused.inc(),
         };
         duration.observe(took.as_secs_f64());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_keep_their_documented_spelling() {
+        let mut registry = Registry::default();
+        let failed = Outcome::Failed(Cause::NotReady);
+        Metrics::new(&mut registry).record(Route::MutatePod, failed, Duration::ZERO);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
+        for series in [
+            r#"admission_requests_total{route="mutate-pod",result="failed"} 1"#,
+            r#"admission_failures_total{cause="not_ready"} 1"#,
+            r#"admission_failures_total{cause="crashed"} 0"#,
+        ] {
+            assert!(text.contains(series), "{text}");
+        }
     }
 }

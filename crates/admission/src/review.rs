@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use json_patch::Patch;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
+use tidegate_api::text::one_line;
 use tidegate_policy::StatusCause;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -19,7 +20,7 @@ const WARNINGS_LIMIT: usize = 4096;
 const WARNING_LIMIT: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Malformed {
+pub enum ReadError {
     #[error("the body is not an AdmissionReview: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the body is not an {KIND} of {API_VERSION}")]
@@ -29,7 +30,7 @@ pub enum Malformed {
     #[error("request.namespace is longer than {MAX_NAMESPACE_BYTES} characters")]
     Namespace,
     #[error("the review holds more than {0} JSON values")]
-    Crowded(usize),
+    TooManyValues(usize),
 }
 
 #[derive(Deserialize)]
@@ -84,14 +85,14 @@ pub struct User<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn read(body: &'a [u8]) -> Result<Self, Malformed> {
+    pub fn read(body: &'a [u8]) -> Result<Self, ReadError> {
         let review: Review = serde_json::from_slice(body)?;
         if review.api_version != API_VERSION || review.kind != KIND {
-            Err(Malformed::Type)
+            Err(ReadError::Type)
         } else if review.request.uid.is_empty() {
-            Err(Malformed::Uid)
+            Err(ReadError::Uid)
         } else if review.request.namespace.len() > MAX_NAMESPACE_BYTES {
-            Err(Malformed::Namespace)
+            Err(ReadError::Namespace)
         } else {
             Ok(review.request)
         }
@@ -99,10 +100,10 @@ impl<'a> Request<'a> {
 
     /// As [`Self::read`], for a review that may hold only so many values. Parsed,
     /// a tiny value takes many times its size, so bytes alone do not bound memory.
-    pub fn read_at_most(values: usize, body: &'a [u8]) -> Result<Self, Malformed> {
+    pub fn read_at_most(values: usize, body: &'a [u8]) -> Result<Self, ReadError> {
         let request = Self::read(body)?;
         if count_values(body) > values {
-            return Err(Malformed::Crowded(values));
+            return Err(ReadError::TooManyValues(values));
         }
         Ok(request)
     }
@@ -113,23 +114,24 @@ impl<'a> Request<'a> {
     }
 
     /// The namespace that holds the object. The API server gives a Namespace its own name there.
-    pub fn home(&self) -> &str {
+    pub fn object_namespace(&self) -> &str {
         match (&*self.kind.group, &*self.kind.kind) {
             ("", "Namespace") => "",
             _ => &self.namespace,
         }
     }
 
-    /// Such as `Deployment shop/cart`.
+    /// The object's kind and name for a message, such as `Deployment shop/cart`.
     pub fn subject(&self) -> String {
-        match self.home() {
+        match self.object_namespace() {
             "" => format!("{} {}", self.kind.kind, self.name),
-            home => format!("{} {home}/{}", self.kind.kind, self.name),
+            namespace => format!("{} {namespace}/{}", self.kind.kind, self.name),
         }
     }
 }
 
-/// Every value in well-formed JSON but the outermost follows a bracket or a comma.
+/// Counts the values in well-formed JSON without parsing it: each but the outermost follows a
+/// bracket or a comma.
 fn count_values(json: &[u8]) -> usize {
     let (mut bytes, mut quoted, mut values) = (json.iter(), false, 0);
     while let Some(byte) = bytes.next() {
@@ -166,7 +168,7 @@ impl Response {
         Reply {
             api_version: API_VERSION,
             kind: KIND,
-            response: Wire {
+            response: WireResponse {
                 uid: uid.to_owned(),
                 allowed: self.denial.is_none(),
                 status: self.denial.map(|message| Status {
@@ -179,7 +181,7 @@ impl Response {
                 }),
                 patch_type: patch.as_ref().map(|_| "JSONPatch"),
                 patch,
-                warnings: fit(self.warnings),
+                warnings: fit_warnings(self.warnings),
                 audit_annotations: self.audit,
             },
         }
@@ -191,12 +193,12 @@ impl Response {
 struct Reply {
     api_version: &'static str,
     kind: &'static str,
-    response: Wire,
+    response: WireResponse,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Wire {
+struct WireResponse {
     uid: String,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -232,16 +234,16 @@ fn in_base64<S: Serializer>(patch: &Option<Patch>, out: S) -> Result<S::Ok, S::E
 
 /// Warnings as the API server will pass them on. They travel in headers, and
 /// it drops one that holds a control character.
-fn fit(warnings: Vec<String>) -> Vec<String> {
-    let one_line = |text: &String| text.trim().replace(char::is_control, " ");
-    let mut warnings: Vec<_> = warnings.iter().map(one_line).collect();
+fn fit_warnings(warnings: Vec<String>) -> Vec<String> {
+    let lines = warnings.iter().map(|text| one_line(text, usize::MAX, ""));
+    let mut warnings: Vec<_> = lines.collect();
     let length = |text: &String| text.chars().count();
     if warnings.iter().map(length).sum::<usize>() <= WARNINGS_LIMIT {
         return warnings;
     }
     for warning in &mut warnings {
         if length(warning) > WARNING_LIMIT {
-            *warning = (warning.chars().take(WARNING_LIMIT - 1).chain(['…'])).collect();
+            *warning = one_line(warning, WARNING_LIMIT - 1, "…");
         }
     }
     let mut total = 0;
@@ -268,15 +270,15 @@ mod tests {
 
     #[test]
     fn a_warning_becomes_one_line() {
-        assert_eq!(fit(vec!["two\nlines\n".into()]), ["two lines"]);
+        assert_eq!(fit_warnings(vec!["two\nlines\n".into()]), ["two lines"]);
     }
 
     #[test]
     fn warnings_are_cut_only_when_they_would_not_fit() {
         let long = "é".repeat(1000);
-        assert_eq!(fit(vec![long.clone(); 4]), vec![long.clone(); 4]);
+        assert_eq!(fit_warnings(vec![long.clone(); 4]), vec![long.clone(); 4]);
 
-        let fitted = fit(vec![long; 40]);
+        let fitted = fit_warnings(vec![long; 40]);
         assert!(fitted.concat().chars().count() <= WARNINGS_LIMIT);
         assert_eq!(fitted[0], "é".repeat(255) + "…");
         assert_eq!(fitted[15..], ["tidegate left out 25 more warnings"]);

@@ -12,21 +12,38 @@ use prometheus_client::registry::Registry;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
+use super::handlers::{Admission, Call};
 use super::metrics::{Metrics, Outcome};
-use super::review::{Request, Response};
-use super::{Admission, Call, Route};
-use crate::evaluator::{Evaluator, Failure, FairPool};
+use super::review::{ReadError, Request, Response};
+use super::route::Route;
+use crate::evaluator::{Error, Evaluator, FairPool};
 use tidegate_runtime::{body, telemetry};
 
 /// The API server's default and longest time-outs for a webhook.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Even skimming a review larger than this would hold up an I/O thread.
-const SKIM_BYTES: usize = 256 << 10;
-/// More than a review of [`SKIM_BYTES`] can hold, so only larger ones are counted.
+/// Even a shallow parse of a review larger than this would hold up an I/O thread.
+const INLINE_READ_BYTES: usize = 256 << 10;
+/// More than a review of [`INLINE_READ_BYTES`] can hold, so only larger ones are counted.
 const MAX_VALUES: usize = 300_000;
 
-type Refusal = (StatusCode, String);
+/// Why a request gets an HTTP error in place of an AdmissionReview.
+#[derive(Debug, thiserror::Error)]
+enum RequestError {
+    #[error(transparent)]
+    Body(#[from] body::Error),
+    #[error(transparent)]
+    Review(#[from] ReadError),
+}
+
+impl RequestError {
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::Body(error) => error.status(),
+            Self::Review(_) => StatusCode::BAD_REQUEST,
+        }
+    }
+}
 
 /// `POST /mutate`, `POST /validate` and `POST /mutate-pod`.
 pub fn routes(evaluator: Arc<Evaluator>, registry: &mut Registry) -> Router {
@@ -70,10 +87,11 @@ impl Webhook {
             allowed = Empty,
         );
         if let Some(parent) = request.headers().get(telemetry::TRACEPARENT) {
-            telemetry::follow(&span, parent.to_str().unwrap_or_default());
+            telemetry::set_parent(&span, parent.to_str().unwrap_or_default());
         }
         let answered = self.review(route, request, start).instrument(span).await;
-        let (outcome, response) = answered.unwrap_or_else(|(status, reason)| {
+        let (outcome, response) = answered.unwrap_or_else(|error| {
+            let (status, reason) = (error.status(), error.to_string());
             let code = status.as_u16();
             tracing::warn!(route = route.name(), code, reason, "refused");
             (Outcome::Refused, (status, reason + "\n").into_response())
@@ -87,32 +105,27 @@ impl Webhook {
         route: Route,
         request: http::Request<Body>,
         start: Instant,
-    ) -> Result<(Outcome, axum::response::Response), Refusal> {
-        let patience = patience(request.uri().query());
-        let body = self.bodies.read(request.into_body()).await;
-        let body = body.map_err(|error| (error.status(), error.to_string()))?;
+    ) -> Result<(Outcome, axum::response::Response), RequestError> {
+        let timeout = evaluation_timeout(request.uri().query());
+        let body = self.bodies.read(request.into_body()).await?;
         let request = match body.len() {
-            ..=SKIM_BYTES => Request::read(&body),
+            ..=INLINE_READ_BYTES => Request::read(&body),
             _ => tokio::task::block_in_place(|| Request::read_at_most(MAX_VALUES, &body)),
-        };
-        let request = request.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        }?;
         let call = Call {
             body: &body,
             request: &request,
-            limit: whole_milliseconds(patience.saturating_sub(start.elapsed())),
+            limit: whole_milliseconds(timeout.saturating_sub(start.elapsed())),
         };
-        let judged = match route {
+        let result = match route {
             Route::Mutate => self.admission.mutate(&call).await,
             Route::Validate => self.admission.validate(&call).await,
             Route::MutatePod => self.admission.mutate_pod(&call).await,
         };
-        let (outcome, response) = match judged {
+        let (outcome, response) = match result {
             Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
             Ok(response) => (Outcome::Allowed, response),
-            Err(failure) => (
-                Outcome::Failed(failure.cause),
-                fail(route, &request, &failure),
-            ),
+            Err(error) => (Outcome::Failed(error.cause), fail(route, &request, &error)),
         };
         log(&request, &response);
         let review = Json(response.into_review(&request.uid));
@@ -120,36 +133,36 @@ impl Webhook {
     }
 }
 
-/// Four fifths of the time-out that the API server names in the query.
-fn patience(query: Option<&str>) -> Duration {
+/// How long a review may take: four fifths of the time-out that the API server names in the query.
+fn evaluation_timeout(query: Option<&str>) -> Duration {
     let mut pairs = query.unwrap_or_default().split('&');
     let named = pairs.find_map(|pair| pair.strip_prefix("timeout=")?.parse().ok());
     let named = named.and_then(|timeout: jiff::SignedDuration| timeout.try_into().ok());
     named.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT) * 4 / 5
 }
 
-/// A limit that reads well in a denial.
+/// Rounds a limit down, so that a denial that quotes it reads well.
 fn whole_milliseconds(limit: Duration) -> Duration {
     Duration::new(limit.as_secs(), limit.subsec_millis() * 1_000_000)
 }
 
-/// The validator fails closed and the mutator open.
-fn fail(route: Route, request: &Request, failure: &Failure) -> Response {
+/// The response when there is no verdict: the validator fails closed, and the mutators open.
+fn fail(route: Route, request: &Request, error: &Error) -> Response {
     if route == Route::MutatePod {
-        tracing::warn!(namespace = request.home(), reason = %failure, "a pod goes unchecked");
+        tracing::warn!(namespace = request.object_namespace(), reason = %error, "a pod goes unchecked");
         return Response::default();
     }
     if route == Route::Mutate {
-        tracing::debug!(uid = &*request.uid, reason = %failure, "not stamped");
+        tracing::debug!(uid = &*request.uid, reason = %error, "not stamped");
         return Response::default();
     }
     let subject = request.subject();
-    let advice = match failure.cause.is_transient() {
+    let advice = match error.cause.is_transient() {
         true => "; retry shortly",
         false => "",
     };
     Response::denying(format!(
-        "tidegate could not judge {subject}: {failure}{advice}"
+        "tidegate could not judge {subject}: {error}{advice}"
     ))
 }
 
@@ -171,7 +184,7 @@ fn log(request: &Request, response: &Response) {
         uid = &*request.uid,
         operation = &*request.operation,
         kind = &*request.kind.kind,
-        namespace = request.home(),
+        namespace = request.object_namespace(),
         name = &*request.name,
         user = &*request.user_info.username,
         dry_run = request.dry_run.unwrap_or_default(),
@@ -187,7 +200,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn patience_stays_inside_the_api_servers_time_out() {
+    fn the_evaluation_ends_before_the_api_server_times_out() {
         let cases = [
             (None, 8_000),
             (Some("timeout=1s"), 800),
@@ -197,7 +210,11 @@ mod tests {
             (Some("timeout=soon"), 8_000),
         ];
         for (query, milliseconds) in cases {
-            assert_eq!(patience(query).as_millis(), milliseconds, "{query:?}");
+            assert_eq!(
+                evaluation_timeout(query).as_millis(),
+                milliseconds,
+                "{query:?}"
+            );
         }
     }
 }

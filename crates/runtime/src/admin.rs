@@ -8,35 +8,35 @@ use axum::routing::get;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::registry::Registry;
 
-use super::http::Server;
-use super::{Options, Shutdown};
+use super::http::{BindError, Server};
+use super::options::Options;
+use super::shutdown::Shutdown;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Serves in the background until the process ends, if `--admin-listen` is set.
-/// `ready` says why the process should get no traffic.
-pub async fn start<F>(
+/// `/readyz` fails with the message of the error that `ready` gives.
+pub async fn start<F, E>(
     options: &Options,
     registries: Vec<Registry>,
     shutdown: &Shutdown,
     ready: impl Fn() -> F + Clone + Send + Sync + 'static,
-) -> anyhow::Result<()>
+) -> Result<(), BindError>
 where
-    F: Future<Output = Result<(), String>> + Send + 'static,
+    F: Future<Output = Result<(), E>> + Send + 'static,
+    E: std::fmt::Display + 'static,
 {
     let Some(address) = options.admin_listen else {
         return Ok(());
     };
     let shutdown = shutdown.clone();
     let readyz = move || async move {
-        let readiness = if shutdown.is_requested() {
-            Err("stopping".to_owned())
-        } else {
-            ready().await
-        };
-        match readiness {
+        if shutdown.is_requested() {
+            return (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".to_owned());
+        }
+        match ready().await {
             Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
-            Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+            Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
         }
     };
     let registries = Arc::new(registries);

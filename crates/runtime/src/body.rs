@@ -40,7 +40,7 @@ impl Error {
     }
 }
 
-/// The memory that all large bodies share.
+/// Reads bodies, and limits the memory that the large ones hold between them.
 #[derive(Clone)]
 pub struct Reader {
     memory: Arc<Semaphore>,
@@ -86,9 +86,9 @@ impl Reader {
             if length > MAX_BYTES {
                 return Err(Error::TooLarge);
             }
-            // Charged as it arrives: a declared length costs its sender nothing.
+            // Count the bytes as they arrive, since a sender can declare any length.
             if length > UNCOUNTED_BYTES {
-                whole.charge(&self.memory, chunk.len())?;
+                whole.reserve_memory(&self.memory, chunk.len())?;
                 whole
                     .bytes
                     .reserve(declared.saturating_sub(whole.bytes.len()));
@@ -102,17 +102,17 @@ impl Reader {
 #[derive(Default)]
 struct Counted {
     bytes: BytesMut,
-    share: Option<OwnedSemaphorePermit>,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Counted {
-    fn charge(&mut self, memory: &Arc<Semaphore>, bytes: usize) -> Result<(), Error> {
+    fn reserve_memory(&mut self, memory: &Arc<Semaphore>, bytes: usize) -> Result<(), Error> {
         let bytes = u32::try_from(bytes).map_err(|_| Error::TooLarge)?;
         let more = memory.clone().try_acquire_many_owned(bytes);
         let more = more.map_err(|_| Error::Overloaded)?;
-        match &mut self.share {
-            Some(share) => share.merge(more),
-            None => self.share = Some(more),
+        match &mut self.permit {
+            Some(permit) => permit.merge(more),
+            None => self.permit = Some(more),
         }
         Ok(())
     }

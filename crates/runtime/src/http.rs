@@ -9,7 +9,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Router;
 use axum::http::{HeaderValue, Request, header};
 use futures::TryFutureExt;
@@ -27,7 +26,7 @@ use tokio_util::io::InspectReader;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::Shutdown;
+use super::shutdown::Shutdown;
 
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
@@ -36,13 +35,33 @@ const HEADER_LIMIT: Duration = Duration::from_secs(5);
 /// Longer than the 90 seconds after which the API server drops a pooled connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(120);
 /// The idle limit while every connection slot is taken.
-const CROWDED_IDLE_LIMIT: Duration = Duration::from_secs(1);
+const SATURATED_IDLE_LIMIT: Duration = Duration::from_secs(1);
 /// How long requests under way may take once the listener has closed.
 pub const DRAIN_LIMIT: Duration = Duration::from_secs(15);
-/// Limits are checked on this beat, which spares each request a timer.
+/// How often the limits are checked. One timer for each connection is cheaper than one for each request.
 const WATCHDOG_PERIOD: Duration = Duration::from_secs(1);
 /// Accepting fails when file descriptors run out; trying again at once would spin.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}")]
+pub struct BindError {
+    address: SocketAddr,
+    source: std::io::Error,
+}
+
+/// Why a connection ended early.
+#[derive(Debug, thiserror::Error)]
+enum ConnectionError {
+    #[error("the TLS handshake stalled")]
+    HandshakeTimeout,
+    #[error("the client stalled")]
+    Stalled,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Http(#[from] hyper::Error),
+}
 
 /// A bound port.
 pub struct Server {
@@ -52,11 +71,11 @@ pub struct Server {
 
 impl Server {
     /// Binds `address` and logs the result under `name`, so that port 0 is usable.
-    pub async fn bind(name: &'static str, address: SocketAddr) -> anyhow::Result<Self> {
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address}"))?;
-        tracing::info!(server = name, address = %listener.local_addr()?, "listening");
+    pub async fn bind(name: &'static str, address: SocketAddr) -> Result<Self, BindError> {
+        let failed = |source| BindError { address, source };
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let bound = listener.local_addr().map_err(failed)?;
+        tracing::info!(server = name, address = %bound, "listening");
         Ok(Self {
             listener,
             tls: None,
@@ -90,7 +109,7 @@ impl Server {
                     Ok((stream, peer)) => {
                         let shared = shared.clone();
                         connections.spawn(async move {
-                            if let Err(error) = shared.connect(stream).await {
+                            if let Err(error) = shared.handshake_and_serve(stream).await {
                                 tracing::debug!(%peer, %error, "connection dropped");
                             }
                             drop(slot);
@@ -123,27 +142,30 @@ struct Shared {
 }
 
 impl Shared {
-    async fn connect(&self, stream: TcpStream) -> anyhow::Result<()> {
+    async fn handshake_and_serve(&self, stream: TcpStream) -> Result<(), ConnectionError> {
         stream.set_nodelay(true)?;
         let Some(tls) = &self.tls else {
-            return self.converse(stream).await;
+            return self.serve_connection(stream).await;
         };
         let handshake = timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await;
-        self.converse(handshake.context("the TLS handshake stalled")??)
+        self.serve_connection(handshake.map_err(|_| ConnectionError::HandshakeTimeout)??)
             .await
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
-        let progress = &Progress::new();
-        let stream = InspectReader::new(stream, |_: &[u8]| progress.bytes_arrived());
+    async fn serve_connection(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+    ) -> Result<(), ConnectionError> {
+        let state = &ConnectionState::new();
+        let stream = InspectReader::new(stream, |_: &[u8]| state.bytes_arrived());
         let service = service_fn(|request: Request<Incoming>| {
-            progress.enter(Phase::Answering);
+            state.enter(Phase::Answering);
             self.routes.clone().oneshot(request).map_ok(|mut response| {
                 if self.shutdown.is_requested() {
                     let close = HeaderValue::from_static("close");
                     response.headers_mut().insert(header::CONNECTION, close);
                 }
-                progress.enter(Phase::Idle);
+                state.enter(Phase::Idle);
                 response
             })
         });
@@ -155,22 +177,22 @@ impl Shared {
                 .serve_connection(TokioIo::new(stream), service)
         );
         let watchdog = async {
-            let mut beat = tokio::time::interval(WATCHDOG_PERIOD);
-            beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            while !progress.is_overdue(self.slots.available_permits() == 0) {
-                beat.tick().await;
+            let mut ticker = tokio::time::interval(WATCHDOG_PERIOD);
+            ticker.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            while !state.is_overdue(self.slots.available_permits() == 0) {
+                ticker.tick().await;
             }
         };
         let mut watchdog = pin!(watchdog);
         tokio::select! {
             biased;
             result = connection.as_mut() => return Ok(result?),
-            () = watchdog.as_mut() => anyhow::bail!("the client stalled"),
+            () = watchdog.as_mut() => return Err(ConnectionError::Stalled),
             () = self.shutdown.closing() => connection.as_mut().graceful_shutdown(),
         }
         tokio::select! {
             result = connection => Ok(result?),
-            () = watchdog => anyhow::bail!("the client stalled"),
+            () = watchdog => Err(ConnectionError::Stalled),
         }
     }
 }
@@ -184,9 +206,9 @@ enum Phase {
 }
 
 /// What a connection is doing, and since when.
-struct Progress(Mutex<(Phase, Instant)>);
+struct ConnectionState(Mutex<(Phase, Instant)>);
 
-impl Progress {
+impl ConnectionState {
     fn new() -> Self {
         Self(Mutex::new((Phase::Idle, Instant::now())))
     }
@@ -201,11 +223,13 @@ impl Progress {
         }
     }
 
-    fn is_overdue(&self, crowded: bool) -> bool {
+    fn is_overdue(&self, is_saturated: bool) -> bool {
         let (phase, since) = *self.0.lock();
         match phase {
             Phase::Answering => false,
-            Phase::Idle | Phase::ReadingHeaders if crowded => since.elapsed() > CROWDED_IDLE_LIMIT,
+            Phase::Idle | Phase::ReadingHeaders if is_saturated => {
+                since.elapsed() > SATURATED_IDLE_LIMIT
+            }
             Phase::Idle => since.elapsed() > IDLE_LIMIT,
             Phase::ReadingHeaders => since.elapsed() > HEADER_LIMIT,
         }
@@ -216,13 +240,13 @@ impl Progress {
 mod tests {
     use super::*;
 
-    fn after(phase: Phase, seconds: u64) -> Progress {
+    fn after(phase: Phase, seconds: u64) -> ConnectionState {
         let since = Instant::now() - Duration::from_secs(seconds);
-        Progress(Mutex::new((phase, since)))
+        ConnectionState(Mutex::new((phase, since)))
     }
 
     #[test]
-    fn an_idle_connection_outlives_the_api_servers_pool_unless_crowded() {
+    fn an_idle_connection_outlives_the_api_servers_pool_unless_every_slot_is_taken() {
         assert!(!after(Phase::Idle, 91).is_overdue(false));
         assert!(after(Phase::Idle, 121).is_overdue(false));
         assert!(after(Phase::Idle, 2).is_overdue(true));
@@ -231,8 +255,8 @@ mod tests {
 
     #[test]
     fn dripping_bytes_does_not_extend_the_header_limit() {
-        let progress = after(Phase::ReadingHeaders, 6);
-        progress.bytes_arrived();
-        assert!(progress.is_overdue(false));
+        let state = after(Phase::ReadingHeaders, 6);
+        state.bytes_arrived();
+        assert!(state.is_overdue(false));
     }
 }

@@ -52,23 +52,24 @@ impl Candidate {
     /// Waits until this process leads.
     pub async fn acquire(&mut self) {
         loop {
-            match timeout(self.tenure(), self.claim()).await {
+            match timeout(self.renew_deadline(), self.claim()).await {
                 Ok(Ok(Claim::Won)) => return,
                 Ok(Ok(Claim::HeldBy(_))) => {}
                 Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
                 Ok(Err(error)) => tracing::warn!(%error, "cannot claim the lease"),
                 Err(_) => tracing::warn!("claiming the lease timed out"),
             }
-            sleep(self.pause()).await;
+            sleep(self.retry_period()).await;
         }
     }
 
     /// Renews the Lease for as long as it can.
     pub async fn hold(&mut self) -> Lost {
         loop {
-            let (deadline, pause) = (self.renewed + self.tenure(), self.pause());
+            let (deadline, retry_period) =
+                (self.renewed + self.renew_deadline(), self.retry_period());
             let renewal = async {
-                sleep(pause).await;
+                sleep(retry_period).await;
                 self.claim().await
             };
             match timeout_at(deadline, renewal).await {
@@ -91,17 +92,17 @@ impl Candidate {
             }
             kube::Result::<()>::Ok(())
         };
-        if !matches!(timeout(self.tenure(), release).await, Ok(Ok(()))) {
+        if !matches!(timeout(self.renew_deadline(), release).await, Ok(Ok(()))) {
             tracing::warn!("could not release the lease; it will expire");
         }
     }
 
     /// How long a leader acts on one renewal. The rest of the duration is its time to stop.
-    fn tenure(&self) -> Duration {
+    fn renew_deadline(&self) -> Duration {
         self.duration * 2 / 3
     }
 
-    fn pause(&self) -> Duration {
+    fn retry_period(&self) -> Duration {
         self.duration / 8
     }
 
@@ -139,7 +140,7 @@ impl Candidate {
         Ok(Claim::Won)
     }
 
-    /// The holder, unless the Lease has stood still for its whole duration.
+    /// The holder, unless the Lease has not changed for its whole duration.
     fn live_holder(&mut self, spec: &LeaseSpec) -> Option<String> {
         let holder = spec.holder_identity.clone().filter(|id| !id.is_empty())?;
         self.seen.take_if(|(seen, _)| seen != spec);

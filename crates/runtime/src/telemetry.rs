@@ -16,13 +16,13 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
-use super::Options;
+use super::options::Options;
 
 /// The W3C Trace Context header.
 pub const TRACEPARENT: &str = "traceparent";
 
 /// The start of every one of our crates' names, and so of their log targets.
-const OURS: &str = "tidegate";
+const CRATE_PREFIX: &str = "tidegate";
 const FLUSH_LIMIT: Duration = Duration::from_secs(2);
 
 /// Sends the last spans when dropped, so keep it until the process ends.
@@ -36,7 +36,7 @@ pub fn start(service: &'static str, options: &Options) -> anyhow::Result<Telemet
     // Libraries log request bodies, Secrets included, at their finer levels.
     let levels = Targets::new()
         .with_default(options.log_level.min(LevelFilter::WARN))
-        .with_target(OURS, options.log_level);
+        .with_target(CRATE_PREFIX, options.log_level);
     // No layer wants spans unless traces are on, which makes them free.
     let logs = tracing_subscriber::fmt::layer()
         .json()
@@ -52,10 +52,10 @@ pub fn start(service: &'static str, options: &Options) -> anyhow::Result<Telemet
     let traces = endpoint.map(|url| exporter(service, url)).transpose()?;
     if let Some(provider) = &traces {
         let spans = tracing_opentelemetry::layer()
-            .with_tracer(provider.tracer(OURS))
+            .with_tracer(provider.tracer(CRATE_PREFIX))
             .with_location(false)
             .with_threads(false)
-            .with_filter(Targets::new().with_target(OURS, LevelFilter::INFO));
+            .with_filter(Targets::new().with_target(CRATE_PREFIX, LevelFilter::INFO));
         layers.push(spans.boxed());
     }
     tracing_subscriber::registry().with(layers).try_init()?;
@@ -96,7 +96,7 @@ impl Drop for Telemetry {
 }
 
 /// Makes `span` a child of the span that another process named in `traceparent`.
-pub fn follow(span: &Span, traceparent: &str) {
+pub fn set_parent(span: &Span, traceparent: &str) {
     if span.is_disabled() || traceparent.is_empty() {
         return;
     }

@@ -1,4 +1,4 @@
-//! The serving certificate, followed as it is renewed.
+//! The serving certificate, reloaded when it is renewed.
 //!
 //! The kubelet updates a mounted Secret by swapping a symlink, which no watch
 //! on the files would see, so they are read again every second.
@@ -28,76 +28,76 @@ pub async fn acceptor(dir: &Path, registry: &mut Registry) -> anyhow::Result<Tls
     let unusable = || format!("no usable certificate in {}", dir.display());
     let files = Files::read(dir).await.with_context(unusable)?;
     let pair = files.parse().with_context(unusable)?;
-    let follower = Follower {
+    let reloader = Reloader {
         dir: dir.to_owned(),
-        current: Arc::new(Current(ArcSwap::new(pair.key.clone()))),
+        current: Arc::new(CurrentCertificate(ArcSwap::new(pair.key.clone()))),
         expiry: Gauge::default(),
         failing: Gauge::default(),
     };
-    follower.adopt(pair);
+    reloader.install(pair);
     registry.register(
         "tls_certificate_expiry_timestamp_seconds",
         "When the certificate being served expires",
-        follower.expiry.clone(),
+        reloader.expiry.clone(),
     );
     registry.register(
         "tls_reload_failing",
         "1 while the files on disk are unusable and an earlier certificate is served",
-        follower.failing.clone(),
+        reloader.failing.clone(),
     );
 
     let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(follower.current.clone());
+        .with_cert_resolver(reloader.current.clone());
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     // A resumed session would outlive the certificate that vouched for it.
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = 0;
-    tokio::spawn(follower.run(files));
+    tokio::spawn(reloader.run(files));
     Ok(TlsAcceptor::from(Arc::new(config)))
 }
 
 #[derive(Debug)]
-struct Current(ArcSwap<CertifiedKey>);
+struct CurrentCertificate(ArcSwap<CertifiedKey>);
 
-impl ResolvesServerCert for Current {
+impl ResolvesServerCert for CurrentCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.0.load_full())
     }
 }
 
-struct Follower {
+struct Reloader {
     dir: PathBuf,
-    current: Arc<Current>,
+    current: Arc<CurrentCertificate>,
     expiry: Gauge,
     failing: Gauge,
 }
 
-impl Follower {
+impl Reloader {
     async fn run(self, first: Files) {
-        let mut judged = Ok(first);
-        let mut previous = judged.clone();
+        let mut last_tried = Ok(first);
+        let mut previous = last_tried.clone();
         loop {
             tokio::time::sleep(POLL_PERIOD).await;
             let found = Files::read(&self.dir).await;
-            // Files count once they read the same twice: a chain caught
-            // between two of its certificates would look whole.
-            if found == previous && found != judged {
+            // Wait until two reads agree: a half-written chain that ends between two
+            // certificates would parse.
+            if found == previous && found != last_tried {
                 match found.clone().and_then(|files| files.parse()) {
-                    Ok(pair) => self.adopt(pair),
+                    Ok(pair) => self.install(pair),
                     Err(error) => {
                         self.failing.set(1);
                         tracing::warn!(%error, "keeping the last good certificate");
                     }
                 }
-                judged = found.clone();
+                last_tried = found.clone();
             }
             previous = found;
         }
     }
 
-    fn adopt(&self, pair: Pair) {
+    fn install(&self, pair: Pair) {
         self.current.0.store(pair.key);
         self.expiry.set(pair.expires.as_second());
         self.failing.set(0);
@@ -105,7 +105,7 @@ impl Follower {
     }
 }
 
-/// Never quotes a file, since either may hold the key.
+/// Why a pair is unusable. No message quotes a file, since either may hold the key.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 enum Error {
     #[error("cannot read {0}: {1}")]
@@ -180,7 +180,7 @@ mod tests {
         (made.cert.pem(), made.signing_key.serialize_pem())
     }
 
-    fn fault(certificate: &str, key: &str) -> Option<Error> {
+    fn error(certificate: &str, key: &str) -> Option<Error> {
         let files = Files {
             certificate: certificate.into(),
             key: key.into(),
@@ -189,21 +189,21 @@ mod tests {
     }
 
     #[test]
-    fn each_broken_pair_names_its_fault() {
+    fn each_broken_pair_has_its_error() {
         let ((certificate, key), (other, other_key)) = (pem(), pem());
         let cut_chain = format!("{certificate}{}", &other[..200]);
-        assert_eq!(fault(&certificate, &key), None);
-        assert_eq!(fault("", &key), Some(Error::Certificate));
-        assert_eq!(fault(&certificate[..200], &key), Some(Error::Certificate));
-        assert_eq!(fault(&cut_chain, &key), Some(Error::Certificate));
-        assert_eq!(fault(&certificate, &key[..100]), Some(Error::Key));
-        assert_eq!(fault(&certificate, &other_key), Some(Error::Mismatch));
+        assert_eq!(error(&certificate, &key), None);
+        assert_eq!(error("", &key), Some(Error::Certificate));
+        assert_eq!(error(&certificate[..200], &key), Some(Error::Certificate));
+        assert_eq!(error(&cut_chain, &key), Some(Error::Certificate));
+        assert_eq!(error(&certificate, &key[..100]), Some(Error::Key));
+        assert_eq!(error(&certificate, &other_key), Some(Error::Mismatch));
     }
 
     #[test]
     fn a_pair_saved_on_windows_is_usable() {
         let saved = |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let (certificate, key) = pem();
-        assert_eq!(fault(&saved(certificate), &saved(key)), None);
+        assert_eq!(error(&saved(certificate), &saved(key)), None);
     }
 }

@@ -106,7 +106,7 @@ impl Webhook {
         admin::start(&shared.runtime, vec![registry], &shutdown, ready).await?;
         tokio::select! {
             () = server.with_tls(tls).serve(routes, shutdown.clone()) => {}
-            () = evaluator.keep_through(&shutdown) => {}
+            () = evaluator.keep_sidecar_alive(&shutdown) => {}
         }
         Ok(())
     }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 use tokio::net::UnixStream;
 
+use super::error::{Cause, Error};
 use super::protocol::{self, Reply};
-use super::{Cause, Query};
+use super::query::Query;
 use tidegate_runtime::telemetry;
 
 const MAX_IDLE: usize = 64;
@@ -20,7 +21,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects only when asked, so the sidecar may start later.
+    /// A client that connects on first use, so the sidecar may start later.
     pub fn new(socket: PathBuf) -> Self {
         Self {
             socket,
@@ -28,7 +29,7 @@ impl Client {
         }
     }
 
-    pub(super) async fn ask(&self, query: &Query) -> Reply {
+    pub(super) async fn query(&self, query: &Query) -> Reply {
         let pooled = self.idle.lock().pop();
         if let Some(connection) = pooled {
             match self.exchange(connection, query).await {
@@ -40,9 +41,10 @@ impl Client {
         let fresh = async { self.exchange(self.connect().await?, query).await };
         fresh.await.unwrap_or_else(|error| {
             let socket = self.socket.display();
-            Err(Cause::Unreachable.because(format_args!(
-                "the evaluator at unix:{socket} is unreachable: {error}"
-            )))
+            Err(Error::new(
+                Cause::Unreachable,
+                format_args!("the evaluator at unix:{socket} is unreachable: {error}"),
+            ))
         })
     }
 
@@ -53,10 +55,10 @@ impl Client {
         Ok(connection)
     }
 
-    /// A connection is pooled only once its reply is read, so a request that
-    /// was given up on can never hand its verdict to the next.
+    /// Sends a query and reads its reply. Only then does the connection go back to the pool, so a
+    /// cancelled request can never leave its verdict for the next one.
     async fn exchange(&self, mut connection: Connection, query: &Query) -> io::Result<Reply> {
-        let reply = connection.ask(query, &telemetry::traceparent()).await?;
+        let reply = connection.query(query, &telemetry::traceparent()).await?;
         let mut idle = self.idle.lock();
         if idle.len() < MAX_IDLE {
             idle.push(connection);

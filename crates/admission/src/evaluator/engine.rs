@@ -7,9 +7,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
 
+use super::error::{Cause, Error};
+use super::fair_pool::FairPool;
 use super::lookup::{Assignment, Cluster};
 use super::metrics::Metrics;
-use super::{Answer, Cause, Failure, FairPool, Query, Question, pod};
+use super::pod;
+use super::query::{Query, QueryKind, Verdict};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_cel::{Arena, Value};
 use tidegate_policy::release::Request;
@@ -32,19 +35,19 @@ pub struct Engine {
     metrics: Metrics,
 }
 
-/// An answer, and the access review that it still depends on.
-struct Judged {
-    answer: Answer,
+/// A verdict, and the access review that it still depends on.
+struct Evaluation {
+    verdict: Verdict,
     assignment: Option<Box<Assignment>>,
 }
 
-enum Unjudged {
+enum EvaluationError {
     TooCostly(TooCostly),
-    Failed(Failure),
+    Failed(Error),
 }
 
 impl Engine {
-    /// `client` is `None` when the facts come from files.
+    /// An engine that reads `snapshots`. `client` is `None` when the facts come from files.
     pub fn new(
         snapshots: SnapshotStore,
         client: Option<kube::Client>,
@@ -58,19 +61,19 @@ impl Engine {
         }
     }
 
-    pub fn readiness(&self) -> Result<(), String> {
-        self.snapshot().map(drop).map_err(|failure| failure.detail)
+    pub fn readiness(&self) -> Result<(), Error> {
+        self.snapshot().map(drop)
     }
 
-    fn snapshot(&self) -> Result<Arc<Snapshot>, Failure> {
-        let loading = || Cause::NotReady.because("the gates are still loading");
+    fn snapshot(&self) -> Result<Arc<Snapshot>, Error> {
+        let loading = || Error::new(Cause::NotReady, "the gates are still loading");
         self.snapshots.snapshot().ok_or_else(loading)
     }
 
-    pub(super) async fn answer(self: &Arc<Self>, query: Query) -> Result<Answer, Failure> {
+    pub(super) async fn query(self: &Arc<Self>, query: Query) -> Result<Verdict, Error> {
         let mut snapshot = self.snapshot()?;
-        if query.question == Question::Ready {
-            return Ok(Answer::default());
+        if query.kind == QueryKind::Ready {
+            return Ok(Verdict::default());
         }
         // Futures that wait on the API server are large and rarely needed, so they are boxed.
         if let Some(cluster) = &self.cluster
@@ -80,37 +83,38 @@ impl Engine {
             let namespace = Box::pin(cluster.namespace(&query.namespace, &snapshot)).await?;
             Arc::make_mut(&mut snapshot).insert(namespace);
         }
-        if query.question == Question::Pod {
+        if query.kind == QueryKind::Pod {
             let is_on = snapshot.namespace_annotation(&query.namespace, ENABLED) == Some("enabled");
             return match self.cluster.as_ref().filter(|_| is_on) {
                 Some(cluster) => {
-                    Box::pin(pod::answer(cluster, &query.namespace, &query.review)).await
+                    Box::pin(pod::verdict(cluster, &query.namespace, &query.review)).await
                 }
-                None => Ok(Answer::default()),
+                None => Ok(Verdict::default()),
             };
         }
-        let Judged {
-            mut answer,
+        let Evaluation {
+            mut verdict,
             assignment,
-        } = self.judge_somewhere(query, snapshot).await?;
+        } = self.evaluate_inline_or_in_pool(query, snapshot).await?;
         if let Some(assignment) = assignment {
-            answer.denial = match &self.cluster {
-                Some(cluster) => Box::pin(cluster.review(*assignment)).await?,
+            verdict.denial = match &self.cluster {
+                Some(cluster) => Box::pin(cluster.check_access(*assignment)).await?,
                 None => Some(assignment.denial + " (with --policies, no one has it)"),
             };
         }
-        Ok(answer)
+        Ok(verdict)
     }
 
-    /// Most reviews are done sooner than they could be handed to another thread.
-    async fn judge_somewhere(
+    /// Evaluates on this thread if the review is small and cheap, and otherwise in the pool. Most
+    /// reviews take less time than a hand-over to another thread.
+    async fn evaluate_inline_or_in_pool(
         self: &Arc<Self>,
         query: Query,
         snapshot: Arc<Snapshot>,
-    ) -> Result<Judged, Failure> {
+    ) -> Result<Evaluation, Error> {
         if query.review.len() <= INLINE_BYTES {
-            let quick = self.judge(&query, &snapshot, Effort::Quick);
-            if !matches!(quick, Err(Unjudged::TooCostly(_))) {
+            let quick = self.evaluate(&query, &snapshot, Effort::Quick);
+            if !matches!(quick, Err(EvaluationError::TooCostly(_))) {
                 self.metrics.inline.inc();
                 return Ok(quick?);
             }
@@ -120,26 +124,26 @@ impl Engine {
             engine.metrics.pooled.inc();
             // Gates may have closed while this waited for its turn.
             let latest = engine.snapshots.snapshot();
-            let latest = latest.filter(|it| it.has_namespace(&query.namespace));
-            engine.judge(&query, &latest.unwrap_or(snapshot), Effort::Full)
+            let latest = latest.filter(|latest| latest.has_namespace(&query.namespace));
+            engine.evaluate(&query, &latest.unwrap_or(snapshot), Effort::Full)
         };
         Ok(self.pool.run(&namespace, job).await??)
     }
 
-    fn judge(
+    fn evaluate(
         &self,
         query: &Query,
         snapshot: &Snapshot,
         effort: Effort,
-    ) -> Result<Judged, Unjudged> {
+    ) -> Result<Evaluation, EvaluationError> {
         let now = Timestamp::now();
         with_arena(|arena| {
             let text = str::from_utf8(&query.review).map_err(malformed)?;
             let review = Value::parse_json(text, arena).map_err(malformed)?;
             let request = Request::parse(review.get("request")).map_err(malformed)?;
             let request = policy::attribute(request, snapshot.settings(), arena);
-            match query.question {
-                Question::Stamp => stamp(&request, snapshot, now, effort),
+            match query.kind {
+                QueryKind::Stamp => stamp(&request, snapshot, now, effort),
                 _ => self.validate(request, snapshot, now, effort),
             }
         })
@@ -151,19 +155,19 @@ impl Engine {
         snapshot: &Snapshot,
         now: Timestamp,
         effort: Effort,
-    ) -> Result<Judged, Unjudged> {
+    ) -> Result<Evaluation, EvaluationError> {
         let admission = policy::admit(&ChangeSet::admission(request), snapshot, now, effort)
-            .map_err(Unjudged::TooCostly)?;
+            .map_err(EvaluationError::TooCostly)?;
         if let Some(Refusal::Stale(reason)) = admission.refusal {
-            return Err(Unjudged::Failed(Cause::Stale.because(reason)));
+            return Err(EvaluationError::Failed(Error::new(Cause::Stale, reason)));
         }
         self.metrics.record(&admission.decision);
         let audit = admission.decision.audit_annotations().into_iter();
         let assignment = (admission.unless_assigner).filter(|_| admission.refusal.is_none());
         let assignment = assignment.map(|denial| Assignment::new(&request, denial));
-        Ok(Judged {
+        Ok(Evaluation {
             assignment: assignment.transpose().map_err(malformed)?.map(Box::new),
-            answer: Answer {
+            verdict: Verdict {
                 denial: admission.refusal.map(|refusal| refusal.to_string()),
                 causes: admission
                     .decision
@@ -173,29 +177,29 @@ impl Engine {
                 warnings: admission.warnings,
                 audit: audit.map(|(key, value)| (key.into(), value)).collect(),
                 is_foreign: snapshot.settings().is_foreign(request.group),
-                ..Answer::default()
+                ..Verdict::default()
             },
         })
     }
 }
 
-/// Only the stamps that the workload lacks, so that most updates need no patch at all.
+/// The stamps that the workload does not have yet, so that most updates need no patch at all.
 fn stamp(
     request: &Request,
     snapshot: &Snapshot,
     now: Timestamp,
     effort: Effort,
-) -> Result<Judged, Unjudged> {
+) -> Result<Evaluation, EvaluationError> {
     let stamps = policy::stamps(&ChangeSet::admission(*request), snapshot, now, effort)
-        .map_err(Unjudged::TooCostly)?;
+        .map_err(EvaluationError::TooCostly)?;
     let annotations = request.object.at(&["metadata", "annotations"]);
     let stamps = (stamps.into_iter())
         .filter(|(key, value)| annotations.get(key).as_str() != value.as_deref())
         .map(|(key, value)| (key.to_owned(), value));
-    Ok(Judged {
-        answer: Answer {
+    Ok(Evaluation {
+        verdict: Verdict {
             stamps: stamps.collect(),
-            ..Answer::default()
+            ..Verdict::default()
         },
         assignment: None,
     })
@@ -211,16 +215,16 @@ fn with_arena<T>(work: impl FnOnce(&Arena) -> T) -> T {
     result
 }
 
-fn malformed(error: impl std::fmt::Display) -> Unjudged {
+fn malformed(error: impl std::fmt::Display) -> EvaluationError {
     let detail = format_args!("the review cannot be read: {error}");
-    Unjudged::Failed(Cause::Malformed.because(detail))
+    EvaluationError::Failed(Error::new(Cause::Malformed, detail))
 }
 
-impl From<Unjudged> for Failure {
-    fn from(unjudged: Unjudged) -> Self {
-        match unjudged {
-            Unjudged::Failed(failure) => failure,
-            Unjudged::TooCostly(error) => Cause::Crashed.because(error),
+impl From<EvaluationError> for Error {
+    fn from(error: EvaluationError) -> Self {
+        match error {
+            EvaluationError::Failed(error) => error,
+            EvaluationError::TooCostly(error) => Error::new(Cause::Crashed, error),
         }
     }
 }

@@ -10,15 +10,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Each may hold tens of megabytes, and a large node does not raise the pod's memory limit.
+/// Each thread may hold tens of megabytes, and a large node does not raise the pod's memory limit.
 const MAX_THREADS: usize = 8;
 /// How many jobs of one namespace may be waiting or running.
 const MAX_JOBS: usize = 64;
-/// Work that has no turn by then is shed, while there is still time to say why.
+/// Work that has not started by then is rejected, while there is still time to say why.
 const WAIT_LIMIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Error {
+#[derive(Debug, PartialEq, thiserror::PoolError)]
+pub enum PoolError {
     #[error("too many expensive requests are under way in this namespace")]
     NamespaceBusy,
     #[error("too many expensive requests are under way")]
@@ -27,15 +27,15 @@ pub enum Error {
     Crashed,
 }
 
-type Shares = Mutex<HashMap<String, Share>>;
+type Queues = Mutex<HashMap<String, NamespaceQueue>>;
 
 pub struct FairPool {
     threads: Arc<Semaphore>,
     threads_per_namespace: usize,
-    shares: Arc<Shares>,
+    queues: Arc<Queues>,
 }
 
-struct Share {
+struct NamespaceQueue {
     threads: Arc<Semaphore>,
     jobs: usize,
 }
@@ -54,7 +54,7 @@ impl FairPool {
         Self {
             threads: Arc::new(Semaphore::new(threads)),
             threads_per_namespace: threads / 2,
-            shares: Arc::default(),
+            queues: Arc::default(),
         }
     }
 
@@ -62,59 +62,63 @@ impl FairPool {
         &self,
         namespace: &str,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Error> {
-        let (job, share) = self.enqueue(namespace)?;
+    ) -> Result<T, PoolError> {
+        let (job, queue) = self.enqueue(namespace)?;
         let deadline = tokio::time::Instant::now() + WAIT_LIMIT;
-        let own = turn(share, deadline).await.ok_or(Error::NamespaceBusy)?;
-        let shared = turn(self.threads.clone(), deadline).await;
-        let shared = shared.ok_or(Error::Busy)?;
-        // The work holds its places itself: it runs on if the caller gives up.
+        let own = acquire(queue, deadline)
+            .await
+            .ok_or(PoolError::NamespaceBusy)?;
+        let shared = acquire(self.threads.clone(), deadline).await;
+        let shared = shared.ok_or(PoolError::Busy)?;
+        // The permits move into the job, because it keeps running if the caller gives up.
         let running = tokio::task::spawn_blocking(move || {
-            let _places = (shared, own, job);
+            let _permits = (shared, own, job);
             work()
         });
-        running.await.map_err(|_| Error::Crashed)
+        running.await.map_err(|_| PoolError::Crashed)
     }
 
-    fn enqueue(&self, namespace: &str) -> Result<(Job, Arc<Semaphore>), Error> {
-        let mut shares = self.shares.lock();
-        let share = shares.entry(namespace.to_owned()).or_insert_with(|| Share {
-            threads: Arc::new(Semaphore::new(self.threads_per_namespace)),
-            jobs: 0,
-        });
-        if share.jobs == MAX_JOBS {
-            return Err(Error::NamespaceBusy);
+    fn enqueue(&self, namespace: &str) -> Result<(Job, Arc<Semaphore>), PoolError> {
+        let mut queues = self.queues.lock();
+        let queue = queues
+            .entry(namespace.to_owned())
+            .or_insert_with(|| NamespaceQueue {
+                threads: Arc::new(Semaphore::new(self.threads_per_namespace)),
+                jobs: 0,
+            });
+        if queue.jobs == MAX_JOBS {
+            return Err(PoolError::NamespaceBusy);
         }
-        share.jobs += 1;
+        queue.jobs += 1;
         let job = Job {
-            shares: self.shares.clone(),
+            queues: self.queues.clone(),
             namespace: namespace.to_owned(),
         };
-        Ok((job, share.threads.clone()))
+        Ok((job, queue.threads.clone()))
     }
 }
 
-async fn turn(
-    queue: Arc<Semaphore>,
+async fn acquire(
+    semaphore: Arc<Semaphore>,
     deadline: tokio::time::Instant,
 ) -> Option<OwnedSemaphorePermit> {
-    let waited = tokio::time::timeout_at(deadline, queue.acquire_owned()).await;
+    let waited = tokio::time::timeout_at(deadline, semaphore.acquire_owned()).await;
     waited.ok()?.ok()
 }
 
 /// A place in a namespace's queue. The last one to leave removes the queue.
 struct Job {
-    shares: Arc<Shares>,
+    queues: Arc<Queues>,
     namespace: String,
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        let mut shares = self.shares.lock();
-        if let Some(share) = shares.get_mut(&self.namespace) {
-            share.jobs -= 1;
-            if share.jobs == 0 {
-                shares.remove(&self.namespace);
+        let mut queues = self.queues.lock();
+        if let Some(queue) = queues.get_mut(&self.namespace) {
+            queue.jobs -= 1;
+            if queue.jobs == 0 {
+                queues.remove(&self.namespace);
             }
         }
     }
@@ -129,34 +133,34 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_namespace_is_shed_while_another_is_served() {
-        let lanes = FairPool::new(2);
+        let pool = FairPool::new(2);
         let (release, released) = std::sync::mpsc::channel::<()>();
-        let mut stuck = Box::pin(lanes.run("noisy", move || released.recv().is_ok()));
+        let mut stuck = Box::pin(pool.run("noisy", move || released.recv().is_ok()));
         assert!(poll!(&mut stuck).is_pending());
         let mut queued: Vec<_> = (1..MAX_JOBS)
-            .map(|_| Box::pin(lanes.run("noisy", || ())))
+            .map(|_| Box::pin(pool.run("noisy", || ())))
             .collect();
         for job in &mut queued {
             assert!(poll!(job).is_pending());
         }
 
-        let mut one_more = Box::pin(lanes.run("noisy", || ()));
-        assert_eq!(poll!(&mut one_more), Err(Error::NamespaceBusy).into());
-        assert_eq!(lanes.run("quiet", || 7).await, Ok(7));
+        let mut one_more = Box::pin(pool.run("noisy", || ()));
+        assert_eq!(poll!(&mut one_more), Err(PoolError::NamespaceBusy).into());
+        assert_eq!(pool.run("quiet", || 7).await, Ok(7));
         for waited in join_all(queued).await {
-            assert_eq!(waited, Err(Error::NamespaceBusy));
+            assert_eq!(waited, Err(PoolError::NamespaceBusy));
         }
 
         release.send(()).unwrap();
         assert_eq!(stuck.await, Ok(true));
-        assert!(lanes.shares.lock().is_empty());
+        assert!(pool.queues.lock().is_empty());
     }
 
     #[tokio::test]
     async fn a_crash_is_an_error_and_frees_its_thread() {
-        let lanes = FairPool::new(2);
-        let crashed = lanes.run("shop", || panic!("on purpose")).await;
-        assert_eq!(crashed, Err::<(), _>(Error::Crashed));
-        assert_eq!(lanes.run("shop", || 7).await, Ok(7));
+        let pool = FairPool::new(2);
+        let crashed = pool.run("shop", || panic!("on purpose")).await;
+        assert_eq!(crashed, Err::<(), _>(PoolError::Crashed));
+        assert_eq!(pool.run("shop", || 7).await, Ok(7));
     }
 }

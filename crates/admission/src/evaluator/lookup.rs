@@ -1,4 +1,4 @@
-//! The questions that admission may have to put to the API server.
+//! The requests that admission may have to make to the API server.
 
 use std::time::Duration;
 
@@ -11,8 +11,9 @@ use kube::api::{ApiResource, DynamicObject, PostParams};
 use kube::{Api, Client};
 use tokio::sync::Semaphore;
 
-use super::{Cause, Failure};
-use tidegate_api::{keys, names};
+use super::error::{Cause, Error};
+use tidegate_api::failure::api_message;
+use tidegate_api::{Invalid, keys, names};
 use tidegate_policy::release::Request;
 use tidegate_policy::{Fact, FactKind, Snapshot};
 
@@ -20,9 +21,21 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A flood of reviews must not become a flood of requests.
 const MAX_AT_ONCE: usize = 16;
 
+#[derive(Debug, thiserror::Error)]
+enum LookupError {
+    #[error("{}", api_message(.0))]
+    Api(#[from] kube::Error),
+    #[error("the API server did not answer within {TIME_LIMIT:?}")]
+    Timeout,
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
 pub struct Cluster {
     client: Client,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 /// A write that stands only if its author may `assign` the Namespace.
@@ -47,14 +60,17 @@ impl Cluster {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            turns: Semaphore::new(MAX_AT_ONCE),
+            permits: Semaphore::new(MAX_AT_ONCE),
         }
     }
 
     /// Reads a Namespace so new that the watch has not shown it.
-    pub async fn namespace(&self, name: &str, snapshot: &Snapshot) -> Result<Fact, Failure> {
+    pub async fn namespace(&self, name: &str, snapshot: &Snapshot) -> Result<Fact, Error> {
         if !names::is_dns_label(name) {
-            return Err(Cause::Malformed.because(format_args!("{name:?} cannot name a Namespace")));
+            return Err(Error::new(
+                Cause::Malformed,
+                format_args!("{name:?} cannot name a Namespace"),
+            ));
         }
         let read = async {
             let namespace = Api::<Namespace>::all(self.client.clone()).get(name).await?;
@@ -65,16 +81,16 @@ impl Cluster {
                 snapshot.settings(),
             )?)
         };
-        self.ask(&format!("read the Namespace {name}"), read).await
+        self.send(&format!("read the Namespace {name}"), read).await
     }
 
-    /// Null if there is no such object.
+    /// Reads an object. Null if it does not exist.
     pub async fn object(
         &self,
         kind: &ApiResource,
         namespace: &str,
         name: &str,
-    ) -> Result<serde_json::Value, Failure> {
+    ) -> Result<serde_json::Value, Error> {
         if !names::is_dns_label(namespace) || !names::is_dns_subdomain(name) {
             return Ok(serde_json::Value::Null);
         }
@@ -82,13 +98,13 @@ impl Cluster {
             let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, kind);
             Ok(serde_json::to_value(api.get_opt(name).await?)?)
         };
-        self.ask(&format!("read the {} {name}", kind.kind), read)
+        self.send(&format!("read the {} {name}", kind.kind), read)
             .await
     }
 
-    /// The denial, unless the user has the verb. It is asked at cluster scope,
-    /// so that a tenant who holds `*` inside the namespace does not.
-    pub async fn review(&self, assignment: Assignment) -> Result<Option<String>, Failure> {
+    /// Runs a SubjectAccessReview, and returns the denial unless the user has the `assign` verb.
+    /// The review is at cluster scope, so that `*` inside the namespace is not enough.
+    pub async fn check_access(&self, assignment: Assignment) -> Result<Option<String>, Error> {
         let user = assignment.user;
         let review = SubjectAccessReview {
             spec: SubjectAccessReviewSpec {
@@ -111,27 +127,22 @@ impl Cluster {
             let reviewed = reviews.create(&PostParams::default(), &review).await?;
             Ok(reviewed.status.is_some_and(|status| status.allowed))
         };
-        let allowed = self.ask("check the user's access", create).await?;
+        let allowed = self.send("check the user's access", create).await?;
         Ok((!allowed).then_some(assignment.denial))
     }
 
-    async fn ask<T>(
+    /// Runs `request` within the limits of time and concurrency. `what` completes "cannot ...".
+    async fn send<T>(
         &self,
         what: &str,
-        question: impl Future<Output = anyhow::Result<T>>,
-    ) -> Result<T, Failure> {
-        let in_turn = async {
-            let _turn = self.turns.acquire().await?;
-            question.await
+        request: impl Future<Output = Result<T, LookupError>>,
+    ) -> Result<T, Error> {
+        let limited = async {
+            let _permit = self.permits.acquire().await;
+            request.await
         };
-        let reason = match tokio::time::timeout(TIME_LIMIT, in_turn).await {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(error)) => match error.downcast_ref() {
-                Some(kube::Error::Api(status)) => status.message.clone(),
-                _ => error.to_string(),
-            },
-            Err(_) => format!("the API server did not answer within {TIME_LIMIT:?}"),
-        };
-        Err(Cause::Lookup.because(format_args!("cannot {what}: {reason}")))
+        let result = tokio::time::timeout(TIME_LIMIT, limited).await;
+        (result.unwrap_or(Err(LookupError::Timeout)))
+            .map_err(|error| Error::new(Cause::Lookup, format_args!("cannot {what}: {error}")))
     }
 }

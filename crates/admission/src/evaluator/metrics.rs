@@ -13,12 +13,11 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use tidegate_api::kardinal::Mode;
 use tidegate_policy::{Decision, FactKind, Gate, Outcome, Scope};
 use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::metrics::counters;
 
-/// Gates come and go but a series stays, so past this many, new ones go unnamed.
+/// A series outlives its gate, so past this many gates, new ones get an empty `gate` label.
 const MAX_NAMED_GATES: usize = 200;
 
 pub struct Metrics {
@@ -54,15 +53,10 @@ impl Metrics {
                 Outcome::Error => "error",
                 Outcome::Overridden => "overridden",
             };
-            let mode = match result.mode {
-                Mode::Audit => "audit",
-                Mode::Warn => "warn",
-                Mode::Enforce => "enforce",
-            };
             let labels = [
                 ("gate", self.label(&result.gate).to_owned()),
                 ("scope", result.gate.scope.to_string()),
-                ("mode", mode.to_owned()),
+                ("mode", result.mode.to_string()),
                 ("result", outcome.to_owned()),
             ];
             self.failures.get_or_create(&labels).inc();

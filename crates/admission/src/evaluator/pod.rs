@@ -8,38 +8,39 @@ use kube::core::GroupVersionKind;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::error::{Cause, Error};
 use super::lookup::Cluster;
-use super::{Answer, Cause, Failure};
+use super::query::Verdict;
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::{KeptnWorkloadVersion, Progress, Strings};
 
 /// The annotations to add to the Pod in `review`, and whether to hold it.
-pub async fn answer(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result<Answer, Failure> {
+pub async fn verdict(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result<Verdict, Error> {
     let review: Value =
-        serde_json::from_slice(review).map_err(|error| Cause::Malformed.because(error))?;
+        serde_json::from_slice(review).map_err(|error| Error::new(Cause::Malformed, error))?;
     let mut pod = review["request"]["object"].clone();
     let is_handled =
-        pod::owner(&pod).is_some_and(|it| pod::OWNER_KINDS.contains(&it.kind.as_str()));
+        pod::owner(&pod).is_some_and(|owner| pod::OWNER_KINDS.contains(&owner.kind.as_str()));
     // The API server refuses a gate on a pod that names its node.
     if !is_handled
         || review["request"]["operation"] != "CREATE"
         || !pod["spec"]["nodeName"].is_null()
     {
-        return Ok(Answer::default());
+        return Ok(Verdict::default());
     }
 
     let (mut added, mut owners) = (Strings::new(), None);
     if !pod::names_workload(&pod) {
         let found = owners.insert(Owners::read(cluster, namespace, &pod).await?);
         // The owner's labels describe its newest template, which is not this pod's.
-        if found.have_moved_on(&pod) {
-            return Ok(Answer::default());
+        if found.have_newer_template(&pod) {
+            return Ok(Verdict::default());
         }
         added = pod::inherited(&found.top);
         json_patch::merge(&mut pod, &json!({"metadata": {"annotations": added}}));
     }
     let Some(member) = Member::of(&pod) else {
-        return Ok(Answer::default());
+        return Ok(Verdict::default());
     };
     added.extend(member.defaults(&pod));
 
@@ -47,15 +48,16 @@ pub async fn answer(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result
     let version = cluster
         .object(&kind, namespace, &member.version_name())
         .await?;
-    let hold = !Progress::deserialize(&version["status"]).is_ok_and(|it| it.is_released());
+    let hold =
+        !Progress::deserialize(&version["status"]).is_ok_and(|progress| progress.is_released());
     if hold {
         let owners = match owners {
             Some(owners) => owners,
             None => Owners::read(cluster, namespace, &pod).await?,
         };
         // Such a template went into service before the lifecycle was turned on.
-        if owners.are_serving(&pod) || (version.is_null() && owners.have_moved_on(&pod)) {
-            return Ok(Answer::default());
+        if owners.are_serving(&pod) || (version.is_null() && owners.have_newer_template(&pod)) {
+            return Ok(Verdict::default());
         }
     } else {
         added.insert(pod::GATE_REMOVED.into(), "true".into());
@@ -64,10 +66,10 @@ pub async fn answer(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result
         .into_iter()
         .map(|(key, value)| (key, Some(value)))
         .collect();
-    Ok(Answer {
+    Ok(Verdict {
         stamps,
         hold,
-        ..Answer::default()
+        ..Verdict::default()
     })
 }
 
@@ -78,7 +80,7 @@ struct Owners {
 }
 
 impl Owners {
-    async fn read(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self, Failure> {
+    async fn read(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self, Error> {
         let set = owner_of(cluster, namespace, pod).await?;
         let top = match owner_of(cluster, namespace, &set).await? {
             Value::Null => set.clone(),
@@ -94,7 +96,7 @@ impl Owners {
     }
 
     /// Whether a newer template than the pod's is being rolled out.
-    fn have_moved_on(&self, pod: &Value) -> bool {
+    fn have_newer_template(&self, pod: &Value) -> bool {
         let status = &self.set["status"];
         let revisions = pod::revision(&self.set).zip(pod::revision(&self.top));
         revisions.is_some_and(|(own, newest)| own < newest)
@@ -109,8 +111,8 @@ impl Owners {
     }
 }
 
-/// Null when there is none of a kind that the lifecycle knows.
-async fn owner_of(cluster: &Cluster, namespace: &str, object: &Value) -> Result<Value, Failure> {
+/// Reads the object's owner. Null when it has none of a kind that the lifecycle knows.
+async fn owner_of(cluster: &Cluster, namespace: &str, object: &Value) -> Result<Value, Error> {
     let owner = pod::owner(object).unwrap_or_default();
     let (group, version) = match owner.kind.as_str() {
         "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Deployment" => ("apps", "v1"),

@@ -7,26 +7,27 @@
 //! version:u8 code:u8 namespace:u8 traceparent:u8 review:u32   then those three, of these lengths
 //! ```
 //!
-//! and its reply is a `u32` length and a `Result<Answer, Failure>` in JSON.
+//! and its reply is a `u32` length and a `Result<Verdict, Error>` in JSON.
 
-use std::io::{Error, ErrorKind, Result};
+use std::io::{self, ErrorKind, Result};
 
 use bytes::{Buf, BufMut, Bytes};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-use super::{Answer, Failure, Query, Question};
+use super::error::Error;
+use super::query::{Query, QueryKind, Verdict};
 use tidegate_runtime::body::MAX_BYTES;
 
 const VERSION: u8 = 1;
 const HOLD: u8 = b'H';
-/// Takes the usual review in one read.
+/// Large enough for a typical review in one read.
 const BUFFER_BYTES: usize = 16 << 10;
 
-pub type Reply = std::result::Result<Answer, Failure>;
+pub type Reply = std::result::Result<Verdict, Error>;
 
 #[derive(Debug, PartialEq)]
 pub enum Request {
-    Ask {
+    Query {
         query: Query,
         traceparent: String,
     },
@@ -41,12 +42,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Self(BufReader::with_capacity(BUFFER_BYTES, stream))
     }
 
-    pub async fn ask(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
-        let code = match query.question {
-            Question::Ready => b'R',
-            Question::Validate => b'V',
-            Question::Stamp => b'S',
-            Question::Pod => b'P',
+    pub async fn query(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
+        let code = match query.kind {
+            QueryKind::Ready => b'R',
+            QueryKind::Validate => b'V',
+            QueryKind::Stamp => b'S',
+            QueryKind::Pod => b'P',
         };
         self.send(code, &query.namespace, traceparent, &query.review)
             .await?;
@@ -85,22 +86,22 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             return Err(invalid("the peer is not a webhook of this version"));
         }
         let review = self.0.read_u32().await?;
-        let question = match code {
-            b'R' => Question::Ready,
-            b'V' => Question::Validate,
-            b'S' => Question::Stamp,
-            b'P' => Question::Pod,
+        let kind = match code {
+            b'R' => QueryKind::Ready,
+            b'V' => QueryKind::Validate,
+            b'S' => QueryKind::Stamp,
+            b'P' => QueryKind::Pod,
             HOLD => return Ok(Request::Hold),
-            _ => return Err(invalid("the question is unknown")),
+            _ => return Err(invalid("the kind of query is unknown")),
         };
         let namespace = self.text(namespace).await?;
         let traceparent = self.text(traceparent).await?;
         let query = Query {
-            question,
+            kind,
             namespace,
             review: Bytes::from(self.take(review).await?),
         };
-        Ok(Request::Ask { query, traceparent })
+        Ok(Request::Query { query, traceparent })
     }
 
     pub async fn reply(&mut self, reply: &Reply) -> Result<()> {
@@ -129,8 +130,8 @@ fn length<N: TryFrom<usize>>(field: impl AsRef<[u8]>) -> Result<N> {
     N::try_from(field.as_ref().len()).map_err(|_| invalid("a field is too long"))
 }
 
-fn invalid(reason: &'static str) -> Error {
-    Error::new(ErrorKind::InvalidData, reason)
+fn invalid(reason: &'static str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, reason)
 }
 
 #[cfg(test)]
@@ -143,20 +144,20 @@ mod tests {
         let (near, far) = tokio::io::duplex(3);
         let (mut webhook, mut sidecar) = (Connection::new(near), Connection::new(far));
         let query = Query {
-            question: Question::Stamp,
+            kind: QueryKind::Stamp,
             namespace: "shop".into(),
             review: Bytes::from(vec![b'x'; 3 * BUFFER_BYTES]),
         };
         let answering = async {
             let request = sidecar.request().await.unwrap();
-            let reply = Err(Cause::Stale.because("old"));
+            let reply = Err(Error::new(Cause::Stale, "old"));
             sidecar.reply(&reply).await.unwrap();
             request
         };
-        let (reply, request) = tokio::join!(webhook.ask(&query, "00-ab"), answering);
-        assert_eq!(reply.unwrap(), Err(Cause::Stale.because("old")));
+        let (reply, request) = tokio::join!(webhook.query(&query, "00-ab"), answering);
+        assert_eq!(reply.unwrap(), Err(Error::new(Cause::Stale, "old")));
         let traceparent = "00-ab".into();
-        assert_eq!(request, Request::Ask { query, traceparent });
+        assert_eq!(request, Request::Query { query, traceparent });
     }
 
     #[tokio::test]

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
 use tokio::net::{UnixListener, UnixSocket, UnixStream};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use super::Engine;
+use super::engine::Engine;
 use super::protocol::{Connection, Request};
 use tidegate_runtime::http::{ACCEPT_PAUSE, DRAIN_LIMIT};
 use tidegate_runtime::{Shutdown, telemetry};
@@ -24,6 +23,23 @@ const BACKLOG: u32 = 1024;
 /// How long a request that has begun may take to arrive, and a reply to leave.
 const TRANSFER_LIMIT: Duration = Duration::from_secs(5);
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}")]
+pub struct ListenError {
+    address: String,
+    source: SocketError,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SocketError {
+    #[error("a file that is no socket is there")]
+    NotASocket,
+    #[error("another process is listening there")]
+    InUse,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
 /// A bound socket, removed when dropped.
 pub struct Server {
     listener: UnixListener,
@@ -31,10 +47,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(path: &Path) -> anyhow::Result<Self> {
+    pub async fn bind(path: &Path) -> Result<Self, ListenError> {
         let address = format!("unix:{}", path.display());
-        let listener = listen(path).await;
-        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        let listener = match listen(path).await {
+            Ok(listener) => listener,
+            Err(source) => return Err(ListenError { address, source }),
+        };
         tracing::info!(server = "evaluator", address, "listening");
         Ok(Self {
             listener,
@@ -51,7 +69,7 @@ impl Server {
                     Ok((stream, _)) => {
                         let (engine, busy) = (engine.clone(), busy.clone());
                         tokio::spawn(async move {
-                            if let Err(error) = converse(stream, &engine, &busy).await {
+                            if let Err(error) = serve_connection(stream, &engine, &busy).await {
                                 tracing::debug!(%error, "connection dropped");
                             }
                         });
@@ -84,15 +102,14 @@ impl Drop for Server {
     }
 }
 
-async fn listen(path: &Path) -> anyhow::Result<UnixListener> {
+async fn listen(path: &Path) -> Result<UnixListener, SocketError> {
     // A killed sidecar leaves its socket in the pod's volume.
     if let Ok(found) = fs::symlink_metadata(path) {
-        ensure!(
-            found.file_type().is_socket(),
-            "a file that is no socket is there"
-        );
+        if !found.file_type().is_socket() {
+            return Err(SocketError::NotASocket);
+        }
         match UnixStream::connect(path).await {
-            Ok(_) => bail!("another process is listening there"),
+            Ok(_) => return Err(SocketError::InUse),
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(path)?,
             Err(error) => return Err(error.into()),
         }
@@ -103,12 +120,16 @@ async fn listen(path: &Path) -> anyhow::Result<UnixListener> {
     Ok(socket.listen(BACKLOG)?)
 }
 
-async fn converse(stream: UnixStream, engine: &Arc<Engine>, busy: &TaskTracker) -> io::Result<()> {
+async fn serve_connection(
+    stream: UnixStream,
+    engine: &Arc<Engine>,
+    busy: &TaskTracker,
+) -> io::Result<()> {
     let mut connection = Connection::new(stream);
     while connection.has_request().await? {
         let _busy = busy.token();
         let request = timeout(TRANSFER_LIMIT, connection.request()).await??;
-        let Request::Ask { query, traceparent } = request else {
+        let Request::Query { query, traceparent } = request else {
             return connection.has_request().await.map(drop);
         };
         // Probes are not traced, and neither is a review that the webhook did not trace.
@@ -116,8 +137,8 @@ async fn converse(stream: UnixStream, engine: &Arc<Engine>, busy: &TaskTracker) 
             "" => tracing::Span::none(),
             _ => tracing::info_span!("evaluate", otel.kind = "server"),
         };
-        telemetry::follow(&span, &traceparent);
-        let reply = engine.answer(query).instrument(span).await;
+        telemetry::set_parent(&span, &traceparent);
+        let reply = engine.query(query).instrument(span).await;
         timeout(TRANSFER_LIMIT, connection.reply(&reply)).await??;
     }
     Ok(())

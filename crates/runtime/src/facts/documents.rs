@@ -17,8 +17,8 @@ pub fn documents(paths: &[PathBuf]) -> Result<Vec<Document>, ReadError> {
     Ok(manifests(paths)?.unwrap_or_default())
 }
 
-/// Like [`documents`], but `None` when there is not even an empty list: that is
-/// what a failed command leaves in a pipe.
+/// Like [`documents`], but `None` when the input holds no document at all, as when the command
+/// before a pipe failed. An empty `List` gives an empty vector.
 pub fn manifests(paths: &[PathBuf]) -> Result<Option<Vec<Document>>, ReadError> {
     let mut found = Vec::new();
     for path in paths {
@@ -45,7 +45,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
         let extension = entry.path().extension().unwrap_or_default();
         let known = ["yaml", "yml", "json"]
             .iter()
-            .any(|it| extension.eq_ignore_ascii_case(it));
+            .any(|known| extension.eq_ignore_ascii_case(known));
         if known && entry.file_type().is_file() {
             files.push(entry.into_path());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::documents;
+use super::documents::documents;
 use tidegate_api::documents::{Document, ReadError};
 use tidegate_api::kardinal::MetricCheckStatus;
 use tidegate_api::{self as api, Invalid, keys};
@@ -18,8 +18,8 @@ const SHARED_NAMES: [&str; 2] = ["Bundle", "Pipeline"];
 pub enum LoadError {
     #[error(transparent)]
     Read(#[from] ReadError),
-    #[error("{place}: {fault}")]
-    Invalid { place: String, fault: Invalid },
+    #[error("{location}: {invalid}")]
+    Invalid { location: String, invalid: Invalid },
 }
 
 pub struct Loaded {
@@ -56,11 +56,13 @@ pub fn load_documents(
         }
         let words = [&object["kind"], &object["metadata"]["name"]].map(Json::as_str);
         let words: Vec<_> = words.into_iter().flatten().collect();
-        let place = format!("{source}:{line}: {}", words.join(" "));
-        let place = place.trim_end_matches([':', ' ']).to_owned();
+        let location = format!("{source}:{line}: {}", words.join(" "));
+        let location = location.trim_end_matches([':', ' ']).to_owned();
         match add(&mut snapshot, object, namespace) {
-            Ok(found) => warnings.extend(found.iter().map(|it| format!("{place}: {it}"))),
-            Err(fault) => return Err(LoadError::Invalid { place, fault }),
+            Ok(found) => {
+                warnings.extend(found.iter().map(|warning| format!("{location}: {warning}")))
+            }
+            Err(invalid) => return Err(LoadError::Invalid { location, invalid }),
         }
     }
     Ok(Loaded { snapshot, warnings })
@@ -85,12 +87,12 @@ fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec
     // Admission lets unknown fields of a status through, but here a person wrote it.
     if kind == FactKind::Metric
         && object["status"].is_object()
-        && let Err(fault) = api::parse::<MetricCheckStatus>(&object["status"])
+        && let Err(invalid) = api::parse::<MetricCheckStatus>(&object["status"])
     {
-        let fault = fault.under("status");
-        warnings.push(format!("{fault}; gates read result and lastValue"));
+        let invalid = invalid.under("status");
+        warnings.push(format!("{invalid}; gates read result and lastValue"));
     }
-    for home in homes(kind, &object, snapshot.settings(), namespace) {
+    for target in namespaces_of(kind, &object, snapshot.settings(), namespace) {
         // Offline, an override counts until its expiry, whenever it was created.
         if kind == FactKind::Override {
             json_patch::merge(
@@ -98,7 +100,7 @@ fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec
                 &json!({"metadata": {"creationTimestamp": null}}),
             );
         }
-        json_patch::merge(&mut object, &json!({"metadata": {"namespace": home}}));
+        json_patch::merge(&mut object, &json!({"metadata": {"namespace": target}}));
         if kind == FactKind::Gate {
             warnings.extend(review_gate(&object, snapshot.settings())?);
         }
@@ -107,7 +109,8 @@ fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec
     Ok(warnings)
 }
 
-/// A near miss in one of our own groups is an error: skipping it would drop a gate.
+/// The kind of fact that an object is, if gates read it. A misspelt kind or version in one of our
+/// own groups is an error, since skipping it would drop a gate.
 fn fact_kind(object: &Json) -> Result<Option<FactKind>, Invalid> {
     let text = |field| {
         object[field]
@@ -138,15 +141,21 @@ fn fact_kind(object: &Json) -> Result<Option<FactKind>, Invalid> {
     Ok(None)
 }
 
-fn homes(kind: FactKind, object: &Json, settings: &Settings, namespace: &str) -> Vec<String> {
+/// The namespaces that an object from a file is put in. See [`load_documents`].
+fn namespaces_of(
+    kind: FactKind,
+    object: &Json,
+    settings: &Settings,
+    namespace: &str,
+) -> Vec<String> {
     let org = settings
         .policy_namespaces
         .first()
         .map_or(namespace, String::as_str);
     let metadata = &object["metadata"];
-    let homes = match (
+    let namespaces = match (
         kind,
-        metadata["namespace"].as_str().filter(|it| !it.is_empty()),
+        metadata["namespace"].as_str().filter(|own| !own.is_empty()),
     ) {
         _ if !kind.is_namespaced() => vec![""],
         (_, Some(own)) => vec![own],
@@ -156,5 +165,5 @@ fn homes(kind: FactKind, object: &Json, settings: &Settings, namespace: &str) ->
         }
         (_, None) => vec![namespace],
     };
-    homes.into_iter().map(str::to_owned).collect()
+    namespaces.into_iter().map(str::to_owned).collect()
 }

@@ -1,4 +1,4 @@
-//! Watches or files in, snapshots out.
+//! Builds snapshots of gates and the facts that they read, from watches or from files.
 
 mod documents;
 mod files;

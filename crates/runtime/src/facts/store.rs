@@ -26,7 +26,7 @@ pub struct SnapshotStore {
 }
 
 impl SnapshotStore {
-    /// A feed that never changes.
+    /// A store that never changes.
     pub fn fixed(snapshot: Snapshot) -> Self {
         Self {
             snapshots: watch::channel(Arc::new(snapshot)).1,
@@ -38,13 +38,13 @@ impl SnapshotStore {
     /// Starts watching. An upstream that does not answer delays nothing: only
     /// the gates that read it fail.
     pub fn watch(client: &Client, upstreams: &[Upstream], settings: &Arc<Settings>) -> Self {
-        let (sender, snapshots) = watch::channel(Arc::new(unlisted(upstreams, settings)));
+        let (sender, snapshots) = watch::channel(Arc::new(empty_snapshot(upstreams, settings)));
         let mut watches = JoinSet::new();
         for kind in FactKind::enabled(settings) {
             let sender = sender.clone();
             watches.spawn(watch_of(client, kind, settings).run(move |update| {
-                let is_news = !matches!(update, Update::Quiet);
-                publish(&sender, is_news, |snapshot| update.apply(kind, snapshot));
+                let is_changed = !matches!(update, Update::Unchanged);
+                publish(&sender, is_changed, |snapshot| update.apply(kind, snapshot));
             }));
         }
         for Upstream {
@@ -57,9 +57,9 @@ impl SnapshotStore {
             let remote = Mutex::new(Snapshot::new(settings.clone()));
             watches.spawn(watch_of(client, kind, settings).run(move |update| {
                 let mut remote = remote.lock();
-                let is_news = !matches!(update, Update::Quiet);
+                let is_changed = !matches!(update, Update::Unchanged);
                 update.apply(kind, &mut remote);
-                publish(&sender, is_news, |snapshot| {
+                publish(&sender, is_changed, |snapshot| {
                     snapshot.link(&environment, &remote)
                 });
             }));
@@ -71,12 +71,12 @@ impl SnapshotStore {
         }
     }
 
-    /// `None` until every kind has been listed once.
+    /// The latest snapshot, or `None` until every kind has been listed once.
     pub fn snapshot(&self) -> Option<Arc<Snapshot>> {
         let snapshot = self.snapshots.borrow().clone();
         let listed = |kind| snapshot.confirmed_at(kind).is_some();
-        let is_whole = !self.is_live || FactKind::enabled(snapshot.settings()).all(listed);
-        is_whole.then_some(snapshot)
+        let is_synced = !self.is_live || FactKind::enabled(snapshot.settings()).all(listed);
+        is_synced.then_some(snapshot)
     }
 
     /// Waits for the first full snapshot.
@@ -100,12 +100,12 @@ impl SnapshotStore {
 
 fn publish(
     sender: &watch::Sender<Arc<Snapshot>>,
-    is_news: bool,
+    is_changed: bool,
     change: impl FnOnce(&mut Snapshot),
 ) {
     sender.send_if_modified(|snapshot| {
         change(Arc::make_mut(snapshot));
-        is_news
+        is_changed
     });
 }
 
@@ -117,8 +117,8 @@ fn watch_of(client: &Client, kind: FactKind, settings: &Arc<Settings>) -> Watch 
     }
 }
 
-/// A snapshot of nothing, whose linked environments already ignore local history.
-fn unlisted(upstreams: &[Upstream], settings: &Arc<Settings>) -> Snapshot {
+/// The snapshot before the first list. Its linked environments already ignore local history.
+fn empty_snapshot(upstreams: &[Upstream], settings: &Arc<Settings>) -> Snapshot {
     let nothing = Snapshot::new(settings.clone());
     let mut snapshot = nothing.clone();
     for upstream in upstreams {
@@ -154,7 +154,7 @@ pub async fn fetch(
     let mut snapshot = Snapshot::new(settings.clone());
     for kind in FactKind::ALL {
         // The caller may not know which modules are on, so their kinds are read where they can be.
-        let is_required = FactKind::enabled(settings).any(|it| it == kind);
+        let is_required = FactKind::enabled(settings).any(|enabled| enabled == kind);
         match list(client, kind, "", &mut snapshot).await {
             Err(FetchError {
                 cause: WatchError::Api(kube::Error::Api(status)),

@@ -47,7 +47,7 @@ pub enum Update {
         name: String,
     },
     /// Nothing has changed.
-    Quiet,
+    Unchanged,
 }
 
 impl Update {
@@ -56,7 +56,7 @@ impl Update {
             Self::Listed(facts) => snapshot.replace(kind, facts),
             Self::Changed(fact) => snapshot.insert(fact),
             Self::Removed { namespace, name } => snapshot.remove(kind, &namespace, &name),
-            Self::Quiet => {}
+            Self::Unchanged => {}
         }
         snapshot.confirm(kind, Timestamp::now());
     }
@@ -76,7 +76,7 @@ struct Page {
 }
 
 impl Watch {
-    /// Runs for ever. The facts of a relist arrive whole, so none is ever missing.
+    /// Lists and watches for ever. A relist is published in one update, so no fact is ever missing.
     pub async fn run(self, publish: impl Fn(Update)) {
         let mut version = None;
         let mut retry = FIRST_RETRY;
@@ -126,7 +126,7 @@ impl Watch {
             let objects = items
                 .iter()
                 .flatten()
-                .filter_map(|it| serde_json::from_str(it.get()).ok());
+                .filter_map(|raw| serde_json::from_str(raw.get()).ok());
             facts.extend(objects.filter_map(|object| self.read(&object)));
             params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -157,7 +157,7 @@ impl Watch {
                 WatchEvent::Error(status) => return Err(WatchError::Ended(status)),
                 WatchEvent::Bookmark(mark) => {
                     *version = mark.metadata.resource_version;
-                    publish(Update::Quiet);
+                    publish(Update::Unchanged);
                     continue;
                 }
             };
@@ -176,7 +176,7 @@ impl Watch {
                 },
             });
         }
-        publish(Update::Quiet);
+        publish(Update::Unchanged);
         // A server that ends every watch at once must not be asked in a tight loop.
         sleep(FIRST_RETRY).await;
         Ok(())

@@ -1,0 +1,52 @@
+//! What the webhook asks the evaluator, and what it gets back.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tidegate_policy::StatusCause;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum QueryKind {
+    /// Can reviews be judged?
+    Ready,
+    /// May this write go ahead?
+    Validate,
+    /// Which annotations should this workload carry?
+    Stamp,
+    /// Must this new Pod wait for its version's checks?
+    Pod,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub kind: QueryKind,
+    /// The request's namespace, so that it can be queued and looked up before it is parsed.
+    pub namespace: String,
+    /// The AdmissionReview, exactly as the API server sent it.
+    pub review: Bytes,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denial: Option<String>,
+    /// The closed gates behind a denial, and when they open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<StatusCause>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// For the API server's audit log.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub audit: BTreeMap<String, String>,
+    /// Annotations to set or, without a value, to remove.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stamps: Vec<(String, Option<String>)>,
+    /// Whether the Pod gets the lifecycle's scheduling gate.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
+    /// Whether the kind is another program's in this install, though we have a module for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
+}

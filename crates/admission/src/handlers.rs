@@ -1,0 +1,165 @@
+//! What each route does with a review: check its shape, query the evaluator, build the patch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::evaluator::{Cause, Error, Evaluator, FairPool, Query, QueryKind, Verdict};
+use crate::pod;
+use crate::review::{Request, Response};
+use tidegate_api as api;
+use tidegate_policy::patch::{self, Write};
+use tidegate_policy::release::WorkloadKind;
+
+/// Stamps are optional, so a hung evaluator should not double the wait for the denial.
+const STAMP_LIMIT: Duration = Duration::from_secs(3);
+/// Our own kinds are parsed into owned trees, at up to a kilobyte a value.
+const MAX_OWN_VALUES: usize = 50_000;
+
+/// One call from the API server.
+pub struct Call<'a> {
+    pub body: &'a Bytes,
+    pub request: &'a Request<'a>,
+    /// How long the evaluator may take. It leaves time to tell the API server about a time-out.
+    pub limit: Duration,
+}
+
+pub struct Admission {
+    pub evaluator: Arc<Evaluator>,
+    pub pool: FairPool,
+}
+
+impl Admission {
+    pub async fn validate(&self, call: &Call<'_>) -> Result<Response, Error> {
+        let check = |write: Write<'_>| api::check(write.group, write.kind, write.object, write.old);
+        // Only the evaluator knows whether Fleet's kinds are ours here, or the real Fleet's.
+        let early = match call.request.kind.group == api::fleet::GROUP {
+            true => Some(self.query(QueryKind::Validate, call, call.limit).await?),
+            false => None,
+        };
+        let shape = match early.as_ref().is_some_and(|verdict| verdict.is_foreign) {
+            true => None,
+            false => self.with_own_kind(call, check).await?.flatten(),
+        };
+        let mut warnings = match shape {
+            Some(Err(invalid)) => {
+                let subject = call.request.subject();
+                let message = format!("tidegate denied {subject}: {invalid}");
+                return Ok(Response::denying(message));
+            }
+            Some(Ok(warnings)) => warnings,
+            None => Vec::new(),
+        };
+        let verdict = match early {
+            Some(verdict) => verdict,
+            None => self.query(QueryKind::Validate, call, call.limit).await?,
+        };
+        warnings.extend(verdict.warnings);
+        Ok(Response {
+            denial: verdict.denial,
+            causes: verdict.causes,
+            audit: verdict.audit,
+            warnings,
+            ..Response::default()
+        })
+    }
+
+    pub async fn mutate(&self, call: &Call<'_>) -> Result<Response, Error> {
+        let Request { kind, object, .. } = call.request;
+        let (patch, warnings) = match (WorkloadKind::of(&kind.group, &kind.kind), object) {
+            (Some(_), Some(object)) if call.request.writes_object() => {
+                let limit = call.limit.min(STAMP_LIMIT);
+                let stamps = self.query(QueryKind::Stamp, call, limit).await?.stamps;
+                if stamps.is_empty() {
+                    return Ok(Response::default());
+                }
+                let patch = patch::workload(object.get(), &stamps).map_err(unreadable)?;
+                (patch, Vec::new())
+            }
+            _ => {
+                let stamp = |write: Write<'_>| write.stamp(jiff::Timestamp::now());
+                self.with_own_kind(call, stamp).await?.unwrap_or_default()
+            }
+        };
+        Ok(Response {
+            patch,
+            warnings,
+            ..Response::default()
+        })
+    }
+
+    pub async fn mutate_pod(&self, call: &Call<'_>) -> Result<Response, Error> {
+        let verdict = self.query(QueryKind::Pod, call, call.limit).await?;
+        let patch = match call.request.object {
+            Some(pod) if verdict != Verdict::default() => {
+                pod::patch(pod.get(), &verdict).map_err(unreadable)?
+            }
+            _ => return Ok(Response::default()),
+        };
+        Ok(Response {
+            patch,
+            ..Response::default()
+        })
+    }
+
+    async fn query(
+        &self,
+        kind: QueryKind,
+        call: &Call<'_>,
+        limit: Duration,
+    ) -> Result<Verdict, Error> {
+        let query = Query {
+            kind,
+            namespace: call.request.object_namespace().to_owned(),
+            review: call.body.clone(),
+        };
+        self.evaluator.query(query, limit).await
+    }
+
+    /// Parses a write of one of our own kinds and hands it to `work`, off the
+    /// I/O threads. `None` for any other request, which is never parsed here.
+    async fn with_own_kind<T: Send + 'static>(
+        &self,
+        call: &Call<'_>,
+        work: fn(Write<'_>) -> T,
+    ) -> Result<Option<T>, Error> {
+        let Request { kind, .. } = call.request;
+        let is_ours = api::check(&kind.group, &kind.kind, &Value::Null, None).is_some();
+        if !is_ours || !call.request.writes_object() {
+            return Ok(None);
+        }
+        let body = call.body.clone();
+        let job = move || {
+            let request = Request::read_at_most(MAX_OWN_VALUES, &body);
+            let request = request.map_err(|error| Error::new(Cause::Malformed, error))?;
+            let parse = |raw: Option<&RawValue>| {
+                let parsed = raw.map(|raw| serde_json::from_str::<Value>(raw.get()));
+                parsed.transpose().map_err(unreadable)
+            };
+            Ok(Some(work(Write {
+                group: &request.kind.group,
+                kind: &request.kind.kind,
+                object: &parse(request.object)?.unwrap_or_default(),
+                old: parse(request.old_object)?.as_ref(),
+                user: &tidegate_policy::User {
+                    name: request.user_info.username.to_string(),
+                    groups: match request.user_info.groups {
+                        Some(groups) => serde_json::from_str(groups.get()).map_err(unreadable)?,
+                        None => Vec::new(),
+                    },
+                },
+            })))
+        };
+        self.pool.run(call.request.object_namespace(), job).await?
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::new(
+        Cause::Malformed,
+        format_args!("the object cannot be read: {error}"),
+    )
+}
