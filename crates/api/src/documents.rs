@@ -55,7 +55,7 @@ pub fn parse_documents(source: &str, bytes: &[u8]) -> Result<Vec<Document>, Read
 
 /// The documents that are not empty, with lists left whole.
 pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
-    if let Some(line) = std::str::from_utf8(bytes).ok().and_then(stray_tag) {
+    if let Some(line) = std::str::from_utf8(bytes).ok().and_then(unquoted_tag_line) {
         let reason = format!(
             "line {line}: quote a value that starts with !, or YAML takes its start for a tag"
         );
@@ -95,7 +95,7 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
 /// The line of the first value that starts with an unquoted `!`. YAML drops that as a tag,
 /// and what is left of a negated expression may well compile. The deserializer's own
 /// check of tags lets a bare `!` through.
-fn stray_tag(yaml: &str) -> Option<usize> {
+fn unquoted_tag_line(yaml: &str) -> Option<usize> {
     if !yaml.contains('!') {
         return None;
     }

@@ -1,11 +1,11 @@
-//! Libraries' errors, without the parts that only a programmer could use.
+//! Messages for users from libraries' errors, without the parts that only a programmer could use.
 
-/// Without advice on the parser's options.
+/// A YAML error's message, without the advice on the parser's options.
 pub fn yaml(error: &serde_saphyr::Error) -> String {
     error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
 }
 
-/// An API server's refusal in its own words. kube would add a dump of the whole Status.
+/// The API server's own message for an error. kube's would add a dump of the whole Status.
 pub fn api_message(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) if !status.message.is_empty() => status.message.trim().into(),

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-/// Empty unless it is a string.
+/// The value as a string, or an empty one if it is not a string.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// Empty unless it is a list.
+/// The value's items, or none if it is not a list.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,5 +1,7 @@
 //! Our custom resources and the checks of their shape. Nothing here does I/O.
 
+mod checker;
+mod defaults;
 pub mod documents;
 pub mod failure;
 pub mod fleet;
@@ -20,9 +22,9 @@ pub mod time;
 pub mod versions;
 pub mod wardn;
 
-use kube::Resource;
 use serde_json::Value;
 
+use checker::checker;
 pub use object_key::ObjectKey;
 use shape::Warnings;
 pub use shape::{Invalid, Shape, parse, require};
@@ -30,7 +32,7 @@ pub use time::GoDuration;
 
 /// Checks the shape of one of our own objects, and of its change from `old`.
 ///
-/// Gives the warnings or the first fault, and `None` for a kind that is not ours.
+/// Gives the warnings or the first error, and `None` for a kind that is not ours.
 pub fn check(
     group: &str,
     kind: &str,
@@ -53,16 +55,6 @@ pub fn check(
         .or_else(|| kindling::checker_of(group, kind))
         .or_else(|| fleet::checker_of(group, kind))?;
     Some(check(object, old))
-}
-
-type Checker = fn(&Value, Option<&Value>) -> Result<Warnings, Invalid>;
-
-fn checker<K: Shape + Resource<DynamicType = ()>>(group: &str, kind: &str) -> Option<Checker> {
-    (K::group(&()) == group && K::kind(&()) == kind).then_some(shape::check::<K>)
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 #[cfg(test)]

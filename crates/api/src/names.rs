@@ -61,7 +61,8 @@ fn is_bounded(text: &str, allowed: fn(char) -> bool) -> bool {
     text.starts_with(edge) && text.ends_with(edge) && text.chars().all(allowed)
 }
 
-/// Such text is hashed again, or one could pick a name that equals another's result.
+/// Whether `text` ends like a derived name. Such text is hashed too, or a user could pick a name
+/// that collides with one derived from someone else's.
 fn looks_hashed(text: &str) -> bool {
     text.rsplit_once(HASH_MARK).is_some_and(|(_, tail)| {
         tail.len() == HASH_DIGITS && tail.bytes().all(|byte| byte.is_ascii_hexdigit())

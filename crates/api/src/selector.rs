@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::shape::{Invalid, not_blank, require};
 
-/// A missing selector matches everything. Operators were checked when the gate
-/// was read; an unknown one matches, so that it cannot switch a gate off.
+/// Whether the labels match. A missing selector matches everything. Operators were checked when
+/// the gate was read; an unknown one matches, so that it cannot switch a gate off.
 pub fn matches<'a>(
     selector: Option<&LabelSelector>,
     label: impl Fn(&str) -> Option<&'a str>,

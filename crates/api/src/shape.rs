@@ -7,10 +7,10 @@ use serde_json::Value;
 
 pub type Warnings = Vec<String>;
 
-/// The field of a fault that is in the object as a whole.
+/// The field that an error names when it is about the object as a whole.
 const ROOT: &str = "object";
 
-/// A fault in one field of an object.
+/// An error in one field of an object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {reason}")]
 pub struct Invalid {
@@ -27,7 +27,7 @@ impl Invalid {
         }
     }
 
-    /// The same fault, in a value that is the field `parent` of something larger.
+    /// The same error, in a value that is the field `parent` of something larger.
     pub fn under(self, parent: &str) -> Self {
         match self.field.as_str() {
             ROOT => Self::new(parent, self.reason),
@@ -151,7 +151,7 @@ pub fn either(first: (&str, &str), second: (&str, &str)) -> Result<(), Invalid> 
     }
 }
 
-/// The error never quotes the URL, which may hold a password.
+/// Requires an HTTP or HTTPS URL without a password. The error never quotes the URL.
 pub fn http_url(text: &str, field: &str) -> Result<(), Invalid> {
     let url = url::Url::parse(text).ok();
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::shape::{Invalid, require};
 
-/// Go's durations end here, which also keeps arithmetic on ours from overflowing.
+/// The longest Go duration. The bound also keeps our arithmetic from overflowing.
 const LONGEST: Duration = Duration::from_nanos(i64::MAX.unsigned_abs());
 
 // It stays text, so that an object is written back as it was read and a stored object

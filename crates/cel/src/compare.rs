@@ -34,7 +34,7 @@ pub(super) fn key_order(a: &Value<'_>, b: &Value<'_>) -> Ordering {
     }
 }
 
-/// `None` for NaN, and for anything but two numbers.
+/// Orders two numbers of any types. `None` for NaN, and for anything but two numbers.
 pub(super) fn number_order(a: Value<'_>, b: Value<'_>) -> Option<Ordering> {
     use Value::{Double, Int, Uint};
     match (a, b) {
@@ -101,7 +101,7 @@ fn unordered(a: Value<'_>, b: Value<'_>) -> EvalError {
     EvalError::new(format!("cannot order {} and {}", a.kind(), b.kind()))
 }
 
-/// The list of the pairs' second halves, in the order of their first.
+/// Sorts pairs of a key and an item by key, and returns the items.
 pub(super) fn sort<'a>(
     mut pairs: Vec<(Value<'a>, Value<'a>)>,
     arena: &'a Arena,

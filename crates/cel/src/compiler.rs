@@ -128,7 +128,7 @@ impl Program {
         let value =
             Machine::new(root, &self.lazies, self.slots, arena, budget)?.eval(&self.node)?;
         if self.expect == Kind::Any {
-            value.weigh(arena, budget)?;
+            value.charge_for_printing(arena, budget)?;
         } else if value.kind() != self.expect {
             return Err(EvalError::new(format!(
                 "the result must be a {}, not {}",

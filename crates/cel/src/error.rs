@@ -5,11 +5,11 @@ use std::fmt;
 /// Why an evaluation gave no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.message)]
-pub struct EvalError(Box<Failure>);
+pub struct EvalError(Box<Details>);
 
 /// Boxed, so that a `Result` is no larger than the value in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Failure {
+struct Details {
     message: String,
     limit: bool,
 }
@@ -17,7 +17,7 @@ struct Failure {
 impl EvalError {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Failure {
+        Self(Box::new(Details {
             message: message.into(),
             limit: false,
         }))
@@ -25,7 +25,7 @@ impl EvalError {
 
     #[cold]
     pub(super) fn limit(message: String) -> Self {
-        Self(Box::new(Failure {
+        Self(Box::new(Details {
             message,
             limit: true,
         }))

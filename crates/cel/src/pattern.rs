@@ -34,9 +34,10 @@ impl Pattern {
     pub fn compile(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
         budget.charge(BUILD + source.len().saturating_mul(40))?;
         let translated = Translation::of(source);
-        let refusal = |reason: &str| invalid(source, &format!("a regular expression: {reason}"));
-        if let Some(fault) = translated.fault {
-            return Err(refusal(fault));
+        let invalid_pattern =
+            |reason: &str| invalid(source, &format!("a regular expression: {reason}"));
+        if let Some(reason) = translated.error {
+            return Err(invalid_pattern(reason));
         }
         budget.charge(translated.cost())?;
         let syntax = regex_syntax::ParserBuilder::new()
@@ -45,9 +46,9 @@ impl Pattern {
             .build()
             .parse(&translated.text);
         let syntax = syntax.map_err(|error| match error {
-            regex_syntax::Error::Parse(error) => refusal(&error.kind().to_string()),
-            regex_syntax::Error::Translate(error) => refusal(&error.kind().to_string()),
-            other => refusal(&other.to_string()),
+            regex_syntax::Error::Parse(error) => invalid_pattern(&error.kind().to_string()),
+            regex_syntax::Error::Translate(error) => invalid_pattern(&error.kind().to_string()),
+            other => invalid_pattern(&other.to_string()),
         })?;
         let config = Regex::config()
             .which_captures(WhichCaptures::Implicit)

@@ -57,7 +57,7 @@ impl Quantity {
         (self.mantissa, self.exponent)
     }
 
-    /// `None` for bad text, and for more than 38 significant digits.
+    /// Parses a quantity. `None` for bad text, and for more than 38 significant digits.
     pub fn parse(text: &str) -> Option<Self> {
         let (whole, fraction, suffix) =
             split_decimal(text.strip_prefix(['+', '-']).unwrap_or(text))?;
@@ -103,7 +103,7 @@ impl Quantity {
         }
     }
 
-    /// `None` when the exact sum needs more than 38 digits.
+    /// The exact sum, or `None` when it needs more than 38 digits.
     pub(super) fn checked_add(self, other: Self) -> Option<Self> {
         if self.mantissa == 0 || other.mantissa == 0 {
             return Some(if self.mantissa == 0 { other } else { self });

@@ -11,7 +11,7 @@ const FOLDED_CLASS: usize = 200_000;
 pub(super) struct Translation {
     pub text: String,
     /// Why RE2 would refuse what Rust's dialect accepts.
-    pub fault: Option<&'static str>,
+    pub error: Option<&'static str>,
     ignores_case: bool,
     unicode_classes: usize,
     /// What ignoring case would cost, which grows with the span of each class.
@@ -48,7 +48,7 @@ impl Translation {
         for flag in flags.take_while(|flag| flag.is_ascii_alphabetic() || *flag == '-') {
             self.ignores_case |= flag == 'i';
             if matches!(flag, 'x' | 'u' | 'R') {
-                self.fault = Some("the flags are i, m, s and U");
+                self.error = Some("the flags are i, m, s and U");
             }
         }
     }
@@ -72,7 +72,7 @@ impl Translation {
             'b' if !in_class => self.text.push_str(r"(?-u:\b)"),
             'B' if !in_class => self.text.push_str(r"(?-u:\B)"),
             '1'..='9' if !rest.starts_with(|c: char| c.is_digit(8)) => {
-                self.fault = Some("back-references are not supported")
+                self.error = Some("back-references are not supported")
             }
             '<' | '>' => self.text.push(letter),
             'p' | 'P' if rest.starts_with("{^") => {

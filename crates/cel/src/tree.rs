@@ -41,7 +41,7 @@ pub(super) enum Node {
     Arithmetic(Arithmetic, Box<[Node; 2]>),
     In(Box<[Node; 2]>),
     /// `in` with a list of constants, which is never built.
-    Among(Box<Node>, Box<[Constant]>),
+    InConstants(Box<Node>, Box<[Constant]>),
     HasValue(Box<Node>),
     Or(Box<[Node; 2]>),
     OrValue(Box<[Node; 2]>),

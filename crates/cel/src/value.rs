@@ -55,7 +55,7 @@ pub enum Value<'a> {
 
 /// An object whose fields are computed when read.
 pub trait Host {
-    /// With `None`, `has()` and `in` are false and a plain read fails with [`Host::missing`].
+    /// Reads a field. With `None`, `has()` and `in` are false and a plain read fails with [`Host::missing`].
     fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Result<Option<Value<'a>>, EvalError>;
 
     /// The fields, for `size()`, comprehensions, equality and printing.
@@ -115,7 +115,7 @@ impl<'a> Value<'a> {
         path.iter().fold(self, |value, key| value.get(key))
     }
 
-    /// Empty unless this is a list.
+    /// A list's items, and none for any other value.
     pub fn items(self) -> &'a [Value<'a>] {
         match self {
             Value::List(items) => items,
@@ -123,7 +123,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Empty unless this is a map.
+    /// A map's entries, and none for any other value.
     pub fn entries(self) -> &'a [(Value<'a>, Value<'a>)] {
         match self {
             Value::Map(entries) => entries,
@@ -196,11 +196,15 @@ impl<'a> Value<'a> {
     }
 
     /// Charges for printing the value, whose parts may be shared many times over.
-    pub(super) fn weigh(self, arena: &'a Arena, budget: &mut Budget) -> Result<(), EvalError> {
-        self.weigh_at(0, arena, budget)
+    pub(super) fn charge_for_printing(
+        self,
+        arena: &'a Arena,
+        budget: &mut Budget,
+    ) -> Result<(), EvalError> {
+        self.charge_for_printing_at(0, arena, budget)
     }
 
-    fn weigh_at(
+    fn charge_for_printing_at(
         self,
         depth: usize,
         arena: &'a Arena,
@@ -216,14 +220,14 @@ impl<'a> Value<'a> {
                 budget.charge(30)
             }
             Value::Quantity(_) | Value::Ip(_) | Value::Cidr(_) => budget.charge(30),
-            Value::Optional(Some(value)) => value.weigh_at(depth + 1, arena, budget),
+            Value::Optional(Some(value)) => value.charge_for_printing_at(depth + 1, arena, budget),
             Value::List(items) => items
                 .iter()
-                .try_for_each(|item| item.weigh_at(depth + 1, arena, budget)),
+                .try_for_each(|item| item.charge_for_printing_at(depth + 1, arena, budget)),
             Value::Map(entries) => entries
                 .iter()
                 .flat_map(|(key, value)| [key, value])
-                .try_for_each(|part| part.weigh_at(depth + 1, arena, budget)),
+                .try_for_each(|part| part.charge_for_printing_at(depth + 1, arena, budget)),
             _ => Ok(()),
         }
     }

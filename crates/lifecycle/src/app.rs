@@ -55,7 +55,10 @@ pub fn gather(planner: &mut Planner, name: &str) -> Option<()> {
                 return None;
             };
             planner
-                .has_passed(planner.config().gathering(), created(&request.metadata))
+                .has_passed(
+                    planner.config().app_discovery_timeout(),
+                    created(&request.metadata),
+                )
                 .then_some(())?;
         }
         write_app(planner, name, app, &workloads);

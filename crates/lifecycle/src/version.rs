@@ -168,7 +168,7 @@ pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
         let pods = format!("the pods of {} {}", set.kind, set.name);
         if workload::is_deployed(planner, &object.spec) {
             Look::new(State::Succeeded, "")
-        } else if planner.has_passed(config.patience(), since) {
+        } else if planner.has_passed(config.deployment_timeout(), since) {
             let limit = config.observability_timeout.0;
             Look::new(
                 State::Failed,

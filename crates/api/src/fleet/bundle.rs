@@ -6,13 +6,15 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::content::ENCODINGS;
-use super::{
-    BundleResource, CustomizationMode, NamedSelection, Options, Selection, State, Summary, Target,
-    conditions, is_default,
-};
+use super::content::{BundleResource, ENCODINGS};
+use super::fields::{check_name, conditions};
+use super::options::Options;
+use super::summary::{State, Summary};
+use super::target::{Candidate, CustomizationMode, NamedSelection, Selection, Target};
+use crate::defaults::is_default;
+use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, require};
-use crate::{ObjectKey, names, schema, selector};
+use crate::{schema, selector};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -206,7 +208,37 @@ pub fn percentage(text: &str) -> Option<u32> {
 }
 
 impl BundleSpec {
-    /// Fields are named as they are under `spec`.
+    /// The options that a cluster gets, before templating, or `None` if the Bundle is not for it.
+    ///
+    /// With restrictions, as many targets at the end of the list select clusters. Those before
+    /// them are customizations, which only change what a selected cluster gets.
+    pub fn options_for(&self, candidate: &Candidate) -> Option<Options> {
+        let restrictions = &self.target_restrictions;
+        let (customizations, ordinary) = self.targets.split_at(match restrictions.len() {
+            0 => 0,
+            count => self.targets.len().saturating_sub(count),
+        });
+        let is_allowed = restrictions.is_empty()
+            || (restrictions.iter()).any(|restriction| restriction.selection.matches(candidate));
+        let matches = |target: &&Target| target.selection.matches(candidate);
+        let selected = ordinary.iter().find(matches).filter(|_| is_allowed)?;
+        let most = match self.target_customization_mode {
+            CustomizationMode::FirstMatch => 1,
+            CustomizationMode::AllMatches => usize::MAX,
+        };
+        let mut options = self.options.clone();
+        for target in
+            std::iter::once(selected).chain(customizations.iter().filter(matches).take(most))
+        {
+            if target.do_not_deploy {
+                return None;
+            }
+            options.merge(&target.options);
+        }
+        Some(options)
+    }
+
+    /// Checks the spec. Fields in an error are named as they are under `spec`.
     pub fn check(&self) -> Result<Warnings, Invalid> {
         let mut warnings = self.rollout_strategy.check()?;
         self.options.check("spec")?;
@@ -221,7 +253,7 @@ impl BundleSpec {
             let (at, options) = (format!("spec.targets[{index}]"), &target.options);
             warnings.extend(target.selection.check(&at)?);
             options.check(&at)?;
-            let idle = [
+            let unused = [
                 ("ignore", !is_default(&options.ignore)),
                 ("deleteNamespace", options.delete_namespace),
                 ("deleteCRDResources", options.delete_crd_resources),
@@ -230,9 +262,11 @@ impl BundleSpec {
                     options.allowed_target_namespace_selector.is_some(),
                 ),
             ];
-            warnings.extend((idle.iter().filter(|setting| setting.1)).map(|(field, _)| {
-                format!("{at}.{field} has no effect on a target; set it for the whole Bundle")
-            }));
+            warnings.extend(
+                (unused.iter().filter(|setting| setting.1)).map(|(field, _)| {
+                    format!("{at}.{field} has no effect on a target; set it for the whole Bundle")
+                }),
+            );
         }
         for (index, restriction) in self.target_restrictions.iter().enumerate() {
             let at = format!("spec.targetRestrictions[{index}]");
@@ -296,14 +330,4 @@ impl Shape for Bundle {
         check_name(self.metadata.name.as_deref())?;
         self.spec.check()
     }
-}
-
-/// The name of a Bundle or a Cluster becomes a label of each BundleDeployment.
-pub(super) fn check_name(name: Option<&str>) -> Result<(), Invalid> {
-    let fits = name.is_none_or(|name| name.is_empty() || names::is_label_value(name));
-    require(
-        fits,
-        "metadata.name",
-        "must be a label value, of at most 63 characters",
-    )
 }

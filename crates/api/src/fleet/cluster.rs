@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::bundle::check_name;
-use super::{ResourceCounts, Summary, conditions, free_map, is_default, selects};
+use super::fields::{check_name, conditions, free_map, selects};
+use super::summary::{ResourceCounts, Summary};
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings};
 use crate::{schema, selector};
 
@@ -124,8 +125,8 @@ impl Cluster {
         Some(label.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// The namespace of its BundleDeployments. The agent can write `status.namespace`, so that
-    /// is never believed over this.
+    /// The namespace of its BundleDeployments. It is computed, and not read from `status.namespace`,
+    /// because the agent can write that.
     pub fn deployment_namespace(&self) -> String {
         let (namespace, name) = (self.namespace().unwrap_or_default(), self.name_any());
         let sum = hex::encode(Sha256::digest(format!(

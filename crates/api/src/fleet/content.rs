@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::is_default;
+use crate::defaults::is_default;
 
 /// The most that a Content, or all the files of a Bundle, may unpack to.
 pub const MAX_UNPACKED_BYTES: usize = 32 << 20;
@@ -45,7 +45,7 @@ pub struct BundleResource {
 }
 
 impl BundleResource {
-    /// Text stays as it is, and anything else is compressed.
+    /// A file for a Bundle. Text is stored as it is, and anything else is compressed.
     pub fn new(name: &str, bytes: &[u8]) -> Self {
         match str::from_utf8(bytes) {
             Ok(text) => Self {
@@ -65,7 +65,7 @@ impl BundleResource {
         }
     }
 
-    /// The file. `room` starts at [`MAX_UNPACKED_BYTES`], and is shared by all of a Bundle's files.
+    /// The file's decoded bytes. `room` starts at [`MAX_UNPACKED_BYTES`], and is shared by all of a Bundle's files.
     pub fn bytes(&self, room: &mut usize) -> Result<Vec<u8>, ContentError> {
         decode(&self.name, &self.content, &self.encoding, room)
     }
@@ -101,7 +101,7 @@ impl Content {
         Self::new(&name, Archive { content, sha256sum })
     }
 
-    /// The files, provided that they are the ones that the name stands for.
+    /// Unpacks the files, and checks them against the hash in the Content's name.
     pub fn unpack(&self) -> Result<Vec<BundleResource>, ContentError> {
         #[derive(Deserialize)]
         struct Listing {

@@ -6,8 +6,14 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dependency, Options, ResourceCounts, State, conditions, is_default, labels, selects};
-use crate::{ObjectKey, schema};
+use super::bundle::Dependency;
+use super::fields::{conditions, selects};
+use super::labels;
+use super::options::Options;
+use super::summary::{ResourceCounts, State};
+use crate::defaults::is_default;
+use crate::object_key::ObjectKey;
+use crate::schema;
 
 /// An agent's message is repeated in several statuses, which must stay small.
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -247,30 +253,34 @@ impl BundleDeployment {
         match &self.status {
             _ if self.spec.deployment_id.is_empty() => State::Pending,
             None => State::WaitApplied,
-            Some(it) if it.applied_deployment_id != wanted => match it.failure() {
+            Some(status) if status.applied_deployment_id != wanted => match status.failure() {
                 Some(_) => State::ErrApplied,
                 None => State::WaitApplied,
             },
-            Some(it) if !it.ready => State::NotReady,
+            Some(status) if !status.ready => State::NotReady,
             Some(_) if self.spec.staged_deployment_id != wanted => State::OutOfSync,
-            Some(it) if !it.non_modified => State::Modified,
+            Some(status) if !status.non_modified => State::Modified,
             Some(_) => State::Ready,
         }
     }
 
-    /// Why it is not ready, if that is known.
+    /// Why the deployment is not ready. Empty if that is not known.
     pub fn message(&self) -> String {
         let reported = self.status.as_ref().and_then(|status| {
             let mut failed = (status.failure().into_iter().chain(&status.conditions))
                 .filter(|condition| condition.status == "False" && !condition.message.is_empty());
             (failed.next().map(|condition| condition.message.clone()))
                 .or_else(|| {
-                    let it = status.non_ready_status.first()?;
-                    Some(format!("{}: {}", it.key, it.summary.message.join(", ")))
+                    let first = status.non_ready_status.first()?;
+                    Some(format!(
+                        "{}: {}",
+                        first.key,
+                        first.summary.message.join(", ")
+                    ))
                 })
                 .or_else(|| {
-                    let it = status.modified_status.first()?;
-                    Some(format!("{} is {}", it.key, it.state().to_lowercase()))
+                    let first = status.modified_status.first()?;
+                    Some(format!("{} is {}", first.key, first.state().to_lowercase()))
                 })
         });
         let waits = self.spec.staged_deployment_id != self.spec.deployment_id;
@@ -288,12 +298,12 @@ impl BundleDeployment {
     pub fn resource_counts(&self) -> ResourceCounts {
         match &self.status {
             None => ResourceCounts::default(),
-            Some(it) if it.applied_deployment_id == self.spec.deployment_id => {
-                it.resource_counts.clone()
+            Some(status) if status.applied_deployment_id == self.spec.deployment_id => {
+                status.resource_counts.clone()
             }
-            Some(it) => ResourceCounts {
-                desired_ready: it.resource_counts.desired_ready,
-                wait_applied: it.resource_counts.desired_ready,
+            Some(status) => ResourceCounts {
+                desired_ready: status.resource_counts.desired_ready,
+                wait_applied: status.resource_counts.desired_ready,
                 ..ResourceCounts::default()
             },
         }

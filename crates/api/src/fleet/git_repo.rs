@@ -1,23 +1,24 @@
-//! GitRepo, which makes Bundles of a repository, and GitRepoRestriction, which limits it.
+//! GitRepo, which makes Bundles of a repository.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
-    Condition, LabelSelector, LabelSelectorRequirement,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bundle::check_name;
-use super::{
-    BundleSpec, CorrectDrift, NamedSelection, Selection, SourceStatus, conditions, is_default,
-};
+use super::bundle::BundleSpec;
+use super::fields::{check_name, conditions};
+use super::options::CorrectDrift;
+use super::source::SourceStatus;
+use super::target::{NamedSelection, Selection};
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
-use crate::{GoDuration, names, schema, selector, time};
+use crate::time::GoDuration;
+use crate::{names, schema, selector, time};
 
 pub const DEFAULT_POLLING_INTERVAL: Duration = Duration::from_secs(15);
 const MAX_PATTERN_BYTES: usize = 1 << 20;
@@ -207,7 +208,7 @@ impl GitRepoSpec {
         time::interval(given, DEFAULT_POLLING_INTERVAL, "spec.pollingInterval")
     }
 
-    /// PEM text, or nothing.
+    /// `caBundle` decoded to PEM text. Empty if it is not set.
     pub fn authorities(&self) -> Result<String, Invalid> {
         let bytes = BASE64_STANDARD.decode(self.ca_bundle.replace(char::is_whitespace, ""));
         (bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()))
@@ -222,7 +223,7 @@ impl GitRepoSpec {
             .transpose()
     }
 
-    /// What a GitRepo sets wins over the repository's files, for every target.
+    /// Applies the GitRepo's own settings to a Bundle and all its targets, over those from its files.
     pub fn override_in(&self, bundle: &mut BundleSpec) {
         bundle.paused |= self.paused;
         bundle.options.keep_resources |= self.keep_resources;
@@ -235,25 +236,25 @@ impl GitRepoSpec {
             .enumerate()
         {
             let is_base = index == 0;
-            impose(&mut options.namespace, &self.target_namespace, is_base);
-            impose(&mut options.service_account, &self.service_account, is_base);
-            impose(
+            override_field(&mut options.namespace, &self.target_namespace, is_base);
+            override_field(&mut options.service_account, &self.service_account, is_base);
+            override_field(
                 &mut options.force_sync_generation,
                 &self.force_sync_generation,
                 is_base,
             );
-            impose(&mut options.correct_drift, &drift.cloned(), is_base);
+            override_field(&mut options.correct_drift, &drift.cloned(), is_base);
         }
     }
 }
 
-fn impose<T: Clone + Default + PartialEq>(field: &mut T, given: &T, is_base: bool) {
+fn override_field<T: Clone + Default + PartialEq>(field: &mut T, given: &T, is_base: bool) {
     if !is_default(given) {
         *field = if is_base { given.clone() } else { T::default() };
     }
 }
 
-fn pattern(text: &str, field: &str) -> Result<Regex, Invalid> {
+pub(super) fn pattern(text: &str, field: &str) -> Result<Regex, Invalid> {
     let compiled = RegexBuilder::new(text)
         .size_limit(MAX_PATTERN_BYTES)
         .build();
@@ -264,10 +265,10 @@ impl Shape for GitRepo {
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
         check_name(self.metadata.name.as_deref())?;
-        http_url(&spec.repo, "spec.repo").map_err(|fault| {
+        http_url(&spec.repo, "spec.repo").map_err(|error| {
             Invalid::new(
-                fault.field,
-                fault.reason.replace("a secretRef", "clientSecretName"),
+                error.field,
+                error.reason.replace("a secretRef", "clientSecretName"),
             )
         })?;
         spec.interval()?;
@@ -293,209 +294,17 @@ impl Shape for GitRepo {
         for (index, target) in spec.targets.iter().enumerate() {
             warnings.extend(target.selection.check(&format!("spec.targets[{index}]"))?);
         }
-        let idle = [
+        let unused = [
             ("helmSecretNameForPaths", &spec.helm_secret_name_for_paths),
             ("imageScanInterval", &spec.image_scan_interval),
             ("ociRegistrySecret", &spec.oci_registry_secret),
             ("webhookSecret", &spec.webhook_secret),
         ];
-        let idle = idle.iter().filter(|setting| !setting.1.is_empty());
-        warnings.extend(idle.map(|(field, _)| format!("spec.{field} has no effect")));
+        let unused = unused.iter().filter(|setting| !setting.1.is_empty());
+        warnings.extend(unused.map(|(field, _)| format!("spec.{field} has no effect")));
         if !spec.bundles.is_empty() && !spec.paths.is_empty() {
             warnings.push("spec.paths has no effect beside spec.bundles".into());
         }
         Ok(warnings)
-    }
-}
-
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(
-    group = "fleet.cattle.io",
-    version = "v1alpha1",
-    kind = "GitRepoRestriction",
-    namespaced,
-    no_spec,
-    doc = "Limits what the GitRepos in this namespace may do. The lists of several add up."
-)]
-#[serde(rename_all = "camelCase")]
-pub struct Restriction {
-    /// The serviceAccount of a GitRepo that names none.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub default_service_account: String,
-    /// The clientSecretName of a GitRepo that names none.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub default_client_secret_name: String,
-    /// The ServiceAccounts that a GitRepo or its files may name.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub allowed_service_accounts: Vec<String>,
-    /// The Secrets that a GitRepo may log in to git with.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub allowed_client_secret_names: Vec<String>,
-    /// Regular expressions, one of which must match a part of the repository's URL.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub allowed_repo_patterns: Vec<String>,
-    /// The namespaces of which targetNamespace must be one.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub allowed_target_namespaces: Vec<String>,
-    /// The labels that targetNamespace must have on each target cluster.
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
-    pub allowed_target_namespace_selector: Option<LabelSelector>,
-}
-
-impl Restriction {
-    /// One that says what all do. The first default counts, and every selector must hold.
-    pub fn sum(mut all: Vec<GitRepoRestriction>) -> Self {
-        all.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-        let mut sum = Self::default();
-        for one in all.into_iter().map(|restriction| restriction.spec) {
-            fill(
-                &mut sum.default_service_account,
-                &one.default_service_account,
-            );
-            fill(
-                &mut sum.default_client_secret_name,
-                &one.default_client_secret_name,
-            );
-            (sum.allowed_service_accounts).extend(one.allowed_service_accounts);
-            (sum.allowed_client_secret_names).extend(one.allowed_client_secret_names);
-            (sum.allowed_repo_patterns).extend(one.allowed_repo_patterns);
-            (sum.allowed_target_namespaces).extend(one.allowed_target_namespaces);
-            if let Some(selector) = one.allowed_target_namespace_selector {
-                let labels = selector.match_labels.into_iter().flatten();
-                let terms = labels.map(|(key, value)| LabelSelectorRequirement {
-                    key,
-                    operator: "In".into(),
-                    values: Some(vec![value]),
-                });
-                let terms = terms.chain(selector.match_expressions.into_iter().flatten());
-                let sum = sum
-                    .allowed_target_namespace_selector
-                    .get_or_insert_default();
-                sum.match_expressions.get_or_insert_default().extend(terms);
-            }
-        }
-        sum
-    }
-
-    /// The spec with its blanks filled, if it is allowed.
-    pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, Invalid> {
-        let mut spec = spec.clone();
-        fill(&mut spec.service_account, &self.default_service_account);
-        fill(
-            &mut spec.client_secret_name,
-            &self.default_client_secret_name,
-        );
-        if spec.targets.is_empty() {
-            spec.targets.push(GitRepoSpec::default_target());
-        }
-        let (namespaces, field) = (&self.allowed_target_namespaces, "spec.targetNamespace");
-        let is_free = namespaces.is_empty() && self.allowed_target_namespace_selector.is_none();
-        let reason = "is required by a GitRepoRestriction";
-        require(is_free || !spec.target_namespace.is_empty(), field, reason)?;
-        among(namespaces, &spec.target_namespace, field)?;
-        among(
-            &self.allowed_service_accounts,
-            &spec.service_account,
-            "spec.serviceAccount",
-        )?;
-        let secrets = &self.allowed_client_secret_names;
-        among(secrets, &spec.client_secret_name, "spec.clientSecretName")?;
-
-        // What is fetched is the URL with its `..` parts resolved.
-        let url = url::Url::parse(&spec.repo).map_or(spec.repo.clone(), String::from);
-        let patterns = self.patterns()?;
-        require(
-            patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(&url)),
-            "spec.repo",
-            format_args!(
-                "matches none of the allowedRepoPatterns of a GitRepoRestriction: {}",
-                self.allowed_repo_patterns.join(", ")
-            ),
-        )?;
-        Ok(spec)
-    }
-
-    /// Holds a Bundle to what a GitRepo's own fields leave open to its files.
-    pub fn confine(&self, bundle: &mut BundleSpec) -> Result<(), Invalid> {
-        let selector = &self.allowed_target_namespace_selector;
-        bundle
-            .options
-            .allowed_target_namespace_selector
-            .clone_from(selector);
-        let customized = bundle.targets.iter().map(|target| &target.options);
-        [&bundle.options]
-            .into_iter()
-            .chain(customized)
-            .try_for_each(|options| {
-                among(
-                    &self.allowed_service_accounts,
-                    &options.service_account,
-                    "serviceAccount",
-                )?;
-                let sources = options.helm.values_from.iter();
-                let mut sources = sources.flat_map(|source| {
-                    source
-                        .config_map_key_ref
-                        .iter()
-                        .chain(&source.secret_key_ref)
-                });
-                let is_free = self.allowed_target_namespaces.is_empty() && selector.is_none();
-                require(
-                    is_free
-                        || sources.all(|source| {
-                            ["", &bundle.options.namespace].contains(&&*source.namespace)
-                        }),
-                    "helm.valuesFrom",
-                    "a GitRepoRestriction allows only the targetNamespace",
-                )
-            })
-    }
-
-    /// An image scan sends its Secret to a host that the repository's files choose.
-    pub fn confine_scan(&self, secret: &str) -> Result<(), Invalid> {
-        among(
-            &self.allowed_client_secret_names,
-            secret,
-            "imageScans: secretRef",
-        )
-    }
-
-    fn patterns(&self) -> Result<Vec<Regex>, Invalid> {
-        let patterns = self.allowed_repo_patterns.iter();
-        patterns
-            .map(|text| pattern(text, "allowedRepoPatterns"))
-            .collect()
-    }
-}
-
-fn fill(field: &mut String, default: &str) {
-    if field.is_empty() {
-        default.clone_into(field);
-    }
-}
-
-fn among(allowed: &[String], name: &str, field: &str) -> Result<(), Invalid> {
-    require(
-        allowed.is_empty() || name.is_empty() || allowed.iter().any(|entry| entry == name),
-        field,
-        format_args!(
-            "a GitRepoRestriction allows only {}, not {name}",
-            allowed.join(", ")
-        ),
-    )
-}
-
-impl Shape for GitRepoRestriction {
-    fn check(&self) -> Result<Warnings, Invalid> {
-        let rules = &self.spec;
-        rules.patterns()?;
-        let namespaces = rules.allowed_target_namespace_selector.as_ref();
-        selector::check(namespaces, "allowedTargetNamespaceSelector")?;
-        let is_open =
-            !rules.allowed_service_accounts.is_empty() && rules.default_service_account.is_empty();
-        Ok(Vec::from_iter(is_open.then(|| {
-            "without defaultServiceAccount, a GitRepo that names no account has the agent's rights".into()
-        })))
     }
 }

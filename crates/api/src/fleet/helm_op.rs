@@ -9,11 +9,15 @@ use kube::api::ObjectMeta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bundle::check_name;
-use super::{BundleSpec, HelmOptions, SourceStatus, conditions, is_default};
+use super::bundle::BundleSpec;
+use super::fields::{check_name, conditions};
+use super::options::HelmOptions;
+use super::source::SourceStatus;
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, http_url, not_blank, require};
+use crate::time::GoDuration;
 use crate::versions::Range;
-use crate::{GoDuration, names, schema, time};
+use crate::{names, schema, time};
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -95,7 +99,7 @@ pub struct HelmOpStatus {
 }
 
 impl HelmOpSpec {
-    /// How long a look at the repository lasts. `None` is for ever.
+    /// How often to check the repository for a newer chart. `None` means never.
     pub fn polling(&self) -> Result<Option<Duration>, Invalid> {
         let given = self.polling_interval.as_ref();
         let given = given.filter(|interval| !matches!(&*interval.0, "0" | "0s"));

@@ -8,10 +8,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{conditions, is_default};
+use super::fields::conditions;
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
+use crate::time::GoDuration;
 use crate::versions::Range;
-use crate::{GoDuration, names, schema, time};
+use crate::{names, schema, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
 
@@ -149,11 +151,11 @@ impl ImageScanSpec {
             "spec.gitrepoName",
             "is not a valid name",
         )?;
-        let idle = self
+        let unused = self
             .tag_name
             .is_empty()
             .then(|| "spec.tagName is absent, so nothing is committed".into());
-        Ok(Warnings::from_iter(idle))
+        Ok(Warnings::from_iter(unused))
     }
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{free_map, is_default};
+use super::fields::free_map;
+use crate::defaults::is_default;
 use crate::shape::{Invalid, require};
 use crate::{names, schema, selector};
 
@@ -243,13 +244,13 @@ impl Options {
     /// Lays a target's options over these. Its `ignore`, `deleteNamespace`, `deleteCRDResources`
     /// and `allowedTargetNamespaceSelector` do not count.
     pub fn merge(&mut self, target: &Self) {
-        prefer(&mut self.default_namespace, &target.default_namespace);
-        prefer(&mut self.namespace, &target.namespace);
-        prefer(&mut self.service_account, &target.service_account);
-        prefer(&mut self.kustomize.dir, &target.kustomize.dir);
-        prefer(&mut self.correct_drift, &target.correct_drift);
-        prefer(&mut self.keep_resources, &target.keep_resources);
-        prefer(
+        override_if_set(&mut self.default_namespace, &target.default_namespace);
+        override_if_set(&mut self.namespace, &target.namespace);
+        override_if_set(&mut self.service_account, &target.service_account);
+        override_if_set(&mut self.kustomize.dir, &target.kustomize.dir);
+        override_if_set(&mut self.correct_drift, &target.correct_drift);
+        override_if_set(&mut self.keep_resources, &target.keep_resources);
+        override_if_set(
             &mut self.force_sync_generation,
             &target.force_sync_generation,
         );
@@ -258,13 +259,13 @@ impl Options {
         (self.namespace_labels).extend(target.namespace_labels.clone());
         (self.namespace_annotations).extend(target.namespace_annotations.clone());
         for patch in &target.diff.compare_patches {
-            put(&mut self.diff.compare_patches, patch, |existing| {
+            upsert(&mut self.diff.compare_patches, patch, |existing| {
                 existing.subject() == patch.subject()
             });
         }
     }
 
-    /// Names what these options make of a Content. What only concerns drift is no part of it.
+    /// The ID of a Content deployed with these options. Options that only concern drift are left out.
     pub fn deployment_id(&self, content_name: &str) -> String {
         let deployed = json!(Self {
             diff: DiffOptions::default(),
@@ -314,12 +315,12 @@ impl Options {
 
 impl HelmOptions {
     fn merge(&mut self, target: &Self) {
-        prefer(&mut self.chart, &target.chart);
-        prefer(&mut self.repo, &target.repo);
-        prefer(&mut self.version, &target.version);
-        prefer(&mut self.release_name, &target.release_name);
-        prefer(&mut self.timeout_seconds, &target.timeout_seconds);
-        prefer(&mut self.max_history, &target.max_history);
+        override_if_set(&mut self.chart, &target.chart);
+        override_if_set(&mut self.repo, &target.repo);
+        override_if_set(&mut self.version, &target.version);
+        override_if_set(&mut self.release_name, &target.release_name);
+        override_if_set(&mut self.timeout_seconds, &target.timeout_seconds);
+        override_if_set(&mut self.max_history, &target.max_history);
         self.force |= target.force;
         self.atomic |= target.atomic;
         self.take_ownership |= target.take_ownership;
@@ -331,7 +332,7 @@ impl HelmOptions {
         merge_values(&mut self.values, &target.values);
         self.template_values.extend(target.template_values.clone());
         for source in &target.values_from {
-            put(&mut self.values_from, source, |existing| existing == source);
+            upsert(&mut self.values_from, source, |existing| existing == source);
         }
     }
 }
@@ -353,15 +354,15 @@ pub fn merge_values(base: &mut Map<String, Value>, over: &Map<String, Value>) {
     }
 }
 
-fn prefer<T: Clone + Default + PartialEq>(base: &mut T, over: &T) {
+fn override_if_set<T: Clone + Default + PartialEq>(base: &mut T, over: &T) {
     if !is_default(over) {
         base.clone_from(over);
     }
 }
 
-/// Puts `item` in the place of its namesake, or else at the end.
-fn put<T: Clone>(list: &mut Vec<T>, item: &T, is_namesake: impl Fn(&T) -> bool) {
-    match list.iter().position(is_namesake) {
+/// Replaces the entry that `is_same` picks with `item`, or appends `item`.
+fn upsert<T: Clone>(list: &mut Vec<T>, item: &T, is_same: impl Fn(&T) -> bool) {
+    match list.iter().position(is_same) {
         Some(index) => list[index] = item.clone(),
         None => list.push(item.clone()),
     }

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::names;
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
-use crate::{GoDuration, names};
+use crate::time::GoDuration;
 
 /// Holds the answers to requests, and nothing else: a token may read any Secret there by name.
 pub const ANSWER_NAMESPACE: &str = "cattle-fleet-clusters-system";
@@ -27,7 +28,7 @@ pub const REQUEST_ROLE: &str = "tidegate-fleet-request";
 /// The ClusterRole that a token holds in [`ANSWER_NAMESPACE`].
 pub const ANSWER_ROLE: &str = "tidegate-fleet-answer";
 
-/// The random text is all that keeps one token holder from another's answer.
+/// The random text is the only thing that stops one token holder from reading another's answer.
 const SHORTEST_RANDOM: usize = 32;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -58,8 +59,8 @@ pub struct TokenStatus {
 }
 
 impl TokenSpec {
-    /// `None` is for ever.
-    pub fn life(&self) -> Result<Option<Duration>, Invalid> {
+    /// How long the token is valid. `None` means that it never expires.
+    pub fn lifetime(&self) -> Result<Option<Duration>, Invalid> {
         let is_endless = |ttl: &GoDuration| {
             let parsed = ttl.0.parse::<kube::core::Duration>();
             parsed.is_ok_and(|ttl| ttl.is_negative() || Duration::from(ttl).is_zero())
@@ -74,7 +75,7 @@ impl Shape for ClusterRegistrationToken {
 
     fn check(&self) -> Result<Warnings, Invalid> {
         let endless = "spec.ttl is not set, so the token works until it is deleted";
-        let is_endless = self.spec.life()?.is_none();
+        let is_endless = self.spec.lifetime()?.is_none();
         Ok(Vec::from_iter(is_endless.then(|| endless.to_owned())))
     }
 }
@@ -126,7 +127,7 @@ impl RegistrationSpec {
         format!("c-{:.61}", sha256(&[&self.client_id, &self.client_random]))
     }
 
-    /// Tells the same agent from another, and gives away neither its secret nor its answer.
+    /// A hash that identifies the agent, and reveals neither its secret nor its answer's name.
     pub fn fingerprint(&self) -> String {
         sha256(&["fingerprint:", &self.answer_name()])
     }
@@ -167,8 +168,8 @@ pub fn is_label(key: &str, value: &str) -> bool {
         && (value.is_empty() || names::is_label_value(value))
 }
 
-/// The way to the manager, as a token's Secret and an agent's own hold it. It has no `Debug`, so
-/// it cannot slip into a log.
+/// The manager's address and credentials, as stored in a token's Secret and in an agent's own.
+/// It has no `Debug`, so it cannot slip into a log.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Pass {
@@ -242,25 +243,27 @@ mod tests {
 
     #[test]
     fn a_ttl_that_is_not_positive_never_ends() {
-        let life = |text: &str| {
+        let lifetime = |text: &str| {
             let ttl = Some(GoDuration(text.into()));
-            TokenSpec { ttl }.life().map_err(|error| error.to_string())
+            TokenSpec { ttl }
+                .lifetime()
+                .map_err(|error| error.to_string())
         };
-        assert_eq!(life("90m"), Ok(Some(Duration::from_mins(90))));
-        assert_eq!((life("0s"), life("-1h")), (Ok(None), Ok(None)));
-        assert!(life("10d").unwrap_err().ends_with("write 240h"));
+        assert_eq!(lifetime("90m"), Ok(Some(Duration::from_mins(90))));
+        assert_eq!((lifetime("0s"), lifetime("-1h")), (Ok(None), Ok(None)));
+        assert!(lifetime("10d").unwrap_err().ends_with("write 240h"));
     }
 
     #[test]
     fn a_bad_pass_is_named_and_never_quoted() {
-        let fault = |text: &str| {
+        let error = |text: &str| {
             let secret = [(Pass::KEY.to_owned(), text.to_owned())].into();
             Pass::read(&secret).err().unwrap().to_string()
         };
         assert_eq!(
-            fault("token: [hunter2"),
+            error("token: [hunter2"),
             "values: is missing, or is not a YAML map"
         );
-        assert!(fault("apiServerURL: http://manager.invalid").starts_with("apiServerURL: "));
+        assert!(error("apiServerURL: http://manager.invalid").starts_with("apiServerURL: "));
     }
 }

@@ -7,8 +7,11 @@ use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bundle, BundleDeployment, MAX_LISTED, ResourceCounts, State, Summary, is_default};
-use crate::ObjectKey;
+use super::bundle::Bundle;
+use super::deployment::BundleDeployment;
+use super::summary::{MAX_LISTED, ResourceCounts, State, Summary};
+use crate::defaults::is_default;
+use crate::object_key::ObjectKey;
 
 /// Keeps the status of a large repository well within what etcd stores.
 const MAX_RESOURCES: usize = 500;
@@ -120,20 +123,22 @@ impl SourceStatus {
     fn count(&mut self, bundle: &Bundle, deployments: &[Arc<BundleDeployment>]) -> (i64, i64) {
         let current = (bundle.status.as_ref())
             .filter(|status| status.observed_generation == bundle.metadata.generation);
-        let fault = current.and_then(|status| {
+        let invalid = current.and_then(|status| {
             status
                 .conditions
                 .iter()
                 .find(|condition| condition.reason == INVALID)
         });
         let (ready, desired) = match current {
-            Some(it) if fault.is_none() => (it.summary.ready, it.summary.desired_ready),
+            Some(status) if invalid.is_none() => {
+                (status.summary.ready, status.summary.desired_ready)
+            }
             _ => (0, deployments.len().max(1) as i64),
         };
         let describe = |own: String| {
             let held = current.and_then(|status| status.held.first());
-            let message = match (fault, held) {
-                (Some(fault), _) => fault.message.clone(),
+            let message = match (invalid, held) {
+                (Some(invalid), _) => invalid.message.clone(),
                 (None, Some(held)) if own.is_empty() => held.message.clone(),
                 _ => own,
             };

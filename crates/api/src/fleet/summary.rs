@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use crate::defaults::is_default;
 
 /// The most entries that a status lists of anything that grows with the fleet.
 pub const MAX_LISTED: usize = 10;
@@ -78,7 +78,7 @@ pub struct NonReady {
 }
 
 impl Summary {
-    /// Counts one deployment. `describe` gives its name and message, if it earns a place in the list.
+    /// Counts one deployment. `describe` gives its name and message, if it is one of those listed.
     pub fn add(&mut self, state: State, describe: impl FnOnce() -> (String, String)) {
         self.desired_ready += 1;
         *match state {
@@ -108,34 +108,37 @@ impl Summary {
         self.ready == self.desired_ready
     }
 
-    /// Such as `2/3`.
+    /// Ready out of desired, such as `2/3`.
     pub fn ratio(&self) -> String {
         format!("{}/{}", self.ready, self.desired_ready)
     }
 
     /// The worst state, as `display.state` has it: empty when all are ready.
     pub fn state(&self) -> String {
-        let worst = self.faults().map(|(state, _)| state).max();
+        let worst = self.non_ready_counts().map(|(state, _)| state).max();
         worst.map(|state| state.to_string()).unwrap_or_default()
     }
 
     /// The message of a Ready condition. `kind` is what the listed names are names of.
     pub fn message(&self, kind: &str) -> String {
-        let parts = self.faults().map(|(state, count)| {
+        let parts = self.non_ready_counts().map(|(state, count)| {
             let mut listed = self.non_ready_resources.iter();
             match listed.find(|resource| resource.bundle_state == state) {
                 None => format!("{state}({count})"),
-                Some(it) if it.message.is_empty() => {
-                    format!("{state}({count}) [{kind} {}]", it.name)
+                Some(first) if first.message.is_empty() => {
+                    format!("{state}({count}) [{kind} {}]", first.name)
                 }
-                Some(it) => format!("{state}({count}) [{kind} {}: {}]", it.name, it.message),
+                Some(first) => format!(
+                    "{state}({count}) [{kind} {}: {}]",
+                    first.name, first.message
+                ),
             }
         });
         parts.collect::<Vec<_>>().join("; ")
     }
 
-    /// In alphabetical order.
-    fn faults(&self) -> impl Iterator<Item = (State, i64)> {
+    /// Each state other than Ready that has deployments, with its count, in alphabetical order.
+    fn non_ready_counts(&self) -> impl Iterator<Item = (State, i64)> {
         let counts = [
             (State::ErrApplied, self.err_applied),
             (State::Modified, self.modified),
@@ -178,7 +181,7 @@ pub struct ResourceCounts {
 }
 
 impl ResourceCounts {
-    /// Agents supply the numbers, so they may be anything.
+    /// Adds without overflowing, since agents supply the numbers.
     pub fn add(&mut self, other: &Self) {
         for (sum, more) in [
             (&mut self.desired_ready, other.desired_ready),

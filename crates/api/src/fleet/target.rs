@@ -8,7 +8,11 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BundleSpec, Cluster, ClusterGroup, Options, is_default, labels};
+use super::cluster::{Cluster, ClusterGroup};
+use super::fields::selects;
+use super::labels;
+use super::options::Options;
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings};
 use crate::{schema, selector};
 
@@ -72,7 +76,7 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    /// `groups` may hold any others too.
+    /// Pairs `cluster` with those of `groups` that contain it.
     pub fn new(cluster: &'a Cluster, groups: &'a [Arc<ClusterGroup>]) -> Self {
         let groups = groups.iter().map(Arc::as_ref);
         let groups = groups.filter(|group| group.contains(cluster)).collect();
@@ -116,38 +120,6 @@ impl Selection {
     }
 }
 
-impl BundleSpec {
-    /// The options that a cluster gets, before templating, or `None` if the Bundle is not for it.
-    ///
-    /// With restrictions, as many targets at the end of the list select clusters. Those before
-    /// them are customizations, which only change what a selected cluster gets.
-    pub fn options_for(&self, candidate: &Candidate) -> Option<Options> {
-        let restrictions = &self.target_restrictions;
-        let (customizations, ordinary) = self.targets.split_at(match restrictions.len() {
-            0 => 0,
-            count => self.targets.len().saturating_sub(count),
-        });
-        let is_allowed = restrictions.is_empty()
-            || (restrictions.iter()).any(|restriction| restriction.selection.matches(candidate));
-        let matches = |target: &&Target| target.selection.matches(candidate);
-        let selected = ordinary.iter().find(matches).filter(|_| is_allowed)?;
-        let most = match self.target_customization_mode {
-            CustomizationMode::FirstMatch => 1,
-            CustomizationMode::AllMatches => usize::MAX,
-        };
-        let mut options = self.options.clone();
-        for target in
-            std::iter::once(selected).chain(customizations.iter().filter(matches).take(most))
-        {
-            if target.do_not_deploy {
-                return None;
-            }
-            options.merge(&target.options);
-        }
-        Some(options)
-    }
-}
-
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "fleet.cattle.io",
@@ -185,9 +157,4 @@ impl Shape for BundleNamespaceMapping {
         }
         Ok(warnings)
     }
-}
-
-/// Whether the labels match. An absent selector matches nothing, and an empty one everything.
-pub fn selects(selector: Option<&LabelSelector>, labels: &BTreeMap<String, String>) -> bool {
-    selector.is_some() && selector::matches(selector, |key| labels.get(key).map(String::as_str))
 }

@@ -172,9 +172,9 @@ fn states_and_their_summary() {
         ),
         (CURRENT, READY, State::Ready),
     ] {
-        let it = deployment("web", spec, status);
-        assert_eq!(it.state(), state);
-        (0..3).for_each(|_| summary.add(state, || ("web".into(), it.message())));
+        let subject = deployment("web", spec, status);
+        assert_eq!(subject.state(), state);
+        (0..3).for_each(|_| summary.add(state, || ("web".into(), subject.message())));
     }
     assert_eq!(
         (summary.ratio(), summary.state()),

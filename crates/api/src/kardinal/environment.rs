@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, NamespacedRef};
+use super::fields::{Layout, NamespacedRef};
+use crate::names;
 use crate::shape::{Invalid, at_least, not_blank, require};
-use crate::{GoDuration, names};
+use crate::time::GoDuration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -362,7 +363,7 @@ fn check_name(name: &str, field: &str) -> Result<(), Invalid> {
     require(names::is_label_value(name), field, reason)
 }
 
-/// A path must stay among the checkout's files. Links are for whoever opens it to check.
+/// Checks that a path stays inside the checkout. Whoever opens it must check for symbolic links.
 fn check_path(path: &str, field: &str) -> Result<(), Invalid> {
     let depth = path
         .split(['/', '\\'])

@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
-use crate::{GoDuration, keys, names, schema, selector, time};
+use crate::time::GoDuration;
+use crate::{keys, names, schema, selector, time};
 
 const DEFAULT_RECHECK: Duration = Duration::from_secs(5 * 60);
 const SKIP_PERMISSION: &str = "skip-permission";

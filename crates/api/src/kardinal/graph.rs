@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Environment;
+use super::environment::Environment;
 use crate::shape::{Invalid, require};
 
 /// Two waves have an edge for each pair, so the count of environments must be bounded.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::NamespacedRef;
+use super::fields::NamespacedRef;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

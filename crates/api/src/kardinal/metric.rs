@@ -11,7 +11,8 @@ use serde_json::Value;
 use url::Url;
 
 use crate::shape::{Invalid, Shape, Warnings, not_blank, parse, require};
-use crate::{GoDuration, names, schema, time};
+use crate::time::GoDuration;
+use crate::{names, schema, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod environment;
+mod fields;
 mod gate;
 mod graph;
 mod hook;
@@ -15,6 +16,7 @@ mod window;
 
 pub use bundle::*;
 pub use environment::*;
+pub use fields::*;
 pub use gate::*;
 pub use graph::*;
 pub use hook::*;

@@ -5,9 +5,11 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, EnvironmentGraph};
+use super::environment::Environment;
+use super::fields::{Layout, NamespacedRef};
+use super::graph::EnvironmentGraph;
+use crate::schema;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
-use crate::{names, schema};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -69,28 +71,11 @@ pub struct PipelineGit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Layout {
-    Directory,
-    Branch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
 pub enum GitProvider {
     Github,
     Gitlab,
     Gitea,
     Forgejo,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct NamespacedRef {
-    /// The object's name.
-    pub name: String,
-    /// Its namespace. The Pipeline's when absent.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub namespace: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -117,23 +102,6 @@ pub enum PipelinePhase {
     Unknown,
     Ready,
     Degraded,
-}
-
-impl NamespacedRef {
-    /// Nobody may borrow the controller's right to read another namespace's Secrets.
-    pub(super) fn check_secret(&self, home: Option<&str>, field: &str) -> Result<(), Invalid> {
-        let Self { name, namespace } = self;
-        require(
-            names::is_dns_subdomain(name),
-            &format!("{field}.name"),
-            format_args!("{name:?} cannot name a Secret"),
-        )?;
-        require(
-            namespace.is_empty() || home.is_none_or(|home| home == namespace),
-            &format!("{field}.namespace"),
-            format_args!("the Secret must be in this object's own namespace, not {namespace:?}"),
-        )
-    }
 }
 
 impl PipelineGit {

@@ -8,9 +8,10 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::NamespacedRef;
+use super::fields::NamespacedRef;
 use crate::shape::{Invalid, Shape, Warnings, http_url, not_blank, require};
-use crate::{GoDuration, names, schema, time};
+use crate::time::GoDuration;
+use crate::{names, schema, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
 const MAX_FILTER_BYTES: usize = 1 << 20;

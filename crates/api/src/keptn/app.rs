@@ -4,7 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checks, Progress, Strings, definitions};
+use super::fields::{Strings, WorkloadRef};
+use super::progress::{Checks, Progress, definitions};
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,14 +35,6 @@ pub struct KeptnAppSpec {
 
 fn first_revision() -> i64 {
     1
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct WorkloadRef {
-    /// The workload's name, without the app's.
-    pub name: String,
-    /// Its version.
-    pub version: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::web_address;
-use crate::GoDuration;
+use super::fields::web_address;
 use crate::shape::{Invalid, Shape, Warnings, at_least};
+use crate::time::GoDuration;
 
 const GRPC_PORT: u16 = 4317;
 const HTTP_PORT: u16 = 4318;
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
+const DEFAULT_DEPLOYMENT_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -56,7 +56,8 @@ impl Default for KeptnConfigSpec {
 }
 
 impl KeptnConfigSpec {
-    pub fn gathering(&self) -> Duration {
+    /// How long workloads may join an automatically discovered app before it is created.
+    pub fn app_discovery_timeout(&self) -> Duration {
         Duration::from_secs(
             self.keptn_app_creation_request_timeout_seconds
                 .try_into()
@@ -64,10 +65,11 @@ impl KeptnConfigSpec {
         )
     }
 
-    pub fn patience(&self) -> Duration {
+    /// `observabilityTimeout`: how long a workload may take to become ready.
+    pub fn deployment_timeout(&self) -> Duration {
         self.observability_timeout
             .parse("")
-            .unwrap_or(DEFAULT_PATIENCE)
+            .unwrap_or(DEFAULT_DEPLOYMENT_TIMEOUT)
     }
 
     /// Where to post spans.

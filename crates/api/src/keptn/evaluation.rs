@@ -7,10 +7,13 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reading, ReadingError, State, default_retries, reference};
-use crate::GoDuration;
+use super::fields::reference;
+use super::metric::{Reading, ReadingError};
+use super::progress::State;
+use super::task::default_retries;
 use crate::kardinal::{Operator, Threshold};
 use crate::shape::{Invalid, Shape, Warnings, at_least};
+use crate::time::GoDuration;
 
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

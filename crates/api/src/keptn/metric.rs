@@ -7,9 +7,11 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Named, reference, web_address};
+use super::fields::{reference, web_address};
+use super::task::Named;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
-use crate::{GoDuration, time};
+use crate::time;
+use crate::time::GoDuration;
 
 /// A value is stale once this many queries should have replaced it.
 const STALE_AFTER_INTERVALS: u32 = 3;

@@ -6,6 +6,7 @@
 mod app;
 mod config;
 mod evaluation;
+mod fields;
 mod metric;
 pub mod names;
 pub mod pod;
@@ -16,12 +17,13 @@ mod workload;
 pub use app::*;
 pub use config::*;
 pub use evaluation::*;
+pub use fields::{Strings, WorkloadRef};
 pub use metric::*;
 pub use progress::*;
 pub use task::*;
 pub use workload::*;
 
-use super::{Checker, checker};
+use crate::checker::{Checker, checker};
 
 /// The module's name in `--enable`.
 pub const MODULE: &str = "lifecycle";
@@ -36,8 +38,6 @@ pub const TASK_LABEL: &str = "tidegate.io/task";
 pub const DENO_IMAGE: &str = "ghcr.io/keptn/deno-runtime:v3.0.1";
 pub const PYTHON_IMAGE: &str = "ghcr.io/keptn/python-runtime:v1.0.8";
 
-pub type Strings = std::collections::BTreeMap<String, String>;
-
 /// The shape check of each kind that people write.
 pub(super) fn checker_of(group: &str, kind: &str) -> Option<Checker> {
     checker::<KeptnApp>(group, kind)
@@ -49,19 +49,6 @@ pub(super) fn checker_of(group: &str, kind: &str) -> Option<Checker> {
         .or_else(|| checker::<KeptnMetric>(group, kind))
         .or_else(|| checker::<KeptnMetricsProvider>(group, kind))
         .or_else(|| checker::<KeptnConfig>(group, kind))
-}
-
-/// Refuses text that cannot be the name of a `kind`.
-fn reference(name: &str, kind: &str, field: &str) -> Result<(), super::Invalid> {
-    let reason = format_args!("{name:?} cannot name a {kind}");
-    super::require(super::names::is_dns_subdomain(name), field, reason)
-}
-
-/// An http or https address. An error does not repeat it, since it may hold a password.
-fn web_address(text: &str, field: &str) -> Result<url::Url, super::Invalid> {
-    (url::Url::parse(text).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| super::Invalid::new(field, "must be an http or https URL"))
 }
 
 #[cfg(test)]

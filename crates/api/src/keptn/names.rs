@@ -9,7 +9,7 @@ const MIN_PART: usize = 80;
 /// A Job's name becomes a label of its pods.
 const MAX_JOB_NAME: usize = 63;
 
-/// Where Keptn's rule gives no valid name, a cleaned one with a hash takes its place.
+/// Joins parts as Keptn does. If that is no valid name, gives a cleaned one with a hash.
 pub fn join(parts: &[&str]) -> String {
     let length = parts.iter().map(|part| part.len() + 1).sum::<usize>();
     let mut excess = length.saturating_sub(MAX_NAME + 1);
@@ -39,7 +39,7 @@ pub fn app_version(app: &str, version: &str, generation: i64) -> String {
     join(&[app, version, &sha256(&generation.to_string())[..8]])
 }
 
-/// A task or an evaluation. Five digits can collide, so each `attempt` gives others.
+/// The name of a task or an evaluation. Its five digits can collide, so they differ by `attempt`.
 pub fn check(check_type: &str, definition: &str, parent_uid: &str, attempt: u32) -> String {
     join(&[check_type, definition, &digits(parent_uid, attempt)])
 }

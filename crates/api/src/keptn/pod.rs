@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Checks, KeptnWorkloadSpec, Phase, ResourceReference, Strings, names};
+use super::fields::Strings;
+use super::names;
+use super::progress::{Checks, Phase};
+use super::workload::{KeptnWorkloadSpec, ResourceReference};
 
 /// The annotation, with the value `enabled`, that opts a Namespace in.
 pub const ENABLED: &str = "keptn.sh/lifecycle-toolkit";

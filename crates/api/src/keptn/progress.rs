@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{Strings, WorkloadRef, reference};
-use crate::{Invalid, schema};
+use super::fields::{Strings, WorkloadRef, reference};
+use crate::schema;
+use crate::shape::Invalid;
 
 /// The `currentPhase` of a version that has been through every phase.
 pub const COMPLETED: &str = "Completed";
@@ -50,6 +51,7 @@ impl State {
         self == Self::Pending && whole == Self::Succeeded
     }
 
+    /// Whether the next phase may start.
     pub fn lets_pass(self) -> bool {
         matches!(self, Self::Succeeded | Self::Warning)
     }
@@ -75,7 +77,7 @@ impl State {
     }
 }
 
-/// What a version is a version of.
+/// Whether a version belongs to an app or to a workload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Level {
     App,
@@ -355,7 +357,7 @@ impl Progress {
         !self.current_phase.is_empty()
     }
 
-    /// Whether the pre-deployment checks are behind it. A failed one deprecates the deployment.
+    /// Whether the pre-deployment checks have passed. A failed one deprecates the deployment.
     pub fn is_released(&self) -> bool {
         let state = self.state(Phase::Deploy);
         state.lets_pass() || matches!(state, State::Progressing | State::Failed)

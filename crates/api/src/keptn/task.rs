@@ -9,10 +9,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{State, Strings, reference, web_address};
-use crate::GoDuration;
-use crate::is_default;
+use super::fields::{Strings, reference, web_address};
+use super::progress::State;
+use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, parse, require};
+use crate::time::GoDuration;
 
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

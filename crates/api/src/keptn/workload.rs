@@ -4,7 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checks, CurrentVersion, Progress, Strings};
+use super::app::CurrentVersion;
+use super::fields::Strings;
+use super::progress::{Checks, Progress};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

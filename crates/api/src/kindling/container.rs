@@ -92,7 +92,7 @@ pub(super) fn check_container(env: &[EnvVar], limits: Option<&Resources>) -> Res
         require(seen.insert(&variable.name), &field, reason)?;
         if let Some(source) = &variable.value_from {
             let field = format!("env[{index}].valueFrom");
-            parse::<EnvVarSource>(source).map_err(|fault| fault.under(&field))?;
+            parse::<EnvVarSource>(source).map_err(|error| error.under(&field))?;
             require(variable.value.is_empty(), &field, "excludes value")?;
         }
     }

@@ -4,8 +4,10 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::container::{check_container, check_port, check_quantity, check_variable};
-use super::{DependencyType, EnvVar, Resources, quantity};
+use super::catalog::DependencyType;
+use super::container::{
+    EnvVar, Resources, check_container, check_port, check_quantity, check_variable, quantity,
+};
 use crate::names;
 use crate::shape::{Invalid, Warnings, require};
 
@@ -77,7 +79,7 @@ impl Dependency {
         self.port.unwrap_or(self.type_.recipe().port)
     }
 
-    /// `None` for a type that has no volume.
+    /// The size of its volume, if its type has one.
     pub fn storage(&self) -> Option<String> {
         let size = || self.storage_size.as_ref().map_or("1Gi".into(), quantity);
         self.type_.recipe().data.map(|_| size())
@@ -121,7 +123,7 @@ impl Dependency {
             format_args!("must be at most {MAX_KEY_LENGTH} lower-case letters, digits and dashes"),
         )?;
 
-        let idle = [
+        let unused = [
             (
                 !self.shared && !self.shared_key.is_empty(),
                 "sharedKey has no effect without shared: true",
@@ -135,7 +137,7 @@ impl Dependency {
                 "storageSize has no effect: this type has no volume",
             ),
         ];
-        let warnings = idle.into_iter().filter(|(applies, _)| *applies);
+        let warnings = unused.into_iter().filter(|(applies, _)| *applies);
         Ok(warnings.map(|(_, warning)| warning.into()).collect())
     }
 }

@@ -7,10 +7,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::container::{check_container, check_port};
-use super::{Dependency, EnvVar, IngressSpec, Resources, Route};
+use super::container::{EnvVar, Resources, check_container, check_port};
+use super::dependency::Dependency;
+use super::ingress::{IngressSpec, Route};
+use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
-use crate::{ObjectKey, names, schema};
+use crate::{names, schema};
 
 const MAX_DEPENDENCIES: usize = 32;
 
@@ -203,7 +205,7 @@ impl DevStagingEnvironment {
         let mut warnings = Warnings::new();
         for (index, dependency) in dependencies.iter().enumerate() {
             let field = format!("spec.dependencies[{index}]");
-            let own = dependency.check().map_err(|fault| fault.under(&field))?;
+            let own = dependency.check().map_err(|error| error.under(&field))?;
             warnings.extend(own.iter().map(|warning| format!("{field}.{warning}")));
             let instance = dependency.instance(&self.app());
             self.check_service_name(&instance)?;
@@ -251,11 +253,11 @@ impl Shape for DevStagingEnvironment {
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
         self.check_service_name(&self.app())?;
-        (spec.deployment.check()).map_err(|fault| fault.under("spec.deployment"))?;
+        (spec.deployment.check()).map_err(|error| error.under("spec.deployment"))?;
         check_port(Some(spec.service.port), "spec.service.port")?;
         check_port(spec.service.target_port, "spec.service.targetPort")?;
         if let Some(ingress) = &spec.ingress {
-            (ingress.check()).map_err(|fault| fault.under("spec.ingress"))?;
+            (ingress.check()).map_err(|error| error.under("spec.ingress"))?;
         }
         self.check_dependencies()
     }

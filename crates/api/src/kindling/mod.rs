@@ -16,7 +16,7 @@ pub use environment::*;
 pub use ingress::*;
 pub use pool::*;
 
-use super::{Checker, checker};
+use crate::checker::{Checker, checker};
 
 pub const MODULE: &str = "staging";
 pub const GROUP: &str = "apps.example.com";

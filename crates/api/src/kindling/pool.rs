@@ -5,10 +5,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::container::check_container;
-use super::{EnvVar, Resources};
+use super::container::{EnvVar, Resources, check_container};
+use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, at_least, http_url, require};
-use crate::{ObjectKey, names, schema};
+use crate::{names, schema};
 
 pub const GITHUB_URL: &str = "https://github.com";
 const GITHUB_IMAGE: &str = "ghcr.io/actions/actions-runner:latest";
@@ -116,7 +116,7 @@ impl PoolSpec {
         self.ci_provider == Some(Provider::Gitlab)
     }
 
-    /// Without a trailing slash.
+    /// The CI server's URL, without a trailing slash.
     pub fn url(&self) -> &str {
         let url = self.github_url.trim_end_matches('/');
         self.or_default(url, GITHUB_URL, "https://gitlab.com")
@@ -146,7 +146,7 @@ impl PoolSpec {
     }
 }
 
-/// The start-up scripts put such text into URLs, JSON and TOML without escaping it.
+/// Whether the start-up scripts can put `text` into URLs, JSON and TOML without escaping it.
 fn is_plain(text: &str, also: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c) || also.contains(c);
     !text.chars().all(|c| c == '.') && text.chars().all(is_allowed)
@@ -191,7 +191,7 @@ impl Shape for CIRunnerPool {
                 format_args!("{label:?} may hold only letters, digits, spaces and -_.:/@+="),
             )?;
         }
-        check_container(&spec.env, spec.resources.as_ref()).map_err(|fault| fault.under("spec"))?;
+        check_container(&spec.env, spec.resources.as_ref()).map_err(|error| error.under("spec"))?;
         let in_clear = "spec.githubURL is not https, so the token travels unencrypted";
         let is_secure = spec.url().starts_with("https:");
         Ok(Warnings::from_iter((!is_secure).then(|| in_clear.into())))

@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::image::{is_digest, is_image_version};
-use super::{AppStatus, GitSource, ImageSource, secret_name};
+use super::fields::{OperationKind, secret_name};
+use super::git::GitSource;
+use super::image::{ImageSource, is_digest, is_image_version};
+use super::status::AppStatus;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
 use crate::{names, schema};
 
@@ -179,16 +181,6 @@ pub struct Operation {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OperationKind {
-    #[default]
-    Sync,
-    Deploy,
-    Rollback,
-    Restart,
-    Approve,
-}
-
 impl AppSpec {
     pub fn policy(&self) -> SyncPolicy {
         self.sync_policy.unwrap_or_default()
@@ -299,7 +291,7 @@ impl Webhook {
 }
 
 impl Operation {
-    /// What tells it from every other operation of its App.
+    /// Identifies the operation among those of its App.
     pub fn key(&self) -> String {
         match self.id.as_str() {
             "" => format!("{:?}@{}", self.kind, self.initiated_at),

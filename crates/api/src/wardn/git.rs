@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fields::secret_name;
 use super::image::{is_digest, is_image_version};
-use super::secret_name;
 use crate::shape::{Invalid, http_url, require};
 use crate::{names, schema};
 

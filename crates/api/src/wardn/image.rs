@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::secret_name;
+use super::fields::secret_name;
 use crate::schema;
 use crate::shape::{Invalid, Warnings, at_least, not_blank, require};
 
@@ -200,7 +200,7 @@ impl ImageSource {
         workload.check().map_err(|error| error.under("workload"))?;
         if let Some(ingress) = self.ingress() {
             require(workload.port.is_some(), "ingress", "needs workload.port")?;
-            absolute(&ingress.path, "ingress.path")?;
+            check_absolute_path(&ingress.path, "ingress.path")?;
         }
         if let Some(autoscaling) = &self.autoscaling {
             autoscaling
@@ -253,7 +253,7 @@ impl Workload {
         )?;
         if let Some(probe) = self.probe.as_ref().filter(|probe| !probe.disabled) {
             require(self.port.is_some(), "probe", "needs workload.port")?;
-            absolute(&probe.path, "probe.path")?;
+            check_absolute_path(&probe.path, "probe.path")?;
             at_least(0, probe.initial_delay_seconds, "probe.initialDelaySeconds")?;
             at_least(1, probe.period_seconds, "probe.periodSeconds")?;
             at_least(1, probe.failure_threshold, "probe.failureThreshold")?;
@@ -280,7 +280,7 @@ impl Autoscaling {
     }
 }
 
-fn absolute(path: &str, field: &str) -> Result<(), Invalid> {
+fn check_absolute_path(path: &str, field: &str) -> Result<(), Invalid> {
     let holds = path.is_empty() || path.starts_with('/');
     require(holds, field, "must start with /")
 }

@@ -87,8 +87,11 @@ fn each_way_to_change_an_image() {
         ("cart=a.test:5000/x", ["cart", "a.test:5000/x", "", ""]),
         (&format!("cart@{digest}"), ["cart", "", "", &digest]),
     ] {
-        let it = ImageChange::parse(text).unwrap();
-        assert_eq!([it.name, it.new_name, it.tag, it.digest], wanted);
+        let change = ImageChange::parse(text).unwrap();
+        assert_eq!(
+            [change.name, change.new_name, change.tag, change.digest],
+            wanted
+        );
     }
     for text in ["", "cart", "cart=", "=2", "cart@1"] {
         assert_eq!(ImageChange::parse(text), None, "{text}");

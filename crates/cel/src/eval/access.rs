@@ -102,19 +102,19 @@ impl<'a> Machine<'a, '_> {
         for (index, step) in access.steps.iter().enumerate() {
             let found = match (&step.key, value) {
                 (Key::Field(name), Value::Map(entries)) => find_field(entries, name),
-                _ => return self.walk_on(*value, optional, &access.steps[index..], testing),
+                _ => return self.walk_rest(*value, optional, &access.steps[index..], testing),
             };
             optional |= step.optional;
             match found {
                 Some(found) => value = found,
                 None if optional => return Ok(Reached::Nothing),
-                None => return self.walk_on(*value, optional, &access.steps[index..], testing),
+                None => return self.walk_rest(*value, optional, &access.steps[index..], testing),
             }
         }
         Ok(Reached::at(*value, optional))
     }
 
-    fn walk_on(
+    fn walk_rest(
         &mut self,
         mut value: Value<'a>,
         mut optional: bool,
@@ -146,7 +146,7 @@ impl<'a> Machine<'a, '_> {
         Ok(Reached::at(value, optional))
     }
 
-    /// `None` when there is no such key or index, or nothing to look in.
+    /// The value under a key or index. `None` when there is none, or nothing to look in.
     pub(super) fn lookup(
         &mut self,
         container: Value<'a>,
@@ -172,7 +172,7 @@ impl<'a> Machine<'a, '_> {
     }
 }
 
-/// Numbers that are equal find the same entry, whatever their types.
+/// A number as an integer, so that equal numbers of any type find the same entry.
 fn whole(key: Value<'_>) -> Value<'_> {
     let number = match key {
         Value::Uint(number) => i128::from(number),

@@ -89,7 +89,7 @@ impl<'a, 'b> Machine<'a, 'b> {
             | Node::Logic { .. }
             | Node::Compare(..)
             | Node::In(_)
-            | Node::Among(..) => self.test(node).map(Value::Bool),
+            | Node::InConstants(..) => self.test(node).map(Value::Bool),
         }
     }
 
@@ -103,7 +103,7 @@ impl<'a, 'b> Machine<'a, 'b> {
             Node::Logic { decisive, terms } => self.logic(*decisive, terms),
             Node::Compare(comparison, sides) => self.compare(*comparison, sides),
             Node::In(sides) => self.contains(sides),
-            Node::Among(item, constants) => self.among(item, constants),
+            Node::InConstants(item, constants) => self.in_constants(item, constants),
             _ => match self.eval(node)? {
                 Value::Bool(flag) => Ok(flag),
                 other => Err(expected(Kind::Bool, other)),
@@ -168,36 +168,40 @@ impl<'a, 'b> Machine<'a, 'b> {
     }
 
     fn logic(&mut self, decisive: bool, terms: &'a [Node]) -> Result<bool, EvalError> {
-        let mut failure = None;
+        let mut pending_error = None;
         for term in terms {
-            if self.decides(term, decisive, &mut failure)? {
+            if self.decides(term, decisive, &mut pending_error)? {
                 return Ok(decisive);
             }
         }
-        failure.map_or(Ok(!decisive), Err)
+        pending_error.map_or(Ok(!decisive), Err)
     }
 
-    /// Whether a term of `&&`, `||`, `all` or `exists` settles the matter. An
-    /// error waits in `failure` in case a later term does, unless it is a limit.
+    /// Whether a term of `&&`, `||`, `all` or `exists` decides the result. An
+    /// error waits in `pending_error` in case a later term does, unless it is a limit.
     #[inline]
     fn decides(
         &mut self,
         term: &'a Node,
         decisive: bool,
-        failure: &mut Option<EvalError>,
+        pending_error: &mut Option<EvalError>,
     ) -> Result<bool, EvalError> {
         match self.test(term) {
             Ok(flag) => Ok(flag == decisive),
             Err(error) if error.is_limit() => Err(error),
             Err(error) => {
                 self.budget.charge(ABSORBED_ERROR)?;
-                failure.get_or_insert(error);
+                pending_error.get_or_insert(error);
                 Ok(false)
             }
         }
     }
 
-    fn among(&mut self, item: &'a Node, constants: &'a [Constant]) -> Result<bool, EvalError> {
+    fn in_constants(
+        &mut self,
+        item: &'a Node,
+        constants: &'a [Constant],
+    ) -> Result<bool, EvalError> {
         let item = self.eval(item)?;
         for constant in constants {
             if equal(item, constant.value(), self.arena, self.budget)? {
@@ -207,7 +211,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         Ok(false)
     }
 
-    /// `None` for an element that stays out of its literal.
+    /// Evaluates an element of a list or map literal. `None` if it is left out.
     fn element(&mut self, element: &'a Element) -> Result<Option<Value<'a>>, EvalError> {
         let value = if element.optional {
             self.optional(&element.value)?

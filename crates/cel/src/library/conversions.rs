@@ -137,7 +137,7 @@ pub(super) fn scalar_text<'a>(
     value: Value<'a>,
     call: &mut Call<'a, '_>,
 ) -> Result<String, EvalError> {
-    value.weigh(call.arena, call.budget)?;
+    value.charge_for_printing(call.arena, call.budget)?;
     Ok(format!("{value:?}").trim_matches('"').to_owned())
 }
 

@@ -23,7 +23,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     })
     .slow(),
     function("json.marshal", &[Any], Str, |call| {
-        call.args[0].weigh(call.arena, call.budget)?;
+        call.args[0].charge_for_printing(call.arena, call.budget)?;
         let json = serde_json::to_string(&call.args[0])
             .map_err(|error| EvalError::new(error.to_string()))?;
         call.new_string(&json)

@@ -11,7 +11,7 @@ use tidegate_api::names::{is_dns_label, is_dns_subdomain, is_label_value};
 struct NamedFormat {
     name: &'static str,
     accepts: fn(&str) -> bool,
-    complaint: &'static str,
+    message: &'static str,
 }
 
 const LABEL: &str =
@@ -23,8 +23,8 @@ const LABEL_VALUE: &str = "must be empty, or at most 63 letters, digits, '-', '_
 
 /// Lists each format once, for `format.named()` and for its own `format.name()`.
 macro_rules! formats {
-    ($($name:literal: $accepts:expr, $complaint:expr;)*) => {
-        const FORMATS: &[NamedFormat] = &[$(NamedFormat { name: $name, accepts: $accepts, complaint: $complaint }),*];
+    ($($name:literal: $accepts:expr, $message:expr;)*) => {
+        const FORMATS: &[NamedFormat] = &[$(NamedFormat { name: $name, accepts: $accepts, message: $message }),*];
 
         pub(super) const OVERLOADS: &[Overload] = &[
             function("format.named", &[Str], Optional, named).typed(|_| Type::optional(Type::Plain(Format))),
@@ -40,9 +40,9 @@ formats! {
     "dns1123Label": is_dns_label, LABEL;
     "dns1123Subdomain": is_dns_subdomain, SUBDOMAIN;
     "dns1035Label": is_host_label, HOST_LABEL;
-    "dns1123LabelPrefix": |text| is_dns_label(&completed(text)), LABEL;
-    "dns1123SubdomainPrefix": |text| is_dns_subdomain(&completed(text)), SUBDOMAIN;
-    "dns1035LabelPrefix": |text| is_host_label(&completed(text)), HOST_LABEL;
+    "dns1123LabelPrefix": |text| is_dns_label(&complete_prefix(text)), LABEL;
+    "dns1123SubdomainPrefix": |text| is_dns_subdomain(&complete_prefix(text)), SUBDOMAIN;
+    "dns1035LabelPrefix": |text| is_host_label(&complete_prefix(text)), HOST_LABEL;
     "qualifiedName": is_qualified_name, QUALIFIED;
     "labelValue": |text| text.is_empty() || is_label_value(text), LABEL_VALUE;
     "uri": urls::is_url, "must be an absolute URI or an absolute path";
@@ -64,7 +64,7 @@ fn validate<'a>(call: &mut Call<'a, '_>) -> Outcome<'a> {
         .find(|format| matches!(call.args[0], Value::Format(name) if name == format.name));
     let broken = format.filter(|format| !(format.accepts)(call.text(1)));
     let complaints = broken
-        .map(|format| call.new_list(1, [Value::Str(format.complaint)]))
+        .map(|format| call.new_list(1, [Value::Str(format.message)]))
         .transpose()?;
     call.new_optional(complaints)
 }
@@ -82,7 +82,7 @@ fn is_qualified_name(text: &str) -> bool {
 
 /// A prefix may end in a dash, since more will follow. Kubernetes then judges
 /// it with one letter in place of its last two characters.
-fn completed(prefix: &str) -> String {
+fn complete_prefix(prefix: &str) -> String {
     let mut start = prefix.chars();
     match (start.next_back(), start.next_back()) {
         (Some('-'), Some(last)) if last.is_ascii() => format!("{}a", start.as_str()),

@@ -185,7 +185,7 @@ impl<'a> Call<'a, '_> {
             .iter()
             .find(|overload| overload.accepts(self.args.iter().map(Value::kind)))
         else {
-            return Err(self.unfit(overloads));
+            return Err(self.no_overload(overloads));
         };
         let bytes: usize = self.args.iter().map(Value::text_length).sum();
         self.budget.charge(overload.cost + bytes / 4)?;
@@ -193,7 +193,7 @@ impl<'a> Call<'a, '_> {
     }
 
     #[cold]
-    fn unfit(&self, overloads: &[&Overload]) -> EvalError {
+    fn no_overload(&self, overloads: &[&Overload]) -> EvalError {
         let (name, method) = overloads
             .first()
             .map_or(("", false), |first| (first.name, first.method));

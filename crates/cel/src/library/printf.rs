@@ -10,7 +10,7 @@ const MAX_PRECISION: usize = 100;
 pub(super) const OVERLOADS: &[Overload] = &[method("format", &[Str, List], Str, format).slow()];
 
 fn format<'a>(call: &mut Call<'a, '_>) -> Outcome<'a> {
-    call.args[1].weigh(call.arena, call.budget)?;
+    call.args[1].charge_for_printing(call.arena, call.budget)?;
     let mut values = call.items(1).iter();
     let mut out = String::new();
     let mut rest = call.text(0);
@@ -68,8 +68,8 @@ fn clause_text<'a>(
     call.budget.charge(30 + precision)?;
     Ok(
         match (verb, value, whole.map(i128::unsigned_abs), as_double(value)) {
-            ('s', ..) | ('d', _, _, Some(_)) => shown(value, call)?,
-            ('f' | 'e', _, _, Some(number)) if !number.is_finite() => shown(value, call)?,
+            ('s', ..) | ('d', _, _, Some(_)) => display_text(value, call)?,
+            ('f' | 'e', _, _, Some(number)) if !number.is_finite() => display_text(value, call)?,
             ('f', _, _, Some(number)) => {
                 call.budget.charge(4 * number.abs().log10() as usize)?;
                 format!("{number:.precision$}")
@@ -92,21 +92,22 @@ fn clause_text<'a>(
     )
 }
 
-/// What `%s` prints. The values were weighed, which bounds their depth.
-fn shown<'a>(value: Value<'a>, call: &mut Call<'a, '_>) -> Result<String, EvalError> {
+/// What `%s` prints. The values were charged for, which bounds their depth.
+fn display_text<'a>(value: Value<'a>, call: &mut Call<'a, '_>) -> Result<String, EvalError> {
     let text = match value.plain(call.arena, call.budget)? {
         Value::Str(text) => text.to_owned(),
         Value::Bytes(bytes) => utf8(bytes)?.to_owned(),
         Value::Double(number) if number.is_finite() => number.to_string(),
-        Value::Optional(Some(value)) => shown(*value, call)?,
+        Value::Optional(Some(value)) => display_text(*value, call)?,
         Value::List(items) => {
-            let items: Result<Vec<_>, _> = items.iter().map(|item| shown(*item, call)).collect();
+            let items: Result<Vec<_>, _> =
+                items.iter().map(|item| display_text(*item, call)).collect();
             format!("[{}]", items?.join(", "))
         }
         Value::Map(entries) => {
             let mut pairs = Vec::with_capacity(entries.len());
             for (key, value) in entries {
-                pairs.push([shown(*key, call)?, shown(*value, call)?]);
+                pairs.push([display_text(*key, call)?, display_text(*value, call)?]);
             }
             pairs.sort();
             format!(

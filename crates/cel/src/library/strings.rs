@@ -101,28 +101,28 @@ fn last_index_of<'a>(call: &mut Call<'a, '_>) -> Outcome<'a> {
 }
 
 /// A count for which a negative number, or none, means no limit.
-fn most(call: &Call<'_, '_>, index: usize) -> usize {
+fn limit(call: &Call<'_, '_>, index: usize) -> usize {
     usize::try_from(call.int_or(index, -1)).unwrap_or(usize::MAX)
 }
 
-/// Counts, and charges for, up to `most` occurrences of the second argument in the first.
-fn occurrences(call: &mut Call<'_, '_>, most: usize) -> Result<usize, EvalError> {
+/// Counts, and charges for, up to `limit` occurrences of the second argument in the first.
+fn occurrences(call: &mut Call<'_, '_>, limit: usize) -> Result<usize, EvalError> {
     call.text(0)
         .matches(call.text(1))
-        .take(most)
+        .take(limit)
         .try_fold(0, |found, _| call.budget.charge(4).map(|()| found + 1))
 }
 
 fn replace<'a>(call: &mut Call<'a, '_>) -> Outcome<'a> {
-    let found = occurrences(call, most(call, 3))?;
+    let found = occurrences(call, limit(call, 3))?;
     call.budget
         .allocate(found.saturating_mul(call.text(2).len()))?;
     call.new_string(&call.text(0).replacen(call.text(1), call.text(2), found))
 }
 
 fn split<'a>(call: &mut Call<'a, '_>) -> Outcome<'a> {
-    let (text, separator, most) = (call.text(0), call.text(1), most(call, 2));
-    let parts = (occurrences(call, most)? + 1).min(most);
+    let (text, separator, limit) = (call.text(0), call.text(1), limit(call, 2));
+    let parts = (occurrences(call, limit)? + 1).min(limit);
     if !separator.is_empty() {
         return call.new_list(parts, text.splitn(parts, separator).map(Value::Str));
     }

@@ -45,7 +45,7 @@ pub(super) fn is_step(call: &CallExpr) -> bool {
 }
 
 /// Splits `a.b[c]` into `a` and its links.
-fn unchain(mut expr: &IdedExpr) -> (&IdedExpr, Vec<Link<'_>>) {
+fn split_chain(mut expr: &IdedExpr) -> (&IdedExpr, Vec<Link<'_>>) {
     let mut links = Vec::new();
     loop {
         let (operand, key, optional) = match &expr.expr {
@@ -72,7 +72,7 @@ fn unchain(mut expr: &IdedExpr) -> (&IdedExpr, Vec<Link<'_>>) {
 
 impl Lowering<'_> {
     pub(super) fn access(&mut self, expr: &IdedExpr) -> Lowered {
-        let (base, links) = unchain(expr);
+        let (base, links) = split_chain(expr);
         self.chain(base, &links)
     }
 

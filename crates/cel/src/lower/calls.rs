@@ -11,11 +11,11 @@ use crate::pattern::{Pattern, Patterns};
 use crate::tree::{Constant, Element, Invocation, Node};
 use crate::{Arena, Budget, EvalError, Type, time};
 
-/// What one call may spend while it is folded. A dearer one is left for run time.
+/// What one call may spend while it is folded. A costlier one is left for run time.
 const FOLD_BUDGET: u64 = 500;
 
 /// Functions that authors expect from elsewhere, each with what to do instead.
-const ABSENT: &[(&str, &str)] = &[
+const UNSUPPORTED: &[(&str, &str)] = &[
     (
         "hashCode",
         "a seed is a string already, as in random.seededInt(0, 100, bundle.version)",
@@ -173,7 +173,10 @@ fn fold(invocation: &Invocation) -> Result<Option<Constant>, EvalError> {
 
 /// The names that are known without being in the library.
 fn other_names<'n>() -> impl Iterator<Item = &'n str> {
-    macros::USAGE.iter().chain(ABSENT).map(|(name, _)| *name)
+    macros::USAGE
+        .iter()
+        .chain(UNSUPPORTED)
+        .map(|(name, _)| *name)
 }
 
 /// Says why no overload fits, and what would.
@@ -182,7 +185,7 @@ fn mismatch(name: &str, method: bool, args: &[Typed]) -> String {
     if receiver.is_some_and(|ty| ty.field(name).is_some()) {
         return format!("{name} is a field, not a function: write it without parentheses");
     }
-    if let Some((_, instead)) = ABSENT.iter().find(|(absent, _)| *absent == name) {
+    if let Some((_, instead)) = UNSUPPORTED.iter().find(|(absent, _)| *absent == name) {
         return format!("there is no function {name}: {instead}");
     }
     if let Some((_, usage)) = macros::USAGE.iter().find(|(known, _)| *known == name) {

@@ -49,7 +49,7 @@ fn loop_shape(name: &str, arguments: usize) -> Option<(Fold, usize)> {
 }
 
 impl Lowering<'_> {
-    /// `None` when the call is no macro.
+    /// Lowers a macro call. `None` when the call is not a macro.
     pub(super) fn expand(&mut self, id: u64, call: &CallExpr) -> Option<Lowered> {
         let name = call.func_name.as_str();
         Some(match (call.target.as_deref(), name, &call.args[..]) {

@@ -221,7 +221,7 @@ impl<'p> Lowering<'p> {
         })
     }
 
-    /// A finding that leaves nothing to evaluate.
+    /// Reports a static error that leaves nothing to evaluate.
     fn fail(&self, finding: CompileError) -> Lowered {
         if !self.lenient {
             return Err(finding);
@@ -232,7 +232,7 @@ impl<'p> Lowering<'p> {
         })
     }
 
-    /// A finding about something that evaluation can still judge for itself.
+    /// Reports a static error that a lenient compiler ignores, since evaluation checks it again.
     fn object(&self, id: u64, message: String) -> Result<(), CompileError> {
         if self.lenient {
             Ok(())

@@ -10,7 +10,7 @@ use crate::types::Kind;
 use crate::{CompileError, Type};
 
 impl Lowering<'_> {
-    /// `None` when the call is no operator.
+    /// Lowers an operator. `None` when the call is not an operator.
     pub(super) fn operator(&mut self, id: u64, call: &CallExpr) -> Option<Lowered> {
         Some(match (call.func_name.as_str(), &call.args[..]) {
             (operators::LOGICAL_OR, _) => self.logic(call, true),
@@ -203,7 +203,7 @@ impl Lowering<'_> {
                         constants.push(constant);
                     }
                 }
-                Node::Among(Box::new(item.node), constants.into())
+                Node::InConstants(Box::new(item.node), constants.into())
             }
             collection => Node::In(Box::new([item.node, collection])),
         };

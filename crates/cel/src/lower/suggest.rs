@@ -1,4 +1,4 @@
-//! The advice that ends a finding.
+//! The advice at the end of a compile error.
 
 use crate::Type;
 use crate::types::Kind;

@@ -34,7 +34,7 @@ pub async fn reconcile(
     let created = token
         .creation_timestamp()
         .map_or_else(frame::now, |it| it.0);
-    let promised = token.spec.life()?.map(|life| created.checked_add(life));
+    let promised = token.spec.lifetime()?.map(|life| created.checked_add(life));
     let recorded = token.status.as_ref().and_then(|status| status.expires);
     let mut expires = promised.transpose()?.into_iter().chain(recorded).min();
 
