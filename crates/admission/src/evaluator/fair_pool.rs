@@ -17,7 +17,7 @@ const MAX_JOBS: usize = 64;
 /// Work that has not started by then is rejected, while there is still time to say why.
 const WAIT_LIMIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, PartialEq, thiserror::PoolError)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub enum PoolError {
     #[error("too many expensive requests are under way in this namespace")]
     NamespaceBusy,

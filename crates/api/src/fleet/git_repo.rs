@@ -18,7 +18,7 @@ use super::target::{NamedSelection, Selection};
 use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
 use crate::time::GoDuration;
-use crate::{names, schema, selector, time};
+use crate::{names, schema, time};
 
 pub const DEFAULT_POLLING_INTERVAL: Duration = Duration::from_secs(15);
 const MAX_PATTERN_BYTES: usize = 1 << 20;
