@@ -12,75 +12,43 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use anyhow::Context;
+use clap::ArgMatches;
+
+use crate::MODULES;
+use tidegate_module::command::Commands;
 
 const BAD_INPUT: u8 = 2;
 
 /// CEL is parsed and evaluated recursively on the runtime's threads.
 const STACK_BYTES: usize = 8 << 20;
 
-/// Decides whether a change may reach an environment now, whichever tool sends it.
-#[derive(Parser)]
-#[command(name = "tidegate", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-#[allow(clippy::large_enum_variant, reason = "one value exists per process")]
-enum Command {
-    #[command(flatten)]
-    Author(author::Command),
-    #[command(flatten)]
-    Operate(operate::Command),
-    #[command(flatten)]
-    Promote(tidegate_promotion::cli::Command),
-    #[command(flatten)]
-    App(tidegate_apps::cli::Command),
-    #[command(flatten)]
-    Fleet(tidegate_fleet::cli::Command),
-    #[command(flatten)]
-    Staging(tidegate_staging::cli::Command),
-    #[command(flatten)]
-    Audit(audit::Command),
-    #[command(flatten)]
-    Ui(ui::Command),
-    #[command(flatten)]
-    Agent(tidegate_fleet::agent_cli::Command),
-    #[command(flatten)]
-    Setup(setup::Command),
-    #[command(flatten)]
-    Sandbox(sandbox::Command),
-    #[command(flatten)]
-    Serve(serve::Command),
-    #[command(flatten)]
-    Reconcile(reconcile::Command),
-}
-
-impl Command {
-    async fn run(self) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Author(command) => command.run().await,
-            Self::Operate(command) => command.run().await,
-            Self::Promote(command) => command.run().await,
-            Self::App(command) => Box::pin(command.run()).await,
-            Self::Fleet(command) => Box::pin(command.run()).await,
-            Self::Staging(command) => Box::pin(command.run()).await,
-            Self::Audit(command) => Box::pin(command.run()).await,
-            Self::Ui(command) => Box::pin(command.run()).await,
-            Self::Agent(command) => Box::pin(command.run()).await,
-            Self::Setup(command) => command.run().await,
-            Self::Sandbox(command) => command.run().await,
-            Self::Serve(command) => command.run().await,
-            Self::Reconcile(command) => command.run().await,
-        }
-    }
+/// The built-in subcommands and those of the modules, in the order of `--help`.
+fn subcommands() -> Vec<Commands> {
+    let mut groups = vec![
+        Commands::new(100, author::Command::run),
+        Commands::new(200, operate::Command::run),
+        Commands::new(300, audit::Command::run),
+        Commands::new(400, ui::Command::run),
+        Commands::new(500, setup::Command::run),
+        Commands::new(600, sandbox::Command::run),
+        Commands::new(700, serve::Command::run),
+        Commands::new(800, reconcile::Command::run),
+    ];
+    groups.extend(MODULES.iter().flat_map(|module| module.commands()));
+    groups.sort_by_key(|group| group.position);
+    groups
 }
 
 /// The whole command tree, as parsing and shell completion see it.
 fn command() -> clap::Command {
-    with_variables(Cli::command())
+    let root = clap::Command::new("tidegate");
+    let root = (subcommands().iter()).fold(root, |root, group| group.add_to(root));
+    with_variables(root)
+        .about("Decides whether a change may reach an environment now, whichever tool sends it")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
 }
 
 /// Lets `TIDEGATE_SOME_FLAG` stand for each `--some-flag`.
@@ -97,17 +65,35 @@ fn with_variables(command: clap::Command) -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
-    run(cli.command).unwrap_or_else(|error| {
+    run(&command().get_matches()).unwrap_or_else(|error| {
         eprintln!("error: {}", tidegate_api::failure::chain(&error));
         ExitCode::from(BAD_INPUT)
     })
 }
 
-fn run(command: Command) -> anyhow::Result<ExitCode> {
+fn run(matches: &ArgMatches) -> anyhow::Result<ExitCode> {
+    let name = matches.subcommand_name().unwrap_or_default();
+    let group = subcommands().into_iter().find(|group| group.contains(name));
+    let running = group.context("no such command")?.start(matches);
     tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
         .build()?
-        .block_on(command.run())
+        .block_on(running.unwrap_or_else(|error| error.exit()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_commands_are_sound_and_in_their_documented_order() {
+        let command = super::command();
+        let names = Vec::from_iter(command.get_subcommands().map(clap::Command::get_name));
+        assert_eq!(
+            names.join(" "),
+            "check explain test eval completion freeze override history bundle promote rollback \
+             pause resume status app fleet ingress deps audit ui agent manifests doctor uninstall \
+             sandbox webhook evaluator controller"
+        );
+        command.debug_assert();
+    }
 }

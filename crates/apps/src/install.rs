@@ -1,13 +1,13 @@
 //! wardn's App.
 
 use tidegate_api::wardn::{self, GROUP};
-use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 const KINDS: &[&str] = &["apps"];
 
 /// The controller gains no right to an App's objects: it writes them as the App's own account.
-pub fn module() -> Module {
-    Module {
+pub fn resources() -> Resources {
+    Resources {
         name: wardn::MODULE,
         crds: vec![crd::<wardn::App>()],
         controller_rules: vec![
@@ -38,6 +38,6 @@ pub fn module() -> Module {
             )],
             ..Hook::default()
         }],
-        ..Module::default()
+        ..Resources::default()
     }
 }

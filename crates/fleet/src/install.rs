@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use tidegate_api::fleet::{self, GROUP};
-use tidegate_module::install::{Hook, Module, READ, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, allow, condition, crd, role, writes};
 
 /// What people write, and admission checks.
 const AUTHORED: &[&str] = &[
@@ -22,7 +22,7 @@ const AUTHORED: &[&str] = &[
 /// These hold an agent's secret, so `view` does not gain them.
 const REQUESTS: &[&str] = &["clusterregistrations"];
 
-pub fn module() -> Module {
+pub fn resources() -> Resources {
     let viewed = [AUTHORED, &["bundledeployments"]].concat();
     // A mapping and a restriction have no spec.
     let changed = "oldObject == null || !has(object.spec) || object.?spec != oldObject.?spec \
@@ -35,7 +35,7 @@ pub fn module() -> Module {
         match_conditions: vec![condition("content-changed", changed)],
         ..Hook::default()
     };
-    Module {
+    Resources {
         name: fleet::MODULE,
         crds: vec![
             crd::<fleet::Bundle>(),

@@ -5,7 +5,8 @@ mod bundle;
 mod bundle_format;
 mod cache;
 pub mod cli;
-pub mod install;
+mod install;
+pub mod module;
 mod rollout;
 mod status;
 

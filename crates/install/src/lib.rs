@@ -3,12 +3,10 @@
 //! This is their one source. `config/`, `certs/` and the chart's data files are written
 //! from it, and a test holds the chart's templates to the same output.
 
-mod certificates;
+pub mod base;
+pub mod certificates;
 pub mod doctor;
-#[cfg(test)]
-mod generated;
 mod live;
-mod modules;
 mod pods;
 mod rbac;
 pub mod removal;
@@ -18,8 +16,7 @@ mod webhooks;
 
 use serde_json::{Value, json};
 
-pub use modules::module_names;
-use tidegate_fleet::agent::manifests as agent;
+use tidegate_module::Modules;
 pub use tidegate_module::install::NAME;
 use tidegate_module::install::{NAME_LABEL, cluster_object};
 pub use values::*;
@@ -28,23 +25,23 @@ pub use values::*;
 pub const WEBHOOK: &str = "tidegate-webhook";
 /// The name of the controller's Deployment, ServiceAccount and Lease.
 pub const CONTROLLER: &str = "tidegate-controller";
-/// The name of the local Fleet agent's Deployment and ServiceAccount.
-pub const AGENT: &str = agent::NAME;
 
 /// Everything to install, in the order in which to apply it.
 ///
 /// The webhook configurations come last, so that nothing is refused on the way.
-pub fn manifests(values: &Values) -> Vec<Value> {
-    let modules = modules::enabled(values);
+pub fn manifests(values: &Values, modules: Modules) -> Vec<Value> {
+    let enabled = tidegate_module::select(modules, &values.modules);
+    let mut resources = vec![base::resources()];
+    resources.extend(enabled.iter().map(|module| module.resources()));
     let mut objects = vec![namespace(values)];
-    objects.extend(modules.iter().flat_map(|module| module.crds.clone()));
-    objects.extend(rbac::objects(values, &modules));
-    if values.has_local_agent() {
-        objects.extend(agent::rights(&values.namespace));
+    objects.extend(resources.iter().flat_map(|module| module.crds.clone()));
+    objects.extend(rbac::objects(values, &resources));
+    for agent in values.local_agents(modules) {
+        objects.extend((agent.rbac)(&values.namespace));
     }
     objects.extend(certificates::objects(values));
-    objects.extend(pods::objects(values));
-    objects.extend(webhooks::objects(values, &modules));
+    objects.extend(pods::objects(values, modules));
+    objects.extend(webhooks::objects(values, &resources));
     objects
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::values::flags;
-use super::{AGENT, CONTROLLER, NAME, NAME_LABEL, Values, WEBHOOK};
+use super::{CONTROLLER, NAME, NAME_LABEL, Values, WEBHOOK};
+use tidegate_module::Modules;
 
 const USER: u32 = 65532;
 const SOCKET_FOLDER: &str = "/run/tidegate";
@@ -13,7 +14,9 @@ const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const HTTPS_PORT: u16 = 8443;
 const HTTP_PORT: u16 = 8083;
 
-pub fn objects(values: &Values) -> Vec<Value> {
+pub fn objects(values: &Values, modules: Modules) -> Vec<Value> {
+    let enabled = tidegate_module::select(modules, &values.modules);
+    let serves_http = enabled.iter().any(|module| module.serves_http());
     let service = json!({"spec": {
         "selector": labels("webhook"),
         "ports": [{"name": "https", "port": 443, "targetPort": "https"}],
@@ -28,10 +31,11 @@ pub fn objects(values: &Values) -> Vec<Value> {
         values.object("v1", "Service", WEBHOOK, service),
         webhook(values),
         values.object("policy/v1", "PodDisruptionBudget", WEBHOOK, budget),
-        controller(values),
+        controller(values, serves_http),
     ]);
-    objects.extend(values.has_local_agent().then(|| agent(values)));
-    if takes_requests(values) {
+    let agents = values.local_agents(modules);
+    objects.extend(agents.iter().map(|local| agent(values, local.name)));
+    if serves_http {
         let service = json!({"spec": {
             "selector": labels("controller"),
             "ports": [{"name": "http", "port": HTTP_PORT, "targetPort": HTTP_PORT}],
@@ -39,14 +43,6 @@ pub fn objects(values: &Values) -> Vec<Value> {
         objects.push(values.object("v1", "Service", CONTROLLER, service));
     }
     objects
-}
-
-/// Whether a module has routes for CI and git hosts.
-fn takes_requests(values: &Values) -> bool {
-    values
-        .modules
-        .iter()
-        .any(|name| name == "promotion" || name == "apps")
 }
 
 /// Each route stays off until the Secret has its key.
@@ -107,7 +103,7 @@ fn webhook(values: &Values) -> Value {
     deployment(values, WEBHOOK, "webhook", values.webhook.replicas, pod)
 }
 
-fn controller(values: &Values) -> Value {
+fn controller(values: &Values, serves_http: bool) -> Value {
     let mut controller = Container::new("controller", 9090, &values.controller.resources);
     controller.args = flags([
         ("allowed-hosts", values.allowed_hosts.join(",")),
@@ -116,39 +112,12 @@ fn controller(values: &Values) -> Value {
             values.all_exempt_namespaces().join(","),
         ),
     ]);
-    if (values.modules.iter()).any(|name| name == tidegate_api::kindling::MODULE) {
-        let staging = &values.staging;
-        controller.args.extend(flags([
-            ("wait-image", staging.wait_image.clone()),
-            ("build-agent-image", staging.build_agent_image.clone()),
-            ("kaniko-image", staging.kaniko_image.clone()),
-        ]));
-    }
-    if values
-        .modules
-        .iter()
-        .any(|name| name == tidegate_api::keptn::MODULE)
-    {
-        let lifecycle = &values.lifecycle;
-        controller.args.extend(flags([
-            ("shared-namespace", lifecycle.shared_namespace.clone()),
-            ("deno-image", lifecycle.deno_image.clone()),
-            ("python-image", lifecycle.python_image.clone()),
-            ("promotion-tasks", lifecycle.promotion_tasks.to_string()),
-        ]));
-    }
-    if values.has_fleet() {
-        controller.args.extend(flags([
-            ("api-server-url", values.fleet.api_server_url.clone()),
-            ("api-server-ca", values.fleet.api_server_ca.clone()),
-            ("agent-image", values.image.clone()),
-        ]));
-    }
+    controller.args.extend(values.module_flags());
     controller.mounts = vec![json!({"name": "scratch", "mountPath": "/tmp"})];
     let mut volumes = vec![json!({"name": "scratch", "emptyDir": {}})];
     volumes.extend(controller.add_settings(values));
     let mut controller = controller.build(values);
-    if takes_requests(values) {
+    if serves_http {
         controller["env"] = listener_variables();
     }
     let pod = json!({"containers": [controller], "volumes": volumes});
@@ -161,14 +130,14 @@ fn controller(values: &Values) -> Value {
     )
 }
 
-/// Deploys Fleet's Bundles to this cluster. Agents elect no leader, so two must not overlap.
-fn agent(values: &Values) -> Value {
+/// A module's local agent. Agents elect no leader, so two must not overlap.
+fn agent(values: &Values, name: &str) -> Value {
     let mut agent = Container::new("agent", 9090, &values.agent.resources);
     agent.args = vec!["--local".into()];
     agent.mounts = vec![json!({"name": "scratch", "mountPath": "/tmp"})];
     let volumes = json!([{"name": "scratch", "emptyDir": {}}]);
     let pod = json!({"containers": [agent.build(values)], "volumes": volumes});
-    let mut deployment = deployment(values, AGENT, "agent", 1, pod);
+    let mut deployment = deployment(values, name, "agent", 1, pod);
     deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     deployment
 }

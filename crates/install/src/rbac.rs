@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{CONTROLLER, Values, WEBHOOK, cluster_object};
-use tidegate_module::install::{Module, allow, cluster_role};
+use tidegate_module::install::{Resources, allow, cluster_role};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
-pub fn objects(values: &Values, modules: &[Module]) -> Vec<Value> {
-    let gather = |list: fn(&Module) -> &Vec<Value>| -> Vec<Value> {
+pub fn objects(values: &Values, modules: &[Resources]) -> Vec<Value> {
+    let gather = |list: fn(&Resources) -> &Vec<Value>| -> Vec<Value> {
         modules.iter().flat_map(list).cloned().collect()
     };
     let mut objects = Vec::new();

@@ -5,9 +5,10 @@ use kube::Client;
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
-use super::{CONTROLLER, NAME, NAME_LABEL, Values, live, manifests, module_names};
+use super::{CONTROLLER, NAME, NAME_LABEL, live, manifests};
 use tidegate_api::openreports;
 use tidegate_clients::cluster::Objects;
+use tidegate_module::Modules;
 
 /// Deleting one of these deletes users' objects with it.
 const HOLDS_USER_DATA: [&str; 2] = ["CustomResourceDefinition", "Namespace"];
@@ -25,19 +26,16 @@ pub struct Plan {
 pub struct Target(Value);
 
 /// Finds what to delete. CRDs and the namespace are kept unless `purge` is set.
-pub async fn plan(client: &Client, purge: bool) -> Result<Plan> {
-    let values = Values {
-        // A module may have been on before, and left its CRDs behind.
-        modules: module_names().into_iter().map(String::from).collect(),
-        ..live::values(client).await?
-    };
+pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan> {
+    // A module may have been on before, and left its CRDs behind.
+    let values = live::values(client).await?.with_all(modules);
     let mut plan = Plan::default();
     // Others make these for us, and would make them again while the rest is there.
     let mut derived = vec![values.object("coordination.k8s.io/v1", "Lease", CONTROLLER, json!({}))];
     let mut last = Vec::new();
 
     // The reverse of the order of applying: the webhook configurations go first.
-    for object in manifests(&values).iter().rev() {
+    for object in manifests(&values, modules).iter().rev() {
         let Some(stored) = live::find(client, object).await? else {
             continue;
         };

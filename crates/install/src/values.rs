@@ -9,6 +9,8 @@ use serde_json::{Map, Value, json};
 use tidegate_api::kardinal::{Mode, split_kind};
 use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling, names, require};
 use tidegate_clients::outbound::HostPattern;
+use tidegate_module::Modules;
+use tidegate_module::install::LocalAgent;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
 
@@ -278,13 +280,9 @@ impl Values {
         })
     }
 
-    pub fn check(&self) -> Result<(), Invalid> {
-        let known = super::module_names();
-        let choices = if known.is_empty() {
-            "none".into()
-        } else {
-            known.join(", ")
-        };
+    pub fn check(&self, modules: Modules) -> Result<(), Invalid> {
+        let known = tidegate_module::names(modules);
+        let choices = known.join(", ");
         for module in &self.modules {
             let reason = format!("this version has no module {module:?}; it has {choices}");
             require(known.contains(&module.as_str()), "modules", reason)?;
@@ -360,12 +358,50 @@ impl Values {
         self.certificate.check()
     }
 
-    pub(super) fn has_fleet(&self) -> bool {
-        self.modules.iter().any(|name| name == api::fleet::MODULE)
+    /// The agents of the enabled modules, unless the values turn local agents off.
+    pub(crate) fn local_agents(&self, modules: Modules) -> Vec<LocalAgent> {
+        let enabled = tidegate_module::select(modules, &self.modules).into_iter();
+        let agents = enabled.filter_map(|module| module.local_agent());
+        agents.filter(|_| self.fleet.local_agent).collect()
     }
 
-    pub fn has_local_agent(&self) -> bool {
-        self.has_fleet() && self.fleet.local_agent
+    /// The controller's flags that the enabled modules' sections stand for.
+    pub(crate) fn module_flags(&self) -> Vec<String> {
+        let (staging, lifecycle, fleet) = (&self.staging, &self.lifecycle, &self.fleet);
+        let staging = flags([
+            ("wait-image", staging.wait_image.clone()),
+            ("build-agent-image", staging.build_agent_image.clone()),
+            ("kaniko-image", staging.kaniko_image.clone()),
+        ]);
+        let lifecycle = flags([
+            ("shared-namespace", lifecycle.shared_namespace.clone()),
+            ("deno-image", lifecycle.deno_image.clone()),
+            ("python-image", lifecycle.python_image.clone()),
+            ("promotion-tasks", lifecycle.promotion_tasks.to_string()),
+        ]);
+        let fleet = flags([
+            ("api-server-url", fleet.api_server_url.clone()),
+            ("api-server-ca", fleet.api_server_ca.clone()),
+            ("agent-image", self.image.clone()),
+        ]);
+        let sections = [
+            (kindling::MODULE, staging),
+            (keptn::MODULE, lifecycle),
+            (api::fleet::MODULE, fleet),
+        ];
+        (sections.into_iter())
+            .filter(|(module, _)| self.modules.iter().any(|name| name == module))
+            .flat_map(|(_, flags)| flags)
+            .collect()
+    }
+
+    /// These values with every module on.
+    pub fn with_all(self, modules: Modules) -> Self {
+        let names = modules.iter().map(|module| module.name().to_owned());
+        Self {
+            modules: names.collect(),
+            ..self
+        }
     }
 
     pub fn all_exempt_users(&self) -> impl Iterator<Item = &str> {

@@ -6,9 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{NAME, Values, WEBHOOK, cluster_object};
-use tidegate_module::install::{Hook, Module, condition, writes};
+use tidegate_module::install::{Hook, Resources, condition, writes};
 
-pub fn objects(values: &Values, modules: &[Module]) -> [Value; 2] {
+pub fn objects(values: &Values, modules: &[Resources]) -> [Value; 2] {
     let mutators = modules.iter().flat_map(|module| &module.mutators).map(|hook| {
         let policy = json!({"failurePolicy": "Ignore", "timeoutSeconds": 5, "reinvocationPolicy": "IfNeeded"});
         entry(values, hook, policy)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use tidegate_api::keptn::{self, GROUP, METRICS_GROUP, OPTIONS_GROUP};
-use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 /// The kinds that teams write.
 const AUTHORED: &[&str] = &[
@@ -34,7 +34,7 @@ const DRIVEN: &[&str] = &[
 const METRICS: &[&str] = &["keptnmetrics", "keptnmetricsproviders"];
 const CONFIGS: &[&str] = &["keptnconfigs"];
 
-pub fn module() -> Module {
+pub fn resources() -> Resources {
     let both_versions = [
         crd::<keptn::KeptnApp>(),
         crd::<keptn::KeptnAppContext>(),
@@ -51,7 +51,7 @@ pub fn module() -> Module {
     ];
     let mut crds = Vec::from(both_versions.map(with_v1beta1));
     crds.push(crd::<keptn::KeptnConfig>());
-    Module {
+    Resources {
         name: keptn::MODULE,
         crds,
         evaluator_rules: vec![

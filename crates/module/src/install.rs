@@ -15,7 +15,8 @@ pub const WRITE: &[&str] = &["create", "update", "patch", "delete", "deletecolle
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Module {
+pub struct Resources {
+    /// The module's name.
     pub name: &'static str,
     pub crds: Vec<Value>,
     /// Cluster-wide rules of the evaluator's ServiceAccount.
@@ -26,6 +27,14 @@ pub struct Module {
     pub roles: Vec<Value>,
     pub validators: Vec<Hook>,
     pub mutators: Vec<Hook>,
+}
+
+/// A Deployment that runs `tidegate agent --local` in the install's namespace.
+pub struct LocalAgent {
+    /// The name of the Deployment and of its ServiceAccount.
+    pub name: &'static str,
+    /// The ServiceAccount and its bindings, given the install's namespace.
+    pub rbac: fn(&str) -> Vec<Value>,
 }
 
 /// One entry of a webhook configuration. Validators fail closed and mutators fail open.

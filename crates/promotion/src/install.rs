@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use tidegate_api::kardinal::{self, GROUP};
-use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 /// Teams write these. Steps and PRStatuses feed gates, so only the controller writes those.
 const TEAM_KINDS: &[&str] = &["notificationhooks", "rollbackpolicies", "subscriptions"];
 const OWN_KINDS: &[&str] = &["promotionsteps", "prstatuses"];
 
-pub fn module() -> Module {
+pub fn resources() -> Resources {
     let read = allow(GROUP, &[TEAM_KINDS, OWN_KINDS].concat(), READ);
-    Module {
+    Resources {
         name: "promotion",
         crds: vec![
             crd::<kardinal::NotificationHook>(),

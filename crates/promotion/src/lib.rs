@@ -6,9 +6,10 @@
 mod children;
 pub mod cli;
 mod index;
-pub mod install;
+mod install;
 pub mod intake;
 pub mod lineage;
+pub mod module;
 mod notify;
 mod pipeline;
 mod plan;

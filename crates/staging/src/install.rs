@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use tidegate_api::keys::CHANGED_BY;
 use tidegate_api::kindling::{self, GROUP, RUNNER_ROLE};
-use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 const KINDS: &[&str] = &["cirunnerpools", "devstagingenvironments"];
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub fn module() -> Module {
+pub fn resources() -> Resources {
     let read = allow(GROUP, KINDS, READ);
     let changed = format!(
         "oldObject == null || object.?spec != oldObject.?spec \
@@ -22,7 +22,7 @@ pub fn module() -> Module {
         match_conditions: vec![condition("spec-or-author-changed", &changed)],
         ..Hook::default()
     };
-    Module {
+    Resources {
         name: kindling::MODULE,
         crds: vec![
             crd::<kindling::CIRunnerPool>(),
@@ -40,7 +40,7 @@ pub fn module() -> Module {
         ],
         validators: vec![hook("/validate")],
         mutators: vec![hook("/mutate")],
-        ..Module::default()
+        ..Resources::default()
     }
 }
 

@@ -7,7 +7,8 @@
 pub mod cli;
 mod deliver;
 mod environment;
-pub mod install;
+mod install;
+pub mod module;
 mod pool;
 mod problem;
 mod render;

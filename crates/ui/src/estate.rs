@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use rpds::RedBlackTreeMapSync;
 use serde::Serialize;
 
-use super::kind::{Entry, Item, Kind};
+use super::kind::{Entry, Item, Kind, Kinds};
+use tidegate_module::dashboard::Summary;
 use tidegate_policy::{FactKind, Settings, Snapshot};
 
 /// What one watch reads.
@@ -53,6 +54,7 @@ struct Shelf {
 
 #[derive(Clone)]
 pub struct Estate {
+    pub kinds: Arc<Kinds>,
     pub snapshot: Snapshot,
     shelves: BTreeMap<Source, Shelf>,
     /// The histories of other clusters, by environment.
@@ -70,8 +72,9 @@ impl Source {
 }
 
 impl Estate {
-    pub fn new(settings: Arc<Settings>) -> Self {
+    pub fn new(kinds: Arc<Kinds>, settings: Arc<Settings>) -> Self {
         Self {
+            kinds,
             snapshot: Snapshot::new(settings),
             shelves: BTreeMap::new(),
             remotes: BTreeMap::new(),
@@ -129,10 +132,17 @@ impl Estate {
         self.shelves.iter().map(|(source, it)| (source, &it.access))
     }
 
-    pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Item> {
+    /// What the modules keep of the objects that have this namespace and name, of whichever kind.
+    pub fn summaries(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> impl Iterator<Item = &Summary> + use<'_> {
         let key = (namespace.to_owned(), name.to_owned());
-        let mut shelves = self.shelves.iter().filter(|(it, _)| it.kind == kind);
-        shelves.find_map(|(_, shelf)| shelf.items.get(&key))
+        (self.shelves.values()).filter_map(move |shelf| match shelf.items.get(&key)? {
+            Item::Module(summary) => Some(summary),
+            _ => None,
+        })
     }
 
     /// The objects of a kind, each with its namespace.

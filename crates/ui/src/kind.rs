@@ -2,31 +2,24 @@
 
 use std::sync::Arc;
 
-use kube::core::{ApiResource, GroupVersionKind};
+use kube::core::ApiResource;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::flow::{self, Flow};
-use super::violation::{self, Violations};
-use tidegate_api::json::{items, text};
+use crate::violation::{self, Violations};
+use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, Pipeline};
-use tidegate_api::keptn::{self, KeptnAppVersion, KeptnWorkloadVersion, Level};
+use tidegate_api::openreports;
 use tidegate_api::tidegate::{GateOverride, ReleaseHistorySpec};
-use tidegate_api::{fleet, keys, kindling, wardn};
+use tidegate_module::dashboard::{Dashboard, Flow, StageFlow, Summary, Watch};
 use tidegate_policy::{Fact, FactKind, Settings};
-use tidegate_promotion as promotion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Fact(FactKind),
     Report,
-    AppVersion,
-    WorkloadVersion,
-    App,
-    Staging,
-    FleetDeployment,
-    FleetBundle,
-    FleetCluster,
+    /// A kind that a module watches, by its index in [`Kinds`].
+    Module(usize),
 }
 
 /// What the views need of an object, beyond the snapshot.
@@ -37,14 +30,10 @@ pub enum Item {
     Pipeline(Box<Pipeline>),
     Bundle(Arc<Bundle>),
     Violations(Violations),
-    /// The environment that a Fleet Cluster is labelled with.
-    Environment(String),
-    /// Why a Fleet Bundle waits, by environment.
-    Holds(Vec<(String, String)>),
-    Flow(Box<Flow>),
+    Module(Summary),
 }
 
-/// One object, read. Any part of it that does not decode is left out.
+/// One decoded object. Any part of it that does not decode is left out.
 pub struct Entry {
     /// Its namespace and name.
     pub key: (String, String),
@@ -56,90 +45,92 @@ impl Kind {
     pub const HISTORY: Self = Self::Fact(FactKind::History);
     pub const NAMESPACE: Self = Self::Fact(FactKind::Namespace);
 
-    pub fn all() -> impl Iterator<Item = Self> {
-        FactKind::ALL.into_iter().map(Self::Fact).chain([
-            Self::Report,
-            Self::AppVersion,
-            Self::WorkloadVersion,
-            Self::App,
-            Self::Staging,
-            Self::FleetDeployment,
-            Self::FleetBundle,
-            Self::FleetCluster,
-        ])
-    }
-
-    pub fn resource(self) -> ApiResource {
-        let named =
-            |group, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1alpha1", kind));
-        match self {
-            Self::Fact(kind) => kind.resource(),
-            Self::Report => named("openreports.io", "Report"),
-            Self::AppVersion => ApiResource::erase::<KeptnAppVersion>(&()),
-            Self::WorkloadVersion => ApiResource::erase::<KeptnWorkloadVersion>(&()),
-            Self::App => named("cd.wardn.space", "App"),
-            Self::Staging => named("apps.example.com", "DevStagingEnvironment"),
-            Self::FleetDeployment => ApiResource::erase::<fleet::BundleDeployment>(&()),
-            Self::FleetBundle => ApiResource::erase::<fleet::Bundle>(&()),
-            Self::FleetCluster => ApiResource::erase::<fleet::Cluster>(&()),
-        }
-    }
-
-    /// The optional module that installs it.
-    pub fn module(self) -> Option<&'static str> {
-        match self {
-            Self::Fact(FactKind::PullRequest) => Some(promotion::MODULE),
-            Self::Fact(FactKind::Evaluation | FactKind::KeptnMetric)
-            | Self::AppVersion
-            | Self::WorkloadVersion => Some(keptn::MODULE),
-            Self::App => Some(wardn::MODULE),
-            Self::Staging => Some(kindling::MODULE),
-            Self::FleetDeployment | Self::FleetBundle | Self::FleetCluster => Some(fleet::MODULE),
-            Self::Fact(_) | Self::Report => None,
-        }
-    }
-
     pub fn is_namespaced(self) -> bool {
         !matches!(self, Self::Fact(kind) if !kind.is_namespaced())
     }
+}
 
-    pub fn read(self, object: &Json, settings: &Settings) -> Entry {
-        let metadata = |field: &str| text(&object["metadata"][field]).into();
-        Entry {
-            key: (metadata("namespace"), metadata("name")),
-            fact: match self {
-                Self::Fact(kind) => Fact::new(kind, object, settings).ok(),
-                _ => None,
-            },
-            item: self.item(object).unwrap_or(Item::Nothing),
+/// The built-in kinds and those of the modules. Each of the latter has its module's name.
+#[derive(Default)]
+pub struct Kinds {
+    facts: Vec<(&'static str, FactKind)>,
+    watches: Vec<(&'static str, Watch)>,
+    stage_flow: Option<StageFlow>,
+}
+
+impl Kinds {
+    pub fn new(dashboards: impl IntoIterator<Item = (&'static str, Dashboard)>) -> Self {
+        let mut kinds = Self::default();
+        for (module, dashboard) in dashboards {
+            (kinds.facts).extend(dashboard.facts.iter().map(|&fact| (module, fact)));
+            (kinds.watches).extend(dashboard.watches.into_iter().map(|watch| (module, watch)));
+            kinds.stage_flow = kinds.stage_flow.or(dashboard.stage_flow);
+        }
+        kinds
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Kind> + use<> {
+        let facts = FactKind::ALL.into_iter().map(Kind::Fact);
+        facts.chain([Kind::Report]).chain(self.of_modules())
+    }
+
+    pub fn of_modules(&self) -> impl Iterator<Item = Kind> + use<> {
+        (0..self.watches.len()).map(Kind::Module)
+    }
+
+    pub fn resource(&self, kind: Kind) -> ApiResource {
+        match kind {
+            Kind::Fact(fact) => fact.resource(),
+            Kind::Report => openreports::resource(),
+            Kind::Module(index) => self.watches[index].1.resource.clone(),
         }
     }
 
-    fn item(self, object: &Json) -> serde_json::Result<Item> {
-        let flow = |flow| Item::Flow(Box::new(flow));
-        Ok(match self {
-            Self::Fact(FactKind::History) => {
+    /// The name of the optional module that installs `kind`.
+    pub fn module(&self, kind: Kind) -> Option<&'static str> {
+        match kind {
+            Kind::Fact(wanted) => {
+                let mut facts = self.facts.iter();
+                facts.find_map(|&(module, fact)| (fact == wanted).then_some(module))
+            }
+            Kind::Report => None,
+            Kind::Module(index) => Some(self.watches[index].0),
+        }
+    }
+
+    /// The flow of `pipeline` into `environment`, given its Bundles, newest first.
+    pub fn stage_flow(
+        &self,
+        pipeline: &Pipeline,
+        bundles: &[Arc<Bundle>],
+        environment: &str,
+    ) -> Option<Flow> {
+        (self.stage_flow?)(pipeline, bundles, environment)
+    }
+
+    pub fn decode(&self, kind: Kind, object: &Json, settings: &Settings) -> Entry {
+        let metadata = |field: &str| text(&object["metadata"][field]).into();
+        Entry {
+            key: (metadata("namespace"), metadata("name")),
+            fact: match kind {
+                Kind::Fact(fact) => Fact::new(fact, object, settings).ok(),
+                _ => None,
+            },
+            item: self.item(kind, object).unwrap_or(Item::Nothing),
+        }
+    }
+
+    fn item(&self, kind: Kind, object: &Json) -> serde_json::Result<Item> {
+        Ok(match kind {
+            Kind::Fact(FactKind::History) => {
                 Item::History(Deserialize::deserialize(&object["spec"])?)
             }
-            Self::Fact(FactKind::Override) => Item::Override(Deserialize::deserialize(object)?),
-            Self::Fact(FactKind::Pipeline) => Item::Pipeline(Deserialize::deserialize(object)?),
-            Self::Fact(FactKind::Bundle) => Item::Bundle(Deserialize::deserialize(object)?),
-            Self::Fact(_) => Item::Nothing,
-            Self::Report => Item::Violations(violation::of_report(object)),
-            Self::AppVersion => flow(flow::of_version(Level::App, object)),
-            Self::WorkloadVersion => flow(flow::of_version(Level::Workload, object)),
-            Self::App => flow(flow::of_app(object)),
-            Self::Staging => flow(flow::of_staging(object)),
-            Self::FleetDeployment => flow(flow::of_fleet(object)?),
-            Self::FleetBundle => {
-                let held = items(&object["status"]["held"]).iter();
-                let hold =
-                    |it: &Json| (text(&it["environment"]).into(), text(&it["message"]).into());
-                Item::Holds(held.map(hold).collect())
-            }
-            Self::FleetCluster => {
-                Item::Environment(text(&object["metadata"]["labels"][keys::ENVIRONMENT]).into())
-            }
+            Kind::Fact(FactKind::Override) => Item::Override(Deserialize::deserialize(object)?),
+            Kind::Fact(FactKind::Pipeline) => Item::Pipeline(Deserialize::deserialize(object)?),
+            Kind::Fact(FactKind::Bundle) => Item::Bundle(Deserialize::deserialize(object)?),
+            Kind::Fact(_) => Item::Nothing,
+            Kind::Report => Item::Violations(violation::of_report(object)),
+            Kind::Module(index) => Item::Module((self.watches[index].1.summarize)(object)?),
         })
     }
 }

@@ -3,7 +3,6 @@
 
 mod assets;
 mod estate;
-mod flow;
 mod guard;
 mod kind;
 mod routes;
@@ -16,8 +15,8 @@ use std::sync::Arc;
 use kube::Client;
 
 pub use guard::Hosts;
-use tidegate_policy::Settings;
-use tidegate_policy::User;
+use tidegate_module::Modules;
+use tidegate_policy::{Settings, User};
 use tidegate_runtime::Shutdown;
 use tidegate_runtime::facts::Upstream;
 use tidegate_runtime::http::Server;
@@ -26,6 +25,7 @@ pub struct Options {
     /// Acts as the caller.
     pub client: Client,
     pub user: User,
+    pub modules: Modules,
     pub settings: Arc<Settings>,
     /// The namespaces to read. All when empty.
     pub namespaces: Vec<String>,

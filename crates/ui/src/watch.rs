@@ -17,7 +17,7 @@ use tokio::time::sleep;
 
 use super::Options;
 use super::estate::{Access, Estate, Source, Update};
-use super::kind::{Entry, Kind};
+use super::kind::{Entry, Kind, Kinds};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::cluster::is_absent;
 use tidegate_policy::Settings;
@@ -33,6 +33,7 @@ const NOT_FOUND: u16 = 404;
 
 #[derive(Clone)]
 struct Reader {
+    kinds: Arc<Kinds>,
     client: Client,
     settings: Arc<Settings>,
     estates: Sender<Arc<Estate>>,
@@ -40,8 +41,14 @@ struct Reader {
 
 /// The latest estate, and the tasks that keep it current until they are dropped.
 pub fn start(options: &Options) -> (Receiver<Arc<Estate>>, JoinSet<()>) {
-    let (estates, latest) = channel(Arc::new(Estate::new(options.settings.clone())));
+    let dashboards = (options.modules.iter()).map(|module| (module.name(), module.dashboard()));
+    let kinds = Arc::new(Kinds::new(dashboards));
+    let (estates, latest) = channel(Arc::new(Estate::new(
+        kinds.clone(),
+        options.settings.clone(),
+    )));
     let reader = Reader {
+        kinds,
         client: options.client.clone(),
         settings: options.settings.clone(),
         estates,
@@ -52,7 +59,7 @@ pub fn start(options: &Options) -> (Receiver<Arc<Estate>>, JoinSet<()>) {
     namespaces.extend(options.settings.policy_namespaces.iter().cloned());
 
     let mut tasks = JoinSet::new();
-    for kind in Kind::all() {
+    for kind in reader.kinds.all() {
         let starts_wide = !is_narrowed || !kind.is_namespaced();
         if starts_wide {
             reader.publish(&Source::of(kind), Update::Access(Access::Loading));
@@ -116,7 +123,7 @@ impl Reader {
     /// Lists, then watches until that breaks, and gives the pause before the next list.
     /// Only a failed list is an error: a watch may end for no fault at all.
     async fn watch(&self, source: &Source) -> kube::Result<Duration> {
-        let (client, resource) = (self.client.clone(), source.kind.resource());
+        let (client, resource) = (self.client.clone(), self.kinds.resource(source.kind));
         let api = match source.namespace.as_str() {
             "" => Api::<DynamicObject>::all_with(client, &resource),
             namespace => Api::namespaced_with(client, namespace, &resource),
@@ -128,7 +135,8 @@ impl Reader {
                 api_version: resource.api_version.clone(),
                 kind: resource.kind.clone(),
             });
-            source.kind.read(&json!(object), &self.settings)
+            self.kinds
+                .decode(source.kind, &json!(object), &self.settings)
         };
         let config = watcher::Config::default().page_size(PAGE_SIZE);
         let mut events = watcher::watcher(api, config.timeout(WATCH_SECONDS)).boxed();
@@ -161,9 +169,9 @@ impl Reader {
 
     /// A role in a namespace may get that Namespace, but never list or watch it.
     async fn get_namespace(&self, source: &Source) -> kube::Result<Duration> {
-        let namespaces = Objects::new(&self.client, &source.kind.resource(), "");
+        let namespaces = Objects::new(&self.client, &self.kinds.resource(source.kind), "");
         let found = namespaces.get(&source.namespace).await?;
-        let entry = found.map(|it| source.kind.read(&it, &self.settings));
+        let entry = found.map(|it| self.kinds.decode(source.kind, &it, &self.settings));
         self.publish(source, Update::Listed(Vec::from_iter(entry)));
         Ok(RECHECK)
     }
@@ -172,7 +180,7 @@ impl Reader {
         match error {
             kube::Error::Api(status) if status.code == NOT_FOUND => Access::Absent,
             kube::Error::Api(status) if status.code == FORBIDDEN => {
-                match is_absent(&self.client, &kind.resource()).await {
+                match is_absent(&self.client, &self.kinds.resource(kind)).await {
                     true => Access::Absent,
                     false => Access::Refused,
                 }

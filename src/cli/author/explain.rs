@@ -1,13 +1,18 @@
 //! `tidegate explain`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, bail, ensure};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::inputs::{Change, Inputs, Scene, spell};
 use super::report::explanation;
-use super::{phases, stored};
+use super::stored;
+use crate::MODULES;
+use tidegate_api::failure;
 use tidegate_cli::names::Target;
 use tidegate_cli::terminal::{self, Format, warn};
+use tidegate_module::explain::{Section, Workload};
 use tidegate_offline::Manifest;
 use tidegate_offline::explanation::Explanation;
 use tidegate_policy::release::WorkloadKind;
@@ -37,8 +42,9 @@ pub struct Args {
 struct Entry<'a, T> {
     #[serde(flatten)]
     gates: T,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    lifecycle: &'a Vec<phases::Version>,
+    /// What each module says, under its name.
+    #[serde(flatten)]
+    modules: BTreeMap<&'a str, &'a Json>,
 }
 
 impl Args {
@@ -58,17 +64,19 @@ impl Args {
             }
             explanations.push(explanation);
         }
-        let lifecycle = self.lifecycle(&scene).await;
+        let sections = self.module_sections(&scene).await;
         match self.output {
             Format::Text => {
                 let gates = explanations.iter().map(explanation::text);
-                let phases = lifecycle.iter().map(phases::Version::text);
-                terminal::print(&Vec::from_iter(gates.chain(phases)).join("\n"))?
+                let modules = sections.iter().map(|(_, section)| section.text.clone());
+                terminal::print(&Vec::from_iter(gates.chain(modules)).join("\n"))?
             }
             Format::Json => {
                 let entry = |it| Entry {
                     gates: Explanation::json(it),
-                    lifecycle: &lifecycle,
+                    modules: (sections.iter())
+                        .map(|(name, section)| (*name, &section.json))
+                        .collect(),
                 };
                 terminal::print_json(&Vec::from_iter(explanations.iter().map(entry)))?
             }
@@ -76,8 +84,8 @@ impl Args {
         Ok(explanations.iter().all(|it| it.verdict.decision.allowed()))
     }
 
-    /// The phases of a live workload. The gates' verdict stands without them.
-    async fn lifecycle(&self, scene: &Scene) -> Vec<phases::Version> {
+    /// What the modules say about a stored workload. The gates' verdict stands without it.
+    async fn module_sections(&self, scene: &Scene) -> Vec<(&'static str, Section)> {
         let target = self
             .target
             .as_ref()
@@ -86,11 +94,24 @@ impl Args {
             return Vec::new();
         };
         let kind = target.resource().map(|it| it.kind).unwrap_or_default();
-        let found = phases::of(client, &scene.namespace, &kind, &target.name).await;
-        found.unwrap_or_else(|error| {
-            warn(format!("cannot read its phases: {error}"));
-            Vec::new()
-        })
+        let workload = Workload {
+            client,
+            kind: &kind,
+            namespace: &scene.namespace,
+            name: &target.name,
+        };
+        let mut sections = Vec::new();
+        for module in MODULES {
+            let name = module.name();
+            match module.explain(workload).await {
+                Ok(section) => sections.extend(section.map(|section| (name, section))),
+                Err(error) => warn(format!(
+                    "cannot read its {name}: {}",
+                    failure::api_message(&error)
+                )),
+            }
+        }
+        sections
     }
 
     async fn changes(&self, scene: &mut Scene) -> anyhow::Result<Vec<Change>> {

@@ -4,7 +4,6 @@ mod check;
 mod eval;
 mod explain;
 pub(super) mod inputs;
-mod phases;
 pub(super) mod report;
 mod stored;
 mod suite;

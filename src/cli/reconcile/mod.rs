@@ -1,22 +1,26 @@
 //! The controller process.
 
-mod controllers;
-
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use clap::ArgMatches;
+use jiff::SignedDuration;
 use kube::{Api, Client};
+use tokio::task::JoinSet;
 
 use super::settings::SettingsArgs;
+use crate::MODULES;
 use tidegate_api::time::duration;
 use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_controller::frame::listener::Listener;
 use tidegate_controller::frame::{Context, Events, Metrics};
+use tidegate_controller::{audit, gate, history, metric, window};
 use tidegate_install as install;
-use tidegate_lifecycle as lifecycle;
+use tidegate_module::Module;
+use tidegate_module::controller::Startup;
 use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::leader::Candidate;
 use tidegate_runtime::{self as runtime, Shutdown};
@@ -48,6 +52,10 @@ pub struct Controller {
     #[arg(long, value_name = "NAME", value_parser = shard)]
     shard: Option<String>,
 
+    /// How long a workload may stay below minimum availability before its release counts as failed
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    failure_window: SignedDuration,
+
     #[command(flatten)]
     outbound: Outbound,
 
@@ -61,18 +69,41 @@ pub struct Controller {
     settings: SettingsArgs,
 
     #[command(flatten)]
-    lifecycle: lifecycle::Options,
+    modules: ModuleFlags,
+}
 
-    #[command(flatten)]
-    reconcilers: controllers::Options,
+/// The flags that the modules add. Each module reads its own from the matches.
+struct ModuleFlags(ArgMatches);
+
+impl clap::FromArgMatches for ModuleFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.clone_from(matches);
+        Ok(())
+    }
+}
+
+impl clap::Args for ModuleFlags {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        MODULES.iter().fold(command, |command, module| {
+            let mut heading = module.name().to_owned();
+            heading[..1].make_ascii_uppercase();
+            module.add_controller_flags(command.next_help_heading(heading))
+        })
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
 }
 
 impl Controller {
     async fn run(self) -> anyhow::Result<ExitCode> {
         let settings = self.settings.settings();
-        controllers::check_modules(&settings.modules)?;
-        let can_shard = self.shard.is_none() || settings.has_module(tidegate_promotion::MODULE);
-        anyhow::ensure!(can_shard, "--shard needs --enable promotion");
+        let modules = modules_to_run(&settings.modules, self.shard.is_some())?;
         let _telemetry = runtime::telemetry::start(install::CONTROLLER, &self.runtime)?;
         let shutdown = Shutdown::on_signal(Duration::ZERO)?;
         let client = Client::try_default()
@@ -96,11 +127,18 @@ impl Controller {
             std::future::ready(listed.ok_or_else(|| "the watches have not synced".to_owned()))
         };
         let mut unprefixed = prometheus_client::registry::Registry::default();
-        let lifecycle = (context.settings.has_module(tidegate_api::keptn::MODULE)
-            && context.shard.is_none())
-        .then(|| lifecycle::prepare(self.lifecycle, context.clone(), &mut unprefixed));
+        let (mut routes, mut module_runs) = (axum::Router::new(), Vec::new());
+        for module in modules {
+            let reconcilers = module.reconcilers(Startup {
+                context: context.clone(),
+                listener: &self.listener,
+                registry: &mut unprefixed,
+                matches: &self.modules.0,
+            })?;
+            routes = routes.merge(reconcilers.routes);
+            module_runs.push(reconcilers.run);
+        }
         runtime::admin::start(&self.runtime, vec![registry, unprefixed], &shutdown, ready).await?;
-        let routes = controllers::routes(&context, &self.listener);
         self.listener.start(routes, &shutdown).await?;
 
         let namespace = self
@@ -118,8 +156,14 @@ impl Controller {
             candidate.acquire().await;
             tracing::info!(identity, "leading");
             context.metrics.leader.set(1);
-            let mut tasks = controllers::start(&context, self.reconcilers);
-            lifecycle.map(|module| tasks.spawn(module));
+            let mut tasks = JoinSet::from_iter(module_runs);
+            if context.shard.is_none() {
+                tasks.spawn(gate::run(context.clone()));
+                tasks.spawn(window::run(context.clone()));
+                tasks.spawn(metric::run(context.clone()));
+                tasks.spawn(history::run(context.clone(), self.failure_window));
+                tasks.spawn(audit::run(context.clone()));
+            }
             tokio::select! {
                 lost = candidate.hold() => lost.to_string(),
                 _ = tasks.join_next() => "a reconciler stopped".to_owned(),
@@ -136,6 +180,26 @@ impl Controller {
         candidate.release().await;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The modules that `--enable` names. A shard runs only those that can be sharded.
+fn modules_to_run(enabled: &[String], is_shard: bool) -> anyhow::Result<Vec<&'static dyn Module>> {
+    let known = tidegate_module::names(MODULES);
+    for name in enabled {
+        anyhow::ensure!(
+            known.contains(&name.as_str()),
+            "--enable: this version has no module {name:?}; it has [{}]",
+            known.join(", ")
+        );
+    }
+    let mut modules = tidegate_module::select(MODULES, enabled);
+    if is_shard {
+        modules.retain(|module| module.runs_in_shard());
+        let sharded = MODULES.iter().filter(|module| module.runs_in_shard());
+        let names = Vec::from_iter(sharded.map(|module| module.name())).join(" or ");
+        anyhow::ensure!(!modules.is_empty(), "--shard needs --enable {names}");
+    }
+    Ok(modules)
 }
 
 /// The pod's name, and a suffix that tells a restarted container from the one before it.

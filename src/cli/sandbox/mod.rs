@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use kube::core::{ApiResource, GroupVersionKind};
 
+use crate::MODULES;
 use tidegate_install::sandbox;
-use tidegate_install::{self as install, ExtraKind, Values};
+use tidegate_install::{ExtraKind, Values};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,19 +44,16 @@ pub struct Args {
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Sandbox(args) = self;
-        let defaults = Values::default();
+        let defaults = Values::default().with_all(MODULES);
         let values = Values {
-            modules: install::module_names()
-                .into_iter()
-                .map(String::from)
-                .collect(),
             policy_namespaces: args.policy_namespaces.unwrap_or(defaults.policy_namespaces),
             exempt_users: args.exempt_users.unwrap_or(defaults.exempt_users),
             extra_kinds: args.extra_kinds.iter().map(|it| extra_kind(it)).collect(),
             ..defaults
         };
-        values.check()?;
+        values.check(MODULES)?;
         sandbox::run(sandbox::Options {
+            modules: MODULES,
             dir: args.dir,
             attach: args.attach,
             install: (!args.bare).then_some(values),

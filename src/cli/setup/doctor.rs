@@ -34,7 +34,12 @@ enum Format {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let findings = doctor::examine(self.cluster.connect().await?, &self.namespace).await?;
+        let findings = doctor::examine(
+            self.cluster.connect().await?,
+            crate::MODULES,
+            &self.namespace,
+        )
+        .await?;
         let mut out = anstream::stdout();
         match self.output {
             Format::Text => findings

@@ -38,8 +38,8 @@ impl Args {
         values.namespace = self.namespace;
         values.image = self.image.unwrap_or(values.image);
         values.modules = self.enable.unwrap_or(values.modules);
-        values.check()?;
-        let yaml = tidegate_api::documents::to_yaml(&install::manifests(&values))?;
+        values.check(crate::MODULES)?;
+        let yaml = tidegate_api::documents::to_yaml(&install::manifests(&values, crate::MODULES))?;
         std::io::stdout().write_all(yaml.as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,5 +1,4 @@
-//! The controller's HTTP port, for CI and git hosts. Each module adds its routes in
-//! `controllers::routes`.
+//! The controller's HTTP port, for CI and git hosts. Modules bring the routes.
 
 use std::net::SocketAddr;
 

@@ -11,7 +11,7 @@ use kube::api::PostParams;
 use serde_json::Value;
 
 use super::{Doctor, Finding, REAPPLY, or_ok};
-use crate::{CONTROLLER, WEBHOOK, live, manifests};
+use crate::{CONTROLLER, WEBHOOK, live};
 use tidegate_api::{kardinal, tidegate};
 
 /// Whoever can write one of these can open gates.
@@ -68,9 +68,9 @@ impl Doctor {
     /// What the shipped roles of an account's name allow and the API server does not.
     async fn missing_rights(&self, account: &str) -> Result<Vec<String>> {
         let mut wanted = Vec::new();
-        for role in manifests(&self.values) {
-            if live::name(&role) == account && role["rules"].is_array() {
-                wanted.extend(rights(&role)?);
+        for role in &self.shipped {
+            if live::name(role) == account && role["rules"].is_array() {
+                wanted.extend(rights(role)?);
             }
         }
         let answers: Vec<_> = stream::iter(wanted)

@@ -9,8 +9,9 @@ use anyhow::Result;
 use kube::Client;
 use serde::Serialize;
 
-use super::{Values, live};
+use super::{Values, live, manifests};
 use tidegate_api::json::items;
+use tidegate_module::Modules;
 
 const REAPPLY: &str = "apply the install again, with Helm, Kustomize or `tidegate manifests`";
 
@@ -67,12 +68,18 @@ fn or_ok(mut problems: Vec<Finding>, message: impl Into<String>) -> Vec<Finding>
 struct Doctor {
     client: Client,
     values: Values,
+    /// The objects that this version would install with those values.
+    shipped: Vec<serde_json::Value>,
 }
 
 /// Runs every check. The trial deploy is a dry run in `namespace`.
-pub async fn examine(client: Client, namespace: &str) -> Result<Vec<Finding>> {
+pub async fn examine(client: Client, modules: Modules, namespace: &str) -> Result<Vec<Finding>> {
     let values = live::values(&client).await?;
-    let doctor = Doctor { client, values };
+    let doctor = Doctor {
+        shipped: manifests(&values, modules),
+        client,
+        values,
+    };
     let outcomes = [
         ("crds", doctor.crds().await),
         ("webhooks", doctor.configurations().await),

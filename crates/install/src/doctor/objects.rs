@@ -13,7 +13,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{Doctor, Finding, REAPPLY, items, or_ok};
-use crate::{CONTROLLER, WEBHOOK, live, manifests};
+use crate::{CONTROLLER, WEBHOOK, live};
 use tidegate_api::kardinal::{self, Mode, PolicyGate};
 use tidegate_policy::{Settings, Snapshot};
 use tidegate_runtime::facts;
@@ -27,13 +27,13 @@ impl Doctor {
     /// Each shipped object whose kind ends in `kind`, and its stored counterpart.
     pub(super) async fn stored(&self, kind: &str) -> Result<Vec<(Value, Option<Value>)>> {
         let mut pairs = Vec::new();
-        for shipped in manifests(&self.values) {
+        for shipped in &self.shipped {
             if shipped["kind"]
                 .as_str()
                 .is_some_and(|it| it.ends_with(kind))
             {
-                let stored = live::find(&self.client, &shipped).await?;
-                pairs.push((shipped, stored));
+                let stored = live::find(&self.client, shipped).await?;
+                pairs.push((shipped.clone(), stored));
             }
         }
         Ok(pairs)
@@ -184,7 +184,7 @@ impl Doctor {
     }
 
     pub(super) async fn gates(&self) -> Result<Vec<Finding>> {
-        let Doctor { client, values } = self;
+        let Doctor { client, values, .. } = self;
         let mut problems = Vec::new();
         for name in &values.policy_namespaces {
             let namespace = Api::<Namespace>::all(client.clone()).get_opt(name).await;

@@ -21,6 +21,7 @@ use url::Url;
 use super::Sandbox;
 use super::access::is_loopback;
 use crate::{self as install, Values};
+use tidegate_module::Modules;
 
 const WEBHOOKS: &str = "tidegate";
 const ANSWER_LIMIT: Duration = Duration::from_secs(10);
@@ -50,11 +51,11 @@ impl Sandbox {
         let namespaces = namespaces.map(
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         );
-        for object in namespaces.chain(manifests(values, &FOUNDATION)) {
+        for object in namespaces.chain(manifests(values, self.modules, &FOUNDATION)) {
             apply(client, object, false).await?;
         }
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
-        for crd in manifests(values, &["CustomResourceDefinition"]) {
+        for crd in manifests(values, self.modules, &["CustomResourceDefinition"]) {
             let name = crd["metadata"]["name"].as_str().unwrap_or_default();
             let served = async || {
                 let crd = crds.get(name).await?;
@@ -77,7 +78,7 @@ impl Sandbox {
         webhook: SocketAddr,
     ) -> Result<()> {
         let bundle = BASE64_STANDARD.encode(self.authority.pem());
-        for mut configuration in manifests(values, &WEBHOOK_KINDS) {
+        for mut configuration in manifests(values, self.modules, &WEBHOOK_KINDS) {
             for hook in configuration["webhooks"]
                 .as_array_mut()
                 .into_iter()
@@ -152,8 +153,8 @@ pub async fn remove_webhooks(client: &Client) -> Result<()> {
     )
 }
 
-fn manifests(values: &Values, kinds: &[&str]) -> Vec<Value> {
-    let mut objects = install::manifests(values);
+fn manifests(values: &Values, modules: Modules, kinds: &[&str]) -> Vec<Value> {
+    let mut objects = install::manifests(values, modules);
     objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
     objects
 }

@@ -29,6 +29,7 @@ use self::pki::Authority;
 use self::ports::Ports;
 use self::processes::Processes;
 use crate::Values;
+use tidegate_module::Modules;
 
 pub struct Options {
     pub dir: PathBuf,
@@ -36,9 +37,11 @@ pub struct Options {
     pub attach: Option<PathBuf>,
     /// `None` leaves the cluster bare.
     pub install: Option<Values>,
+    pub modules: Modules,
 }
 
 struct Sandbox {
+    modules: Modules,
     folder: Folder,
     authority: Authority,
     ports: Ports,
@@ -63,6 +66,7 @@ pub async fn run(options: Options) -> Result<()> {
     }
     let folder = Folder::claim(&options.dir)?;
     let mut sandbox = Sandbox {
+        modules: options.modules,
         authority: Authority::new()?,
         ports: Ports::new(),
         processes: Processes::new(folder.path())?,

@@ -45,7 +45,9 @@ impl Sandbox {
         client: &Client,
         values: &Values,
     ) -> Result<SocketAddr> {
-        for account in [install::WEBHOOK, install::CONTROLLER, install::AGENT] {
+        let agents = values.local_agents(self.modules);
+        let accounts = agents.iter().map(|agent| agent.name);
+        for account in accounts.chain([install::WEBHOOK, install::CONTROLLER]) {
             let token = token(client, &values.namespace, account).await?;
             admin
                 .with_token(&token, &values.namespace)
@@ -85,7 +87,9 @@ impl Sandbox {
             started.push((name, self.start_service(name, account, flags)?));
         }
         // Nothing waits for the agent: deploys are gated without it.
-        self.start_service("agent", install::AGENT, vec!["--local".into()])?;
+        for agent in &agents {
+            self.start_service("agent", agent.name, vec!["--local".into()])?;
+        }
         let http = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])

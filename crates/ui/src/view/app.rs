@@ -11,9 +11,9 @@ use super::grouping::{self, Workload};
 use super::outlook::Outlook;
 use super::{Filter, capped, cell, figures};
 use crate::estate::Estate;
-use crate::flow;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
 use tidegate_api::tidegate::ReleaseRecord;
+use tidegate_module::dashboard::{Flow, PIPELINE};
 
 const MAX_CELLS: usize = 24;
 const ENTRIES_IN_A_CELL: usize = 8;
@@ -47,11 +47,11 @@ pub fn app(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
     let flows = cells
         .iter()
         .flat_map(|(name, it)| it.flows.iter().map(move |flow| (name, &**flow)));
-    let mut flows = Vec::from_iter(flows.filter(|(_, it)| it.kind != flow::PIPELINE));
+    let mut flows = Vec::from_iter(flows.filter(|(_, it)| it.kind != PIPELINE));
     flows.sort_by_key(|(_, it)| Reverse(it.tone));
     let (lifecycles, deliveries): (Vec<_>, Vec<_>) =
         flows.into_iter().partition(|(_, it)| !it.phases.is_empty());
-    let placed = |flows: &[(&&&str, &flow::Flow)]| {
+    let placed = |flows: &[(&&&str, &Flow)]| {
         capped(
             flows,
             MAX_FLOWS,
@@ -79,7 +79,7 @@ pub fn app(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
         "figures": measured,
         "lifecycles": placed(&lifecycles),
         "deliveries": placed(&deliveries),
-        "pipelines": capped(&app.pipelines, MAX_PIPELINES, |(it, bundles)| pipeline(it, bundles)),
+        "pipelines": capped(&app.pipelines, MAX_PIPELINES, |(it, bundles)| pipeline(estate, it, bundles)),
         "violations": capped(&app.violations, MAX_VIOLATIONS, |it| json!(it)),
     })
 }
@@ -90,14 +90,14 @@ fn release(workload: &Workload, record: &ReleaseRecord) -> Json {
         "workload": history.workload, "tone": tone, "state": state, "record": record})
 }
 
-fn pipeline(pipeline: &Pipeline, bundles: &[Arc<Bundle>]) -> Json {
+fn pipeline(estate: &Estate, pipeline: &Pipeline, bundles: &[Arc<Bundle>]) -> Json {
     let environments = &pipeline.spec.environments;
     let graph = EnvironmentGraph::new(environments).ok();
     let stages = environments.iter().map(|it| {
         json!({
             "name": it.name,
             "after": graph.as_ref().map(|graph| graph.upstreams(&it.name)).unwrap_or_default(),
-            "flow": flow::of_promotion(pipeline, bundles, &it.name),
+            "flow": estate.kinds.stage_flow(pipeline, bundles, &it.name),
         })
     });
     let bundle = |it: &Arc<Bundle>| {

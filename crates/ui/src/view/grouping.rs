@@ -8,12 +8,12 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use crate::estate::Estate;
-use crate::flow::{self, Flow, Place, Tone};
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
 use tidegate_api::keys;
 use tidegate_api::tidegate::{ReleaseHistorySpec, ReleaseOutcome, ReleaseRecord};
+use tidegate_module::dashboard::{Destination, Flow, Summary, Tone};
 use tidegate_policy::{FactKind, Snapshot};
 
 /// Longer chains of environments, and cycles, are ordered by name from here on.
@@ -108,7 +108,7 @@ pub fn apps(estate: &Estate) -> Apps<'_> {
         for name in names {
             cell(&mut apps, name, environment)
                 .flows
-                .push(explained(flow, environment, estate));
+                .push(with_hold_message(flow, environment, estate));
         }
     }
     add_pipelines(estate, &mut apps);
@@ -134,48 +134,56 @@ fn cell<'m, 'a>(apps: &'m mut Apps<'a>, app: &'a str, environment: &'a str) -> &
     cells.entry(environment).or_default()
 }
 
-/// Every delivery, and of each lifecycle one version: the one that is `running` in its namespace
-/// and app, which after a rollback is not the newest, or else the newest.
+/// The flows of the modules' kinds. Of several with one name, such as a lifecycle's versions, the
+/// one that is `running` in its namespace and app is kept, or else the newest that is not idle.
 fn flows<'a>(estate: &'a Estate, running: &HashSet<(&str, &str, &str)>) -> Vec<&'a Flow> {
-    let runs = |it: &Flow| running.contains(&(&*it.namespace, &*it.app, &*it.version));
-    let mut newest = BTreeMap::new();
-    for kind in Kind::all().filter(|it| !matches!(it, Kind::Fact(_))) {
+    let rank = |flow: &Flow| {
+        let runs = running.contains(&(&*flow.namespace, &*flow.app, &*flow.version));
+        (runs, flow.tone != Tone::Idle, flow.created)
+    };
+    let mut current = BTreeMap::new();
+    for kind in estate.kinds.of_modules() {
         for (namespace, item) in estate.items(kind) {
-            if let Item::Flow(flow) = item {
-                let known = newest
+            if let Item::Module(Summary::Flow(flow)) = item {
+                let kept = current
                     .entry((kind, namespace, &flow.name))
                     .or_insert(&**flow);
-                if (runs(known), known.rank()) < (runs(flow), flow.rank()) {
-                    *known = flow;
+                if rank(kept) < rank(flow) {
+                    *kept = flow;
                 }
             }
         }
     }
-    newest.into_values().collect()
+    current.into_values().collect()
 }
 
 fn environment_of<'a>(flow: &'a Flow, estate: &'a Estate) -> &'a str {
     let snapshot = &estate.snapshot;
-    match &flow.place {
-        Place::Home => snapshot.environment(&flow.namespace),
-        Place::Namespace(name) => snapshot.environment(name),
-        Place::Remote => &flow.cluster,
-        Place::Fleet(namespace) => match estate.get(Kind::FleetCluster, namespace, &flow.cluster) {
-            Some(Item::Environment(name)) if !name.is_empty() => name,
-            _ => snapshot.environment(namespace),
-        },
+    match &flow.destination {
+        Destination::OwnNamespace => snapshot.environment(&flow.namespace),
+        Destination::Namespace(name) => snapshot.environment(name),
+        Destination::Remote => &flow.cluster,
+        Destination::Cluster { namespace } => (estate.summaries(namespace, &flow.cluster))
+            .find_map(|summary| match summary {
+                Summary::Cluster(cluster) => Some(snapshot.cluster_environment(cluster)),
+                _ => None,
+            })
+            .unwrap_or_else(|| snapshot.environment(namespace)),
     }
 }
 
-/// A Fleet deployment knows that it is held, and its Bundle knows why.
-fn explained<'a>(flow: &'a Flow, environment: &str, estate: &Estate) -> Cow<'a, Flow> {
+/// A held flow to a Cluster takes its message from the object that lists the holds.
+fn with_hold_message<'a>(flow: &'a Flow, environment: &str, estate: &Estate) -> Cow<'a, Flow> {
     let mut shown = Cow::Borrowed(flow);
-    if flow.tone == Tone::Held
-        && matches!(flow.place, Place::Fleet(_))
-        && let Some(Item::Holds(holds)) = estate.get(Kind::FleetBundle, &flow.namespace, &flow.name)
-        && let Some((_, message)) = holds.iter().find(|(name, _)| name == environment)
-    {
-        shown.to_mut().message.clone_from(message);
+    if flow.tone == Tone::Held && matches!(flow.destination, Destination::Cluster { .. }) {
+        let mut holds =
+            (estate.summaries(&flow.namespace, &flow.name)).flat_map(|summary| match summary {
+                Summary::Holds(holds) => holds.as_slice(),
+                _ => &[],
+            });
+        if let Some(hold) = holds.find(|hold| hold.environment == environment) {
+            shown.to_mut().message.clone_from(&hold.message);
+        }
     }
     shown
 }
@@ -204,7 +212,7 @@ fn add_pipelines<'a>(estate: &'a Estate, apps: &mut Apps<'a>) {
             Reverse((it.creation_timestamp().map(|at| at.0), it.name_any()))
         });
         for environment in &pipeline.spec.environments {
-            let flow = flow::of_promotion(pipeline, &own, &environment.name);
+            let flow = estate.kinds.stage_flow(pipeline, &own, &environment.name);
             cell(apps, name, &environment.name)
                 .flows
                 .extend(flow.map(Cow::Owned));

@@ -68,12 +68,12 @@ fn capped<T>(items: &[T], limit: usize, show: impl FnMut(&T) -> Json) -> Json {
 /// Who is reading, and how each watch fares.
 pub fn status(estate: &Estate, user: &str) -> Json {
     let sources = estate.sources().map(|(source, access)| {
-        let resource = source.kind.resource();
+        let resource = estate.kinds.resource(source.kind);
         let name = format!("{}.{}", resource.plural, resource.group);
         let mut entry = json!({
             "kind": resource.kind,
             "resource": name.trim_end_matches('.'),
-            "module": source.kind.module(),
+            "module": estate.kinds.module(source.kind),
             "namespace": source.namespace,
             "upstream": source.upstream,
         });

@@ -6,7 +6,11 @@ use serde_json::{Value as Json, json};
 use super::playground::{self, Trial};
 use super::*;
 use crate::estate::{Access, Source, Update};
-use crate::kind::Kind;
+use crate::kind::{Kind, Kinds};
+use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster};
+use tidegate_module::dashboard::{
+    self, Dashboard, Destination, Flow, HoldMessage, Summary, Tone, Watch,
+};
 use tidegate_policy::Settings;
 use tidegate_policy::User;
 
@@ -25,17 +29,47 @@ fn time(text: &str) -> Timestamp {
     text.parse().unwrap()
 }
 
+/// A module that holds every delivery, each of which goes to the Cluster `edge`.
+fn holding_module() -> (&'static str, Dashboard) {
+    let deployment = Watch::of::<BundleDeployment>(|object| {
+        Ok(Summary::from(Flow {
+            tone: Tone::Held,
+            cluster: "edge".into(),
+            destination: Destination::Cluster {
+                namespace: "dry".into(),
+            },
+            workloads: dashboard::workloads(&object["status"]["resources"]),
+            ..Flow::new("Delivery", object)
+        }))
+    });
+    let bundle = Watch::of::<Bundle>(|_| {
+        let hold = |environment: &str| HoldMessage {
+            environment: environment.into(),
+            message: format!("{environment} is frozen"),
+        };
+        Ok(Summary::Holds(vec![hold("test"), hold("live")]))
+    });
+    let cluster =
+        Watch::of::<Cluster>(|object| serde_json::from_value(object.clone()).map(Summary::Cluster));
+    let dashboard = Dashboard {
+        watches: vec![deployment, bundle, cluster],
+        ..Dashboard::default()
+    };
+    ("holding", dashboard)
+}
+
 fn estate(parts: &[&str]) -> Estate {
-    let mut estate = Estate::new(Settings::default().into());
+    let kinds = std::sync::Arc::new(Kinds::new([holding_module()]));
+    let mut estate = Estate::new(kinds.clone(), Settings::default().into());
     let text = parts.join("\n---\n");
     for document in tidegate_api::documents::parse_documents("test", text.as_bytes()).unwrap() {
         let object = document.object;
         let is_its = |kind: &Kind| {
-            let resource = kind.resource();
+            let resource = kinds.resource(*kind);
             object["kind"] == resource.kind && object["apiVersion"] == resource.api_version
         };
-        let kind = Kind::all().find(is_its).unwrap();
-        let entry = kind.read(&object, &Settings::default());
+        let kind = kinds.all().find(is_its).unwrap();
+        let entry = kinds.decode(kind, &object, &Settings::default());
         estate.apply(&Source::of(kind), Update::Changed(entry));
     }
     estate
@@ -218,20 +252,27 @@ fn time_to_restore_runs_from_the_first_failure_to_the_next_healthy_release() {
 }
 
 #[test]
-fn a_delivery_joins_the_app_of_its_workloads_and_shows_no_secret() {
-    let estate = estate(&[
-        PLACES,
-        &history("shop", "cart", &[healthy("1", FRIDAY)]),
-        "{apiVersion: cd.wardn.space/v1alpha1, kind: App, metadata: {name: from-git, namespace: dry},
-          spec: {destination: {namespace: shop}, notifications: {slack: {webhookURL: hush}}},
-          status: {resources: [{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: cart}],
-            conditions: [{type: Ready, status: 'False', reason: HeldByGate, message: held by freeze}]}}",
-    ]);
-    let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
-    let delivery = &page["deliveries"]["items"][0];
-    assert_eq!(delivery["environment"], "live");
-    assert_eq!(delivery["flow"]["tone"], "held");
-    assert!(!page.to_string().contains("hush"));
+fn a_delivery_joins_the_app_of_its_workloads_in_the_environment_of_its_cluster() {
+    for (label, environment) in [("live", "live"), ("", "test")] {
+        let cluster = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "spec": {},
+            "metadata": {"name": "edge", "namespace": "dry", "labels": {"tidegate.io/environment": label}}});
+        let estate = estate(&[
+            PLACES,
+            &history("shop", "cart", &[healthy("1", FRIDAY)]),
+            &cluster.to_string(),
+            "{apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {name: from-git, namespace: dry}}",
+            "{apiVersion: fleet.cattle.io/v1alpha1, kind: BundleDeployment, metadata: {name: from-git, namespace: dry},
+              status: {resources: [{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: cart}]}}",
+        ]);
+        let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
+        let delivery = &page["deliveries"]["items"][0];
+        assert_eq!(delivery["environment"], environment);
+        assert_eq!(delivery["flow"]["tone"], "held");
+        assert_eq!(
+            delivery["flow"]["message"],
+            format!("{environment} is frozen")
+        );
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{NAME, WEBHOOK};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
-use tidegate_module::install::{Hook, Module, READ, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 const KARDINAL_KINDS: &[&str] = &[
     "bundles",
@@ -24,8 +24,8 @@ const WORKLOADS: [(&str, &[&str]); 4] = [
     ("argoproj.io", &["rollouts"]),
 ];
 
-pub fn module() -> Module {
-    Module {
+pub fn resources() -> Resources {
+    Resources {
         name: "base",
         crds: vec![
             crd::<kardinal::Bundle>(),
