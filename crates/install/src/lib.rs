@@ -4,6 +4,7 @@
 //! from it, and a test holds the chart's templates to the same output.
 
 pub mod base;
+mod broken_gate;
 pub mod certificates;
 pub mod doctor;
 mod live;

@@ -1,8 +1,10 @@
-//! Which kinds have no namespace, without asking a cluster.
+//! Which kinds are cluster-scoped.
 
 use std::collections::HashMap;
 
 use serde_json::Value as Json;
+
+use tidegate_api::documents::Document;
 
 /// The cluster-scoped kinds of Kubernetes, of Tidegate and of common add-ons, by API group.
 const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
@@ -86,15 +88,26 @@ impl Scopes {
     /// Learns from the CustomResourceDefinitions among `objects`.
     pub fn defined_by<'a>(objects: impl IntoIterator<Item = &'a Json>) -> Self {
         let mut scopes = Self::default();
-        for object in objects {
-            let spec = &object["spec"];
-            if object["kind"] == "CustomResourceDefinition"
-                && let (Some(group), Some(kind)) =
-                    (spec["group"].as_str(), spec["names"]["kind"].as_str())
+        scopes.learn(objects);
+        scopes
+    }
+
+    /// Adds what the CustomResourceDefinitions among `objects` say.
+    pub fn learn<'a>(&mut self, objects: impl IntoIterator<Item = &'a Json>) {
+        for definition in objects.into_iter().filter(|object| is_definition(object)) {
+            let spec = &definition["spec"];
+            if let (Some(group), Some(kind)) =
+                (spec["group"].as_str(), spec["names"]["kind"].as_str())
             {
-                scopes.insert(group, kind, spec["scope"] == "Cluster");
+                self.insert(group, kind, spec["scope"] == "Cluster");
             }
         }
+    }
+
+    /// Takes the CustomResourceDefinitions out of a set of gates and facts, and learns from them.
+    pub fn take_from(policies: &mut Vec<Document>) -> Self {
+        let scopes = Self::defined_by(policies.iter().map(|document| &document.object));
+        policies.retain(|document| !is_definition(&document.object));
         scopes
     }
 
@@ -112,6 +125,11 @@ impl Scopes {
     }
 }
 
+fn is_definition(object: &Json) -> bool {
+    let api_version = object["apiVersion"].as_str().unwrap_or_default();
+    object["kind"] == "CustomResourceDefinition" && api_version.starts_with("apiextensions.k8s.io/")
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -120,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_name_says_nothing_of_scope() {
-        let definition = json!({"kind": "CustomResourceDefinition",
+        let definition = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
             "spec": {"group": "example.com", "names": {"kind": "Tenant"}, "scope": "Cluster"}});
         let scopes = Scopes::defined_by([&definition]);
         for (group, kind, expected) in [

@@ -123,7 +123,9 @@ impl Args {
             let resource = (target.resource())
                 .context("name a workload or a Bundle, such as deployment/cart")?;
             let (namespace, name) = (&scene.namespace, &target.name);
-            let Some(stored) = stored::get(client, &resource, namespace, name).await? else {
+            let Some(stored) =
+                stored::get(client, &resource, namespace, name, &scene.scopes).await?
+            else {
                 bail!(
                     "there is no {} {name} in the namespace {namespace}",
                     resource.kind

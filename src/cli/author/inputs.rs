@@ -7,7 +7,7 @@ use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::stored;
+use super::stored::Discovery;
 use super::suite::Suite;
 use crate::cli::operate::installed::SettingsFlags;
 use tidegate_api::documents::Document;
@@ -74,6 +74,7 @@ pub struct Scene {
     pub dry_run: DryRun,
     pub namespace: String,
     pub client: Option<Client>,
+    pub scopes: Scopes,
 }
 
 /// A manifest, and the object that it replaces.
@@ -87,15 +88,17 @@ impl Inputs {
             from_stdin < 2,
             "standard input can be read only once, but - is given {from_stdin} times"
         );
-        let policies = facts::documents(&self.policies)?;
+        let mut policies = facts::documents(&self.policies)?;
+        let scopes = Scopes::take_from(&mut policies);
         let mut scene = match self.cluster {
-            true => self.live().await?,
+            true => self.live(scopes).await?,
             false => {
                 let dry_run = offline(&self.settings.offline.settings(), &policies);
                 Scene {
                     dry_run,
                     namespace: DEFAULT_NAMESPACE.to_owned(),
                     client: None,
+                    scopes,
                 }
             }
         };
@@ -133,7 +136,7 @@ impl Inputs {
         Ok(scene)
     }
 
-    async fn live(&self) -> anyhow::Result<Scene> {
+    async fn live(&self, scopes: Scopes) -> anyhow::Result<Scene> {
         let client = self.connection.connect().await?;
         let installed = self.settings.resolve(&client).await?;
         let (settings, upstreams) = (
@@ -164,6 +167,7 @@ impl Inputs {
             dry_run,
             namespace,
             client: Some(client),
+            scopes,
         })
     }
 
@@ -176,22 +180,28 @@ impl Inputs {
             bail!("found no object in {}", spell(&self.filename));
         };
         documents.retain(|it| !is_test(it));
-        let scopes = Scopes::defined_by(documents.iter().map(|document| &document.object));
+        let old_documents = facts::documents(&self.old)?;
+        let all = Vec::from_iter(old_documents.iter().chain(&documents));
+        scene
+            .scopes
+            .learn(all.iter().map(|document| &document.object));
+        let mut discovery = scene.client.as_ref().map(Discovery::new);
+        if let Some(discovery) = &mut discovery {
+            discovery.learn_scopes(&all, &mut scene.scopes).await;
+        }
         let read = |documents: Vec<Document>| {
-            let manifests = documents
-                .into_iter()
-                .map(|it| Manifest::new(it, &scene.namespace, &scopes));
-            manifests.collect::<Result<Vec<_>, _>>()
+            (documents.into_iter())
+                .map(|document| Manifest::new(document, &scene.namespace, &scene.scopes))
+                .collect::<Result<Vec<_>, _>>()
         };
         let manifests = read(documents)?;
-        let old = match &scene.client {
-            Some(client) if self.old.is_empty() => {
-                let judged = manifests
-                    .iter()
-                    .filter(|it| scene.dry_run.exemption(&it.identity).is_none());
-                stored::counterparts(client, judged).await?
+        let old = match &mut discovery {
+            Some(discovery) if self.old.is_empty() => {
+                let judged = (manifests.iter())
+                    .filter(|manifest| scene.dry_run.exemption(&manifest.identity).is_none());
+                discovery.stored(judged, &scene.scopes).await?
             }
-            _ => read(facts::documents(&self.old)?)?,
+            _ => read(old_documents)?,
         };
         let mut old: HashMap<Identity, _> = old
             .into_iter()

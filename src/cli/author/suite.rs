@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use tidegate_api::json::text;
 use tidegate_api::{self as api, Invalid, names, require};
 use tidegate_policy::{Decision, GateResult, Outcome};
 
@@ -50,13 +51,15 @@ pub struct Expectation {
     never_opens: bool,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
 enum Expected {
     Pass,
     Fail,
     Error,
     Overridden,
+    Deferred,
+    NotApplicable,
 }
 
 impl Suite {
@@ -122,12 +125,21 @@ impl Expectation {
                 faults.push(format!("the gate {gate} did not apply"));
             } else if let Some(expected) = self.result {
                 results.retain(|it| it.outcome == expected.outcome());
-                let expected = format!("{expected:?}").to_lowercase();
+                let expected = json!(expected.outcome());
+                let expected = text(&expected);
                 faults.extend(
                     results
                         .is_empty()
                         .then(|| format!("the result of {gate} is not {expected}")),
                 );
+            } else if let Some(result) = results
+                .first()
+                .filter(|_| !results.iter().any(|result| result.was_judged()))
+            {
+                faults.push(format!(
+                    "the gate {gate} was not judged: {}",
+                    result.message
+                ));
             } else if !self.allowed && !results.iter().any(|it| it.denies()) {
                 faults.push(format!("the gate {gate} did not deny"));
             }
@@ -156,6 +168,8 @@ impl Expected {
             Self::Fail => Outcome::Fail,
             Self::Error => Outcome::Error,
             Self::Overridden => Outcome::Overridden,
+            Self::Deferred => Outcome::Deferred,
+            Self::NotApplicable => Outcome::NotApplicable,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::suite::{Case, Suite};
 use crate::cli::settings::SettingsArgs;
 use tidegate_api::documents::Document;
 use tidegate_cli::terminal::{self, BAD, GOOD, count, paint, plain, warn};
-use tidegate_offline::Manifest;
+use tidegate_offline::{Manifest, Scopes};
 use tidegate_policy::Settings;
 use tidegate_policy::User;
 use tidegate_runtime::facts;
@@ -107,7 +107,8 @@ impl TestFile<'_> {
     fn run(&self, settings: &Settings) -> anyhow::Result<Vec<Ran>> {
         let suite = Suite::parse(&self.0.object)?;
         let paths: Vec<_> = suite.policies.iter().map(|it| self.beside(it)).collect();
-        let policies = facts::documents(&paths)?;
+        let mut policies = facts::documents(&paths)?;
+        let scopes = Scopes::take_from(&mut policies);
         let alone = facts::load_documents(
             policies.clone(),
             offline(settings, &policies).snapshot,
@@ -115,7 +116,7 @@ impl TestFile<'_> {
         )?;
         alone.warnings.iter().for_each(warn);
         let run = |case: Case| {
-            let faults = self.case(&case, &policies, settings);
+            let faults = self.case(&case, &policies, scopes.clone(), settings);
             Ok(Ran {
                 faults: faults.with_context(|| format!("case {:?}", case.name))?,
                 file: self.0.source.clone(),
@@ -129,13 +130,16 @@ impl TestFile<'_> {
         &self,
         case: &Case,
         policies: &[Document],
+        mut scopes: Scopes,
         settings: &Settings,
     ) -> anyhow::Result<Vec<String>> {
         let namespace = case.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
-        let Some(manifest) = self.manifest("object", &case.object, namespace)? else {
+        let known = [policies, &self.documents("facts", &case.facts)?].concat();
+        scopes.learn(known.iter().map(|document| &document.object));
+        let Some(manifest) = self.manifest("object", &case.object, namespace, &scopes)? else {
             bail!("object: holds no object");
         };
-        let old = self.manifest("old", &case.old, namespace)?;
+        let old = self.manifest("old", &case.old, namespace, &scopes)?;
         if let Some(old) = old.as_ref().filter(|it| it.identity != manifest.identity) {
             bail!(
                 "old: is {}, but the object is {}",
@@ -143,7 +147,6 @@ impl TestFile<'_> {
                 manifest.identity
             );
         }
-        let known = [policies, &self.documents("facts", &case.facts)?].concat();
         let mut dry_run = offline(settings, &known);
         let home = Some(manifest.identity.namespace.as_str()).filter(|it| !it.is_empty());
         dry_run.snapshot =
@@ -169,6 +172,7 @@ impl TestFile<'_> {
         key: &str,
         given: &Json,
         namespace: &str,
+        scopes: &Scopes,
     ) -> anyhow::Result<Option<Manifest>> {
         let mut documents = self.documents(key, given)?;
         ensure!(
@@ -182,7 +186,7 @@ impl TestFile<'_> {
         );
         Ok(documents
             .pop()
-            .map(|it| Manifest::new(it, namespace, &tidegate_offline::Scopes::default()))
+            .map(|it| Manifest::new(it, namespace, scopes))
             .transpose()?)
     }
 

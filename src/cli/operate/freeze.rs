@@ -234,7 +234,7 @@ async fn fleet_clusters(client: &Client, snapshot: &Snapshot) -> Places {
     let clusters = list(&Api::<Cluster>::all(client.clone()), ListParams::default()).await;
     let place = |cluster: &Cluster| {
         let home = cluster.namespace().unwrap_or_default();
-        let environment = (cluster.environment()).unwrap_or_else(|| snapshot.environment(&home));
+        let environment = snapshot.cluster_environment(cluster);
         (environment.into(), format!("{home}/{}", cluster.name_any()))
     };
     clusters.iter().flatten().map(place).collect()

@@ -6,8 +6,10 @@ use kube::api::{DynamicObject, PostParams};
 use serde_json::{Value, json};
 
 use super::{Doctor, Finding, REAPPLY};
-use crate::{WEBHOOK, live};
+use crate::{WEBHOOK, broken_gate, live};
+use kube::core::Status;
 use tidegate_api::keys;
+use tidegate_policy::Hold;
 
 const PROBE: &str = "tidegate-doctor";
 
@@ -16,7 +18,7 @@ const OUR_WEBHOOK: &str = ".tidegate.io\"";
 
 impl Doctor {
     /// The object as it would be stored, or why it would not be.
-    async fn dry_run(&self, object: Value) -> Result<Result<DynamicObject, String>> {
+    async fn dry_run(&self, object: Value) -> Result<Result<DynamicObject, Box<Status>>> {
         let params = PostParams {
             dry_run: true,
             field_manager: Some(PROBE.into()),
@@ -27,7 +29,7 @@ impl Doctor {
             .await
         {
             Ok(admitted) => Ok(Ok(admitted)),
-            Err(kube::Error::Api(status)) => Ok(Err(status.message)),
+            Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => Err(error.into()),
         }
     }
@@ -42,17 +44,16 @@ impl Doctor {
         Finding::fail(message, fix)
     }
 
-    /// Only the evaluator, asked by the validator, can place the error in a broken gate.
     pub(super) async fn validator(&self) -> Result<Vec<Finding>> {
-        let body = json!({"spec": {"expression": "1 +"}});
+        let body = json!({"spec": {"expression": broken_gate::expression()}});
         let gate = self
             .values
             .object("kardinal.io/v1alpha1", "PolicyGate", PROBE, body);
         Ok(vec![match self.dry_run(gate).await? {
-            Err(message) if message.contains("line 1, column") => {
+            Err(status) if broken_gate::was_compiled(&status) => {
                 Finding::ok("it refused a broken gate")
             }
-            Err(message) => self.no_answer(&message),
+            Err(status) => self.no_answer(&status.message),
             Ok(_) => Finding::fail(
                 "a broken gate was admitted, so nothing is being judged",
                 REAPPLY,
@@ -85,13 +86,12 @@ impl Doctor {
                 ),
                 elsewhere,
             ),
-            Err(message) if message.ends_with("retry shortly") => self.no_answer(&message),
-            Err(message) if message.contains("tidegate denied Deployment") => Finding::ok(format!(
+            Err(status) if Hold::from_status(&status).is_some() => Finding::ok(format!(
                 "a dry run in {namespace} was judged, and a gate denied it"
             )),
-            Err(message) if message.contains(OUR_WEBHOOK) => self.no_answer(&message),
-            Err(message) => Finding::warn(
-                format!("a dry run did not reach Tidegate: {message}"),
+            Err(status) if status.message.contains(OUR_WEBHOOK) => self.no_answer(&status.message),
+            Err(status) => Finding::warn(
+                format!("a dry run did not reach Tidegate: {}", status.message),
                 elsewhere,
             ),
         }])

@@ -20,7 +20,7 @@ use url::Url;
 
 use super::Sandbox;
 use super::access::is_loopback;
-use crate::{self as install, Values};
+use crate::{self as install, Values, broken_gate};
 use tidegate_module::Modules;
 
 const WEBHOOKS: &str = "tidegate";
@@ -92,8 +92,8 @@ impl Sandbox {
             }
             apply(client, configuration, false).await?;
         }
-        // The API server refuses this label unless the mutator has moved it, and only
-        // the evaluator, asked by the validator, can place the error in the expression.
+        // The API server rejects this label unless the mutator has moved it, so a denial for the
+        // expression shows that both webhooks were called.
         let probe = json!({
             "apiVersion": "kardinal.io/v1alpha1",
             "kind": "PolicyGate",
@@ -102,11 +102,13 @@ impl Sandbox {
                 "namespace": values.namespace,
                 "labels": {"kardinal.io/applies-to": "a,b"},
             },
-            "spec": {"expression": "1 +"},
+            "spec": {"expression": broken_gate::expression()},
         });
         let refused = async || match apply(client, probe.clone(), true).await {
-            Err(error) if format!("{error:#}").contains("line 1, column") => Ok(()),
-            Err(error) => Err(error),
+            Err(error) => match error.downcast_ref() {
+                Some(kube::Error::Api(status)) if broken_gate::was_compiled(status) => Ok(()),
+                _ => Err(error),
+            },
             Ok(()) => bail!("a broken gate was admitted"),
         };
         self.processes

@@ -37,8 +37,9 @@ pub struct Trial {
 pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> anyhow::Result<Json> {
     let manifests = read("manifest", &trial.manifest, MAX_MANIFESTS)?;
     ensure!(!manifests.is_empty(), "manifest: paste an object to judge");
-    let policies = read("gates", &trial.gates, MAX_POLICIES)?;
-    let scopes = Scopes::defined_by(manifests.iter().map(|document| &document.object));
+    let mut policies = read("gates", &trial.gates, MAX_POLICIES)?;
+    let mut scopes = Scopes::take_from(&mut policies);
+    scopes.learn(manifests.iter().map(|document| &document.object));
     let manifests = manifests
         .into_iter()
         .map(|it| Manifest::new(it, NAMESPACE, &scopes));
@@ -100,6 +101,7 @@ fn show(explanation: &Explanation) -> Json {
             "scope": result.gate.scope,
             "mode": result.mode,
             "result": result.outcome,
+            "judged": result.was_judged(),
             "denies": result.denies(),
             "message": result.warning().filter(|_| result.waiver.is_some()).unwrap_or_else(|| result.message.clone()),
             "notes": details.notes,

@@ -61,7 +61,9 @@ function next({ ahead, next }, told, isFull) {
   const until = next?.opensAt && [" until ", time(next.opensAt)];
   const unknown = !!next?.unknown.length &&
     el("p.soft", "Unknown until it is sent: ", joined(next.unknown.map(gateLink)));
-  if (ahead && !closed.length) return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`, unknown);
+  if (ahead && !closed.length) {
+    return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`, unknown);
+  }
   if (ahead) {
     const reasons = closed.map((it) => [
       el("p", gateLink(it), `: ${it.message}`),

@@ -152,10 +152,20 @@ function verdict(it, at) {
   );
 }
 
+const RESULTS = {
+  pass: "Passes",
+  fail: "Fails",
+  error: "Error",
+  overridden: "Overridden",
+  deferred: "Judged later",
+  unknown: "Unknown",
+  notApplicable: "Does not apply",
+};
+
 /** @param {GateResult} it */
 function gateResult(it) {
-  const word = { pass: "Passes", fail: "Fails", error: "Error", overridden: "Overridden", deferred: "Judged later" }[it.result];
-  const tone = it.denies ? "bad" : it.message ? "held" : "good";
+  const word = RESULTS[it.result];
+  const tone = !it.judged ? "idle" : it.denies ? "bad" : it.message ? "held" : "good";
   const change = joined([
     it.opensAt && ["Opens ", time(it.opensAt)],
     it.closesAt && ["Closes ", time(it.closesAt)],

@@ -210,7 +210,8 @@ export interface GateResult {
   name: string;
   scope: string;
   mode: string;
-  result: "pass" | "fail" | "error" | "overridden" | "deferred";
+  result: "pass" | "fail" | "error" | "overridden" | "deferred" | "unknown" | "notApplicable";
+  judged: boolean;
   denies: boolean;
   message: string;
   notes: string[];

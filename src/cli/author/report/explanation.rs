@@ -8,7 +8,7 @@ use super::text;
 use tidegate_api::kardinal::Mode;
 use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, paint, plain};
 use tidegate_offline::explanation::{Details, Explanation};
-use tidegate_policy::GateResult;
+use tidegate_policy::{GateResult, Outcome};
 
 /// Text output cuts a value here. JSON output has all of it.
 const VALUE_CHARS: usize = 160;
@@ -17,6 +17,7 @@ pub fn text(explanation: &Explanation) -> String {
     let mut text = text::heading(&explanation.verdict);
     for (result, details) in explanation.gates() {
         let state = match result.message.is_empty() {
+            _ if result.outcome == Outcome::NotApplicable => paint(FAINT, "not applicable"),
             _ if !result.was_judged() => paint(FAINT, "not judged yet"),
             true => paint(GOOD, "open"),
             false if result.denies() => paint(BAD, "closed"),

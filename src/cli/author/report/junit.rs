@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::finding;
+use super::{finding, not_judged};
 use tidegate_offline::Verdict;
 
 /// A suite for each file, and a test for each object.
@@ -10,7 +10,9 @@ pub fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {
     let cases = verdicts.iter().map(|verdict| {
         let mut case = case(&verdict.identity.to_string(), verdict.decision.denial());
         let excused = verdict.decision.results.iter().filter(|it| !it.denies());
-        let warnings: Vec<_> = excused.filter_map(finding).collect();
+        let warnings: Vec<_> = excused
+            .filter_map(|result| finding(result).or_else(|| not_judged(result)))
+            .collect();
         if !warnings.is_empty() {
             case.set_system_out(warnings.join("\n"));
         }

@@ -32,3 +32,10 @@ fn finding(result: &GateResult) -> Option<String> {
         result.warning()
     }
 }
+
+/// Why a gate that covers the object gave no answer, if it gave none.
+fn not_judged(result: &GateResult) -> Option<String> {
+    let (gate, message) = (&result.gate, &result.message);
+    (!result.was_judged())
+        .then(|| format!("{} ({}) was not judged: {message}", gate.name, gate.scope))
+}

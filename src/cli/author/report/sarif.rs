@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 use url::{Url, form_urlencoded};
 
-use super::finding;
+use super::{finding, not_judged};
 use tidegate_api::kardinal::Mode;
 use tidegate_offline::{Origin, Verdict};
 use tidegate_policy::audit::Audit;
-use tidegate_policy::{Gate, GateResult};
+use tidegate_policy::{Gate, GateResult, Outcome};
 
-/// A rule for each gate that applied, and a result for each time that one was closed.
+/// A rule for each gate that applied, and a result for each time that one was closed or
+/// not judged.
 pub fn report(verdicts: &[Verdict]) -> Json {
     let mut heard = Vec::new();
     for verdict in verdicts {
@@ -78,13 +79,16 @@ fn sarif_result(
     origin: Option<&Origin>,
     opens_at: Option<Timestamp>,
 ) -> Option<Json> {
-    let mut parts = vec![format!("{name}: {}", finding(result)?)];
+    let summary = finding(result).or_else(|| not_judged(result))?;
+    let mut parts = vec![format!("{name}: {summary}")];
     parts.extend(result.notes.iter().cloned());
     parts.extend((opens_at.filter(|_| result.denies())).map(|at| format!("opens at {at}")));
-    let level = match result.mode {
-        _ if result.denies() => "error",
-        Mode::Audit => "note",
-        Mode::Warn | Mode::Enforce => "warning",
+    let (kind, level) = match (result.outcome, result.mode) {
+        (Outcome::NotApplicable, _) => ("notApplicable", "none"),
+        (Outcome::Deferred | Outcome::Unknown, _) => ("open", "none"),
+        _ if result.denies() => ("fail", "error"),
+        (_, Mode::Audit) => ("fail", "note"),
+        (_, Mode::Warn | Mode::Enforce) => ("fail", "warning"),
     };
     let mut location =
         json!({"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]});
@@ -93,6 +97,7 @@ fn sarif_result(
     }
     Some(json!({
         "ruleId": rule_id(&result.gate),
+        "kind": kind,
         "level": level,
         "message": {"text": parts.join("; ")},
         "locations": [location],

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anstyle::Style;
 
-use super::finding;
+use super::{finding, not_judged};
 use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
 use tidegate_offline::Verdict;
 
@@ -18,6 +18,9 @@ pub fn report(verdicts: &[Verdict]) -> String {
     for verdict in verdicts.iter().filter(of_interest) {
         text += &heading(verdict);
         for result in &verdict.decision.results {
+            if let Some(line) = not_judged(result) {
+                _ = writeln!(text, "  {}", paint(FAINT, line));
+            }
             let Some(finding) = finding(result) else {
                 continue;
             };
