@@ -1,13 +1,15 @@
 //! The command line. Exit status: 0 allowed, 1 denied, 2 bad input or usage.
 
+mod admission;
 mod audit;
-mod author;
-mod operate;
-mod reconcile;
+mod controller;
+mod evaluate;
+mod install;
+mod installed_settings;
+mod releases;
+mod report;
 mod sandbox;
-mod serve;
 mod settings;
-mod setup;
 mod ui;
 
 use std::process::ExitCode;
@@ -26,14 +28,14 @@ const STACK_BYTES: usize = 8 << 20;
 /// The built-in subcommands and those of the modules, in the order of `--help`.
 fn subcommands() -> Vec<Commands> {
     let mut groups = vec![
-        Commands::new(100, author::Command::run),
-        Commands::new(200, operate::Command::run),
+        Commands::new(100, evaluate::Command::run),
+        Commands::new(200, releases::Command::run),
         Commands::new(300, audit::Command::run),
         Commands::new(400, ui::Command::run),
-        Commands::new(500, setup::Command::run),
+        Commands::new(500, install::Command::run),
         Commands::new(600, sandbox::Command::run),
-        Commands::new(700, serve::Command::run),
-        Commands::new(800, reconcile::Command::run),
+        Commands::new(700, admission::Command::run),
+        Commands::new(800, controller::Command::run),
     ];
     groups.extend(MODULES.iter().flat_map(|module| module.commands()));
     groups.sort_by_key(|group| group.position);

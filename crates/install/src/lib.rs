@@ -10,8 +10,8 @@ pub mod doctor;
 mod live;
 mod pods;
 mod rbac;
-pub mod removal;
 pub mod sandbox;
+pub mod uninstall;
 mod values;
 mod webhooks;
 

@@ -2,8 +2,8 @@
 //! page in `web/` draws that. Nothing here writes to the cluster.
 
 mod assets;
-mod estate;
-mod guard;
+mod cache;
+mod host_check;
 mod kind;
 mod routes;
 mod view;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use kube::Client;
 
-pub use guard::Hosts;
+pub use host_check::Hosts;
 use tidegate_module::Modules;
 use tidegate_policy::{Settings, User};
 use tidegate_runtime::Shutdown;

@@ -15,9 +15,9 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-use super::estate::Estate;
+use super::cache::Estate;
 use super::view::{self, Filter, playground};
-use super::{Options, assets, guard};
+use super::{Options, assets, host_check};
 use tidegate_runtime::Shutdown;
 
 /// However fast the cluster changes, a page is told no more often than this.
@@ -64,7 +64,7 @@ pub fn routes(
         .route("/api/playground", post(try_out))
         .fallback(async || (StatusCode::NOT_FOUND, Html(assets::PAGE)))
         .layer(DefaultBodyLimit::max(playground::MAX_REQUEST_BYTES))
-        .layer(middleware::from_fn_with_state(hosts, guard::check))
+        .layer(middleware::from_fn_with_state(hosts, host_check::check))
         .with_state(Arc::new(Shared {
             estates,
             options,

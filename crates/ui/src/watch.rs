@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::Options;
-use super::estate::{Access, Estate, Source, Update};
+use super::cache::{Access, Estate, Source, Update};
 use super::kind::{Entry, Kind, Kinds};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::cluster::is_absent;

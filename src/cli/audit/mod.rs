@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use kube::Client;
 
 use self::output::Format;
-use super::operate::installed::SettingsFlags;
+use super::installed_settings::SettingsFlags;
 use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, explained};
 use tidegate_cli::names::dns_label;

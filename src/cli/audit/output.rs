@@ -5,7 +5,7 @@ use std::io::Write;
 use serde::Serialize;
 
 use super::Findings;
-use crate::cli::author::report::sarif;
+use crate::cli::report::sarif;
 use tidegate_cli::terminal::{self, count};
 use tidegate_offline::explanation::GateEntry;
 use tidegate_policy::audit::Audit;

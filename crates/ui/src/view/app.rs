@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
+use super::forecast::Outlook;
 use super::grouping::{self, Workload};
-use super::outlook::Outlook;
-use super::{Filter, capped, cell, figures};
-use crate::estate::Estate;
+use super::{Filter, capped, cell, deployments};
+use crate::cache::Estate;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
 use tidegate_api::tidegate::ReleaseRecord;
 use tidegate_module::dashboard::{Flow, PIPELINE};
@@ -67,7 +67,7 @@ pub fn app(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
             let each = cell
                 .workloads
                 .iter()
-                .flat_map(|it| figures::deployments(&it.history.releases, now));
+                .flat_map(|it| deployments::deployments(&it.history.releases, now));
             json!({"environment": name, "deployments": Vec::from_iter(each)})
         });
     json!({

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::capped;
+use super::forecast::Outlook;
 use super::grouping::{Cell, Workload};
-use super::outlook::Outlook;
 
 /// Shows up to `limit` each of its workloads and flows. Only these cost an evaluation.
 pub fn show(environment: &str, cell: &Cell, outlook: &Outlook, limit: usize) -> Json {

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::calendar::{Calendars, follows_clock, guards};
 use super::{Filter, capped, grouping};
-use crate::estate::Estate;
+use crate::cache::Estate;
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
 use tidegate_api::keys;

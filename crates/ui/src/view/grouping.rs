@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use crate::estate::Estate;
+use crate::cache::Estate;
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};

@@ -4,17 +4,17 @@
 mod app;
 mod calendar;
 mod cell;
-mod figures;
+mod deployments;
+mod forecast;
 mod gates;
 mod grouping;
-mod outlook;
 mod overview;
 pub mod playground;
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::estate::Estate;
+use super::cache::Estate;
 pub use app::app;
 pub use gates::gates;
 pub use overview::overview;

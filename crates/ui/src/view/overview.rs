@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::calendar::{Calendars, guards};
+use super::forecast::Outlook;
 use super::grouping::{self, App, Cell};
-use super::outlook::Outlook;
 use super::{Filter, capped, cell};
-use crate::estate::Estate;
+use crate::cache::Estate;
 
 /// An app's own page has the rest.
 const CELLS_IN_A_ROW: usize = 12;

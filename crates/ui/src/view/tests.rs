@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::playground::{self, Trial};
 use super::*;
-use crate::estate::{Access, Source, Update};
+use crate::cache::{Access, Source, Update};
 use crate::kind::{Kind, Kinds};
 use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster};
 use tidegate_module::dashboard::{

@@ -11,7 +11,7 @@ use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
-use super::installed::SettingsFlags;
+use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::fleet::Cluster;
 use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
 use tidegate_api::time::duration;

@@ -8,8 +8,8 @@ use anyhow::{Context, bail, ensure};
 use serde_json::Value as Json;
 
 use super::inputs::{DEFAULT_NAMESPACE, offline, spell};
-use super::report::junit;
 use super::suite::{Case, Suite};
+use crate::cli::report::junit;
 use crate::cli::settings::SettingsArgs;
 use tidegate_api::documents::Document;
 use tidegate_cli::terminal::{self, BAD, GOOD, count, paint, plain, warn};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 
 use super::inputs::Inputs;
-use super::report::{self, junit, sarif, text};
+use crate::cli::report::{self, junit, sarif, text};
 use tidegate_cli::terminal::{self, warn};
 use tidegate_offline::Verdict;
 use tidegate_policy::{Scope, Snapshot};

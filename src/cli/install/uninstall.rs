@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use tidegate_cli::cluster::ClusterArgs;
-use tidegate_install::removal;
+use tidegate_install::uninstall;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let client = self.cluster.connect().await?;
-        let plan = removal::plan(&client, crate::MODULES, self.purge).await?;
+        let plan = uninstall::plan(&client, crate::MODULES, self.purge).await?;
         // A reader that has gone away must not leave the job half done.
         let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
         if plan.delete.is_empty() {

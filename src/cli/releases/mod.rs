@@ -1,9 +1,8 @@
 //! Commands for whoever is on call.
 
-mod break_glass;
 mod freeze;
+mod gate_override;
 mod history;
-pub(super) mod installed;
 
 use std::process::ExitCode;
 
@@ -13,7 +12,7 @@ pub enum Command {
     /// Stop releases into environments for a while; or list and lift freezes
     Freeze(freeze::Args),
     /// Break glass: let releases through closed gates for a while
-    Override(break_glass::Args),
+    Override(gate_override::Args),
     /// List what was released, by whom, and how it ended
     History(history::Args),
 }

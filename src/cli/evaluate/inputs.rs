@@ -7,9 +7,9 @@ use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::stored::Discovery;
+use super::discovery::Discovery;
 use super::suite::Suite;
-use crate::cli::operate::installed::SettingsFlags;
+use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};

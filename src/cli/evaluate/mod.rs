@@ -1,11 +1,10 @@
 //! Commands for the authors of gates.
 
 mod check;
+mod discovery;
 mod eval;
 mod explain;
-pub(super) mod inputs;
-pub(super) mod report;
-mod stored;
+mod inputs;
 mod suite;
 mod test;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value as Json, json};
 
+use super::discovery;
 use super::inputs::{Change, Inputs, Scene, spell};
-use super::report::explanation;
-use super::stored;
 use crate::MODULES;
+use crate::cli::report::explanation;
 use tidegate_api::failure;
 use tidegate_cli::names::Target;
 use tidegate_cli::terminal::{self, Format, warn};
@@ -124,7 +124,7 @@ impl Args {
                 .context("name a workload or a Bundle, such as deployment/cart")?;
             let (namespace, name) = (&scene.namespace, &target.name);
             let Some(stored) =
-                stored::get(client, &resource, namespace, name, &scene.scopes).await?
+                discovery::get(client, &resource, namespace, name, &scene.scopes).await?
             else {
                 bail!(
                     "there is no {} {name} in the namespace {namespace}",

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::operate::installed::SettingsFlags;
+use super::installed_settings::SettingsFlags;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::{self, warn};
