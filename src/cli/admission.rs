@@ -12,6 +12,7 @@ use prometheus_client::registry::Registry;
 use super::settings::SettingsArgs;
 use tidegate_admission as admission;
 use tidegate_admission::evaluator::{self, Engine, Evaluator};
+use tidegate_cli::names::InvalidValue;
 use tidegate_runtime::facts::{self, SnapshotStore};
 use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
 
@@ -161,15 +162,16 @@ impl Shared {
     }
 }
 
-fn socket(text: &str) -> Result<PathBuf, &'static str> {
+fn socket(text: &str) -> Result<PathBuf, InvalidValue> {
     let path = text.strip_prefix("unix:").filter(|path| !path.is_empty());
-    path.map(PathBuf::from).ok_or("write unix:PATH")
+    path.map(PathBuf::from)
+        .ok_or(InvalidValue("write unix:PATH"))
 }
 
-fn delay(text: &str) -> Result<Duration, &'static str> {
+fn delay(text: &str) -> Result<Duration, InvalidValue> {
     let delay = text.parse::<kube::core::Duration>().ok();
     let delay = delay.filter(|delay| !delay.is_negative());
     delay
         .map(Duration::from)
-        .ok_or("write a duration such as 0s or 5s")
+        .ok_or(InvalidValue("write a duration such as 0s or 5s"))
 }

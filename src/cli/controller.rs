@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use super::settings::SettingsArgs;
 use crate::MODULES;
 use tidegate_api::time::duration;
+use tidegate_cli::names::InvalidValue;
 use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_controller::frame::listener::Listener;
@@ -146,8 +147,8 @@ impl Controller {
             .as_deref()
             .unwrap_or(client.default_namespace());
         let leases = Api::namespaced(client.clone(), namespace);
-        let lease = (context.shard.as_ref()).map_or(install::CONTROLLER.into(), |it| {
-            format!("tidegate-shard-{it}")
+        let lease = (context.shard.as_ref()).map_or(install::CONTROLLER.into(), |shard| {
+            format!("tidegate-shard-{shard}")
         });
         let mut candidate = Candidate::new(leases, &lease, &identity, self.lease_duration);
         let lead = async {
@@ -208,17 +209,18 @@ fn identity() -> String {
     format!("{host}_{:08x}", rand::random::<u32>())
 }
 
-fn shard(text: &str) -> Result<String, &'static str> {
+fn shard(text: &str) -> Result<String, InvalidValue> {
     let name = tidegate_api::names::is_dns_label(text).then(|| text.to_owned());
-    name.ok_or("must be lower-case letters, digits and dashes")
+    name.ok_or(InvalidValue(
+        "must be lower-case letters, digits and dashes",
+    ))
 }
 
-fn lease_duration(text: &str) -> Result<Duration, String> {
-    let duration = duration(text)
-        .map_err(|error| error.to_string())?
-        .unsigned_abs();
-    let is_sane = (1..=3600).contains(&duration.as_secs());
-    is_sane
-        .then_some(duration)
-        .ok_or_else(|| "must be from 1s to 1h".to_owned())
+fn lease_duration(text: &str) -> anyhow::Result<Duration> {
+    let duration = duration(text)?.unsigned_abs();
+    anyhow::ensure!(
+        (1..=3600).contains(&duration.as_secs()),
+        "must be from 1s to 1h"
+    );
+    Ok(duration)
 }

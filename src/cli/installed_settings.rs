@@ -10,11 +10,11 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::{Api, Client};
 
 use crate::cli::settings::SettingsArgs;
-use tidegate_cli::cluster::explained;
+use tidegate_api::failure;
 use tidegate_cli::terminal::warn;
 use tidegate_install as install;
 
-/// Its files are in the install's pods, so it cannot be taken over.
+/// The one flag that is not copied from the install, since it names files in the install's pods.
 const UPSTREAM: &str = "upstream";
 
 /// The install settings as flags, which remember whether the user gave them.
@@ -38,14 +38,14 @@ impl SettingsFlags {
             let configuration = configuration.get(install::NAME).await?;
             flags.push((
                 "exempt-namespaces".to_owned(),
-                exempt(&configuration).join(","),
+                exempt_namespaces(&configuration).join(","),
             ));
             flags.extend(evaluator_flags(client, &configuration).await?);
             Ok(())
         };
         match read.await {
             Err(error @ kube::Error::Api(_)) => {
-                let error = explained(error);
+                let error = failure::api_message(&error);
                 warn(format!(
                     "cannot read the install's settings, so flags and defaults stand in: {error}"
                 ));
@@ -54,14 +54,14 @@ impl SettingsFlags {
         }
         let links = flags.iter().filter(|(name, _)| name == UPSTREAM);
         Ok(Installed {
-            settings: self.over(&flags)?,
+            settings: self.merged_over(&flags)?,
             linked_environments: links
-                .filter_map(|(_, it)| Some(it.split_once('=')?.0.to_owned()))
+                .filter_map(|(_, value)| Some(value.split_once('=')?.0.to_owned()))
                 .collect(),
         })
     }
 
-    fn over(&self, installed: &[(String, String)]) -> anyhow::Result<SettingsArgs> {
+    fn merged_over(&self, installed: &[(String, String)]) -> anyhow::Result<SettingsArgs> {
         let installed: HashMap<_, _> = installed
             .iter()
             .map(|(name, value)| (name.as_str(), value))
@@ -84,7 +84,7 @@ impl SettingsFlags {
     }
 }
 
-fn exempt(configuration: &ValidatingWebhookConfiguration) -> Vec<String> {
+fn exempt_namespaces(configuration: &ValidatingWebhookConfiguration) -> Vec<String> {
     (configuration.webhooks.iter().flatten())
         .filter_map(|hook| hook.namespace_selector.as_ref()?.match_expressions.as_ref())
         .flatten()
@@ -99,7 +99,7 @@ async fn evaluator_flags(
     configuration: &ValidatingWebhookConfiguration,
 ) -> kube::Result<Vec<(String, String)>> {
     let mut hooks = configuration.webhooks.iter().flatten();
-    let Some(service) = hooks.find_map(|it| it.client_config.service.as_ref()) else {
+    let Some(service) = hooks.find_map(|hook| hook.client_config.service.as_ref()) else {
         return Ok(Vec::new());
     };
     let deployments = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
@@ -107,14 +107,14 @@ async fn evaluator_flags(
         .get(install::WEBHOOK)
         .await?
         .spec
-        .and_then(|it| it.template.spec);
+        .and_then(|spec| spec.template.spec);
     let flag = |arg: String| {
         let (name, value) = arg.strip_prefix("--")?.split_once('=')?;
         Some((name.to_owned(), value.to_owned()))
     };
-    let containers = pod.into_iter().flat_map(|it| it.containers);
+    let containers = pod.into_iter().flat_map(|pod| pod.containers);
     Ok(containers
-        .flat_map(|it| it.args.unwrap_or_default())
+        .flat_map(|container| container.args.unwrap_or_default())
         .filter_map(flag)
         .collect())
 }

@@ -25,10 +25,26 @@ const BAD_INPUT: u8 = 2;
 /// CEL is parsed and evaluated recursively on the runtime's threads.
 const STACK_BYTES: usize = 8 << 20;
 
+#[derive(clap::Subcommand)]
+enum Completion {
+    /// Print a shell's completion script
+    Completion { shell: clap_complete::Shell },
+}
+
+impl Completion {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        let (Self::Completion { shell }, mut script) = (self, Vec::new());
+        clap_complete::generate(shell, &mut command(), "tidegate", &mut script);
+        tidegate_cli::terminal::print_raw(&script)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
 /// The built-in subcommands and those of the modules, in the order of `--help`.
 fn subcommands() -> Vec<Commands> {
     let mut groups = vec![
         Commands::new(100, evaluate::Command::run),
+        Commands::new(110, Completion::run),
         Commands::new(200, releases::Command::run),
         Commands::new(300, audit::Command::run),
         Commands::new(400, ui::Command::run),

@@ -48,7 +48,11 @@ impl Command {
         let values = Values {
             policy_namespaces: args.policy_namespaces.unwrap_or(defaults.policy_namespaces),
             exempt_users: args.exempt_users.unwrap_or(defaults.exempt_users),
-            extra_kinds: args.extra_kinds.iter().map(|it| extra_kind(it)).collect(),
+            extra_kinds: args
+                .extra_kinds
+                .iter()
+                .map(|name| extra_kind(name))
+                .collect(),
             ..defaults
         };
         values.check(MODULES)?;
@@ -63,7 +67,7 @@ impl Command {
     }
 }
 
-/// The kind's CRD may come later, so its resource is taken to be the usual plural.
+/// Parses `Kind.group`. Its CRD may not exist yet, so the resource is taken to be the usual plural.
 fn extra_kind(name: &str) -> ExtraKind {
     let (kind, group) = name.split_once('.').unwrap_or((name, ""));
     ExtraKind {

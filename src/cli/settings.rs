@@ -10,6 +10,7 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tidegate_api::kardinal::{self, Mode};
 use tidegate_api::keys;
 use tidegate_api::time::duration;
+use tidegate_cli::names::InvalidValue;
 use tidegate_policy::Settings;
 use tidegate_runtime::facts::Upstream;
 
@@ -80,10 +81,19 @@ impl SettingsArgs {
     }
 
     fn settings_exempting(&self, default_namespaces: &[String]) -> Arc<Settings> {
-        let listed = |items: &[String]| items.iter().filter(|it| !it.is_empty()).cloned().collect();
+        let listed = |items: &[String]| {
+            items
+                .iter()
+                .filter(|item| !item.is_empty())
+                .cloned()
+                .collect()
+        };
         Arc::new(Settings {
             policy_namespaces: listed(&self.policy_namespaces),
-            default_environment: self.default_environment.clone().filter(|it| !it.is_empty()),
+            default_environment: self
+                .default_environment
+                .clone()
+                .filter(|name| !name.is_empty()),
             max_mode: self.max_mode,
             max_override: self.max_override,
             max_staleness: self.max_staleness,
@@ -104,7 +114,9 @@ impl SettingsArgs {
         let mut upstreams: Vec<Upstream> = Vec::new();
         for (environment, path) in &self.upstream {
             let flag = format!("--upstream {environment}={}", path.display());
-            let repeated = upstreams.iter().any(|it| it.environment == *environment);
+            let repeated = upstreams
+                .iter()
+                .any(|upstream| upstream.environment == *environment);
             anyhow::ensure!(!repeated, "{flag}: the environment is named twice");
             let file = Kubeconfig::read_from(path).context(flag.clone())?;
             let options = KubeConfigOptions::default();
@@ -120,16 +132,18 @@ impl SettingsArgs {
     }
 }
 
-fn kind(text: &str) -> Result<String, &'static str> {
+fn kind(text: &str) -> Result<String, InvalidValue> {
     let valid = text.is_empty() || kardinal::split_kind(text).is_some();
-    valid
-        .then(|| text.to_owned())
-        .ok_or("write a kind such as ConfigMap or Ingress.networking.k8s.io")
+    valid.then(|| text.to_owned()).ok_or(InvalidValue(
+        "write a kind such as ConfigMap or Ingress.networking.k8s.io",
+    ))
 }
 
-fn upstream(text: &str) -> Result<(String, PathBuf), &'static str> {
+fn upstream(text: &str) -> Result<(String, PathBuf), InvalidValue> {
     text.split_once('=')
         .filter(|(environment, path)| !environment.is_empty() && !path.is_empty())
         .map(|(environment, path)| (environment.to_owned(), path.into()))
-        .ok_or("write the environment, then = and the path of a kubeconfig")
+        .ok_or(InvalidValue(
+            "write the environment, then = and the path of a kubeconfig",
+        ))
 }

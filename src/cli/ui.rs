@@ -56,7 +56,7 @@ impl Command {
                 groups: caller.groups.unwrap_or_default(),
             },
             namespaces: args.namespace,
-            hosts: ui::Hosts {
+            hosts: ui::AllowedHosts {
                 names: args.hostname,
                 is_local: args.listen.ip().is_loopback(),
             },

@@ -65,12 +65,10 @@ pub async fn whoami(client: &Client) -> anyhow::Result<UserInfo> {
     let review = reviews
         .create(&PostParams::default(), &SelfSubjectReview::default())
         .await;
-    let review = review
-        .map_err(explained)
-        .context("cannot learn who you are; pass --as")?;
+    let review = review.context("cannot learn who you are; pass --as")?;
     Ok(review
         .status
-        .and_then(|it| it.user_info)
+        .and_then(|status| status.user_info)
         .unwrap_or_default())
 }
 
@@ -80,10 +78,10 @@ where
 {
     let (mut params, mut items) = (params.limit(PAGE_SIZE), Vec::new());
     loop {
-        let page = api.list(&params).await.map_err(explained);
+        let page = api.list(&params).await;
         let page = page.with_context(|| format!("cannot list {}", K::plural(&())))?;
         items.extend(page.items);
-        params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(items);
         }

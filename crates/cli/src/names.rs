@@ -6,6 +6,11 @@ use kube::core::{ApiResource, GroupVersionKind};
 use tidegate_api::{kardinal, names};
 use tidegate_policy::release::WorkloadKind;
 
+/// A flag's value that cannot be parsed. It holds advice on what to write.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidValue(pub &'static str);
+
 /// kubectl's short names.
 const SHORT_NAMES: [(&str, &str); 9] = [
     ("bnd", "bundle"),
@@ -21,17 +26,17 @@ const SHORT_NAMES: [(&str, &str); 9] = [
 
 /// `KIND/NAME` as kubectl takes it, or a name alone.
 #[derive(Clone)]
-pub struct Target {
+pub struct ObjectName {
     /// In lower case, without a group. Empty for any kind.
     kind: String,
     pub name: String,
 }
 
-impl Target {
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
+impl ObjectName {
+    pub fn parse(text: &str) -> Result<Self, InvalidValue> {
         let (kind, name) = text.split_once('/').unwrap_or(("", text));
         if name.is_empty() || name.contains(['/', '?', '#', '%']) {
-            return Err("write KIND/NAME, such as deployment/cart");
+            return Err(InvalidValue("write KIND/NAME, such as deployment/cart"));
         }
         let kind = kind.split('.').next().unwrap_or(kind).to_lowercase();
         let long = SHORT_NAMES.iter().find(|(short, _)| *short == kind);
@@ -47,7 +52,7 @@ impl Target {
 
     /// The workload kind or Bundle that it names.
     pub fn resource(&self) -> Option<ApiResource> {
-        let workloads = WorkloadKind::ALL.map(|it| (it.group(), it.name()));
+        let workloads = WorkloadKind::ALL.map(|kind| (kind.group(), kind.name()));
         let mut kinds = workloads.into_iter().chain([(kardinal::GROUP, "Bundle")]);
         let (group, kind) = kinds.find(|(_, kind)| self.is_a(kind))?;
         let version = if group.contains('.') {
@@ -66,21 +71,22 @@ impl Target {
     }
 }
 
-pub fn dns_label(text: &str) -> Result<String, &'static str> {
+pub fn dns_label(text: &str) -> Result<String, InvalidValue> {
     let advice = "use at most 63 lower-case letters, digits and inner hyphens";
     names::is_dns_label(text)
         .then(|| text.to_owned())
-        .ok_or(advice)
+        .ok_or(InvalidValue(advice))
 }
 
-pub fn environment(text: &str) -> Result<String, &'static str> {
+pub fn environment(text: &str) -> Result<String, InvalidValue> {
     let advice = "an environment's name is a label value, such as prod";
     names::is_label_value(text)
         .then(|| text.to_owned())
-        .ok_or(advice)
+        .ok_or(InvalidValue(advice))
 }
 
-pub fn instant(text: &str) -> Result<Timestamp, &'static str> {
-    text.parse()
-        .map_err(|_| "write a date, a time and an offset, such as 2027-01-09T12:00:00Z")
+pub fn instant(text: &str) -> Result<Timestamp, InvalidValue> {
+    text.parse().map_err(|_| {
+        InvalidValue("write a date, a time and an offset, such as 2027-01-09T12:00:00Z")
+    })
 }

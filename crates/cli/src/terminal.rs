@@ -17,7 +17,7 @@ pub enum Format {
     Json,
 }
 
-/// Text that may hold styles. A reader that has gone, such as `head`, is no error.
+/// Prints text that may hold styles. A closed pipe, as after `head`, is no error.
 pub fn print(text: &str) -> std::io::Result<()> {
     let mut out =
         anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
@@ -25,7 +25,7 @@ pub fn print(text: &str) -> std::io::Result<()> {
     print_raw(&out.into_inner())
 }
 
-/// Bytes that must arrive as they are.
+/// Prints bytes unchanged.
 pub fn print_raw(bytes: &[u8]) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
@@ -41,14 +41,14 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 }
 
 pub fn warn(text: impl Display) {
-    tell(&paint(CAUTION, "warning:"), text);
+    print_labelled(&paint(CAUTION, "warning:"), text);
 }
 
 pub fn fail(text: impl Display) {
-    tell(&paint(BAD, "error:"), text);
+    print_labelled(&paint(BAD, "error:"), text);
 }
 
-fn tell(label: &str, text: impl Display) {
+fn print_labelled(label: &str, text: impl Display) {
     _ = writeln!(anstream::stderr(), "{label} {}", plain(text));
 }
 
@@ -57,27 +57,27 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// Names and reasons are other people's text, which must not drive the terminal.
+/// Replaces control characters with spaces, so that text from a cluster cannot drive the terminal.
 pub fn plain(text: impl Display) -> String {
     text.to_string().replace(char::is_control, " ")
 }
 
-/// Such as `1 gate` or `2 gates`.
+/// A number with its noun, such as `1 gate` or `2 gates`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Columns as kubectl prints them. With no rows, says `nothing` on standard error.
+/// Prints columns as kubectl does. With no rows, prints `if_empty` on standard error.
 pub fn print_table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
-    nothing: &str,
+    if_empty: &str,
 ) -> std::io::Result<()> {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header);
     table.add_rows(rows.map(|row| row.map(plain)));
     if table.is_empty() {
-        _ = writeln!(std::io::stderr(), "{}", plain(nothing));
+        _ = writeln!(std::io::stderr(), "{}", plain(if_empty));
         return Ok(());
     }
     table

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{NAME, WEBHOOK};
+use crate::names::{NAME, WEBHOOK};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -216,6 +216,8 @@ fn workloads(path: &'static str, pod_changed: &str) -> Hook {
     }
 }
 
+/// The webhook for Tidegate's own kinds.
+///
 /// No user and no namespace is exempt. Finalizers and owners can change while we are down,
 /// but a finalizer does not make an immutable spec editable. ReleaseHistory is left to RBAC,
 /// so that the controller never waits on the webhook.

@@ -7,7 +7,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Values, WEBHOOK};
+use crate::names::WEBHOOK;
+use crate::values::Values;
 
 const API_VERSION: &str = "cert-manager.io/v1";
 const SELF_SIGNED: &str = "tidegate-self-signed";

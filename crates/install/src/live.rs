@@ -8,7 +8,8 @@ use kube::core::{GroupVersionKind, TypeMeta};
 use kube::{Api, Client};
 use serde_json::Value;
 
-use super::{CONTROLLER, Values, WEBHOOK};
+use crate::names::{CONTROLLER, WEBHOOK};
+use crate::values::Values;
 
 /// The values that decide which objects an install has and where: its namespace, modules,
 /// policy namespaces, mode and Secret. The others, and any that cannot be found, are defaults.
@@ -20,7 +21,10 @@ pub async fn values(client: &Client) -> Result<Values> {
             .get_opt(name)
             .await
             .context("cannot read the install")?;
-        let mut subjects = binding.and_then(|it| it.subjects).into_iter().flatten();
+        let mut subjects = binding
+            .and_then(|binding| binding.subjects)
+            .into_iter()
+            .flatten();
         if let Some(namespace) = subjects.find_map(|subject| subject.namespace) {
             values.namespace = namespace;
         }
@@ -33,12 +37,12 @@ pub async fn values(client: &Client) -> Result<Values> {
             .await
             .context("cannot read the install")?;
         let pod = deployment
-            .and_then(|it| it.spec?.template.spec)
+            .and_then(|deployment| deployment.spec?.template.spec)
             .unwrap_or_default();
         let args = pod
             .containers
             .into_iter()
-            .flat_map(|it| it.args.unwrap_or_default());
+            .flat_map(|container| container.args.unwrap_or_default());
         args.for_each(|arg| read_flag(&mut values, &arg));
         let tls = pod
             .volumes

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::values::flags;
-use super::{CONTROLLER, NAME, NAME_LABEL, Values, WEBHOOK};
+use crate::names::{CONTROLLER, NAME, NAME_LABEL, WEBHOOK};
+use crate::values::{Values, flags};
 use tidegate_module::Modules;
 
 const USER: u32 = 65532;
@@ -45,7 +45,7 @@ pub fn objects(values: &Values, modules: Modules) -> Vec<Value> {
     objects
 }
 
-/// Each route stays off until the Secret has its key.
+/// The listener's address and secrets. Each route stays off until the Secret has its key.
 fn listener_variables() -> Value {
     let secret = |name: &str, key: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": CONTROLLER, "key": key, "optional": true}}});
     json!([
@@ -55,7 +55,7 @@ fn listener_variables() -> Value {
     ])
 }
 
-/// Some hosted clusters admit a system priority class only in a namespace with a quota for it.
+/// A quota for a system priority class, which some hosted clusters admit only under one.
 fn quota(values: &Values) -> Option<Value> {
     let class = &values.priority_class_name;
     let body = json!({"spec": {
@@ -69,7 +69,8 @@ fn quota(values: &Values) -> Option<Value> {
         .then(|| values.object("v1", "ResourceQuota", NAME, body))
 }
 
-/// The webhook's container has the TLS key and no token. The evaluator's has the reverse.
+/// The webhook's Deployment. Its container has the TLS key and no token, and the evaluator's has
+/// the reverse.
 fn webhook(values: &Values) -> Value {
     let socket = format!("unix:{SOCKET_FOLDER}/evaluator.sock");
     let socket_mount = json!({"name": "socket", "mountPath": SOCKET_FOLDER});
@@ -150,7 +151,7 @@ fn deployment(
     mut pod: Value,
 ) -> Value {
     let selector = json!({"matchLabels": labels(component)});
-    // Spreading is a wish: a cluster with one node left must still run us.
+    // Spreading is only preferred: a cluster with one node left must still run us.
     let spread = ["kubernetes.io/hostname", "topology.kubernetes.io/zone"].map(|key| {
         json!({
             "topologyKey": key,
@@ -216,7 +217,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Gives it all that decisions depend on, and returns the volumes that this needs.
+    /// Adds the flags and mounts that decisions depend on, and returns the volumes that this needs.
     fn add_settings(&mut self, values: &Values) -> Vec<Value> {
         self.args.extend(values.settings());
         let mut volumes = Vec::new();

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{CONTROLLER, Values, WEBHOOK, cluster_object};
-use tidegate_module::install::{Resources, allow, cluster_role};
+use crate::names::{CONTROLLER, WEBHOOK};
+use crate::values::Values;
+use tidegate_module::install::{Resources, allow, cluster_object, cluster_role};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";

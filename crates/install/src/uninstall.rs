@@ -5,7 +5,9 @@ use kube::Client;
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
-use super::{CONTROLLER, NAME, NAME_LABEL, live, manifests};
+use crate::live;
+use crate::manifests::manifests;
+use crate::names::{CONTROLLER, NAME, NAME_LABEL};
 use tidegate_api::openreports;
 use tidegate_clients::cluster::Objects;
 use tidegate_module::Modules;
@@ -17,13 +19,13 @@ const HOLDS_USER_DATA: [&str; 2] = ["CustomResourceDefinition", "Namespace"];
 #[derive(Default)]
 pub struct Plan {
     /// In the order in which to delete them.
-    pub delete: Vec<Target>,
-    pub keep: Vec<Target>,
+    pub delete: Vec<StoredObject>,
+    pub keep: Vec<StoredObject>,
     /// The name and namespace of the Helm release that made the install, if one did.
     pub helm_release: Option<(String, String)>,
 }
 
-pub struct Target(Value);
+pub struct StoredObject(Value);
 
 /// Finds what to delete. CRDs and the namespace are kept unless `purge` is set.
 pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan> {
@@ -41,7 +43,7 @@ pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan
         };
         if stored["metadata"]["labels"][NAME_LABEL] != NAME {
             // Such as a CRD that kardinal installed, or a namespace that was there before.
-            plan.keep.push(Target(stored));
+            plan.keep.push(StoredObject(stored));
             continue;
         }
         if let Some(secret) = stored["spec"]["secretName"].as_str() {
@@ -52,14 +54,14 @@ pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan
             plan.helm_release = plan.helm_release.or_else(|| helm_release(&stored));
         }
         match (holds_user_data, purge) {
-            (false, _) => plan.delete.push(Target(stored)),
-            (true, true) => last.push(Target(stored)),
-            (true, false) => plan.keep.push(Target(stored)),
+            (false, _) => plan.delete.push(StoredObject(stored)),
+            (true, true) => last.push(StoredObject(stored)),
+            (true, false) => plan.keep.push(StoredObject(stored)),
         }
     }
     for object in &derived {
         plan.delete
-            .extend(live::find(client, object).await?.map(Target));
+            .extend(live::find(client, object).await?.map(StoredObject));
     }
     plan.delete.extend(reports(client).await?);
     plan.delete.extend(last);
@@ -67,14 +69,14 @@ pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan
 }
 
 /// The audit's Reports, which nothing would keep true. Their CRD is shared, and stays.
-async fn reports(client: &Client) -> Result<Vec<Target>> {
+async fn reports(client: &Client) -> Result<Vec<StoredObject>> {
     let reports = Objects::new(client, &openreports::resource(), "");
     match reports.list(openreports::SELECTOR).await {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
         listed => Ok(listed
             .context("cannot list Reports")?
             .into_iter()
-            .map(Target)
+            .map(StoredObject)
             .collect()),
     }
 }
@@ -84,7 +86,7 @@ fn helm_release(object: &Value) -> Option<(String, String)> {
     read("meta.helm.sh/release-name").zip(read("meta.helm.sh/release-namespace"))
 }
 
-impl Target {
+impl StoredObject {
     pub async fn delete(&self, client: &Client) -> Result<()> {
         let collection = live::collection(client, &self.0)?;
         let deleted = collection
@@ -95,7 +97,7 @@ impl Target {
     }
 }
 
-impl std::fmt::Display for Target {
+impl std::fmt::Display for StoredObject {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&live::title(&self.0))
     }

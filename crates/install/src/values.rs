@@ -10,7 +10,9 @@ use tidegate_api::kardinal::{Mode, split_kind};
 use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling, names, require};
 use tidegate_clients::outbound::HostPattern;
 use tidegate_module::Modules;
-use tidegate_module::install::LocalAgent;
+use tidegate_module::install::{LocalAgent, cluster_object};
+
+use crate::names::CONTROLLER;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
 
@@ -395,6 +397,13 @@ impl Values {
             .collect()
     }
 
+    /// As [`cluster_object`], in our namespace.
+    pub(crate) fn object(&self, api_version: &str, kind: &str, name: &str, body: Value) -> Value {
+        let mut object = cluster_object(api_version, kind, name, body);
+        object["metadata"]["namespace"] = self.namespace.as_str().into();
+        object
+    }
+
     /// These values with every module on.
     pub fn with_all(self, modules: Modules) -> Self {
         let names = modules.iter().map(|module| module.name().to_owned());
@@ -425,11 +434,7 @@ impl Values {
             ("enable", self.modules.join(",")),
             (
                 "controller-user",
-                format!(
-                    "system:serviceaccount:{}:{}",
-                    self.namespace,
-                    super::CONTROLLER
-                ),
+                format!("system:serviceaccount:{}:{}", self.namespace, CONTROLLER),
             ),
             ("policy-namespaces", self.policy_namespaces.join(",")),
             ("default-environment", self.default_environment.clone()),

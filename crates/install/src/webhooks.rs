@@ -5,8 +5,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{NAME, Values, WEBHOOK, cluster_object};
-use tidegate_module::install::{Hook, Resources, condition, writes};
+use crate::names::{NAME, WEBHOOK};
+use crate::values::Values;
+use tidegate_module::install::{Hook, Resources, cluster_object, condition, writes};
 
 pub fn objects(values: &Values, modules: &[Resources]) -> [Value; 2] {
     let mutators = modules.iter().flat_map(|module| &module.mutators).map(|hook| {
@@ -72,7 +73,8 @@ fn entry(values: &Values, hook: &Hook, mut entry: Value) -> Value {
     entry
 }
 
-/// A JSON list of strings is also a CEL one, so no name can break out of its quotes.
+/// CEL that is true for a user who is not exempt. A JSON list of strings is also a CEL one,
+/// so no name can break out of its quotes.
 fn not_exempt(values: &Values) -> String {
     let names: Value = values
         .all_exempt_users()

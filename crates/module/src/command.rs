@@ -10,7 +10,7 @@ type Start = Box<dyn Fn(&ArgMatches) -> Result<Running, clap::Error>>;
 
 /// The variants of one clap `Subcommand` enum, and the function that runs them.
 pub struct Commands {
-    /// `--help` lists lower positions first. The built-in groups are at multiples of 100.
+    /// `--help` lists lower positions first. The built-in groups run from 100 to 800.
     pub position: u16,
     add_to: fn(Command) -> Command,
     contains: fn(&str) -> bool,

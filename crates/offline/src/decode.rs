@@ -58,7 +58,7 @@ impl fmt::Display for Path<'_> {
 }
 
 impl Path<'_> {
-    fn fault(&self, reason: impl fmt::Display) -> Invalid {
+    fn invalid(&self, reason: impl fmt::Display) -> Invalid {
         Invalid::new(self.to_string(), reason)
     }
 }
@@ -86,7 +86,7 @@ impl Decoder {
     ) -> Result<(), Invalid> {
         let (name, schema) = self.resolve(schema);
         match name {
-            "Quantity" => return respell(value, path),
+            "Quantity" => return canonicalize(value, path),
             "IntOrString" if !value.is_string() => return whole_number(value, path),
             "IntOrString" | "RawExtension" => return Ok(()),
             _ => {}
@@ -109,13 +109,13 @@ impl Decoder {
                     )
                 }),
             },
-            ("string", value @ (Json::Number(_) | Json::Bool(_))) => Err(path.fault(format!(
+            ("string", value @ (Json::Number(_) | Json::Bool(_))) => Err(path.invalid(format!(
                 "must be text, but reads as {value}; put it in quotes"
             ))),
-            ("string", value) => Err(mistyped("text", value, path)),
-            ("boolean", value) => Err(mistyped("true or false", value, path)),
-            ("array", value) => Err(mistyped("a list", value, path)),
-            ("object", value) => Err(mistyped("a map", value, path)),
+            ("string", value) => Err(type_error("text", value, path)),
+            ("boolean", value) => Err(type_error("true or false", value, path)),
+            ("array", value) => Err(type_error("a list", value, path)),
+            ("object", value) => Err(type_error("a map", value, path)),
             _ => Ok(()),
         }
     }
@@ -132,7 +132,7 @@ impl Decoder {
             let is_required = || {
                 schema["required"]
                     .as_array()
-                    .is_some_and(|it| it.contains(&key.as_str().into()))
+                    .is_some_and(|required| required.contains(&key.as_str().into()))
             };
             let is_zero = known
                 .get(key)
@@ -149,7 +149,7 @@ impl Decoder {
                 None => {
                     let hint = did_you_mean(key, known.keys().map(String::as_str));
                     self.unknown
-                        .push(field.fault(format!("unknown field{hint}")));
+                        .push(field.invalid(format!("unknown field{hint}")));
                 }
             }
         }
@@ -176,30 +176,31 @@ fn whole_number(value: &mut Json, path: &Path) -> Result<(), Invalid> {
     match value.as_f64() {
         _ if value.is_i64() => {}
         Some(number) if (number as i64) as f64 == number => *value = (number as i64).into(),
-        _ => return Err(mistyped("a whole number", value, path)),
+        _ => return Err(type_error("a whole number", value, path)),
     }
     Ok(())
 }
 
-fn respell(value: &mut Json, path: &Path) -> Result<(), Invalid> {
+fn canonicalize(value: &mut Json, path: &Path) -> Result<(), Invalid> {
     let finest = match path {
         Path::Key(..) => quantity::MILLI,
         _ => quantity::NANO,
     };
-    let spelt = match &*value {
+    let formatted = match &*value {
         Json::String(text) => quantity::canonical(text, finest),
         other => quantity::canonical(&other.to_string(), finest),
     };
-    *value =
-        (spelt.ok_or_else(|| mistyped("a quantity such as 250m or 512Mi", value, path))?).into();
+    *value = (formatted
+        .ok_or_else(|| type_error("a quantity such as 250m or 512Mi", value, path))?)
+    .into();
     Ok(())
 }
 
-fn mistyped(wanted: &str, found: &Json, path: &Path) -> Invalid {
+fn type_error(wanted: &str, found: &Json, path: &Path) -> Invalid {
     let found = match found {
         Json::Array(_) => "a list".to_owned(),
         Json::Object(_) => "a map".to_owned(),
         scalar => format!("{:.60}", scalar.to_string()),
     };
-    path.fault(format!("must be {wanted}, not {found}"))
+    path.invalid(format!("must be {wanted}, not {found}"))
 }

@@ -118,11 +118,11 @@ fn pod_spec(fields: &mut Fields) {
 }
 
 fn container(fields: &mut Fields) {
-    let floats = image::version(text(fields, "image")) == "latest";
+    let is_latest = image::version(text(fields, "image")) == "latest";
     add_missing(
         fields,
         json!({
-            "imagePullPolicy": if floats { "Always" } else { "IfNotPresent" },
+            "imagePullPolicy": if is_latest { "Always" } else { "IfNotPresent" },
             "resources": {},
             "terminationMessagePath": "/dev/termination-log",
             "terminationMessagePolicy": "File",
@@ -140,7 +140,7 @@ fn pod(fields: &mut Fields) {
         for container in maps(spec, list) {
             if let Some(resources) = map(container, "resources")
                 && let Some(limits) = resources.get("limits").cloned()
-                && let Some(requests) = made_map(resources, "requests")
+                && let Some(requests) = map_or_insert(resources, "requests")
             {
                 add_missing(requests, limits);
             }
@@ -171,7 +171,7 @@ fn pod(fields: &mut Fields) {
         let is = |value: &Json, wanted: &str| value.is_null() || value == "" || value == wanted;
         if !tolerations
             .iter()
-            .any(|it| is(&it["key"], key) && is(&it["effect"], "NoExecute"))
+            .any(|toleration| is(&toleration["key"], key) && is(&toleration["effect"], "NoExecute"))
         {
             tolerations.push(json!({
                 "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300,
@@ -180,9 +180,9 @@ fn pod(fields: &mut Fields) {
     }
 }
 
-/// A CronJob's template gets none of this.
+/// A Job's defaults. A CronJob's template gets none of them.
 fn job(fields: &mut Fields) {
-    let [name, uid] = ["/name", "/uid"].map(|it| at(fields, "metadata", it).clone());
+    let [name, uid] = ["/name", "/uid"].map(|pointer| at(fields, "metadata", pointer).clone());
     inherit_labels(fields);
     let Some(spec) = map(fields, "spec") else {
         return;
@@ -199,8 +199,9 @@ fn job(fields: &mut Fields) {
     if spec["manualSelector"] == false {
         let selector = json!({"matchLabels": {"batch.kubernetes.io/controller-uid": uid}});
         add_missing(spec, json!({"selector": selector}));
-        let metadata = map(spec, "template").and_then(|it| made_map(it, "metadata"));
-        if let Some(labels) = metadata.and_then(|it| made_map(it, "labels")) {
+        let metadata =
+            map(spec, "template").and_then(|template| map_or_insert(template, "metadata"));
+        if let Some(labels) = metadata.and_then(|metadata| map_or_insert(metadata, "labels")) {
             add_missing(
                 labels,
                 json!({
@@ -216,14 +217,14 @@ fn job(fields: &mut Fields) {
 fn inherit_labels(fields: &mut Fields) {
     let labels = at(fields, "spec", "/template/metadata/labels").clone();
     if let Some(metadata) = map(fields, "metadata")
-        && map(metadata, "labels").is_none_or(|it| it.is_empty())
+        && map(metadata, "labels").is_none_or(|labels| labels.is_empty())
     {
         metadata.retain(|key, value| key != "labels" || !value.is_object());
         add_missing(metadata, json!({"labels": labels}));
     }
 }
 
-/// A null default is none.
+/// Sets each field that is absent to its default, unless that is null.
 fn add_missing(fields: &mut Fields, defaults: Json) {
     let Json::Object(defaults) = defaults else {
         return;
@@ -238,7 +239,7 @@ fn text<'a>(fields: &'a Fields, key: &str) -> &'a str {
 }
 
 fn at<'a>(fields: &'a Fields, key: &str, pointer: &str) -> &'a Json {
-    let found = fields.get(key).and_then(|it| it.pointer(pointer));
+    let found = fields.get(key).and_then(|value| value.pointer(pointer));
     found.unwrap_or(&Json::Null)
 }
 
@@ -246,7 +247,7 @@ fn map<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut Fields> {
     fields.get_mut(key)?.as_object_mut()
 }
 
-fn made_map<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut Fields> {
+fn map_or_insert<'a>(fields: &'a mut Fields, key: &str) -> Option<&'a mut Fields> {
     fields
         .entry(key)
         .or_insert_with(|| json!({}))

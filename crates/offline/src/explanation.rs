@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::{BadObject, DryRun, Verdict, Write};
+use crate::dry_run::{DryRun, Verdict, Write};
+use crate::manifest::ObjectError;
 use tidegate_api::kardinal::Mode;
 use tidegate_policy::{
     self as policy, ChangeSet, FactKind, GateResult, Outcome, Scope, Snapshot, Waiver,
@@ -97,8 +98,8 @@ struct Detailed<'a> {
 }
 
 impl Explanation {
-    pub fn new(dry_run: &DryRun, write: &Write) -> Result<Self, BadObject> {
-        let verdict = dry_run.judge(write)?;
+    pub fn new(dry_run: &DryRun, write: &Write) -> Result<Self, ObjectError> {
+        let verdict = dry_run.decide(write)?;
         let results = &verdict.decision.results;
         let details = dry_run.with_change_set(write, |set, snapshot| {
             let details = |result| Details::new(result, results, set, snapshot, dry_run.now);
@@ -133,7 +134,7 @@ impl Details {
             let mut snapshot = snapshot.clone();
             for other in all
                 .iter()
-                .filter(|it| !std::sync::Arc::ptr_eq(&it.gate, gate))
+                .filter(|other| !std::sync::Arc::ptr_eq(&other.gate, gate))
             {
                 snapshot.remove(FactKind::Gate, &other.gate.namespace, &other.gate.name);
             }
@@ -152,9 +153,9 @@ impl Details {
         }
         let readings = policy::readings(gate, &set, snapshot, now)
             .into_iter()
-            .map(|it| Reading {
-                path: it.path,
-                found: it.value.map_or_else(Found::Error, Found::Value),
+            .map(|reading| Reading {
+                path: reading.path,
+                found: reading.value.map_or_else(Found::Error, Found::Value),
             });
         Self {
             expression: gate.spec.expression.trim().to_owned(),
@@ -167,8 +168,8 @@ impl Details {
 }
 
 impl Reading {
-    /// As `path = value`, with the value cut at `limit` characters.
-    pub fn spell(&self, limit: usize) -> String {
+    /// Formats it as `path = value`, with the value cut at `limit` characters.
+    pub fn display(&self, limit: usize) -> String {
         let path = &self.path;
         let mut value = match &self.found {
             Found::Error(error) => return format!("{path}: {error}"),

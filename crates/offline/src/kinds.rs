@@ -1,4 +1,4 @@
-//! What is known of a kind without asking a cluster: its schema and its scope.
+//! What is known of a kind without asking a cluster: its schema.
 
 use std::sync::{LazyLock, OnceLock};
 
@@ -77,27 +77,30 @@ static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
 });
 
 impl Kind {
-    /// `None` for a kind whose schema is not known.
+    /// Looks a kind up among those whose schema is known.
     ///
     /// No gate would match a misspelt workload, so a kind or version that no
     /// cluster can serve is an error.
     pub fn find(api_version: &str, name: &str) -> Result<Option<&'static Self>, Invalid> {
-        let mut namesakes = KINDS.iter().filter(|it| it.name == name);
-        if let Some(kind) = namesakes.clone().find(|it| it.api_version == api_version) {
+        let mut same_name = KINDS.iter().filter(|kind| kind.name == name);
+        if let Some(kind) = same_name
+            .clone()
+            .find(|kind| kind.api_version == api_version)
+        {
             return Ok(Some(kind));
         }
         let group = group_of(api_version);
         let is_custom = group.contains('.');
-        let misplaced = |it: &&Self| match WHOLE_GROUPS.contains(&it.group) {
+        let misplaced = |kind: &&Self| match WHOLE_GROUPS.contains(&kind.group) {
             true => !is_custom,
             false => WHOLE_GROUPS.contains(&group),
         };
-        if let Some(kind) = namesakes.rfind(misplaced) {
+        if let Some(kind) = same_name.rfind(misplaced) {
             let reason = format!("a {name} has {}, not {api_version}", kind.api_version);
             return Err(Invalid::new("apiVersion", reason));
         }
         if WHOLE_GROUPS.contains(&group) {
-            let hint = did_you_mean(name, KINDS.iter().map(|it| it.name));
+            let hint = did_you_mean(name, KINDS.iter().map(|kind| kind.name));
             let reason = format!("{api_version} has no kind {name}{hint}");
             return Err(Invalid::new("kind", reason));
         }
@@ -124,9 +127,16 @@ pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Str
     const MOST_EDITS: usize = 2;
     let word = word.to_lowercase();
     known
-        .filter(|it| it.len().abs_diff(word.len()) <= MOST_EDITS)
-        .map(|it| (strsim::osa_distance(&word, &it.to_lowercase()), it))
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= MOST_EDITS)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .min()
         .filter(|(edits, _)| *edits <= MOST_EDITS)
-        .map_or_else(String::new, |(_, it)| format!("; did you mean {it}?"))
+        .map_or_else(String::new, |(_, nearest)| {
+            format!("; did you mean {nearest}?")
+        })
 }

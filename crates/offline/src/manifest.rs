@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::decode::decode;
 use super::kinds::group_of;
 use super::scope::Scopes;
-use super::update::carry_over;
+use super::update::merge_stored;
 use tidegate_api::documents::Document;
 use tidegate_api::{Invalid, require};
 use tidegate_policy::release::WorkloadKind;
@@ -64,11 +64,11 @@ impl fmt::Display for Origin {
     }
 }
 
-/// An object that the cluster would refuse whatever its gates say.
+/// An object that the cluster would reject whatever its gates say.
 #[derive(Debug, thiserror::Error)]
-#[error("{place}: {reason}")]
-pub struct BadObject {
-    place: String,
+#[error("{location}: {reason}")]
+pub struct ObjectError {
+    location: String,
     reason: String,
 }
 
@@ -80,19 +80,19 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// `namespace` is for an object that names none.
-    pub fn new(document: Document, namespace: &str, scopes: &Scopes) -> Result<Self, BadObject> {
+    /// Identifies a document. A namespaced object that names no namespace gets `namespace`.
+    pub fn new(document: Document, namespace: &str, scopes: &Scopes) -> Result<Self, ObjectError> {
         let Document {
             source,
             line,
             mut object,
         } = document;
         let origin = Origin { source, line };
-        let identity = identify(&object, namespace, scopes).map_err(|fault| BadObject {
-            place: origin.to_string(),
-            reason: fault.to_string(),
+        let identity = identify(&object, namespace, scopes).map_err(|invalid| ObjectError {
+            location: origin.to_string(),
+            reason: invalid.to_string(),
         })?;
-        let namespace = Some(&identity.namespace).filter(|it| !it.is_empty());
+        let namespace = Some(&identity.namespace).filter(|namespace| !namespace.is_empty());
         let placed = json!({"metadata": {"name": identity.name, "namespace": namespace}});
         json_patch::merge(&mut object, &placed);
         Ok(Self {
@@ -102,41 +102,42 @@ impl Manifest {
         })
     }
 
-    pub fn place(&self) -> String {
+    /// Its file, line and identity, for the start of a message.
+    pub fn location(&self) -> String {
         format!("{}: {}", self.origin, self.identity)
     }
 
-    pub fn refuse(&self, reason: impl ToString) -> BadObject {
-        BadObject {
-            place: self.place(),
+    pub fn error(&self, reason: impl ToString) -> ObjectError {
+        ObjectError {
+            location: self.location(),
             reason: reason.to_string(),
         }
     }
 
     /// Makes this the old object of an update. It may come from a newer cluster,
     /// so its unknown fields pass.
-    pub(super) fn into_stored(mut self, now: Timestamp) -> Result<Json, BadObject> {
+    pub(super) fn into_stored(mut self, now: Timestamp) -> Result<Json, ObjectError> {
         let mut fresh = json!({"metadata": created(now)});
         self.object["metadata"]
             .as_object_mut()
             .into_iter()
-            .for_each(|it| it.retain(|_, it| !it.is_null()));
+            .for_each(|metadata| metadata.retain(|_, value| !value.is_null()));
         json_patch::merge(&mut fresh, &self.object);
         self.object = fresh;
-        decode(&mut self.object).map_err(|fault| self.refuse(fault))?;
+        decode(&mut self.object).map_err(|invalid| self.error(invalid))?;
         Ok(self.object)
     }
 
     /// Makes this the object that admission is shown. Gives the old one and the unknown fields.
-    pub(super) fn arrive(
+    pub(super) fn prepare_for_admission(
         &mut self,
         old: Option<Self>,
         now: Timestamp,
-    ) -> Result<(Option<Json>, Vec<Invalid>), BadObject> {
+    ) -> Result<(Option<Json>, Vec<Invalid>), ObjectError> {
         if let Some(old) = &old {
-            carry_over(&mut self.object, &old.object);
+            merge_stored(&mut self.object, &old.object);
         }
-        let old = old.map(|it| it.into_stored(now)).transpose()?;
+        let old = old.map(|old| old.into_stored(now)).transpose()?;
         let system = match &old {
             Some(old) => &old["metadata"],
             None => &created(now),
@@ -150,13 +151,14 @@ impl Manifest {
         ] {
             self.object["metadata"][field] = system[field].clone();
         }
-        let unknown = decode(&mut self.object).map_err(|fault| self.refuse(fault))?;
+        let unknown = decode(&mut self.object).map_err(|invalid| self.error(invalid))?;
         if let Some(kind) = self.identity.workload_kind() {
-            let status = old.as_ref().and_then(|it| it.get("status"));
+            let status = old.as_ref().and_then(|old| old.get("status"));
             self.object["status"] = status.cloned().unwrap_or_else(|| json!({}));
             // A misspelt field explains a missing one.
-            let explained = |fault| unknown.first().cloned().unwrap_or(fault);
-            has_containers(kind, &self.object).map_err(|fault| self.refuse(explained(fault)))?;
+            let likely_cause = |invalid| unknown.first().cloned().unwrap_or(invalid);
+            has_containers(kind, &self.object)
+                .map_err(|invalid| self.error(likely_cause(invalid)))?;
         }
         Ok((old, unknown))
     }
@@ -170,7 +172,7 @@ fn identify(object: &Json, namespace: &str, scopes: &Scopes) -> Result<Identity,
     require(object.is_object(), "document", "is not a Kubernetes object")?;
     let text = |value: &'_ Json, field: &str| match value {
         Json::Null => Ok(None),
-        Json::String(text) => Ok(Some(text.clone()).filter(|it| !it.is_empty())),
+        Json::String(text) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
         _ => Err(Invalid::new(field, "must be text; put it in quotes")),
     };
     let missing = |field| Invalid::new(field, "is required");
@@ -182,7 +184,8 @@ fn identify(object: &Json, namespace: &str, scopes: &Scopes) -> Result<Identity,
     require(group != "kustomize.config.k8s.io", "kind", advice)?;
     let metadata = &object["metadata"];
     let prefix = text(&metadata["generateName"], "metadata.generateName")?;
-    let name = text(&metadata["name"], "metadata.name")?.or(prefix.map(|it| it + GENERATED_SUFFIX));
+    let name = text(&metadata["name"], "metadata.name")?
+        .or(prefix.map(|prefix| prefix + GENERATED_SUFFIX));
     Ok(Identity {
         group: group.to_owned(),
         name: name.ok_or_else(|| missing("metadata.name"))?,
@@ -194,16 +197,20 @@ fn identify(object: &Json, namespace: &str, scopes: &Scopes) -> Result<Identity,
     })
 }
 
-/// Every rule about containers would pass a file that was cut short.
+/// Requires containers with a name and an image. Every rule about containers would otherwise pass
+/// a truncated file.
 fn has_containers(kind: WorkloadKind, object: &Json) -> Result<(), Invalid> {
     if kind == WorkloadKind::Rollout && object["spec"]["workloadRef"].is_object() {
         return Ok(());
     }
     let path = [kind.template_path(), &["spec", "containers"]].concat();
-    let containers = path.iter().fold(object, |it, step| &it[step]).as_array();
+    let containers = path
+        .iter()
+        .fold(object, |parent, step| &parent[step])
+        .as_array();
     let field = path.join(".");
     require(
-        containers.is_some_and(|it| !it.is_empty()),
+        containers.is_some_and(|containers| !containers.is_empty()),
         &field,
         "is required",
     )?;

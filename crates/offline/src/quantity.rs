@@ -1,4 +1,4 @@
-//! Quantities as the API server spells them: `0.5` becomes `500m`, `1024Mi` becomes `1Gi`.
+//! Quantities as the API server formats them: `0.5` becomes `500m`, `1024Mi` becomes `1Gi`.
 
 use tidegate_cel::Quantity;
 
@@ -10,7 +10,7 @@ pub const NANO: i32 = -9;
 /// The power of ten to which requests and limits are rounded up.
 pub const MILLI: i32 = -3;
 
-/// `None` when `text` is no quantity.
+/// The canonical form of `text`, rounded up to the power of ten `finest`, if it is a quantity.
 pub fn canonical(text: &str, finest: i32) -> Option<String> {
     let text = text.trim();
     let (mantissa, mut exponent) = Quantity::parse(text)?.parts();
@@ -24,9 +24,9 @@ pub fn canonical(text: &str, finest: i32) -> Option<String> {
         exponent = finest;
     }
     if text.ends_with('i')
-        && let Some(spelt) = binary(digits, exponent)
+        && let Some(formatted) = binary(digits, exponent)
     {
-        return Some(format!("{sign}{spelt}"));
+        return Some(format!("{sign}{formatted}"));
     }
     while digits.is_multiple_of(10) {
         (digits, exponent) = (digits / 10, exponent + 1);
@@ -41,7 +41,7 @@ pub fn canonical(text: &str, finest: i32) -> Option<String> {
     Some(format!("{sign}{digits}{zeros}{suffix}"))
 }
 
-/// A fraction of a byte, or less than 1Ki, is spelt in decimal.
+/// The form with a binary suffix. A fraction of a byte, or less than 1Ki, has none.
 fn binary(digits: u128, exponent: i32) -> Option<String> {
     let bytes = digits.checked_mul(10_u128.checked_pow(exponent.try_into().ok()?)?)?;
     let power = (bytes.trailing_zeros() as usize / 10).min(BINARY.len() - 1);

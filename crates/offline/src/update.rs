@@ -18,12 +18,12 @@ const TOOLS_KEYS: [&str; 7] = [
 /// Adds to the manifest `new` what others than its author wrote in `old`.
 ///
 /// An `old` that was never stored is an earlier manifest, all of it the author's.
-pub fn carry_over(new: &mut Json, old: &Json) {
+pub fn merge_stored(new: &mut Json, old: &Json) {
     let applied = old["metadata"]["annotations"][LAST_APPLIED].as_str();
     if let Some(applied) = applied.and_then(|text| serde_json::from_str(text).ok()) {
         keep_unapplied(new, old, &applied);
     } else if old["metadata"]["uid"].is_string() {
-        keep_unapplied(new, &usually_others(old), &Json::Null);
+        keep_unapplied(new, &guess_unapplied(old), &Json::Null);
     }
 }
 
@@ -43,13 +43,13 @@ fn keep_unapplied(new: &mut Json, old: &Json, applied: &Json) {
             let applied = applied.as_array().map_or(&[][..], Vec::as_slice);
             let is_named_once = |item: &&Json| {
                 let name = &item["name"];
-                name.is_string() && old.iter().filter(|it| it["name"] == *name).count() == 1
+                name.is_string() && old.iter().filter(|other| other["name"] == *name).count() == 1
             };
             for stored in old.iter().filter(is_named_once) {
                 let same = |item: &Json| item["name"] == stored["name"];
                 match (
-                    new.iter_mut().find(|it| same(it)),
-                    applied.iter().find(|it| same(it)),
+                    new.iter_mut().find(|item| same(item)),
+                    applied.iter().find(|item| same(item)),
                 ) {
                     (Some(item), before) => {
                         keep_unapplied(item, stored, before.unwrap_or(&Json::Null))
@@ -63,18 +63,21 @@ fn keep_unapplied(new: &mut Json, old: &Json, applied: &Json) {
     }
 }
 
-/// Without a record of what was applied: an autoscaler's replicas, and the tools' keys.
-fn usually_others(old: &Json) -> Json {
+/// The fields that others than the author usually write, for an object with no record of what was
+/// applied: an autoscaler's replicas, and the deploy tools' keys.
+fn guess_unapplied(old: &Json) -> Json {
     let mut kept = json!({});
     if let Some(replicas) = old["spec"].get("replicas") {
         kept["spec"]["replicas"] = replicas.clone();
     }
     for path in [&["metadata"][..], &["spec", "template", "metadata"]] {
         for map in ["labels", "annotations"] {
-            let entries = path.iter().fold(old, |it, step| &it[step])[map].as_object();
+            let entries = path.iter().fold(old, |parent, step| &parent[step])[map].as_object();
             for (key, value) in entries.into_iter().flatten() {
                 if TOOLS_KEYS.iter().any(|start| key.starts_with(start)) {
-                    path.iter().fold(&mut kept, |it, step| &mut it[step])[map][key] = value.clone();
+                    path.iter()
+                        .fold(&mut kept, |parent, step| &mut parent[step])[map][key] =
+                        value.clone();
                 }
             }
         }

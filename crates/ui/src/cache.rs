@@ -1,4 +1,4 @@
-//! Everything that the caller may see, at one moment. Copies share their parts.
+//! The watched objects that the caller may read. A clone shares its contents, and is cheap.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,23 +15,22 @@ use tidegate_policy::{FactKind, Settings, Snapshot};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
     pub kind: Kind,
-    /// Empty for all.
+    /// The one namespace that it reads, or empty for all.
     pub namespace: String,
     /// Set for another cluster, to the environment whose history it holds.
     pub upstream: Option<String>,
 }
 
-/// How a watch fares.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(tag = "access", content = "cause", rename_all = "lowercase")]
-pub enum Access {
+pub enum WatchState {
     #[default]
     Loading,
     Live,
     /// The cluster has no such kind.
     Absent,
     Refused,
-    /// What it last showed is kept.
+    /// The watch failed, for this cause. Its last objects are kept.
     Lost(String),
 }
 
@@ -43,20 +42,20 @@ pub enum Update {
     Listed(Vec<Entry>),
     Changed(Entry),
     Removed((String, String)),
-    Access(Access),
+    WatchState(WatchState),
 }
 
 #[derive(Clone, Default)]
-struct Shelf {
-    access: Access,
+struct Store {
+    access: WatchState,
     items: RedBlackTreeMapSync<(String, String), Item>,
 }
 
 #[derive(Clone)]
-pub struct Estate {
+pub struct ClusterCache {
     pub kinds: Arc<Kinds>,
     pub snapshot: Snapshot,
-    shelves: BTreeMap<Source, Shelf>,
+    stores: BTreeMap<Source, Store>,
     /// The histories of other clusters, by environment.
     remotes: BTreeMap<String, Snapshot>,
 }
@@ -71,33 +70,33 @@ impl Source {
     }
 }
 
-impl Estate {
+impl ClusterCache {
     pub fn new(kinds: Arc<Kinds>, settings: Arc<Settings>) -> Self {
         Self {
             kinds,
             snapshot: Snapshot::new(settings),
-            shelves: BTreeMap::new(),
+            stores: BTreeMap::new(),
             remotes: BTreeMap::new(),
         }
     }
 
-    /// Whether anything changed.
+    /// Applies one event of a watch, and returns whether anything changed.
     pub fn apply(&mut self, source: &Source, update: Update) -> bool {
-        let is_known = self.shelves.contains_key(source);
-        let shelf = self.shelves.entry(source.clone()).or_default();
-        let held = |shelf: &Shelf| Vec::from_iter(shelf.items.keys().cloned());
+        let is_known = self.stores.contains_key(source);
+        let store = self.stores.entry(source.clone()).or_default();
+        let stored_keys = |store: &Store| Vec::from_iter(store.items.keys().cloned());
         let (access, gone, new) = match update {
-            Update::Access(access) if is_known && access == shelf.access => return false,
-            Update::Access(it @ (Access::Absent | Access::Refused)) => {
-                (it, held(shelf), Vec::new())
+            Update::WatchState(access) if is_known && access == store.access => return false,
+            Update::WatchState(access @ (WatchState::Absent | WatchState::Refused)) => {
+                (access, stored_keys(store), Vec::new())
             }
-            Update::Access(access) => (access, Vec::new(), Vec::new()),
-            Update::Listed(entries) => (Access::Live, held(shelf), entries),
+            Update::WatchState(access) => (access, Vec::new(), Vec::new()),
+            Update::Listed(entries) => (WatchState::Live, stored_keys(store), entries),
             Update::Changed(entry) if entry.fact.is_some() => {
-                (Access::Live, Vec::new(), vec![entry])
+                (WatchState::Live, Vec::new(), vec![entry])
             }
-            Update::Changed(entry) => (Access::Live, vec![entry.key.clone()], vec![entry]),
-            Update::Removed(key) => (Access::Live, vec![key], Vec::new()),
+            Update::Changed(entry) => (WatchState::Live, vec![entry.key.clone()], vec![entry]),
+            Update::Removed(key) => (WatchState::Live, vec![key], Vec::new()),
         };
         let snapshot = match &source.upstream {
             None => &mut self.snapshot,
@@ -105,13 +104,13 @@ impl Estate {
                 .or_insert_with(|| Snapshot::new(self.snapshot.settings().clone().into())),
         };
         for key in gone {
-            shelf.items.remove_mut(&key);
+            store.items.remove_mut(&key);
             if let Kind::Fact(kind) = source.kind {
                 snapshot.remove(kind, &key.0, &key.1);
             }
         }
         for Entry { key, fact, item } in new {
-            shelf.items.insert_mut(key, item);
+            store.items.insert_mut(key, item);
             if let Some(fact) = fact {
                 snapshot.insert(fact);
             }
@@ -119,17 +118,19 @@ impl Estate {
         if let Some(name) = &source.upstream {
             // A live link never goes stale here: the page itself says when it is lost.
             let mut remote = snapshot.clone();
-            if access == Access::Live {
+            if access == WatchState::Live {
                 remote.confirm(FactKind::History, Timestamp::MAX);
             }
             self.snapshot.link(name, &remote);
         }
-        shelf.access = access;
+        store.access = access;
         true
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = (&Source, &Access)> {
-        self.shelves.iter().map(|(source, it)| (source, &it.access))
+    pub fn sources(&self) -> impl Iterator<Item = (&Source, &WatchState)> {
+        self.stores
+            .iter()
+            .map(|(source, store)| (source, &store.access))
     }
 
     /// What the modules keep of the objects that have this namespace and name, of whichever kind.
@@ -139,7 +140,7 @@ impl Estate {
         name: &str,
     ) -> impl Iterator<Item = &Summary> + use<'_> {
         let key = (namespace.to_owned(), name.to_owned());
-        (self.shelves.values()).filter_map(move |shelf| match shelf.items.get(&key)? {
+        (self.stores.values()).filter_map(move |store| match store.items.get(&key)? {
             Item::Module(summary) => Some(summary),
             _ => None,
         })
@@ -147,14 +148,17 @@ impl Estate {
 
     /// The objects of a kind, each with its namespace.
     pub fn items(&self, kind: Kind) -> impl Iterator<Item = (&str, &Item)> {
-        let shelves = self.shelves.iter().filter(move |(it, _)| it.kind == kind);
-        shelves.flat_map(|(source, shelf)| {
-            // Another cluster speaks only for the environment that it is linked to.
+        let stores = self
+            .stores
+            .iter()
+            .filter(move |(source, _)| source.kind == kind);
+        stores.flat_map(|(source, store)| {
+            // Another cluster's histories count only for the environment that it is linked to.
             let counts = move |item: &Item| match (item, &source.upstream) {
                 (Item::History(history), Some(name)) => history.environment == *name,
                 _ => true,
             };
-            let items = shelf.items.iter().filter(move |(_, item)| counts(item));
+            let items = store.items.iter().filter(move |(_, item)| counts(item));
             items.map(|((namespace, _), item)| (namespace.as_str(), item))
         })
     }

@@ -1,4 +1,5 @@
-//! What keeps other web sites from reading through the user's browser.
+//! Checks the `Host` header and sets security headers, so that other web sites cannot read the
+//! dashboard through the user's browser.
 
 use std::net::IpAddr;
 
@@ -24,14 +25,14 @@ const HEADERS: [(&str, &str); 5] = [
 /// The `Host` headers to answer. A site can point its own name at this address, and so
 /// read as its own origin; it cannot do that with `localhost` or an IP address.
 #[derive(Clone)]
-pub struct Hosts {
+pub struct AllowedHosts {
     pub names: Vec<String>,
     /// Whether the server listens on loopback.
     pub is_local: bool,
 }
 
-impl Hosts {
-    /// The port is free, since a tunnel changes it.
+impl AllowedHosts {
+    /// Whether to answer this `Host`. Any port will do, since a tunnel changes it.
     fn allow(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;
@@ -40,14 +41,14 @@ impl Hosts {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         let mut names = self.names.iter().map(String::as_str).chain(["localhost"]);
         !header.contains('@')
-            && (names.any(|it| it.eq_ignore_ascii_case(host))
-                || address.is_ok_and(|it| it.is_loopback() || !self.is_local))
+            && (names.any(|name| name.eq_ignore_ascii_case(host))
+                || address.is_ok_and(|address| address.is_loopback() || !self.is_local))
     }
 }
 
-pub async fn check(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
+pub async fn check(State(hosts): State<AllowedHosts>, request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST);
-    let is_allowed = host.is_some_and(|it| it.to_str().is_ok_and(|it| hosts.allow(it)));
+    let is_allowed = host.is_some_and(|value| value.to_str().is_ok_and(|host| hosts.allow(host)));
     let mut response = match is_allowed {
         true => next.run(request).await,
         false => {
@@ -68,7 +69,7 @@ mod tests {
 
     #[test]
     fn only_names_that_no_site_controls_are_answered() {
-        let mut hosts = Hosts {
+        let mut hosts = AllowedHosts {
             names: vec!["tide.test".into()],
             is_local: true,
         };

@@ -15,34 +15,35 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-use super::cache::Estate;
+use super::cache::ClusterCache;
+use super::options::Options;
 use super::view::{self, Filter, playground};
-use super::{Options, assets, host_check};
+use super::{assets, host_check};
 use tidegate_runtime::Shutdown;
 
 /// However fast the cluster changes, a page is told no more often than this.
-const EVENT_PAUSE: Duration = Duration::from_millis(750);
-/// Gates open and soak grows with no change to any object.
+const MIN_EVENT_INTERVAL: Duration = Duration::from_millis(750);
+/// A page is also refreshed this often, since gates open and soak grows with no change to any object.
 const TICK: Duration = Duration::from_secs(10);
 /// A stream ends before the server would take its client for idle. The browser opens another.
-const STREAM_LIFE: Duration = Duration::from_secs(90);
+const MAX_STREAM_AGE: Duration = Duration::from_secs(90);
 const RECONNECT: Duration = Duration::from_millis(500);
-const VIEWS_AT_ONCE: usize = 2;
+const CONCURRENT_VIEWS: usize = 2;
 
 struct Shared {
-    estates: watch::Receiver<Arc<Estate>>,
+    caches: watch::Receiver<Arc<ClusterCache>>,
     options: Options,
     shutdown: Shutdown,
-    views: Arc<Semaphore>,
-    /// The playground has a turn of its own, so a costly gate there stalls no page.
-    trials: Arc<Semaphore>,
+    view_permits: Arc<Semaphore>,
+    /// The playground has a permit of its own, so a costly gate there stalls no page.
+    playground_permits: Arc<Semaphore>,
 }
 
 type Context = State<Arc<Shared>>;
-type View = fn(&Estate, &Filter, Timestamp) -> Value;
+type View = fn(&ClusterCache, &Filter, Timestamp) -> Value;
 
 pub fn routes(
-    estates: watch::Receiver<Arc<Estate>>,
+    caches: watch::Receiver<Arc<ClusterCache>>,
     options: Options,
     shutdown: Shutdown,
 ) -> Router {
@@ -61,16 +62,16 @@ pub fn routes(
         .route("/api/gates", data(view::gates))
         .route("/api/app", data(view::app))
         .route("/api/events", get(events))
-        .route("/api/playground", post(try_out))
+        .route("/api/playground", post(run_playground))
         .fallback(async || (StatusCode::NOT_FOUND, Html(assets::PAGE)))
         .layer(DefaultBodyLimit::max(playground::MAX_REQUEST_BYTES))
         .layer(middleware::from_fn_with_state(hosts, host_check::check))
         .with_state(Arc::new(Shared {
-            estates,
+            caches,
             options,
             shutdown,
-            views: Arc::new(Semaphore::new(VIEWS_AT_ONCE)),
-            trials: Arc::new(Semaphore::new(1)),
+            view_permits: Arc::new(Semaphore::new(CONCURRENT_VIEWS)),
+            playground_permits: Arc::new(Semaphore::new(1)),
         }))
 }
 
@@ -82,33 +83,37 @@ async fn asset(Path(name): Path<String>) -> Response {
 }
 
 async fn show(State(shared): Context, view: View, filter: Filter) -> Response {
-    compute(shared.views.clone(), move || {
-        let estate = shared.estates.borrow().clone();
-        Json(view(&estate, &filter, Timestamp::now())).into_response()
+    compute(shared.view_permits.clone(), move || {
+        let cache = shared.caches.borrow().clone();
+        Json(view(&cache, &filter, Timestamp::now())).into_response()
     })
     .await
 }
 
-async fn try_out(State(shared): Context, Json(trial): Json<playground::Trial>) -> Response {
-    compute(shared.trials.clone(), move || {
-        let (estate, options) = (shared.estates.borrow().clone(), &shared.options);
+async fn run_playground(State(shared): Context, Json(input): Json<playground::Input>) -> Response {
+    compute(shared.playground_permits.clone(), move || {
+        let (cache, options) = (shared.caches.borrow().clone(), &shared.options);
         let caller = &options.user;
-        match playground::judge(trial, &estate.snapshot, caller, Timestamp::now()) {
+        match playground::explain(input, &cache.snapshot, caller, Timestamp::now()) {
             Ok(verdicts) => Json(verdicts).into_response(),
-            Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
+            Err(error) => (
+                StatusCode::BAD_REQUEST,
+                tidegate_api::failure::chain(&error.into()),
+            )
+                .into_response(),
         }
     })
     .await
 }
 
-/// Runs CEL off the I/O threads. The turn lasts as long as the work, even if the client leaves.
+/// Runs CEL off the I/O threads. The permit lasts as long as the work, even if the client leaves.
 async fn compute(
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     work: impl FnOnce() -> Response + Send + 'static,
 ) -> Response {
-    let turn = turns.acquire_owned().await;
+    let permit = permits.acquire_owned().await;
     let done = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _permit = permit;
         work()
     });
     done.await
@@ -118,17 +123,17 @@ async fn compute(
 /// Sends the state of the watches at once, and again whenever the page should look afresh.
 async fn events(State(shared): Context) -> Response {
     let shutdown = shared.shutdown.clone();
-    let start = (shared.estates.clone(), shared, true);
-    let events = stream::unfold(start, |(mut estates, shared, is_first)| async move {
+    let start = (shared.caches.clone(), shared, true);
+    let events = stream::unfold(start, |(mut caches, shared, is_first)| async move {
         if !is_first {
-            sleep(EVENT_PAUSE).await;
-            _ = timeout(TICK, estates.changed()).await;
+            sleep(MIN_EVENT_INTERVAL).await;
+            _ = timeout(TICK, caches.changed()).await;
         }
-        let estate = estates.borrow_and_update().clone();
-        let status = view::status(&estate, &shared.options.user.name);
+        let cache = caches.borrow_and_update().clone();
+        let status = view::status(&cache, &shared.options.user.name);
         let event = Event::default().retry(RECONNECT).json_data(status);
-        Some((event, (estates, shared, false)))
+        Some((event, (caches, shared, false)))
     });
-    let end = async move { _ = timeout(STREAM_LIFE, shutdown.closing()).await };
+    let end = async move { _ = timeout(MAX_STREAM_AGE, shutdown.closing()).await };
     Sse::new(events.take_until(end)).into_response()
 }

@@ -26,7 +26,7 @@ pub struct Violations {
     pub omitted: u64,
 }
 
-/// None for another tool's Report.
+/// The violations in one of our Reports. Another tool's Report has none.
 pub fn of_report(report: &Json) -> Violations {
     let metadata = &report["metadata"];
     if metadata["labels"]["app.kubernetes.io/managed-by"] != "tidegate" {

@@ -1,4 +1,4 @@
-//! Watches with the caller's rights. Unlike the evaluator's feed, which needs every fact
+//! Watches with the caller's rights. Unlike the evaluator's store, which needs every fact
 //! before it gives any, each kind stands alone and says why it cannot be read.
 
 use std::collections::BTreeSet;
@@ -15,9 +15,9 @@ use tokio::sync::watch::{Receiver, Sender, channel};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::Options;
-use super::cache::{Access, Estate, Source, Update};
+use super::cache::{ClusterCache, Source, Update, WatchState};
 use super::kind::{Entry, Kind, Kinds};
+use super::options::Options;
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::cluster::is_absent;
 use tidegate_policy::Settings;
@@ -32,26 +32,26 @@ const FORBIDDEN: u16 = 403;
 const NOT_FOUND: u16 = 404;
 
 #[derive(Clone)]
-struct Reader {
+struct Watcher {
     kinds: Arc<Kinds>,
     client: Client,
     settings: Arc<Settings>,
-    estates: Sender<Arc<Estate>>,
+    caches: Sender<Arc<ClusterCache>>,
 }
 
-/// The latest estate, and the tasks that keep it current until they are dropped.
-pub fn start(options: &Options) -> (Receiver<Arc<Estate>>, JoinSet<()>) {
+/// The latest cache, and the tasks that keep it current until they are dropped.
+pub fn start(options: &Options) -> (Receiver<Arc<ClusterCache>>, JoinSet<()>) {
     let dashboards = (options.modules.iter()).map(|module| (module.name(), module.dashboard()));
     let kinds = Arc::new(Kinds::new(dashboards));
-    let (estates, latest) = channel(Arc::new(Estate::new(
+    let (caches, latest) = channel(Arc::new(ClusterCache::new(
         kinds.clone(),
         options.settings.clone(),
     )));
-    let reader = Reader {
+    let shared = Watcher {
         kinds,
         client: options.client.clone(),
         settings: options.settings.clone(),
-        estates,
+        caches,
     };
     let is_narrowed = !options.namespaces.is_empty();
     let mut namespaces = BTreeSet::from_iter(options.namespaces.iter().cloned());
@@ -59,12 +59,12 @@ pub fn start(options: &Options) -> (Receiver<Arc<Estate>>, JoinSet<()>) {
     namespaces.extend(options.settings.policy_namespaces.iter().cloned());
 
     let mut tasks = JoinSet::new();
-    for kind in reader.kinds.all() {
+    for kind in shared.kinds.all() {
         let starts_wide = !is_narrowed || !kind.is_namespaced();
         if starts_wide {
-            reader.publish(&Source::of(kind), Update::Access(Access::Loading));
+            shared.publish(&Source::of(kind), Update::WatchState(WatchState::Loading));
         }
-        tasks.spawn(reader.clone().read(kind, starts_wide, namespaces.clone()));
+        tasks.spawn(shared.clone().read(kind, starts_wide, namespaces.clone()));
     }
     let linked = |name: &String| Source {
         upstream: Some(name.clone()),
@@ -72,17 +72,17 @@ pub fn start(options: &Options) -> (Receiver<Arc<Estate>>, JoinSet<()>) {
     };
     for name in &options.linked_environments {
         let cause = format!("it is in another cluster; pass --upstream {name}=KUBECONFIG");
-        reader.publish(&linked(name), Update::Access(Access::Lost(cause)));
+        shared.publish(&linked(name), Update::WatchState(WatchState::Lost(cause)));
     }
     for upstream in &options.upstreams {
-        let (source, mut reader) = (linked(&upstream.environment), reader.clone());
-        reader.client = upstream.client.clone();
-        tasks.spawn(async move { reader.follow(source, false).await });
+        let (source, mut shared) = (linked(&upstream.environment), shared.clone());
+        shared.client = upstream.client.clone();
+        tasks.spawn(async move { shared.follow(source, false).await });
     }
     (latest, tasks)
 }
 
-impl Reader {
+impl Watcher {
     /// Reads a kind in the whole cluster, or if that is refused in `namespaces`.
     async fn read(self, kind: Kind, starts_wide: bool, namespaces: BTreeSet<String>) {
         if starts_wide {
@@ -93,12 +93,12 @@ impl Reader {
             namespace,
             ..Source::of(kind)
         });
-        let follows = Vec::from_iter(sources.map(|it| self.follow(it, false)));
+        let follows = Vec::from_iter(sources.map(|source| self.follow(source, false)));
         join_all(follows).await;
     }
 
     async fn follow(&self, source: Source, ends_if_refused: bool) {
-        self.publish(&source, Update::Access(Access::Loading));
+        self.publish(&source, Update::WatchState(WatchState::Loading));
         loop {
             let attempt = match source.kind == Kind::NAMESPACE && !source.namespace.is_empty() {
                 true => self.get_namespace(&source).await,
@@ -107,11 +107,11 @@ impl Reader {
             let pause = match attempt {
                 Ok(pause) => pause,
                 Err(error) => {
-                    let access = self.diagnose(source.kind, error).await;
-                    self.publish(&source, Update::Access(access.clone()));
+                    let access = self.state_after(source.kind, error).await;
+                    self.publish(&source, Update::WatchState(access.clone()));
                     match access {
-                        Access::Refused if ends_if_refused => return,
-                        Access::Lost(_) => RETRY,
+                        WatchState::Refused if ends_if_refused => return,
+                        WatchState::Lost(_) => RETRY,
                         _ => RECHECK,
                     }
                 }
@@ -121,7 +121,7 @@ impl Reader {
     }
 
     /// Lists, then watches until that breaks, and gives the pause before the next list.
-    /// Only a failed list is an error: a watch may end for no fault at all.
+    /// Only a failed list is an error: a watch may end in the normal course.
     async fn watch(&self, source: &Source) -> kube::Result<Duration> {
         let (client, resource) = (self.client.clone(), self.kinds.resource(source.kind));
         let api = match source.namespace.as_str() {
@@ -167,30 +167,30 @@ impl Reader {
         Ok(RETRY)
     }
 
-    /// A role in a namespace may get that Namespace, but never list or watch it.
+    /// Polls one Namespace. A role in a namespace may get it, but never list or watch it.
     async fn get_namespace(&self, source: &Source) -> kube::Result<Duration> {
         let namespaces = Objects::new(&self.client, &self.kinds.resource(source.kind), "");
         let found = namespaces.get(&source.namespace).await?;
-        let entry = found.map(|it| self.kinds.decode(source.kind, &it, &self.settings));
+        let entry = found.map(|object| self.kinds.decode(source.kind, &object, &self.settings));
         self.publish(source, Update::Listed(Vec::from_iter(entry)));
         Ok(RECHECK)
     }
 
-    async fn diagnose(&self, kind: Kind, error: kube::Error) -> Access {
+    async fn state_after(&self, kind: Kind, error: kube::Error) -> WatchState {
         match error {
-            kube::Error::Api(status) if status.code == NOT_FOUND => Access::Absent,
+            kube::Error::Api(status) if status.code == NOT_FOUND => WatchState::Absent,
             kube::Error::Api(status) if status.code == FORBIDDEN => {
                 match is_absent(&self.client, &self.kinds.resource(kind)).await {
-                    true => Access::Absent,
-                    false => Access::Refused,
+                    true => WatchState::Absent,
+                    false => WatchState::Refused,
                 }
             }
-            kube::Error::Api(status) => Access::Lost(status.message),
-            other => Access::Lost(anyhow::Error::from(other).root_cause().to_string()),
+            kube::Error::Api(status) => WatchState::Lost(status.message),
+            other => WatchState::Lost(anyhow::Error::from(other).root_cause().to_string()),
         }
     }
 
     fn publish(&self, source: &Source, update: Update) {
-        (self.estates).send_if_modified(|estate| Arc::make_mut(estate).apply(source, update));
+        (self.caches).send_if_modified(|cache| Arc::make_mut(cache).apply(source, update));
     }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::cli::report::sarif;
 use tidegate_cli::terminal::{self, count};
 use tidegate_offline::explanation::GateEntry;
@@ -57,8 +57,8 @@ fn table(
 ) -> std::io::Result<()> {
     let rows = violators.iter().flat_map(|audit| {
         let subject = &audit.subject;
-        audit.results.iter().map(move |it| {
-            let result = if it.outcome == Outcome::Error {
+        audit.results.iter().map(move |violation| {
+            let result = if violation.outcome == Outcome::Error {
                 "error"
             } else {
                 "fail"
@@ -66,17 +66,17 @@ fn table(
             [
                 subject.namespace.clone(),
                 format!("{}/{}", subject.kind, subject.name),
-                format!("{} ({})", it.gate.name, it.gate.scope),
-                it.mode.to_string(),
+                format!("{} ({})", violation.gate.name, violation.gate.scope),
+                violation.mode.to_string(),
                 result.to_owned(),
-                it.message.clone(),
+                violation.message.clone(),
             ]
         })
     });
     let judged = count(*judged, "workload");
     let header = ["NAMESPACE", "WORKLOAD", "RULE", "MODE", "RESULT", "MESSAGE"];
     terminal::print_table(header, rows, &format!("no violations in {judged}"))?;
-    let total = violators.iter().map(|it| it.results.len()).sum();
+    let total = violators.iter().map(|audit| audit.results.len()).sum();
     if total > 0 {
         let (total, violators) = (count(total, "violation"), violators.len());
         _ = writeln!(std::io::stderr(), "{total} in {violators} of {judged}");

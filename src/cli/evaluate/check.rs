@@ -35,50 +35,56 @@ impl Args {
             !self.inputs.filename.is_empty(),
             "name the manifests with -f PATH, or -f - for standard input"
         );
-        let mut scene = self.inputs.gated_scene().await?;
+        let mut loaded = self.inputs.load_with_gates().await?;
         let mut verdicts = Vec::new();
-        for (manifest, old) in self.inputs.changes(&mut scene).await? {
-            let write = scene.dry_run.prepare(manifest, old)?;
-            let verdict = scene.dry_run.judge(&write)?;
+        for (manifest, old) in self.inputs.changes(&mut loaded).await? {
+            let write = loaded.dry_run.prepare(manifest, old)?;
+            let verdict = loaded.dry_run.decide(&write)?;
             for warning in &verdict.warnings {
-                warn(format!("{}: {warning}", write.manifest.place()));
+                warn(format!("{}: {warning}", write.manifest.location()));
             }
             verdicts.push(verdict);
         }
-        warn_if_ungated(&verdicts, &scene.dry_run.snapshot);
+        warn_if_ungated(&verdicts, &loaded.dry_run.snapshot);
         match self.output {
             Format::Text => terminal::print(&text::report(&verdicts))?,
             Format::Json => terminal::print_json(&report::json(&verdicts))?,
             Format::Sarif => terminal::print_json(&sarif::report(&verdicts))?,
             Format::Junit => terminal::print_raw(junit::report(&verdicts)?.as_bytes())?,
         }
-        Ok(verdicts.iter().all(|it| it.decision.allowed()))
+        Ok(verdicts.iter().all(|verdict| verdict.decision.allowed()))
     }
 }
 
-/// A forgotten or mistyped `--environment` would otherwise look like a pass.
+/// Warns of workloads that no gate covers. A forgotten or mistyped `--environment` would otherwise
+/// look like a pass.
 fn warn_if_ungated(verdicts: &[Verdict], snapshot: &Snapshot) {
-    let nothing_applied = verdicts.iter().all(|it| it.decision.results.is_empty());
-    let workloads = verdicts.iter().filter(|it| it.changes_template);
+    let nothing_applied = verdicts
+        .iter()
+        .all(|verdict| verdict.decision.results.is_empty());
+    let workloads = verdicts.iter().filter(|verdict| verdict.changes_template);
     let places: BTreeSet<_> = workloads
-        .map(|it| (&it.identity.namespace, &it.environment))
+        .map(|verdict| (&verdict.identity.namespace, &verdict.environment))
         .collect();
     let mut warnings = BTreeSet::new();
     for (namespace, environment) in places {
         let gates: Vec<_> = (snapshot.gates())
-            .filter(|it| it.is_release_gate())
-            .filter(|it| it.scope == Scope::Org || it.namespace == *namespace)
+            .filter(|gate| gate.is_release_gate())
+            .filter(|gate| gate.scope == Scope::Org || gate.namespace == *namespace)
             .collect();
-        let listed: BTreeSet<_> = gates.iter().flat_map(|it| it.listed()).collect();
-        let covering: Vec<_> = gates.iter().filter(|it| it.covers(environment)).collect();
+        let listed: BTreeSet<_> = gates.iter().flat_map(|gate| gate.listed()).collect();
+        let covering: Vec<_> = gates
+            .iter()
+            .filter(|gate| gate.covers(environment))
+            .collect();
         if covering.is_empty() && !listed.is_empty() {
             warnings.insert(format!(
                 "no release gate lists the environment {environment}; they list {}. If the \
                  workloads belong in one of those, pass --environment",
                 Vec::from_iter(listed).join(", ")
             ));
-        // A covering gate without a selector is silent only on what is no release.
-        } else if nothing_applied && covering.iter().all(|it| it.spec.selector.is_some()) {
+        // A covering gate without a selector applies to every release, so this was not one.
+        } else if nothing_applied && covering.iter().all(|gate| gate.spec.selector.is_some()) {
             warnings.insert(format!(
                 "no gate applies to the workloads of the namespace {namespace} in {environment}: \
                  none selects their namespace, environment, kind and labels"

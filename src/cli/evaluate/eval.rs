@@ -23,8 +23,8 @@ pub struct Args {
     inputs: Inputs,
 }
 
-fn time_zone(name: &str) -> Result<TimeZone, String> {
-    zone(name, "").map_err(|fault| fault.reason)
+fn time_zone(name: &str) -> anyhow::Result<TimeZone> {
+    zone(name, "").map_err(|invalid| anyhow::Error::msg(invalid.reason))
 }
 
 impl Args {
@@ -32,29 +32,29 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<bool> {
         let compiler = Compiler::new(declarations::gate()).lenient();
         let program = compiler.compile(&self.expression, Expect::Any)?;
-        let mut scene = self.inputs.scene().await?;
-        let now = scene.dry_run.now;
+        let mut loaded = self.inputs.load().await?;
+        let now = loaded.dry_run.now;
         let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
-            let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |it| {
-                serde_json::to_string(&it)
+            let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {
+                serde_json::to_string(&value)
             });
             anyhow::Ok(text??)
         };
         let mut values = Vec::new();
         if self.inputs.filename.is_empty() {
-            let (arena, user) = (Arena::new(), &scene.dry_run.user);
+            let (arena, user) = (Arena::new(), &loaded.dry_run.user);
             let request = Request {
-                namespace: &scene.namespace,
+                namespace: &loaded.namespace,
                 user: &user.name,
-                groups: Value::list(&arena, user.groups.iter().map(|it| Value::Str(it))),
+                groups: Value::list(&arena, user.groups.iter().map(|group| Value::Str(group))),
                 ..Request::default()
             };
-            values.push(scene.dry_run.with_request(request, evaluate));
+            values.push(loaded.dry_run.with_request(request, evaluate));
         } else {
-            for (manifest, old) in self.inputs.changes(&mut scene).await? {
-                let write = scene.dry_run.prepare(manifest, old)?;
-                let value = scene.dry_run.with_change_set(&write, evaluate)?;
-                values.push(value.map_err(|error| error.context(write.manifest.place())));
+            for (manifest, old) in self.inputs.changes(&mut loaded).await? {
+                let write = loaded.dry_run.prepare(manifest, old)?;
+                let value = loaded.dry_run.with_change_set(&write, evaluate)?;
+                values.push(value.map_err(|error| error.context(write.manifest.location())));
             }
         }
         for value in &values {

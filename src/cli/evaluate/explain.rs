@@ -6,11 +6,11 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Value as Json, json};
 
 use super::discovery;
-use super::inputs::{Change, Inputs, Scene, spell};
+use super::inputs::{Change, Inputs, Loaded, display_paths};
 use crate::MODULES;
 use crate::cli::report::explanation;
 use tidegate_api::failure;
-use tidegate_cli::names::Target;
+use tidegate_cli::names::ObjectName;
 use tidegate_cli::terminal::{self, Format, warn};
 use tidegate_module::explain::{Section, Workload};
 use tidegate_offline::Manifest;
@@ -18,13 +18,13 @@ use tidegate_offline::explanation::Explanation;
 use tidegate_policy::release::WorkloadKind;
 
 /// Marks the template of a stored workload as changed, so that it is a release and no rollback.
-const IMAGINED: &str = "tidegate.io/explain";
+const CHANGE_MARKER: &str = "tidegate.io/explain";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A workload or Bundle in the cluster, whose next release is judged; with -f, one of the manifests
-    #[arg(value_name = "KIND/NAME", value_parser = Target::parse, required_unless_present = "filename")]
-    target: Option<Target>,
+    #[arg(value_name = "KIND/NAME", value_parser = ObjectName::parse, required_unless_present = "filename")]
+    target: Option<ObjectName>,
 
     /// Judge a release of this image; the first container's, unless one is named; repeatable
     #[arg(long, value_name = "[CONTAINER=]IMAGE")]
@@ -51,20 +51,20 @@ impl Args {
     /// Whether every object is allowed.
     pub async fn run(mut self) -> anyhow::Result<bool> {
         self.inputs.cluster |= self.inputs.filename.is_empty();
-        let mut scene = self.inputs.gated_scene().await?;
+        let mut loaded = self.inputs.load_with_gates().await?;
         let mut explanations = Vec::new();
-        for (mut manifest, old) in self.changes(&mut scene).await? {
+        for (mut manifest, old) in self.changes(&mut loaded).await? {
             for image in &self.image {
                 set_image(&mut manifest, image)?;
             }
-            let write = scene.dry_run.prepare(manifest, old)?;
-            let explanation = Explanation::new(&scene.dry_run, &write)?;
+            let write = loaded.dry_run.prepare(manifest, old)?;
+            let explanation = Explanation::new(&loaded.dry_run, &write)?;
             for warning in &explanation.verdict.warnings {
-                warn(format!("{}: {warning}", write.manifest.place()));
+                warn(format!("{}: {warning}", write.manifest.location()));
             }
             explanations.push(explanation);
         }
-        let sections = self.module_sections(&scene).await;
+        let sections = self.module_sections(&loaded).await;
         match self.output {
             Format::Text => {
                 let gates = explanations.iter().map(explanation::text);
@@ -72,8 +72,8 @@ impl Args {
                 terminal::print(&Vec::from_iter(gates.chain(modules)).join("\n"))?
             }
             Format::Json => {
-                let entry = |it| Entry {
-                    gates: Explanation::json(it),
+                let entry = |explanation| Entry {
+                    gates: Explanation::json(explanation),
                     modules: (sections.iter())
                         .map(|(name, section)| (*name, &section.json))
                         .collect(),
@@ -81,23 +81,28 @@ impl Args {
                 terminal::print_json(&Vec::from_iter(explanations.iter().map(entry)))?
             }
         }
-        Ok(explanations.iter().all(|it| it.verdict.decision.allowed()))
+        Ok(explanations
+            .iter()
+            .all(|explanation| explanation.verdict.decision.allowed()))
     }
 
     /// What the modules say about a stored workload. The gates' verdict stands without it.
-    async fn module_sections(&self, scene: &Scene) -> Vec<(&'static str, Section)> {
+    async fn module_sections(&self, loaded: &Loaded) -> Vec<(&'static str, Section)> {
         let target = self
             .target
             .as_ref()
             .filter(|_| self.inputs.filename.is_empty());
-        let (Some(client), Some(target)) = (&scene.client, target) else {
+        let (Some(client), Some(target)) = (&loaded.client, target) else {
             return Vec::new();
         };
-        let kind = target.resource().map(|it| it.kind).unwrap_or_default();
+        let kind = target
+            .resource()
+            .map(|resource| resource.kind)
+            .unwrap_or_default();
         let workload = Workload {
             client,
             kind: &kind,
-            namespace: &scene.namespace,
+            namespace: &loaded.namespace,
             name: &target.name,
         };
         let mut sections = Vec::new();
@@ -114,17 +119,17 @@ impl Args {
         sections
     }
 
-    async fn changes(&self, scene: &mut Scene) -> anyhow::Result<Vec<Change>> {
+    async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
         let files = &self.inputs.filename;
         let Some(target) = &self.target else {
-            return self.inputs.changes(scene).await;
+            return self.inputs.changes(loaded).await;
         };
-        if let Some(client) = scene.client.as_ref().filter(|_| files.is_empty()) {
+        if let Some(client) = loaded.client.as_ref().filter(|_| files.is_empty()) {
             let resource = (target.resource())
                 .context("name a workload or a Bundle, such as deployment/cart")?;
-            let (namespace, name) = (&scene.namespace, &target.name);
+            let (namespace, name) = (&loaded.namespace, &target.name);
             let Some(stored) =
-                discovery::get(client, &resource, namespace, name, &scene.scopes).await?
+                discovery::get(client, &resource, namespace, name, &loaded.scopes).await?
             else {
                 bail!(
                     "there is no {} {name} in the namespace {namespace}",
@@ -132,28 +137,30 @@ impl Args {
                 );
             };
             // A newer cluster has fields that we do not know.
-            scene.dry_run.allow_unknown_fields = true;
+            loaded.dry_run.allow_unknown_fields = true;
             return Ok(vec![next_release(stored)]);
         }
-        let mut changes = self.inputs.changes(scene).await?;
-        changes.retain(|(it, _)| target.matches(&it.identity.kind, &it.identity.name));
+        let mut changes = self.inputs.changes(loaded).await?;
+        changes.retain(|(manifest, _)| {
+            target.matches(&manifest.identity.kind, &manifest.identity.name)
+        });
         ensure!(
             !changes.is_empty(),
             "found no such object as {} in {}",
             target.name,
-            spell(files)
+            display_paths(files)
         );
         Ok(changes)
     }
 }
 
-/// Writing a stored object back unchanged would release nothing.
+/// An update of `stored` that counts as a release, which writing it back unchanged would not.
 fn next_release(stored: Manifest) -> Change {
     match stored.identity.workload_kind() {
         None | Some(WorkloadKind::Pod | WorkloadKind::Job) => (stored, None),
         Some(kind) => {
             let mut next = stored.clone();
-            let mark = json!({"metadata": {"annotations": {IMAGINED: "true"}}});
+            let mark = json!({"metadata": {"annotations": {CHANGE_MARKER: "true"}}});
             let mark = kind
                 .template_path()
                 .iter()
@@ -178,10 +185,12 @@ fn set_image(manifest: &mut Manifest, flag: &str) -> anyhow::Result<()> {
     for list in ["containers", "initContainers"] {
         let containers = manifest.object.pointer_mut(&format!("{pod}/{list}"));
         let mut containers = containers
-            .and_then(|it| it.as_array_mut())
+            .and_then(|list| list.as_array_mut())
             .into_iter()
             .flatten();
-        if let Some(container) = containers.find(|it| name.is_empty() || it["name"] == name) {
+        if let Some(container) =
+            containers.find(|container| name.is_empty() || container["name"] == name)
+        {
             json_patch::merge(container, &json!({"image": image}));
             return Ok(());
         }

@@ -69,8 +69,8 @@ pub struct Inputs {
     settings: SettingsFlags,
 }
 
-/// Everything that the flags name, read.
-pub struct Scene {
+/// The gates, facts and cluster that the flags name.
+pub struct Loaded {
     pub dry_run: DryRun,
     pub namespace: String,
     pub client: Option<Client>,
@@ -81,7 +81,7 @@ pub struct Scene {
 pub type Change = (Manifest, Option<Manifest>);
 
 impl Inputs {
-    pub async fn scene(&self) -> anyhow::Result<Scene> {
+    pub async fn load(&self) -> anyhow::Result<Loaded> {
         let paths = self.filename.iter().chain(&self.policies).chain(&self.old);
         let from_stdin = paths.filter(|path| path.as_os_str() == "-").count();
         ensure!(
@@ -90,11 +90,11 @@ impl Inputs {
         );
         let mut policies = facts::documents(&self.policies)?;
         let scopes = Scopes::take_from(&mut policies);
-        let mut scene = match self.cluster {
-            true => self.live(scopes).await?,
+        let mut loaded = match self.cluster {
+            true => self.load_cluster(scopes).await?,
             false => {
-                let dry_run = offline(&self.settings.offline.settings(), &policies);
-                Scene {
+                let dry_run = blank_dry_run(&self.settings.offline.settings(), &policies);
+                Loaded {
                     dry_run,
                     namespace: DEFAULT_NAMESPACE.to_owned(),
                     client: None,
@@ -102,51 +102,54 @@ impl Inputs {
                 }
             }
         };
-        let Scene {
+        let Loaded {
             dry_run, namespace, ..
-        } = &mut scene;
+        } = &mut loaded;
         *namespace = self.namespace.as_ref().unwrap_or(namespace).clone();
-        let loaded = facts::load_documents(policies, dry_run.snapshot.clone(), namespace)?;
-        loaded.warnings.iter().for_each(warn);
-        dry_run.snapshot = loaded.snapshot;
+        let added = facts::load_documents(policies, dry_run.snapshot.clone(), namespace)?;
+        added.warnings.iter().for_each(warn);
+        dry_run.snapshot = added.snapshot;
         dry_run.now = self.at.unwrap_or(dry_run.now);
         dry_run.environment = self.environment.clone();
         dry_run.allow_unknown_fields = self.allow_unknown_fields;
         if let Some(name) = &self.user {
             dry_run.user = User::new(name.clone(), self.as_group.clone());
         }
-        Ok(scene)
+        Ok(loaded)
     }
 
-    /// Like [`Self::scene`], for a verdict: without a gate, everything would seem to pass.
-    pub async fn gated_scene(&self) -> anyhow::Result<Scene> {
+    /// Like [`Self::load`], but requires a gate: without one, everything would seem to pass.
+    pub async fn load_with_gates(&self) -> anyhow::Result<Loaded> {
         ensure!(
             self.cluster || !self.policies.is_empty(),
             "name the gates with -p PATH, or pass --cluster"
         );
-        let scene = self.scene().await?;
-        if scene.dry_run.snapshot.gates().next().is_none() {
+        let loaded = self.load().await?;
+        if loaded.dry_run.snapshot.gates().next().is_none() {
             ensure!(
                 self.cluster,
                 "found no PolicyGate in {}",
-                spell(&self.policies)
+                display_paths(&self.policies)
             );
             warn("the cluster has no PolicyGate");
         }
-        Ok(scene)
+        Ok(loaded)
     }
 
-    async fn live(&self, scopes: Scopes) -> anyhow::Result<Scene> {
+    async fn load_cluster(&self, scopes: Scopes) -> anyhow::Result<Loaded> {
         let client = self.connection.connect().await?;
         let installed = self.settings.resolve(&client).await?;
         let (settings, upstreams) = (
             installed.settings.settings(),
             installed.settings.upstreams().await?,
         );
-        let mut dry_run = offline(&settings, &[]);
+        let mut dry_run = blank_dry_run(&settings, &[]);
         dry_run.snapshot = facts::fetch(&client, &upstreams, &settings).await?;
         for name in &installed.linked_environments {
-            if !upstreams.iter().any(|it| it.environment == *name) {
+            if !upstreams
+                .iter()
+                .any(|upstream| upstream.environment == *name)
+            {
                 warn(format!(
                     "the history of {name} is in another cluster: pass --upstream {name}=KUBECONFIG"
                 ));
@@ -163,7 +166,7 @@ impl Inputs {
             };
         }
         let namespace = client.default_namespace().to_owned();
-        Ok(Scene {
+        Ok(Loaded {
             dry_run,
             namespace,
             client: Some(client),
@@ -172,42 +175,45 @@ impl Inputs {
     }
 
     /// The objects under `-f`, in order.
-    pub async fn changes(&self, scene: &mut Scene) -> anyhow::Result<Vec<Change>> {
-        let is_test = |it: &Document| Suite::is_one(&it.source, &it.object);
+    pub async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
+        let is_test = |document: &Document| Suite::is_test_file(&document.source, &document.object);
         let found = facts::manifests(&self.filename)?;
-        let found = found.filter(|it| it.is_empty() || !it.iter().all(is_test));
+        let found =
+            found.filter(|documents| documents.is_empty() || !documents.iter().all(is_test));
         let Some(mut documents) = found else {
-            bail!("found no object in {}", spell(&self.filename));
+            bail!("found no object in {}", display_paths(&self.filename));
         };
-        documents.retain(|it| !is_test(it));
+        documents.retain(|document| !is_test(document));
         let old_documents = facts::documents(&self.old)?;
         let all = Vec::from_iter(old_documents.iter().chain(&documents));
-        scene
+        loaded
             .scopes
             .learn(all.iter().map(|document| &document.object));
-        let mut discovery = scene.client.as_ref().map(Discovery::new);
+        let mut discovery = loaded.client.as_ref().map(Discovery::new);
         if let Some(discovery) = &mut discovery {
-            discovery.learn_scopes(&all, &mut scene.scopes).await;
+            discovery.learn_scopes(&all, &mut loaded.scopes).await;
         }
         let read = |documents: Vec<Document>| {
             (documents.into_iter())
-                .map(|document| Manifest::new(document, &scene.namespace, &scene.scopes))
+                .map(|document| Manifest::new(document, &loaded.namespace, &loaded.scopes))
                 .collect::<Result<Vec<_>, _>>()
         };
         let manifests = read(documents)?;
         let old = match &mut discovery {
             Some(discovery) if self.old.is_empty() => {
                 let judged = (manifests.iter())
-                    .filter(|manifest| scene.dry_run.exemption(&manifest.identity).is_none());
-                discovery.stored(judged, &scene.scopes).await?
+                    .filter(|manifest| loaded.dry_run.exemption(&manifest.identity).is_none());
+                discovery.stored(judged, &loaded.scopes).await?
             }
             _ => read(old_documents)?,
         };
         let mut old: HashMap<Identity, _> = old
             .into_iter()
-            .map(|it| (it.identity.clone(), it))
+            .map(|manifest| (manifest.identity.clone(), manifest))
             .collect();
-        manifests.iter().for_each(|it| scene.dry_run.foresee(it));
+        manifests
+            .iter()
+            .for_each(|manifest| loaded.dry_run.add_if_namespace(manifest));
         let pair = |new: Manifest| {
             let old = old.remove(&new.identity);
             (new, old)
@@ -222,8 +228,8 @@ impl Inputs {
     }
 }
 
-/// A rehearsal of this moment under a default install, with no facts yet.
-pub fn offline(settings: &Settings, policies: &[Document]) -> DryRun {
+/// A dry run at the present time, by nobody, with no gates or facts yet.
+pub fn blank_dry_run(settings: &Settings, policies: &[Document]) -> DryRun {
     DryRun {
         snapshot: offline::blank_snapshot(settings, policies),
         now: Timestamp::now(),
@@ -233,7 +239,7 @@ pub fn offline(settings: &Settings, policies: &[Document]) -> DryRun {
     }
 }
 
-pub fn spell(paths: &[PathBuf]) -> String {
+pub fn display_paths(paths: &[PathBuf]) -> String {
     let names = paths.iter().map(|path| match path.to_str() {
         Some("-") => "standard input".into(),
         _ => path.to_string_lossy(),

@@ -1,4 +1,4 @@
-//! Commands for the authors of gates.
+//! Commands that evaluate gates and expressions against manifests.
 
 mod check;
 mod discovery;
@@ -10,8 +10,6 @@ mod test;
 
 use std::process::ExitCode;
 
-use tidegate_cli::terminal;
-
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Judge manifests as the cluster would, without applying them
@@ -22,8 +20,6 @@ pub enum Command {
     Test(test::Args),
     /// Print the value of a CEL expression as JSON
     Eval(eval::Args),
-    /// Print a shell's completion script
-    Completion { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -33,12 +29,6 @@ impl Command {
             Self::Explain(args) => args.run().await?,
             Self::Test(args) => args.run()?,
             Self::Eval(args) => args.run().await?,
-            Self::Completion { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut super::command(), "tidegate", &mut script);
-                terminal::print_raw(&script)?;
-                true
-            }
         };
         Ok(if passed {
             ExitCode::SUCCESS

@@ -1,4 +1,4 @@
-//! The format of a test file, and how a verdict is held against a case's expectation.
+//! The format of a test file, and how a verdict is compared with a case's expectation.
 
 use std::path::PathBuf;
 
@@ -64,10 +64,12 @@ enum Expected {
 
 impl Suite {
     /// Tells test files from the gates and manifests beside them.
-    pub fn is_one(file: &str, document: &Json) -> bool {
+    pub fn is_test_file(file: &str, document: &Json) -> bool {
         let has = |key| document.get(key).is_some();
         !has("kind")
-            && (has("cases") || has("policies") || SUFFIXES.iter().any(|it| file.ends_with(it)))
+            && (has("cases")
+                || has("policies")
+                || SUFFIXES.iter().any(|suffix| file.ends_with(suffix)))
     }
 
     pub fn parse(document: &Json) -> Result<Self, Invalid> {
@@ -77,7 +79,7 @@ impl Suite {
             let expect = &document["cases"][index]["expect"];
             case.expect.never_opens = expect.get("opensAt") == Some(&Json::Null);
             case.check()
-                .map_err(|fault| fault.under(&format!("cases[{index}]")))?;
+                .map_err(|invalid| invalid.under(&format!("cases[{index}]")))?;
         }
         Ok(suite)
     }
@@ -85,15 +87,15 @@ impl Suite {
 
 impl Case {
     fn check(&self) -> Result<(), Invalid> {
-        let holds =
+        let is_valid =
             |name: &Option<String>, valid: fn(&str) -> bool| name.as_deref().is_none_or(valid);
         require(
-            holds(&self.namespace, names::is_dns_label),
+            is_valid(&self.namespace, names::is_dns_label),
             "namespace",
             "cannot name a namespace",
         )?;
         require(
-            holds(&self.environment, names::is_label_value),
+            is_valid(&self.environment, names::is_label_value),
             "environment",
             "cannot name an environment",
         )?;
@@ -107,27 +109,30 @@ impl Case {
 
 impl Expectation {
     /// Each way in which `decision` is not as expected.
-    pub fn faults(&self, decision: &Decision) -> Vec<String> {
-        let mut faults = Vec::new();
+    pub fn mismatches(&self, decision: &Decision) -> Vec<String> {
+        let mut mismatches = Vec::new();
         let verdict = |allowed| if allowed { "allowed" } else { "denied" };
         if self.allowed != decision.allowed() {
-            faults.push(format!(
+            mismatches.push(format!(
                 "expected {}, but it was {}",
                 verdict(self.allowed),
                 verdict(!self.allowed)
             ));
         }
-        let is_meant =
-            |it: &&GateResult| self.gate.as_ref().is_none_or(|name| it.gate.name == *name);
-        let mut results: Vec<_> = decision.results.iter().filter(is_meant).collect();
+        let is_named = |result: &&GateResult| {
+            self.gate
+                .as_ref()
+                .is_none_or(|name| result.gate.name == *name)
+        };
+        let mut results: Vec<_> = decision.results.iter().filter(is_named).collect();
         if let Some(gate) = &self.gate {
             if results.is_empty() {
-                faults.push(format!("the gate {gate} did not apply"));
+                mismatches.push(format!("the gate {gate} did not apply"));
             } else if let Some(expected) = self.result {
-                results.retain(|it| it.outcome == expected.outcome());
+                results.retain(|result| result.outcome == expected.outcome());
                 let expected = json!(expected.outcome());
                 let expected = text(&expected);
-                faults.extend(
+                mismatches.extend(
                     results
                         .is_empty()
                         .then(|| format!("the result of {gate} is not {expected}")),
@@ -136,28 +141,28 @@ impl Expectation {
                 .first()
                 .filter(|_| !results.iter().any(|result| result.was_judged()))
             {
-                faults.push(format!(
+                mismatches.push(format!(
                     "the gate {gate} was not judged: {}",
                     result.message
                 ));
-            } else if !self.allowed && !results.iter().any(|it| it.denies()) {
-                faults.push(format!("the gate {gate} did not deny"));
+            } else if !self.allowed && !results.iter().any(|result| result.denies()) {
+                mismatches.push(format!("the gate {gate} did not deny"));
             }
         }
         if let Some(wanted) = &self.message {
             let mut texts = results
                 .iter()
-                .flat_map(|it| std::iter::once(&it.message).chain(&it.notes));
+                .flat_map(|result| std::iter::once(&result.message).chain(&result.notes));
             if !texts.any(|text| text.contains(wanted)) {
-                faults.push(format!("no message contains {wanted:?}"));
+                mismatches.push(format!("no message contains {wanted:?}"));
             }
         }
         if (self.never_opens || self.opens_at.is_some()) && self.opens_at != decision.opens_at {
             let [wanted, found] = [self.opens_at, decision.opens_at]
                 .map(|at| at.map_or("null".to_owned(), |at| at.to_string()));
-            faults.push(format!("expected opensAt {wanted}, but it was {found}"));
+            mismatches.push(format!("expected opensAt {wanted}, but it was {found}"));
         }
-        faults
+        mismatches
     }
 }
 

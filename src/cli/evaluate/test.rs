@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use serde_json::Value as Json;
 
-use super::inputs::{DEFAULT_NAMESPACE, offline, spell};
+use super::inputs::{DEFAULT_NAMESPACE, blank_dry_run, display_paths};
 use super::suite::{Case, Suite};
 use crate::cli::report::junit;
 use crate::cli::settings::SettingsArgs;
@@ -38,21 +38,21 @@ enum Format {
     Junit,
 }
 
-struct Ran {
+struct CaseResult {
     file: Arc<str>,
     name: String,
     /// Why the case failed. Empty when it passed.
-    faults: Vec<String>,
+    mismatches: Vec<String>,
 }
 
 impl Args {
     /// Whether every case passed.
     pub fn run(self) -> anyhow::Result<bool> {
         let settings = self.settings.settings();
-        let mut ran = Vec::new();
+        let mut results = Vec::new();
         for file in facts::documents(&self.paths)? {
-            if Suite::is_one(&file.source, &file.object) {
-                ran.extend(
+            if Suite::is_test_file(&file.source, &file.object) {
+                results.extend(
                     TestFile(&file)
                         .run(&settings)
                         .with_context(|| file.source.clone())?,
@@ -60,43 +60,51 @@ impl Args {
             }
         }
         ensure!(
-            !ran.is_empty(),
+            !results.is_empty(),
             "found no test case in {}",
-            spell(&self.paths)
+            display_paths(&self.paths)
         );
         match self.output {
-            Format::Text => terminal::print(&text(&ran))?,
+            Format::Text => terminal::print(&text(&results))?,
             Format::Junit => {
-                let cases = ran.iter().map(|it| {
-                    let failure = (!it.faults.is_empty()).then(|| it.faults.join("\n"));
-                    (&*it.file, junit::case(&it.name, failure))
+                let cases = results.iter().map(|case| {
+                    let failure = (!case.mismatches.is_empty()).then(|| case.mismatches.join("\n"));
+                    (&*case.file, junit::case(&case.name, failure))
                 });
                 terminal::print_raw(junit::document("tidegate test", cases)?.as_bytes())?;
             }
         }
-        Ok(ran.iter().all(|it| it.faults.is_empty()))
+        Ok(results.iter().all(|case| case.mismatches.is_empty()))
     }
 }
 
-fn text(ran: &[Ran]) -> String {
+fn text(results: &[CaseResult]) -> String {
     let mut text = String::new();
-    for Ran { file, name, faults } in ran {
-        let mark = if faults.is_empty() {
+    for CaseResult {
+        file,
+        name,
+        mismatches,
+    } in results
+    {
+        let mark = if mismatches.is_empty() {
             paint(GOOD, "ok  ")
         } else {
             paint(BAD, "FAIL")
         };
         _ = writeln!(text, "{mark} {}: {}", plain(file), plain(name));
-        for line in faults.iter().flat_map(|it| it.lines()) {
+        for line in mismatches.iter().flat_map(|mismatch| mismatch.lines()) {
             _ = writeln!(text, "     {}", plain(line));
         }
     }
-    let failed = ran.iter().filter(|it| !it.faults.is_empty()).count();
+    let failed = results
+        .iter()
+        .filter(|case| !case.mismatches.is_empty())
+        .count();
     _ = writeln!(
         text,
         "{}: {} passed, {failed} failed",
-        count(ran.len(), "case"),
-        ran.len() - failed
+        count(results.len(), "case"),
+        results.len() - failed
     );
     text
 }
@@ -104,21 +112,25 @@ fn text(ran: &[Ran]) -> String {
 struct TestFile<'a>(&'a Document);
 
 impl TestFile<'_> {
-    fn run(&self, settings: &Settings) -> anyhow::Result<Vec<Ran>> {
+    fn run(&self, settings: &Settings) -> anyhow::Result<Vec<CaseResult>> {
         let suite = Suite::parse(&self.0.object)?;
-        let paths: Vec<_> = suite.policies.iter().map(|it| self.beside(it)).collect();
+        let paths: Vec<_> = suite
+            .policies
+            .iter()
+            .map(|path| self.resolve(path))
+            .collect();
         let mut policies = facts::documents(&paths)?;
         let scopes = Scopes::take_from(&mut policies);
-        let alone = facts::load_documents(
+        let loaded = facts::load_documents(
             policies.clone(),
-            offline(settings, &policies).snapshot,
+            blank_dry_run(settings, &policies).snapshot,
             DEFAULT_NAMESPACE,
         )?;
-        alone.warnings.iter().for_each(warn);
+        loaded.warnings.iter().for_each(warn);
         let run = |case: Case| {
-            let faults = self.case(&case, &policies, scopes.clone(), settings);
-            Ok(Ran {
-                faults: faults.with_context(|| format!("case {:?}", case.name))?,
+            let mismatches = self.case(&case, &policies, scopes.clone(), settings);
+            Ok(CaseResult {
+                mismatches: mismatches.with_context(|| format!("case {:?}", case.name))?,
                 file: self.0.source.clone(),
                 name: case.name,
             })
@@ -140,17 +152,19 @@ impl TestFile<'_> {
             bail!("object: holds no object");
         };
         let old = self.manifest("old", &case.old, namespace, &scopes)?;
-        if let Some(old) = old.as_ref().filter(|it| it.identity != manifest.identity) {
+        if let Some(old) = old.as_ref().filter(|old| old.identity != manifest.identity) {
             bail!(
                 "old: is {}, but the object is {}",
                 old.identity,
                 manifest.identity
             );
         }
-        let mut dry_run = offline(settings, &known);
-        let home = Some(manifest.identity.namespace.as_str()).filter(|it| !it.is_empty());
+        let mut dry_run = blank_dry_run(settings, &known);
+        let own_namespace =
+            Some(manifest.identity.namespace.as_str()).filter(|namespace| !namespace.is_empty());
         dry_run.snapshot =
-            facts::load_documents(known, dry_run.snapshot, home.unwrap_or(namespace))?.snapshot;
+            facts::load_documents(known, dry_run.snapshot, own_namespace.unwrap_or(namespace))?
+                .snapshot;
         ensure!(
             dry_run.snapshot.gates().next().is_some(),
             "found no PolicyGate under policies"
@@ -159,12 +173,12 @@ impl TestFile<'_> {
         dry_run.user = User::new(case.user.clone(), case.groups.clone());
         dry_run.environment = case.environment.clone();
 
-        let decision = dry_run.judge(&dry_run.prepare(manifest, old)?)?.decision;
-        let mut faults = case.expect.faults(&decision);
-        if !faults.is_empty() {
-            faults.extend(decision.denial().into_iter().chain(decision.warnings()));
+        let decision = dry_run.decide(&dry_run.prepare(manifest, old)?)?.decision;
+        let mut mismatches = case.expect.mismatches(&decision);
+        if !mismatches.is_empty() {
+            mismatches.extend(decision.denial().into_iter().chain(decision.warnings()));
         }
-        Ok(faults)
+        Ok(mismatches)
     }
 
     fn manifest(
@@ -186,14 +200,14 @@ impl TestFile<'_> {
         );
         Ok(documents
             .pop()
-            .map(|it| Manifest::new(it, namespace, scopes))
+            .map(|document| Manifest::new(document, namespace, scopes))
             .transpose()?)
     }
 
     fn documents(&self, key: &str, given: &Json) -> anyhow::Result<Vec<Document>> {
         Ok(match given {
             Json::Null => Vec::new(),
-            Json::String(path) => facts::documents(&[self.beside(path.as_ref())])?,
+            Json::String(path) => facts::documents(&[self.resolve(path.as_ref())])?,
             Json::Object(_) => vec![Document {
                 source: self.0.source.clone(),
                 line: self.0.line,
@@ -207,7 +221,7 @@ impl TestFile<'_> {
         })
     }
 
-    fn beside(&self, path: &Path) -> PathBuf {
+    fn resolve(&self, path: &Path) -> PathBuf {
         let folder = Path::new(&*self.0.source).parent();
         folder.unwrap_or(Path::new("")).join(path)
     }

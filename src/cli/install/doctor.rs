@@ -34,7 +34,7 @@ enum Format {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let findings = doctor::examine(
+        let findings = doctor::run(
             self.cluster.connect().await?,
             crate::MODULES,
             &self.namespace,

@@ -48,7 +48,7 @@ impl Args {
 fn merge(mut values: Values, path: &Path) -> Result<Values> {
     let text = std::fs::read_to_string(path)?;
     let documents = serde_saphyr::from_multiple::<Map<String, Value>>(&text);
-    for changes in documents.map_err(|it| anyhow::Error::msg(failure::yaml(&it)))? {
+    for changes in documents.map_err(|error| anyhow::Error::msg(failure::yaml(&error)))? {
         values = values.merged(&changes.into())?;
     }
     Ok(values)

@@ -28,23 +28,23 @@ impl Args {
         let client = self.cluster.connect().await?;
         let plan = uninstall::plan(&client, crate::MODULES, self.purge).await?;
         // A reader that has gone away must not leave the job half done.
-        let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
+        let print = |line: String| _ = writeln!(std::io::stdout(), "{line}");
         if plan.delete.is_empty() {
-            say("nothing to delete".into());
+            print("nothing to delete".into());
         }
         for target in &plan.delete {
             if self.dry_run {
-                say(format!("would delete {target}"));
+                print(format!("would delete {target}"));
             } else {
                 target.delete(&client).await?;
-                say(format!("deleted {target}"));
+                print(format!("deleted {target}"));
             }
         }
         for target in &plan.keep {
-            say(format!("kept {target}"));
+            print(format!("kept {target}"));
         }
         if let Some((release, namespace)) = plan.helm_release {
-            say(format!(
+            print(format!(
                 "Helm still lists the release; to forget it: helm -n {namespace} uninstall {release}"
             ));
         }

@@ -15,9 +15,9 @@ use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::fleet::Cluster;
 use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
 use tidegate_api::time::duration;
-use tidegate_api::{self as api, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, explained, list};
-use tidegate_cli::names::{self, dns_label, instant};
+use tidegate_api::{self as api, failure, keys};
+use tidegate_cli::cluster::{ClusterArgs, create, list};
+use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
 use tidegate_controller::frame;
 use tidegate_policy::{Fact, FactKind, Snapshot};
@@ -94,7 +94,7 @@ enum Action {
     },
 }
 
-fn environment(text: &str) -> Result<String, &'static str> {
+fn environment(text: &str) -> Result<String, InvalidValue> {
     match text {
         EVERYWHERE => Ok(text.to_owned()),
         _ => names::environment(text),
@@ -148,13 +148,13 @@ impl Args {
         }
         let namespaces = snapshot.namespace_names();
         let namespaces = namespaces.map(|name| (snapshot.environment(name).into(), name.into()));
-        let mut places = [
+        let mut targets = [
             namespaces.collect(),
             fleet_clusters(client, &snapshot).await,
         ];
-        self.keep_covered(&mut places)?;
-        let home = snapshot.settings().policy_namespaces.first();
-        let home = home.context("--policy-namespaces names no namespace for the gate")?;
+        self.keep_covered(&mut targets)?;
+        let namespace = snapshot.settings().policy_namespaces.first();
+        let namespace = namespace.context("--policy-namespaces names no namespace for the gate")?;
         let name =
             (self.name.clone()).unwrap_or_else(|| now.strftime("freeze-%Y%m%d-%H%M%S").to_string());
         let environments = self.environment.join(",");
@@ -167,14 +167,14 @@ impl Args {
         );
         if !self.dry_run {
             let window = api::parse(&json!({
-                "metadata": {"name": name, "labels": {FREEZE: home}},
+                "metadata": {"name": name, "labels": {FREEZE: namespace}},
                 "spec": {"type": "blackout", "start": start, "end": end, "reason": reason},
             }))?;
             let gate = api::parse(&json!({
                 "metadata": {
                     "name": name,
-                    "namespace": home,
-                    "labels": {FREEZE: home, keys::SCOPE: "org"},
+                    "namespace": namespace,
+                    "labels": {FREEZE: namespace, keys::SCOPE: "org"},
                     "annotations": {keys::APPLIES_TO: environments},
                 },
                 "spec": {
@@ -196,7 +196,7 @@ impl Args {
             .map(|at| format!(" from {at}"))
             .unwrap_or_default();
         let mut text = format!("{name} {verb} {environments}{from} until {end}\n");
-        for (covered, noun) in places.iter().zip(["namespace", "Fleet cluster"]) {
+        for (covered, noun) in targets.iter().zip(["namespace", "Fleet cluster"]) {
             if noun == "namespace" || !covered.is_empty() {
                 _ = writeln!(text, "covers {}", terminal::count(covered.len(), noun));
             }
@@ -207,9 +207,10 @@ impl Args {
         Ok(terminal::print(&text)?)
     }
 
-    /// A misspelt environment would look frozen and not be, so it is an error.
-    fn keep_covered(&self, places: &mut [Places]) -> anyhow::Result<()> {
-        let known = BTreeSet::from_iter(places.iter().flatten().map(|it| it.0.as_str()));
+    /// Keeps the targets that the freeze covers. An environment with none is an error, since a
+    /// misspelt one would look frozen and not be.
+    fn keep_covered(&self, targets: &mut [Targets]) -> anyhow::Result<()> {
+        let known = BTreeSet::from_iter(targets.iter().flatten().map(|target| target.0.as_str()));
         for wanted in &self.environment {
             ensure!(
                 self.allow_empty || wanted == EVERYWHERE || known.contains(wanted.as_str()),
@@ -219,28 +220,33 @@ impl Args {
             );
         }
         let is_covered = |(environment, _): &(String, String)| {
-            (self.environment.iter()).any(|it| it == EVERYWHERE || it == environment)
+            (self.environment.iter()).any(|wanted| wanted == EVERYWHERE || wanted == environment)
         };
-        places.iter_mut().for_each(|it| it.retain(is_covered));
+        targets
+            .iter_mut()
+            .for_each(|covered| covered.retain(is_covered));
         Ok(())
     }
 }
 
-/// Names, each after its environment.
-type Places = BTreeSet<(String, String)>;
+/// Namespaces or Fleet Clusters, each as its environment and its name.
+type Targets = BTreeSet<(String, String)>;
 
-/// None where the module is off, or the caller may not list them. The freeze holds them regardless.
-async fn fleet_clusters(client: &Client, snapshot: &Snapshot) -> Places {
+/// The Fleet Clusters that the caller may list, if any. The freeze holds the others too.
+async fn fleet_clusters(client: &Client, snapshot: &Snapshot) -> Targets {
     let clusters = list(&Api::<Cluster>::all(client.clone()), ListParams::default()).await;
-    let place = |cluster: &Cluster| {
-        let home = cluster.namespace().unwrap_or_default();
+    let target = |cluster: &Cluster| {
+        let namespace = cluster.namespace().unwrap_or_default();
         let environment = snapshot.cluster_environment(cluster);
-        (environment.into(), format!("{home}/{}", cluster.name_any()))
+        (
+            environment.into(),
+            format!("{namespace}/{}", cluster.name_any()),
+        )
     };
-    clusters.iter().flatten().map(place).collect()
+    clusters.iter().flatten().map(target).collect()
 }
 
-/// The window comes first, because a gate without it would deny at once.
+/// Creates the window and then the gate, because a gate without its window would deny at once.
 async fn write(client: &Client, window: &ChangeWindow, gate: &PolicyGate) -> anyhow::Result<()> {
     create(client, window).await?;
     let created = create(client, gate).await;
@@ -249,7 +255,7 @@ async fn write(client: &Client, window: &ChangeWindow, gate: &PolicyGate) -> any
         if let Err(error) = windows.delete(&name, &DeleteParams::default()).await {
             warn(format!(
                 "ChangeWindow {name} is left behind: {}",
-                explained(error)
+                failure::api_message(&error)
             ));
         }
     }
@@ -268,10 +274,10 @@ struct Freeze {
 }
 
 async fn gate_of(client: &Client, window: &ChangeWindow) -> anyhow::Result<Option<PolicyGate>> {
-    let home = window.labels().get(FREEZE).map_or("", String::as_str);
-    let gates = Api::<PolicyGate>::namespaced(client.clone(), home);
-    let gate = gates.get_opt(&window.name_any()).await.map_err(explained)?;
-    Ok(gate.filter(|it| it.labels().contains_key(FREEZE)))
+    let namespace = window.labels().get(FREEZE).map_or("", String::as_str);
+    let gates = Api::<PolicyGate>::namespaced(client.clone(), namespace);
+    let gate = gates.get_opt(&window.name_any()).await?;
+    Ok(gate.filter(|gate| gate.labels().contains_key(FREEZE)))
 }
 
 async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
@@ -306,7 +312,7 @@ async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
     let gates = Api::<PolicyGate>::all(client.clone());
     for gate in list(&gates, ListParams::default().labels(FREEZE)).await? {
         let name = gate.name_any();
-        if freezes.iter().all(|it| it.name != name) {
+        if freezes.iter().all(|freeze| freeze.name != name) {
             freezes.push(Freeze {
                 name,
                 environments: gate.applies_to().into_iter().map(str::to_owned).collect(),
@@ -320,29 +326,29 @@ async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
     if output == Format::Json {
         return terminal::print_json(&freezes);
     }
-    let rows = freezes.into_iter().map(|it| {
-        let [start, end] = [it.start, it.end].map(|at| at.map(plain).unwrap_or_default());
+    let rows = freezes.into_iter().map(|freeze| {
+        let [start, end] = [freeze.start, freeze.end].map(|at| at.map(plain).unwrap_or_default());
         [
-            it.name,
-            it.environments.join(","),
-            it.state.to_owned(),
+            freeze.name,
+            freeze.environments.join(","),
+            freeze.state.to_owned(),
             start,
             end,
-            it.reason,
+            freeze.reason,
         ]
     });
     let header = ["NAME", "ENVIRONMENTS", "STATE", "START", "END", "REASON"];
     Ok(terminal::print_table(header, rows, "There is no freeze.")?)
 }
 
-/// Whatever there is of the freeze of this name.
+/// The window and the gates of the freeze `name`, as far as they exist.
 async fn find(
     client: &Client,
     name: &str,
 ) -> anyhow::Result<(Option<ChangeWindow>, Vec<PolicyGate>)> {
     let windows = Api::<ChangeWindow>::all(client.clone());
-    let window = windows.get_opt(name).await.map_err(explained)?;
-    let window = window.filter(|it| it.labels().contains_key(FREEZE));
+    let window = windows.get_opt(name).await?;
+    let window = window.filter(|window| window.labels().contains_key(FREEZE));
     // Looked for by its label, so that a gate whose window was deleted can be lifted too.
     let gates = match &window {
         Some(window) => Vec::from_iter(gate_of(client, window).await?),
@@ -356,7 +362,7 @@ async fn find(
     Ok((window, gates))
 }
 
-/// The gate goes first, because without its window it would deny for ever.
+/// Deletes the gate and then the window, because a gate without its window would deny for ever.
 async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
     let (window, gates) = find(client, name).await?;
     ensure!(
@@ -366,15 +372,12 @@ async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
     for gate in gates {
         let api =
             Api::<PolicyGate>::namespaced(client.clone(), &gate.namespace().unwrap_or_default());
-        api.delete(name, &DeleteParams::default())
-            .await
-            .map_err(explained)?;
+        api.delete(name, &DeleteParams::default()).await?;
     }
     if window.is_some() {
         Api::<ChangeWindow>::all(client.clone())
             .delete(name, &DeleteParams::default())
-            .await
-            .map_err(explained)?;
+            .await?;
     }
     Ok(terminal::print(&format!("{name} is lifted\n"))?)
 }

@@ -11,8 +11,8 @@ use serde::Serialize;
 use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, ReleaseHistory};
 use tidegate_api::time::duration;
 use tidegate_api::{fleet, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, explained, list};
-use tidegate_cli::names::{dns_label, instant};
+use tidegate_cli::cluster::{ClusterArgs, create, list};
+use tidegate_cli::names::{InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
 use tidegate_controller::frame;
 
@@ -69,11 +69,11 @@ enum Action {
     },
 }
 
-fn object_name(text: &str) -> Result<String, &'static str> {
+fn object_name(text: &str) -> Result<String, InvalidValue> {
     let valid = tidegate_api::names::is_dns_subdomain(text);
     valid
         .then(|| text.to_owned())
-        .ok_or("give a name from tidegate override list")
+        .ok_or(InvalidValue("give a name from tidegate override list"))
 }
 
 impl Args {
@@ -92,10 +92,7 @@ impl Args {
             }) => show(&Api::all(client.clone()), *output, "any namespace").await,
             Some(Action::List { output, .. }) => show(&overrides, *output, namespace).await,
             Some(Action::Revoke { name }) => {
-                overrides
-                    .delete(name, &DeleteParams::default())
-                    .await
-                    .map_err(explained)?;
+                overrides.delete(name, &DeleteParams::default()).await?;
                 Ok(terminal::print(&format!("{name} is revoked\n"))?)
             }
         }
@@ -117,7 +114,7 @@ impl Args {
         object.metadata.name = None;
         object.metadata.generate_name = Some("override-".to_owned());
         object.metadata.namespace = Some(namespace.to_owned());
-        let (created, is_doubtful) = create(client, &object).await?;
+        let (created, has_warnings) = create(client, &object).await?;
         let name = created.name_any();
         if let Some(app) = &self.app {
             warn_if_unknown(client, namespace, app).await;
@@ -127,7 +124,7 @@ impl Args {
             false => self.gate.join(", "),
         };
         let app = self.app.as_deref().unwrap_or("every app");
-        let verb = if is_doubtful { "names" } else { "opens" };
+        let verb = if has_warnings { "names" } else { "opens" };
         let line = plain(format!(
             "{name} {verb} {gates} for {app} in {namespace} until {expires_at}"
         ));
@@ -135,14 +132,17 @@ impl Args {
     }
 }
 
-/// An app's first release has no history, so this is no error. Nor is a lack of the
-/// right to read histories, which breaking glass does not need.
+/// Warns if no history names `app`. That is no error, since a first release has no history and
+/// creating an override needs no right to read one.
 async fn warn_if_unknown(client: &Client, namespace: &str, app: &str) {
     let histories = Api::<ReleaseHistory>::namespaced(client.clone(), namespace);
     let Ok(histories) = list(&histories, ListParams::default()).await else {
         return;
     };
-    let apps: BTreeSet<_> = histories.iter().map(|it| it.spec.app.as_str()).collect();
+    let apps: BTreeSet<_> = histories
+        .iter()
+        .map(|history| history.spec.app.as_str())
+        .collect();
     // The apps of Fleet's Bundles run elsewhere.
     if !apps.contains(app) && !has_fleet_bundles(client, namespace).await {
         let others = match apps.is_empty() {
@@ -158,12 +158,12 @@ async fn warn_if_unknown(client: &Client, namespace: &str, app: &str) {
 async fn has_fleet_bundles(client: &Client, namespace: &str) -> bool {
     let bundles = Api::<fleet::Bundle>::namespaced(client.clone(), namespace);
     let first = bundles.list_metadata(&ListParams::default().limit(1)).await;
-    first.is_ok_and(|it| !it.items.is_empty())
+    first.is_ok_and(|page| !page.items.is_empty())
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Listed {
+struct Row {
     namespace: String,
     name: String,
     app: Option<String>,
@@ -174,48 +174,48 @@ struct Listed {
     reason: String,
 }
 
-async fn show(api: &Api<GateOverride>, output: Format, place: &str) -> anyhow::Result<()> {
+async fn show(api: &Api<GateOverride>, output: Format, searched: &str) -> anyhow::Result<()> {
     let now = frame::now();
     let listed = list(api, ListParams::default())
         .await?
         .into_iter()
-        .map(|it| Listed {
-            namespace: it.namespace().unwrap_or_default(),
-            name: it.name_any(),
-            created_by: it
+        .map(|stored| Row {
+            namespace: stored.namespace().unwrap_or_default(),
+            name: stored.name_any(),
+            created_by: stored
                 .annotations()
                 .get(keys::CREATED_BY)
                 .cloned()
                 .unwrap_or_default(),
-            app: it.spec.app,
-            gates: it.spec.gates,
-            expires_at: it.spec.expires_at,
-            expired: it.spec.expires_at <= now,
-            reason: it.spec.reason,
+            app: stored.spec.app,
+            gates: stored.spec.gates,
+            expires_at: stored.spec.expires_at,
+            expired: stored.spec.expires_at <= now,
+            reason: stored.spec.reason,
         });
     if output == Format::Json {
         return terminal::print_json(&Vec::from_iter(listed));
     }
-    let rows = listed.map(|it| {
-        let app = it.app.unwrap_or_else(|| "*".to_owned());
-        let gates = if it.gates.is_empty() {
+    let rows = listed.map(|row| {
+        let app = row.app.unwrap_or_else(|| "*".to_owned());
+        let gates = if row.gates.is_empty() {
             "*".to_owned()
         } else {
-            it.gates.join(",")
+            row.gates.join(",")
         };
         let expires = format!(
             "{}{}",
-            it.expires_at,
-            if it.expired { " (expired)" } else { "" }
+            row.expires_at,
+            if row.expired { " (expired)" } else { "" }
         );
         [
-            it.namespace,
-            it.name,
+            row.namespace,
+            row.name,
             app,
             gates,
             expires,
-            it.created_by,
-            it.reason,
+            row.created_by,
+            row.reason,
         ]
     });
     let header = [
@@ -230,6 +230,6 @@ async fn show(api: &Api<GateOverride>, output: Format, place: &str) -> anyhow::R
     Ok(terminal::print_table(
         header,
         rows,
-        &format!("There is no override in {place}."),
+        &format!("There is no override in {searched}."),
     )?)
 }

@@ -6,14 +6,14 @@ use serde::Serialize;
 
 use tidegate_api::tidegate::{ReleaseHistory, ReleaseOutcome, ReleaseRecord};
 use tidegate_cli::cluster::{ClusterArgs, list};
-use tidegate_cli::names::{Target, dns_label};
+use tidegate_cli::names::{ObjectName, dns_label};
 use tidegate_cli::terminal::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// One workload [default: all]
-    #[arg(value_name = "[KIND/]NAME", value_parser = Target::parse)]
-    workload: Option<Target>,
+    #[arg(value_name = "[KIND/]NAME", value_parser = ObjectName::parse)]
+    workload: Option<ObjectName>,
 
     /// Only the workloads of this app
     #[arg(long, value_name = "NAME")]
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct Row<'a> {
     namespace: &'a str,
     kind: &'a str,
     name: &'a str,
@@ -53,18 +53,18 @@ impl Args {
             .namespace
             .as_deref()
             .unwrap_or(client.default_namespace());
-        let (api, place) = match self.all_namespaces {
+        let (api, searched) = match self.all_namespaces {
             true => (Api::<ReleaseHistory>::all(client.clone()), "any namespace"),
             false => (Api::namespaced(client.clone(), namespace), namespace),
         };
         let mut histories = list(&api, ListParams::default()).await?;
         histories.retain(|ReleaseHistory { spec, .. }| {
             (self.workload.as_ref())
-                .is_none_or(|it| it.matches(&spec.workload.kind, &spec.workload.name))
+                .is_none_or(|wanted| wanted.matches(&spec.workload.kind, &spec.workload.name))
                 && self.app.as_ref().is_none_or(|app| *app == spec.app)
         });
         let mut releases: Vec<_> = histories.iter().flat_map(releases).collect();
-        releases.sort_by_key(|it| std::cmp::Reverse(it.release.released_at));
+        releases.sort_by_key(|row| std::cmp::Reverse(row.release.released_at));
         if self.output == Format::Json {
             return terminal::print_json(&releases);
         }
@@ -77,18 +77,18 @@ impl Args {
             "STATE",
             "NOTES",
         ];
-        let nothing = format!("No such release is on record in {place}.");
+        let if_empty = format!("No such release is on record in {searched}.");
         Ok(terminal::print_table(
             header,
             releases.iter().map(row),
-            &nothing,
+            &if_empty,
         )?)
     }
 }
 
-fn releases(history: &ReleaseHistory) -> impl Iterator<Item = Listed<'_>> {
+fn releases(history: &ReleaseHistory) -> impl Iterator<Item = Row<'_>> {
     let spec = &history.spec;
-    spec.releases.iter().map(|release| Listed {
+    spec.releases.iter().map(|release| Row {
         namespace: history.metadata.namespace.as_deref().unwrap_or_default(),
         kind: &spec.workload.kind,
         name: &spec.workload.name,
@@ -98,12 +98,16 @@ fn releases(history: &ReleaseHistory) -> impl Iterator<Item = Listed<'_>> {
     })
 }
 
-fn row(listed: &Listed) -> [String; 7] {
+fn row(listed: &Row) -> [String; 7] {
     let release = listed.release;
-    let overrides = (release.overrides.iter())
-        .map(|it| format!("{} overridden by {}: {}", it.gate, it.created_by, it.reason));
-    let failure = Some(release.message.clone()).filter(|it| !it.is_empty());
-    let author = Some(release.released_by.as_str()).filter(|it| !it.is_empty());
+    let overrides = (release.overrides.iter()).map(|used| {
+        format!(
+            "{} overridden by {}: {}",
+            used.gate, used.created_by, used.reason
+        )
+    });
+    let failure = Some(release.message.clone()).filter(|message| !message.is_empty());
+    let author = Some(release.released_by.as_str()).filter(|user| !user.is_empty());
     [
         format!("{:.0}", release.released_at),
         listed.namespace.to_owned(),

@@ -1,4 +1,4 @@
-//! Commands for whoever is on call.
+//! Commands that freeze, override and list releases.
 
 mod freeze;
 mod gate_override;

@@ -54,13 +54,13 @@ fn lines(details: &Details, result: &GateResult) -> Vec<(&'static str, String)> 
         details
             .readings
             .iter()
-            .map(|it| ("read", it.spell(VALUE_CHARS))),
+            .map(|reading| ("read", reading.display(VALUE_CHARS))),
     );
     if !result.message.is_empty() {
-        let excused = result.warning().filter(|_| result.mode == Mode::Enforce);
-        lines.push(("says", excused.unwrap_or_else(|| result.message.clone())));
+        let waived = result.warning().filter(|_| result.mode == Mode::Enforce);
+        lines.push(("says", waived.unwrap_or_else(|| result.message.clone())));
     }
-    lines.extend(details.notes.iter().map(|it| ("because", it.clone())));
+    lines.extend(details.notes.iter().map(|note| ("because", note.clone())));
     lines.extend(details.opens_at.map(|at| ("opens at", at.to_string())));
     lines.extend(details.closes_at.map(|at| ("closes at", at.to_string())));
     lines

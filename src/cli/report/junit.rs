@@ -2,15 +2,19 @@
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{finding, not_judged};
+use super::summary::{finding, not_judged};
 use tidegate_offline::Verdict;
 
 /// A suite for each file, and a test for each object.
 pub fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {
     let cases = verdicts.iter().map(|verdict| {
         let mut case = case(&verdict.identity.to_string(), verdict.decision.denial());
-        let excused = verdict.decision.results.iter().filter(|it| !it.denies());
-        let warnings: Vec<_> = excused
+        let waived = verdict
+            .decision
+            .results
+            .iter()
+            .filter(|result| !result.denies());
+        let warnings: Vec<_> = waived
             .filter_map(|result| finding(result).or_else(|| not_judged(result)))
             .collect();
         if !warnings.is_empty() {

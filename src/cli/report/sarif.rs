@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 use url::{Url, form_urlencoded};
 
-use super::{finding, not_judged};
+use super::summary::{finding, not_judged};
 use tidegate_api::kardinal::Mode;
 use tidegate_offline::{Origin, Verdict};
 use tidegate_policy::audit::Audit;
@@ -15,35 +15,40 @@ use tidegate_policy::{Gate, GateResult, Outcome};
 /// A rule for each gate that applied, and a result for each time that one was closed or
 /// not judged.
 pub fn report(verdicts: &[Verdict]) -> Json {
-    let mut heard = Vec::new();
+    let mut evaluated = Vec::new();
     for verdict in verdicts {
         let (name, decision) = (verdict.identity.to_string(), &verdict.decision);
-        heard.extend(decision.results.iter().map(|result| {
+        evaluated.extend(decision.results.iter().map(|result| {
             let entry = sarif_result(&name, result, Some(&verdict.origin), decision.opens_at);
             (&*result.gate, entry)
         }));
     }
-    log(heard)
+    log(evaluated)
 }
 
 /// The same for stored workloads, which are in no file.
 pub fn audit(audits: &[Audit]) -> Json {
-    let mut heard = Vec::new();
+    let mut evaluated = Vec::new();
     for Audit {
         subject, results, ..
     } in audits
     {
         let name = format!("{} {}/{}", subject.kind, subject.namespace, subject.name);
-        heard.extend((results.iter()).map(|it| (&*it.gate, sarif_result(&name, it, None, None))));
+        evaluated.extend(
+            (results.iter()).map(|result| (&*result.gate, sarif_result(&name, result, None, None))),
+        );
     }
-    log(heard)
+    log(evaluated)
 }
 
-fn log(heard: Vec<(&Gate, Option<Json>)>) -> Json {
-    let gates: BTreeMap<_, _> = (heard.iter())
+fn log(evaluated: Vec<(&Gate, Option<Json>)>) -> Json {
+    let gates: BTreeMap<_, _> = (evaluated.iter())
         .map(|&(gate, _)| ((&gate.namespace, &gate.name), gate))
         .collect();
-    let results: Json = heard.into_iter().filter_map(|(_, it)| it).collect();
+    let results: Json = evaluated
+        .into_iter()
+        .filter_map(|(_, entry)| entry)
+        .collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -63,7 +68,7 @@ fn rule_id(gate: &Gate) -> String {
 }
 
 fn rule(gate: &Gate) -> Json {
-    let summary = Some(gate.spec.message.trim()).filter(|it| !it.is_empty());
+    let summary = Some(gate.spec.message.trim()).filter(|message| !message.is_empty());
     json!({
         "id": rule_id(gate),
         "name": gate.name,

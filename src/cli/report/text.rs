@@ -4,16 +4,16 @@ use std::fmt::Write;
 
 use anstyle::Style;
 
-use super::{finding, not_judged};
+use super::summary::{finding, not_judged};
 use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
 use tidegate_offline::Verdict;
 
 /// Objects of kinds that are not gated are only counted.
 pub fn report(verdicts: &[Verdict]) -> String {
     let mut text = String::new();
-    let of_interest = |it: &&Verdict| {
-        let may_have_gates = it.identity.workload_kind().is_some() || verdicts.len() == 1;
-        may_have_gates || !it.decision.results.is_empty()
+    let of_interest = |verdict: &&Verdict| {
+        let may_have_gates = verdict.identity.workload_kind().is_some() || verdicts.len() == 1;
+        may_have_gates || !verdict.decision.results.is_empty()
     };
     for verdict in verdicts.iter().filter(of_interest) {
         text += &heading(verdict);
@@ -38,10 +38,13 @@ pub fn report(verdicts: &[Verdict]) -> String {
             _ = writeln!(text, "  opens at {at}");
         }
     }
-    let denied = verdicts.iter().filter(|it| !it.decision.allowed()).count();
+    let denied = verdicts
+        .iter()
+        .filter(|verdict| !verdict.decision.allowed())
+        .count();
     let ungated = verdicts
         .iter()
-        .filter(|it| it.decision.results.is_empty())
+        .filter(|verdict| verdict.decision.results.is_empty())
         .count();
     let (objects, allowed) = (count(verdicts.len(), "object"), verdicts.len() - denied);
     let ungated = match ungated {

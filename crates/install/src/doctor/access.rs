@@ -10,8 +10,10 @@ use kube::Api;
 use kube::api::PostParams;
 use serde_json::Value;
 
-use super::{Doctor, Finding, REAPPLY, or_ok};
-use crate::{CONTROLLER, WEBHOOK, live};
+use super::finding::{Finding, REAPPLY, or_ok};
+use super::installation::Installation;
+use crate::live;
+use crate::names::{CONTROLLER, WEBHOOK};
 use tidegate_api::{kardinal, tidegate};
 
 /// Whoever can write one of these can open gates.
@@ -22,11 +24,11 @@ const NOT_FOR_TENANTS: [(&str, &str); 4] = [
     (kardinal::GROUP, "metricchecks/status"),
 ];
 
-const REVIEWS_AT_ONCE: usize = 8;
+const CONCURRENT_REVIEWS: usize = 8;
 
-impl Doctor {
+impl Installation {
     pub(super) async fn access(&self) -> Result<Vec<Finding>> {
-        let mut problems = Vec::new();
+        let mut findings = Vec::new();
         for account in [WEBHOOK, CONTROLLER] {
             let missing = self.missing_rights(account).await?;
             if let Some(first) = missing.first() {
@@ -36,7 +38,7 @@ impl Doctor {
                         format!("{account} may not {first}, and lacks {more} more of its rights")
                     }
                 };
-                problems.push(Finding::fail(message, REAPPLY));
+                findings.push(Finding::fail(message, REAPPLY));
             }
         }
         for name in ["edit", "admin"] {
@@ -45,14 +47,14 @@ impl Doctor {
                 .await;
             let rules = role
                 .context("cannot read a ClusterRole")?
-                .and_then(|it| it.rules)
+                .and_then(|role| role.rules)
                 .unwrap_or_default();
             for (group, resource) in NOT_FOR_TENANTS {
                 if rules
                     .iter()
                     .any(|rule| allows_writing(rule, group, resource))
                 {
-                    problems.push(Finding::warn(
+                    findings.push(Finding::warn(
                         format!("the role {name} may write {resource}, so its holders can open gates"),
                         format!("narrow the ClusterRole that is labelled aggregate-to-{name} and grants it"),
                     ));
@@ -60,7 +62,7 @@ impl Doctor {
             }
         }
         Ok(or_ok(
-            problems,
+            findings,
             "our accounts have their rights, and edit and admin cannot break glass",
         ))
     }
@@ -75,7 +77,7 @@ impl Doctor {
         }
         let answers: Vec<_> = stream::iter(wanted)
             .map(|right| self.lacks(account, right))
-            .buffered(REVIEWS_AT_ONCE)
+            .buffered(CONCURRENT_REVIEWS)
             .try_collect()
             .await?;
         Ok(answers.into_iter().flatten().collect())

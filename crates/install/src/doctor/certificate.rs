@@ -16,9 +16,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
 
-use super::objects::RUNS_OUTSIDE;
-use super::{Doctor, Finding, or_ok};
-use crate::WEBHOOK;
+use super::finding::{Finding, or_ok};
+use super::installation::{Installation, RUNS_OUTSIDE};
+use crate::names::WEBHOOK;
 
 /// cert-manager renews the shipped leaf with more than twice this left.
 const RENEWAL_OVERDUE: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -26,7 +26,7 @@ const RENEWAL_OVERDUE: SignedDuration = SignedDuration::from_hours(7 * 24);
 const REISSUE: &str = "delete the Secret, and cert-manager issues it again; or put a good certificate of your own in it";
 const INJECT: &str = "check that cert-manager's cainjector runs; or set certificate.caBundle to your CA's certificate";
 
-impl Doctor {
+impl Installation {
     pub(super) async fn certificate(&self) -> Result<Vec<Finding>> {
         let clients = self.service_clients().await?;
         if clients.is_empty() {
@@ -52,19 +52,19 @@ impl Doctor {
             .map(|client| BASE64_STANDARD.decode(client["caBundle"].as_str().unwrap_or_default()))
             .collect::<Result<BTreeSet<_>, _>>()?;
         let host = format!("{WEBHOOK}.{namespace}.svc");
-        Ok(judge(
+        Ok(check_certificate(
             file("tls.crt"),
             file("tls.key"),
             &bundles,
             &host,
             Timestamp::now(),
         )
-        .unwrap_or_else(|fault| vec![fault]))
+        .unwrap_or_else(|finding| vec![finding]))
     }
 }
 
-/// The error is a fault that makes the remaining checks pointless.
-fn judge(
+/// Checks a serving certificate. The error is a finding that makes the remaining checks pointless.
+fn check_certificate(
     chain: &[u8],
     key: &[u8],
     bundles: &BTreeSet<Vec<u8>>,
@@ -90,10 +90,10 @@ fn judge(
         return Err(bad(&format!("it does not name {host}")));
     }
 
-    let mut problems = Vec::new();
+    let mut findings = Vec::new();
     if now.duration_until(end) < RENEWAL_OVERDUE {
         let fix = "check that cert-manager runs, or renew your own certificate";
-        problems.push(Finding::warn(format!("it expires soon, at {end}"), fix));
+        findings.push(Finding::warn(format!("it expires soon, at {end}"), fix));
     }
     let time = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
     let algorithms = provider.signature_verification_algorithms.all;
@@ -104,7 +104,7 @@ fn judge(
         }
         if authorities.contains(leaf) {
             let message = "it is its own CA, so handshakes will fail for a while at each renewal";
-            problems.push(Finding::warn(message, "issue it from a long-lived CA"));
+            findings.push(Finding::warn(message, "issue it from a long-lived CA"));
             continue;
         }
         let signed = |authority: &&CertificateDer<'_>| {
@@ -133,7 +133,7 @@ fn judge(
                     INJECT,
                 ));
             }
-            Some(last) if last < end => problems.push(Finding::warn(
+            Some(last) if last < end => findings.push(Finding::warn(
                 format!("it outlives its CA, which expires at {last}"),
                 "renew the CA with the same key, and update the caBundle",
             )),
@@ -141,7 +141,7 @@ fn judge(
         }
     }
     Ok(or_ok(
-        problems,
+        findings,
         format!("trusted by every caBundle until {end}"),
     ))
 }
@@ -161,7 +161,7 @@ mod tests {
         BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd,
     };
 
-    use super::super::Level;
+    use super::super::finding::Level;
     use super::*;
 
     const HOST: &str = "tidegate-webhook.tidegate-system.svc";
@@ -186,7 +186,7 @@ mod tests {
     }
 
     #[test]
-    fn each_fault_is_named() {
+    fn each_defect_is_named() {
         let (good, other, short) = (authority(2040), authority(2040), authority(2029));
         let pair = leaf(HOST, &good);
         let mismatched = [pair[0].clone(), leaf(HOST, &good)[1].clone()];
@@ -262,8 +262,8 @@ mod tests {
         ] {
             let [chain, key] = pair.each_ref().map(String::as_bytes);
             let now = format!("{day}T00:00:00Z").parse().unwrap();
-            let findings = judge(chain, key, &[bundle.into_bytes()].into(), HOST, now)
-                .unwrap_or_else(|fault| vec![fault]);
+            let findings = check_certificate(chain, key, &[bundle.into_bytes()].into(), HOST, now)
+                .unwrap_or_else(|finding| vec![finding]);
             assert_eq!(findings.len(), 1, "{message}: {findings:?}");
             assert_eq!(findings[0].level, level, "{findings:?}");
             assert!(findings[0].message.contains(message), "{findings:?}");

@@ -2,94 +2,38 @@
 
 mod access;
 mod certificate;
+mod finding;
+mod installation;
 mod objects;
 mod probes;
 
 use anyhow::Result;
 use kube::Client;
-use serde::Serialize;
 
-use super::{Values, live, manifests};
-use tidegate_api::json::items;
+use crate::live;
+use crate::manifests::manifests;
+pub use finding::{Finding, Level};
+use installation::Installation;
 use tidegate_module::Modules;
 
-const REAPPLY: &str = "apply the install again, with Helm, Kustomize or `tidegate manifests`";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Ok,
-    Warn,
-    Fail,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub check: &'static str,
-    pub level: Level,
-    pub message: String,
-    pub fix: Option<String>,
-}
-
-impl Finding {
-    fn ok(message: impl Into<String>) -> Self {
-        Self {
-            check: "",
-            level: Level::Ok,
-            message: message.into(),
-            fix: None,
-        }
-    }
-
-    fn warn(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self {
-            level: Level::Warn,
-            fix: Some(fix.into()),
-            ..Self::ok(message)
-        }
-    }
-
-    fn fail(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self {
-            level: Level::Fail,
-            ..Self::warn(message, fix)
-        }
-    }
-}
-
-/// `problems`, or the good news if there are none.
-fn or_ok(mut problems: Vec<Finding>, message: impl Into<String>) -> Vec<Finding> {
-    if problems.is_empty() {
-        problems.push(Finding::ok(message));
-    }
-    problems
-}
-
-struct Doctor {
-    client: Client,
-    values: Values,
-    /// The objects that this version would install with those values.
-    shipped: Vec<serde_json::Value>,
-}
-
-/// Runs every check. The trial deploy is a dry run in `namespace`.
-pub async fn examine(client: Client, modules: Modules, namespace: &str) -> Result<Vec<Finding>> {
+/// Runs every check. The test deploy is a dry run in `namespace`.
+pub async fn run(client: Client, modules: Modules, namespace: &str) -> Result<Vec<Finding>> {
     let values = live::values(&client).await?;
-    let doctor = Doctor {
+    let installation = Installation {
         shipped: manifests(&values, modules),
         client,
         values,
     };
     let outcomes = [
-        ("crds", doctor.crds().await),
-        ("webhooks", doctor.configurations().await),
-        ("endpoints", doctor.endpoints().await),
-        ("certificate", doctor.certificate().await),
-        ("rbac", doctor.access().await),
-        ("controller", doctor.controller().await),
-        ("gates", doctor.gates().await),
-        ("validator", doctor.validator().await),
-        ("deploy", doctor.deploy(namespace).await),
+        ("crds", installation.crds().await),
+        ("webhooks", installation.configurations().await),
+        ("endpoints", installation.endpoints().await),
+        ("certificate", installation.certificate().await),
+        ("rbac", installation.access().await),
+        ("controller", installation.controller().await),
+        ("gates", installation.gates().await),
+        ("validator", installation.validator().await),
+        ("deploy", installation.deploy(namespace).await),
     ];
     let findings = outcomes.into_iter().flat_map(|(check, outcome)| {
         let findings = outcome.unwrap_or_else(|error| {

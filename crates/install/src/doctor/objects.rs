@@ -12,8 +12,11 @@ use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Doctor, Finding, REAPPLY, items, or_ok};
-use crate::{CONTROLLER, WEBHOOK, live};
+use super::finding::{Finding, REAPPLY, or_ok};
+use super::installation::{Installation, RUNS_OUTSIDE};
+use crate::live;
+use crate::names::{CONTROLLER, WEBHOOK};
+use tidegate_api::json::items;
 use tidegate_api::kardinal::{self, Mode, PolicyGate};
 use tidegate_policy::{Settings, Snapshot};
 use tidegate_runtime::facts;
@@ -21,45 +24,17 @@ use tidegate_runtime::facts;
 /// A Lease is timed by the leader's clock, and read by ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
 
-pub(super) const RUNS_OUTSIDE: &str = "skipped, since no webhook is called through a Service";
-
-impl Doctor {
-    /// Each shipped object whose kind ends in `kind`, and its stored counterpart.
-    pub(super) async fn stored(&self, kind: &str) -> Result<Vec<(Value, Option<Value>)>> {
-        let mut pairs = Vec::new();
-        for shipped in &self.shipped {
-            if shipped["kind"]
-                .as_str()
-                .is_some_and(|it| it.ends_with(kind))
-            {
-                let stored = live::find(&self.client, shipped).await?;
-                pairs.push((shipped.clone(), stored));
-            }
-        }
-        Ok(pairs)
-    }
-
-    /// The `clientConfig` of each stored webhook that is called through a Service.
-    pub(super) async fn service_clients(&self) -> Result<Vec<Value>> {
-        let pairs = self.stored("WebhookConfiguration").await?;
-        let hooks = pairs
-            .iter()
-            .filter_map(|(_, stored)| stored.as_ref())
-            .flat_map(|it| items(&it["webhooks"]));
-        let clients = hooks.map(|hook| hook["clientConfig"].clone());
-        Ok(clients
-            .filter(|client| client["service"].is_object())
-            .collect())
-    }
-
+impl Installation {
     pub(super) async fn crds(&self) -> Result<Vec<Finding>> {
         let pairs = self.stored("CustomResourceDefinition").await?;
-        let problems = pairs.iter().filter_map(|(shipped, stored)| {
+        let findings = pairs.iter().filter_map(|(shipped, stored)| {
             let name = live::name(shipped);
             let Some(stored) = stored else {
                 return Some(Finding::fail(format!("{name} is missing"), REAPPLY));
             };
-            let established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
+            let established = |condition: &Value| {
+                condition["type"] == "Established" && condition["status"] == "True"
+            };
             if !items(&stored["status"]["conditions"])
                 .iter()
                 .any(established)
@@ -80,35 +55,35 @@ impl Doctor {
             })
         });
         Ok(or_ok(
-            problems.collect(),
+            findings.collect(),
             format!("all {} are served", pairs.len()),
         ))
     }
 
     pub(super) async fn configurations(&self) -> Result<Vec<Finding>> {
-        let mut problems = Vec::new();
+        let mut findings = Vec::new();
         for (shipped, stored) in self.stored("WebhookConfiguration").await? {
             let title = live::title(&shipped);
             let Some(stored) = stored else {
-                problems.push(Finding::fail(format!("{title} is missing"), REAPPLY));
+                findings.push(Finding::fail(format!("{title} is missing"), REAPPLY));
                 continue;
             };
             for wanted in items(&shipped["webhooks"]) {
                 let found = items(&stored["webhooks"])
                     .iter()
-                    .find(|it| it["name"] == wanted["name"]);
-                problems.extend(self.hook_fault(wanted, found).map(|fault| {
-                    Finding::fail(format!("{title}: {} {fault}", wanted["name"]), REAPPLY)
+                    .find(|hook| hook["name"] == wanted["name"]);
+                findings.extend(self.webhook_mismatch(wanted, found).map(|reason| {
+                    Finding::fail(format!("{title}: {} {reason}", wanted["name"]), REAPPLY)
                 }));
             }
         }
         Ok(or_ok(
-            problems,
+            findings,
             "the validator fails closed, and the mutator open",
         ))
     }
 
-    fn hook_fault(&self, wanted: &Value, found: Option<&Value>) -> Option<String> {
+    fn webhook_mismatch(&self, wanted: &Value, found: Option<&Value>) -> Option<String> {
         let Some(found) = found else {
             return Some("is missing".into());
         };
@@ -184,12 +159,12 @@ impl Doctor {
     }
 
     pub(super) async fn gates(&self) -> Result<Vec<Finding>> {
-        let Doctor { client, values, .. } = self;
-        let mut problems = Vec::new();
+        let Installation { client, values, .. } = self;
+        let mut findings = Vec::new();
         for name in &values.policy_namespaces {
             let namespace = Api::<Namespace>::all(client.clone()).get_opt(name).await;
             if namespace.context("cannot read a Namespace")?.is_none() {
-                problems.push(Finding::warn(
+                findings.push(Finding::warn(
                     format!("the policy namespace {name} does not exist, and whoever creates it can write org gates"),
                     format!("kubectl create namespace {name}"),
                 ));
@@ -200,7 +175,7 @@ impl Doctor {
                 "every gate is capped at {}, so none denies",
                 values.max_mode
             );
-            problems.push(Finding::warn(
+            findings.push(Finding::warn(
                 message,
                 "set maxMode to enforce when you are ready",
             ));
@@ -215,9 +190,9 @@ impl Doctor {
             .items;
         for gate in &gates {
             let (namespace, name) = (gate.namespace().unwrap_or_default(), gate.name_any());
-            problems.extend(gate_fault(&json!(gate)).map(|fault| {
+            findings.extend(why_invalid(&json!(gate)).map(|reason| {
                 Finding::fail(
-                    format!("{namespace}/{name} is invalid, and so closed: {fault}"),
+                    format!("{namespace}/{name} is invalid, and so closed: {reason}"),
                     format!("kubectl -n {namespace} edit policygate {name}"),
                 )
             }));
@@ -225,12 +200,14 @@ impl Doctor {
         let settings = Arc::new(Settings {
             policy_namespaces: values.policy_namespaces.clone(),
             default_environment: Some(values.default_environment.clone())
-                .filter(|it| !it.is_empty()),
+                .filter(|name| !name.is_empty()),
             ..Settings::default()
         });
-        problems.extend(loose_ends(&facts::fetch(client, &[], &settings).await?));
+        findings.extend(missing_references(
+            &facts::fetch(client, &[], &settings).await?,
+        ));
         Ok(or_ok(
-            problems,
+            findings,
             format!("{} stored, and none is invalid", gates.len()),
         ))
     }
@@ -238,11 +215,11 @@ impl Doctor {
 
 /// What gates name that is not there. These are warnings, since an expression may test
 /// for a window first, and an environment may be yet to come.
-fn loose_ends(snapshot: &Snapshot) -> Vec<Finding> {
+fn missing_references(snapshot: &Snapshot) -> Vec<Finding> {
     let mut gates: Vec<_> = snapshot.gates().collect();
     gates.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-    let mut empty: BTreeSet<_> = gates.iter().flat_map(|it| it.listed()).collect();
-    empty.retain(|it| !snapshot.has_environment(it));
+    let mut empty: BTreeSet<_> = gates.iter().flat_map(|gate| gate.listed()).collect();
+    empty.retain(|environment| !snapshot.has_environment(environment));
     let mut findings = Vec::new();
     for gate in &gates {
         let (namespace, name) = (&gate.namespace, &gate.name);
@@ -252,7 +229,10 @@ fn loose_ends(snapshot: &Snapshot) -> Vec<Finding> {
                 format!("create the window, or `kubectl -n {namespace} delete policygate {name}`"),
             ));
         }
-        for environment in gate.listed().filter(|it| empty.contains(it)) {
+        for environment in gate
+            .listed()
+            .filter(|environment| empty.contains(environment))
+        {
             findings.push(Finding::warn(
                 format!("{namespace}/{name} applies to {environment}, but no Namespace is in that environment"),
                 format!("correct the gate's kardinal.io/applies-to, or label a Namespace tidegate.io/environment={environment}"),
@@ -262,8 +242,9 @@ fn loose_ends(snapshot: &Snapshot) -> Vec<Finding> {
     findings
 }
 
-/// Whether a gate compiles is for the cluster's version to say, in the gate's status.
-fn gate_fault(gate: &Value) -> Option<String> {
+/// Why a stored gate is invalid. Whether it compiles is read from its status, since the cluster may
+/// run another version.
+fn why_invalid(gate: &Value) -> Option<String> {
     if let Some(Err(invalid)) = tidegate_api::check(kardinal::GROUP, "PolicyGate", gate, None) {
         return Some(invalid.to_string());
     }

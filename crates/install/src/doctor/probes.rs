@@ -5,8 +5,10 @@ use kube::ResourceExt;
 use kube::api::{DynamicObject, PostParams};
 use serde_json::{Value, json};
 
-use super::{Doctor, Finding, REAPPLY};
-use crate::{WEBHOOK, broken_gate, live};
+use super::finding::{Finding, REAPPLY};
+use super::installation::Installation;
+use crate::names::WEBHOOK;
+use crate::{broken_gate, live};
 use kube::core::Status;
 use tidegate_api::keys;
 use tidegate_policy::Hold;
@@ -16,7 +18,7 @@ const PROBE: &str = "tidegate-doctor";
 /// The end of each of our webhooks' names, as the API server quotes them.
 const OUR_WEBHOOK: &str = ".tidegate.io\"";
 
-impl Doctor {
+impl Installation {
     /// The object as it would be stored, or why it would not be.
     async fn dry_run(&self, object: Value) -> Result<Result<DynamicObject, Box<Status>>> {
         let params = PostParams {

@@ -13,13 +13,13 @@ use url::{Host, Url};
 use super::folder::Folder;
 
 /// One cluster and one user, as their kubeconfig entries.
-pub struct Access {
+pub struct Credentials {
     cluster: Value,
     user: Value,
     namespace: String,
 }
 
-impl Access {
+impl Credentials {
     pub fn new(server: SocketAddr, authority_pem: &str, token: &str) -> Self {
         Self {
             cluster: json!({
@@ -120,8 +120,8 @@ pub fn is_loopback(url: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn attach(cluster: &str) -> Result<Access> {
-        Access::current(&Kubeconfig::from_yaml(&format!(
+    fn attach(cluster: &str) -> Result<Credentials> {
+        Credentials::current(&Kubeconfig::from_yaml(&format!(
             "current-context: b
 contexts: [{{name: a, context: {{cluster: a, user: a}}}}, {{name: b, context: {{cluster: b, user: b}}}}]
 clusters: [{{name: a, cluster: {{server: 'https://127.0.0.1:1'}}}}, {{name: b, cluster: {cluster}}}]

@@ -8,9 +8,9 @@ use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::core::Request;
 use kube::{Api, Client};
 
-use super::Sandbox;
-use super::access::Access;
+use super::access::Credentials;
 use super::processes::Launch;
+use super::state::Sandbox;
 
 const ETCD: &str = "etcd";
 const API_SERVER: &str = "kube-apiserver";
@@ -48,7 +48,7 @@ fn launch(name: &str, flags: &str) -> Result<Launch> {
 
 impl Sandbox {
     /// Starts etcd and the API server, and returns the administrator's access once they serve.
-    pub(super) async fn start_api_server(&mut self) -> Result<Access> {
+    pub(super) async fn start_api_server(&mut self) -> Result<Credentials> {
         let [etcd, peer, server] = [self.ports.free()?, self.ports.free()?, self.ports.free()?];
         let mut store = launch(
             ETCD,
@@ -68,7 +68,7 @@ impl Sandbox {
 
         let token = || hex::encode(rand::random::<[u8; 16]>());
         let admin_token = token();
-        let admin = Access::new(server, &self.authority.pem(), &admin_token);
+        let admin = Credentials::new(server, &self.authority.pem(), &admin_token);
         let mut users = format!("{admin_token},admin,admin,system:masters\n");
         for name in [CONTROLLER_MANAGER, SCHEDULER] {
             let token = token();

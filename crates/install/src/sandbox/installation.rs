@@ -18,16 +18,18 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use url::Url;
 
-use super::Sandbox;
 use super::access::is_loopback;
-use crate::{self as install, Values, broken_gate};
+use super::state::Sandbox;
+use crate::broken_gate;
+use crate::manifests::manifests;
+use crate::values::Values;
 use tidegate_module::Modules;
 
 const WEBHOOKS: &str = "tidegate";
-const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+const API_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What Tidegate's processes need wherever they run. The rest only serves to run them in pods.
-const FOUNDATION: [&str; 7] = [
+const KINDS_WITHOUT_PODS: [&str; 7] = [
     "Namespace",
     "CustomResourceDefinition",
     "ServiceAccount",
@@ -51,11 +53,15 @@ impl Sandbox {
         let namespaces = namespaces.map(
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         );
-        for object in namespaces.chain(manifests(values, self.modules, &FOUNDATION)) {
+        for object in namespaces.chain(manifests_of_kinds(
+            values,
+            self.modules,
+            &KINDS_WITHOUT_PODS,
+        )) {
             apply(client, object, false).await?;
         }
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
-        for crd in manifests(values, self.modules, &["CustomResourceDefinition"]) {
+        for crd in manifests_of_kinds(values, self.modules, &["CustomResourceDefinition"]) {
             let name = crd["metadata"]["name"].as_str().unwrap_or_default();
             let served = async || {
                 let crd = crds.get(name).await?;
@@ -78,7 +84,7 @@ impl Sandbox {
         webhook: SocketAddr,
     ) -> Result<()> {
         let bundle = BASE64_STANDARD.encode(self.authority.pem());
-        for mut configuration in manifests(values, self.modules, &WEBHOOK_KINDS) {
+        for mut configuration in manifests_of_kinds(values, self.modules, &WEBHOOK_KINDS) {
             for hook in configuration["webhooks"]
                 .as_array_mut()
                 .into_iter()
@@ -104,7 +110,7 @@ impl Sandbox {
             },
             "spec": {"expression": broken_gate::expression()},
         });
-        let refused = async || match apply(client, probe.clone(), true).await {
+        let is_denied = async || match apply(client, probe.clone(), true).await {
             Err(error) => match error.downcast_ref() {
                 Some(kube::Error::Api(status)) if broken_gate::was_compiled(status) => Ok(()),
                 _ => Err(error),
@@ -112,7 +118,7 @@ impl Sandbox {
             Ok(()) => bail!("a broken gate was admitted"),
         };
         self.processes
-            .until("the API server to call the webhook", refused)
+            .until("the API server to call the webhook", is_denied)
             .await
     }
 }
@@ -120,11 +126,14 @@ impl Sandbox {
 /// Readies a running cluster for the sandbox, unless another Tidegate is serving it.
 pub async fn take_over(client: &Client) -> Result<()> {
     let configurations = Api::<ValidatingWebhookConfiguration>::all(client.clone());
-    let existing = timeout(ANSWER_LIMIT, configurations.get_opt(WEBHOOKS))
+    let existing = timeout(API_TIMEOUT, configurations.get_opt(WEBHOOKS))
         .await
         .context("the API server does not answer")?
         .context("cannot read from the API server")?;
-    for hook in existing.and_then(|it| it.webhooks).unwrap_or_default() {
+    for hook in existing
+        .and_then(|configuration| configuration.webhooks)
+        .unwrap_or_default()
+    {
         let Some(url) = hook.client_config.url.filter(|url| is_loopback(url)) else {
             bail!("Tidegate is installed in this cluster; run `tidegate uninstall` first");
         };
@@ -136,7 +145,8 @@ pub async fn take_over(client: &Client) -> Result<()> {
     remove_webhooks(client).await
 }
 
-/// The validator fails closed, so a cluster that kept it would refuse every deploy.
+/// Deletes both webhook configurations. The validator fails closed, so a cluster that kept it
+/// would refuse every deploy.
 pub async fn remove_webhooks(client: &Client) -> Result<()> {
     let remove = async {
         let params = DeleteParams::default();
@@ -146,7 +156,7 @@ pub async fn remove_webhooks(client: &Client) -> Result<()> {
         mutating.delete_opt(WEBHOOKS, &params).await?;
         anyhow::Ok(())
     };
-    let outcome = timeout(ANSWER_LIMIT, remove)
+    let outcome = timeout(API_TIMEOUT, remove)
         .await
         .unwrap_or_else(|late| Err(late.into()));
     outcome.context(
@@ -155,8 +165,8 @@ pub async fn remove_webhooks(client: &Client) -> Result<()> {
     )
 }
 
-fn manifests(values: &Values, modules: Modules, kinds: &[&str]) -> Vec<Value> {
-    let mut objects = install::manifests(values, modules);
+fn manifests_of_kinds(values: &Values, modules: Modules, kinds: &[&str]) -> Vec<Value> {
+    let mut objects = manifests(values, modules);
     objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
     objects
 }

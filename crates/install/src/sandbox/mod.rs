@@ -13,6 +13,7 @@ mod pod;
 mod ports;
 mod processes;
 mod services;
+mod state;
 mod volumes;
 
 use std::convert::Infallible;
@@ -20,41 +21,35 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::access::Access;
+use self::access::Credentials;
 use self::folder::{Folder, KUBECONFIG};
 use self::pki::Authority;
 use self::ports::Ports;
 use self::processes::Processes;
-use crate::Values;
+use self::state::Sandbox;
+use crate::values::Values;
 use tidegate_module::Modules;
 
 pub struct Options {
     pub dir: PathBuf,
     /// The kubeconfig of a running API server, to use instead of starting one.
     pub attach: Option<PathBuf>,
-    /// `None` leaves the cluster bare.
+    /// The values to install with. Without them the cluster stays bare.
     pub install: Option<Values>,
     pub modules: Modules,
-}
-
-struct Sandbox {
-    modules: Modules,
-    folder: Folder,
-    authority: Authority,
-    ports: Ports,
-    processes: Processes,
-    /// Set once a cluster that will outlive the sandbox may be sending it requests.
-    attached: Option<Client>,
 }
 
 /// Runs a sandbox until a signal or a failure to start, then stops all that it started.
 pub async fn run(options: Options) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let existing = options.attach.as_deref().map(Access::read).transpose()?;
+    let existing = options
+        .attach
+        .as_deref()
+        .map(Credentials::read)
+        .transpose()?;
     if existing.is_none() {
         control_plane::check_programs()?;
     }
@@ -89,7 +84,7 @@ pub async fn run(options: Options) -> Result<()> {
 impl Sandbox {
     async fn serve(
         &mut self,
-        existing: Option<Access>,
+        existing: Option<Credentials>,
         install: Option<&Values>,
     ) -> Result<Infallible> {
         self.folder.write("tls/ca.crt", self.authority.pem())?;
@@ -142,7 +137,7 @@ impl Sandbox {
 fn shell_word(text: &str) -> String {
     if text
         .chars()
-        .all(|it| it.is_alphanumeric() || "/._-".contains(it))
+        .all(|character| character.is_alphanumeric() || "/._-".contains(character))
     {
         text.into()
     } else {

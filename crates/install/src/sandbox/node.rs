@@ -17,7 +17,8 @@ const CONCURRENT_WRITES: usize = 16;
 pub const RETRY: Duration = Duration::from_millis(500);
 
 pub async fn register(client: &Client) -> anyhow::Result<()> {
-    let room = json!({"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "100k"});
+    let capacity =
+        json!({"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "100k"});
     let node = serde_json::from_value(json!({
         "metadata": {
             "name": NAME,
@@ -29,8 +30,8 @@ pub async fn register(client: &Client) -> anyhow::Result<()> {
             },
         },
         "status": {
-            "capacity": room,
-            "allocatable": room,
+            "capacity": capacity,
+            "allocatable": capacity,
             "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
         },
     }))?;

@@ -8,7 +8,7 @@ use rcgen::{
 
 use super::folder::Folder;
 
-/// Its key is never written down.
+/// A CA whose key stays in memory.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 const SIMULATE: &str = "tidegate.io/simulate";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum State {
     Running,
     Crashing,
     Succeeded,
     Failed,
 }
 
-impl Fate {
+impl State {
     fn of(pod: &Pod, spec: &PodSpec) -> Self {
         let fails = pod
             .annotations()
@@ -69,12 +69,13 @@ pub fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
     if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
         return None;
     }
-    let fate = Fate::of(pod, spec);
+    let simulated = State::of(pod, spec);
     let mut gates = spec.readiness_gates.iter().flatten();
-    let ready = fate == Fate::Running && gates.all(|gate| holds(status, &gate.condition_type));
-    if status.phase.as_deref() == Some(fate.phase())
-        && holds(status, "ContainersReady") == (fate == Fate::Running)
-        && holds(status, "Ready") == ready
+    let ready =
+        simulated == State::Running && gates.all(|gate| is_true(status, &gate.condition_type));
+    if status.phase.as_deref() == Some(simulated.phase())
+        && is_true(status, "ContainersReady") == (simulated == State::Running)
+        && is_true(status, "Ready") == ready
         && reports_every_image(spec, status)
     {
         return None;
@@ -83,7 +84,7 @@ pub fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
     let now = now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let conditions = [
         ("Initialized", true),
-        ("ContainersReady", fate == Fate::Running),
+        ("ContainersReady", simulated == State::Running),
         ("Ready", ready),
     ];
     let conditions = conditions
@@ -94,16 +95,22 @@ pub fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
             json!({"type": name, "status": value, "lastTransitionTime": now})
         });
     let main = spec.containers.iter();
-    let main = main.map(|it| fate.container(&it.name, it.image.as_deref(), &now));
-    let init = spec.init_containers.iter().flatten().map(|it| {
-        let is_sidecar = it.restart_policy.as_deref() == Some("Always");
-        let fate = if is_sidecar { fate } else { Fate::Succeeded };
-        fate.container(&it.name, it.image.as_deref(), &now)
+    let main = main
+        .map(|container| simulated.container(&container.name, container.image.as_deref(), &now));
+    let init = spec.init_containers.iter().flatten().map(|container| {
+        let is_sidecar = container.restart_policy.as_deref() == Some("Always");
+        let simulated = if is_sidecar {
+            simulated
+        } else {
+            State::Succeeded
+        };
+        simulated.container(&container.name, container.image.as_deref(), &now)
     });
     let debug = spec.ephemeral_containers.iter().flatten();
-    let debug = debug.map(|it| fate.container(&it.name, it.image.as_deref(), &now));
+    let debug = debug
+        .map(|container| simulated.container(&container.name, container.image.as_deref(), &now));
     Some(json!({
-        "phase": fate.phase(),
+        "phase": simulated.phase(),
         "startTime": status.start_time.as_ref().map_or_else(|| json!(now), |time| json!(time)),
         "conditions": conditions.collect::<Value>(),
         "containerStatuses": main.collect::<Value>(),
@@ -115,21 +122,21 @@ pub fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
 fn condition(status: &PodStatus, name: &str) -> Option<bool> {
     let mut conditions = status.conditions.iter().flatten();
     conditions
-        .find(|it| it.type_ == name)
-        .map(|it| it.status == "True")
+        .find(|condition| condition.type_ == name)
+        .map(|condition| condition.status == "True")
 }
 
-fn holds(status: &PodStatus, name: &str) -> bool {
+fn is_true(status: &PodStatus, name: &str) -> bool {
     condition(status, name) == Some(true)
 }
 
 fn reports_every_image(spec: &PodSpec, status: &PodStatus) -> bool {
-    let main = spec.containers.iter().map(|it| &it.image);
+    let main = spec.containers.iter().map(|container| &container.image);
     let debug = spec
         .ephemeral_containers
         .iter()
         .flatten()
-        .map(|it| &it.image);
+        .map(|container| &container.image);
     let wanted = main
         .chain(debug)
         .map(|image| image.as_deref().unwrap_or_default());
@@ -141,7 +148,7 @@ fn reports_every_image(spec: &PodSpec, status: &PodStatus) -> bool {
         .into_iter()
         .flatten()
         .flatten()
-        .map(|it| it.image.as_str()))
+        .map(|container| container.image.as_str()))
 }
 
 #[cfg(test)]
@@ -168,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_of_pod_meets_its_fate() {
+    fn each_kind_of_pod_reaches_its_phase() {
         let fail = json!({SIMULATE: "fail"});
         let job = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "1"}]);
         let never = json!({"restartPolicy": "Never"});

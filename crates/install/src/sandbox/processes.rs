@@ -15,13 +15,13 @@ use tokio::time::{Instant, sleep, timeout};
 
 /// Leads the process group that every child joins, and kills it when its input closes.
 /// The kernel closes that pipe however the sandbox ends, SIGKILL included.
-const GUARDIAN: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+const REAPER: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
-const START_LIMIT: Duration = Duration::from_secs(180);
-const ATTEMPT_LIMIT: Duration = Duration::from_secs(20);
+const START_TIMEOUT: Duration = Duration::from_secs(180);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(100);
 /// Short, because a sandbox's state is thrown away.
-const STOP_LIMIT: Duration = Duration::from_secs(1);
+const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 const LOG_LINES: usize = 15;
 
 /// How to start one process.
@@ -59,7 +59,7 @@ pub struct Exit {
 
 pub struct Processes {
     dir: PathBuf,
-    guardian: Child,
+    reaper: Child,
     group: Pid,
     children: Vec<(&'static str, Child)>,
 }
@@ -68,21 +68,21 @@ impl Processes {
     /// Children run in `dir`, so their paths stay short however long it is:
     /// a Unix socket's address holds only about 100 bytes.
     pub fn new(dir: &Path) -> Result<Self> {
-        let guardian = Command::new("/bin/sh")
-            .args(["-c", GUARDIAN])
+        let reaper = Command::new("/bin/sh")
+            .args(["-c", REAPER])
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh")?;
-        let group = guardian
+        let group = reaper
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .context("/bin/sh has no process id")?;
         Ok(Self {
             dir: dir.to_owned(),
-            guardian,
+            reaper,
             group,
             children: Vec::new(),
         })
@@ -129,12 +129,12 @@ impl Processes {
         goal: &str,
         attempt: impl AsyncFn() -> Result<T>,
     ) -> Result<T> {
-        let deadline = Instant::now() + START_LIMIT;
+        let deadline = Instant::now() + START_TIMEOUT;
         loop {
             let outcome = tokio::select! {
                 biased;
                 exit = self.next_exit() => bail!("{exit}, which ends:\n{}", tail(&exit.log)),
-                outcome = timeout(ATTEMPT_LIMIT, attempt()) => outcome,
+                outcome = timeout(ATTEMPT_TIMEOUT, attempt()) => outcome,
             };
             match outcome.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
                 Ok(value) => return Ok(value),
@@ -172,15 +172,15 @@ impl Processes {
     /// Stops every child and whatever else has joined their group.
     pub async fn stop(mut self) {
         for signal in [Signal::TERM, Signal::KILL] {
-            // The guardian is not reaped until below, so the group's id cannot have been reused.
+            // The reaper is not waited for until below, so the group's id cannot have been reused.
             let _ = kill_process_group(self.group, signal);
             let exits = self.children.iter_mut().map(|(_, child)| child.wait());
-            let _ = timeout(STOP_LIMIT, futures::future::join_all(exits)).await;
+            let _ = timeout(STOP_TIMEOUT, futures::future::join_all(exits)).await;
         }
         for (_, child) in &mut self.children {
             let _ = child.wait().await;
         }
-        let _ = self.guardian.wait().await;
+        let _ = self.reaper.wait().await;
     }
 
     fn log(&self, name: &str) -> PathBuf {

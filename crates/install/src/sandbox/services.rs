@@ -9,16 +9,17 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::PostParams;
 use kube::{Api, Client};
 
-use super::Sandbox;
-use super::access::Access;
+use super::access::Credentials;
 use super::folder::SOCKET;
 use super::processes::Launch;
-use crate::{self as install, Values};
+use super::state::Sandbox;
+use crate::names::{CONTROLLER, WEBHOOK};
+use crate::values::Values;
 
 const TOKEN_SECONDS: i64 = 365 * 24 * 3600;
 
-/// These would turn a process away from the sandbox's cluster, or to a second one.
-const WITHHELD: [&str; 8] = [
+/// Variables that would point a process away from the sandbox's cluster, or to a second one.
+const UNSET_VARIABLES: [&str; 8] = [
     "TIDEGATE_AGENT_NAMESPACE",
     "TIDEGATE_POLICIES",
     "TIDEGATE_KUBECONFIG",
@@ -41,13 +42,13 @@ impl Sandbox {
     /// Starts the processes, and returns the webhook's address once all of them are ready.
     pub(super) async fn start_services(
         &mut self,
-        admin: &Access,
+        admin: &Credentials,
         client: &Client,
         values: &Values,
     ) -> Result<SocketAddr> {
         let agents = values.local_agents(self.modules);
         let accounts = agents.iter().map(|agent| agent.name);
-        for account in accounts.chain([install::WEBHOOK, install::CONTROLLER]) {
+        for account in accounts.chain([WEBHOOK, CONTROLLER]) {
             let token = token(client, &values.namespace, account).await?;
             admin
                 .with_token(&token, &values.namespace)
@@ -74,13 +75,13 @@ impl Sandbox {
         for (name, account, flags) in [
             (
                 "evaluator",
-                install::WEBHOOK,
+                WEBHOOK,
                 [evaluator_flags, settings.clone()].concat(),
             ),
-            ("webhook", install::WEBHOOK, webhook_flags),
+            ("webhook", WEBHOOK, webhook_flags),
             (
                 "controller",
-                install::CONTROLLER,
+                CONTROLLER,
                 [controller_flags, settings].concat(),
             ),
         ] {
@@ -105,7 +106,7 @@ impl Sandbox {
         Ok(webhook)
     }
 
-    /// Returns the address of its health and metrics routes.
+    /// Starts one process, and returns the address of its health and metrics routes.
     fn start_service(
         &mut self,
         name: &'static str,
@@ -120,7 +121,7 @@ impl Sandbox {
             })
             .filter(|(name, _)| name.starts_with("TIDEGATE_"))
             .collect();
-        env.extend(WITHHELD.map(|name| (name.into(), None)));
+        env.extend(UNSET_VARIABLES.map(|name| (name.into(), None)));
         let kubeconfig = self.folder.path().join(kubeconfig(account));
         env.insert("KUBECONFIG".into(), Some(kubeconfig.display().to_string()));
         let launch = Launch {

@@ -16,7 +16,7 @@ pub async fn run(client: Client) {
     let claims = Api::<PersistentVolumeClaim>::all(client);
     let mut events = watch::events(claims, Config::default()).boxed();
     while let Some(event) = events.next().await {
-        while let Err(error) = follow(&volumes, &event).await {
+        while let Err(error) = provision(&volumes, &event).await {
             if matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 422)) {
                 eprintln!("warning: cannot simulate a volume: {error}");
                 break;
@@ -26,7 +26,7 @@ pub async fn run(client: Client) {
     }
 }
 
-async fn follow(volumes: &Objects, event: &Event<PersistentVolumeClaim>) -> kube::Result<()> {
+async fn provision(volumes: &Objects, event: &Event<PersistentVolumeClaim>) -> kube::Result<()> {
     let name = |claim: &PersistentVolumeClaim| format!("pvc-{}", claim.uid().unwrap_or_default());
     let claim = match event {
         Event::Apply(claim) | Event::InitApply(claim) => claim,

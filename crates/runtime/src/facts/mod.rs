@@ -6,5 +6,5 @@ mod store;
 mod watch;
 
 pub use documents::{documents, manifests};
-pub use files::{load, load_documents};
+pub use files::{LoadError, load, load_documents};
 pub use store::{SnapshotStore, Upstream, fetch};

@@ -23,8 +23,8 @@ pub struct Calendars<'a> {
     known: HashMap<(&'a str, &'a str), Option<Vec<Span>>>,
 }
 
-/// Whether it can deny a release.
-pub fn guards(gate: &Gate) -> bool {
+/// Whether it is an enforced release gate.
+pub fn can_deny(gate: &Gate) -> bool {
     gate.is_release_gate() && gate.mode == Mode::Enforce
 }
 
@@ -47,12 +47,12 @@ impl<'a> Calendars<'a> {
     pub fn of(&mut self, environment: &str, namespace: &str) -> Json {
         let (snapshot, now) = (self.snapshot, self.now);
         let gates = (snapshot.gates())
-            .filter(|it| it.scope == Scope::Org || it.namespace == namespace)
-            .filter(|it| guards(it) && it.covers(environment));
+            .filter(|gate| gate.scope == Scope::Org || gate.namespace == namespace)
+            .filter(|gate| can_deny(gate) && gate.covers(environment));
         let (mut timed, mut others) = (Vec::new(), Vec::new());
         for gate in gates {
             let known = self.known.entry((&gate.namespace, &gate.name));
-            match known.or_insert_with(|| closures(gate, snapshot, now)) {
+            match known.or_insert_with(|| closed_spans(gate, snapshot, now)) {
                 Some(spans) => timed
                     .push(json!({"namespace": gate.namespace, "name": gate.name, "closed": spans})),
                 None => {
@@ -66,8 +66,9 @@ impl<'a> Calendars<'a> {
     }
 }
 
-/// `None` for a gate that no calendar can show.
-fn closures(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> Option<Vec<Span>> {
+/// The times within the horizon at which `gate` is closed, if the clock alone decides that and
+/// the changes are few enough to draw.
+fn closed_spans(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> Option<Vec<Span>> {
     if !follows_clock(gate) {
         return None;
     }
@@ -79,7 +80,10 @@ fn closures(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> Option<Vec
         if state.open != Some(true) {
             spans.push((since, state.until));
         }
-        let Some(until) = state.until.filter(|it| it.duration_since(now) < HORIZON) else {
+        let Some(until) = state
+            .until
+            .filter(|until| until.duration_since(now) < HORIZON)
+        else {
             return Some(spans);
         };
         (since, at) = (until, until.checked_add(SignedDuration::from_secs(1)).ok()?);

@@ -2,20 +2,20 @@
 
 use serde_json::{Value as Json, json};
 
-use super::capped;
-use super::forecast::Outlook;
+use super::filter::truncated;
+use super::forecast::Forecast;
 use super::grouping::{Cell, Workload};
 
 /// Shows up to `limit` each of its workloads and flows. Only these cost an evaluation.
-pub fn show(environment: &str, cell: &Cell, outlook: &Outlook, limit: usize) -> Json {
+pub fn show(environment: &str, cell: &Cell, forecast: &Forecast, limit: usize) -> Json {
     json!({
         "environment": environment,
-        "workloads": capped(&cell.workloads, limit, |it| workload(it, outlook)),
-        "flows": capped(&cell.flows, limit, |it| json!(**it)),
+        "workloads": truncated(&cell.workloads, limit, |entry| workload(entry, forecast)),
+        "flows": truncated(&cell.flows, limit, |flow| json!(**flow)),
     })
 }
 
-fn workload(workload: &Workload, outlook: &Outlook) -> Json {
+fn workload(workload: &Workload, forecast: &Forecast) -> Json {
     let (release, (tone, state)) = (workload.release, workload.health());
     let is_soaking = state == "Healthy";
     let exists = workload.history.deleted_at.is_none();
@@ -27,8 +27,8 @@ fn workload(workload: &Workload, outlook: &Outlook) -> Json {
         "tone": tone,
         "state": state,
         "message": release.message,
-        "soakMinutes": is_soaking.then(|| outlook.soak_minutes(workload)),
-        "ahead": workload.ahead.map(|(from, it)| json!({"from": from, "version": it.version})),
-        "next": exists.then(|| outlook.verdict(workload)),
+        "soakMinutes": is_soaking.then(|| forecast.soak_minutes(workload)),
+        "ahead": workload.ahead.map(|(from, record)| json!({"from": from, "version": record.version})),
+        "next": exists.then(|| forecast.verdict(workload)),
     })
 }

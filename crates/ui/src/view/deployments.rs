@@ -23,7 +23,7 @@ pub fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment
     let mut found: Vec<Deployment> = Vec::new();
     let mut outage: Option<(usize, Timestamp)> = None;
     // Nobody saw how the revisions that were found at install fared.
-    for record in releases.iter().rev().filter(|it| !it.seeded) {
+    for record in releases.iter().rev().filter(|record| !record.seeded) {
         let succeeded = record
             .ended_at
             .filter(|_| record.outcome == Some(ReleaseOutcome::Succeeded));
@@ -42,6 +42,6 @@ pub fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment
             restore_seconds: None,
         });
     }
-    found.retain(|it| now.duration_since(it.at) < PERIOD);
+    found.retain(|deployment| now.duration_since(deployment.at) < PERIOD);
     found
 }

@@ -31,12 +31,12 @@ const OF_WORKLOAD: InputSet = InputSet::AMBIENT
 /// What is known of a release that has been seen upstream.
 const OF_RELEASE: InputSet = OF_WORKLOAD.union(InputSet::VERSION).union(InputSet::IMAGES);
 
-pub struct Outlook {
+pub struct Forecast {
     snapshot: Snapshot,
     now: Timestamp,
 }
 
-impl Outlook {
+impl Forecast {
     pub fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
         Self {
             snapshot: snapshot.clone(),
@@ -51,7 +51,7 @@ impl Outlook {
             namespace: "",
             ..*workload
         };
-        imagine(&anywhere, workload.release, OF_RELEASE, |set| {
+        with_change_set(&anywhere, workload.release, OF_RELEASE, |set| {
             let at = (self.now, &TimeZone::UTC);
             let read = |value: Value| json!(value).as_i64();
             policy::evaluate(SOAK.as_ref()?, set, &self.snapshot, at, read).ok()?
@@ -64,7 +64,7 @@ impl Outlook {
             Some((_, record)) => (record, OF_RELEASE),
             None => (workload.release, OF_WORKLOAD),
         };
-        let decision = imagine(workload, record, known, |set| {
+        let decision = with_change_set(workload, record, known, |set| {
             Some(policy::decide(set, &self.snapshot, self.now))
         })?;
         // Rules nearly always read the manifest, so to list them would say nothing.
@@ -72,10 +72,14 @@ impl Outlook {
             .filter(|result| result.outcome == Outcome::Unknown && result.mode == Mode::Enforce)
             .filter(|result| !result.gate.is_rule())
             .map(|result| json!({"namespace": result.gate.namespace, "name": result.gate.name}));
-        let closed = decision.results.iter().filter(|it| it.denies()).map(|it| {
-            json!({"namespace": it.gate.namespace, "name": it.gate.name,
-                "message": it.message, "notes": it.notes})
-        });
+        let closed = decision
+            .results
+            .iter()
+            .filter(|result| result.denies())
+            .map(|result| {
+                json!({"namespace": result.gate.namespace, "name": result.gate.name,
+                "message": result.message, "notes": result.notes})
+            });
         Some(
             json!({"closed": Vec::from_iter(closed), "unknown": Vec::from_iter(unknown),
             "opensAt": decision.opens_at}),
@@ -83,8 +87,8 @@ impl Outlook {
     }
 }
 
-/// Shows `read` a release that puts the images of `record` into `workload`.
-fn imagine<T>(
+/// Calls `read` with a release that puts the images of `record` into `workload`.
+fn with_change_set<T>(
     workload: &Workload,
     record: &ReleaseRecord,
     known: InputSet,
@@ -92,8 +96,8 @@ fn imagine<T>(
 ) -> Option<T> {
     let history = workload.history;
     let mut kinds = WorkloadKind::ALL.into_iter();
-    let kind = kinds.find(|it| it.name() == history.workload.kind)?;
-    let containers = Vec::from_iter(record.images.iter().map(|it| json!({"image": it})));
+    let kind = kinds.find(|kind| kind.name() == history.workload.kind)?;
+    let containers = Vec::from_iter(record.images.iter().map(|image| json!({"image": image})));
     let template = json!({"spec": {"containers": containers}});
     let steps = kind.template_path().iter();
     let mut object = steps.rfold(template, |inner, key| json!({*key: inner}));

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use super::calendar::{Calendars, follows_clock, guards};
-use super::{Filter, capped, grouping};
-use crate::cache::Estate;
+use super::calendar::{Calendars, can_deny, follows_clock};
+use super::filter::{Filter, truncated};
+use super::grouping;
+use crate::cache::ClusterCache;
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
 use tidegate_api::keys;
@@ -23,15 +24,15 @@ const MAX_ENVIRONMENTS: usize = 500;
 
 const TABS: [&str; 4] = ["all", "release", "rule", "violated"];
 
-pub fn gates(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
-    let snapshot = &estate.snapshot;
+pub fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+    let snapshot = &cache.snapshot;
     let mut violations = HashMap::<_, Vec<_>>::new();
-    for it in grouping::violations(estate) {
-        if is_chosen(filter, &it.environment) {
+    for violation in grouping::violations(cache) {
+        if is_chosen(filter, &violation.environment) {
             violations
-                .entry((&*it.gate_namespace, &*it.gate))
+                .entry((&*violation.gate_namespace, &*violation.gate))
                 .or_default()
-                .push(it);
+                .push(violation);
         }
     }
     let mut gates = Vec::from_iter(snapshot.gates().map(|gate| {
@@ -39,32 +40,37 @@ pub fn gates(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
         (gate, found.unwrap_or_default())
     }));
     gates.retain(|(gate, found)| is_wanted(filter, gate, found));
-    gates.sort_by_key(|&(it, _)| (it.scope, it.is_rule(), &it.namespace, &it.name));
+    gates.sort_by_key(|&(gate, _)| (gate.scope, gate.is_rule(), &gate.namespace, &gate.name));
     let count = |tab| {
         gates
             .iter()
-            .filter(|(it, found)| is_under(tab, it, found))
+            .filter(|(gate, found)| is_in_tab(tab, gate, found))
             .count()
     };
     let counts = Json::from_iter(TABS.map(|tab| (tab, count(tab))));
-    gates.retain(|(it, found)| is_under(&filter.show, it, found));
+    gates.retain(|(gate, found)| is_in_tab(&filter.show, gate, found));
     let (shown, paging) = filter.page_of(&gates);
     let limit = match filter.name.as_str() {
         "" => VIOLATIONS_IN_A_LIST,
         _ => VIOLATIONS_OF_ONE_GATE,
     };
-    let shown = shown
-        .iter()
-        .map(|(gate, found)| show(gate, snapshot, now, capped(found, limit, |it| json!(it))));
+    let shown = shown.iter().map(|(gate, found)| {
+        show(
+            gate,
+            snapshot,
+            now,
+            truncated(found, limit, |violation| json!(violation)),
+        )
+    });
 
-    let named = snapshot.gates().flat_map(|it| it.listed());
+    let named = snapshot.gates().flat_map(|gate| gate.listed());
     let assigned = snapshot
         .namespace_names()
-        .map(|it| snapshot.environment(it));
-    let mut environments = grouping::in_order(estate, named.chain(assigned));
-    let places = guarded(snapshot, &environments, filter);
+        .map(|namespace| snapshot.environment(namespace));
+    let mut environments = grouping::in_order(cache, named.chain(assigned));
+    let calendar_keys = gated(snapshot, &environments, filter);
     environments.truncate(MAX_ENVIRONMENTS);
-    let omitted = estate.items(Kind::Report).map(|(_, item)| match item {
+    let omitted = cache.items(Kind::Report).map(|(_, item)| match item {
         Item::Violations(found) => found.omitted,
         _ => 0,
     });
@@ -76,8 +82,8 @@ pub fn gates(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
         "paging": paging,
         "gates": Vec::from_iter(shown),
         "omitted": omitted.fold(0, u64::saturating_add),
-        "overrides": capped(&overrides(estate, filter, now), MAX_OVERRIDES, Json::clone),
-        "calendars": capped(&places, MAX_CALENDARS, |(name, team)| calendars.of(name, team)),
+        "overrides": truncated(&overrides(cache, filter, now), MAX_OVERRIDES, Json::clone),
+        "calendars": truncated(&calendar_keys, MAX_CALENDARS, |(name, team)| calendars.of(name, team)),
     })
 }
 
@@ -92,13 +98,15 @@ fn is_wanted(filter: &Filter, gate: &Gate, found: &[&Violation]) -> bool {
         &*gate.spec.expression,
         &*gate.spec.message,
     ];
-    let violators = found.iter().flat_map(|it| [&*it.namespace, &*it.name]);
+    let violators = found
+        .iter()
+        .flat_map(|violation| [&*violation.namespace, &*violation.name]);
     (filter.name.is_empty() || filter.name.split_once('/') == Some((&gate.namespace, &gate.name)))
         && (filter.environment.is_empty() || gate.covers(&filter.environment))
-        && filter.finds(own.into_iter().chain(violators))
+        && filter.matches(own.into_iter().chain(violators))
 }
 
-fn is_under(tab: &str, gate: &Gate, found: &[&Violation]) -> bool {
+fn is_in_tab(tab: &str, gate: &Gate, found: &[&Violation]) -> bool {
     match tab {
         "release" => !gate.is_rule(),
         "rule" => gate.is_rule(),
@@ -136,55 +144,58 @@ fn show(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp, violations: Json)
     })
 }
 
-/// The environments that the org guards, last first; then each team whose own gates follow the clock.
-fn guarded<'a>(
+/// The calendars to show, as environment and team: the environments with org gates, last first, and
+/// then each team whose own gates follow the clock.
+fn gated<'a>(
     snapshot: &'a Snapshot,
     environments: &[&'a str],
     filter: &Filter,
 ) -> Vec<(&'a str, &'a str)> {
     let (org, teams): (Vec<_>, Vec<_>) = snapshot
         .gates()
-        .filter(|it| guards(it))
-        .partition(|it| it.scope == Scope::Org);
+        .filter(|gate| can_deny(gate))
+        .partition(|gate| gate.scope == Scope::Org);
     let whole = environments.iter().rev();
-    let whole = whole.filter(|name| org.iter().any(|it| it.covers(name)));
+    let whole = whole.filter(|name| org.iter().any(|gate| gate.covers(name)));
     let teams = teams
         .into_iter()
-        .filter(|it| follows_clock(it))
+        .filter(|gate| follows_clock(gate))
         .filter_map(|gate| {
             let environment = snapshot.environment(&gate.namespace);
             gate.covers(environment)
                 .then_some((environment, gate.namespace.as_str()))
         });
-    let teams = BTreeSet::from_iter(teams.filter(|(_, team)| filter.finds([*team].into_iter())));
-    let places = whole.map(|name| (*name, "")).chain(teams);
-    places.filter(|(name, _)| is_chosen(filter, name)).collect()
+    let teams = BTreeSet::from_iter(teams.filter(|(_, team)| filter.matches([*team].into_iter())));
+    let calendar_keys = whole.map(|name| (*name, "")).chain(teams);
+    calendar_keys
+        .filter(|(name, _)| is_chosen(filter, name))
+        .collect()
 }
 
-/// Those in force, the first to end first.
-fn overrides(estate: &Estate, filter: &Filter, now: Timestamp) -> Vec<Json> {
-    let (snapshot, mut found) = (&estate.snapshot, Vec::new());
-    for (namespace, item) in estate.items(Kind::Fact(FactKind::Override)) {
-        if let Item::Override(it) = item
+/// The overrides in force, the first to end first.
+fn overrides(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Vec<Json> {
+    let (snapshot, mut found) = (&cache.snapshot, Vec::new());
+    for (namespace, item) in cache.items(Kind::Fact(FactKind::Override)) {
+        if let Item::Override(stored) = item
             && is_chosen(filter, snapshot.environment(namespace))
         {
             let longest = snapshot.settings().max_override;
-            let cap = it
+            let cap = stored
                 .creation_timestamp()
                 .and_then(|at| at.0.checked_add(longest).ok());
-            let until = it.spec.expires_at.min(cap.unwrap_or(Timestamp::MAX));
-            let entry = json!({"namespace": namespace, "app": it.spec.app, "gates": it.spec.gates,
-                "by": it.annotations().get(keys::CREATED_BY), "reason": it.spec.reason, "until": until});
+            let until = stored.spec.expires_at.min(cap.unwrap_or(Timestamp::MAX));
+            let entry = json!({"namespace": namespace, "app": stored.spec.app, "gates": stored.spec.gates,
+                "by": stored.annotations().get(keys::CREATED_BY), "reason": stored.spec.reason, "until": until});
             found.push((until, entry));
         }
     }
-    for gate in snapshot.gates().filter(|it| it.spec.overridable) {
-        for it in &gate.spec.overrides {
-            if it.stage.is_empty() || is_chosen(filter, &it.stage) {
+    for gate in snapshot.gates().filter(|gate| gate.spec.overridable) {
+        for inline in &gate.spec.overrides {
+            if inline.stage.is_empty() || is_chosen(filter, &inline.stage) {
                 let team = (gate.scope == Scope::Team).then_some(&gate.namespace);
-                let entry = json!({"namespace": team, "environment": it.stage, "gates": [gate.name],
-                    "by": it.created_by, "reason": it.reason, "until": it.expires_at});
-                found.push((it.expires_at, entry));
+                let entry = json!({"namespace": team, "environment": inline.stage, "gates": [gate.name],
+                    "by": inline.created_by, "reason": inline.reason, "until": inline.expires_at});
+                found.push((inline.expires_at, entry));
             }
         }
     }

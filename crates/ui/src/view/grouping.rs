@@ -1,4 +1,4 @@
-//! Sorts the estate into apps and environments, in time linear in its size.
+//! Groups the cache into apps and environments, in time linear in its size.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use crate::cache::Estate;
+use crate::cache::ClusterCache;
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
@@ -28,7 +28,7 @@ pub struct App<'a> {
     pub violations: Vec<&'a Violation>,
 }
 
-/// An app in one environment. Both lists start with what most needs a look.
+/// An app in one environment. Both lists start with the most urgent.
 #[derive(Default)]
 pub struct Cell<'a> {
     pub workloads: Vec<Workload<'a>>,
@@ -68,20 +68,24 @@ pub fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
 
 impl Cell<'_> {
     pub fn is_failing(&self) -> bool {
-        self.workloads.iter().any(|it| it.health().0 == Tone::Bad)
-            || self.flows.iter().any(|it| it.tone == Tone::Bad)
+        self.workloads
+            .iter()
+            .any(|workload| workload.health().0 == Tone::Bad)
+            || self.flows.iter().any(|flow| flow.tone == Tone::Bad)
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.workloads.iter().any(|it| it.ahead.is_some())
-            || (self.flows.iter()).any(|it| matches!(it.tone, Tone::Held | Tone::Busy))
+        self.workloads
+            .iter()
+            .any(|workload| workload.ahead.is_some())
+            || (self.flows.iter()).any(|flow| matches!(flow.tone, Tone::Held | Tone::Busy))
     }
 }
 
-pub fn apps(estate: &Estate) -> Apps<'_> {
+pub fn apps(cache: &ClusterCache) -> Apps<'_> {
     let mut apps = Apps::new();
     let (mut owners, mut running) = (HashMap::new(), HashSet::new());
-    for (namespace, item) in estate.items(Kind::HISTORY) {
+    for (namespace, item) in cache.items(Kind::HISTORY) {
         if let Item::History(history) = item
             && let Some(release) = history.releases.first()
         {
@@ -97,33 +101,33 @@ pub fn apps(estate: &Estate) -> Apps<'_> {
             });
         }
     }
-    for flow in flows(estate, &running) {
+    for flow in flows(cache, &running) {
         let deployed = flow.workloads.iter();
-        let deployed = deployed.map(|it| (&*it.namespace, &*it.kind, &*it.name));
-        let mut names = BTreeSet::from_iter(deployed.filter_map(|it| owners.get(&it).copied()));
+        let deployed = deployed.map(|key| (&*key.namespace, &*key.kind, &*key.name));
+        let mut names = BTreeSet::from_iter(deployed.filter_map(|key| owners.get(&key).copied()));
         if names.is_empty() {
             names.insert(&flow.app);
         }
-        let environment = environment_of(flow, estate);
+        let environment = environment_of(flow, cache);
         for name in names {
             cell(&mut apps, name, environment)
                 .flows
-                .push(with_hold_message(flow, environment, estate));
+                .push(with_hold_message(flow, environment, cache));
         }
     }
-    add_pipelines(estate, &mut apps);
-    for it in violations(estate) {
-        if let Some(app) = apps.get_mut(it.app.as_str()) {
-            app.violations.push(it);
+    add_pipelines(cache, &mut apps);
+    for violation in violations(cache) {
+        if let Some(app) = apps.get_mut(violation.app.as_str()) {
+            app.violations.push(violation);
         }
     }
     apps.values_mut()
-        .for_each(|app| arrange(app, &estate.snapshot));
+        .for_each(|app| find_ahead_and_sort(app, &cache.snapshot));
     apps
 }
 
-pub fn violations(estate: &Estate) -> impl Iterator<Item = &Violation> {
-    estate.items(Kind::Report).flat_map(|(_, item)| match item {
+pub fn violations(cache: &ClusterCache) -> impl Iterator<Item = &Violation> {
+    cache.items(Kind::Report).flat_map(|(_, item)| match item {
         Item::Violations(found) => found.listed.as_slice(),
         _ => &[],
     })
@@ -136,14 +140,14 @@ fn cell<'m, 'a>(apps: &'m mut Apps<'a>, app: &'a str, environment: &'a str) -> &
 
 /// The flows of the modules' kinds. Of several with one name, such as a lifecycle's versions, the
 /// one that is `running` in its namespace and app is kept, or else the newest that is not idle.
-fn flows<'a>(estate: &'a Estate, running: &HashSet<(&str, &str, &str)>) -> Vec<&'a Flow> {
+fn flows<'a>(cache: &'a ClusterCache, running: &HashSet<(&str, &str, &str)>) -> Vec<&'a Flow> {
     let rank = |flow: &Flow| {
         let runs = running.contains(&(&*flow.namespace, &*flow.app, &*flow.version));
         (runs, flow.tone != Tone::Idle, flow.created)
     };
     let mut current = BTreeMap::new();
-    for kind in estate.kinds.of_modules() {
-        for (namespace, item) in estate.items(kind) {
+    for kind in cache.kinds.of_modules() {
+        for (namespace, item) in cache.items(kind) {
             if let Item::Module(Summary::Flow(flow)) = item {
                 let kept = current
                     .entry((kind, namespace, &flow.name))
@@ -157,13 +161,13 @@ fn flows<'a>(estate: &'a Estate, running: &HashSet<(&str, &str, &str)>) -> Vec<&
     current.into_values().collect()
 }
 
-fn environment_of<'a>(flow: &'a Flow, estate: &'a Estate) -> &'a str {
-    let snapshot = &estate.snapshot;
+fn environment_of<'a>(flow: &'a Flow, cache: &'a ClusterCache) -> &'a str {
+    let snapshot = &cache.snapshot;
     match &flow.destination {
         Destination::OwnNamespace => snapshot.environment(&flow.namespace),
         Destination::Namespace(name) => snapshot.environment(name),
         Destination::Remote => &flow.cluster,
-        Destination::Cluster { namespace } => (estate.summaries(namespace, &flow.cluster))
+        Destination::Cluster { namespace } => (cache.summaries(namespace, &flow.cluster))
             .find_map(|summary| match summary {
                 Summary::Cluster(cluster) => Some(snapshot.cluster_environment(cluster)),
                 _ => None,
@@ -173,11 +177,11 @@ fn environment_of<'a>(flow: &'a Flow, estate: &'a Estate) -> &'a str {
 }
 
 /// A held flow to a Cluster takes its message from the object that lists the holds.
-fn with_hold_message<'a>(flow: &'a Flow, environment: &str, estate: &Estate) -> Cow<'a, Flow> {
+fn with_hold_message<'a>(flow: &'a Flow, environment: &str, cache: &ClusterCache) -> Cow<'a, Flow> {
     let mut shown = Cow::Borrowed(flow);
     if flow.tone == Tone::Held && matches!(flow.destination, Destination::Cluster { .. }) {
         let mut holds =
-            (estate.summaries(&flow.namespace, &flow.name)).flat_map(|summary| match summary {
+            (cache.summaries(&flow.namespace, &flow.name)).flat_map(|summary| match summary {
                 Summary::Holds(holds) => holds.as_slice(),
                 _ => &[],
             });
@@ -188,31 +192,34 @@ fn with_hold_message<'a>(flow: &'a Flow, environment: &str, estate: &Estate) -> 
     shown
 }
 
-fn pipelines(estate: &Estate) -> impl Iterator<Item = (&str, &Pipeline)> {
-    let items = estate.items(Kind::Fact(FactKind::Pipeline));
+fn pipelines(cache: &ClusterCache) -> impl Iterator<Item = (&str, &Pipeline)> {
+    let items = cache.items(Kind::Fact(FactKind::Pipeline));
     items.filter_map(|(namespace, item)| match item {
         Item::Pipeline(pipeline) => Some((namespace, &**pipeline)),
         _ => None,
     })
 }
 
-/// As for gates, a Pipeline's name is its app's.
-fn add_pipelines<'a>(estate: &'a Estate, apps: &mut Apps<'a>) {
+/// Lists each Pipeline and its stages under the app of its name, which is the app that gates see.
+fn add_pipelines<'a>(cache: &'a ClusterCache, apps: &mut Apps<'a>) {
     let mut bundles = HashMap::<_, Vec<_>>::new();
-    for (namespace, item) in estate.items(Kind::Fact(FactKind::Bundle)) {
+    for (namespace, item) in cache.items(Kind::Fact(FactKind::Bundle)) {
         if let Item::Bundle(bundle) = item {
             let key = (namespace, bundle.spec.pipeline.as_str());
             bundles.entry(key).or_default().push(bundle.clone());
         }
     }
-    for (namespace, pipeline) in pipelines(estate) {
+    for (namespace, pipeline) in pipelines(cache) {
         let name = pipeline.metadata.name.as_deref().unwrap_or_default();
         let mut own = bundles.remove(&(namespace, name)).unwrap_or_default();
-        own.sort_by_cached_key(|it| {
-            Reverse((it.creation_timestamp().map(|at| at.0), it.name_any()))
+        own.sort_by_cached_key(|bundle| {
+            Reverse((
+                bundle.creation_timestamp().map(|at| at.0),
+                bundle.name_any(),
+            ))
         });
         for environment in &pipeline.spec.environments {
-            let flow = estate.kinds.stage_flow(pipeline, &own, &environment.name);
+            let flow = cache.kinds.stage_flow(pipeline, &own, &environment.name);
             cell(apps, name, &environment.name)
                 .flows
                 .extend(flow.map(Cow::Owned));
@@ -227,69 +234,77 @@ fn add_pipelines<'a>(estate: &'a Estate, apps: &mut Apps<'a>) {
 fn listed<'a>(snapshot: &'a Snapshot, namespace: &str, key: &str) -> Vec<&'a str> {
     let list = snapshot.namespace_annotation(namespace, key);
     let items = list.unwrap_or_default().split(',').map(str::trim);
-    items.filter(|it| !it.is_empty()).collect()
+    items.filter(|item| !item.is_empty()).collect()
 }
 
 /// Finds the releases that are ahead upstream, and sorts each cell.
-fn arrange<'a>(app: &mut App<'a>, snapshot: &'a Snapshot) {
-    let mut namesakes = HashMap::<_, Vec<_>>::new();
-    for it in app.cells.values().flat_map(|it| &it.workloads) {
-        let key = (it.history.environment.as_str(), &it.history.workload);
-        namesakes.entry(key).or_default().push(*it);
+fn find_ahead_and_sort<'a>(app: &mut App<'a>, snapshot: &'a Snapshot) {
+    let mut by_workload = HashMap::<_, Vec<_>>::new();
+    for workload in app.cells.values().flat_map(|cell| &cell.workloads) {
+        let key = (
+            workload.history.environment.as_str(),
+            &workload.history.workload,
+        );
+        by_workload.entry(key).or_default().push(*workload);
     }
     for cell in app.cells.values_mut() {
         for here in cell
             .workloads
             .iter_mut()
-            .filter(|it| it.history.deleted_at.is_none())
+            .filter(|workload| workload.history.deleted_at.is_none())
         {
             let history = here.history;
             let trusted = listed(snapshot, here.namespace, keys::UPSTREAM_NAMESPACES);
             let upstreams = listed(snapshot, here.namespace, keys::UPSTREAM).into_iter();
             here.ahead = upstreams
-                .filter_map(|name| namesakes.get(&(name, &history.workload)))
+                .filter_map(|name| by_workload.get(&(name, &history.workload)))
                 .flatten()
-                .filter(|it| trusted.is_empty() || trusted.contains(&it.namespace))
-                .filter(|it| it.history.deleted_at.is_none() && !it.release.failed())
-                .filter(|it| {
-                    let mut earlier = it.history.releases.iter();
-                    it.release.released_at >= here.release.released_at
+                .filter(|upstream| trusted.is_empty() || trusted.contains(&upstream.namespace))
+                .filter(|upstream| {
+                    upstream.history.deleted_at.is_none() && !upstream.release.failed()
+                })
+                .filter(|upstream| {
+                    let mut earlier = upstream.history.releases.iter();
+                    upstream.release.released_at >= here.release.released_at
                         || earlier.any(|had| had.images == here.release.images)
                 })
-                .filter(|it| {
+                .filter(|upstream| {
                     history
                         .releases
                         .iter()
-                        .all(|had| had.images != it.release.images)
+                        .all(|had| had.images != upstream.release.images)
                 })
-                .max_by_key(|it| it.release.released_at)
-                .map(|it| (it.history.environment.as_str(), it.release));
+                .max_by_key(|upstream| upstream.release.released_at)
+                .map(|upstream| (upstream.history.environment.as_str(), upstream.release));
         }
-        let urgency = |it: &Workload| {
-            let tone = it.health().0;
+        let urgency = |workload: &Workload| {
+            let tone = workload.health().0;
             Reverse((
                 tone == Tone::Bad,
-                it.ahead.is_some(),
+                workload.ahead.is_some(),
                 tone,
-                it.release.released_at,
+                workload.release.released_at,
             ))
         };
         cell.workloads.sort_by_key(urgency);
-        cell.flows.sort_by_key(|it| Reverse(it.tone));
+        cell.flows.sort_by_key(|flow| Reverse(flow.tone));
     }
 }
 
 /// `names` in the order in which a release meets them, as far as Namespaces and Pipelines tell.
-pub fn in_order<'a>(estate: &Estate, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let (snapshot, mut edges) = (&estate.snapshot, BTreeSet::new());
+pub fn in_order<'a>(cache: &ClusterCache, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let (snapshot, mut edges) = (&cache.snapshot, BTreeSet::new());
     for namespace in snapshot.namespace_names() {
         let upstreams = listed(snapshot, namespace, keys::UPSTREAM).into_iter();
         edges.extend(upstreams.map(|from| (from, snapshot.environment(namespace))));
     }
-    for (_, pipeline) in pipelines(estate) {
+    for (_, pipeline) in pipelines(cache) {
         let environments = &pipeline.spec.environments;
         if let Ok(graph) = EnvironmentGraph::new(environments) {
-            for to in environments.iter().map(|it| it.name.as_str()) {
+            for to in environments
+                .iter()
+                .map(|environment| environment.name.as_str())
+            {
                 edges.extend(graph.upstreams(to).into_iter().map(|from| (from, to)));
             }
         }
@@ -297,12 +312,12 @@ pub fn in_order<'a>(estate: &Estate, names: impl Iterator<Item = &'a str>) -> Ve
     let mut depths = HashMap::<&str, usize>::new();
     for _ in 0..MAX_DEPTH {
         for (from, to) in &edges {
-            let after = depths.get(from).map_or(1, |it| it + 1).min(MAX_DEPTH);
+            let after = depths.get(from).map_or(1, |depth| depth + 1).min(MAX_DEPTH);
             let depth = depths.entry(to).or_default();
             *depth = after.max(*depth);
         }
     }
     let mut names = Vec::from_iter(BTreeSet::from_iter(names));
-    names.sort_by_key(|it| (depths.get(it).copied(), it.starts_with("prod")));
+    names.sort_by_key(|name| (depths.get(name).copied(), name.starts_with("prod")));
     names
 }

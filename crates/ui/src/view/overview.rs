@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::calendar::{Calendars, guards};
-use super::forecast::Outlook;
+use super::calendar::{Calendars, can_deny};
+use super::cell;
+use super::filter::{Filter, truncated};
+use super::forecast::Forecast;
 use super::grouping::{self, App, Cell};
-use super::{Filter, capped, cell};
-use crate::cache::Estate;
+use crate::cache::ClusterCache;
 
 /// An app's own page has the rest.
 const CELLS_IN_A_ROW: usize = 12;
@@ -16,50 +17,56 @@ const MAX_ENVIRONMENTS: usize = 500;
 
 const TABS: [&str; 4] = ["all", "waiting", "failing", "violating"];
 
-pub fn overview(estate: &Estate, filter: &Filter, now: Timestamp) -> Json {
-    let mut apps = grouping::apps(estate);
-    let everywhere = apps.values().flat_map(|it| it.cells.keys().copied());
-    let environments = grouping::in_order(estate, everywhere);
+pub fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+    let mut apps = grouping::apps(cache);
+    let everywhere = apps.values().flat_map(|app| app.cells.keys().copied());
+    let environments = grouping::in_order(cache, everywhere);
     apps.retain(|name, app| {
         if !filter.environment.is_empty() {
-            app.cells.retain(|it, _| *it == filter.environment);
+            app.cells
+                .retain(|environment, _| *environment == filter.environment);
             app.violations
-                .retain(|it| it.environment == filter.environment);
+                .retain(|violation| violation.environment == filter.environment);
         }
-        !app.cells.is_empty() && filter.finds(words(app).chain([*name]))
+        !app.cells.is_empty() && filter.matches(words(app).chain([*name]))
     });
-    let count = |tab| apps.values().filter(|it| is_under(tab, it)).count();
+    let count = |tab| apps.values().filter(|app| is_in_tab(tab, app)).count();
     let counts = Json::from_iter(TABS.map(|tab| (tab, count(tab))));
-    let chosen = Vec::from_iter(apps.iter().filter(|(_, it)| is_under(&filter.show, it)));
+    let chosen = Vec::from_iter(apps.iter().filter(|(_, app)| is_in_tab(&filter.show, app)));
     let (shown, paging) = filter.page_of(&chosen);
 
-    let outlook = Outlook::new(&estate.snapshot, now);
-    let columns = shown.iter().flat_map(|(_, it)| it.cells.keys().copied());
-    let columns = grouping::in_order(estate, columns);
+    let forecast = Forecast::new(&cache.snapshot, now);
+    let columns = shown.iter().flat_map(|(_, app)| app.cells.keys().copied());
+    let columns = grouping::in_order(cache, columns);
     let rows = shown.iter().map(|(name, app)| {
-        let cells = Vec::from_iter(columns.iter().filter_map(|it| app.cells.get_key_value(it)));
-        let show = |(name, it): &(&&str, &Cell)| cell::show(name, it, &outlook, ENTRIES_IN_A_CELL);
+        let cells = Vec::from_iter(
+            columns
+                .iter()
+                .filter_map(|environment| app.cells.get_key_value(environment)),
+        );
+        let show =
+            |(name, cell): &(&&str, &Cell)| cell::show(name, cell, &forecast, ENTRIES_IN_A_CELL);
         json!({"name": name, "violations": app.violations.len(),
-            "cells": capped(&cells, CELLS_IN_A_ROW, show)})
+            "cells": truncated(&cells, CELLS_IN_A_ROW, show)})
     });
     // When some do not fit, those that a gate can close come first.
-    let mut heads = columns.clone();
-    if heads.len() > CELLS_IN_A_ROW {
-        let guarded = |name| (estate.snapshot.gates()).any(|it| guards(it) && it.covers(name));
-        heads.sort_by_cached_key(|name| !guarded(name));
+    let mut headings = columns.clone();
+    if headings.len() > CELLS_IN_A_ROW {
+        let gated = |name| (cache.snapshot.gates()).any(|gate| can_deny(gate) && gate.covers(name));
+        headings.sort_by_cached_key(|name| !gated(name));
     }
-    let mut calendars = Calendars::new(&estate.snapshot, now);
+    let mut calendars = Calendars::new(&cache.snapshot, now);
     json!({
         "now": now,
         "environments": environments[..environments.len().min(MAX_ENVIRONMENTS)],
         "counts": counts,
         "paging": paging,
-        "columns": capped(&heads, CELLS_IN_A_ROW, |it| calendars.of(it, "")),
+        "columns": truncated(&headings, CELLS_IN_A_ROW, |environment| calendars.of(environment, "")),
         "apps": Vec::from_iter(rows),
     })
 }
 
-fn is_under(tab: &str, app: &App) -> bool {
+fn is_in_tab(tab: &str, app: &App) -> bool {
     match tab {
         "waiting" => app.cells.values().any(Cell::is_waiting),
         "failing" => app.cells.values().any(Cell::is_failing),
@@ -73,14 +80,25 @@ fn words<'a>(app: &'a App) -> impl Iterator<Item = &'a str> {
     let workloads = app
         .cells
         .values()
-        .flat_map(|it| &it.workloads)
-        .flat_map(|it| {
-            let names = [it.namespace, &it.history.workload.name, &it.release.version];
+        .flat_map(|cell| &cell.workloads)
+        .flat_map(|workload| {
+            let names = [
+                workload.namespace,
+                &workload.history.workload.name,
+                &workload.release.version,
+            ];
             names
                 .into_iter()
-                .chain(it.release.images.iter().map(String::as_str))
+                .chain(workload.release.images.iter().map(String::as_str))
         });
-    let flows = app.cells.values().flat_map(|it| &it.flows);
-    let flows = flows.flat_map(|it| [&*it.namespace, &*it.name, &*it.cluster, &*it.version]);
+    let flows = app.cells.values().flat_map(|cell| &cell.flows);
+    let flows = flows.flat_map(|flow| {
+        [
+            &*flow.namespace,
+            &*flow.name,
+            &*flow.cluster,
+            &*flow.version,
+        ]
+    });
     app.cells.keys().copied().chain(workloads).chain(flows)
 }

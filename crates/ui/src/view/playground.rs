@@ -1,15 +1,14 @@
 //! `tidegate explain` on pasted text.
 
-use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use tidegate_api::documents::Document;
+use tidegate_api::documents::{Document, ReadError};
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as offline, DryRun, Manifest, Scopes};
+use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes};
 use tidegate_policy::{Snapshot, User};
-use tidegate_runtime::facts;
+use tidegate_runtime::facts::{self, LoadError};
 
 pub const MAX_REQUEST_BYTES: usize = 256 << 10;
 /// YAML's aliases can make much of little.
@@ -23,7 +22,7 @@ const NAMESPACE: &str = "default";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Trial {
+pub struct Input {
     pub manifest: String,
     pub gates: String,
     pub at: Option<Timestamp>,
@@ -34,68 +33,98 @@ pub struct Trial {
     pub cluster: bool,
 }
 
-pub fn judge(trial: Trial, live: &Snapshot, caller: &User, now: Timestamp) -> anyhow::Result<Json> {
-    let manifests = read("manifest", &trial.manifest, MAX_MANIFESTS)?;
-    ensure!(!manifests.is_empty(), "manifest: paste an object to judge");
-    let mut policies = read("gates", &trial.gates, MAX_POLICIES)?;
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("manifest: paste an object to judge")]
+    NoManifest,
+    #[error("gates: paste a PolicyGate, or use the cluster's")]
+    NoGate,
+    #[error("{field}: holds more than the limit of {limit} objects")]
+    TooManyObjects { field: &'static str, limit: usize },
+    #[error("{field}: its aliases expand to more than the limit of 1 MiB")]
+    TooLarge { field: &'static str },
+    #[error("more than {MAX_RESULTS} gates apply; use `tidegate explain` for so many")]
+    TooManyGates,
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Object(#[from] ObjectError),
+}
+
+pub fn explain(
+    input: Input,
+    live: &Snapshot,
+    caller: &User,
+    now: Timestamp,
+) -> Result<Json, Error> {
+    let manifests = read("manifest", &input.manifest, MAX_MANIFESTS)?;
+    if manifests.is_empty() {
+        return Err(Error::NoManifest);
+    }
+    let mut policies = read("gates", &input.gates, MAX_POLICIES)?;
     let mut scopes = Scopes::take_from(&mut policies);
     scopes.learn(manifests.iter().map(|document| &document.object));
     let manifests = manifests
         .into_iter()
-        .map(|it| Manifest::new(it, NAMESPACE, &scopes));
+        .map(|document| Manifest::new(document, NAMESPACE, &scopes));
     let manifests = manifests.collect::<Result<Vec<_>, _>>()?;
-    let mut namespaces = manifests.iter().map(|it| it.identity.namespace.as_str());
-    let namespace = namespaces.find(|it| !it.is_empty()).unwrap_or(NAMESPACE);
-    let base = match trial.cluster {
+    let mut namespaces = manifests
+        .iter()
+        .map(|manifest| manifest.identity.namespace.as_str());
+    let namespace = namespaces
+        .find(|namespace| !namespace.is_empty())
+        .unwrap_or(NAMESPACE);
+    let base = match input.cluster {
         true => live.clone(),
         false => offline::blank_snapshot(live.settings(), &policies),
     };
     let loaded = facts::load_documents(policies, base, namespace)?;
-    ensure!(
-        trial.cluster || loaded.snapshot.gates().next().is_some(),
-        "gates: paste a PolicyGate, or use the cluster's"
-    );
+    if !input.cluster && loaded.snapshot.gates().next().is_none() {
+        return Err(Error::NoGate);
+    }
     let mut dry_run = DryRun {
         snapshot: loaded.snapshot,
-        now: trial.at.unwrap_or(now),
-        user: match trial.user.trim() {
+        now: input.at.unwrap_or(now),
+        user: match input.user.trim() {
             "" => caller.clone(),
             name => User::new(name.to_owned(), Vec::new()),
         },
-        environment: Some(trial.environment.trim().to_owned()).filter(|it| !it.is_empty()),
+        environment: Some(input.environment.trim().to_owned()).filter(|name| !name.is_empty()),
         allow_unknown_fields: false,
     };
-    manifests.iter().for_each(|it| dry_run.foresee(it));
+    manifests
+        .iter()
+        .for_each(|manifest| dry_run.add_if_namespace(manifest));
     let (mut verdicts, mut results) = (Vec::new(), 0);
     for manifest in manifests {
         let write = dry_run.prepare(manifest, None)?;
-        results += dry_run.judge(&write)?.decision.results.len();
-        ensure!(
-            results <= MAX_RESULTS,
-            "more than {MAX_RESULTS} gates apply; use `tidegate explain` for so many"
-        );
+        results += dry_run.decide(&write)?.decision.results.len();
+        if results > MAX_RESULTS {
+            return Err(Error::TooManyGates);
+        }
         verdicts.push(show(&Explanation::new(&dry_run, &write)?));
     }
     Ok(json!({"at": dry_run.now, "verdicts": verdicts, "warnings": loaded.warnings}))
 }
 
-fn read(field: &str, text: &str, limit: usize) -> anyhow::Result<Vec<Document>> {
+fn read(field: &'static str, text: &str, limit: usize) -> Result<Vec<Document>, Error> {
     let documents = tidegate_api::documents::parse_documents(field, text.as_bytes())?;
-    ensure!(
-        documents.len() <= limit,
-        "{field}: holds more than the limit of {limit} objects"
-    );
-    let mut room = vec![0; MAX_EXPANDED_BYTES];
-    let objects = Vec::from_iter(documents.iter().map(|it| &it.object));
-    let fits = serde_json::to_writer(room.as_mut_slice(), &objects).ok();
-    fits.with_context(|| format!("{field}: its aliases expand to more than the limit of 1 MiB"))?;
+    if documents.len() > limit {
+        return Err(Error::TooManyObjects { field, limit });
+    }
+    let mut buffer = vec![0; MAX_EXPANDED_BYTES];
+    let objects = Vec::from_iter(documents.iter().map(|document| &document.object));
+    serde_json::to_writer(buffer.as_mut_slice(), &objects)
+        .map_err(|_| Error::TooLarge { field })?;
     Ok(documents)
 }
 
 fn show(explanation: &Explanation) -> Json {
     let verdict = &explanation.verdict;
     let gates = explanation.gates().map(|(result, details)| {
-        let readings = details.readings.iter().map(|it| it.spell(VALUE_CHARS));
+        let readings = details.readings.iter().map(|reading| reading.display(VALUE_CHARS));
         json!({
             "name": result.gate.name,
             "scope": result.gate.scope,

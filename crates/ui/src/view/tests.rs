@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::playground::{self, Trial};
+use super::playground::{self, Input};
 use super::*;
-use crate::cache::{Access, Source, Update};
+use crate::cache::{Source, Update, WatchState};
 use crate::kind::{Kind, Kinds};
 use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster};
 use tidegate_module::dashboard::{
@@ -17,7 +17,7 @@ use tidegate_policy::User;
 const FRIDAY: &str = "2027-01-08T12:00:00Z";
 const SATURDAY: &str = "2027-01-09T12:00:00Z";
 
-const PLACES: &str = "
+const NAMESPACES: &str = "
 {apiVersion: v1, kind: Namespace, metadata: {name: dry, labels: {tidegate.io/environment: test}}}
 ---
 apiVersion: v1
@@ -58,9 +58,9 @@ fn holding_module() -> (&'static str, Dashboard) {
     ("holding", dashboard)
 }
 
-fn estate(parts: &[&str]) -> Estate {
+fn cache(parts: &[&str]) -> ClusterCache {
     let kinds = std::sync::Arc::new(Kinds::new([holding_module()]));
-    let mut estate = Estate::new(kinds.clone(), Settings::default().into());
+    let mut cache = ClusterCache::new(kinds.clone(), Settings::default().into());
     let text = parts.join("\n---\n");
     for document in tidegate_api::documents::parse_documents("test", text.as_bytes()).unwrap() {
         let object = document.object;
@@ -70,9 +70,9 @@ fn estate(parts: &[&str]) -> Estate {
         };
         let kind = kinds.all().find(is_its).unwrap();
         let entry = kinds.decode(kind, &object, &Settings::default());
-        estate.apply(&Source::of(kind), Update::Changed(entry));
+        cache.apply(&Source::of(kind), Update::Changed(entry));
     }
-    estate
+    cache
 }
 
 fn gate(name: &str, expression: &str) -> String {
@@ -105,32 +105,32 @@ fn a_gated_environment_keeps_its_heading_among_many() {
         history(&name, "cart", &releases).replace("\"test\"", &format!("{name:?}"))
     }));
     parts.extend([history("shop", "cart", &releases), gate("freeze", "false")]);
-    let estate = estate(&Vec::from_iter(parts.iter().map(String::as_str)));
-    let columns = &overview(&estate, &filter(json!({})), time(FRIDAY))["columns"];
+    let cache = cache(&Vec::from_iter(parts.iter().map(String::as_str)));
+    let columns = &overview(&cache, &filter(json!({})), time(FRIDAY))["columns"];
     assert_eq!(columns["total"], 21);
     assert_eq!(columns["items"][0]["environment"], "live");
 }
 
 #[test]
 fn a_version_that_is_ahead_upstream_shows_what_holds_it() {
-    let estate = estate(&[
-        PLACES,
+    let cache = cache(&[
+        NAMESPACES,
         &gate("soak", "bundle.upstreamSoakMinutes >= 30"),
         &gate("by-ci", "release.user == 'ci'"),
         &history("shop", "cart", &[healthy("1", "2027-01-01T00:00:00Z")]),
         &history("dry", "cart", &[healthy("2", "2027-01-08T11:50:00Z")]),
     ]);
-    let page = overview(&estate, &Filter::default(), time(FRIDAY));
+    let page = overview(&cache, &Filter::default(), time(FRIDAY));
     assert_eq!(page["environments"], json!(["test", "live"]));
     assert_eq!(page["counts"]["waiting"], 1);
     let [test, live] =
-        [0, 1].map(|it| &page["apps"][0]["cells"]["items"][it]["workloads"]["items"][0]);
+        [0, 1].map(|column| &page["apps"][0]["cells"]["items"][column]["workloads"]["items"][0]);
     assert_eq!(test["soakMinutes"], 10);
     assert_eq!(live["ahead"], json!({"from": "test", "version": "2"}));
     assert_eq!(live["next"]["opensAt"], "2027-01-08T12:20:00Z");
     let closed = live["next"]["closed"].as_array().unwrap();
     assert_eq!(
-        Vec::from_iter(closed.iter().map(|it| &it["name"])),
+        Vec::from_iter(closed.iter().map(|gate| &gate["name"])),
         ["soak"]
     );
 }
@@ -146,8 +146,8 @@ fn a_version_that_was_rolled_back_or_overtaken_is_not_ahead() {
         vec![healthy("hotfix", "2027-01-03T00:00:00Z")],
     ] {
         let upstream = history("dry", "cart", std::slice::from_ref(&new));
-        let estate = estate(&[PLACES, &history("shop", "cart", &live), &upstream]);
-        let page = overview(&estate, &Filter::default(), time(FRIDAY));
+        let cache = cache(&[NAMESPACES, &history("shop", "cart", &live), &upstream]);
+        let page = overview(&cache, &Filter::default(), time(FRIDAY));
         assert_eq!(page["counts"]["waiting"], 0);
     }
 }
@@ -159,9 +159,9 @@ fn a_version_stays_ahead_when_an_older_one_is_promoted() {
         healthy("2", "2027-01-01T00:00:00Z"),
     ];
     let live = history("shop", "cart", &[healthy("2", "2027-01-03T00:00:00Z")]);
-    let estate = estate(&[PLACES, &live, &history("dry", "cart", &upstream)]);
+    let cache = cache(&[NAMESPACES, &live, &history("dry", "cart", &upstream)]);
     assert_eq!(
-        overview(&estate, &Filter::default(), time(FRIDAY))["counts"]["waiting"],
+        overview(&cache, &Filter::default(), time(FRIDAY))["counts"]["waiting"],
         1
     );
 }
@@ -169,27 +169,28 @@ fn a_version_stays_ahead_when_an_older_one_is_promoted() {
 #[test]
 fn a_gate_that_only_the_running_version_fails_closes_nothing() {
     let live = history("shop", "cart", &[healthy("latest", FRIDAY)]);
-    let estate = estate(&[
-        PLACES,
+    let cache = cache(&[
+        NAMESPACES,
         &gate("pinned", "release.version != 'latest'"),
         &live,
     ]);
-    let page = overview(&estate, &Filter::default(), time(FRIDAY));
+    let page = overview(&cache, &Filter::default(), time(FRIDAY));
     let next = &page["apps"][0]["cells"]["items"][0]["workloads"]["items"][0]["next"];
     assert_eq!(next["closed"], json!([]));
 }
 
 #[test]
 fn the_overview_is_searched_and_paged() {
-    let apps = (0..120).map(|it| history("dry", &format!("app-{it:03}"), &[healthy("1", FRIDAY)]));
-    let estate = estate(&[&Vec::from_iter(apps).join("\n---\n")]);
+    let apps =
+        (0..120).map(|index| history("dry", &format!("app-{index:03}"), &[healthy("1", FRIDAY)]));
+    let cache = cache(&[&Vec::from_iter(apps).join("\n---\n")]);
     for (query, first, shown, total) in [
         (json!({}), "app-000", 50, 120),
         (json!({"page": "x"}), "app-000", 50, 120),
         (json!({"page": "9"}), "app-100", 20, 120),
         (json!({"q": "APP-11 cart:1"}), "app-110", 10, 10),
     ] {
-        let page = overview(&estate, &filter(query), time(FRIDAY));
+        let page = overview(&cache, &filter(query), time(FRIDAY));
         assert_eq!(page["apps"][0]["name"], first);
         assert_eq!(page["apps"].as_array().unwrap().len(), shown);
         assert_eq!(page["paging"]["total"], total);
@@ -198,15 +199,15 @@ fn the_overview_is_searched_and_paged() {
 
 #[test]
 fn the_calendar_has_weekends_and_blackouts_to_the_second() {
-    let estate = estate(&[
-        PLACES,
+    let cache = cache(&[
+        NAMESPACES,
         &gate("weekend", "!schedule.isWeekend"),
         &gate("freeze", "!changewindow.isBlocked('sale')"),
         &gate("soak", "bundle.upstreamSoakMinutes >= 30"),
         "{apiVersion: kardinal.io/v1alpha1, kind: ChangeWindow, metadata: {name: sale},
           spec: {type: blackout, start: '2027-01-12T09:30:00Z', end: '2027-01-13T10:00:00Z'}}",
     ]);
-    let page = gates(&estate, &Filter::default(), time(SATURDAY));
+    let page = gates(&cache, &Filter::default(), time(SATURDAY));
     assert_eq!(page["calendars"]["total"], 1);
     let calendar = &page["calendars"]["items"][0];
     assert_eq!(
@@ -226,10 +227,10 @@ fn the_calendar_has_weekends_and_blackouts_to_the_second() {
 
 #[test]
 fn an_override_shows_until_the_installs_cap() {
-    let estate = estate(&["{apiVersion: tidegate.io/v1alpha1, kind: GateOverride,
+    let cache = cache(&["{apiVersion: tidegate.io/v1alpha1, kind: GateOverride,
         metadata: {name: o, namespace: shop, creationTimestamp: '2027-01-08T00:00:00Z'},
         spec: {reason: fire, expiresAt: '2028-01-01T00:00:00Z'}}"]);
-    let at = |now| gates(&estate, &Filter::default(), time(now))["overrides"].take();
+    let at = |now| gates(&cache, &Filter::default(), time(now))["overrides"].take();
     assert_eq!(at(FRIDAY)["items"][0]["until"], "2027-01-09T00:00:00Z");
     assert_eq!(at(SATURDAY)["total"], 0);
 }
@@ -244,10 +245,12 @@ fn time_to_restore_runs_from_the_first_failure_to_the_next_healthy_release() {
         json!({"images": [], "releasedAt": "2027-01-04T00:00:00Z", "seeded": true}),
         healthy("0", "2026-01-01T00:00:00Z"),
     ];
-    let estate = estate(&[&history("shop", "cart", &releases)]);
-    let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
+    let cache = cache(&[&history("shop", "cart", &releases)]);
+    let page = app(&cache, &filter(json!({"name": "cart"})), time(FRIDAY));
     let found = page["figures"]["deployments"].as_array().unwrap().iter();
-    let found = Json::from_iter(found.map(|it| json!([it["failed"], it["restoreSeconds"]])));
+    let found = Json::from_iter(
+        found.map(|deployment| json!([deployment["failed"], deployment["restoreSeconds"]])),
+    );
     assert_eq!(found, json!([[true, 7200], [true, null], [false, null]]));
 }
 
@@ -256,15 +259,15 @@ fn a_delivery_joins_the_app_of_its_workloads_in_the_environment_of_its_cluster()
     for (label, environment) in [("live", "live"), ("", "test")] {
         let cluster = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "spec": {},
             "metadata": {"name": "edge", "namespace": "dry", "labels": {"tidegate.io/environment": label}}});
-        let estate = estate(&[
-            PLACES,
+        let cache = cache(&[
+            NAMESPACES,
             &history("shop", "cart", &[healthy("1", FRIDAY)]),
             &cluster.to_string(),
             "{apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {name: from-git, namespace: dry}}",
             "{apiVersion: fleet.cattle.io/v1alpha1, kind: BundleDeployment, metadata: {name: from-git, namespace: dry},
               status: {resources: [{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: cart}]}}",
         ]);
-        let page = app(&estate, &filter(json!({"name": "cart"})), time(FRIDAY));
+        let page = app(&cache, &filter(json!({"name": "cart"})), time(FRIDAY));
         let delivery = &page["deliveries"]["items"][0];
         assert_eq!(delivery["environment"], environment);
         assert_eq!(delivery["flow"]["tone"], "held");
@@ -277,13 +280,16 @@ fn a_delivery_joins_the_app_of_its_workloads_in_the_environment_of_its_cluster()
 
 #[test]
 fn a_lost_watch_keeps_what_it_saw_and_a_refused_one_does_not() {
-    let mut estate = estate(&[&history("shop", "cart", &[healthy("1", FRIDAY)])]);
-    for (access, total) in [(Access::Lost("down".into()), 1), (Access::Refused, 0)] {
-        estate.apply(&Source::of(Kind::HISTORY), Update::Access(access));
-        let page = overview(&estate, &Filter::default(), time(FRIDAY));
+    let mut cache = cache(&[&history("shop", "cart", &[healthy("1", FRIDAY)])]);
+    for (access, total) in [
+        (WatchState::Lost("down".into()), 1),
+        (WatchState::Refused, 0),
+    ] {
+        cache.apply(&Source::of(Kind::HISTORY), Update::WatchState(access));
+        let page = overview(&cache, &Filter::default(), time(FRIDAY));
         assert_eq!(page["paging"]["total"], total);
     }
-    assert_eq!(status(&estate, "")["sources"][0]["access"], "refused");
+    assert_eq!(status(&cache, "")["sources"][0]["access"], "refused");
 }
 
 #[test]
@@ -300,14 +306,14 @@ fn the_playground_names_what_is_wrong_with_its_input() {
         (&*many, &*good, "limit of 10 objects"),
         (&*swollen, &*good, "aliases expand"),
     ] {
-        let trial = Trial {
+        let input = Input {
             manifest: manifest.into(),
             gates: gates.into(),
-            ..Trial::default()
+            ..Input::default()
         };
         let caller = &User::default();
-        let error = playground::judge(trial, &estate(&[]).snapshot, caller, time(FRIDAY));
-        let error = format!("{:#}", error.unwrap_err());
+        let error = playground::explain(input, &cache(&[]).snapshot, caller, time(FRIDAY));
+        let error = tidegate_api::failure::chain(&error.unwrap_err().into());
         assert!(error.contains(reason), "{error}");
     }
 }

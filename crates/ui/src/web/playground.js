@@ -1,6 +1,6 @@
 // A manifest and a gate, judged at any time.
 
-/** @import { Child, GateResult, Page, Trial, Verdict } from "./types.d.ts" */
+/** @import { Child, GateResult, Page, PlaygroundAnswer, Verdict } from "./types.d.ts" */
 import { el, html } from "./dom.js";
 import { heading, icon, joined, note, request, state } from "./parts.js";
 import { time } from "./time.js";
@@ -50,7 +50,7 @@ export const playground = {
     const get = (/** @type {string} */ name) => params.get(name) ?? EXAMPLE[name] ?? "";
     const at = new Date(get("at"));
     const isTimed = !Number.isNaN(+at);
-    const trial = {
+    const input = {
       ...Object.fromEntries(["manifest", "gates", "environment", "user"].map((name) => [name, get(name)])),
       at: isTimed ? at : null,
       cluster: get("cluster") !== "",
@@ -105,25 +105,25 @@ export const playground = {
           ),
           el(
             "label.check",
-            html("input", { type: "checkbox", name: "cluster", checked: trial.cluster }),
+            html("input", { type: "checkbox", name: "cluster", checked: input.cluster }),
             "Add the cluster's gates, windows, metrics and history",
           ),
         ),
-        html("div.stack", { id: "verdicts", "aria-live": "polite" }, await judge(trial)),
+        html("div.stack", { id: "verdicts", "aria-live": "polite" }, await explain(input)),
       ),
     ];
   },
 };
 
-/** @type {(trial: object) => Promise<Child>} */
-async function judge(trial) {
+/** @type {(input: object) => Promise<Child>} */
+async function explain(input) {
   try {
     const init = {
       method: "POST",
       headers: { "content-type": "application/json" },
-      body: JSON.stringify(trial),
+      body: JSON.stringify(input),
     };
-    const { at, verdicts, warnings } = /** @type {Trial} */ (await request("/api/playground", init));
+    const { at, verdicts, warnings } = /** @type {PlaygroundAnswer} */ (await request("/api/playground", init));
     return [verdicts.map((it) => verdict(it, at)), warnings.map((text) => note("held", text))];
   } catch (error) {
     const { cause, message } = /** @type {Error} */ (error);

@@ -231,7 +231,7 @@ export interface Verdict {
   gates: GateResult[];
 }
 
-export interface Trial {
+export interface PlaygroundAnswer {
   at: string;
   verdicts: Verdict[];
   warnings: string[];

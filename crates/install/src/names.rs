@@ -1,0 +1,8 @@
+//! The names of what an install creates.
+
+pub use tidegate_module::install::{NAME, NAME_LABEL};
+
+/// The name of the webhook's Deployment, Service and ServiceAccount.
+pub const WEBHOOK: &str = "tidegate-webhook";
+/// The name of the controller's Deployment, ServiceAccount and Lease.
+pub const CONTROLLER: &str = "tidegate-controller";
