@@ -46,12 +46,16 @@ export const app = {
         "No workload, Pipeline or delivery that you can see belongs to it.";
       return [heading(title, null), empty("No such app is known", reason)];
     }
-    const places = cells.items.map((it) =>
-      el("article.card.padded", el("h3", it.environment), cell(it, name, { isFull: true }))
+    const places = cells.items.map((entry) =>
+      el("article.card.padded", el("h3", entry.environment), cell(entry, name, { isFull: true }))
     );
     const broken = violations.items.map((
-      it,
-    ) => [gateLink({ namespace: it.gateNamespace, name: it.gate }), violator(it), it.message]);
+      violation,
+    ) => [
+      gateLink({ namespace: violation.gateNamespace, name: violation.gate }),
+      violator(violation),
+      violation.message,
+    ]);
     /** @type {[string, number, Child, string[], string][]} */
     const carriers = [
       ["Promotion", pipelines.total, [pipelines.items.map(pipeline), more(pipelines, "Pipeline")], [
@@ -114,15 +118,15 @@ export const app = {
 
 /** @type {(status: Status, resources: string[], otherwise: string) => string} */
 function absence(status, resources, otherwise) {
-  const reasons = resources.flatMap((it) => obstacle(status, it) ?? []);
+  const reasons = resources.flatMap((resource) => obstacle(status, resource) ?? []);
   return [...(reasons.length < resources.length ? [otherwise] : []), ...new Set(reasons)].join(" ");
 }
 
 /** @param {Pipeline} pipeline */
 function pipeline({ namespace, name, paused, stages, bundles }) {
   const rows = bundles.items.map((
-    it,
-  ) => [el("span.version", it.version), it.phase ?? "New", time(it.createdAt)]);
+    bundle,
+  ) => [el("span.version", bundle.version), bundle.phase ?? "New", time(bundle.createdAt)]);
   return el(
     "article.card.pipeline",
     el(
@@ -140,8 +144,8 @@ function pipeline({ namespace, name, paused, stages, bundles }) {
 
 /** @param {Placed} placed */
 function lifecycle({ environment, flow }) {
-  const steps = flow.phases.map((it) =>
-    el(`li.${it.tone}`, icon(it.tone), el("span", it.title, el("span.soft", it.state)))
+  const steps = flow.phases.map((phase) =>
+    el(`li.${phase.tone}`, icon(phase.tone), el("span", phase.title, el("span.soft", phase.state)))
   );
   return el(
     "article.lifecycle",
@@ -178,8 +182,11 @@ function deliveryTable(deliveries) {
 /** @param {Release} release */
 function release({ environment, namespace, workload, tone, state: word, record }) {
   const author = record.seeded ? "found at install" : record.releasedBy && `by ${record.releasedBy}`;
-  const overrides = (record.overrides ?? []).map((it) =>
-    note("held", `Passed ${it.gate} by an override from ${it.createdBy || "an unknown user"}: ${it.reason}`)
+  const overrides = (record.overrides ?? []).map((used) =>
+    note(
+      "held",
+      `Passed ${used.gate} by an override from ${used.createdBy || "an unknown user"}: ${used.reason}`,
+    )
   );
   return el(
     "li",

@@ -31,7 +31,7 @@ function closures({ timed }) {
 /** The gates that hold every release now. @type {(calendar: Calendar, now: string) => GateName[]} */
 export const closedNow = ({ timed, others }, now) => [
   ...timed.filter(({ closed }) => closed.length && Date.parse(closed[0][0]) <= Date.parse(now)),
-  ...others.filter((it) => it.isClosed),
+  ...others.filter((gate) => gate.isClosed),
 ];
 
 /**
@@ -45,7 +45,7 @@ export function door(calendar, now, isBlind) {
   if (isOpen && isBlind) return state("idle", "Unknown");
   if (isOpen) return state("good", "Open", first && [" until ", time(first.from)]);
   // Past the horizon, another gate may have closed meanwhile.
-  const isKnown = !calendar.others.some((it) => it.isClosed) && first.to < Infinity;
+  const isKnown = !calendar.others.some((gate) => gate.isClosed) && first.to < Infinity;
   return state(
     "held",
     "Closed",
@@ -55,12 +55,12 @@ export function door(calendar, now, isBlind) {
 
 /** @type {(calendar: Calendar, now: string, isBlind: boolean) => Element} */
 export function calendarCard(calendar, now, isBlind) {
-  const closed = closures(calendar).filter((it) => it.from < midnight(now, DAYS));
+  const closed = closures(calendar).filter((span) => span.from < midnight(now, DAYS));
   const days = Array.from({ length: DAYS }, (_, index) => dayRow(closed, now, index));
   const axis = HOURS.map((hour) =>
     svg("text", { x: `${hour / 0.24}%`, y: 10 }, `${hour}`.padStart(2, "0") + ":00")
   );
-  const listed = closed.map((it) => el("li", `${spell(it)}: `, joined(it.gates.map(gateLink))));
+  const listed = closed.map((span) => el("li", `${describe(span)}: `, joined(span.gates.map(gateLink))));
   return el(
     "article.card.calendar",
     el(
@@ -75,7 +75,7 @@ export function calendarCard(calendar, now, isBlind) {
         el(
           "summary",
           "Closed by ",
-          [...new Set(closed.flatMap((it) => it.gates))].map((it) => it.name).join(", "),
+          [...new Set(closed.flatMap((span) => span.gates))].map((gate) => gate.name).join(", "),
         ),
         el("ul", listed),
       )
@@ -86,7 +86,8 @@ export function calendarCard(calendar, now, isBlind) {
 }
 
 /** @param {Closure} closure */
-const spell = ({ from, to }) => to < Infinity ? `${moment(from)} to ${moment(to)}` : `From ${moment(from)}`;
+const describe = ({ from, to }) =>
+  to < Infinity ? `${moment(from)} to ${moment(to)}` : `From ${moment(from)}`;
 
 /** @type {(closed: Closure[], now: string, index: number) => Element[]} */
 function dayRow(closed, now, index) {
@@ -100,8 +101,8 @@ function dayRow(closed, now, index) {
       svg("title", {}, title),
     );
   const present = Date.parse(now);
-  const bars = closed.filter((it) => it.from < end && it.to > start).map((it) =>
-    bar("closed", it.from, it.to, `${spell(it)}: ${it.gates.map((gate) => gate.name).join(", ")}`)
+  const bars = closed.filter((span) => span.from < end && span.to > start).map((span) =>
+    bar("closed", span.from, span.to, `${describe(span)}: ${span.gates.map((gate) => gate.name).join(", ")}`)
   );
   const marks = HOURS.slice(1).map((hour) =>
     svg("rect.mark", { x: `${hour / 0.24}%`, width: 1, height: "100%" })

@@ -11,25 +11,25 @@ import { duration, localised, time } from "./time.js";
  * @param {{ told?: GateName[], isFull?: boolean }} options `told` are the gates that a heading shows as closed.
  */
 export function cell({ workloads, flows }, app, { told = [], isFull = false }) {
-  const pressing = flows.items.filter((it) => it.tone !== "good" && it.tone !== "idle");
-  const calm = workloads.total ? [] : flows.items.filter((it) => !pressing.includes(it));
-  const entries = workloads.items.map((it) => {
-    const isNamed = isFull || workloads.total > 1 || it.name !== app;
-    const name = isFull ? `${it.kind} ${it.namespace}/${it.name}` : it.name;
-    const soak = it.soakMinutes !== null && `soaked ${duration(it.soakMinutes * 60)}`;
-    const isCarried = pressing.some((flow) => flow.version === it.ahead?.version);
+  const pressing = flows.items.filter((flow) => flow.tone !== "good" && flow.tone !== "idle");
+  const calm = workloads.total ? [] : flows.items.filter((flow) => !pressing.includes(flow));
+  const entries = workloads.items.map((workload) => {
+    const isNamed = isFull || workloads.total > 1 || workload.name !== app;
+    const name = isFull ? `${workload.kind} ${workload.namespace}/${workload.name}` : workload.name;
+    const soak = workload.soakMinutes !== null && `soaked ${duration(workload.soakMinutes * 60)}`;
+    const isCarried = pressing.some((flow) => flow.version === workload.ahead?.version);
     return el(
       "div.entry",
-      headline(it.version, state(it.tone, it.state)),
-      el("p.soft.small", joined([isNamed && name, soak, it.message], " · ")),
-      !isCarried && next(it, told, isFull),
+      headline(workload.version, state(workload.tone, workload.state)),
+      el("p.soft.small", joined([isNamed && name, soak, workload.message], " · ")),
+      !isCarried && next(workload, told, isFull),
     );
   });
-  const settled = calm.map((it) =>
+  const settled = calm.map((flow) =>
     el(
       "div.entry",
-      headline(it.version || it.name, state(it.tone, words(it.state))),
-      el("p.soft.small", carrier(it)),
+      headline(flow.version || flow.name, state(flow.tone, words(flow.state))),
+      el("p.soft.small", carrier(flow)),
     )
   );
   const rest = workloads.total ? more(workloads, "workload") : more(flows, "deployment");
@@ -55,7 +55,7 @@ export function flowNote(flow) {
   );
 }
 
-/** What the gates make of the version upstream, or else of any release. @type {(it: Workload, told: GateName[], isFull: boolean) => Child} */
+/** What the gates make of the version upstream, or else of any release. @type {(workload: Workload, told: GateName[], isFull: boolean) => Child} */
 function next({ ahead, next }, told, isFull) {
   const closed = next?.closed ?? [];
   const until = next?.opensAt && [" until ", time(next.opensAt)];
@@ -65,14 +65,14 @@ function next({ ahead, next }, told, isFull) {
     return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`, unknown);
   }
   if (ahead) {
-    const reasons = closed.map((it) => [
-      el("p", gateLink(it), `: ${it.message}`),
-      isFull && it.notes.map((text) => el("p.soft", text)),
+    const reasons = closed.map((gate) => [
+      el("p", gateLink(gate), `: ${gate.message}`),
+      isFull && gate.notes.map((text) => el("p.soft", text)),
     ]);
     return note("held", el("strong", `${ahead.version} is held`, until), reasons, unknown);
   }
-  const isNews = closed.some((it) =>
-    !told.some((gate) => gate.name === it.name && gate.namespace === it.namespace)
+  const isNews = closed.some((found) =>
+    !told.some((gate) => gate.name === found.name && gate.namespace === found.namespace)
   );
   return isNews && el("p.small", state("held", "Closed by ", joined(closed.map(gateLink)), until));
 }

@@ -73,10 +73,10 @@ function updateElement(node, next) {
   if (node instanceof HTMLInputElement) node.checked = next.hasAttribute("checked");
 }
 
-/** @type {(it: unknown) => it is HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} */
-export function isField(it) {
-  return it instanceof HTMLInputElement || it instanceof HTMLSelectElement ||
-    it instanceof HTMLTextAreaElement;
+/** @type {(node: unknown) => node is HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} */
+export function isField(node) {
+  return node instanceof HTMLInputElement || node instanceof HTMLSelectElement ||
+    node instanceof HTMLTextAreaElement;
 }
 
 /** @param {string} id One of those in index.html. */

@@ -44,7 +44,9 @@ export const gates = {
         el("code", "tidegate audit"),
         " lists all.",
       ),
-      data.gates.length ? el("div.card", data.gates.map((it) => gate(it, !unaudited))) : nothing(context),
+      data.gates.length
+        ? el("div.card", data.gates.map((entry) => gate(entry, !unaudited)))
+        : nothing(context),
     ];
     if (params.has("name")) {
       return [
@@ -69,7 +71,10 @@ export const gates = {
           section(
             "The next two weeks",
             calendars.total > 0 && [legend("open", "Open"), legend("closed", "Closed")],
-            el("div.stack", calendars.items.map((it) => calendarCard(it, now, hidesGates(status)))),
+            el(
+              "div.stack",
+              calendars.items.map((calendar) => calendarCard(calendar, now, hidesGates(status))),
+            ),
             more(calendars, "calendar"),
             !calendars.total &&
               el(
@@ -81,7 +86,7 @@ export const gates = {
             "Overrides in force",
             isSearch && "not narrowed by the search",
             overrides.total
-              ? el("div.card", overrides.items.map((it) => override(it, now)))
+              ? el("div.card", overrides.items.map((entry) => override(entry, now)))
               : el("p.soft", obstacle(status, "gateoverrides.tidegate.io") ?? "None."),
             more(overrides, "override"),
           ),
@@ -116,14 +121,14 @@ function condition({ invalid, unaudited, open, until, role, violations }, isAudi
 }
 
 /** @type {(gate: Gate, isAudited: boolean) => Element} */
-function gate(it, isAudited) {
-  const { spec, environments, violations } = it;
+function gate(entry, isAudited) {
+  const { spec, environments, violations } = entry;
   const variables = (spec.variables ?? []).map((each) =>
     `// variables.${each.name} = ${each.expression.trim()}\n`
   );
   const isSelective = spec.selector || spec.match?.objectSelector || spec.match?.namespaceSelector;
   const reach = [
-    `${it.scope} ${it.role}${it.scope === "team" ? ` of ${it.namespace}` : ""}`,
+    `${entry.scope} ${entry.role}${entry.scope === "team" ? ` of ${entry.namespace}` : ""}`,
     environments ? `in ${environments.join(", ") || "no environment"}` : "in every environment",
     spec.match?.kinds?.length && `on ${spec.match.kinds.join(", ")}`,
     isSelective && "narrowed by labels",
@@ -139,39 +144,39 @@ function gate(it, isAudited) {
       "header",
       el(
         "h3",
-        html("a", { href: gateAddress(it), "data-row": true }, it.name),
-        el(`span.tag.${it.mode}`, it.mode),
+        html("a", { href: gateAddress(entry), "data-row": true }, entry.name),
+        el(`span.tag.${entry.mode}`, entry.mode),
       ),
-      condition(it, isAudited),
+      condition(entry, isAudited),
     ),
     el("p.soft.small", joined(reach, " · ")),
     el("pre", el("span.soft", variables), spec.expression.trim()),
-    el("p", it.reason || spec.message),
-    it.invalid && note("bad", `It fails wherever it applies: ${it.invalid}`),
-    it.warnings.map((text) => note("held", text)),
-    it.unaudited && el("p.soft.small", `Not audited: ${it.unaudited}`),
+    el("p", entry.reason || spec.message),
+    entry.invalid && note("bad", `It fails wherever it applies: ${entry.invalid}`),
+    entry.warnings.map((text) => note("held", text)),
+    entry.unaudited && el("p.soft.small", `Not audited: ${entry.unaudited}`),
     rows.length > 0 && table(["Workload", "Violation"], rows),
     isCut &&
       el(
         "p.small",
-        html("a", { href: gateAddress(it) }, `${rows.length} of ${count(violations.total, "violation")}`),
+        html("a", { href: gateAddress(entry) }, `${rows.length} of ${count(violations.total, "violation")}`),
       ),
   );
 }
 
 /** @type {(override: Override, now: string) => Child} */
-function override(it, now) {
-  const left = duration((Date.parse(it.until) - Date.parse(now)) / 1000);
-  const place = joined([it.app, it.namespace ?? (it.environment || "every environment")], " in ");
+function override(entry, now) {
+  const left = duration((Date.parse(entry.until) - Date.parse(now)) / 1000);
+  const place = joined([entry.app, entry.namespace ?? (entry.environment || "every environment")], " in ");
   return el(
     "article.override",
     el("header", el("h3", place), state("busy", `${left} left`)),
-    el("p", it.reason),
+    el("p", entry.reason),
     el(
       "p.soft.small",
-      `Opens ${it.gates.join(", ") || "every overridable gate"} until `,
-      time(it.until),
-      it.by && ` · by ${it.by}`,
+      `Opens ${entry.gates.join(", ") || "every overridable gate"} until `,
+      time(entry.until),
+      entry.by && ` · by ${entry.by}`,
     ),
   );
 }

@@ -12,7 +12,7 @@ const cut = (text) => text.length > LINE_CHARS ? `${text.slice(0, LINE_CHARS - 1
 
 /** Each stage goes one column past the last that it waits for. The server has ruled out cycles. @param {Stage[]} stages */
 function layout(stages) {
-  const after = new Map(stages.map((it) => [it.name, it.after]));
+  const after = new Map(stages.map((stage) => [stage.name, stage.after]));
   /** @type {Map<string, number>} */
   const depths = new Map();
   /** @type {(name: string) => number} */
@@ -24,7 +24,7 @@ function layout(stages) {
   /** @type {string[][]} */
   const columns = [];
   for (const { name } of stages) (columns[depth(name)] ??= []).push(name);
-  const tallest = Math.max(...columns.map((it) => it.length));
+  const tallest = Math.max(...columns.map((column) => column.length));
   /** @param {string} name */
   const place = (name) => {
     const column = columns[depth(name)];

@@ -128,7 +128,7 @@ document.addEventListener("keydown", (event) => {
     /** @type {HTMLElement | null} */ (main.querySelector("[type=search], textarea"))?.focus();
   } else if (event.key === "j" || event.key === "k") {
     const rows = /** @type {HTMLElement[]} */ ([...main.querySelectorAll("[data-row]")]);
-    const index = rows.findIndex((it) => it === document.activeElement);
+    const index = rows.findIndex((row) => row === document.activeElement);
     rows[Math.max(0, index + (event.key === "j" ? 1 : -1))]?.focus();
   }
 });

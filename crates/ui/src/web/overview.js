@@ -62,18 +62,22 @@ function nothing(data, { status }) {
 /** @type {(data: Overview, isBlind: boolean) => Element} */
 function matrix({ apps, columns, now }, isBlind) {
   const isGrid = columns.total <= MAX_COLUMNS;
-  const told = new Map(columns.items.map((it) => [it.environment, closedNow(it, now)]));
-  const heads = columns.items.map((it) => {
-    const link = html("a", { href: address("/gates", { environment: it.environment }) }, it.environment);
-    return html("th", { scope: "col" }, link, door(it, now, isBlind));
+  const told = new Map(columns.items.map((column) => [column.environment, closedNow(column, now)]));
+  const heads = columns.items.map((column) => {
+    const link = html(
+      "a",
+      { href: address("/gates", { environment: column.environment }) },
+      column.environment,
+    );
+    return html("th", { scope: "col" }, link, door(column, now, isBlind));
   });
   if (columns.total > heads.length) heads.push(el("td", more(columns, "environment")));
   const rows = apps.map(({ name, violations, cells }) => {
     const places = isGrid
-      ? columns.items.map((it) => it.environment)
-      : cells.items.map((it) => it.environment);
+      ? columns.items.map((column) => column.environment)
+      : cells.items.map((entry) => entry.environment);
     const entries = places.map((place) => {
-      const found = cells.items.find((it) => it.environment === place);
+      const found = cells.items.find((entry) => entry.environment === place);
       if (!found) return html("td.vacant", { "aria-label": "Not deployed" }, "–");
       return el("td", el("span.place", place), cell(found, name, { told: told.get(place) }));
     });

@@ -137,5 +137,7 @@ export function table(columns, rows) {
   return el("table.list", el("thead", el("tr", head)), el("tbody", body));
 }
 
-/** @param {Violation} it */
-export const violator = (it) => [el("span.soft", `${it.kind} `), `${it.namespace}/${it.name}`];
+/** @param {Violation} violation */
+export const violator = (
+  violation,
+) => [el("span.soft", `${violation.kind} `), `${violation.namespace}/${violation.name}`];

@@ -123,8 +123,9 @@ async function explain(input) {
       headers: { "content-type": "application/json" },
       body: JSON.stringify(input),
     };
-    const { at, verdicts, warnings } = /** @type {PlaygroundAnswer} */ (await request("/api/playground", init));
-    return [verdicts.map((it) => verdict(it, at)), warnings.map((text) => note("held", text))];
+    const { at, verdicts, warnings } =
+      /** @type {PlaygroundAnswer} */ (await request("/api/playground", init));
+    return [verdicts.map((entry) => verdict(entry, at)), warnings.map((text) => note("held", text))];
   } catch (error) {
     const { cause, message } = /** @type {Error} */ (error);
     const reason = cause === TOO_LARGE ? "The manifest and gates pass the limit of 256 KiB." : message;
@@ -133,22 +134,22 @@ async function explain(input) {
 }
 
 /** @type {(verdict: Verdict, at: string) => Element} */
-function verdict(it, at) {
-  const tone = it.allowed ? "good" : "bad";
-  const opening = it.opensAt ? ["Opens ", time(it.opensAt)] : "Waiting alone does not open it.";
-  const ungated = it.exemption
-    ? `No gate is asked: ${it.exemption}.`
+function verdict(entry, at) {
+  const tone = entry.allowed ? "good" : "bad";
+  const opening = entry.opensAt ? ["Opens ", time(entry.opensAt)] : "Waiting alone does not open it.";
+  const ungated = entry.exemption
+    ? `No gate is asked: ${entry.exemption}.`
     : "No gate applies. Check the environment, kind and labels.";
   return el(
     "article.card.verdict",
     el(
       `div.outcome.${tone}`,
-      el("h2", icon(tone), it.allowed ? "Allowed" : "Denied"),
-      el("p", it.subject, it.environment && ` in ${it.environment}`, ", ", time(at)),
-      !it.allowed && el("p", el("strong", opening)),
+      el("h2", icon(tone), entry.allowed ? "Allowed" : "Denied"),
+      el("p", entry.subject, entry.environment && ` in ${entry.environment}`, ", ", time(at)),
+      !entry.allowed && el("p", el("strong", opening)),
     ),
-    it.gates.length ? it.gates.map(gateResult) : el("p.gate.soft", ungated),
-    it.warnings.map((text) => el("div.gate", note("held", text))),
+    entry.gates.length ? entry.gates.map(gateResult) : el("p.gate.soft", ungated),
+    entry.warnings.map((text) => el("div.gate", note("held", text))),
   );
 }
 
@@ -162,26 +163,26 @@ const RESULTS = {
   notApplicable: "Does not apply",
 };
 
-/** @param {GateResult} it */
-function gateResult(it) {
-  const word = RESULTS[it.result];
-  const tone = !it.judged ? "idle" : it.denies ? "bad" : it.message ? "held" : "good";
+/** @param {GateResult} result */
+function gateResult(result) {
+  const word = RESULTS[result.result];
+  const tone = !result.judged ? "idle" : result.denies ? "bad" : result.message ? "held" : "good";
   const change = joined([
-    it.opensAt && ["Opens ", time(it.opensAt)],
-    it.closesAt && ["Closes ", time(it.closesAt)],
+    result.opensAt && ["Opens ", time(result.opensAt)],
+    result.closesAt && ["Closes ", time(result.closesAt)],
   ]);
   return el(
     "div.gate",
     el(
       "header",
-      el("h3", it.name, el("span.tag", it.scope), el(`span.tag.${it.mode}`, it.mode)),
+      el("h3", result.name, el("span.tag", result.scope), el(`span.tag.${result.mode}`, result.mode)),
       state(tone, word),
     ),
-    el("p", it.message),
-    el("pre", it.expression),
-    it.readings.length > 0 &&
-      html("ul.readings", { "aria-label": "Values read" }, it.readings.map((text) => el("li", text))),
-    it.notes.map((text) => el("p.soft.small", text)),
+    el("p", result.message),
+    el("pre", result.expression),
+    result.readings.length > 0 &&
+      html("ul.readings", { "aria-label": "Values read" }, result.readings.map((text) => el("li", text))),
+    result.notes.map((text) => el("p.soft.small", text)),
     el("p.soft.small", change),
   );
 }

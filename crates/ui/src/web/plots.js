@@ -18,7 +18,7 @@ const rise = (value, most) => (FOOT - TOP) * value / most;
 const across = (days) => `${100 * days / DAYS}%`;
 
 /** @param {Deployment[]} deployments */
-const failures = (deployments) => deployments.filter((it) => it.failed).length;
+const failures = (deployments) => deployments.filter((deployment) => deployment.failed).length;
 
 /** @type {(part: number, whole: number) => string} */
 const share = (part, whole) => `${Math.round(100 * part / whole)}%`;
@@ -43,12 +43,12 @@ export function plots(all, now) {
         top && [svg("line.grid", { x2: "100%", y1: TOP, y2: TOP }), svg("text", { y: TOP - 5 }, top)],
         marks,
         svg("line", { x2: "100%", y1: FOOT, y2: FOOT }),
-        weeks.map((it) => svg("text", { x: across(it), y: FOOT + 16 }, date(start(it)))),
+        weeks.map((week) => svg("text", { x: across(week), y: FOOT + 16 }, date(start(week)))),
       ),
     );
 
   const days = Array.from({ length: DAYS }, (_, index) => between(index, index + 1));
-  const busiest = Math.max(1, ...days.map((it) => it.length));
+  const busiest = Math.max(1, ...days.map((day) => day.length));
   const daily = days.map((found, index) => {
     const [whole, failed] = [rise(found.length, busiest), rise(failures(found), busiest)];
     const box = { x: across(index + 0.15), width: across(0.7), y: FOOT - whole };
@@ -66,8 +66,8 @@ export function plots(all, now) {
     );
   });
 
-  const rates = weeks.map((it) => between(it, it + WEEK));
-  const worst = Math.max(0.25, ...rates.map((it) => failures(it) / (it.length || 1)));
+  const rates = weeks.map((week) => between(week, week + WEEK));
+  const worst = Math.max(0.25, ...rates.map((week) => failures(week) / (week.length || 1)));
   const weekly = rates.map((found, index) => {
     const height = rise(failures(found) / (found.length || 1), worst);
     const label = found.length ? share(failures(found), found.length) : "none";
@@ -80,7 +80,7 @@ export function plots(all, now) {
   const restores = recent.flatMap(({ at, restoreSeconds }) =>
     restoreSeconds === null ? [] : [{ at, seconds: restoreSeconds }]
   );
-  const lengths = restores.map((it) => it.seconds).sort((a, b) => a - b);
+  const lengths = restores.map((restore) => restore.seconds).sort((a, b) => a - b);
   const median = (lengths[(lengths.length - 1) >> 1] + lengths[lengths.length >> 1]) / 2;
   const longest = lengths.at(-1) || 1;
   const pins = restores.map(({ at, seconds }) => {

@@ -5,13 +5,14 @@ import { el } from "./dom.js";
 import { joined, note, state } from "./parts.js";
 
 /** @type {(status: Status, access: Source["access"]) => Source[]} */
-const having = (status, access) => status.sources.filter((it) => it.access === access);
+const having = (status, access) => status.sources.filter((source) => source.access === access);
 
 /** @type {(names: string[]) => string[]} */
 const distinct = (names) => [...new Set(names)];
 
 /** @type {(sources: Source[]) => Child} */
-const resources = (sources) => joined(distinct(sources.map((it) => it.resource)).map((it) => el("code", it)));
+const resources = (sources) =>
+  joined(distinct(sources.map((source) => source.resource)).map((name) => el("code", name)));
 
 /** @type {(status: Status, isConnected: boolean) => Child} */
 export function session(status, isConnected) {
@@ -32,16 +33,16 @@ export function notices(status, isConnected) {
     return note("bad", el("strong", "The dashboard's server does not answer. "), advice);
   }
   const lost = having(status, "lost");
-  const local = lost.filter((it) => !it.upstream);
-  const isMissing = having(status, "absent").some((it) => it.kind === "PolicyGate");
+  const local = lost.filter((source) => !source.upstream);
+  const isMissing = having(status, "absent").some((source) => source.kind === "PolicyGate");
   return [
     local.length > 0 && note(
       "bad",
       el("strong", "The connection to the cluster is lost. "),
       `This is the last state seen; trying again. The cause: ${local[0].cause}`,
     ),
-    lost.filter((it) => it.upstream).map((it) =>
-      note("bad", `The history of ${it.upstream} is not current: ${it.cause}`)
+    lost.filter((source) => source.upstream).map((source) =>
+      note("bad", `The history of ${source.upstream} is not current: ${source.cause}`)
     ),
     isMissing &&
     note("bad", el("strong", "Tidegate is not installed in this cluster. "), "It has no kind PolicyGate."),
@@ -51,21 +52,21 @@ export function notices(status, isConnected) {
 
 /** Whether the gates of a namespace that matters cannot be read. @param {Status} status */
 export const hidesGates = (status) =>
-  having(status, "refused").some((it) => it.kind === "PolicyGate" && it.namespace);
+  having(status, "refused").some((source) => source.kind === "PolicyGate" && source.namespace);
 
 /** @param {Status} status */
 function rights(status) {
   const refused = having(status, "refused");
   const live = having(status, "live");
-  const seen = distinct(live.map((it) => it.namespace)).filter(Boolean);
+  const seen = distinct(live.map((source) => source.namespace)).filter(Boolean);
   if (!refused.length) {
     return seen.length > 0 && note("idle", `Showing only the namespaces ${seen.join(", ")}.`);
   }
-  const nowhere = refused.filter((it) =>
-    !live.some((other) => other.resource === it.resource && other.upstream === it.upstream)
+  const nowhere = refused.filter((source) =>
+    !live.some((other) => other.resource === source.resource && other.upstream === source.upstream)
   );
-  const partly = refused.filter((it) => it.namespace && !nowhere.includes(it));
-  const places = distinct(partly.map((it) => it.namespace));
+  const partly = refused.filter((source) => source.namespace && !nowhere.includes(source));
+  const places = distinct(partly.map((source) => source.namespace));
   const summary = el(
     "summary",
     el("strong", "Your rights hide part of the cluster. "),
@@ -76,7 +77,12 @@ function rights(status) {
     "ul",
     nowhere.length > 0 && el("li", "You may not list ", resources(nowhere), "."),
     places.map((name) =>
-      el("li", `In ${name} you may not list `, resources(partly.filter((it) => it.namespace === name)), ".")
+      el(
+        "li",
+        `In ${name} you may not list `,
+        resources(partly.filter((source) => source.namespace === name)),
+        ".",
+      )
     ),
     el(
       "li",
@@ -95,8 +101,8 @@ function rights(status) {
  * @type {(status: Status, resource: string) => string | null}
  */
 export function obstacle(status, resource) {
-  const sources = status.sources.filter((it) => it.resource === resource && !it.upstream);
-  const is = (/** @type {Source["access"]} */ access) => sources.find((it) => it.access === access);
+  const sources = status.sources.filter((source) => source.resource === resource && !source.upstream);
+  const is = (/** @type {Source["access"]} */ access) => sources.find((source) => source.access === access);
   const module = is("absent")?.module;
   if (is("live")) return null;
   if (is("absent")) return module ? `The module ${module} is off.` : `The cluster has no ${resource}.`;
