@@ -58,9 +58,14 @@ impl BundleResource {
     }
 
     pub fn compressed(name: &str, bytes: &[u8]) -> Self {
+        Self::from_compressed(name, &deflate(bytes))
+    }
+
+    /// The file whose `content` [`Self::compressed`] gave.
+    pub fn from_compressed(name: &str, content: &str) -> Self {
         Self {
             name: name.into(),
-            content: deflate(bytes),
+            content: content.into(),
             encoding: PACKED.into(),
         }
     }

@@ -10,6 +10,7 @@ use super::bundle::Dependency;
 use super::fields::{conditions, selects};
 use super::labels;
 use super::options::Options;
+use super::preview::{Preview, PreviewRequest};
 use super::summary::{ResourceCounts, State};
 use crate::defaults::is_default;
 use crate::object_key::ObjectKey;
@@ -17,6 +18,8 @@ use crate::schema;
 
 /// An agent's message is repeated in several statuses, which must stay small.
 const MAX_MESSAGE_BYTES: usize = 1024;
+
+pub const AWAITING_PREVIEW: &str = "waiting for the agent to show the gates what it would change";
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -54,6 +57,29 @@ pub struct BundleDeploymentSpec {
     /// Bundles that must be on the cluster first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub depends_on: Vec<Dependency>,
+    /// The last three deployments that were ready when they were replaced, newest first. A return to one is a rollback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback_targets: Vec<RollbackTarget>,
+    /// Asks the agent to show in status.preview what the staged deployment, or a removal, would change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: Option<PreviewRequest>,
+    /// If set, the agent applies deploymentID only if its objects have this digest, and otherwise shows them in status.preview.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approved_digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RollbackTarget {
+    /// The deployment.
+    #[serde(rename = "deploymentID", default, skip_serializing_if = "is_default")]
+    pub deployment_id: String,
+    /// The options that went with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Options,
+    /// With helm.valuesFrom, the digests of its objects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +130,12 @@ pub struct BundleDeploymentStatus {
     /// Those objects by state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resource_counts: ResourceCounts,
+    /// With helm.valuesFrom, the digests of the objects that were applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub applied_revision: String,
+    /// What the agent would change, while gates need to see that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: Option<Preview>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -237,6 +269,14 @@ impl BundleDeployment {
         self.annotations().get(labels::HELD_IN).map(String::as_str)
     }
 
+    /// The agent's preview of the change from the present deployment to `deployment_id`, which is
+    /// empty for a removal.
+    pub fn preview_of(&self, deployment_id: &str) -> Option<&Preview> {
+        let preview = self.status.as_ref()?.preview.as_ref()?;
+        (preview.deployment_id == deployment_id && preview.base_id == self.spec.deployment_id)
+            .then_some(preview)
+    }
+
     /// Whether the agent has applied what it was given, and found it healthy.
     pub fn is_available(&self) -> bool {
         (self.status.as_ref()).is_some_and(|status| {
@@ -288,10 +328,17 @@ impl BundleDeployment {
             (Some(reported), _) => reported,
             (None, Some(environment)) => format!("held by a gate in {environment}"),
             (None, None) if waits && self.spec.paused => "paused".to_owned(),
+            (None, None) if self.spec.preview.is_some() && !self.has_preview() => {
+                AWAITING_PREVIEW.to_owned()
+            }
             (None, None) => String::new(),
         };
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         message
+    }
+
+    fn has_preview(&self) -> bool {
+        (self.status.as_ref()).is_some_and(|status| status.preview.is_some())
     }
 
     /// The agent's counts, or all objects as waiting while it has something else to apply.

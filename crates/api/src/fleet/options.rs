@@ -265,6 +265,16 @@ impl Options {
         }
     }
 
+    /// Whether rendering takes values that only the cluster's agent can read.
+    pub fn has_cluster_values(&self) -> bool {
+        !self.helm.values_from.is_empty()
+    }
+
+    /// Whether any of those values are in a Secret.
+    pub fn has_secret_values(&self) -> bool {
+        (self.helm.values_from.iter()).any(|source| source.secret_key_ref.is_some())
+    }
+
     /// The ID of a Content deployed with these options. Options that only concern drift are left out.
     pub fn deployment_id(&self, content_name: &str) -> String {
         let deployed = json!(Self {

@@ -7,12 +7,12 @@ use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
 use kube::{Resource, ResourceExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::compare::Leniency;
 use super::link::timed;
 use super::record::Record;
-use super::release::Pending;
+use super::release::{self, Pending};
 use super::report::Findings;
 use super::{Agent, hooks};
 use crate::bundle_format as bundle;
@@ -171,7 +171,7 @@ impl<'a> Deployer<'a> {
         } else {
             "install"
         };
-        let before = hooks::due(&pending.hooks, &format!("pre-{phase}"));
+        let before = hooks::due(&pending.release.hooks, &format!("pre-{phase}"));
         if !before.is_empty() && !pending.has_begun {
             // No migration may run for a release that would be held or refused. A first release
             // may need what its hooks make, so there only a hold counts.
@@ -190,20 +190,21 @@ impl<'a> Deployer<'a> {
                 .await?;
             let (record, has_begun) = (&mut *record, &mut pending.has_begun);
             let store = |touched| async move {
-                self.amend(record, |it| (it.inventory, it.release) = (touched, None))
-                    .await?;
+                self.amend(record, |record| {
+                    record.begin_update();
+                    record.inventory = touched;
+                })
+                .await?;
                 *has_begun = true;
                 Ok(())
             };
             inventory = self.sync(&diff, store).await?;
         }
-        let after = hooks::due(&pending.hooks, &format!("post-{phase}"));
+        let after = hooks::due(&pending.release.hooks, &format!("post-{phase}"));
         hooks::run(self, &after, record).await?;
-        let release = Some(pending.release.clone());
-        self.amend(record, |it| {
-            (it.inventory, it.release, it.is_installed) = (inventory, release, true)
-        })
-        .await
+        let release = pending.release.clone();
+        self.amend(record, |record| record.finish_update(release, inventory))
+            .await
     }
 
     async fn dry_run(&self, objects: &[Value], record: &Record) -> anyhow::Result<()> {
@@ -236,16 +237,9 @@ impl<'a> Deployer<'a> {
                 "allowedTargetNamespaceSelector: the namespace {name} must exist, with labels that it selects"
             );
         }
-        let wanted = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
-            "name": name,
-            "labels": options.namespace_labels,
-            "annotations": options.namespace_annotations,
-        }});
-        let is_it = |it: &&mut Value| it["kind"] == "Namespace" && it["metadata"]["name"] == name;
-        if let Some(own) = objects.iter_mut().find(is_it) {
-            json_patch::merge(own, &wanted);
+        let Some(wanted) = release::separate_namespace(objects, options) else {
             return Ok(None);
-        }
+        };
         let is_bare =
             |it: &Options| it.namespace_labels.is_empty() && it.namespace_annotations.is_empty();
         if stored.is_some() {

@@ -129,7 +129,7 @@ async fn run_one(
         found = diff().await?;
     }
     let note = |record: &mut Record| {
-        record.release = None;
+        record.begin_update();
         record.hooks.retain(|it| *it != key[0]);
         record.hooks.extend(key.clone());
     };

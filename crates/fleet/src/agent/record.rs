@@ -43,6 +43,28 @@ pub struct Record {
     pub is_installed: bool,
     /// Absent from the first write of an update to its last.
     pub release: Option<Release>,
+    /// The release that an unfinished update is replacing.
+    pub replaced: Option<Release>,
+    /// The key of the digests that the manager is shown, so that they tell nothing of a Secret.
+    /// Empty until one is needed.
+    pub digest_key: String,
+}
+
+impl Record {
+    /// Notes that the cluster is about to hold no release whole.
+    pub fn begin_update(&mut self) {
+        self.replaced = self.release.take().or(self.replaced.take());
+    }
+
+    pub fn finish_update(&mut self, release: Release, inventory: Vec<ObjectKey>) {
+        (self.release, self.replaced) = (Some(release), None);
+        (self.inventory, self.is_installed) = (inventory, true);
+    }
+
+    /// The release that was last applied whole.
+    pub fn last_release(&self) -> Option<&Release> {
+        self.release.as_ref().or(self.replaced.as_ref())
+    }
 }
 
 /// A rendering. It is kept because a chart may render differently each time, as one that makes up
@@ -53,7 +75,10 @@ pub struct Release {
     pub id: String,
     pub sync_generation: i64,
     pub objects: Vec<Value>,
+    pub hooks: Vec<Value>,
     pub warnings: Vec<String>,
+    /// Whether it is known to have been rendered without values from a Secret.
+    pub is_secret_free: bool,
 }
 
 impl Release {

@@ -9,26 +9,29 @@ use super::hooks;
 use super::link::timed;
 use super::record::Release;
 use crate::bundle_format as bundle;
-use tidegate_api::fleet::{BundleDeploymentSpec, BundleResource, Options, shortened};
+use tidegate_api::fleet::{BundleResource, Options, shortened};
 use tidegate_clients::cluster::Objects;
 use tidegate_delivery::engine::Cluster;
 
 /// A release on its way in.
 pub struct Pending {
     pub release: Release,
-    pub hooks: Vec<Value>,
     /// Whether the hooks before it have run. From then on, every attempt uses this rendering.
     pub has_begun: bool,
 }
 
-/// `cluster` has the deployment's rights, so `valuesFrom` reads only what the deployment may.
-pub async fn render(
-    cluster: &Cluster,
-    name: &str,
-    spec: &BundleDeploymentSpec,
-    resources: &[BundleResource],
-) -> anyhow::Result<Pending> {
-    let options = &spec.options;
+/// What is to be rendered: the released deployment, or the staged one.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// The Bundle's.
+    pub name: &'a str,
+    pub id: &'a str,
+    pub options: &'a Options,
+}
+
+/// Reads the objects that `valuesFrom` names. `cluster` has the deployment's rights, so that reads
+/// only what the deployment may.
+pub async fn read_sources(cluster: &Cluster, options: &Options) -> anyhow::Result<Vec<Value>> {
     let mut sources = Vec::new();
     for key in bundle::value_sources(options) {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", &key.kind));
@@ -36,12 +39,21 @@ pub async fn render(
             timed(Objects::new(&cluster.client, &resource, &key.namespace).get(&key.name)).await;
         sources.extend(found.with_context(|| format!("helm.valuesFrom: cannot read {key}"))?);
     }
+    Ok(sources)
+}
+
+pub async fn render(
+    cluster: &Cluster,
+    Wanted { name, id, options }: Wanted<'_>,
+    resources: &[BundleResource],
+    sources: &[Value],
+) -> anyhow::Result<Release> {
     let (kube_version, api_versions) = cluster.capabilities().await?;
     let input = bundle::Input {
         name,
         resources,
         options,
-        sources: &sources,
+        sources,
         kube_version: Some(&kube_version),
         api_versions: &api_versions,
     };
@@ -50,18 +62,35 @@ pub async fn render(
     for object in rendered.objects.iter_mut().chain(&mut rendered.hooks) {
         json_patch::merge(object, &marks);
     }
+    separate_namespace(&mut rendered.objects, options);
     let release = Release {
-        id: spec.deployment_id.clone(),
+        id: id.into(),
         sync_generation: options.force_sync_generation,
-        objects: rendered.objects,
         warnings: [unheeded(options), hooks::unheeded(&rendered.hooks)].concat(),
+        objects: rendered.objects,
+        hooks: rendered.hooks,
+        is_secret_free: !options.has_secret_values(),
     };
     release.check_size()?;
-    Ok(Pending {
-        release,
-        hooks: rendered.hooks,
-        has_begun: false,
-    })
+    Ok(release)
+}
+
+/// The deployment's Namespace, with the labels and annotations of `options`. If `objects` hold that
+/// Namespace, those are merged into it, and there is no separate one.
+pub fn separate_namespace(objects: &mut [Value], options: &Options) -> Option<Value> {
+    let name = bundle::namespace(options);
+    let wanted = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
+        "name": name,
+        "labels": options.namespace_labels,
+        "annotations": options.namespace_annotations,
+    }});
+    let is_own =
+        |object: &&mut Value| object["kind"] == "Namespace" && object["metadata"]["name"] == name;
+    let Some(own) = objects.iter_mut().find(is_own) else {
+        return Some(wanted);
+    };
+    json_patch::merge(own, &wanted);
+    None
 }
 
 /// The keys by which Fleet, and the tools around it, know a Bundle's objects.

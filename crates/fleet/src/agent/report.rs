@@ -14,10 +14,13 @@ use tidegate_controller::frame::status::{Finding, set_condition};
 use tidegate_delivery::engine::conceal;
 use tidegate_delivery::engine::{Item, State};
 use tidegate_health::Health;
+use tidegate_policy::Hold;
 
 const MAX_PATCH_BYTES: usize = 2048;
 /// Stands for a patch that is too long for a status, or that cannot be worked out.
 const UNSHOWN_PATCH: &str = "{}";
+
+const UNAPPROVED: &str = "waiting for the manager's gates to judge the objects as they render now";
 
 pub enum Outcome {
     /// There is nothing new to say.
@@ -25,7 +28,9 @@ pub enum Outcome {
     /// A reason and a message. Something else must happen before the release is applied.
     Waiting(&'static str, String),
     /// This cluster's own gates are closed.
-    Held(String),
+    Held(Hold),
+    /// The objects are not those that the manager approved, so it has to judge them again.
+    Unapproved,
     Failed(String),
     /// The release is applied, but its objects cannot be read.
     Unwatched(String),
@@ -44,6 +49,8 @@ impl Outcome {
 pub struct Findings {
     /// As `namespace/name`.
     pub release: String,
+    /// See [`BundleDeploymentStatus::applied_revision`].
+    pub revision: String,
     pub modified: Vec<ModifiedStatus>,
     /// Why drift could not be corrected.
     pub uncorrected: Option<String>,
@@ -56,7 +63,7 @@ impl Findings {
     pub fn new(release: &Release, items: &[Item], options: &Options) -> Self {
         let wanted = || items.iter().filter(|it| it.desired.is_some());
         // A chart may put a Secret's values anywhere, and the report leaves the cluster.
-        let has_secrets = (options.helm.values_from.iter()).any(|it| it.secret_key_ref.is_some());
+        let has_secrets = options.has_secret_values();
         Self {
             modified: items
                 .iter()
@@ -148,11 +155,16 @@ pub fn status(
         // With a generation in it, a status would be written again whenever an update is staged.
         set_condition(&mut conditions, &finding, None, now);
     };
+    let held;
     // `Deployed` is false only for a failure, since that is what ErrApplied means.
     let (type_, holds, reason, message) = match outcome {
         Outcome::Unchanged => return None,
         Outcome::Waiting(reason, message) => ("Deployed", None, *reason, message.as_str()),
-        Outcome::Held(message) => ("Deployed", None, "HeldByGate", message.as_str()),
+        Outcome::Held(hold) => {
+            held = hold.to_string();
+            ("Deployed", None, "HeldByGate", held.as_str())
+        }
+        Outcome::Unapproved => ("Deployed", None, "WaitingForApproval", UNAPPROVED),
         Outcome::Failed(message) => ("Deployed", Some(false), "Failed", message.as_str()),
         Outcome::Unwatched(message) => ("Monitored", Some(false), "Failed", message.as_str()),
         Outcome::Deployed(_) => ("Monitored", Some(true), "Watching", ""),
@@ -162,6 +174,7 @@ pub fn status(
     if type_ == "Monitored" {
         set("Deployed", Some(true), "Applied", "");
         status.applied_deployment_id = deployment.spec.deployment_id.clone();
+        status.applied_revision.clear();
         status.sync_generation = Some(deployment.spec.options.force_sync_generation);
         (status.display.deployed, status.display.monitored) = ("True".into(), shown.into());
     } else {
@@ -193,6 +206,7 @@ pub fn status(
 
 fn list(status: &mut BundleDeploymentStatus, findings: &Findings) {
     status.release = findings.release.clone();
+    status.applied_revision = findings.revision.clone();
     status.resources = findings.resources.clone();
     status.ready = findings.non_ready.is_empty();
     status.non_modified = findings.modified.is_empty();
@@ -226,9 +240,15 @@ mod tests {
 
     #[test]
     fn each_outcome_has_its_state_and_is_reported_once() {
+        let freeze = Hold::Gates {
+            gates: Vec::new(),
+            opens_at: None,
+            recheck: std::time::Duration::ZERO,
+        };
         for (outcome, state) in [
             (Outcome::Waiting("Paused", "paused".into()), "WaitApplied"),
-            (Outcome::Held("held by freeze".into()), "WaitApplied"),
+            (Outcome::Held(freeze), "WaitApplied"),
+            (Outcome::Unapproved, "WaitApplied"),
             (Outcome::Failed("no".into()), "ErrApplied"),
             (Outcome::Unwatched("no".into()), "NotReady"),
             (Outcome::Deployed(Findings::default()), "Ready"),

@@ -8,13 +8,14 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::deploy::Deployer;
+use super::preview::{self, Renderings};
 use super::record::{Record, Release};
-use super::release::{self, Pending};
+use super::release::{Pending, Wanted};
 use super::report::{self, Outcome};
 use super::{Agent, deploy};
 use crate::bundle_format as bundle;
 use tidegate_api::failure;
-use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, content_name};
+use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest};
 use tidegate_clients::program::one_line;
 use tidegate_controller::frame;
 
@@ -22,8 +23,8 @@ use tidegate_controller::frame;
 const RESYNC: Duration = Duration::from_mins(15);
 /// Lets a burst of changes settle into one pass.
 const SETTLE: Duration = Duration::from_millis(100);
-/// The manager grants a Content a moment after it names it, so at first a refusal is no failure.
-const GRANT_WAIT: Duration = Duration::from_secs(60);
+/// How often `valuesFrom` is read again while its rendering waits for the manager's gates.
+const PREVIEW_RECHECK: Duration = Duration::from_secs(10);
 /// Bounds a fight with another controller over a field.
 const CORRECTION_GAP: Duration = Duration::from_secs(3);
 const REPORT_RETRY: Duration = Duration::from_secs(5);
@@ -34,8 +35,7 @@ pub struct Worker {
     /// As stored. `None` until it has been read.
     record: Option<Record>,
     pending: Option<Pending>,
-    /// When the Content was first refused.
-    refused: Option<Instant>,
+    renderings: Renderings,
     corrected: Option<Instant>,
 }
 
@@ -53,7 +53,7 @@ impl Worker {
             name: name.into(),
             record: None,
             pending: None,
-            refused: None,
+            renderings: Renderings::default(),
             corrected: None,
         }
     }
@@ -83,9 +83,12 @@ impl Worker {
                         None => Box::pin(self.pass(&deployment)).await,
                     };
                     let pass = last.insert(pass);
-                    match self.report(&deployment, &pass.outcome).await {
-                        true => pass.next,
-                        false => pass.next.min(Instant::now() + REPORT_RETRY),
+                    let (preview, wait) =
+                        Box::pin(self.preview(&deployment.spec, &pass.outcome)).await;
+                    let next = pass.next.min(Instant::now() + wait);
+                    match self.report(&deployment, &pass.outcome, preview).await {
+                        true => next,
+                        false => next.min(Instant::now() + REPORT_RETRY),
                     }
                 }
             };
@@ -106,10 +109,19 @@ impl Worker {
     }
 
     /// Returns whether the manager has the outcome, or is about to send a fresher deployment.
-    async fn report(&self, deployment: &BundleDeployment, outcome: &Outcome) -> bool {
-        let Some(wanted) = report::status(deployment, outcome, frame::now()) else {
+    async fn report(
+        &self,
+        deployment: &BundleDeployment,
+        outcome: &Outcome,
+        preview: Option<Preview>,
+    ) -> bool {
+        let known =
+            report::status(deployment, outcome, frame::now()).or_else(|| deployment.status.clone());
+        if known.is_none() && preview.is_none() {
             return true;
-        };
+        }
+        let mut wanted = known.unwrap_or_default();
+        wanted.preview = preview;
         let reported = self.agent.link.report(deployment, &wanted).await;
         if let Err(error) = &reported {
             tracing::debug!(
@@ -119,6 +131,50 @@ impl Worker {
             );
         }
         reported.is_ok()
+    }
+
+    /// What the manager's gates need to see, if anything, and when to look at that again.
+    async fn preview(
+        &mut self,
+        spec: &BundleDeploymentSpec,
+        outcome: &Outcome,
+    ) -> (Option<Preview>, Duration) {
+        let applied = self.applied(spec).map(|release| release.id.clone());
+        self.renderings.retain(|id| {
+            id == spec.staged_deployment_id && spec.preview.is_some()
+                || id == spec.deployment_id && applied.is_none()
+        });
+        let Some(record) = self
+            .record
+            .as_ref()
+            .filter(|record| !record.digest_key.is_empty())
+        else {
+            return (None, RESYNC);
+        };
+        let (id, options) = match (spec.preview, outcome) {
+            (Some(PreviewRequest::Removal), _) => {
+                return (Some(preview::of_change(spec, record, None).await), RESYNC);
+            }
+            (Some(PreviewRequest::Staged), _) => (&spec.staged_deployment_id, &spec.staged_options),
+            (None, Outcome::Unapproved) => (&spec.deployment_id, &spec.options),
+            (None, _) => return (None, RESYNC),
+        };
+        let wanted = Wanted {
+            name: &self.name,
+            id,
+            options,
+        };
+        let preview = match self.renderings.current(&self.agent, wanted).await {
+            Ok(Some(rendering)) => preview::of_change(spec, record, Some(rendering)).await,
+            Ok(None) => return (None, self.renderings.grant_retry()),
+            Err(error) => Preview {
+                deployment_id: id.clone(),
+                base_id: spec.deployment_id.clone(),
+                error: one_line(&failure::chain(&error)),
+                ..Preview::default()
+            },
+        };
+        (Some(preview), PREVIEW_RECHECK)
     }
 
     async fn pass(&mut self, deployment: &BundleDeployment) -> Pass {
@@ -181,6 +237,9 @@ impl Worker {
             tracing::info!(name = self.name, "corrected drift");
             self.corrected = Some(Instant::now());
         }
+        if spec.options.has_cluster_values() {
+            findings.revision = preview::applied_revision(record);
+        }
         findings.release = format!(
             "{}/{}",
             bundle::namespace(&spec.options),
@@ -208,12 +267,22 @@ impl Worker {
             unread => unread.insert(records.load(&self.name).await?.unwrap_or_default()),
         };
         let keep_resources = spec.options.keep_resources || spec.staged_options.keep_resources;
-        if record.tenure != self.agent.tenure || record.keep_resources != keep_resources {
-            let noted = Record {
+        let shows_digests = spec.options.has_cluster_values()
+            || spec.preview.is_some()
+            || !spec.approved_digest.is_empty();
+        let needs_key = shows_digests && record.digest_key.is_empty();
+        if record.tenure != self.agent.tenure
+            || record.keep_resources != keep_resources
+            || needs_key
+        {
+            let mut noted = Record {
                 tenure: self.agent.tenure.clone(),
                 keep_resources,
                 ..record.clone()
             };
+            if needs_key {
+                noted.digest_key = hex::encode(rand::random::<[u8; 32]>());
+            }
             records.store(&self.name, &noted).await?;
             *record = noted;
         }
@@ -236,24 +305,35 @@ impl Worker {
     ) -> anyhow::Result<Option<(Outcome, Duration)>> {
         let deployer = Deployer::new(&self.agent, &self.name, &spec.options).await?;
         self.pending.take_if(|it| !it.release.answers(spec));
+        let record = self.record.as_mut().context("there is no record")?;
         let pending = match &mut self.pending {
             Some(pending) => pending,
             unrendered => {
-                let content = content_name(&spec.deployment_id);
-                let Some(resources) = self.agent.link.content(content).await? else {
-                    let waited = self.refused.get_or_insert_with(Instant::now).elapsed();
-                    anyhow::ensure!(
-                        waited < GRANT_WAIT,
-                        "the manager does not let the agent read the Content {content}"
-                    );
-                    return Ok(Some((Outcome::Unchanged, SETTLE + waited / 4)));
+                let wanted = Wanted {
+                    name: &self.name,
+                    id: &spec.deployment_id,
+                    options: &spec.options,
                 };
-                self.refused = None;
-                unrendered
-                    .insert(release::render(&deployer.cluster, &self.name, spec, &resources).await?)
+                let needs_approval = !spec.approved_digest.is_empty();
+                let release = match needs_approval {
+                    true => (self.renderings.current(&self.agent, wanted).await?)
+                        .map(|rendering| rendering.release.clone()),
+                    false => self.renderings.fresh(&self.agent, wanted).await?,
+                };
+                let Some(release) = release else {
+                    return Ok(Some((Outcome::Unchanged, self.renderings.grant_retry())));
+                };
+                if needs_approval
+                    && preview::digest(record, &release, &spec.options) != spec.approved_digest
+                {
+                    return Ok(Some((Outcome::Unapproved, PREVIEW_RECHECK)));
+                }
+                unrendered.insert(Pending {
+                    release,
+                    has_begun: false,
+                })
             }
         };
-        let record = self.record.as_mut().context("there is no record")?;
         match deployer.deploy(pending, record).await {
             Ok(()) => {
                 tracing::info!(name = self.name, id = spec.deployment_id, "deployed");
@@ -261,13 +341,13 @@ impl Worker {
                 Ok(None)
             }
             Err(error) => match error.downcast::<deploy::Held>() {
-                Ok(held) => Ok(Some((
-                    Outcome::Held(held.to_string()),
-                    held.0.wait(jiff::Timestamp::now()),
-                ))),
+                Ok(deploy::Held(hold)) => {
+                    let wait = hold.wait(jiff::Timestamp::now());
+                    Ok(Some((Outcome::Held(hold), wait)))
+                }
                 Err(error) => {
                     // The cure may be in what valuesFrom names.
-                    self.pending.take_if(|it| !it.has_begun);
+                    self.pending.take_if(|pending| !pending.has_begun);
                     Err(error)
                 }
             },
@@ -281,6 +361,7 @@ impl Worker {
             return Ok(false);
         };
         (self.record, self.pending) = (None, None);
+        self.renderings.retain(|_| false);
         agent.engine.forget(&deploy::owner(agent, name));
         let Some(record) = agent.records.load(name).await? else {
             return Ok(true);

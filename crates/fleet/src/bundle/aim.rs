@@ -29,8 +29,8 @@ pub struct Destination {
     pub namespace: String,
     pub has_namespace: bool,
     pub is_paused: bool,
-    /// The environment that the Cluster's own label names.
-    environment: Option<String>,
+    /// The Cluster, as it was when it was targeted.
+    object: Arc<Cluster>,
     pub id: String,
     pub options: Arc<Options>,
 }
@@ -70,7 +70,7 @@ impl Aim {
                     .is_some_and(|it| it.namespace == namespace),
                 namespace,
                 is_paused: spec.paused || cluster.spec.paused,
-                environment: cluster.environment().map(str::to_owned),
+                object: cluster.clone(),
                 id,
                 options,
             });
@@ -90,9 +90,8 @@ impl Aim {
 }
 
 impl Destination {
-    /// Without a label of its own, a Cluster is in the environment of its namespace.
     pub fn environment<'a>(&'a self, snapshot: &'a Snapshot) -> &'a str {
-        (self.environment.as_deref()).unwrap_or_else(|| snapshot.environment(&self.cluster.0))
+        snapshot.cluster_environment(&self.object)
     }
 
     pub fn name(&self) -> String {

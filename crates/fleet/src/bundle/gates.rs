@@ -1,208 +1,417 @@
-//! Asks the gates of each cluster's environment whether it may have an update.
+//! Asks the gates of a cluster's environment whether it may have an update, or lose a deployment.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kube::ResourceExt;
-use serde_json::Value;
-
-use super::aim::Destination;
-use crate::bundle_format::{Input, render_offline};
+use kube::Client;
 use tidegate_api::ObjectKey;
-use tidegate_api::fleet::{self, Bundle, Options};
+use tidegate_api::fleet::{
+    self, Bundle, BundleDeployment, Options, Preview, RollbackTarget, State,
+};
 use tidegate_cel::Arena;
-use tidegate_offline::with_defaults;
+use tidegate_delivery::revision::{Digests, HealthyRevisions};
+use tidegate_policy::release::RequestError;
 use tidegate_policy::{self as policy, Decision, Delivery, ObjectChanges, Snapshot, User};
 
-/// How long a failure to judge stands before it is tried again.
-const RETRY: Duration = Duration::from_secs(15);
+use super::renders::{Files, RenderError, Rendered, Renders};
+use super::verdict::{Hold, Verdict};
+use super::{author, rollback};
+use crate::bundle_format;
+use crate::cache::Key;
+use crate::preview::Changes;
 
-/// The objects of the deployments that still wait, by deployment ID.
-#[derive(Default)]
-pub struct Renders(HashMap<String, Render>);
+/// An approved digest that no rendering has, so the agent shows its objects before it applies them.
+const UNSEEN: &str = "unseen";
 
-/// A failure comes with its time.
-type Render = Result<Arc<Vec<Value>>, (String, Instant)>;
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read the Bundle's source: {0}")]
+    Author(#[from] kube::Error),
+    #[error(transparent)]
+    Object(#[from] RequestError),
+    #[error(transparent)]
+    Task(#[from] tokio::task::JoinError),
+}
 
-/// One look at the gates, which asks each question once.
-pub struct Hearing<'a, 'r> {
-    bundle: &'a Bundle,
+/// An update or a removal on one cluster.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    pub environment: &'a str,
+    /// What the cluster was last given.
+    pub deployment: Option<&'a BundleDeployment>,
+    /// The new deployment's ID and options. `None` for a removal.
+    pub wanted: Option<(&'a str, &'a Options)>,
+}
+
+/// Judges one Bundle's changes by one snapshot, and asks each distinct question once.
+pub struct Evaluator<'a> {
     snapshot: &'a Arc<Snapshot>,
-    renders: &'r mut Renders,
     owner: ObjectKey,
-    needs_objects: HashMap<&'a str, bool>,
-    /// By environment and, where the objects matter, by deployment ID.
-    verdicts: HashMap<(&'a str, &'a str), Option<Arc<Hold>>>,
+    /// `None` once it is deleted.
+    bundle: Option<&'a Bundle>,
+    /// Unset until the first question.
+    author: Option<Option<User>>,
+    files: Files<'a>,
+    renders: &'a mut Renders,
+    /// By environment, whether it is a removal, and whether it is a rollback.
+    without_objects: HashMap<(String, bool, bool), Answer>,
+    /// By [`Change::question`].
+    with_objects: HashMap<Vec<String>, Verdict>,
 }
 
-impl Renders {
-    pub fn keep_only<'a>(&mut self, ids: impl Iterator<Item = &'a str>) {
-        if !self.0.is_empty() {
-            let ids = HashSet::<&str>::from_iter(ids);
-            self.0.retain(|id, _| ids.contains(id.as_str()));
-        }
-    }
+#[derive(Clone)]
+struct Answer {
+    hold: Option<policy::Hold>,
+    uses_override: bool,
+}
 
-    pub fn forget_old_failures(&mut self) {
-        self.0
-            .retain(|_, it| !it.as_ref().is_err_and(|(_, at)| at.elapsed() >= RETRY));
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    async fn get(&mut self, bundle: &Bundle, destination: &Destination) -> Render {
-        if let Some(known) = self.0.get(&destination.id) {
-            return known.clone();
-        }
-        let rendered = render(bundle, destination).await;
-        let rendered =
-            (rendered.map(Arc::new)).map_err(|error| (format!("{error:#}"), Instant::now()));
-        self.0.insert(destination.id.clone(), rendered.clone());
-        rendered
+impl Answer {
+    /// Whether knowing more of the change could not improve on it.
+    fn is_final(&self) -> bool {
+        self.hold.is_none() && !self.uses_override
     }
 }
 
-/// The objects as the cluster would store them, as far as that can be known from here: only its
-/// agent can read `valuesFrom`, and knows which APIs it serves.
-async fn render(bundle: &Bundle, destination: &Destination) -> anyhow::Result<Vec<Value>> {
-    let mut options = Options::clone(&destination.options);
-    options.helm.values_from.clear();
-    let input = Input {
-        name: &bundle.name_any(),
-        resources: &bundle.spec.resources,
-        options: &options,
-        sources: &[],
-        kube_version: None,
-        api_versions: &[],
-    };
-    let objects = render_offline(input).await?;
-    let fill = || objects.into_iter().map(with_defaults).collect();
-    Ok(tokio::task::spawn_blocking(fill).await?)
-}
-
-/// A Bundle, as gates see it in a workload's place.
-pub fn owner(namespace: &str, name: &str) -> ObjectKey {
-    ObjectKey {
-        api_version: fleet::API_VERSION.into(),
-        kind: "Bundle".into(),
-        namespace: namespace.into(),
-        name: name.into(),
-    }
-}
-
-/// Why a cluster's update waits, and when to ask again.
-pub struct Hold {
-    pub message: String,
-    pub wait: Duration,
-}
-
-/// What the gates of `environment` say to these changes.
-pub fn decide(
-    owner: &ObjectKey,
-    environment: &str,
-    objects: Option<ObjectChanges>,
-    snapshot: &Snapshot,
-) -> Result<Decision, policy::release::RequestError> {
-    let delivery = Delivery {
-        owner: owner.clone(),
-        user: Some(User::new(
-            snapshot.settings().controller_user.clone(),
-            Vec::new(),
-        )),
-        environment: Some(environment.to_owned()),
-        namespace: owner.namespace.clone(),
-        is_remote: true,
-        objects,
-        ..Delivery::default()
-    };
-    let arena = Arena::new();
-    Ok(policy::decide(
-        &delivery.change_set(&arena)?,
-        snapshot,
-        Timestamp::now(),
-    ))
-}
-
-impl<'a, 'r> Hearing<'a, 'r> {
-    pub fn new(bundle: &'a Bundle, snapshot: &'a Arc<Snapshot>, renders: &'r mut Renders) -> Self {
-        let owner = owner(&bundle.namespace().unwrap_or_default(), &bundle.name_any());
-        Self {
-            bundle,
-            snapshot,
-            renders,
-            owner,
-            needs_objects: HashMap::new(),
-            verdicts: HashMap::new(),
-        }
+impl<'a> Change<'a> {
+    /// The deployments that judging it may render.
+    pub fn deployment_ids(self) -> impl Iterator<Item = &'a str> {
+        let known = self.deployment.into_iter().flat_map(rollback::known_ids);
+        [self.wanted_id()].into_iter().chain(known)
     }
 
-    /// Whether the verdict for this cluster takes a render.
-    pub fn needs_objects(&mut self, destination: &'a Destination) -> bool {
-        let environment = destination.environment(self.snapshot);
-        *(self.needs_objects.entry(environment)).or_insert_with(|| {
-            let decision = decide(&self.owner, environment, None, self.snapshot);
-            !decision
-                .is_ok_and(|decision| decision.allowed() && decision.overrides_used().is_empty())
+    fn wanted_id(self) -> &'a str {
+        self.wanted.map_or("", |(id, _)| id)
+    }
+
+    /// All that the verdict depends on, if the manager renders the objects.
+    fn question(self) -> Vec<String> {
+        let failed_over = self.failed_over().map(|applied| format!("over {applied}"));
+        let parts = [self.environment].into_iter().chain(self.deployment_ids());
+        parts.map(str::to_owned).chain(failed_over).collect()
+    }
+
+    /// If the agent failed to apply the present deployment, the ID of the one that it did apply.
+    fn failed_over(self) -> Option<&'a str> {
+        let failed =
+            (self.deployment).filter(|deployment| deployment.state() == State::ErrApplied)?;
+        Some(&failed.status.as_ref()?.applied_deployment_id)
+    }
+
+    fn rollback_candidates(self) -> impl Iterator<Item = &'a RollbackTarget> {
+        let update = self.deployment.zip(self.wanted).into_iter();
+        update.flat_map(|(deployment, (_, options))| rollback::candidates(deployment, options))
+    }
+
+    /// Whether its ID alone shows it to be a rollback. With `valuesFrom`, one ID can render differently.
+    fn is_known_rollback(self) -> bool {
+        (self.rollback_candidates()).any(|target| {
+            target.deployment_id == self.wanted_id() && !target.options.has_cluster_values()
         })
     }
 
-    /// What holds this cluster's update, if anything does.
-    pub async fn hold(&mut self, destination: &'a Destination) -> Option<Arc<Hold>> {
-        let needs_objects = self.needs_objects(destination);
-        let id = if needs_objects {
-            destination.id.as_str()
-        } else {
-            ""
-        };
-        let question = (destination.environment(self.snapshot), id);
-        if let Some(known) = self.verdicts.get(&question) {
-            return known.clone();
-        }
-        let verdict = self.judge(destination, needs_objects).await;
-        let verdict = verdict.unwrap_or_else(|cause| {
-            Some(Hold {
-                message: format!("held, since the gates cannot judge it: {cause}"),
-                wait: RETRY,
+    /// Whether only the agent knows the old or the new objects.
+    fn needs_agent(self) -> bool {
+        self.wanted
+            .is_some_and(|(_, options)| options.has_cluster_values())
+            || self.deployment.is_some_and(|deployment| {
+                let spec = &deployment.spec;
+                spec.options.has_cluster_values() || spec.deployment_id == self.wanted_id()
             })
-        });
-        let verdict = verdict.map(Arc::new);
-        self.verdicts.insert(question, verdict.clone());
-        verdict
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(
+        client: &'a Client,
+        snapshot: &'a Arc<Snapshot>,
+        (namespace, name): &'a Key,
+        bundle: Option<&'a Bundle>,
+        renders: &'a mut Renders,
+    ) -> Self {
+        Self {
+            snapshot,
+            owner: ObjectKey {
+                api_version: fleet::API_VERSION.into(),
+                kind: "Bundle".into(),
+                namespace: namespace.clone(),
+                name: name.clone(),
+            },
+            bundle,
+            author: None,
+            files: Files {
+                client,
+                bundle_name: name,
+                present: None,
+                fetched: HashMap::new(),
+            },
+            renders,
+            without_objects: HashMap::new(),
+            with_objects: HashMap::new(),
+        }
     }
 
-    async fn judge(
-        &mut self,
-        destination: &Destination,
-        needs_objects: bool,
-    ) -> Result<Option<Hold>, String> {
-        let rendered = match needs_objects {
-            true => Some(self.renders.get(self.bundle, destination).await),
-            false => None,
-        };
-        // Without objects, the gates that read them fail, and an override can still open those.
-        let (objects, failure) = match rendered.transpose() {
-            Ok(objects) => (objects, None),
-            Err(failure) => (None, Some(failure)),
-        };
-        let (owner, snapshot) = (self.owner.clone(), self.snapshot.clone());
-        let environment = destination.environment(&snapshot).to_owned();
-        let verdict = tokio::task::spawn_blocking(move || {
-            let objects = objects.map(|objects| ObjectChanges::between(&[], &objects));
-            let hold = decide(&owner, &environment, objects, &snapshot)
-                .map_err(|error| error.to_string())?
-                .hold();
-            Ok::<_, String>(hold.map(|hold| Hold {
-                message: hold.to_string(),
-                wait: hold.wait(Timestamp::now()),
-            }))
-        });
-        match (verdict.await.map_err(|error| error.to_string())??, failure) {
-            (Some(hold), Some((cause, _))) => Err(format!("{cause}; {}", hold.message)),
-            (hold, _) => Ok(hold),
+    /// Names the Content that the Bundle's own files make.
+    pub fn with_content(mut self, name: &'a str) -> Self {
+        self.files.present = self.bundle.map(|bundle| (name, &bundle.spec.resources[..]));
+        self
+    }
+
+    pub async fn verdict(&mut self, change: Change<'_>) -> Result<Verdict, Error> {
+        let unrendered = self.ask_without_objects(change).await?;
+        if unrendered.is_final() {
+            return Ok(Verdict::Allowed { digest: None });
         }
+        if change.needs_agent() {
+            return Ok(self.judge_previewed(change, unrendered).await);
+        }
+        let question = change.question();
+        if let Some(known) = self.with_objects.get(&question) {
+            return Ok(known.clone());
+        }
+        let answer = self.ask_with_render(change).await;
+        let verdict = verdict(answer, unrendered, None);
+        self.with_objects.insert(question, verdict.clone());
+        Ok(verdict)
+    }
+
+    async fn ask_without_objects(&mut self, change: Change<'_>) -> Result<Answer, Error> {
+        if let (None, Some(bundle)) = (&self.author, self.bundle) {
+            let controller = &self.snapshot.settings().controller_user;
+            self.author = Some(author::of(self.files.client, bundle, controller).await?);
+        }
+        let (is_removal, is_rollback) = (change.wanted.is_none(), change.is_known_rollback());
+        let question = (change.environment.to_owned(), is_removal, is_rollback);
+        if let Some(known) = self.without_objects.get(&question) {
+            return Ok(known.clone());
+        }
+        let mut decision = self.decide::<Error>(change, None, is_rollback).await?;
+        // Rules judge writes, and a removal is known to have none.
+        (decision.results).retain(|result| !is_removal || !result.gate.is_rule());
+        let answer = answer(&decision);
+        self.without_objects.insert(question, answer.clone());
+        Ok(answer)
+    }
+
+    async fn ask_with_render(&mut self, change: Change<'_>) -> Result<Answer, Arc<RenderError>> {
+        let new = match change.wanted {
+            Some((id, options)) => Some(self.renders.get(&mut self.files, id, options).await?),
+            None => None,
+        };
+        let old = self.old_side(change).await.map_err(RenderError::Deployed)?;
+        let [old_objects, new_objects] =
+            [&old, &new].map(|side| side.as_ref().map_or(&[][..], |side| &side.objects));
+        let objects = || ObjectChanges::between(old_objects, new_objects);
+        let is_rollback = change.is_known_rollback();
+        let as_update = self.ask(change, objects(), is_rollback).await?;
+        let Some(new) = new
+            .as_ref()
+            .filter(|_| !as_update.is_final() && !is_rollback)
+        else {
+            return Ok(as_update);
+        };
+
+        // It may revert one part of the Bundle, while other parts have moved on.
+        let (mut earlier, mut should_retry) = (HealthyRevisions::default(), false);
+        for target in change.rollback_candidates() {
+            if !target.options.has_cluster_values() {
+                match self
+                    .renders
+                    .get(&mut self.files, &target.deployment_id, &target.options)
+                    .await
+                {
+                    Ok(rendered) => earlier.record_healthy(rendered.digests.revision()),
+                    Err(_) => should_retry = true,
+                }
+            }
+        }
+        let objects = objects();
+        if restores(&earlier, &new.digests, &objects) {
+            return Ok(self.ask(change, objects, true).await?);
+        }
+        let mut answer = as_update;
+        if let Some(hold) = answer.hold.as_mut().filter(|_| should_retry) {
+            hold.poll();
+        }
+        Ok(answer)
+    }
+
+    /// The objects that the cluster was last given, or `None` before its first deployment.
+    async fn old_side(
+        &mut self,
+        change: Change<'_>,
+    ) -> Result<Option<Arc<Rendered>>, Arc<RenderError>> {
+        let spec = change.deployment.map(|deployment| &deployment.spec);
+        let Some(spec) = spec.filter(|spec| !spec.deployment_id.is_empty()) else {
+            return Ok(None);
+        };
+        let error = match self
+            .renders
+            .get(&mut self.files, &spec.deployment_id, &spec.options)
+            .await
+        {
+            Ok(rendered) => return Ok(Some(rendered)),
+            Err(error) => error,
+        };
+        // Files that render neither here nor there changed nothing, and must not hold up their fix.
+        let is_invalid = matches!(
+            *error,
+            RenderError::Format(bundle_format::Error::Invalid(_))
+        );
+        let Some(applied) = change.failed_over().filter(|_| is_invalid) else {
+            return Err(error);
+        };
+        let mut targets = spec.rollback_targets.iter();
+        match targets
+            .find(|target| target.deployment_id == applied && !target.options.has_cluster_values())
+        {
+            Some(target) => (self
+                .renders
+                .get(&mut self.files, applied, &target.options)
+                .await)
+                .map(Some),
+            None if applied.is_empty() => Ok(None),
+            None => Err(error),
+        }
+    }
+
+    async fn judge_previewed(&self, change: Change<'_>, unrendered: Answer) -> Verdict {
+        let preview =
+            (change.deployment).and_then(|deployment| deployment.preview_of(change.wanted_id()));
+        let Some(preview) = preview else {
+            // An override must also open for an agent that is too old to show previews. Any other
+            // agent still shows its objects, and they are judged, before it applies them.
+            return match unrendered.hold.is_none() && change.wanted.is_some() {
+                true => Verdict::Allowed {
+                    digest: Some(UNSEEN.into()),
+                },
+                false => Verdict::AwaitsPreview,
+            };
+        };
+        let answer = self
+            .ask_with_preview(change, preview)
+            .await
+            .map_err(Arc::new);
+        let digest = Some(preview.digest.as_str()).filter(|digest| !digest.is_empty());
+        verdict(
+            answer,
+            unrendered,
+            Some(format!("{:.128}", digest.unwrap_or(UNSEEN))),
+        )
+    }
+
+    async fn ask_with_preview(
+        &self,
+        change: Change<'_>,
+        preview: &Preview,
+    ) -> Result<Answer, RenderError> {
+        if !preview.error.is_empty() {
+            return Err(RenderError::Agent(tidegate_clients::program::one_line(
+                &preview.error,
+            )));
+        }
+        let packed = preview.changes.clone();
+        let Changes {
+            writes,
+            removals,
+            unchanged,
+            fingerprints,
+        } = tokio::task::spawn_blocking(move || Changes::unpack(&packed)).await??;
+        let (objects, digests) = (
+            ObjectChanges {
+                writes,
+                removals,
+                unchanged,
+            },
+            Digests::of(&fingerprints),
+        );
+        let revisions = change
+            .rollback_candidates()
+            .map(|target| target.revision.clone());
+        let is_same = |target: &RollbackTarget| {
+            target.deployment_id == change.wanted_id()
+                && target.revision.starts_with(digests.hash())
+        };
+        let is_rollback = change.is_known_rollback()
+            || change.rollback_candidates().any(is_same)
+            || restores(&Vec::from_iter(revisions).into(), &digests, &objects);
+        self.ask(change, objects, is_rollback).await
+    }
+
+    async fn ask(
+        &self,
+        change: Change<'_>,
+        objects: ObjectChanges,
+        is_rollback: bool,
+    ) -> Result<Answer, RenderError> {
+        Ok(answer(
+            &self
+                .decide::<RenderError>(change, Some(objects), is_rollback)
+                .await?,
+        ))
+    }
+
+    async fn decide<E: From<RequestError> + From<tokio::task::JoinError>>(
+        &self,
+        change: Change<'_>,
+        objects: Option<ObjectChanges>,
+        restores_earlier_set: bool,
+    ) -> Result<Decision, E> {
+        let delivery = Delivery {
+            owner: self.owner.clone(),
+            user: self.author.clone().flatten(),
+            environment: Some(change.environment.to_owned()),
+            namespace: self.owner.namespace.clone(),
+            is_remote: true,
+            objects,
+            restores_earlier_set,
+            ..Delivery::default()
+        };
+        let snapshot = self.snapshot.clone();
+        let decision = tokio::task::spawn_blocking(move || {
+            let arena = Arena::new();
+            let set = delivery.change_set(&arena);
+            set.map(|set| policy::decide(&set, &snapshot, Timestamp::now()))
+        });
+        Ok(decision.await??)
+    }
+}
+
+fn answer(decision: &Decision) -> Answer {
+    Answer {
+        hold: decision.hold(),
+        uses_override: !decision.overrides_used().is_empty(),
+    }
+}
+
+/// Whether all that `changes` touches returns to how it was in one of the `earlier` sets.
+fn restores(earlier: &HealthyRevisions, new: &Digests, changes: &ObjectChanges) -> bool {
+    let changed = changes
+        .writes
+        .iter()
+        .map(|(new, _)| new)
+        .chain(&changes.removals);
+    // The present deployment is never among the rollback targets, so none has to be left out.
+    earlier.restores("", new, &Vec::from_iter(changed.map(ObjectKey::of)))
+}
+
+/// If the objects are not known, the answer without them stands: the gates that read them fail, and
+/// an override can still open those. `digest` is set if the agent renders them.
+fn verdict(
+    rendered: Result<Answer, Arc<RenderError>>,
+    unrendered: Answer,
+    digest: Option<String>,
+) -> Verdict {
+    let (answer, render_error) = match rendered {
+        Ok(answer) => (answer, None),
+        Err(error) => (unrendered, Some(error)),
+    };
+    match answer.hold {
+        None => Verdict::Allowed { digest },
+        Some(gates) => Verdict::Held(Arc::new(Hold {
+            gates,
+            render_error,
+            is_previewed: digest.is_some(),
+        })),
     }
 }

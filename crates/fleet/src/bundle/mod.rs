@@ -1,10 +1,14 @@
 //! Rolls a Bundle out: one pass looks at all its clusters, and writes only what must change.
 
 mod aim;
+mod author;
 mod gates;
 mod removal;
+mod renders;
 mod report;
+mod rollback;
 mod sweep;
+mod verdict;
 mod wake;
 mod write;
 
@@ -25,13 +29,14 @@ use super::cache::{Cache, Key, key_of};
 use super::rollout::{Live, Member, Plan, Step};
 pub use aim::Aim;
 use aim::Destination;
-use gates::Hold;
-use gates::{Hearing, Renders};
+use gates::{Change, Evaluator};
+use renders::Renders;
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, BundleStatus, Content,
 };
 use tidegate_controller::frame::{self, status, watch};
 use tidegate_policy::Snapshot;
+use verdict::{Hold, Verdict};
 
 /// After a pass a Bundle rests, longer for more clusters, while its agents' reports gather. So a
 /// thousand reports cost a few passes, and not a thousand.
@@ -49,6 +54,8 @@ struct Rollouts {
     memories: Mutex<HashMap<Key, Memory>>,
     /// The Content that each Bundle needs, entered before it is created.
     wanted: Mutex<HashMap<Key, String>>,
+    /// For each Bundle, the objects of the deployments whose removal waits.
+    removals: Mutex<HashMap<Key, Renders>>,
     sweep_due: Arc<Notify>,
 }
 
@@ -79,7 +86,8 @@ struct Seat<'a> {
     deployment: Option<Arc<BundleDeployment>>,
     /// Why it cannot have a BundleDeployment.
     obstacle: Option<String>,
-    hold: Option<Arc<Hold>>,
+    /// `None` if the gates were not asked in this pass.
+    verdict: Option<Verdict>,
 }
 
 pub async fn run(manager: Arc<Manager>) {
@@ -91,6 +99,7 @@ pub async fn run(manager: Arc<Manager>) {
         topology: AtomicU64::new(0),
         memories: Mutex::default(),
         wanted: Mutex::default(),
+        removals: Mutex::default(),
         sweep_due: Arc::default(),
     });
     let controller = (manager.bundles.controller(is_news))
@@ -167,8 +176,14 @@ impl Rollouts {
             memory.renders.forget_old_failures();
         }
         let known = memory.renders.len();
-        let hearing = Hearing::new(bundle, &snapshot, &mut memory.renders);
-        let plan = decide(&aim, &mut seats, hearing).await;
+        let evaluator = Evaluator::new(
+            &manager.context.client,
+            &snapshot,
+            &key,
+            Some(bundle),
+            &mut memory.renders,
+        );
+        let plan = decide(&aim, &mut seats, evaluator.with_content(&aim.content)).await?;
         // Rendering can take minutes, in which a gate may close. The next pass has the renders.
         memory.has_rendered = memory.renders.len() > known;
         if memory.has_rendered {
@@ -182,7 +197,7 @@ impl Rollouts {
         let written =
             write::deployments(manager, bundle, &mut seats, &plan, &mut memory.unseen).await;
         let waiting = seats.iter().filter(|it| it.member().live != Live::Wanted);
-        (memory.renders).keep_only(waiting.map(|it| it.destination.id.as_str()));
+        (memory.renders).keep_only(waiting.flat_map(|seat| seat.change().deployment_ids()));
         let removed = sweep::untargeted(self, bundle, &aim).await;
         let rest = REST + REST_PER_CLUSTER * u32::try_from(seats.len()).unwrap_or(u32::MAX);
         memory.rests_until = (!plan.has_more).then(|| Instant::now() + rest);
@@ -190,7 +205,8 @@ impl Rollouts {
             .await?;
         let lingers = written.and(removed)?;
 
-        let holds = seats.iter().filter_map(|it| Some(it.hold.as_ref()?.wait));
+        let holds =
+            (seats.iter()).filter_map(|seat| seat.verdict.as_ref()?.wait(jiff::Timestamp::now()));
         let is_blocked =
             (seats.iter()).any(|it| it.destination.has_namespace && it.obstacle.is_some());
         let rechecks = [
@@ -253,7 +269,7 @@ impl Rollouts {
             environment: destination.environment(snapshot),
             deployment,
             obstacle,
-            hold: None,
+            verdict: None,
         }
     }
 
@@ -282,39 +298,81 @@ impl Rollouts {
     }
 }
 
-/// Plans the pass, so that no cluster is released without a verdict. Where a verdict takes a
-/// render, only the clusters that are next, or were held before, are asked about.
-async fn decide<'a>(aim: &Aim, seats: &mut [Seat<'a>], mut hearing: Hearing<'a, '_>) -> Plan {
-    let mut is_judged = vec![false; seats.len()];
-    for &index in aim.layout.partitions.iter().flat_map(|it| &it.members) {
+/// Plans the pass, so that no cluster is released without a verdict. A verdict can take a render,
+/// so the gates are asked only about the clusters that are next, or that wait for them already.
+async fn decide(
+    aim: &Aim,
+    seats: &mut [Seat<'_>],
+    mut evaluator: Evaluator<'_>,
+) -> Result<Plan, gates::Error> {
+    for &index in aim
+        .layout
+        .partitions
+        .iter()
+        .flat_map(|partition| &partition.members)
+    {
         let seat = &mut seats[index];
-        let was_held = (seat.deployment.as_ref()).is_some_and(|it| it.held_in().is_some());
-        if !matches!(seat.member().live, Live::Wanted | Live::Unreachable)
-            && (was_held || !hearing.needs_objects(seat.destination))
-        {
-            seat.hold = hearing.hold(seat.destination).await;
-            is_judged[index] = true;
+        if seat.waits_for_gates() {
+            seat.verdict = Some(evaluator.verdict(seat.change()).await?);
         }
     }
     let mut members = Vec::from_iter(seats.iter().map(Seat::member));
-    loop {
+    let mut plan = loop {
         let plan = aim.layout.plan(&members);
-        let mut stands = true;
+        let mut is_final = true;
         for (index, seat) in seats.iter_mut().enumerate() {
-            if plan.steps[index] == Step::Release && !is_judged[index] {
-                seat.hold = hearing.hold(seat.destination).await;
-                is_judged[index] = true;
-                members[index].is_held = seat.hold.is_some();
-                stands &= seat.hold.is_none();
+            if plan.steps[index] == Step::Release && seat.verdict.is_none() {
+                seat.verdict = Some(evaluator.verdict(seat.change()).await?);
+                members[index].is_held = seat.hold().is_some();
+                is_final &= seat.hold().is_none();
             }
         }
-        if stands {
-            return plan;
+        if is_final {
+            break plan;
+        }
+    };
+    // A cluster whose agent has yet to answer keeps its turn, so that no later one overtakes a canary.
+    for (index, seat) in seats.iter().enumerate() {
+        if plan.steps[index] == Step::Release
+            && matches!(seat.verdict, Some(Verdict::AwaitsPreview))
+        {
+            plan.steps[index] = Step::Stage;
+            plan.unavailable = plan
+                .unavailable
+                .saturating_sub((!members[index].is_down).into());
         }
     }
+    Ok(plan)
 }
 
 impl Seat<'_> {
+    fn hold(&self) -> Option<&Hold> {
+        self.verdict.as_ref()?.hold()
+    }
+
+    fn change(&self) -> Change<'_> {
+        Change {
+            environment: self.environment,
+            deployment: self.deployment.as_deref(),
+            wanted: Some((&self.destination.id, &self.destination.options)),
+        }
+    }
+
+    /// Whether the gates are asked even if the rollout would not release this cluster now.
+    fn waits_for_gates(&self) -> bool {
+        let Some(deployment) = &self.deployment else {
+            return false;
+        };
+        let spec = &deployment.spec;
+        if spec.deployment_id != self.destination.id {
+            return deployment.held_in().is_some() || spec.preview.is_some();
+        }
+        // The values changed after the release, and the agent has applied nothing.
+        !spec.approved_digest.is_empty()
+            && (deployment.preview_of(&spec.deployment_id))
+                .is_some_and(|preview| preview.digest != spec.approved_digest)
+    }
+
     fn member(&self) -> Member {
         let live = match self.deployment.as_ref().map(|it| &it.spec.deployment_id) {
             None if self.obstacle.is_some() => Live::Unreachable,
@@ -328,7 +386,7 @@ impl Seat<'_> {
             is_down: live != Live::Nothing
                 && (self.deployment.as_ref()).is_some_and(|it| !it.is_available()),
             is_paused: self.destination.is_paused,
-            is_held: self.hold.is_some(),
+            is_held: self.hold().is_some(),
         }
     }
 }

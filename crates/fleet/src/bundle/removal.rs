@@ -1,61 +1,118 @@
 //! Taking a deployment away changes its cluster, so it waits as an update does. Otherwise a folder
 //! that is renamed during a freeze would lose its objects, and get the new ones only afterwards.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use kube::{Resource, ResourceExt};
 use serde_json::json;
-
-use super::super::{Manager, key_of};
-use super::gates;
-use tidegate_api::fleet::{BundleDeployment, labels};
+use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster, PreviewRequest, labels};
 use tidegate_clients::cluster::Objects;
-use tidegate_policy::ObjectChanges;
+use tidegate_controller::frame::Context;
+use tidegate_policy::Snapshot;
+
+use super::gates::{self, Change, Evaluator};
+use super::verdict::Verdict;
+use super::{Rollouts, rollback};
+use crate::cache::{Key, key_of};
 
 /// Leaves those of one Bundle's `deployments` that may go now, and tells whether any has to wait.
-pub async fn keep_cleared(
-    manager: &Manager,
+/// `bundle` is `None` if the Bundle is deleted.
+pub async fn retain_allowed(
+    rollouts: &Rollouts,
+    key: &Key,
+    bundle: Option<&Bundle>,
     deployments: &mut Vec<Arc<BundleDeployment>>,
 ) -> anyhow::Result<bool> {
-    let (context, count) = (&manager.context, deployments.len());
-    let snapshot = context.snapshots.ready().await;
-    let mut verdicts = HashMap::<String, Option<String>>::new();
-    for deployment in std::mem::take(deployments) {
+    let (manager, context) = (&rollouts.manager, &rollouts.manager.context);
+    let mut renders = rollouts.removals.lock().remove(key).unwrap_or_default();
+    let mut gated = Vec::new();
+    deployments.retain(|deployment| {
         let (namespace, name) = deployment.cluster();
-        let Some(cluster) = manager.clusters.get(namespace, name) else {
-            deployments.push(deployment);
-            continue;
-        };
-        let environment = snapshot.cluster_environment(&cluster);
-        let (home, bundle) = deployment.bundle();
-        if !verdicts.contains_key(environment) {
-            let (owner, snapshot) = (gates::owner(home, bundle), snapshot.clone());
-            let place = environment.to_owned();
-            let verdict = tokio::task::spawn_blocking(move || {
-                let decision =
-                    gates::decide(&owner, &place, Some(ObjectChanges::default()), &snapshot)?;
-                anyhow::Ok(decision.hold().map(|hold| hold.to_string()))
-            });
-            verdicts.insert(environment.to_owned(), verdict.await??);
+        let cluster = manager.clusters.get(namespace, name);
+        // Nothing leaves a cluster that is out of the fleet, or was never given anything.
+        let cluster = cluster.filter(|_| !deployment.spec.deployment_id.is_empty());
+        cluster
+            .map(|cluster| gated.push((deployment.clone(), cluster)))
+            .is_none()
+    });
+    if gated.is_empty() {
+        return Ok(false);
+    }
+    renders.forget_old_failures();
+    // Rendering can take minutes, in which a gate may close, so the last round renders nothing.
+    let (snapshot, verdicts) = loop {
+        let (snapshot, known) = (context.snapshots.ready().await, renders.len());
+        let evaluator = Evaluator::new(&context.client, &snapshot, key, bundle, &mut renders);
+        let verdicts = verdicts(evaluator, &snapshot, &gated).await?;
+        if renders.len() == known {
+            break (snapshot, verdicts);
         }
-        let cause = match verdicts.get(environment).and_then(Option::as_deref) {
-            Some(cause) => cause,
-            None if cluster.spec.paused => "the Cluster is paused",
-            None => {
-                deployments.push(deployment);
-                continue;
-            }
-        };
-        if deployment.held_in() != Some(environment) {
-            let mark = json!({"metadata": {"annotations": {labels::HELD_IN: environment}}});
-            let api = Objects::of::<BundleDeployment>(&context.client, &key_of(&*deployment).0);
-            api.merge(&deployment.name_any(), &mark).await?;
-            let note = format!("the Bundle {home}/{bundle} stays on it for now: {cause}");
-            (context.events)
-                .warning(&cluster.object_ref(&()), "RemovalHeld", &note)
-                .await;
+    };
+    renders.keep_only(
+        gated
+            .iter()
+            .flat_map(|(deployment, _)| rollback::known_ids(deployment)),
+    );
+    rollouts.removals.lock().insert(key.clone(), renders);
+
+    let mut any_waits = false;
+    for ((deployment, cluster), verdict) in gated.into_iter().zip(verdicts) {
+        if matches!(verdict, Verdict::Allowed { .. }) && !cluster.spec.paused {
+            deployments.push(deployment);
+        } else {
+            any_waits = true;
+            let environment = snapshot.cluster_environment(&cluster);
+            mark_waiting(context, &deployment, &cluster, environment, &verdict).await?;
         }
     }
-    Ok(deployments.len() < count)
+    Ok(any_waits)
+}
+
+async fn verdicts(
+    mut evaluator: Evaluator<'_>,
+    snapshot: &Snapshot,
+    gated: &[(Arc<BundleDeployment>, Arc<Cluster>)],
+) -> Result<Vec<Verdict>, gates::Error> {
+    let mut verdicts = Vec::new();
+    for (deployment, cluster) in gated {
+        let removal = Change {
+            environment: snapshot.cluster_environment(cluster),
+            deployment: Some(deployment),
+            wanted: None,
+        };
+        verdicts.push(evaluator.verdict(removal).await?);
+    }
+    Ok(verdicts)
+}
+
+/// Asks the agent for a preview if the gates need one, and says once why the deployment stays.
+async fn mark_waiting(
+    context: &Context,
+    deployment: &BundleDeployment,
+    cluster: &Cluster,
+    environment: &str,
+    verdict: &Verdict,
+) -> kube::Result<()> {
+    let cause = match verdict {
+        Verdict::Held(hold) => Some(hold.to_string()),
+        _ => cluster
+            .spec
+            .paused
+            .then(|| "the Cluster is paused".to_owned()),
+    };
+    let held_in = cause.as_ref().map(|_| environment);
+    let preview = verdict.needs_preview().then_some(PreviewRequest::Removal);
+    if deployment.held_in() != held_in || deployment.spec.preview != preview {
+        let patch = json!({"metadata": {"annotations": {labels::HELD_IN: held_in}}, "spec": {"preview": preview}});
+        let api = Objects::of::<BundleDeployment>(&context.client, &key_of(deployment).0);
+        api.merge(&deployment.name_any(), &patch).await?;
+    }
+    if let Some(cause) = cause.filter(|_| deployment.held_in() != held_in) {
+        let (namespace, name) = deployment.bundle();
+        let note = format!("the Bundle {namespace}/{name} stays on it for now: {cause}");
+        (context.events)
+            .warning(&cluster.object_ref(&()), "RemovalHeld", &note)
+            .await;
+    }
+    Ok(())
 }

@@ -152,16 +152,16 @@ fn warn(
 fn held(seats: &[Seat]) -> Vec<Held> {
     let mut all = Vec::<Held>::new();
     for seat in seats {
-        let Some(hold) = &seat.hold else { continue };
+        let Some(hold) = seat.hold() else { continue };
+        let message = hold.to_string();
         let is_full = all.len() >= MAX_LISTED;
-        let fits = |it: &Held| {
-            it.environment == seat.environment && (is_full || it.message == hold.message)
-        };
+        let fits =
+            |it: &Held| it.environment == seat.environment && (is_full || it.message == message);
         let index = all.iter().position(fits).unwrap_or(all.len());
         if index == all.len() && index < MAX_ENTRIES {
             all.push(Held {
                 environment: seat.environment.to_owned(),
-                message: hold.message.clone(),
+                message,
                 ..Held::default()
             });
         }
@@ -182,9 +182,9 @@ impl Seat<'_> {
     }
 
     fn message(&self, is_stray: bool) -> String {
-        match (&self.obstacle, &self.hold, &self.deployment) {
+        match (&self.obstacle, self.hold(), &self.deployment) {
             (Some(obstacle), ..) => obstacle.clone(),
-            (_, Some(hold), _) => hold.message.clone(),
+            (_, Some(hold), _) => hold.to_string(),
             _ if is_stray => "in no partition".into(),
             (.., Some(deployment)) => deployment.message(),
             (.., None) => String::new(),

@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::super::{chore, key_of};
 use super::aim::{self, Aim};
 use super::write::WRITES_AT_ONCE;
-use super::{Rollouts, removal};
+use super::{Rollouts, removal, rollback};
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, Candidate, Cluster, ClusterGroup, Content,
     content_name, labels,
@@ -76,7 +76,12 @@ async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()
         .wanted
         .lock()
         .retain(|key, _| bundles.contains(key));
-    for key in manager.deployments.index_keys() {
+    let deployed = manager.deployments.index_keys();
+    rollouts
+        .removals
+        .lock()
+        .retain(|key, _| deployed.contains(key));
+    for key in deployed {
         if !bundles.contains(&key)
             && Objects::of::<Bundle>(client, &key.0)
                 .get(&key.1)
@@ -84,7 +89,7 @@ async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()
                 .is_none()
         {
             let mut deployments = manager.deployments.indexed(&key.0, &key.1);
-            let waits = removal::keep_cleared(manager, &mut deployments).await?;
+            let waits = removal::retain_allowed(rollouts, &key, None, &mut deployments).await?;
             lingers.fetch_or(waits, Ordering::Relaxed);
             for_all(Vec::from_iter(
                 deployments.iter().map(|it| delete(client, it).boxed()),
@@ -105,9 +110,10 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
         if !bundles.iter().all(|it| wanted.contains_key(&key_of(&**it))) {
             return Ok(());
         }
-        let live = deployments
-            .iter()
-            .map(|it| content_name(&it.spec.deployment_id));
+        // Gates compare an update with what is live, and with what it may be a rollback to.
+        let live = (deployments.iter())
+            .flat_map(|deployment| rollback::known_ids(deployment))
+            .map(content_name);
         let used = HashSet::<&str>::from_iter(live.chain(wanted.values().map(String::as_str)));
         unused.retain(|it| !used.contains(it.name_any().as_str()));
     }
@@ -135,7 +141,8 @@ pub async fn untargeted(rollouts: &Rollouts, bundle: &Bundle, aim: &Aim) -> anyh
     let targeted =
         HashSet::<&str>::from_iter(aim.destinations.iter().map(|it| it.namespace.as_str()));
     suspects.retain(|it| !targeted.contains(it.metadata.namespace.as_deref().unwrap_or_default()));
-    let lingers = removal::keep_cleared(&rollouts.manager, &mut suspects).await?;
+    let lingers =
+        removal::retain_allowed(rollouts, &key_of(bundle), Some(bundle), &mut suspects).await?;
     if suspects.is_empty() {
         return Ok(lingers);
     }

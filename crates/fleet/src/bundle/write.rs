@@ -12,9 +12,10 @@ use serde_json::json;
 use super::super::Manager;
 use super::super::key_of;
 use super::super::rollout::{Plan, Step};
-use super::Seat;
+use super::verdict::Verdict;
+use super::{Seat, rollback};
 use tidegate_api::fleet::{
-    Bundle, BundleDeployment, BundleDeploymentSpec, Content, content_name, labels,
+    Bundle, BundleDeployment, BundleDeploymentSpec, Content, PreviewRequest, content_name, labels,
 };
 use tidegate_clients::cluster::Objects;
 
@@ -155,7 +156,9 @@ fn is_settled(bundle: &Bundle, seat: &Seat, step: Step) -> bool {
                 || spec.deployment_id == wanted.id && spec.options == spec.staged_options)
             && *old.labels() == labels_of(bundle, seat, &spec.deployment_id)
     };
-    old.held_in() == seat.hold.as_ref().map(|_| seat.environment)
+    old.held_in() == seat.hold().map(|_| seat.environment)
+        && spec.preview == preview_request(seat, spec)
+        && new_approval(seat, step).is_none_or(|digest| digest == spec.approved_digest)
         && spec.paused == wanted.is_paused
         && (spec.staged_options.keep_resources || !wanted.options.keep_resources)
         && (step == Step::Leave || is_staged())
@@ -177,16 +180,28 @@ fn desired(bundle: &Bundle, seat: &Seat, step: Step) -> BundleDeployment {
     new.spec.paused = wanted.is_paused;
     // The agent must hear of this before any removal, however far the rollout has got.
     new.spec.staged_options.keep_resources |= wanted.options.keep_resources;
-    match seat.hold {
+    match seat.hold() {
         Some(_) => new
             .annotations_mut()
             .insert(labels::HELD_IN.into(), seat.environment.into()),
         None => new.annotations_mut().remove(labels::HELD_IN),
     };
-    if step == Step::Leave {
-        return new;
+    if step != Step::Leave {
+        stage(bundle, seat, step, &mut new.spec);
+        new.metadata.labels = Some(labels_of(bundle, seat, &new.spec.deployment_id));
     }
-    let spec = &mut new.spec;
+    new.spec.preview = preview_request(seat, &new.spec);
+    new
+}
+
+fn stage(bundle: &Bundle, seat: &Seat, step: Step, spec: &mut BundleDeploymentSpec) {
+    let wanted = seat.destination;
+    if let Some(old) = seat.deployment.as_ref().filter(|_| step == Step::Release) {
+        spec.rollback_targets = rollback::targets_after(old, &wanted.id);
+    }
+    if let Some(digest) = new_approval(seat, step) {
+        digest.clone_into(&mut spec.approved_digest);
+    }
     spec.staged_deployment_id.clone_from(&wanted.id);
     spec.staged_options.clone_from(&wanted.options);
     spec.depends_on.clone_from(&bundle.spec.depends_on);
@@ -194,8 +209,23 @@ fn desired(bundle: &Bundle, seat: &Seat, step: Step) -> BundleDeployment {
         spec.deployment_id.clone_from(&wanted.id);
         spec.options.clone_from(&wanted.options);
     }
-    new.metadata.labels = Some(labels_of(bundle, seat, &new.spec.deployment_id));
-    new
+}
+
+/// The digest that the gates have approved for the deployment that is live after this step.
+fn new_approval<'a>(seat: &'a Seat, step: Step) -> Option<&'a str> {
+    match &seat.verdict {
+        Some(Verdict::Allowed { digest }) if goes_live(seat, step) => {
+            Some(digest.as_deref().unwrap_or_default())
+        }
+        _ => None,
+    }
+}
+
+/// The agent keeps its preview current for as long as the staged update depends on it.
+fn preview_request(seat: &Seat, spec: &BundleDeploymentSpec) -> Option<PreviewRequest> {
+    let wanted = &seat.destination.id;
+    let is_staged = spec.staged_deployment_id == *wanted && spec.deployment_id != *wanted;
+    (is_staged && seat.verdict.as_ref()?.needs_preview()).then_some(PreviewRequest::Staged)
 }
 
 fn labels_of(bundle: &Bundle, seat: &Seat, deployment_id: &str) -> BTreeMap<String, String> {

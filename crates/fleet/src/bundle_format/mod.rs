@@ -23,8 +23,8 @@ use std::fmt::Display;
 
 pub use charts::chart_resources;
 pub use read::{Found, Origin, read};
-pub use render::{Input, namespace, render, value_sources};
-pub use render_offline::render_offline;
+pub use render::{Input, mask_secrets, namespace, render, value_sources};
+pub use render_offline::{render_offline, set_namespaces};
 pub use store::{Change, store};
 pub use values::Preprocessor;
 

@@ -38,6 +38,45 @@ pub fn value_sources(options: &Options) -> Vec<ObjectKey> {
     references(options).map(|it| it.0).collect()
 }
 
+/// `sources`, with other text and numbers in the place of those in Secrets. What a chart renders
+/// alike from both does not come from a Secret.
+pub fn mask_secrets(options: &Options, sources: &[Value]) -> Result<Vec<Value>, Error> {
+    fn mask(value: &mut Value, placeholder: &str) {
+        match value {
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|field| mask(field, placeholder)),
+            Value::Array(items) => items.iter_mut().for_each(|item| mask(item, placeholder)),
+            Value::String(text) if !text.is_empty() => placeholder.clone_into(text),
+            Value::Number(number) => {
+                *value = if number.as_f64() == Some(1.0) { 2 } else { 1 }.into()
+            }
+            _ => {}
+        }
+    }
+    let placeholder = format!("x{:08x}", rand::random::<u32>());
+    let mut masked = sources.to_vec();
+    for (source, reference) in references(options).filter(|(source, _)| source.kind == "Secret") {
+        let key = or(&reference.key, "values.yaml");
+        let mut values = stored_values(&source, key, sources)?;
+        mask(&mut values, &placeholder);
+        for secret in masked
+            .iter_mut()
+            .filter(|object| is_source(object, &source))
+        {
+            secret["stringData"][key] = values.to_string().into();
+        }
+    }
+    Ok(masked)
+}
+
+fn is_source(object: &Value, source: &ObjectKey) -> bool {
+    let metadata = &object["metadata"];
+    object["kind"] == source.kind
+        && metadata["name"] == source.name
+        && or(text(&metadata["namespace"]), &source.namespace) == source.namespace
+}
+
 fn references(options: &Options) -> impl Iterator<Item = (ObjectKey, &KeyRef)> {
     let named = options.helm.values_from.iter().flat_map(|it| {
         [
@@ -115,13 +154,7 @@ fn release(chart: &str, input: &Input) -> Result<HelmRelease, Error> {
 
 fn stored_values(source: &ObjectKey, key: &str, objects: &[Value]) -> Result<Value, Error> {
     let name = format!("the {} {}/{}", source.kind, source.namespace, source.name);
-    let is_source = |object: &&Value| {
-        let metadata = &object["metadata"];
-        object["kind"] == source.kind
-            && metadata["name"] == source.name
-            && or(text(&metadata["namespace"]), &source.namespace) == source.namespace
-    };
-    let object = objects.iter().find(is_source);
+    let object = objects.iter().find(|object| is_source(object, source));
     let object = object.ok_or_else(|| Error::Failed(format!("{name} does not exist")))?;
     let is_secret = source.kind == "Secret";
     let (plain, encoded) = match is_secret {

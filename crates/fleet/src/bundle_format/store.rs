@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{Error, Found, SOURCE};
 use tidegate_api::fleet::{GROUP, labels};
 use tidegate_api::json::{items, text};
+use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
 
 const FIELD_MANAGER: &str = "tidegate";
@@ -111,7 +112,9 @@ fn complete(wanted: &mut Value, stored: Option<&Value>, owner: Option<&OwnerRefe
     }
     let old = stored.and_then(|it| it["metadata"]["annotations"].as_object());
     for (key, value) in old.into_iter().flatten() {
-        if key.starts_with(OWN_KEYS) && metadata["annotations"][key].is_null() {
+        // Admission would put its stamps back, so a fleet.yaml that sets one would never match.
+        let is_stamp = [keys::CREATED_BY, keys::CHANGED_BY].contains(&key.as_str());
+        if is_stamp || key.starts_with(OWN_KEYS) && metadata["annotations"][key].is_null() {
             metadata["annotations"][key] = value.clone();
         }
     }

@@ -17,7 +17,9 @@ use super::{Registrar, import};
 use crate::Manager;
 use crate::cache::{key, key_of};
 use tidegate_api::failure;
-use tidegate_api::fleet::{BundleDeployment, Cluster, DEPLOYMENT_CRD, GROUP, content_name, labels};
+use tidegate_api::fleet::{
+    BundleDeployment, Cluster, DEPLOYMENT_CRD, GROUP, PreviewRequest, content_name, labels,
+};
 use tidegate_api::json::text;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame::{requeue, watch};
@@ -29,7 +31,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 
 pub fn controller(manager: &Manager) -> Controller<Cluster> {
     let contents = manager.deployments.wake::<Cluster>(
-        |old, new| content_name(&old.spec.deployment_id) != content_name(&new.spec.deployment_id),
+        |old, new| readable_contents(old).ne(readable_contents(new)),
         |deployment| Some(deployment.cluster()).map(|(namespace, name)| key(namespace, name)),
     );
     let clusters = manager.clusters.controller(|old, new| {
@@ -108,10 +110,19 @@ fn tenant(namespace: &Value) -> (&str, &str) {
     (note(labels::CLUSTER_NAMESPACE), note(labels::CLUSTER))
 }
 
+/// The Contents that an agent has to render: the released one, and one that it is to preview.
+fn readable_contents(deployment: &BundleDeployment) -> impl Iterator<Item = &str> {
+    let spec = &deployment.spec;
+    let previewed =
+        (spec.preview == Some(PreviewRequest::Staged)).then_some(&spec.staged_deployment_id);
+    let ids = [&spec.deployment_id].into_iter().chain(previewed);
+    ids.map(|id| content_name(id))
+        .filter(|name| !name.is_empty())
+}
+
 /// The namespace and the CRD let an agent tell a removed deployment from a dismantled manager.
 fn rules(namespace: &str, deployments: &[Arc<BundleDeployment>]) -> Vec<Value> {
-    let ids = deployments.iter().map(|it| &it.spec.deployment_id);
-    let contents = ids.map(|id| content_name(id)).filter(|it| !it.is_empty());
+    let contents = (deployments.iter()).flat_map(|deployment| readable_contents(deployment));
     let readable: [(&str, &str, BTreeSet<&str>); 3] = [
         ("", "namespaces", [namespace].into()),
         (
