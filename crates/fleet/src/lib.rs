@@ -7,7 +7,6 @@ mod cache;
 pub mod cli;
 mod install;
 pub mod module;
-pub mod install;
 mod preview;
 mod rollout;
 mod status;

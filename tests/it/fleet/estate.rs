@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{self, With};
-use crate::support::{Sandbox, Tenant, eventually, eventually_eq};
+use crate::support::{POLICY_NAMESPACE, Sandbox, Tenant, eventually, eventually_eq, until};
 
 const ROOT: &str = "/apis/fleet.cattle.io/v1alpha1";
 
@@ -20,6 +20,14 @@ pub fn files(version: &str) -> Value {
     json!([{"name": "web.yaml", "content": manifest.to_string()}])
 }
 
+/// Waits until the controller has an org gate. It has a watch of its own, apart from admission's.
+pub fn await_gate(sandbox: &Sandbox, gate: &str) {
+    let policies = sandbox.within(POLICY_NAMESPACE);
+    until("the controller to see the gate", || {
+        policies.get(&format!("policygate/{gate}"))["status"].is_object()
+    });
+}
+
 /// A namespace with Clusters, and one Bundle named `web`.
 pub struct Estate<'a> {
     pub sandbox: &'a Sandbox,
@@ -30,6 +38,14 @@ impl<'a> Estate<'a> {
     pub fn new(sandbox: &'a Sandbox) -> Self {
         let tenant = sandbox.tenant("estate");
         Self { sandbox, tenant }
+    }
+
+    /// Puts an org gate in force for the tenant's environment, and returns its name.
+    #[track_caller]
+    pub fn gate(&self, stem: &str, spec: Value) -> String {
+        let gate = self.tenant.org_gate(stem, spec);
+        await_gate(self.sandbox, &gate);
+        gate
     }
 
     /// `target` is a plural, and perhaps `/NAME`.

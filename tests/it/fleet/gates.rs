@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::estate::{Estate, files, fleet};
+use super::estate::{Estate, await_gate, files, fleet};
 use crate::serving::rig::{FROM_FILES, Files, OPEN, Rig, creation, policies};
 use crate::support::fixtures::{self, With};
 use crate::support::{self, Run, Sandbox, unique};
@@ -17,14 +17,6 @@ fn prod_and_dev(sandbox: &Sandbox) -> Estate<'_> {
     estate
 }
 
-/// Admission has the gate before this returns, but the controller has a watch of its own.
-fn await_known(estate: &Estate, gate: &str) {
-    let policies = estate.sandbox.within(support::POLICY_NAMESPACE);
-    support::until("the controller to see the gate", || {
-        policies.get(&format!("policygate/{gate}"))["status"].is_object()
-    });
-}
-
 #[test]
 fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
     let Some(sandbox) = support::shared() else {
@@ -32,7 +24,7 @@ fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
     };
     let estate = prod_and_dev(sandbox);
     let freeze = estate.tenant.freeze();
-    await_known(&estate, &freeze);
+    await_gate(sandbox, &freeze);
     // With room for one, a held cluster that took it would stop the other.
     estate.start(json!({"rolloutStrategy": {"maxUnavailable": 1}}));
     estate.await_released("b-dev");
@@ -46,7 +38,7 @@ fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
     estate.await_status("bundles/web", "/display/readyClusters", "2/2");
 
     let freeze = estate.tenant.freeze();
-    await_known(&estate, &freeze);
+    await_gate(sandbox, &freeze);
     estate.change(json!({"resources": files("2")}));
     assert_eq!(estate.released(), "b-dev");
     let message = format!("held by {freeze}: Deploys are frozen");
@@ -91,7 +83,7 @@ fn a_freeze_holds_a_removal_too() {
         estate.change(json!({"targets": [{"clusterSelector": {}}]}));
         estate.await_released("a-prod b-dev");
         let freeze = estate.tenant.freeze();
-        await_known(&estate, &freeze);
+        await_gate(sandbox, &freeze);
         remove();
         support::eventually_eq("dev's to go", json!(["a-prod"]), || json!(left()));
         support::until("an Event that names the gate", || {
@@ -129,7 +121,7 @@ fn a_gate_that_opens_with_time_needs_no_other_change() {
         "embargo",
         json!({"expression": expression, "recheckInterval": "2s"}),
     );
-    await_known(&estate, &gate);
+    await_gate(sandbox, &gate);
     estate.start(json!({}));
     estate.await_released("a-prod b-dev");
     assert!(jiff::Timestamp::now() >= opening.parse().unwrap());
@@ -197,7 +189,7 @@ fn a_rule_sees_the_objects_as_the_cluster_would_get_them() {
     let rule = json!({"match": {"kinds": ["Deployment"]}, "message": "Pin the image",
         "expression": "object.spec.replicas > 0 && !release.images.exists(it, it.endsWith(':latest'))"});
     let rule = estate.tenant.org_gate("pinned", rule);
-    await_known(&estate, &rule);
+    await_gate(sandbox, &rule);
     estate.start(json!({"resources": files("latest"), "defaultNamespace": "shop"}));
     let status = estate.await_status("bundles/web", "/held/0/message", "Pin the image");
     assert!(

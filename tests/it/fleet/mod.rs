@@ -4,6 +4,8 @@ mod estate;
 mod gates;
 mod rollout;
 mod scale;
+mod updates;
+mod values_from;
 
 mod git_repo;
 mod render;
