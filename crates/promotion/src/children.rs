@@ -1,11 +1,20 @@
 //! Creates an object whose name derives from its parent, exactly once.
 
-use anyhow::Context;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use tidegate_api::names;
 use tidegate_clients::cluster::Objects;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Kube(#[from] kube::Error),
+    #[error("{0} is being deleted")]
+    BeingDeleted(String),
+    #[error("every name for {0} is taken")]
+    NamesTaken(String),
+}
 
 /// Creates `object`, or finds the one that `is_same`, and returns its name. The name is `parts`
 /// joined by dashes. Where that is invalid or another object's, it gets a hash.
@@ -14,7 +23,7 @@ pub async fn ensure(
     parts: &[&str],
     mut object: Value,
     is_same: &(dyn Fn(&Value) -> bool + Sync),
-) -> anyhow::Result<String> {
+) -> Result<String, Error> {
     let parts = Vec::from_iter(parts.iter().copied().filter(|it| !it.is_empty()));
     let plain = Some(parts.join("-")).filter(|name| names::is_dns_subdomain(name));
     let hashed = names::child(&[&parts[..], &[object["metadata"].to_string().as_str()]].concat());
@@ -24,11 +33,11 @@ pub async fn ensure(
             return Ok(name);
         }
         let existing = objects.get(&name).await?;
-        if is_same(&existing.with_context(|| format!("{name} is being deleted"))?) {
+        if is_same(&existing.ok_or_else(|| Error::BeingDeleted(name.clone()))?) {
             return Ok(name);
         }
     }
-    anyhow::bail!("every name for {} is taken", parts.join("-"))
+    Err(Error::NamesTaken(parts.join("-")))
 }
 
 /// The `ownerReferences` of an object that goes when `owner` does.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use serde_json::json;
 
 use tidegate_api::kardinal::{
     Bundle, BundleIntent, BundlePhase, BundleSpec, BundleType, ConfigRef, EnvironmentStatus,
-    ImageRef, Provenance, StepState,
+    GateResult, ImageRef, Provenance, StepState,
 };
 use tidegate_api::keys;
+use tidegate_policy::Outcome;
 
 /// The condition of a Bundle that a rollback has undone.
 pub const ROLLED_BACK: &str = "RolledBack";
@@ -36,6 +38,11 @@ pub fn entries(bundle: &Bundle) -> &[EnvironmentStatus] {
 
 pub fn entry<'a>(bundle: &'a Bundle, environment: &str) -> Option<&'a EnvironmentStatus> {
     entries(bundle).iter().find(|it| it.name == environment)
+}
+
+/// Whether a step left this gate to admission, which will judge the workloads when they are applied.
+pub fn is_deferred(result: &GateResult) -> bool {
+    json!(Outcome::Deferred) == result.result
 }
 
 pub fn has_condition(bundle: &Bundle, type_: &str) -> bool {

@@ -110,9 +110,8 @@ async fn create(
     }
     let steps = Objects::of::<PromotionStep>(&module.context.client, namespace_of(*bundle));
     let parts: [&str; 4] = [pipeline, &name, &environment.name, *region];
-    children::ensure(&steps, &parts, step.clone(), &|it| are_twins(&step, it))
-        .await
-        .map(drop)
+    children::ensure(&steps, &parts, step.clone(), &|it| are_twins(&step, it)).await?;
+    Ok(())
 }
 
 async fn announce(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {

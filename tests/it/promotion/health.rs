@@ -9,7 +9,7 @@ use crate::support::fixtures::{self, With};
 const OLD: &str = "does not run the promoted version";
 
 /// Creates an object called `cart` in prod, and its kind.
-fn install(app: &App, object: &Value) {
+pub fn install(app: &App, object: &Value) {
     let (group, version) = object["apiVersion"]
         .as_str()
         .unwrap()
@@ -173,6 +173,27 @@ fn a_remote_target_answers_to_its_own_environment_too() {
     app.await_step("far", "test", "Pending", "a remote target does not show");
     app.prod.lift(&gate);
     app.await_bundle("far", "Verified");
+}
+
+#[test]
+fn an_on_delete_workload_is_verified_only_once_its_pods_are_replaced() {
+    let Some(app) = App::shared() else { return };
+    let set = |tag: &str| {
+        fixtures::workload("StatefulSet", "cart", &format!("{IMAGE}:{tag}"))
+            .with("/spec/updateStrategy/type", "OnDelete")
+    };
+    app.prod.apply(&set("v0")).ok();
+    app.prod
+        .kubectl("wait statefulset/cart --for=jsonpath={.status.availableReplicas}=1 --timeout=90s")
+        .ok();
+    app.prod.apply(&set("v1")).ok();
+    let health = json!({"health": {"resource": {"kind": "StatefulSet"}}});
+    app.start(&[app.stage("prod", health)]);
+    app.release("v1");
+    let waiting = "0 of 1 pods are updated; with OnDelete";
+    app.await_step("v1", "prod", "HealthChecking", waiting);
+    app.prod.kubectl("delete pod cart-0 --wait=false").ok();
+    app.await_bundle("v1", "Verified");
 }
 
 #[test]

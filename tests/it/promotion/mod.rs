@@ -7,4 +7,5 @@ mod flow;
 mod health;
 mod hosts;
 pub mod stand_in;
+mod targets;
 mod ways_in;

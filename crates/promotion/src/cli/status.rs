@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::terminal::{self, Format};
 use super::{Place, Scope, explained};
 use crate::lineage::{self, Lineage};
-use tidegate_api::kardinal::{Bundle, Pipeline};
+use tidegate_api::kardinal::{Bundle, Pipeline, StepState};
 use tidegate_clients::cluster::Objects;
 
 const WATCH_PERIOD: Duration = Duration::from_secs(2);
@@ -43,6 +43,19 @@ struct Row {
     message: String,
     #[serde(rename = "prURL")]
     pr_url: String,
+    /// The gates that the step left to admission.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    deferred_gates: Vec<String>,
+}
+
+impl Row {
+    fn detail(&self) -> String {
+        if self.deferred_gates.is_empty() || self.state == StepState::Verified.as_str() {
+            return self.message.clone();
+        }
+        let gates = self.deferred_gates.join(", ");
+        format!("{}; left to admission: {gates}", self.message)
+    }
 }
 
 impl Args {
@@ -114,7 +127,7 @@ impl Args {
                 &row.bundle,
                 &row.version,
                 &row.state,
-                &row.message,
+                &row.detail(),
             ];
             cells.map(|text| {
                 if text.is_empty() {
@@ -170,5 +183,9 @@ fn row(pipeline: &Pipeline, environment: &str, lineage: Lineage) -> Row {
         state: entry.phase,
         message: entry.message,
         pr_url: entry.pr_url,
+        deferred_gates: (entry.gate_results.into_iter())
+            .filter(lineage::is_deferred)
+            .map(|result| result.gate_name)
+            .collect(),
     }
 }

@@ -5,12 +5,12 @@ use std::fmt::Write;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Run;
+use super::reconciler::StepReconciler;
 use crate::lineage::{self, ROLLBACK};
 use tidegate_clients::program::one_line;
 use tidegate_controller::frame;
 
-impl Run<'_> {
+impl StepReconciler<'_> {
     /// The environment, and the region if there is one.
     pub(super) fn place(&self) -> String {
         match self.step.spec.region.as_str() {
@@ -88,6 +88,9 @@ impl Run<'_> {
             ["Gate", "Namespace", "Result", "Reason", "Since"],
             gates,
         );
+        if self.status.gate_results.iter().any(lineage::is_deferred) {
+            text += "\nA deferred gate has not passed yet. Admission judges it when this change is applied, and may refuse it.\n";
+        }
         let upstreams = lineage::entries(self.bundle).iter().filter_map(|it| {
             let minutes = now.duration_since(it.health_checked_at?).as_mins().max(0);
             Some([

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::error::Error;
+use super::query::or_default;
+use super::reconciler::StepReconciler;
 use super::write::value_path;
-use super::{Fault, Run, probe};
 use crate::lineage;
 use tidegate_api::json::items;
 use tidegate_api::kardinal::{ConfigRef, ImageRef, Layout, UpdateStrategy};
@@ -16,18 +18,16 @@ const MAX_CONFIG_FILES: usize = 1000;
 
 type Files = BTreeMap<String, File>;
 
-impl Run<'_> {
+impl StepReconciler<'_> {
     /// The tree of `head` with the Bundle in it, or `None` if that changes nothing.
     pub(super) async fn edit(
         &self,
         repository: &Repository,
         head: &str,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>, Error> {
         let folder = self.folder()?;
         if !repository.has_folder(head, &folder).await? {
-            return Err(Fault::Lasting(format!(
-                "the repository has no folder {folder:?}"
-            )));
+            return Err(Error::NoFolder(folder));
         }
         let mut files = match lineage::config(&self.bundle.spec) {
             Some(config) => self.overlay(config, &folder).await?,
@@ -51,15 +51,15 @@ impl Run<'_> {
         Ok(repository.write(head, &files).await?)
     }
 
-    pub(super) fn folder(&self) -> Result<String, Fault> {
+    pub(super) fn folder(&self) -> Result<String, Error> {
         let default = format!("environments/{}", self.environment.name);
-        within("", probe::or(&self.environment.path, &default))
+        within("", or_default(&self.environment.path, &default))
     }
 
     /// The commit's own copy of the environment's folder, or else all its files, by their new paths.
-    async fn overlay(&self, config: &ConfigRef, folder: &str) -> Result<Files, Fault> {
+    async fn overlay(&self, config: &ConfigRef, folder: &str) -> Result<Files, Error> {
         let own = &self.pipeline.spec.git.url;
-        let url = probe::or(&config.git_repo, own);
+        let url = or_default(&config.git_repo, own);
         // Whoever writes a Bundle must not be able to have the token sent to a host of their choice.
         let origin = |text: &str| url::Url::parse(text).ok().map(|it| it.origin());
         let login = if origin(url) == origin(own) {
@@ -73,9 +73,10 @@ impl Run<'_> {
             true => folder,
             false if url.trim_end_matches(".git") != own.trim_end_matches(".git") => "",
             false => {
-                return Err(Fault::Lasting(format!(
-                    "the commit {commit} has no folder {folder:?}"
-                )));
+                return Err(Error::NoFolderInCommit {
+                    commit,
+                    folder: folder.into(),
+                });
             }
         };
         let files = source
@@ -94,7 +95,7 @@ impl Run<'_> {
         head: &str,
         folder: &str,
         files: &mut Files,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         let images = lineage::images(&self.bundle.spec);
         let helm = self
             .environment
@@ -104,7 +105,7 @@ impl Run<'_> {
             .unwrap_or_default();
         let is_helm = self.strategy() == UpdateStrategy::Helm;
         let names = if is_helm {
-            &[probe::or(&helm.values_file, "values.yaml")][..]
+            &[or_default(&helm.values_file, "values.yaml")][..]
         } else {
             &kustomize::FILE_NAMES
         };
@@ -141,23 +142,22 @@ impl Run<'_> {
                     is_executable: file.is_executable,
                 })
             };
-            let edited = edit().map_err(|error| Fault::Lasting(format!("{path}: {error}")))?;
+            let edited = edit().map_err(|error| Error::Edit {
+                path: path.clone(),
+                error,
+            })?;
             files.insert(path, edited);
             return Ok(());
         }
         if images.is_empty() {
             return Ok(());
         }
-        Err(Fault::Lasting(format!(
-            "the repository has no file {:?}",
-            within(folder, names[0])?
-        )))
+        Err(Error::NoFile(within(folder, names[0])?))
     }
 }
 
-fn within(folder: &str, path: &str) -> Result<String, Fault> {
-    inside(&format!("{folder}/{path}"))
-        .ok_or_else(|| Fault::Lasting(format!("{path:?} leaves the checkout")))
+fn within(folder: &str, path: &str) -> Result<String, Error> {
+    inside(&format!("{folder}/{path}")).ok_or_else(|| Error::OutsideCheckout(path.into()))
 }
 
 /// The entry that names the repository, or else its last segment, gets the version.

@@ -1,28 +1,28 @@
 //! Asks the gates whether a step may go ahead.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1;
 use serde_json::json;
 
-use super::{Fault, Run};
+use super::error::Error;
+use super::reconciler::StepReconciler;
+use super::target::StepTarget;
 use crate::lineage::{self, Lineage, ROLLBACK};
 use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, GateResult};
 use tidegate_cel::{Arena, Value};
-use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame;
 use tidegate_policy::{
-    self as policy, ChangeSet, Decision, Fact, FactKind, Hold, Namespace, Snapshot, Target,
+    self as policy, ChangeSet, Decision, Fact, FactKind, Hold, InputSet, Outcome, Snapshot, Target,
 };
 
 /// As at admission, a rollback passes closed gates if it goes back no further than this.
 const ROLLBACK_DEPTH: usize = 3;
 
-impl Run<'_> {
-    /// Also records what each gate said.
-    pub(super) async fn hear_gates(&mut self) -> Result<Option<Hold>, Fault> {
+impl StepReconciler<'_> {
+    /// Asks the gates, records their results in the status, and returns what the step waits for.
+    pub(super) async fn evaluate_gates(&mut self) -> Result<Option<Hold>, Error> {
         let mut snapshot = Snapshot::clone(&*self.context.snapshots.ready().await);
-        // The feed has its own watch, which may not have shown this Pipeline's labels yet.
+        // The snapshot has its own watch, which may not have shown this Pipeline's labels yet.
         if let Ok(pipeline) = Fact::new(
             FactKind::Pipeline,
             &json!(self.pipeline),
@@ -31,28 +31,27 @@ impl Run<'_> {
             snapshot.insert(pipeline);
         }
         let (bundle, is_rollback) = self.as_judged();
-        let destination = self.destination().await?;
-        let (environment, home) = (self.environment.name.clone(), self.namespace.to_owned());
-        let decide = move || {
-            let target = Target {
-                environment: Some(&environment),
-                namespace: &destination.namespace,
-                remote_home: destination.is_remote.then_some(&home),
-                namespaces: destination.remote_namespace.as_slice(),
-            };
-            let (arena, bundle) = (Arena::new(), json!(bundle));
-            let mut set = ChangeSet::promotion(Value::from_json(&bundle, &arena), target);
-            set.restores_earlier_set = is_rollback;
-            policy::decide(&set, &snapshot, Timestamp::now())
+        let targets = self.targets().await?;
+        let environment = self.environment.name.clone();
+        let decide_all = move || {
+            let decide = |target| decide(&bundle, is_rollback, &environment, target, &snapshot);
+            // The first target that is held speaks for all, or else the first.
+            targets.iter().map(decide).min_by_key(Decision::allowed)
         };
-        let decision = tokio::task::spawn_blocking(decide)
-            .await
-            .map_err(anyhow::Error::from)?;
+        let decision = tokio::task::spawn_blocking(decide_all).await?;
+        let decision = decision.ok_or_else(|| Error::NotFound("target".into()))?;
         if let Some(staleness) = decision.stale {
-            return Err(Fault::Passing(staleness.to_string()));
+            return Err(Error::StaleFacts(staleness));
         }
         self.status.gate_results = record(&decision, &self.status.gate_results);
-        Ok(decision.hold())
+        let mut hold = decision.hold();
+        // A gate may fail for what an Application or another cluster shows, and no watch follows those.
+        let has_error = (decision.results.iter())
+            .any(|result| result.denies() && result.outcome == Outcome::Error);
+        if let Some(hold) = hold.as_mut().filter(|_| has_error) {
+            hold.poll();
+        }
+        Ok(hold)
     }
 
     /// The Bundle to judge, and whether it is a rollback that closed gates let pass. A rollback
@@ -84,34 +83,45 @@ impl Run<'_> {
                 .is_some_and(|it| it < ROLLBACK_DEPTH),
         )
     }
+}
 
-    async fn destination(&self) -> Result<Destination, Fault> {
-        let namespace = self.workload_namespace()?.unwrap_or_default();
-        let remote = self.remote().await?;
-        let mut remote_namespace = None;
-        if let Some(client) = remote.as_ref().filter(|_| !namespace.is_empty()) {
-            let object = Objects::of::<v1::Namespace>(client, "")
-                .get(&namespace)
-                .await?;
-            remote_namespace = object.as_ref().map(Namespace::new);
+fn decide(
+    bundle: &Bundle,
+    is_rollback: bool,
+    environment: &str,
+    step_target: &StepTarget,
+    snapshot: &Snapshot,
+) -> Decision {
+    let namespace = step_target.namespace.as_str();
+    let home = bundle.metadata.namespace.as_deref().unwrap_or_default();
+    let target = Target {
+        environment: Some(environment),
+        namespace,
+        remote_home: step_target.is_remote.then_some(home),
+        namespaces: step_target.remote_namespace.as_slice(),
+    };
+    let (arena, bundle) = (Arena::new(), json!(bundle));
+    let mut set = ChangeSet::promotion(Value::from_json(&bundle, &arena), target);
+    set.restores_earlier_set = is_rollback;
+    // A Namespace that does not exist yet has no labels to read.
+    let exists = if step_target.is_remote {
+        step_target.remote_namespace.is_some()
+    } else {
+        snapshot.namespace_names().any(|name| name == namespace)
+    };
+    set.known.set(InputSet::NAMESPACE, exists);
+    let mut decision = policy::decide(&set, snapshot, Timestamp::now());
+    if let Some(note) = &step_target.note {
+        for result in &mut decision.results {
+            if result.outcome == Outcome::Error && !set.known.contains(result.gate.inputs()) {
+                result.message = format!("{} ({note})", result.message);
+            }
         }
-        Ok(Destination {
-            namespace,
-            is_remote: remote.is_some(),
-            remote_namespace,
-        })
     }
+    decision
 }
 
-/// Where a step's workloads will run.
-struct Destination {
-    /// Empty if it is not known.
-    namespace: String,
-    is_remote: bool,
-    remote_namespace: Option<Namespace>,
-}
-
-/// A verdict keeps its time until it changes, so that an idle step writes nothing.
+/// The results for the status. Each keeps its time until it changes, so that an idle step writes nothing.
 fn record(decision: &Decision, before: &[GateResult]) -> Vec<GateResult> {
     let results = decision.results.iter().map(|it| GateResult {
         gate_name: it.gate.name.clone(),

@@ -5,12 +5,16 @@
 
 mod bake;
 mod body;
-mod fault;
+mod destination;
+mod error;
 mod files;
 mod gates;
 mod live;
 mod probe;
+mod query;
+mod reconciler;
 mod review;
+mod target;
 mod verify;
 mod write;
 
@@ -26,37 +30,15 @@ use super::lineage::{self, is_finished};
 use super::notify::Notice;
 use super::plan::{SUPERSEDED, WAITING};
 use super::{Promotion, namespace_of};
-use fault::Fault;
+use error::Error;
+use reconciler::{GATE_CLOSED, IDLE, Requeue, StepReconciler};
 use tidegate_api::kardinal::{
-    Bundle, BundlePhase, Environment, HookEvent, Pipeline, PromotionStep, PromotionStepStatus,
-    StepState,
+    BundlePhase, HookEvent, PromotionStep, PromotionStepStatus, StepState,
 };
 use tidegate_clients::cluster::Objects;
-use tidegate_clients::program::one_line;
-use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Context};
+use tidegate_controller::frame::{self, status};
 
-const GATE_CLOSED: &str = "GateClosed";
-/// For a step that only news can move. The news wakes it sooner.
-const IDLE: Duration = Duration::from_secs(300);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-
-/// How long to wait before the next look.
-type Outcome = Result<Duration, Fault>;
-
-/// One look at a step.
-struct Run<'a> {
-    module: &'a Promotion,
-    context: &'a Context,
-    namespace: &'a str,
-    step: &'a PromotionStep,
-    bundle: &'a Bundle,
-    pipeline: &'a Pipeline,
-    /// With the step's region filled in.
-    environment: Environment,
-    /// What will be stored.
-    status: PromotionStepStatus,
-}
 
 pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyhow::Result<Action> {
     let (context, namespace, spec) = (&module.context, namespace_of(&*step), &step.spec);
@@ -76,7 +58,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
         .environments
         .iter()
         .find(|it| it.name == spec.environment);
-    let mut run = Run {
+    let mut reconciler = StepReconciler {
         module: &module,
         context,
         namespace,
@@ -89,20 +71,21 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
         status: step.status.clone().unwrap_or_default(),
     };
     let outcome = match environment {
-        Some(_) => Box::pin(run.advance()).await,
+        Some(_) => Box::pin(reconciler.advance()).await,
         None => {
-            run.abandon(SUPERSEDED, "the Pipeline no longer has this environment")
+            reconciler
+                .abandon(SUPERSEDED, "the Pipeline no longer has this environment")
                 .await
         }
     };
-    let wait = outcome.unwrap_or_else(|fault| run.suffer(fault));
-    status::write(&context.client, &*step, &run.status).await?;
-    run.announce().await;
+    let wait = outcome.unwrap_or_else(|error| reconciler.report_error(error));
+    status::write(&context.client, &*step, &reconciler.status).await?;
+    reconciler.announce().await;
     Ok(frame::requeue(wait))
 }
 
-impl Run<'_> {
-    async fn advance(&mut self) -> Outcome {
+impl StepReconciler<'_> {
+    async fn advance(&mut self) -> Requeue {
         let state = self.state();
         if let Some(until) = self
             .status
@@ -141,14 +124,14 @@ impl Run<'_> {
         }
     }
 
-    async fn promote(&mut self) -> Outcome {
+    async fn promote(&mut self) -> Requeue {
         self.status.clock_stopped_at = None;
         // Gates read the Bundle's status, which must have caught up with this step.
         if lineage::entry(self.bundle, &self.environment.name).is_none_or(|it| it.phase == WAITING)
         {
             return Ok(Duration::from_secs(1));
         }
-        if let Some(hold) = self.hear_gates().await? {
+        if let Some(hold) = self.evaluate_gates().await? {
             self.report(StepState::Pending, GATE_CLOSED, &hold.to_string());
             return Ok(hold.wait(jiff::Timestamp::now()));
         }
@@ -173,72 +156,34 @@ impl Run<'_> {
         let limit = Duration::from_secs(seconds.unsigned_abs().into());
         let written = tokio::time::timeout(limit, Box::pin(self.write())).await;
         match written {
-            Ok(Err(Fault::Passing(cause))) if self.age() >= limit => Err(Fault::Lasting(format!(
-                "gave up after stepTimeoutSeconds: {cause}"
-            ))),
+            Ok(Err(error))
+                if error.is_transient()
+                    && error.rate_limited_until().is_none()
+                    && self.age() >= limit =>
+            {
+                Err(Error::GaveUp(error.into()))
+            }
             Ok(outcome) => outcome,
-            Err(_) => Err(Fault::Lasting(
-                "the write took longer than stepTimeoutSeconds".into(),
-            )),
+            Err(_) => Err(Error::WriteTimeout),
         }
     }
 
-    /// Only a write fails for a lasting cause. An open pull request outlives a token that expired.
-    fn suffer(&mut self, fault: Fault) -> Duration {
+    /// Reports `error`, and returns when to try again. Only a write fails the step, so that an open
+    /// pull request outlives a token that expired.
+    fn report_error(&mut self, error: Error) -> Duration {
         let state = self.state();
-        match fault {
-            Fault::Lasting(cause) if state == StepState::Promoting => {
-                self.report(StepState::Failed, "WriteFailed", &cause)
-            }
-            Fault::Lasting(cause) | Fault::Passing(cause) => {
-                self.report(state, "Retrying", &format!("retrying: {cause}"))
-            }
-            Fault::RateLimited(until) => {
-                self.status.rate_limited_until = Some(until);
-                self.report(
-                    state,
-                    "RateLimited",
-                    &format!("the git host limits requests until {until:.0}"),
-                );
-                return frame::until(until);
-            }
+        if let Some(until) = error.rate_limited_until() {
+            self.status.rate_limited_until = Some(until);
+            let message = format!("the git host limits requests until {until:.0}");
+            self.report(state, "RateLimited", &message);
+            return frame::until(until);
         }
-        self.pace(LONGEST_RETRY)
-    }
-
-    fn report(&mut self, state: StepState, reason: &str, message: &str) {
-        let status = &mut self.status;
-        if status.state != Some(state) {
-            status.state_since = Some(Timestamp::now());
+        if state == StepState::Promoting && !error.is_transient() {
+            self.report(StepState::Failed, "WriteFailed", &error.to_string());
+        } else {
+            self.report(state, "Retrying", &format!("retrying: {error}"));
         }
-        (status.state, status.phase, status.message) =
-            (Some(state), Some(state.phase()), one_line(message));
-        let holds = state.is_final().then_some(state == StepState::Verified);
-        let finding = Finding {
-            type_: "Ready",
-            holds,
-            reason,
-            message: &status.message,
-        };
-        status::set_condition(
-            &mut status.conditions,
-            &finding,
-            self.step.metadata.generation,
-            frame::now(),
-        );
-    }
-
-    /// The version is on the target branch, or in the Application.
-    fn deployed(&mut self, commit: String) -> Outcome {
-        self.status.outputs.commit_sha = commit;
-        self.status.deployed_at = Some(Timestamp::now());
-        self.status.wait_for_merge_expiry = None;
-        self.report(
-            StepState::HealthChecking,
-            "HealthChecking",
-            "waiting for the new version",
-        );
-        Ok(IDLE)
+        self.poll_interval(LONGEST_RETRY)
     }
 
     async fn announce(&self) {
@@ -264,29 +209,5 @@ impl Run<'_> {
         }
         .send(&self.module.context);
         self.context.events.warning(&about, &new, message).await;
-    }
-
-    fn state(&self) -> StepState {
-        self.status.state.unwrap_or_default()
-    }
-
-    /// How long it has been in its state.
-    fn age(&self) -> Duration {
-        let age = self
-            .status
-            .state_since
-            .map(|since| Timestamp::now().duration_since(since));
-        age.and_then(|it| it.try_into().ok()).unwrap_or_default()
-    }
-
-    /// Looks often at first, when a change is likeliest, and then every `longest`.
-    fn pace(&self, longest: Duration) -> Duration {
-        (self.age() / 4).clamp(Duration::from_secs(1), longest)
-    }
-
-    fn siblings(&self) -> Vec<Arc<Bundle>> {
-        self.module
-            .bundles
-            .of(self.namespace, &self.step.spec.pipeline)
     }
 }

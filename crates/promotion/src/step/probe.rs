@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use kube::Client;
-use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::bake::Probe;
+use super::error::Error;
+use super::live;
+use super::query::{self, Query, check_name, or_default, workload_resource};
+use super::reconciler::StepReconciler;
 use super::write::value_path;
-use super::{Fault, Run, live};
 use crate::lineage;
 use tidegate_api::documents::parse_documents;
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::{Delegate, HealthType, ImageRef, UpdateStrategy};
-use tidegate_api::names;
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_delivery::kustomize;
 use tidegate_health::{self as health, Health};
@@ -22,48 +23,17 @@ use tidegate_health::{self as health, Health};
 /// Steps that probe together share one fetch.
 const FETCH_AGE: Duration = Duration::from_secs(2);
 
-/// What to probe. Without a name, `health.labelSelector` picks.
-struct Subject {
-    type_: HealthType,
-    resource: ApiResource,
-    namespace: String,
-    name: String,
-    selector: String,
-}
-
-impl Run<'_> {
-    pub(super) async fn probe(&self) -> Result<Probe, Fault> {
+impl StepReconciler<'_> {
+    pub(super) async fn probe(&self) -> Result<Probe, Error> {
         let client = self
-            .remote()
+            .health_cluster()
             .await?
             .unwrap_or_else(|| self.context.client.clone());
-        let Subject {
-            type_,
-            resource,
-            namespace,
-            name,
-            selector,
-        } = self.subject()?;
-        let objects = Objects::new(&client, &resource, &namespace);
-        let (mut found, what) = match selector.as_str() {
-            "" => (
-                Vec::from_iter(objects.get(&name).await?),
-                format!("{} {namespace}/{name}", resource.kind),
-            ),
-            _ => (
-                objects.list(&selector).await?,
-                format!("{} in {namespace} with {selector}", resource.kind),
-            ),
-        };
+        let query = self.health_query()?;
+        let (type_, namespace, what) = (query.type_, &query.namespace, query.to_string());
+        let found = query.fetch(&client).await?;
         if found.is_empty() {
             return Ok(Probe::Absent(format!("there is no {what}")));
-        }
-        // The items of a list do not say what they are.
-        for object in &mut found {
-            (object["apiVersion"], object["kind"]) = (
-                resource.api_version.as_str().into(),
-                resource.kind.as_str().into(),
-            );
         }
         let mut worst = found
             .iter()
@@ -71,14 +41,14 @@ impl Run<'_> {
             .max()
             .unwrap_or(Health::Healthy);
         let absent = Probe::Absent(format!("{what} does not run the promoted version"));
-        if matches!(type_, HealthType::Argocd | HealthType::Flux) {
+        if query.is_gitops() {
             for object in &found {
                 if !self.has_synced(object).await? {
                     return Ok(absent);
                 }
             }
         } else {
-            let workloads = self.workloads(&client, &namespace, &found, "").await?;
+            let workloads = self.workloads(&client, namespace, &found, "").await?;
             if workloads.len() < found.len() || !self.are_current(&workloads).await? {
                 return Ok(absent);
             }
@@ -93,7 +63,7 @@ impl Run<'_> {
             }
             if type_ == HealthType::Flagger {
                 worst = self
-                    .canary_health(&client, &namespace, &found, worst)
+                    .canary_health(&client, namespace, &found, worst)
                     .await?;
             }
         }
@@ -106,15 +76,15 @@ impl Run<'_> {
         client: &Client,
         namespace: &str,
         canaries: &[Value],
-        said: Health,
-    ) -> Result<Health, Fault> {
+        reported: Health,
+    ) -> Result<Health, Error> {
         let primaries = self
             .workloads(client, namespace, canaries, "-primary")
             .await?;
         let is_fresh = |canary: &Value| {
             text(&canary["status"]["lastTransitionTime"]).parse().ok() >= self.status.started_at
         };
-        Ok(match said {
+        Ok(match reported {
             Health::Healthy if live::runs(&self.written_images(), &live::images(&primaries)) => {
                 primaries
                     .iter()
@@ -122,7 +92,7 @@ impl Run<'_> {
                     .max()
                     .unwrap_or_else(|| Health::Progressing("it has no primary".into()))
             }
-            Health::Degraded(_) if canaries.iter().all(is_fresh) => said,
+            Health::Degraded(_) if canaries.iter().all(is_fresh) => reported,
             _ => Health::Progressing("the canary has not been promoted".into()),
         })
     }
@@ -134,7 +104,7 @@ impl Run<'_> {
         namespace: &str,
         objects: &[Value],
         suffix: &str,
-    ) -> Result<Vec<Value>, Fault> {
+    ) -> Result<Vec<Value>, Error> {
         let mut workloads = Vec::new();
         for object in objects {
             let Some(reference) = object["spec"]
@@ -144,17 +114,22 @@ impl Run<'_> {
                 workloads.push(object.clone());
                 continue;
             };
-            let (_, name) = checked(namespace, &format!("{}{suffix}", text(&reference["name"])))?;
+            let name = format!("{}{suffix}", text(&reference["name"]));
+            check_name(namespace, &name)?;
             workloads.extend(
-                Objects::new(client, &workload_kind(text(&reference["kind"]))?, namespace)
-                    .get(&name)
-                    .await?,
+                Objects::new(
+                    client,
+                    &workload_resource(text(&reference["kind"]))?,
+                    namespace,
+                )
+                .get(&name)
+                .await?,
             );
         }
         Ok(workloads)
     }
 
-    async fn are_current(&self, workloads: &[Value]) -> Result<bool, Fault> {
+    async fn are_current(&self, workloads: &[Value]) -> Result<bool, Error> {
         if workloads.is_empty() || !live::runs(&self.written_images(), &live::images(workloads)) {
             return Ok(false);
         }
@@ -165,14 +140,23 @@ impl Run<'_> {
         let described = self.rendered().await?;
         workloads.iter().try_fold(true, |all, workload| {
             let (kind, name) = (text(&workload["kind"]), text(&workload["metadata"]["name"]));
-            let wanted = described.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
-            let unknown = || Fault::Lasting(format!("the environment's files do not describe {kind} {name}; use health.type argocd or flux"));
-            Ok(all && live::holds(&workload["spec"]["template"], &wanted.ok_or_else(unknown)?["spec"]["template"]))
+            let wanted = described
+                .iter()
+                .find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+            let unknown = || Error::WorkloadNotInFiles {
+                kind: kind.into(),
+                name: name.into(),
+            };
+            Ok(all
+                && live::holds(
+                    &workload["spec"]["template"],
+                    &wanted.ok_or_else(unknown)?["spec"]["template"],
+                ))
         })
     }
 
     /// The objects in the environment's folder, at the head of the target branch.
-    async fn rendered(&self) -> Result<Vec<Value>, Fault> {
+    async fn rendered(&self) -> Result<Vec<Value>, Error> {
         let (repository, folder) = (self.repository().await?, self.folder()?);
         let mut head = repository
             .branch(&self.pipeline.spec.git.branch, FETCH_AGE)
@@ -211,7 +195,7 @@ impl Run<'_> {
     }
 
     /// Whether an Application or Kustomization has taken up what this step wrote.
-    async fn has_synced(&self, object: &Value) -> Result<bool, Fault> {
+    async fn has_synced(&self, object: &Value) -> Result<bool, Error> {
         let status = &object["status"];
         let (wanted, summary) = (
             self.written_images(),
@@ -262,7 +246,7 @@ impl Run<'_> {
     }
 
     /// The cluster that `health.cluster` names.
-    pub(super) async fn remote(&self) -> Result<Option<Client>, Fault> {
+    pub(super) async fn health_cluster(&self) -> Result<Option<Client>, Error> {
         let Some(health) = self
             .environment
             .health
@@ -271,111 +255,46 @@ impl Run<'_> {
         else {
             return Ok(None);
         };
-        let (_, secret) = checked(self.namespace, &health.cluster)?;
+        check_name(self.namespace, &health.cluster)?;
         Ok(Some(
             cluster::remote(
                 &self.context.client,
                 &self.context.outbound,
                 self.namespace,
-                &secret,
+                &health.cluster,
             )
             .await?,
         ))
     }
 
-    /// Where the workloads run, unless a GitOps tool stands between.
-    pub(super) fn workload_namespace(&self) -> Result<Option<String>, Fault> {
-        let subject = self.subject()?;
-        Ok(
-            (!matches!(subject.type_, HealthType::Argocd | HealthType::Flux))
-                .then_some(subject.namespace),
-        )
-    }
-
-    fn subject(&self) -> Result<Subject, Fault> {
+    /// The objects that report the environment's health.
+    pub(super) fn health_query(&self) -> Result<Query, Error> {
         let health = self.environment.health.clone().unwrap_or_default();
         let (given, update) = (health.resource.unwrap_or_default(), self.argo_update());
-        let type_ = match self
-            .environment
-            .delivery
-            .as_ref()
-            .and_then(|it| it.delegate)
-        {
-            Some(Delegate::ArgoRollouts) => HealthType::ArgoRollouts,
-            Some(Delegate::Flagger) => HealthType::Flagger,
-            _ => health.type_.unwrap_or(if update.is_some() {
-                HealthType::Argocd
-            } else {
-                HealthType::Resource
-            }),
+        let delivery = self.environment.delivery.as_ref();
+        let type_ = match (delivery.and_then(|delivery| delivery.delegate), &update) {
+            (Some(Delegate::ArgoRollouts), _) => HealthType::ArgoRollouts,
+            (Some(Delegate::Flagger), _) => HealthType::Flagger,
+            (_, Some(_)) => health.type_.unwrap_or(HealthType::Argocd),
+            (_, None) => health.type_.unwrap_or(HealthType::Resource),
         };
-        let (pipeline, place, update) = (
-            &self.step.spec.pipeline,
-            self.place(),
-            update.unwrap_or_default(),
-        );
-        let (own, per_place) = (
-            (&*self.environment.name, &**pipeline),
-            format!("{pipeline}-{place}"),
-        );
-        let (resource, (namespace, name)) = match type_ {
-            HealthType::Resource => (workload_kind(or(&given.kind, "Deployment"))?, own),
-            HealthType::ArgoRollouts => (kind("argoproj.io", "v1alpha1", "Rollout"), own),
-            HealthType::Flagger => (kind("flagger.app", "v1beta1", "Canary"), own),
+        let (pipeline, update) = (&self.step.spec.pipeline, update.unwrap_or_default());
+        let gitops_name = format!("{pipeline}-{}", self.place());
+        let (namespace, name) = match type_ {
             HealthType::Argocd => (
-                application(),
-                (
-                    or(&update.namespace, "argocd"),
-                    or(&update.application, &per_place),
-                ),
+                or_default(&update.namespace, query::ARGO_CD_NAMESPACE),
+                or_default(&update.application, &gitops_name),
             ),
-            HealthType::Flux => (
-                kind("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"),
-                ("flux-system", &*per_place),
-            ),
+            HealthType::Flux => ("flux-system", &*gitops_name),
+            _ => (&*self.environment.name, &**pipeline),
         };
-        let (namespace, name) = checked(or(&given.namespace, namespace), or(&given.name, name))?;
-        let labels = health
-            .label_selector
-            .iter()
-            .filter(|_| given.name.is_empty());
-        let selector =
-            Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
-        Ok(Subject {
-            type_,
-            resource,
-            namespace,
-            name,
-            selector,
-        })
+        let namespace = or_default(&given.namespace, namespace);
+        let mut query = Query::new(type_, &given.kind, namespace, or_default(&given.name, name))?;
+        if given.name.is_empty() {
+            let labels = health.label_selector.iter();
+            query.selector =
+                Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
+        }
+        Ok(query)
     }
-}
-
-fn kind(group: &str, version: &str, kind: &str) -> ApiResource {
-    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
-}
-
-pub fn application() -> ApiResource {
-    kind("argoproj.io", "v1alpha1", "Application")
-}
-
-/// The controller reads these with its own rights, so the list is closed.
-fn workload_kind(name: &str) -> Result<ApiResource, Fault> {
-    match name {
-        "Deployment" | "StatefulSet" | "DaemonSet" => Ok(kind("apps", "v1", name)),
-        _ => Err(Fault::Lasting(format!(
-            "cannot probe a {name:?}; use a Deployment, StatefulSet or DaemonSet"
-        ))),
-    }
-}
-
-/// Both become parts of a request's path.
-pub fn checked(namespace: &str, name: &str) -> Result<(String, String), Fault> {
-    let is_valid = names::is_dns_label(namespace) && names::is_dns_subdomain(name);
-    let both = is_valid.then(|| (namespace.into(), name.into()));
-    both.ok_or_else(|| Fault::Lasting(format!("{name:?} in {namespace:?} cannot name an object")))
-}
-
-pub fn or<'a>(given: &'a str, default: &'a str) -> &'a str {
-    if given.is_empty() { default } else { given }
 }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::{Fault, IDLE, Outcome, Run, bake};
+use super::bake;
+use super::error::Error;
+use super::reconciler::{IDLE, Requeue, StepReconciler};
 use crate::children::{self, are_twins, owned_by};
 use crate::intake::REQUEST_LABEL;
 use crate::lineage::{self, ROLLBACK};
@@ -20,13 +22,13 @@ use tidegate_controller::frame;
 
 const POLL_PERIOD: Duration = Duration::from_secs(30);
 
-impl Run<'_> {
+impl StepReconciler<'_> {
     pub(super) async fn propose(
         &mut self,
         repository: &Repository,
         login: &Login,
         base: &str,
-    ) -> Outcome {
+    ) -> Requeue {
         let host = self.host(login)?;
         let (branch, is_pushed) = self.side_branch(repository).await?;
         let request = match host.find(&branch, &self.mark(), self.earliest()).await? {
@@ -71,7 +73,7 @@ impl Run<'_> {
         Ok(IDLE)
     }
 
-    pub(super) async fn await_merge(&mut self) -> Outcome {
+    pub(super) async fn await_merge(&mut self) -> Requeue {
         bake::start_clock(&mut self.status, frame::now());
         if self
             .status
@@ -99,18 +101,18 @@ impl Run<'_> {
             ),
             State::Open => {
                 let warning = self
-                    .hear_gates()
+                    .evaluate_gates()
                     .await?
                     .map(|hold| format!(", but now {hold}"));
                 let message = format!("waiting for {}{}", request.url, warning.unwrap_or_default());
                 self.report(StepState::WaitingForMerge, "WaitingForMerge", &message);
             }
         }
-        Ok(self.pace(POLL_PERIOD))
+        Ok(self.poll_interval(POLL_PERIOD))
     }
 
     /// Fails the step and closes its pull request, unless that turns out to have been merged.
-    pub(super) async fn abandon(&mut self, reason: &str, cause: &str) -> Outcome {
+    pub(super) async fn abandon(&mut self, reason: &str, cause: &str) -> Requeue {
         let withdrawn = Box::pin(self.withdraw()).await;
         let note = match withdrawn {
             Ok(Some(request))
@@ -119,16 +121,16 @@ impl Run<'_> {
                 return self.merged(request).await;
             }
             Ok(_) => String::new(),
-            Err(Fault::Lasting(problem)) => {
-                format!("; its pull request may still be open: {problem}")
+            Err(error) if !error.is_transient() => {
+                format!("; its pull request may still be open: {error}")
             }
-            Err(fault) => return Err(fault),
+            Err(error) => return Err(error),
         };
         self.report(StepState::Failed, reason, &format!("{cause}{note}"));
         Ok(IDLE)
     }
 
-    async fn withdraw(&mut self) -> Result<Option<PullRequest>, Fault> {
+    async fn withdraw(&mut self) -> Result<Option<PullRequest>, Error> {
         let number = self.status.outputs.pr_number.parse().ok();
         // A controller may have died between opening one and noting that.
         let may_have_one = self.status.started_at.is_some()
@@ -155,7 +157,7 @@ impl Run<'_> {
         Ok(Some(request))
     }
 
-    async fn merged(&mut self, request: PullRequest) -> Outcome {
+    async fn merged(&mut self, request: PullRequest) -> Requeue {
         let commit = match request.merge_commit.as_str() {
             "" => {
                 self.repository()
@@ -170,7 +172,7 @@ impl Run<'_> {
     }
 
     /// The branch to use, and whether this step's commit is on it. Someone else's is never overwritten.
-    async fn side_branch(&self, repository: &Repository) -> Result<(String, bool), Fault> {
+    async fn side_branch(&self, repository: &Repository) -> Result<(String, bool), Error> {
         let usual = format!("kardinal/{}/{}", self.bundle.name_any(), self.place());
         let spare = format!("{usual}-{:.8}", self.step.uid().unwrap_or_default());
         let (has_spare, at_usual) = (
@@ -192,7 +194,7 @@ impl Run<'_> {
         })
     }
 
-    fn host(&self, login: &Login) -> Result<Host, Fault> {
+    fn host(&self, login: &Login) -> Result<Host, Error> {
         let git = &self.pipeline.spec.git;
         Ok(Host::new(
             &self.context.outbound,
@@ -209,7 +211,7 @@ impl Run<'_> {
     }
 
     /// Keeps the PRStatus up to date. It is written before the step moves on, since gates read it.
-    async fn track(&mut self, host: &Host, request: &PullRequest) -> Result<(), Fault> {
+    async fn track(&mut self, host: &Host, request: &PullRequest) -> Result<(), Error> {
         let reviews = host.reviews(request).await?;
         let records = Objects::of::<PRStatus>(&self.context.client, self.namespace);
         let known = Some(&self.status.outputs.pr_status).filter(|it| !it.is_empty());

@@ -6,7 +6,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::bake::{self, PROBE_PERIOD, Probe, Verdict};
-use super::{Fault, GATE_CLOSED, Outcome, Run};
+use super::error::Error;
+use super::reconciler::{GATE_CLOSED, Requeue, StepReconciler};
 use crate::children;
 use crate::lineage::{self, Lineage, ROLLBACK};
 use crate::plan::SUPERSEDED;
@@ -17,9 +18,26 @@ use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame;
 
-impl Run<'_> {
-    pub(super) async fn verify(&mut self) -> Outcome {
-        let wait = self.pace(PROBE_PERIOD);
+/// What came of asking for an automatic rollback.
+enum Rollback {
+    /// The name of the Bundle that rolls back.
+    Created(String),
+    Impossible(NoRollback),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum NoRollback {
+    #[error("it is a rollback itself")]
+    IsRollback,
+    #[error("no other version was verified here")]
+    NoEarlierVersion,
+    #[error(transparent)]
+    Refused(Error),
+}
+
+impl StepReconciler<'_> {
+    pub(super) async fn verify(&mut self) -> Requeue {
+        let wait = self.poll_interval(PROBE_PERIOD);
         let rivals = self.rivals();
         let is_later = |step: &&Arc<PromotionStep>| {
             step.status.as_ref().and_then(|it| it.deployed_at) > self.status.deployed_at
@@ -34,9 +52,9 @@ impl Run<'_> {
         }
         let mut probe = Box::pin(self.probe())
             .await
-            .unwrap_or_else(|fault| Probe::Unknown(fault.to_string()));
+            .unwrap_or_else(|error| Probe::Unknown(error.to_string()));
         if let Probe::Absent(cause) = &probe {
-            if let Ok(Some(hold)) = self.hear_gates().await {
+            if let Ok(Some(hold)) = self.evaluate_gates().await {
                 bake::stop_clock(&mut self.status, frame::now());
                 self.report(
                     StepState::HealthChecking,
@@ -105,8 +123,8 @@ impl Run<'_> {
         Ok(wait)
     }
 
-    /// `rollback` is the rollback Bundle, or why there is none, where one was asked for.
-    fn fail(&mut self, cause: &str, rollback: Option<Result<String, String>>) {
+    /// Ends the step as unhealthy. `rollback` is set if one was asked for.
+    fn fail(&mut self, cause: &str, rollback: Option<Rollback>) {
         let aborts = self.environment.on_health_failure == Some(OnHealthFailure::Abort);
         let stopped = if aborts {
             StepState::AbortedByAlarm
@@ -114,7 +132,7 @@ impl Run<'_> {
             StepState::Failed
         };
         match rollback {
-            Some(Ok(name)) => {
+            Some(Rollback::Created(name)) => {
                 self.report(
                     StepState::RollingBack,
                     "RollingBack",
@@ -122,18 +140,18 @@ impl Run<'_> {
                 );
                 self.status.outputs.rollback_bundle = name;
             }
-            Some(Err(obstacle)) => self.report(
+            Some(Rollback::Impossible(reason)) => self.report(
                 stopped,
                 "Unhealthy",
-                &format!("{cause}; not rolled back: {obstacle}"),
+                &format!("{cause}; not rolled back: {reason}"),
             ),
             None => self.report(stopped, "Unhealthy", cause),
         }
     }
 
-    async fn roll_back(&self) -> Result<Result<String, String>, Fault> {
+    async fn roll_back(&self) -> Result<Rollback, Error> {
         if lineage::has_condition(self.bundle, ROLLBACK) {
-            return Ok(Err("it is a rollback itself".into()));
+            return Ok(Rollback::Impossible(NoRollback::IsRollback));
         }
         let (siblings, failing, environment) = (
             self.siblings(),
@@ -141,7 +159,7 @@ impl Run<'_> {
             &self.environment.name,
         );
         let Some((spec, _)) = Lineage(&siblings).last_good(environment, self.bundle) else {
-            return Ok(Err("no other version was verified here".into()));
+            return Ok(Rollback::Impossible(NoRollback::NoEarlierVersion));
         };
         let mut rollback = json!(lineage::as_rollback(
             lineage::bound_for("", &spec, environment),
@@ -160,15 +178,17 @@ impl Run<'_> {
             &is_same,
         )
         .await
-        .map_err(Fault::from)
+        .map_err(Error::from)
         {
-            Err(Fault::Lasting(refusal)) => Ok(Err(refusal)),
-            created => created.map(Ok),
+            Err(error) if !error.is_transient() => {
+                Ok(Rollback::Impossible(NoRollback::Refused(error)))
+            }
+            created => created.map(Rollback::Created),
         }
     }
 
     /// The RollbackPolicies that cover this step, each with its threshold.
-    async fn policies(&self) -> Result<Vec<(String, i32)>, Fault> {
+    async fn policies(&self) -> Result<Vec<(String, i32)>, Error> {
         let spec = &self.step.spec;
         let all = Objects::of::<RollbackPolicy>(&self.context.client, self.namespace)
             .list("")

@@ -7,10 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Fault, Outcome, Run, probe};
+use super::error::Error;
+use super::query::{Query, or_default};
+use super::reconciler::{Requeue, StepReconciler};
 use crate::lineage;
 use tidegate_api::kardinal::{Approval, ArgoCdUpdate, UpdateStrategy};
-use tidegate_clients::cluster::{self, Objects};
+use tidegate_clients::cluster;
 use tidegate_clients::git::{self, Author, Repository};
 use tidegate_clients::login::Login;
 
@@ -22,8 +24,8 @@ const PUSH_ATTEMPTS: u32 = 10;
 /// How far the clocks of the API server, this process and the git host may be apart.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
 
-impl Run<'_> {
-    pub(super) async fn write(&mut self) -> Outcome {
+impl StepReconciler<'_> {
+    pub(super) async fn write(&mut self) -> Requeue {
         if let Some(update) = self.argo_update() {
             self.set_helm_value(&update).await?;
             return self.deployed(String::new());
@@ -47,7 +49,7 @@ impl Run<'_> {
     }
 
     /// A push that loses a race is made again on top of the winner.
-    async fn land(&self, repository: &Repository, base: &str) -> Result<String, Fault> {
+    async fn land(&self, repository: &Repository, base: &str) -> Result<String, Error> {
         let _turn = repository.take_turn().await;
         for attempt in 1..=PUSH_ATTEMPTS {
             let head = repository.branch(base, Duration::ZERO).await?;
@@ -77,7 +79,7 @@ impl Run<'_> {
         &self,
         repository: &Repository,
         head: &str,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>, Error> {
         let Some(tree) = Box::pin(self.edit(repository, head)).await? else {
             return Ok(None);
         };
@@ -94,25 +96,20 @@ impl Run<'_> {
     }
 
     /// Written as the Pipeline's own account, so a team edits only Applications that it was granted.
-    async fn set_helm_value(&self, update: &ArgoCdUpdate) -> Result<(), Fault> {
+    async fn set_helm_value(&self, update: &ArgoCdUpdate) -> Result<(), Error> {
         if lineage::config(&self.bundle.spec).is_some() {
-            return Err(Fault::Lasting(
-                "the argocd strategy writes no files, so it takes only image Bundles".into(),
-            ));
+            return Err(Error::ConfigWithArgoCd);
         }
-        let (namespace, name) =
-            probe::checked(probe::or(&update.namespace, "argocd"), &update.application)?;
+        let query = Query::application(update)?;
         let client = cluster::deployer(
             &self.context.client,
             self.namespace,
             self.pipeline.annotations(),
         )?;
-        let applications = Objects::new(&client, &probe::application(), &namespace);
-        let missing = || Fault::Lasting(format!("there is no Application {namespace}/{name}"));
-        if applications.get(&name).await?.ok_or_else(missing)?["spec"]["source"].is_null() {
-            return Err(Fault::Lasting(format!(
-                "the Application {namespace}/{name} has no spec.source"
-            )));
+        let (applications, name) = (query.objects(&client), &query.name);
+        let missing = || Error::NotFound(query.to_string());
+        if applications.get(name).await?.ok_or_else(missing)?["spec"]["source"].is_null() {
+            return Err(Error::NoSource(query.to_string()));
         }
         let keys = value_path(&update.image_key).into_iter().rev();
         let values = keys.fold(
@@ -121,7 +118,7 @@ impl Run<'_> {
         );
         let patch = json!({"spec": {"source": {"helm": {"valuesObject": values}}}});
         applications
-            .merge(&name, &patch)
+            .merge(name, &patch)
             .await?
             .map(drop)
             .ok_or_else(missing)
@@ -144,7 +141,7 @@ impl Run<'_> {
         settings.filter(|_| self.strategy() == UpdateStrategy::Argocd)
     }
 
-    pub(super) fn first_tag(&self) -> Result<&str, Fault> {
+    pub(super) fn first_tag(&self) -> Result<&str, Error> {
         let tag = self
             .bundle
             .spec
@@ -152,15 +149,10 @@ impl Run<'_> {
             .first()
             .map(|it| it.tag.as_str())
             .filter(|it| !it.is_empty());
-        tag.ok_or_else(|| {
-            Fault::Lasting(
-                "the helm and argocd strategies write a tag, and the Bundle's first image has none"
-                    .into(),
-            )
-        })
+        tag.ok_or(Error::NoTag)
     }
 
-    pub(super) async fn login(&self) -> Result<Login, Fault> {
+    pub(super) async fn login(&self) -> Result<Login, Error> {
         let secret = self
             .pipeline
             .spec
@@ -171,7 +163,7 @@ impl Run<'_> {
         Ok(Login::read(&self.context.client, self.namespace, secret).await?)
     }
 
-    pub(super) async fn repository(&self) -> Result<Arc<Repository>, Fault> {
+    pub(super) async fn repository(&self) -> Result<Arc<Repository>, Error> {
         Ok(self
             .context
             .git
@@ -200,7 +192,7 @@ impl Run<'_> {
 
 /// The keys of a Helm value such as `.image.tag`, which is also the default.
 pub fn value_path(text: &str) -> Vec<&str> {
-    probe::or(text.trim_start_matches('.'), "image.tag")
+    or_default(text.trim_start_matches('.'), "image.tag")
         .split('.')
         .collect()
 }
