@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use kube::ResourceExt;
 use serde_json::json;
 
+use super::key::{Key, Kind};
 use super::objects::AppVersion;
-use super::plan::{self, Planner, Write, created, owned_by};
-use super::world::{Key, Kind};
+use super::planner::{self, Planner, Write, created, owned_by};
 use super::{phases, version, workload};
 use tidegate_api::keptn::pod::{APP_TYPE, WORKLOAD};
 use tidegate_api::keptn::*;
@@ -16,7 +16,7 @@ use tidegate_api::keptn::*;
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "keptn");
 
 /// Lists an app's workloads in its KeptnApp, once those of one release have had time to arrive.
-pub fn gather(planner: &mut Planner, name: &str) -> Option<()> {
+pub fn discover_app(planner: &mut Planner, name: &str) -> Option<()> {
     let request_kind = Kind::KeptnAppCreationRequest;
     let app = planner.get::<KeptnApp>(Kind::KeptnApp, name);
     let requests = planner.linked::<KeptnAppCreationRequest>(request_kind, name);
@@ -24,27 +24,33 @@ pub fn gather(planner: &mut Planner, name: &str) -> Option<()> {
     let is_ours = |app: &KeptnApp| {
         app.labels()
             .get(MANAGED_BY.0)
-            .is_some_and(|it| it == MANAGED_BY.1)
+            .is_some_and(|manager| manager == MANAGED_BY.1)
     };
 
     if app.is_none_or(is_ours) {
         let listed = app.iter().flat_map(|app| &app.spec.workloads);
         let listed: BTreeMap<_, _> = listed
-            .map(|it| (names::workload(name, &it.name), &it.version))
+            .map(|entry| (names::workload(name, &entry.name), &entry.version))
             .collect();
         // A workload that went, or an app that was deleted, is no release.
-        let is_news = |it: &&KeptnWorkload| match listed.get(plan::name(&it.metadata)) {
-            Some(&version) => *version != it.spec.version,
-            None => {
-                let version = names::workload_version(plan::name(&it.metadata), &it.spec.version);
-                !workload::progress(planner, &version).is_some_and(Progress::has_started)
-            }
-        };
-        if requests.is_empty() && !workloads.iter().any(is_news) {
+        let is_new_release =
+            |workload: &&KeptnWorkload| match listed.get(planner::name(&workload.metadata)) {
+                Some(&version) => *version != workload.spec.version,
+                None => {
+                    let version = names::workload_version(
+                        planner::name(&workload.metadata),
+                        &workload.spec.version,
+                    );
+                    !workload::progress(planner, &version).is_some_and(Progress::has_started)
+                }
+            };
+        if requests.is_empty() && !workloads.iter().any(is_new_release) {
             return None;
         }
         let is_single = |annotations: &Strings| annotations.contains_key(APP_TYPE);
-        let at_once = requests.iter().any(|it| is_single(it.annotations()))
+        let at_once = requests
+            .iter()
+            .any(|request| is_single(request.annotations()))
             || matches!(workloads[..], [only] if is_single(only.annotations()));
         if !at_once {
             let Some(request) = requests.first() else {
@@ -67,7 +73,7 @@ pub fn gather(planner: &mut Planner, name: &str) -> Option<()> {
         let key = Key::object(
             request_kind,
             planner.namespace,
-            plan::name(&request.metadata),
+            planner::name(&request.metadata),
         );
         planner.plan.writes.push(Write::Delete(key, request.uid()));
     }
@@ -86,13 +92,13 @@ fn write_app(
         _ => {
             let each = workloads
                 .iter()
-                .map(|it| format!("{}-{}", it.name_any(), it.spec.version));
+                .map(|workload| format!("{}-{}", workload.name_any(), workload.spec.version));
             names::sha256(&each.collect::<String>())[..10].to_owned()
         }
     };
-    let reference = |it: &&KeptnWorkload| WorkloadRef {
-        name: short_name(it),
-        version: it.spec.version.clone(),
+    let reference = |workload: &&KeptnWorkload| WorkloadRef {
+        name: short_name(workload),
+        version: workload.spec.version.clone(),
     };
     let mut references: Vec<_> = workloads.iter().map(reference).collect();
     let Some(old) = old else {
@@ -107,10 +113,10 @@ fn write_app(
         .spec
         .workloads
         .iter()
-        .map(|it| &it.name)
+        .map(|entry| &entry.name)
         .zip(0..)
         .collect();
-    references.sort_by_key(|it| places.get(&it.name).copied().unwrap_or(usize::MAX));
+    references.sort_by_key(|entry| places.get(&entry.name).copied().unwrap_or(usize::MAX));
     if references != old.spec.workloads {
         let spec = json!({"version": version, "workloads": references});
         planner.replace_spec(Kind::KeptnApp, &old.metadata, json!({}), json!({}), spec);
@@ -119,7 +125,7 @@ fn write_app(
 
 /// A workload's name without its app's. Only a name that had to be cut does not show it.
 fn short_name(workload: &KeptnWorkload) -> String {
-    let (app, full) = (&workload.spec.app, plan::name(&workload.metadata));
+    let (app, full) = (&workload.spec.app, planner::name(&workload.metadata));
     let declared = workload.annotations().get(WORKLOAD).map(String::as_str);
     (full
         .strip_prefix(app)
@@ -135,12 +141,13 @@ pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
     let app = planner.get::<KeptnApp>(Kind::KeptnApp, name)?;
     let version_name = app.version_name();
     let versions = planner.linked::<AppVersion>(kind, name);
-    let (current, earlier): (Vec<_>, Vec<_>) = (versions.into_iter().map(|it| &it.object))
-        .partition(|it| plan::name(&it.metadata) == version_name);
+    let (current, earlier): (Vec<_>, Vec<_>) =
+        (versions.into_iter().map(|version| &version.object))
+            .partition(|version| planner::name(&version.metadata) == version_name);
 
     if current.is_empty() {
         let context = planner.get::<KeptnAppContext>(Kind::KeptnAppContext, name);
-        let mut context = context.map(|it| it.spec.clone()).unwrap_or_default();
+        let mut context = context.map(|found| found.spec.clone()).unwrap_or_default();
         context.checks =
             Checks::collect(|phase| [app.spec.checks.of(phase), context.checks.of(phase)].concat());
         let traceparent = app.annotations().get_key_value(version::TRACEPARENT);
@@ -170,8 +177,14 @@ pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
         let mut progress = old.status.clone().unwrap_or_default();
         if progress.status != State::Deprecated {
             phases::deprecate(&mut progress);
-            let why = format!("{version_name} has taken its place");
-            version::say(planner, &old.metadata, &mut progress, "Deprecated", &why);
+            let detail = format!("{version_name} has taken its place");
+            version::set_ready_condition(
+                planner,
+                &old.metadata,
+                &mut progress,
+                "Deprecated",
+                &detail,
+            );
             planner.set_status(kind, &old.metadata, old.status.as_ref(), &progress);
         }
     }

@@ -1,6 +1,5 @@
 //! Makes the writes of a plan.
 
-use anyhow::{Context as _, bail, ensure};
 use kube::Client;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
@@ -8,16 +7,28 @@ use kube::api::{
 use serde_json::{Value, json};
 
 use super::job::CODE_KEY;
-use super::plan::{Source, Write};
-use super::world::{Key, Kind};
+use super::key::{Key, Kind};
+use super::planner::{Source, Write};
 use tidegate_controller::frame::{FIELD_MANAGER, status};
+
+/// Why a write was not made, where that is no error of the request itself.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    /// Holds the API server's message.
+    #[error("{0}")]
+    NameTaken(String),
+    #[error("ConfigMap {namespace}/{name} is missing, or has no key {CODE_KEY}")]
+    NoCode { namespace: String, name: String },
+    #[error("ConfigMap {0} exists, and belongs to something else")]
+    ForeignConfigMap(String),
+}
 
 /// What became of a write.
 pub enum Applied {
     /// Carry on. The object is as the API server now has it.
     Done(Option<(Kind, DynamicObject)>),
-    /// The plan was made from a world that is out of date.
-    Overtaken(Option<(Kind, DynamicObject)>),
+    /// The plan was made from a cache that is out of date.
+    Outdated(Option<(Kind, DynamicObject)>),
 }
 
 pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
@@ -26,7 +37,7 @@ pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
     };
     let stored = |kind, object: Option<DynamicObject>| match object {
         Some(object) => Applied::Done(Some((kind, object))),
-        None => Applied::Overtaken(None),
+        None => Applied::Outdated(None),
     };
     Ok(match write {
         Write::Create(kind, object) => {
@@ -35,8 +46,10 @@ pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
                 .create(&post_params(), &serde_json::from_value(object)?)
                 .await
             {
-                // No mere conflict: the name's holder may never be shown to us, so this backs off.
-                Err(kube::Error::Api(status)) if status.code == 409 => bail!("{}", status.message),
+                // The cache may never show the object that has the name, so this backs off.
+                Err(kube::Error::Api(status)) if status.code == 409 => {
+                    return Err(Error::NameTaken(status.message).into());
+                }
                 created => stored(kind, Some(created?)),
             }
         }
@@ -47,7 +60,7 @@ pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
                 Patch::Merge(patch)
             };
             match api(&key).patch(&key.name, &patch_params(), &patch).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => Applied::Overtaken(None),
+                Err(kube::Error::Api(status)) if status.code == 404 => Applied::Outdated(None),
                 patched => stored(key.kind, Some(patched?)),
             }
         }
@@ -64,7 +77,7 @@ pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
             Applied::Done(None)
         }
         Write::ConfirmAbsent(key) => match api(&key).get_opt(&key.name).await? {
-            Some(found) => Applied::Overtaken(Some((key.kind, found))),
+            Some(found) => Applied::Outdated(Some((key.kind, found))),
             None => Applied::Done(None),
         },
         Write::Code { metadata, source } => {
@@ -84,9 +97,7 @@ async fn store_code(client: &Client, mut metadata: Value, source: Source) -> any
         Source::ConfigMap { namespace, name } => {
             let map = maps(&namespace).get_opt(&name).await?;
             (map.and_then(|map| map.data["data"][CODE_KEY].as_str().map(String::from)))
-                .with_context(|| {
-                    format!("ConfigMap {namespace}/{name} is missing, or has no key {CODE_KEY}")
-                })?
+                .ok_or(Error::NoCode { namespace, name })?
         }
     };
     let text = |field: &str| metadata[field].as_str().unwrap_or_default().to_owned();
@@ -105,10 +116,9 @@ async fn store_code(client: &Client, mut metadata: Value, source: Source) -> any
     let is_ours = ["kind", "name"]
         .iter()
         .all(|field| owner[field] == old_owner[field]);
-    ensure!(
-        is_ours,
-        "ConfigMap {name} exists, and belongs to something else"
-    );
+    if !is_ours {
+        return Err(Error::ForeignConfigMap(name).into());
+    }
     if old.data["data"][CODE_KEY] != code || owner["uid"] != old_owner["uid"] {
         metadata["resourceVersion"] = old.metadata.resource_version.into();
         let patch = Patch::Merge(json!({"metadata": metadata, "data": {CODE_KEY: code}}));

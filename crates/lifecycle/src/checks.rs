@@ -3,11 +3,11 @@
 use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::phases::Look;
-use super::plan::{Planner, name, owned_by, uid};
-use super::report::{Span, Subject};
-use super::version::explain;
-use super::world::Kind;
+use super::key::Kind;
+use super::notice::Subject;
+use super::phases::{PhaseStatus, explain};
+use super::planner::{Planner, name, owned_by, uid};
+use super::span::Span;
 use tidegate_api::keptn::*;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -26,16 +26,16 @@ struct Check<'a> {
     definition: &'a str,
     check_type: &'a str,
     state: State,
-    why: String,
+    detail: String,
 }
 
 /// Starts what has not been started, and brings `items` up to date.
-pub fn look(
+pub fn sync(
     planner: &mut Planner,
     parent: &Parent,
     definitions: &[String],
     items: &mut Vec<ItemStatus>,
-) -> Look {
+) -> PhaseStatus {
     let (noun, definition_kind) = match parent.phase.evaluates() {
         true => ("evaluation", Kind::KeptnEvaluationDefinition),
         false => ("task", Kind::KeptnTaskDefinition),
@@ -56,18 +56,19 @@ pub fn look(
         });
         // A child is known by its owner, so it is found even if its name was never recorded.
         let child = (children.iter())
-            .filter(|it| {
-                it.name == item.name
-                    || (it.definition == definition && it.check_type == parent.phase.check_type())
+            .filter(|child| {
+                child.name == item.name
+                    || (child.definition == definition
+                        && child.check_type == parent.phase.check_type())
             })
-            .max_by_key(|it| it.name == item.name);
+            .max_by_key(|child| child.name == item.name);
         if !item.status.is_final() {
             (item.name, item.status) = match child {
                 Some(child) => (child.name.into(), child.state),
                 None => match start(planner, parent, definition) {
                     Some(name) => (name, State::Pending),
                     None => {
-                        missing.push(planner.not_found(definition_kind, definition));
+                        missing.push(planner.not_found(definition_kind, definition).to_string());
                         continue;
                     }
                 },
@@ -86,11 +87,11 @@ pub fn look(
                 span.report(planner, since, now, item.status);
             }
         }
-        let why = child
-            .filter(|it| !it.why.is_empty())
-            .map(|it| format!(" ({})", it.why));
+        let detail = child
+            .filter(|child| !child.detail.is_empty())
+            .map(|child| format!(" ({})", child.detail));
         described.push((
-            format!("{definition}{}", why.unwrap_or_default()),
+            format!("{definition}{}", detail.unwrap_or_default()),
             item.status,
         ));
         items.push(item);
@@ -98,11 +99,11 @@ pub fn look(
     let held = missing.iter().map(|_| State::Pending);
     let state = State::of_all(items.iter().map(|item| item.status).chain(held));
     if state == State::Failed || missing.is_empty() {
-        return Look::new(state, explain(state, noun, described.into_iter()));
+        return PhaseStatus::new(state, explain(state, noun, described.into_iter()));
     }
-    Look {
+    PhaseStatus {
         state,
-        why: missing.join("; "),
+        detail: missing.join("; "),
         is_missing: true,
     }
 }
@@ -116,7 +117,7 @@ fn children<'a>(planner: &Planner<'a>, parent: &Parent) -> Vec<Check<'a>> {
             definition: &task.spec.task_definition,
             check_type: &task.spec.check_type,
             state: status.status,
-            why: status.message,
+            detail: status.message,
         }
     };
     let evaluation = |evaluation: &'a KeptnEvaluation| {
@@ -126,7 +127,7 @@ fn children<'a>(planner: &Planner<'a>, parent: &Parent) -> Vec<Check<'a>> {
             definition: &evaluation.spec.evaluation_definition,
             check_type: &evaluation.spec.check_type,
             state: status.overall_status,
-            why: super::evaluation::shortfall(&status),
+            detail: super::evaluation::unmet_objectives(&status),
         }
     };
     match parent.phase.evaluates() {

@@ -1,4 +1,4 @@
-//! Feeds the world from watches, and carries out a plan whenever what it read has changed.
+//! Fills the cache from watches, and carries out a plan whenever what it read has changed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::pin::pin;
@@ -16,48 +16,50 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
 use super::apply::{Applied, apply};
-use super::counts::Counts;
-use super::plan::{self, Plan};
-use super::report::{Post, Report};
-use super::world::{Key, Kind, Source};
-use super::{Setup, Shared};
+use super::cache::{SharedCache, Source};
+use super::key::{Key, Kind};
+use super::monitoring::Metrics;
+use super::plan;
+use super::planner::Plan;
+use super::report::{HttpPost, Report};
+use super::settings::Settings;
 use tidegate_api::failure;
 use tidegate_controller::frame::{self, Backoff, Context, watch};
 
 const CONCURRENT_PLANS: usize = 8;
 const CONCURRENT_REPORTS: usize = 4;
 const QUEUED_REPORTS: usize = 4096;
-const WRITE_LIMIT: Duration = Duration::from_secs(60);
-const POST_LIMIT: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const POST_TIMEOUT: Duration = Duration::from_secs(5);
 /// An app's plan reads all its workloads, so it lets their changes collect for this long.
 const APP_DELAY: Duration = Duration::from_millis(250);
-const OVERTAKEN_DELAY: Duration = Duration::from_secs(1);
+const OUTDATED_DELAY: Duration = Duration::from_secs(1);
 
 struct Engine {
     context: Arc<Context>,
-    setup: Setup,
-    world: Shared,
-    counts: Counts,
+    settings: Settings,
+    cache: SharedCache,
+    counts: Metrics,
     /// What each key's last plan read, and the same pairs the other way round.
     reads: HashMap<Key, Vec<Key>>,
     readers: BTreeSet<(Key, Key)>,
-    refusals: HashMap<Key, String>,
+    last_errors: HashMap<Key, String>,
     backoff: Backoff<Key>,
     queue: UnboundedSender<ScheduleRequest<Key>>,
     events: Sender<Report>,
-    posts: Sender<Box<Post>>,
+    posts: Sender<Box<HttpPost>>,
 }
 
 /// How far the writes of a plan got.
 struct Attempt {
     key: Key,
     took: Duration,
-    answers: Vec<(Kind, DynamicObject)>,
-    /// The reports that are left to make, or `None` if the plan was overtaken.
+    responses: Vec<(Kind, DynamicObject)>,
+    /// The reports that are left to make, or `None` if the plan was out of date.
     result: anyhow::Result<Option<Vec<Report>>>,
 }
 
-pub async fn run(context: Arc<Context>, setup: Setup, world: Shared, counts: Counts) {
+pub async fn run(context: Arc<Context>, settings: Settings, cache: SharedCache, counts: Metrics) {
     let mut changes = stream::select_all(Kind::ALL.map(|kind| {
         let api = Api::<DynamicObject>::all_with(context.client.clone(), &kind.resource());
         watch::events(api, Config::default())
@@ -75,10 +77,10 @@ pub async fn run(context: Arc<Context>, setup: Setup, world: Shared, counts: Cou
         backoff: Backoff::new("lifecycle", &context.metrics),
         reads: HashMap::new(),
         readers: BTreeSet::new(),
-        refusals: HashMap::new(),
+        last_errors: HashMap::new(),
         context,
-        setup,
-        world,
+        settings,
+        cache,
         counts,
         queue,
         events,
@@ -127,13 +129,13 @@ fn as_json(mut object: DynamicObject) -> Value {
 
 impl Engine {
     fn on_change(&mut self, kind: Kind, event: Event<DynamicObject>) {
-        let mut world = self.world.lock();
+        let mut cache = self.cache.lock();
         let changed = match event {
-            Event::Init => return world.begin_list(kind),
-            Event::InitApply(object) => world.insert(kind, &as_json(object), Source::List),
-            Event::InitDone => world.end_list(kind),
-            Event::Apply(object) => world.insert(kind, &as_json(object), Source::Watch),
-            Event::Delete(object) => world.delete(kind, &as_json(object)),
+            Event::Init => return cache.begin_list(kind),
+            Event::InitApply(object) => cache.insert(kind, &as_json(object), Source::List),
+            Event::InitDone => cache.end_list(kind),
+            Event::Apply(object) => cache.insert(kind, &as_json(object), Source::Watch),
+            Event::Delete(object) => cache.delete(kind, &as_json(object)),
         };
         self.wake(changed);
     }
@@ -147,7 +149,7 @@ impl Engine {
                 .take_while(|(read, _)| *read == key);
             for woken in readers
                 .map(|(_, reader)| reader.clone())
-                .chain(plan::subject(&key))
+                .chain(plan::key_to_plan(&key))
             {
                 let of_app = woken.kind == Kind::KeptnAppVersion
                     || (woken.kind == Kind::KeptnWorkload && woken.is_link);
@@ -174,38 +176,38 @@ impl Engine {
     }
 
     fn attempt(&mut self, key: Key) -> Option<impl Future<Output = Attempt> + use<>> {
-        let refusal = self.refusals.get(&key).map(String::as_str);
+        let last_error = self.last_errors.get(&key).map(String::as_str);
         let (plan, read) = plan::plan(
             &key,
-            &self.world.lock(),
-            &self.setup,
-            refusal,
+            &self.cache.lock(),
+            &self.settings,
+            last_error,
             Timestamp::now(),
         );
-        self.note(&key, read);
+        self.track_reads(&key, read);
         let Plan {
             writes,
             reports,
-            again,
+            requeue_at,
         } = plan;
-        if let Some(due) = again {
+        if let Some(due) = requeue_at {
             self.schedule(key.clone(), frame::until(due));
         }
         if writes.is_empty() {
-            if self.refusals.remove(&key).is_some() {
+            if self.last_errors.remove(&key).is_some() {
                 self.backoff.succeeded(&key, Duration::ZERO);
             }
             return None;
         }
         let client = self.context.client.clone();
         Some(async move {
-            let (started, mut answers) = (Instant::now(), Vec::new());
+            let (started, mut responses) = (Instant::now(), Vec::new());
             let work = async {
                 for write in writes {
-                    match timeout(WRITE_LIMIT, apply(&client, write)).await?? {
-                        Applied::Done(answer) => answers.extend(answer),
-                        Applied::Overtaken(answer) => {
-                            answers.extend(answer);
+                    match timeout(WRITE_TIMEOUT, apply(&client, write)).await?? {
+                        Applied::Done(response) => responses.extend(response),
+                        Applied::Outdated(response) => {
+                            responses.extend(response);
                             return Ok(None);
                         }
                     }
@@ -216,14 +218,14 @@ impl Engine {
             Attempt {
                 key,
                 took: started.elapsed(),
-                answers,
+                responses,
                 result,
             }
         })
     }
 
     /// Replaces what `key` waits on. It is forgotten once the objects that it stands for are gone.
-    fn note(&mut self, key: &Key, read: Vec<Key>) {
+    fn track_reads(&mut self, key: &Key, read: Vec<Key>) {
         for old in self.reads.remove(key).unwrap_or_default() {
             self.readers.remove(&(old, key.clone()));
         }
@@ -231,8 +233,8 @@ impl Engine {
             kind: Kind::KeptnAppCreationRequest,
             ..key.clone()
         };
-        let world = self.world.lock();
-        if world.holds(key) || (key.is_link && world.holds(&request)) {
+        let cache = self.cache.lock();
+        if cache.contains(key) || (key.is_link && cache.contains(&request)) {
             self.readers
                 .extend(read.iter().map(|read| (read.clone(), key.clone())));
             self.reads.insert(key.clone(), read);
@@ -244,34 +246,35 @@ impl Engine {
         Attempt {
             key,
             took,
-            answers,
+            responses,
             result,
         }: Attempt,
     ) {
-        for (kind, object) in answers {
+        for (kind, object) in responses {
             let changed = self
-                .world
+                .cache
                 .lock()
-                .insert(kind, &as_json(object), Source::Answer);
+                .insert(kind, &as_json(object), Source::Response);
             self.wake(changed);
         }
         match result {
             Ok(Some(reports)) => {
                 self.backoff.succeeded(&key, took);
-                self.refusals.remove(&key);
+                self.last_errors.remove(&key);
                 for report in reports {
                     self.report(report).await;
                 }
             }
-            Ok(None) => self.schedule(key, OVERTAKEN_DELAY),
+            Ok(None) => self.schedule(key, OUTDATED_DELAY),
             Err(error) => {
                 let retry = self.backoff.failed(&key, &error, took);
-                let refusal = match error.downcast_ref() {
+                let last_error = match error.downcast_ref() {
                     Some(kube::Error::Api(status)) if status.code == 409 => None,
                     Some(kube::Error::Api(status)) => Some(status.message.clone()),
                     _ => Some(error.to_string()),
                 };
-                self.refusals.extend(refusal.map(|why| (key.clone(), why)));
+                self.last_errors
+                    .extend(last_error.map(|detail| (key.clone(), detail)));
                 self.schedule(key, retry.after);
             }
         }
@@ -279,9 +282,9 @@ impl Engine {
 
     async fn report(&mut self, report: Report) {
         match report {
-            Report::Ending(ending) => self.counts.record(ending),
+            Report::Completion(completion) => self.counts.record(completion),
             // A receiver that is slow or down must not hold up a release.
-            Report::Post(post) => {
+            Report::HttpPost(post) => {
                 if self.posts.try_send(post).is_err() {
                     tracing::warn!("dropped a span or CloudEvent, since its receiver lags");
                 }
@@ -316,15 +319,15 @@ async fn record(context: Arc<Context>, reports: Receiver<Report>) {
 }
 
 /// One at a time, so that a receiver sees a version's CloudEvents in order. None is sent twice.
-async fn post(context: Arc<Context>, mut posts: Receiver<Box<Post>>) {
+async fn post(context: Arc<Context>, mut posts: Receiver<Box<HttpPost>>) {
     let mut clients = HashMap::new();
     while let Some(post) = posts.next().await {
-        let Post { url, headers, body } = *post;
+        let HttpPost { url, headers, body } = *post;
         let send = async {
             context.outbound.url(url.as_str())?;
             let is_plain = url.scheme() == "http";
             if let std::collections::hash_map::Entry::Vacant(entry) = clients.entry(is_plain) {
-                let builder = context.outbound.client().timeout(POST_LIMIT);
+                let builder = context.outbound.client().timeout(POST_TIMEOUT);
                 // Plain HTTP must work in an image without a trust store.
                 entry.insert(
                     if is_plain {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::plan::Planner;
-use super::report::{Ending, Notice, Report, Subject, Verb};
-use super::world::Kind;
+use super::key::Kind;
+use super::notice::{Notice, Subject, Verb};
+use super::planner::Planner;
+use super::report::{Completion, Report};
 use tidegate_api::keptn::*;
 
 const DEFINITION: Kind = Kind::KeptnEvaluationDefinition;
@@ -25,22 +26,26 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
     let Some(definition) =
         planner.resolve::<KeptnEvaluationDefinition>(DEFINITION, &spec.evaluation_definition)
     else {
-        let why = planner.not_found(DEFINITION, &spec.evaluation_definition);
-        if std::mem::replace(&mut status.message, why.clone()) != why {
-            subject.announce(
+        let detail = planner
+            .not_found(DEFINITION, &spec.evaluation_definition)
+            .to_string();
+        if std::mem::replace(&mut status.message, detail.clone()) != detail {
+            subject.emit_event(
                 planner,
-                Notice::reconcile("Evaluation", Verb::NotFound, why),
+                Notice::reconcile("Evaluation", Verb::NotFound, detail),
             );
         }
         planner.set_status(kind, &evaluation.metadata, stored, &status);
         return None;
     };
-    let results = judge(
+    let results = evaluate_objectives(
         planner,
         &definition.spec.objectives,
         &status.evaluation_status,
     );
-    let passed = results.values().all(|it| it.status == State::Succeeded);
+    let passed = results
+        .values()
+        .all(|result| result.status == State::Succeeded);
     // A new value may pass it early, but only time uses up an attempt.
     let interval = spec.retry_interval.parse("").unwrap_or_default();
     (passed
@@ -63,27 +68,27 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
     if status.overall_status.is_final() {
         status.end_time = Some(now);
         let (definition, took) = (&spec.evaluation_definition, start.duration_until(now));
-        let ending = Ending::check(
+        let completion = Completion::check(
             "evaluation",
             definition,
             &spec.check_type,
             status.overall_status,
             took,
         );
-        planner.plan.reports.push(Report::Ending(ending));
+        planner.plan.reports.push(Report::Completion(completion));
     }
     if status.overall_status == State::Failed {
-        subject.announce(
+        subject.emit_event(
             planner,
-            Notice::reconcile("Evaluation", Verb::Failed, shortfall(&status)),
+            Notice::reconcile("Evaluation", Verb::Failed, unmet_objectives(&status)),
         );
     }
     planner.set_status(kind, &evaluation.metadata, stored, &status);
     Some(())
 }
 
-/// An objective that has been met stays met.
-fn judge(
+/// The result of each objective. One that has been met stays met.
+fn evaluate_objectives(
     planner: &Planner,
     objectives: &[Objective],
     earlier: &BTreeMap<String, ObjectiveStatus>,
@@ -98,7 +103,7 @@ fn judge(
         };
         let result = earlier
             .get(&key)
-            .filter(|it| it.status == State::Succeeded)
+            .filter(|result| result.status == State::Succeeded)
             .cloned();
         let result = result.unwrap_or_else(|| {
             let metric = match namespace.as_str() {
@@ -123,12 +128,12 @@ fn judge(
 }
 
 /// Why an evaluation has not passed.
-pub fn shortfall(status: &EvaluationStatus) -> String {
+pub fn unmet_objectives(status: &EvaluationStatus) -> String {
     let unmet = status
         .evaluation_status
         .iter()
-        .filter(|(_, it)| it.status != State::Succeeded);
-    let unmet = unmet.map(|(metric, it)| format!("{metric}: {}", it.message));
-    let held = Some(status.message.clone()).filter(|it| !it.is_empty());
+        .filter(|(_, result)| result.status != State::Succeeded);
+    let unmet = unmet.map(|(metric, result)| format!("{metric}: {}", result.message));
+    let held = Some(status.message.clone()).filter(|message| !message.is_empty());
     held.into_iter().chain(unmet).collect::<Vec<_>>().join("; ")
 }

@@ -7,11 +7,13 @@ use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::checks::inherited;
+use super::key::Kind;
 use super::objects::KEEP_SECONDS;
-use super::plan::{Planner, Source, Write, name, owned_by, uid};
-use super::world::Kind;
+use super::planner::{NotFound, Planner, Source, Write, name, owned_by, uid};
+use tidegate_api::Invalid;
 use tidegate_api::keptn::*;
 use tidegate_api::names::label_value;
+use tidegate_clients::outbound;
 
 const DEFINITION: Kind = Kind::KeptnTaskDefinition;
 const CODE_VOLUME: &str = "function-mount";
@@ -20,14 +22,36 @@ const CONTEXT: &str = "KEPTN_CONTEXT";
 const SECURE_DATA: &str = "SECURE_DATA";
 
 /// Why a task has no Job.
-pub enum Obstacle {
-    /// It may yet be created.
-    Missing(String),
-    Invalid(String),
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The definition may yet be created.
+    #[error(transparent)]
+    DefinitionNotFound(#[from] NotFound),
+    #[error(transparent)]
+    InvalidTask(#[from] Invalid),
+    #[error("KeptnTaskDefinition {name}: {cause}")]
+    InvalidDefinition {
+        name: String,
+        cause: DefinitionError,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DefinitionError {
+    #[error(transparent)]
+    Spec(Invalid),
+    #[error("a functionRef cannot name a container")]
+    RefersToContainer,
+    #[error("a functionRef cannot name another functionRef")]
+    RefersToReference,
+    #[error("it has no code")]
+    NoCode,
+    #[error("httpRef.url is refused: {0}")]
+    Url(outbound::UrlError),
 }
 
 #[derive(Default)]
-struct Parts {
+struct JobParts {
     container: Value,
     volumes: Vec<Value>,
     /// What must exist before the Job does.
@@ -35,22 +59,21 @@ struct Parts {
 }
 
 /// The writes that create the task's Job.
-pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Obstacle> {
+pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Error> {
     let wanted = &task.spec.task_definition;
     let definition = (planner.resolve::<KeptnTaskDefinition>(DEFINITION, wanted))
-        .ok_or_else(|| Obstacle::Missing(planner.not_found(DEFINITION, wanted)))?;
-    let Parts {
+        .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
+    let JobParts {
         container,
         volumes,
         mut writes,
     } = match runtime(definition)? {
-        Runtime::Container(container) => verbatim(container, task),
-        Runtime::Script(language, script) => runner(planner, task, definition, language, script)?,
+        Runtime::Container(container) => container_parts(container, task),
+        Runtime::Script(language, script) => {
+            script_parts(planner, task, definition, language, script)?
+        }
     };
-    let timeout = task
-        .spec
-        .timeout()
-        .map_err(|it| Obstacle::Invalid(it.to_string()))?;
+    let timeout = task.spec.timeout()?;
 
     let (spec, context, task_name) = (&definition.spec, &task.spec.context, name(&task.metadata));
     let mut template = inherited(&task.metadata);
@@ -81,7 +104,7 @@ pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Obstacl
         "containers": [container],
         "volumes": volumes,
         "serviceAccountName": spec.service_account.name,
-        "automountServiceAccountToken": spec.automount_service_account_token.as_ref().map(|it| it.enabled),
+        "automountServiceAccountToken": spec.automount_service_account_token.as_ref().map(|token| token.enabled),
         "imagePullSecrets": spec.image_pull_secrets,
     });
     let spec = json!({
@@ -94,40 +117,38 @@ pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Obstacl
     Ok(writes)
 }
 
-fn runtime(definition: &KeptnTaskDefinition) -> Result<Runtime<'_>, Obstacle> {
+fn runtime(definition: &KeptnTaskDefinition) -> Result<Runtime<'_>, Error> {
     let runtime = definition.spec.runtime().map(|(_, runtime)| runtime);
-    runtime.map_err(|why| invalid(definition, why))
+    runtime.map_err(|error| invalid(definition, DefinitionError::Spec(error)))
 }
 
-fn invalid(definition: &KeptnTaskDefinition, why: impl std::fmt::Display) -> Obstacle {
-    Obstacle::Invalid(format!(
-        "KeptnTaskDefinition {}: {why}",
-        name(&definition.metadata)
-    ))
+fn invalid(definition: &KeptnTaskDefinition, cause: DefinitionError) -> Error {
+    let name = name(&definition.metadata).into();
+    Error::InvalidDefinition { name, cause }
 }
 
-fn verbatim(container: &Map<String, Value>, task: &KeptnTask) -> Parts {
+fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts {
     let mut container = Value::from(container.clone());
     let env = container["env"].as_array().into_iter().flatten();
-    let env = env.filter(|it| it["name"] != CONTEXT).cloned();
+    let env = env.filter(|variable| variable["name"] != CONTEXT).cloned();
     container["env"] = env.chain([context(task)]).collect();
     let size = &container["resources"]["limits"]["memory"];
     let volume = (container["volumeMounts"][0]["name"].as_str())
         .map(|name| json!({"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": size}}));
-    Parts {
+    JobParts {
         volumes: Vec::from_iter(volume),
         container,
         writes: Vec::new(),
     }
 }
 
-fn runner(
+fn script_parts(
     planner: &Planner,
     task: &KeptnTask,
     definition: &KeptnTaskDefinition,
     language: Language,
     script: &Script,
-) -> Result<Parts, Obstacle> {
+) -> Result<JobParts, Error> {
     let (holder, language, base) = match script.code() {
         Some(Code::Function(wanted)) => {
             let beside = planner.view.get(
@@ -138,37 +159,34 @@ fn runner(
             let parent = (beside.or_else(|| {
                 planner
                     .view
-                    .get(DEFINITION, &planner.setup.shared_namespace, wanted)
+                    .get(DEFINITION, &planner.settings.shared_namespace, wanted)
             }))
-            .ok_or_else(|| Obstacle::Missing(planner.not_found(DEFINITION, wanted)))?;
+            .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
             match runtime(parent)? {
                 Runtime::Script(language, base) => (parent, language, base),
                 Runtime::Container(_) => {
-                    return Err(invalid(parent, "a functionRef cannot name a container"));
+                    return Err(invalid(parent, DefinitionError::RefersToContainer));
                 }
             }
         }
         _ => (definition, language, script),
     };
     let (image, path) = match language {
-        Language::Deno => (&planner.setup.deno_image, "/var/data/function.ts"),
-        Language::Python => (&planner.setup.python_image, "/var/data/function.py"),
+        Language::Deno => (&planner.settings.deno_image, "/var/data/function.ts"),
+        Language::Python => (&planner.settings.python_image, "/var/data/function.py"),
     };
-    let mut parts = Parts::default();
+    let mut parts = JobParts::default();
     let mut container =
         json!({"name": "keptn-function-runner", "image": image, "imagePullPolicy": "IfNotPresent"});
     let location = match base.code() {
-        None => return Err(invalid(holder, "it has no code")),
+        None => return Err(invalid(holder, DefinitionError::NoCode)),
         Some(Code::Function(_)) => {
-            return Err(invalid(
-                holder,
-                "a functionRef cannot name another functionRef",
-            ));
+            return Err(invalid(holder, DefinitionError::RefersToReference));
         }
         Some(Code::Url(url)) => {
-            let checked = planner.setup.outbound.url(url);
+            let checked = planner.settings.outbound.url(url);
             checked
-                .map_err(|why| invalid(holder, format_args!("httpRef.url is refused: {why}")))?
+                .map_err(|error| invalid(holder, DefinitionError::Url(error)))?
                 .into()
         }
         Some(code) => {
@@ -185,13 +203,13 @@ fn runner(
     let parameters = [&task.spec.parameters, &base.parameters, &script.parameters];
     let parameters: Strings = parameters
         .into_iter()
-        .flat_map(|it| it.map.clone())
+        .flat_map(|parameters| parameters.map.clone())
         .collect();
     let first = |texts: &[&String]| {
         texts
             .iter()
-            .find(|it| !it.is_empty())
-            .map(|it| it.to_string())
+            .find(|text| !text.is_empty())
+            .map(|text| text.to_string())
     };
     let secrets = [
         &task.spec.secure_parameters,
@@ -202,13 +220,13 @@ fn runner(
         (!parameters.is_empty()).then(|| variable("DATA", &json!(parameters).to_string())),
         Some(context(task)),
         Some(variable("CMD_ARGS", &first(&[&script.cmd_parameters, &base.cmd_parameters]).unwrap_or_default())),
-        first(&secrets.map(|it| &it.secret)).map(|secret| {
+        first(&secrets.map(|parameters| &parameters.secret)).map(|secret| {
             json!({"name": SECURE_DATA, "valueFrom": {"secretKeyRef": {"name": secret, "key": SECURE_DATA}}})
         }),
         Some(variable("SCRIPT", &location)),
     ];
     container["env"] = env.into_iter().flatten().collect();
-    Ok(Parts { container, ..parts })
+    Ok(JobParts { container, ..parts })
 }
 
 /// The ConfigMap to mount. The code of a shared definition is copied beside the Job.

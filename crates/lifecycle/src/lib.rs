@@ -1,37 +1,41 @@
 //! The `lifecycle` module: Keptn's apps, workloads, tasks, evaluations and phases.
 //!
-//! Watches fill one [`World`]. [`plan`] works out from it what to do about a key, without I/O, and
+//! Watches fill one [`cache::Cache`]. [`plan`] works out from it what to do about a key, without I/O, and
 //! [`engine`] makes those writes and plans again when what a plan read has changed.
 
 mod app;
 mod apply;
+mod cache;
 mod checks;
-mod counts;
 mod engine;
 mod evaluation;
 mod install;
 mod job;
+mod key;
 mod metric;
 pub mod module;
+mod monitoring;
+mod notice;
 mod objects;
 mod phases;
 mod plan;
+mod planner;
 mod report;
+mod settings;
+mod span;
 mod task;
 mod version;
 mod workload;
-mod world;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 
-use counts::Counts;
+use cache::SharedCache;
+use monitoring::Metrics;
+use settings::Settings;
 use tidegate_api::keptn::{DENO_IMAGE, PYTHON_IMAGE};
-use tidegate_clients::outbound::Outbound;
 use tidegate_controller::frame::Context;
-use world::World;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -54,21 +58,6 @@ pub struct Options {
     promotion_tasks: bool,
 }
 
-/// The install's choices that bear on a plan.
-#[derive(Default)]
-struct Setup {
-    shared_namespace: String,
-    /// Where a KeptnConfig counts.
-    config_namespaces: Vec<String>,
-    deno_image: String,
-    python_image: String,
-    promotion_tasks: bool,
-    outbound: Outbound,
-}
-
-/// The world, which a scrape also reads.
-type Shared = Arc<Mutex<World>>;
-
 /// Registers the `keptn_*` metrics at once. The future is for the leader to run.
 pub fn prepare(
     options: Options,
@@ -76,7 +65,7 @@ pub fn prepare(
     registry: &mut Registry,
 ) -> impl Future<Output = ()> + Send + use<> {
     let own = context.client.default_namespace().to_owned();
-    let setup = Setup {
+    let settings = Settings {
         shared_namespace: options.shared_namespace.unwrap_or_else(|| own.clone()),
         config_namespaces: [&context.settings.policy_namespaces[..], &[own]].concat(),
         deno_image: options.deno_image,
@@ -84,12 +73,12 @@ pub fn prepare(
         promotion_tasks: options.promotion_tasks,
         outbound: context.outbound.clone(),
     };
-    let world = Shared::default();
-    let counts = Counts::register(registry, world.clone());
+    let cache = SharedCache::default();
+    let counts = Metrics::register(registry, cache.clone());
     async move {
         tokio::select! {
             () = metric::run(context.clone()) => {}
-            () = engine::run(context, setup, world, counts) => {}
+            () = engine::run(context, settings, cache, counts) => {}
         }
     }
 }

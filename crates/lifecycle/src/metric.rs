@@ -3,21 +3,39 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context as _;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use kube::runtime::controller::Action;
 use kube::{Api, ResourceExt};
 
-use tidegate_api::Shape;
 use tidegate_api::keptn::*;
-use tidegate_clients::login::{Keys, Login};
+use tidegate_api::{Invalid, Shape};
+use tidegate_clients::login::{self, Keys, Login};
 use tidegate_clients::prometheus::{Prometheus, QueryError};
 use tidegate_controller::frame::{self, Context, status, watch};
 
-const QUERY_LIMIT: Duration = Duration::from_secs(20);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// A metric with a long interval must not wait that long for a provider that was applied after it.
 const RETRY: Duration = Duration::from_secs(10);
+
+/// Why a metric has no new value.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("KeptnMetricsProvider {0} does not exist")]
+    ProviderNotFound(String),
+    #[error("KeptnMetricsProvider {0}: {1}")]
+    InvalidProvider(String, Invalid),
+    #[error(transparent)]
+    Kube(#[from] kube::Error),
+    #[error(transparent)]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error(transparent)]
+    Login(#[from] login::Error),
+    #[error(transparent)]
+    Query(#[from] QueryError),
+}
 
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::spec_change);
@@ -26,9 +44,7 @@ pub async fn run(context: Arc<Context>) {
 
 async fn reconcile(metric: Arc<KeptnMetric>, context: Arc<Context>) -> anyhow::Result<Action> {
     let started = Instant::now();
-    let measured = measure(&metric, &context)
-        .await
-        .map_err(|error| error.to_string());
+    let measured = measure(&metric, &context).await;
     let interval = match (&measured, metric.spec.stored_results()) {
         (Err(_), 0) => metric.spec.interval().min(RETRY),
         _ => metric.spec.interval(),
@@ -42,37 +58,36 @@ async fn reconcile(metric: Arc<KeptnMetric>, context: Arc<Context>) -> anyhow::R
     Ok(frame::requeue(interval.saturating_sub(started.elapsed())))
 }
 
-async fn measure(metric: &KeptnMetric, context: &Context) -> anyhow::Result<f64> {
+async fn measure(metric: &KeptnMetric, context: &Context) -> Result<f64, Error> {
     metric.check()?;
     let (spec, namespace) = (&metric.spec, metric.namespace().unwrap_or_default());
     let name = &spec.provider.name;
     let providers = Api::<KeptnMetricsProvider>::namespaced(context.client.clone(), &namespace);
-    let provider = tokio::time::timeout(QUERY_LIMIT, providers.get_opt(name)).await??;
-    let provider =
-        provider.with_context(|| format!("KeptnMetricsProvider {name} does not exist"))?;
+    let provider = tokio::time::timeout(QUERY_TIMEOUT, providers.get_opt(name)).await??;
+    let provider = provider.ok_or_else(|| Error::ProviderNotFound(name.clone()))?;
     provider
         .check()
-        .map_err(|why| anyhow::anyhow!("KeptnMetricsProvider {name}: {why}"))?;
+        .map_err(|error| Error::InvalidProvider(name.clone(), error))?;
     let secret = provider.spec.secret();
     let login = Login::read_keys(&context.client, &namespace, secret, Keys::Keptn).await?;
     let server = Prometheus::new(&context.outbound, &provider.spec.target_server, &login)?;
     let Some(range) = &spec.range else {
-        return Ok(server.value(&spec.query, QUERY_LIMIT).await?);
+        return Ok(server.value(&spec.query, QUERY_TIMEOUT).await?);
     };
     let (length, step) = range.window()?;
     let samples = server
-        .range(&spec.query, Timestamp::now(), length, step, QUERY_LIMIT)
+        .range(&spec.query, Timestamp::now(), length, step, QUERY_TIMEOUT)
         .await?;
     Ok(range.reduce(samples).ok_or(QueryError::Empty)?)
 }
 
-fn plan(metric: &KeptnMetric, measured: Result<f64, String>, now: Timestamp) -> MetricStatus {
+fn plan(metric: &KeptnMetric, measured: Result<f64, Error>, now: Timestamp) -> MetricStatus {
     let old = metric.status.clone().unwrap_or_default();
     let keep = metric.spec.stored_results();
     let (value, err_msg) = match measured {
         Ok(value) => (value.to_string(), String::new()),
-        Err(why) if keep == 0 => (old.last.value, why),
-        Err(why) => (String::new(), why),
+        Err(error) if keep == 0 => (old.last.value, error.to_string()),
+        Err(error) => (String::new(), error.to_string()),
     };
     let sample = Sample {
         value,
@@ -101,7 +116,7 @@ fn plan(metric: &KeptnMetric, measured: Result<f64, String>, now: Timestamp) -> 
 mod tests {
     use super::*;
 
-    fn after(stored_results: u8, results: &[Result<f64, String>]) -> KeptnMetric {
+    fn after(stored_results: u8, results: Vec<Result<f64, Error>>) -> KeptnMetric {
         let range = Some(Range {
             stored_results: Some(stored_results),
             ..Range::default()
@@ -114,17 +129,17 @@ mod tests {
             },
         );
         for result in results {
-            metric.status = Some(plan(&metric, result.clone(), Timestamp::UNIX_EPOCH));
+            metric.status = Some(plan(&metric, result, Timestamp::UNIX_EPOCH));
         }
         metric
     }
 
     #[test]
     fn a_failed_query_keeps_the_old_value_but_that_no_longer_counts() {
-        let metric = after(0, &[Ok(4.0), Err("down".into())]);
+        let metric = after(0, vec![Ok(4.0), Err(Error::ProviderNotFound("p".into()))]);
         assert_eq!(
             metric.reading().unwrap_err(),
-            ReadingError::QueryFailed("down".into())
+            ReadingError::QueryFailed("KeptnMetricsProvider p does not exist".into())
         );
         let status = metric.status.unwrap();
         assert_eq!((&*status.last.value, &*status.raw_value), ("4", "NA=="));
@@ -132,13 +147,13 @@ mod tests {
 
     #[test]
     fn stored_results_are_the_last_few_and_the_newest_counts() {
-        let metric = after(2, &[Ok(1.0), Ok(2.0), Ok(3.5)]);
+        let metric = after(2, vec![Ok(1.0), Ok(2.0), Ok(3.5)]);
         assert_eq!(metric.reading().unwrap().value, "3.5");
         let status = metric.status.unwrap();
         let values: Vec<_> = status
             .interval_results
             .iter()
-            .map(|it| &it.sample.value)
+            .map(|result| &result.sample.value)
             .collect();
         assert_eq!(values, ["2", "3.5"]);
         assert_eq!(status.last, Sample::default());

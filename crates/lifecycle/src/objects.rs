@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::world::{Key, Kind};
+use super::key::{Key, Kind};
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::*;
 use tidegate_health::{Health, Pause, WorkloadStatus};
@@ -22,7 +22,8 @@ pub trait Object: Any + Send + Sync {
     }
 }
 
-/// `None` for an object that is of no concern, on its way out, or unreadable.
+/// Decodes an object into what the cache keeps of it. `None` if it is no part of the lifecycle, is
+/// being deleted or does not decode.
 pub fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
     fn boxed(object: Option<impl Object>) -> Option<Box<dyn Object>> {
         Some(Box::new(object?))
@@ -38,7 +39,7 @@ pub fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
     match kind {
         Kind::Pod => boxed(Pod::of(json)),
         Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet | Kind::Rollout => {
-            boxed(Some(Set::of(kind, json)))
+            boxed(Some(PodOwner::of(kind, json)))
         }
         Kind::Job => boxed(Job::of(json)),
         Kind::KeptnApp => boxed(read::<KeptnApp>(kind, json)),
@@ -109,8 +110,11 @@ pub struct AppVersion {
 impl AppVersion {
     fn new(object: KeptnAppVersion) -> Self {
         let spec = &object.spec;
-        let member = |it: &WorkloadRef| {
-            names::workload_version(&names::workload(&spec.app_name, &it.name), &it.version)
+        let member = |entry: &WorkloadRef| {
+            names::workload_version(
+                &names::workload(&spec.app_name, &entry.name),
+                &entry.version,
+            )
         };
         let members = spec.workloads.iter().map(member).collect();
         Self { object, members }
@@ -161,7 +165,7 @@ impl Object for Pod {
 }
 
 /// A ReplicaSet, StatefulSet, DaemonSet or Rollout.
-pub struct Set {
+pub struct PodOwner {
     pub uid: String,
     pub owner: Option<ResourceReference>,
     /// A ReplicaSet's place among its owner's.
@@ -172,7 +176,7 @@ pub struct Set {
     pub is_deployed: bool,
 }
 
-impl Set {
+impl PodOwner {
     fn of(kind: Kind, json: &Value) -> Self {
         let (metadata, status) = (&json["metadata"], &json["status"]);
         let template = match kind {
@@ -196,7 +200,7 @@ impl Set {
     }
 }
 
-impl Object for Set {
+impl Object for PodOwner {
     fn link(&self) -> &str {
         self.owner.as_ref().map_or("", |owner| &owner.uid)
     }
@@ -221,10 +225,10 @@ impl Job {
             .into_iter()
             .flatten();
         let ended = conditions
-            .filter(|it| it["status"] == "True")
-            .find_map(|it| match it["type"].as_str()? {
+            .filter(|condition| condition["status"] == "True")
+            .find_map(|condition| match condition["type"].as_str()? {
                 "Complete" | "SuccessCriteriaMet" => Some((State::Succeeded, &Value::Null)),
-                "Failed" | "FailureTarget" => Some((State::Failed, it)),
+                "Failed" | "FailureTarget" => Some((State::Failed, condition)),
                 _ => None,
             });
         let (state, failure) = ended.unwrap_or((State::Progressing, &Value::Null));

@@ -4,6 +4,9 @@ use jiff::Timestamp;
 
 use tidegate_api::keptn::{COMPLETED, Level, Phase, Progress, State};
 
+/// How many names a message lists.
+const MAX_LISTED_NAMES: usize = 5;
+
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub level: Level,
@@ -14,19 +17,19 @@ pub struct Rules {
 
 /// How a phase stands now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Look {
+pub struct PhaseStatus {
     pub state: State,
     /// What it waits for, or why it failed.
-    pub why: String,
+    pub detail: String,
     /// Whether it waits for something that does not exist.
     pub is_missing: bool,
 }
 
-impl Look {
-    pub fn new(state: State, why: impl Into<String>) -> Self {
+impl PhaseStatus {
+    pub fn new(state: State, detail: impl Into<String>) -> Self {
         Self {
             state,
-            why: why.into(),
+            detail: detail.into(),
             is_missing: false,
         }
     }
@@ -35,28 +38,28 @@ impl Look {
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Started(Phase),
-    Waits(Phase, Look),
+    Waits(Phase, PhaseStatus),
     Ended {
         phase: Phase,
-        look: Look,
+        outcome: PhaseStatus,
         since: Timestamp,
     },
     Completed,
 }
 
-/// Takes a version as far as it can go. `look` is asked only about the phase whose turn it is.
+/// Takes a version as far as it can go. `check_phase` is asked only about the phase whose turn it is.
 pub fn advance(
     progress: &mut Progress,
     rules: Rules,
     now: Timestamp,
-    look: &mut dyn FnMut(Phase, &mut Progress) -> Look,
+    check_phase: &mut dyn FnMut(Phase, &mut Progress) -> PhaseStatus,
 ) -> Vec<Step> {
     let mut steps = Vec::new();
     if progress.status.is_final() {
         return steps;
     }
     let (level, phases) = (rules.level, rules.level.phases());
-    spell_out(progress, level);
+    fill_in_phases(progress, level);
     progress.status = State::Progressing;
     progress.start_time.get_or_insert(now);
     for (index, &phase) in phases.iter().enumerate() {
@@ -68,18 +71,22 @@ pub fn advance(
             progress.phase_start_time = Some(now);
             steps.push(Step::Started(phase));
         }
-        let mut look = look(phase, progress);
-        if look.state == State::Failed && !rules.blocking && phase != Phase::Deploy {
-            look.state = State::Warning;
+        let mut outcome = check_phase(phase, progress);
+        if outcome.state == State::Failed && !rules.blocking && phase != Phase::Deploy {
+            outcome.state = State::Warning;
         }
-        let state = look.state;
+        let state = outcome.state;
         progress.set(level, phase, state);
         if !state.is_final() {
-            steps.push(Step::Waits(phase, look));
+            steps.push(Step::Waits(phase, outcome));
             return steps;
         }
         let since = progress.phase_start_time.unwrap_or(now);
-        steps.push(Step::Ended { phase, look, since });
+        steps.push(Step::Ended {
+            phase,
+            outcome,
+            since,
+        });
         if !state.lets_pass() {
             for &later in &phases[index + 1..] {
                 progress.set(level, later, State::Deprecated);
@@ -95,7 +102,7 @@ pub fn advance(
 }
 
 /// Gives every phase of the level a state, even one that has not begun.
-pub fn spell_out(progress: &mut Progress, level: Level) {
+pub fn fill_in_phases(progress: &mut Progress, level: Level) {
     for &phase in level.phases() {
         progress.set(level, phase, progress.state(phase));
     }
@@ -115,6 +122,28 @@ pub fn deprecate(progress: &mut Progress) {
     }
 }
 
+/// Names the `parts` that put a phase in its `state`.
+pub fn explain(state: State, noun: &str, parts: impl Iterator<Item = (String, State)>) -> String {
+    let (start, end) = match state {
+        State::Succeeded => return String::new(),
+        State::Failed => ("", " did not succeed"),
+        _ => ("waiting for ", ""),
+    };
+    let matters = |part: State| !part.lets_pass() && part.is_final() == state.is_final();
+    let mut names = parts
+        .filter(|(_, state)| matters(*state))
+        .map(|(name, _)| format!("{noun} {name}"));
+    let listed = names
+        .by_ref()
+        .take(MAX_LISTED_NAMES)
+        .collect::<Vec<_>>()
+        .join(", ");
+    match names.count() {
+        0 => format!("{start}{listed}{end}"),
+        more => format!("{start}{listed} and {more} more{end}"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,17 +157,17 @@ mod tests {
         ('D', State::Deprecated),
     ];
 
-    /// `looks` and the result have a letter for each phase.
-    fn run(progress: &mut Progress, rules: Rules, looks: &str) -> (String, Vec<Step>) {
+    /// `outcomes` and the result have a letter for each phase.
+    fn run(progress: &mut Progress, rules: Rules, outcomes: &str) -> (String, Vec<Step>) {
         let steps = advance(progress, rules, Timestamp::UNIX_EPOCH, &mut |phase, _| {
-            let letter = looks.chars().nth(phase as usize);
-            let found = LETTERS.iter().find(|(it, _)| Some(*it) == letter);
-            Look::new(found.expect("a look at a phase out of turn").1, "")
+            let letter = outcomes.chars().nth(phase as usize);
+            let found = LETTERS.iter().find(|(known, _)| Some(*known) == letter);
+            PhaseStatus::new(found.expect("a phase was checked out of turn").1, "")
         });
         let letter = |&phase| {
             LETTERS
                 .iter()
-                .find(|(_, it)| *it == progress.state(phase))
+                .find(|(_, state)| *state == progress.state(phase))
                 .unwrap()
                 .0
         };
@@ -146,9 +175,9 @@ mod tests {
     }
 
     #[test]
-    fn each_run_of_looks_leads_to_its_states() {
+    fn the_results_of_the_phases_lead_to_the_versions_state() {
         use {Level::*, State::*};
-        for (level, blocking, promotes, looks, states, phase, status) in [
+        for (level, blocking, promotes, outcomes, states, phase, status) in [
             (
                 Workload,
                 true,
@@ -251,22 +280,22 @@ mod tests {
                     blocking,
                     promotes,
                 },
-                looks,
+                outcomes,
             );
             assert_eq!(
                 (&*found, &*progress.current_phase, progress.status),
                 (states, phase, status),
-                "{looks}"
+                "{outcomes}"
             );
             assert_eq!(
                 progress.end_time.is_some(),
                 status != Progressing,
-                "{looks}"
+                "{outcomes}"
             );
             assert_eq!(
                 progress.is_released(),
                 !matches!(&states[2..3], "." | "D"),
-                "{looks}"
+                "{outcomes}"
             );
         }
     }

@@ -1,59 +1,15 @@
-//! What to do about one key, worked out from the [`World`] and the time alone.
-
-use std::time::Duration;
+//! Works out what to do about one key, from the cache and the time alone.
 
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
-use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::objects::Object;
-use super::report::Report;
-use super::world::{Key, Kind, View, World};
-use super::{Setup, app, evaluation, task, version, workload};
-use tidegate_api::keptn::{KeptnConfig, KeptnConfigSpec};
+use super::cache::Cache;
+use super::key::{Key, Kind};
+use super::planner::{Plan, Planner};
+use super::settings::Settings;
+use super::{app, evaluation, task, version, workload};
 
-pub enum Write {
-    Create(Kind, Value),
-    /// A merge patch. It is strategic for a Pod.
-    Patch(Key, Value),
-    Status(Kind, Box<ObjectMeta>, Value),
-    Delete(Key, Option<String>),
-    /// Stops the plan if the API server has this object after all.
-    ConfirmAbsent(Key),
-    /// Makes a ConfigMap hold a script.
-    Code {
-        metadata: Value,
-        source: Source,
-    },
-}
-
-pub enum Source {
-    Text(String),
-    ConfigMap { namespace: String, name: String },
-}
-
-/// The writes are made in order. The reports go out once all of them have been made.
-#[derive(Default)]
-pub struct Plan {
-    pub writes: Vec<Write>,
-    pub reports: Vec<Report>,
-    /// When time alone will change the plan.
-    pub again: Option<Timestamp>,
-}
-
-pub struct Planner<'a> {
-    pub view: View<'a>,
-    pub setup: &'a Setup,
-    pub namespace: &'a str,
-    pub now: Timestamp,
-    /// Why this key's last plan could not be carried out.
-    pub refusal: Option<&'a str>,
-    pub plan: Plan,
-}
-
-/// The key whose plan a change of `key` bears on, even before that plan has read anything.
-pub fn subject(key: &Key) -> Option<Key> {
+/// The key to plan when `key` changes, apart from those whose last plans read it.
+pub fn key_to_plan(key: &Key) -> Option<Key> {
     use Kind::*;
     match (key.kind, key.is_link) {
         (KeptnAppCreationRequest, true) => Some(Key {
@@ -70,24 +26,24 @@ pub fn subject(key: &Key) -> Option<Key> {
 /// The plan, and the keys that it was made from.
 pub fn plan(
     key: &Key,
-    world: &World,
-    setup: &Setup,
-    refusal: Option<&str>,
+    cache: &Cache,
+    settings: &Settings,
+    last_error: Option<&str>,
     now: Timestamp,
 ) -> (Plan, Vec<Key>) {
     let mut planner = Planner {
-        view: world.view(),
+        view: cache.view(),
         namespace: &key.namespace,
         plan: Plan::default(),
-        setup,
+        settings,
         now,
-        refusal,
+        last_error,
     };
     let step: fn(&mut Planner, &str) -> Option<()> = match (key.kind, key.is_link) {
-        (Kind::Pod, false) => workload::free_pod,
+        (Kind::Pod, false) => workload::ungate_pod,
         (Kind::Pod, true) => workload::discover,
         (Kind::KeptnWorkload, false) => workload::start_version,
-        (Kind::KeptnWorkload, true) => app::gather,
+        (Kind::KeptnWorkload, true) => app::discover_app,
         (Kind::KeptnApp, _) => app::start_version,
         (Kind::KeptnAppVersion, _) => version::app,
         (Kind::KeptnWorkloadVersion, _) => version::workload,
@@ -99,128 +55,4 @@ pub fn plan(
     // A step returns early with `None` when it has nothing more to do.
     step(&mut planner, &key.name);
     (planner.plan, planner.view.into_read())
-}
-
-impl<'a> Planner<'a> {
-    pub fn get<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
-        self.view.get(kind, self.namespace, name)
-    }
-
-    pub fn linked<T: Object>(&self, kind: Kind, link: &str) -> Vec<&'a T> {
-        self.view.linked(kind, self.namespace, link)
-    }
-
-    /// A definition or a metric: this namespace's, else the shared one's.
-    pub fn resolve<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
-        self.get(kind, name)
-            .or_else(|| self.view.get(kind, &self.setup.shared_namespace, name))
-    }
-
-    pub fn not_found(&self, kind: Kind, name: &str) -> String {
-        let (own, shared) = (self.namespace, &self.setup.shared_namespace);
-        format!("{kind:?} {name} does not exist in {own} or {shared}")
-    }
-
-    pub fn config(&self) -> KeptnConfigSpec {
-        (self.setup.config_namespaces.iter())
-            .flat_map(|namespace| {
-                self.view
-                    .linked::<KeptnConfig>(Kind::KeptnConfig, namespace, "")
-            })
-            .max_by_key(|config| created(&config.metadata))
-            .map(|config| config.spec.clone())
-            .unwrap_or_default()
-    }
-
-    /// Whether `wait` has passed since `start`. If not, the plan is made again when it has.
-    pub fn has_passed(&mut self, wait: Duration, start: Timestamp) -> bool {
-        let due = start.saturating_add(wait).unwrap_or(Timestamp::MAX);
-        if due > self.now {
-            self.plan.again = Some(self.plan.again.map_or(due, |other| other.min(due)));
-        }
-        due <= self.now
-    }
-
-    /// The time in whole seconds, which is how Kubernetes objects hold it.
-    pub fn second(&self) -> Timestamp {
-        Timestamp::from_second(self.now.as_second()).unwrap_or(self.now)
-    }
-
-    /// `metadata` is all of it but the namespace.
-    pub fn create(&mut self, kind: Kind, mut metadata: Value, spec: &impl Serialize) {
-        let resource = kind.resource();
-        metadata["namespace"] = self.namespace.into();
-        let object = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec});
-        self.plan.writes.push(Write::Create(kind, object));
-    }
-
-    /// Gives an object the spec `new`, unless it has been written since it was read.
-    pub fn replace_spec(
-        &mut self,
-        kind: Kind,
-        of: &ObjectMeta,
-        mut metadata: Value,
-        old: Value,
-        mut new: Value,
-    ) {
-        remove_absent(&old, &mut new);
-        metadata["resourceVersion"] = json!(of.resource_version);
-        let key = Key::object(kind, self.namespace, name(of));
-        self.plan.writes.push(Write::Patch(
-            key,
-            json!({"metadata": metadata, "spec": new}),
-        ));
-    }
-
-    pub fn set_status<S: Serialize + PartialEq>(
-        &mut self,
-        kind: Kind,
-        of: &ObjectMeta,
-        old: Option<&S>,
-        new: &S,
-    ) {
-        if old != Some(new) {
-            self.plan
-                .writes
-                .push(Write::Status(kind, Box::new(of.clone()), json!(new)));
-        }
-    }
-}
-
-/// Turns `new` into the merge patch that leads to it from `old`.
-fn remove_absent(old: &Value, new: &mut Value) {
-    if let (Value::Object(old), Value::Object(new)) = (old, new) {
-        for (key, value) in old {
-            remove_absent(value, new.entry(key).or_insert(Value::Null));
-        }
-    }
-}
-
-/// The owner references of a child of `parent`.
-pub fn owned_by(kind: Kind, parent: &ObjectMeta) -> Value {
-    let resource = kind.resource();
-    json!([{
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "name": parent.name,
-        "uid": parent.uid,
-        "controller": true,
-        "blockOwnerDeletion": true,
-    }])
-}
-
-pub fn name(metadata: &ObjectMeta) -> &str {
-    metadata.name.as_deref().unwrap_or_default()
-}
-
-pub fn uid(metadata: &ObjectMeta) -> &str {
-    metadata.uid.as_deref().unwrap_or_default()
-}
-
-pub fn created(metadata: &ObjectMeta) -> Timestamp {
-    metadata
-        .creation_timestamp
-        .as_ref()
-        .map(|time| time.0)
-        .unwrap_or_default()
 }

@@ -5,11 +5,12 @@
 
 use serde_json::json;
 
-use super::job::{self, Obstacle};
+use super::job;
+use super::key::{Key, Kind};
+use super::notice::{Notice, Subject, Verb};
 use super::objects::Job;
-use super::plan::{Planner, Write, uid};
-use super::report::{Ending, Notice, Report, Subject, Verb};
-use super::world::{Key, Kind};
+use super::planner::{Planner, Write, uid};
+use super::report::{Completion, Report};
 use tidegate_api::keptn::*;
 
 const REFUSED: &str = "JobRefused";
@@ -39,29 +40,31 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
             .plan
             .writes
             .push(Write::ConfirmAbsent(job_key(&old.job_name)));
-        let why = format!(
+        let detail = format!(
             "Job {} was deleted before its result was seen",
             old.job_name
         );
-        (State::Failed, "JobMissing", why)
+        (State::Failed, "JobMissing", detail)
     } else {
         match job::writes(planner, task) {
-            Err(Obstacle::Missing(why)) => (State::Pending, "DefinitionNotFound", why),
-            Err(Obstacle::Invalid(why)) => (State::Failed, "InvalidDefinition", why),
+            Err(job::Error::DefinitionNotFound(error)) => {
+                (State::Pending, "DefinitionNotFound", error.to_string())
+            }
+            Err(error) => (State::Failed, "InvalidDefinition", error.to_string()),
             Ok(writes) => {
-                let Some(refusal) = planner.refusal else {
+                let Some(last_error) = planner.last_error else {
                     planner.plan.writes = writes;
                     return None;
                 };
                 let since = *status.start_time.get_or_insert(planner.second());
                 if planner.has_passed(task.spec.timeout().unwrap_or_default(), since) {
-                    (State::Failed, REFUSED, refusal.into())
+                    (State::Failed, REFUSED, last_error.into())
                 } else if old.reason == REFUSED {
                     creation = writes;
                     // A message that differs each time must not become a write each time.
                     (State::Pending, REFUSED, old.message.clone())
                 } else {
-                    (State::Pending, REFUSED, refusal.into())
+                    (State::Pending, REFUSED, last_error.into())
                 }
             }
         }
@@ -75,14 +78,14 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
     if let (true, Some(start)) = (state.is_final(), status.start_time) {
         status.end_time = Some(now);
         let spec = &task.spec;
-        let ending = Ending::check(
+        let completion = Completion::check(
             "task",
             &spec.task_definition,
             &spec.check_type,
             state,
             start.duration_until(now),
         );
-        planner.plan.reports.push(Report::Ending(ending));
+        planner.plan.reports.push(Report::Completion(completion));
     }
     if !status.reason.is_empty() && (state, &status.reason) != (old.status, &old.reason) {
         let version = context.version();
@@ -96,7 +99,7 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
             metadata: &task.metadata,
             version,
         };
-        subject.announce(
+        subject.emit_event(
             planner,
             Notice::reconcile("Task", verb, status.message.clone()),
         );

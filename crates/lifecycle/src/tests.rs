@@ -1,11 +1,13 @@
-//! Plans made from a world that is given as JSON.
+//! Plans made from a cache that is given as JSON.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Setup;
-use super::plan::{self, Plan, Write};
-use super::world::{Key, Kind, Source, World};
+use super::cache::{Cache, Source};
+use super::key::{Key, Kind};
+use super::plan;
+use super::planner::{Plan, Write};
+use super::settings::Settings;
 use tidegate_api::keptn::names;
 
 /// `name` may start with a namespace. An object's UID is its name.
@@ -22,24 +24,24 @@ fn owner(kind: &str, name: &str) -> Value {
     json!([{"apiVersion": "v1", "kind": kind, "name": name, "uid": name, "controller": true}])
 }
 
-fn plan_at(second: i64, key: Key, objects: &[(Kind, Value)], refusal: Option<&str>) -> Plan {
-    let mut world = World::default();
+fn plan_at(second: i64, key: Key, objects: &[(Kind, Value)], last_error: Option<&str>) -> Plan {
+    let mut cache = Cache::default();
     for (kind, object) in objects {
         assert!(
-            !world.insert(*kind, object, Source::List).is_empty(),
+            !cache.insert(*kind, object, Source::List).is_empty(),
             "{object}"
         );
     }
-    let setup = Setup {
+    let settings = Settings {
         shared_namespace: "shared".into(),
         python_image: "python".into(),
-        ..Setup::default()
+        ..Settings::default()
     };
     plan::plan(
         &key,
-        &world,
-        &setup,
-        refusal,
+        &cache,
+        &settings,
+        last_error,
         Timestamp::from_second(second).unwrap(),
     )
     .0
@@ -280,7 +282,7 @@ fn two_objectives_on_one_metric_are_both_judged_and_attempts_keep_their_distance
     ];
     let at = |second| plan_at(second, Key::of(objects[0].0, &objects[0].1), &objects, None);
     assert!(at(4).writes.is_empty());
-    assert_eq!(at(4).again.unwrap().as_second(), 5);
+    assert_eq!(at(4).requeue_at.unwrap().as_second(), 5);
     let status = body(at(5));
     assert_eq!(status["overallStatus"], "Failed");
     assert_eq!(

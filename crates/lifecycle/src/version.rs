@@ -5,11 +5,13 @@ use std::time::Duration;
 use kube::api::ObjectMeta;
 
 use super::checks::Parent;
+use super::key::Kind;
+use super::notice::{Notice, Subject, Verb};
 use super::objects::AppVersion;
-use super::phases::{self, Look, Rules, Step};
-use super::plan::{self, Planner, created, uid};
-use super::report::{Ending, Notice, Report, Span, Subject, Verb};
-use super::world::Kind;
+use super::phases::{self, PhaseStatus, Rules, Step, explain};
+use super::planner::{self, Planner, created, uid};
+use super::report::{Completion, Report};
+use super::span::Span;
 use super::{checks, workload};
 use tidegate_api::keptn::*;
 use tidegate_controller::frame::status::{Finding, set_condition};
@@ -17,8 +19,6 @@ use tidegate_controller::frame::status::{Finding, set_condition};
 pub const TRACEPARENT: &str = "traceparent";
 /// A wait for the app that is over sooner than this is not worth a write and an Event.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
-/// How many names a message lists.
-const LISTED: usize = 5;
 
 /// What the phases need to know of a version of either kind.
 struct Version<'a> {
@@ -69,7 +69,7 @@ pub fn app(planner: &mut Planner, name: &str) -> Option<()> {
     run(planner, &version, progress, &|planner, progress| {
         let state = |member: &String| {
             workload::progress(planner, member)
-                .map(|it| it.status)
+                .map(|progress| progress.status)
                 .unwrap_or_default()
         };
         let states = spec.workloads.iter().zip(members.iter().map(state));
@@ -78,15 +78,15 @@ pub fn app(planner: &mut Planner, name: &str) -> Option<()> {
             status,
         });
         progress.workload_status = states.collect();
-        let state = State::of_all(progress.workload_status.iter().map(|it| it.status));
+        let state = State::of_all(progress.workload_status.iter().map(|entry| entry.status));
         let each = progress.workload_status.iter();
-        let each = each.map(|it| {
+        let each = each.map(|entry| {
             (
-                format!("{} {}", it.workload.name, it.workload.version),
-                it.status,
+                format!("{} {}", entry.workload.name, entry.workload.version),
+                entry.status,
             )
         });
-        Look::new(state, explain(state, "workload", each))
+        PhaseStatus::new(state, explain(state, "workload", each))
     });
     Some(())
 }
@@ -103,21 +103,20 @@ pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
     };
     let app_phase = Phase::Deploy.name(Level::App);
     if !progress.has_started() {
-        match clearance(planner, name, &object.spec) {
-            Ok((app, its)) => {
+        match admitting_app_version(planner, name, &object.spec) {
+            Ok((app, app_progress)) => {
                 progress.app_context_metadata = app.context.metadata.clone();
-                let parent = its.phase_trace_ids.get(&app_phase).cloned();
+                let parent = app_progress.phase_trace_ids.get(&app_phase).cloned();
                 progress
                     .phase_trace_ids
-                    .extend(parent.map(|it| (app_phase.clone(), it)));
+                    .extend(parent.map(|carrier| (app_phase.clone(), carrier)));
             }
-            Err((verb, why)) => {
+            Err(notice) => {
                 planner
                     .has_passed(BRIEF_WAIT, created(&object.metadata))
                     .then_some(())?;
-                let notice = Notice::reconcile("Workload", verb, why);
-                phases::spell_out(&mut progress, Level::Workload);
-                tell(planner, &subject, &mut progress, notice);
+                phases::fill_in_phases(&mut progress, Level::Workload);
+                report_progress(planner, &subject, &mut progress, notice);
                 planner.set_status(kind, &object.metadata, stored, &progress);
                 return None;
             }
@@ -128,7 +127,7 @@ pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
     let parent = progress
         .phase_trace_ids
         .get(&app_phase)
-        .and_then(|it| it.get(TRACEPARENT));
+        .and_then(|carrier| carrier.get(TRACEPARENT));
     let mut span = Span::root(
         name,
         uid(&object.metadata),
@@ -167,15 +166,15 @@ pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
         let (config, set) = (planner.config(), &spec.resource_reference);
         let pods = format!("the pods of {} {}", set.kind, set.name);
         if workload::is_deployed(planner, &object.spec) {
-            Look::new(State::Succeeded, "")
+            PhaseStatus::new(State::Succeeded, "")
         } else if planner.has_passed(config.deployment_timeout(), since) {
             let limit = config.observability_timeout.0;
-            Look::new(
+            PhaseStatus::new(
                 State::Failed,
                 format!("{pods} were not available within {limit}"),
             )
         } else {
-            Look::new(
+            PhaseStatus::new(
                 State::Progressing,
                 format!("waiting for {pods} to be available"),
             )
@@ -185,16 +184,16 @@ pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
 }
 
 fn unfinished(stored: Option<&Progress>) -> Option<Progress> {
-    let is_over = stored.is_some_and(|it| it.status.is_final());
+    let is_over = stored.is_some_and(|progress| progress.status.is_final());
     (!is_over).then(|| stored.cloned().unwrap_or_default())
 }
 
 /// The app version that lets a workload version start, or why none does.
-fn clearance<'a>(
+fn admitting_app_version<'a>(
     planner: &Planner<'a>,
     name: &str,
     spec: &KeptnWorkloadVersionSpec,
-) -> Result<(&'a KeptnAppVersionSpec, &'a Progress), (Verb, String)> {
+) -> Result<(&'a KeptnAppVersionSpec, &'a Progress), Notice> {
     let KeptnWorkloadSpec { app, version, .. } = &spec.workload;
     let current = planner
         .get::<KeptnApp>(Kind::KeptnApp, app)
@@ -202,32 +201,46 @@ fn clearance<'a>(
     let newest = (planner
         .linked::<AppVersion>(Kind::KeptnAppVersion, app)
         .into_iter())
-    .filter(|it| it.members.iter().any(|member| member == name))
-    .map(|it| &it.object)
-    .filter(|it| {
-        it.status
+    .filter(|candidate| candidate.members.iter().any(|member| member == name))
+    .map(|candidate| &candidate.object)
+    .filter(|candidate| {
+        candidate
+            .status
             .as_ref()
-            .is_none_or(|it| it.status != State::Deprecated)
+            .is_none_or(|status| status.status != State::Deprecated)
     })
-    .max_by_key(|it| (it.metadata.name == current, created(&it.metadata)));
+    .max_by_key(|candidate| {
+        (
+            candidate.metadata.name == current,
+            created(&candidate.metadata),
+        )
+    });
     let Some(newest) = newest else {
         let workload = &spec.workload_name;
-        return Err((
+        return Err(Notice::reconcile(
+            "Workload",
             Verb::NotFound,
             format!("waiting for KeptnApp {app} to list version {version} of {workload}"),
         ));
     };
     let checks = format!(
         "the pre-deployment checks of KeptnAppVersion {}",
-        plan::name(&newest.metadata)
+        planner::name(&newest.metadata)
     );
     match &newest.status {
-        Some(its) if its.state(Phase::PreEvaluations).lets_pass() => Ok((&newest.spec, its)),
-        Some(its) if its.status == State::Failed => Err((
+        Some(app_progress) if app_progress.state(Phase::PreEvaluations).lets_pass() => {
+            Ok((&newest.spec, app_progress))
+        }
+        Some(app_progress) if app_progress.status == State::Failed => Err(Notice::reconcile(
+            "Workload",
             Verb::Failed,
             format!("{checks} failed; raise spec.revision of KeptnApp {app} to run them again"),
         )),
-        _ => Err((Verb::StatusChanged, format!("waiting for {checks}"))),
+        _ => Err(Notice::reconcile(
+            "Workload",
+            Verb::StatusChanged,
+            format!("waiting for {checks}"),
+        )),
     }
 }
 
@@ -235,7 +248,7 @@ fn run(
     planner: &mut Planner,
     version: &Version,
     mut progress: Progress,
-    deploy: &dyn Fn(&mut Planner, &mut Progress) -> Look,
+    deploy: &dyn Fn(&mut Planner, &mut Progress) -> PhaseStatus,
 ) {
     let Version {
         subject,
@@ -248,7 +261,7 @@ fn run(
     let rules = Rules {
         level,
         blocking: config.block_deployment,
-        promotes: planner.setup.promotion_tasks,
+        promotes: planner.settings.promotion_tasks,
     };
     let phase_span = |phase: Phase| match level {
         Level::App => span.child(&phase.name(level)),
@@ -278,7 +291,7 @@ fn run(
             Phase::Promotion => version.promotion_tasks,
             _ => version.checks.of(phase),
         };
-        checks::look(
+        checks::sync(
             planner,
             &Parent {
                 subject,
@@ -292,57 +305,64 @@ fn run(
     });
 
     for step in steps {
-        let notice = |phase: Phase, verb, why| Notice {
+        let notice = |phase: Phase, verb, detail| Notice {
             reason: phase.name(level),
             title: phase.title(level),
             verb,
-            why,
+            detail,
         };
         match step {
             Step::Started(phase) => {
-                subject.announce(planner, notice(phase, Verb::Started, String::new()))
+                subject.emit_event(planner, notice(phase, Verb::Started, String::new()))
             }
-            Step::Waits(phase, look) => {
-                let verb = if look.is_missing {
+            Step::Waits(phase, outcome) => {
+                let verb = if outcome.is_missing {
                     Verb::NotFound
                 } else {
                     Verb::StatusChanged
                 };
-                tell(
+                report_progress(
                     planner,
                     subject,
                     &mut progress,
-                    notice(phase, verb, look.why),
+                    notice(phase, verb, outcome.detail),
                 );
             }
-            Step::Ended { phase, look, since } => {
-                phase_span(phase).report(planner, since, now, look.state);
-                match look.state {
+            Step::Ended {
+                phase,
+                outcome,
+                since,
+            } => {
+                phase_span(phase).report(planner, since, now, outcome.state);
+                match outcome.state {
                     State::Succeeded => {
-                        subject.announce(planner, notice(phase, Verb::Finished, look.why))
+                        subject.emit_event(planner, notice(phase, Verb::Finished, outcome.detail))
                     }
-                    _ => tell(
+                    _ => report_progress(
                         planner,
                         subject,
                         &mut progress,
-                        notice(phase, Verb::Failed, look.why),
+                        notice(phase, Verb::Failed, outcome.detail),
                     ),
                 }
                 if phase == Phase::Promotion {
-                    planner.plan.reports.push(Report::Ending(Ending::promotion(
-                        planner.namespace,
-                        context,
-                        look.state,
-                    )));
+                    planner
+                        .plan
+                        .reports
+                        .push(Report::Completion(Completion::promotion(
+                            planner.namespace,
+                            context,
+                            outcome.state,
+                        )));
                 }
             }
             Step::Completed => {
-                let why = remarks(version, rules, &progress);
+                let detail = completion_warnings(version, rules, &progress);
                 let (reason, title) = (
                     level.name().to_owned() + COMPLETED,
                     format!("{} {COMPLETED}", level.name()),
                 );
-                tell(
+                report_progress(
                     planner,
                     subject,
                     &mut progress,
@@ -350,7 +370,7 @@ fn run(
                         reason,
                         title,
                         verb: Verb::Finished,
-                        why,
+                        detail,
                     },
                 );
             }
@@ -358,19 +378,19 @@ fn run(
     }
     if let (true, Some(start)) = (progress.status.is_final(), progress.start_time) {
         span.clone().report(planner, start, now, progress.status);
-        let ending = Ending::version(
+        let completion = Completion::version(
             planner.namespace,
             context,
             progress.status,
             start.duration_until(now),
         );
-        planner.plan.reports.push(Report::Ending(ending));
+        planner.plan.reports.push(Report::Completion(completion));
     }
     planner.set_status(subject.kind, subject.metadata, version.stored, &progress);
 }
 
-/// What is worth knowing of a version that has completed.
-fn remarks(version: &Version, rules: Rules, progress: &Progress) -> String {
+/// The warnings of a version that has completed.
+fn completion_warnings(version: &Version, rules: Rules, progress: &Progress) -> String {
     let warned = rules
         .level
         .phases()
@@ -384,20 +404,25 @@ fn remarks(version: &Version, rules: Rules, progress: &Progress) -> String {
 }
 
 /// Puts a notice in the condition, and announces it if its reason is new.
-fn tell(planner: &mut Planner, subject: &Subject, progress: &mut Progress, notice: Notice) {
-    if say(
+fn report_progress(
+    planner: &mut Planner,
+    subject: &Subject,
+    progress: &mut Progress,
+    notice: Notice,
+) {
+    if set_ready_condition(
         planner,
         subject.metadata,
         progress,
         &notice.full_reason(),
-        &notice.why,
+        &notice.detail,
     ) {
-        subject.announce(planner, notice);
+        subject.emit_event(planner, notice);
     }
 }
 
-/// Sets the Ready condition, and returns whether that is news.
-pub fn say(
+/// Sets the Ready condition, and returns whether it changed.
+pub fn set_ready_condition(
     planner: &Planner,
     of: &ObjectMeta,
     progress: &mut Progress,
@@ -417,22 +442,4 @@ pub fn say(
         of.generation,
         planner.second(),
     )
-}
-
-/// Names the `parts` that put a phase in its `state`.
-pub fn explain(state: State, noun: &str, parts: impl Iterator<Item = (String, State)>) -> String {
-    let (start, end) = match state {
-        State::Succeeded => return String::new(),
-        State::Failed => ("", " did not succeed"),
-        _ => ("waiting for ", ""),
-    };
-    let matters = |part: State| !part.lets_pass() && part.is_final() == state.is_final();
-    let mut names = parts
-        .filter(|(_, state)| matters(*state))
-        .map(|(name, _)| format!("{noun} {name}"));
-    let listed = names.by_ref().take(LISTED).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => format!("{start}{listed}{end}"),
-        more => format!("{start}{listed} and {more} more{end}"),
-    }
 }

@@ -2,17 +2,18 @@
 
 use serde_json::json;
 
-use super::objects::{Pod, Set};
-use super::plan::{Planner, Write, owned_by};
-use super::world::{Key, Kind};
+use super::key::{Key, Kind};
+use super::objects::{Pod, PodOwner};
+use super::planner::{Planner, Write, owned_by};
 use tidegate_api::keptn::pod::{APP_TYPE, GATE, GATE_REMOVED, SINGLE_SERVICE, WORKLOAD};
 use tidegate_api::keptn::*;
 
-pub fn free_pod(planner: &mut Planner, name: &str) -> Option<()> {
+/// Removes a pod's scheduling gate once its version's pre-deployment checks have passed.
+pub fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
     let pod = planner
         .get::<Pod>(Kind::Pod, name)
         .filter(|pod| pod.is_gated)?;
-    progress(planner, &pod.member.version_name()).filter(|it| it.is_released())?;
+    progress(planner, &pod.member.version_name()).filter(|progress| progress.is_released())?;
     let patch = json!({
         // A StatefulSet gives a pod of another version the same name.
         "metadata": {"uid": pod.uid, "annotations": {GATE_REMOVED: "true"}},
@@ -43,7 +44,7 @@ pub fn discover(planner: &mut Planner, name: &str) -> Option<()> {
         pod.is_gated
             && !progress(planner, &pod.member.version_name()).is_some_and(Progress::has_started)
     };
-    let is_known = |pod: &&&Pod| existing.is_some_and(|it| it.spec == pod.member.spec);
+    let is_known = |pod: &&&Pod| existing.is_some_and(|workload| workload.spec == pod.member.spec);
     let pod = pods
         .iter()
         .find(waits)
@@ -83,16 +84,16 @@ fn is_current(planner: &Planner, pod: &Pod) -> bool {
     })
 }
 
-fn set<'a>(planner: &Planner<'a>, reference: &ResourceReference) -> Option<&'a Set> {
-    let set = planner.get::<Set>(Kind::named(&reference.kind)?, &reference.name)?;
+fn set<'a>(planner: &Planner<'a>, reference: &ResourceReference) -> Option<&'a PodOwner> {
+    let set = planner.get::<PodOwner>(Kind::named(&reference.kind)?, &reference.name)?;
     (set.uid == reference.uid).then_some(set)
 }
 
-fn is_newest(planner: &Planner, set: &Set) -> bool {
+fn is_newest(planner: &Planner, set: &PodOwner) -> bool {
     let siblings = set
         .owner
         .iter()
-        .flat_map(|owner| planner.linked::<Set>(Kind::ReplicaSet, &owner.uid));
+        .flat_map(|owner| planner.linked::<PodOwner>(Kind::ReplicaSet, &owner.uid));
     siblings
         .map(|sibling| sibling.revision)
         .all(|revision| revision <= set.revision)
@@ -168,7 +169,7 @@ pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
 
 pub fn previous(status: Option<&CurrentVersion>, version: &str) -> String {
     (status
-        .map(|it| it.current_version.clone())
-        .filter(|it| it != version))
+        .map(|status| status.current_version.clone())
+        .filter(|current| current != version))
     .unwrap_or_default()
 }

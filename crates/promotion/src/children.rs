@@ -24,7 +24,7 @@ pub async fn ensure(
     mut object: Value,
     is_same: &(dyn Fn(&Value) -> bool + Sync),
 ) -> Result<String, Error> {
-    let parts = Vec::from_iter(parts.iter().copied().filter(|it| !it.is_empty()));
+    let parts = Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty()));
     let plain = Some(parts.join("-")).filter(|name| names::is_dns_subdomain(name));
     let hashed = names::child(&[&parts[..], &[object["metadata"].to_string().as_str()]].concat());
     for name in plain.into_iter().chain([hashed]) {
@@ -47,7 +47,7 @@ pub fn owned_by<K: Resource<DynamicType = ()>>(owner: &K) -> Value {
 }
 
 /// Whether two objects have the same owner and labels.
-pub fn are_twins(one: &Value, other: &Value) -> bool {
+pub fn same_owner_and_labels(one: &Value, other: &Value) -> bool {
     let (one, other) = (&one["metadata"], &other["metadata"]);
     let mut labels = one["labels"].as_object().into_iter().flatten();
     one["ownerReferences"][0]["uid"] == other["ownerReferences"][0]["uid"]
@@ -58,5 +58,9 @@ pub fn is_owner(owner: &impl Resource, child: &impl Resource) -> bool {
     child
         .owner_references()
         .iter()
-        .any(|it| Some(&it.uid) == owner.meta().uid.as_ref())
+        .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
+}
+
+pub fn namespace_of(object: &impl kube::Resource) -> &str {
+    object.meta().namespace.as_deref().unwrap_or_default()
 }

@@ -7,10 +7,10 @@ use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
 
-use super::namespace_of;
+use crate::children::namespace_of;
 use tidegate_controller::frame::Kind;
 
-/// For each namespace and Pipeline, the names of its objects and the gist of each.
+/// For each namespace and Pipeline, the names of its objects and a fingerprint of each.
 type Members = HashMap<(String, String), BTreeMap<String, String>>;
 
 pub struct Index<K: Kind> {
@@ -26,13 +26,13 @@ impl<K: Kind> Index<K> {
         }
     }
 
-    /// Records that `object` came, changed or went. Returns whether `gist` is new.
-    pub fn note(&self, object: &K, pipeline: &str, gist: String) -> bool {
+    /// Records that `object` came, changed or went. Returns whether `fingerprint` is new.
+    pub fn on_change(&self, object: &K, pipeline: &str, fingerprint: String) -> bool {
         let key = (namespace_of(object).to_owned(), pipeline.to_owned());
         let mut members = self.members.lock();
         let group = members.entry(key.clone()).or_default();
         if self.store.get(&ObjectRef::from_obj(object)).is_some() {
-            return group.insert(object.name_any(), gist.clone()) != Some(gist);
+            return group.insert(object.name_any(), fingerprint.clone()) != Some(fingerprint);
         }
         group.remove(&object.name_any());
         if group.is_empty() {

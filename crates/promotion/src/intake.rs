@@ -1,4 +1,4 @@
-//! The ways in over HTTP: Bundles from CI, and news of pull requests from the git host.
+//! The ways in over HTTP: Bundles from CI, and pull request events from the git host.
 //!
 //! Standbys serve these too, so both act only through the API server.
 
@@ -15,7 +15,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{REFRESH, lineage};
+use crate::lineage;
+use crate::state::REFRESH;
 use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, BundleSpec, PRStatus, Pipeline, PromotionStep};
 use tidegate_api::{self as api, Shape, names};
@@ -33,9 +34,9 @@ const BUNDLES_PER_WINDOW: usize = 60;
 const WINDOW: Duration = Duration::from_secs(60);
 const NAME_ATTEMPTS: usize = 5;
 
-struct Refusal(StatusCode, String);
+struct HttpError(StatusCode, String);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = (self.0, Json(json!({"error": self.1}))).into_response();
         if self.0 == StatusCode::TOO_MANY_REQUESTS {
@@ -47,11 +48,11 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl From<kube::Error> for Refusal {
+impl From<kube::Error> for HttpError {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
-                bad(status.message)
+                bad_request(status.message)
             }
             error => {
                 tracing::warn!(%error, "cannot serve a request");
@@ -64,8 +65,8 @@ impl From<kube::Error> for Refusal {
     }
 }
 
-fn bad(cause: impl ToString) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, cause.to_string())
+fn bad_request(cause: impl ToString) -> HttpError {
+    HttpError(StatusCode::BAD_REQUEST, cause.to_string())
 }
 
 struct Intake {
@@ -76,7 +77,7 @@ struct Intake {
     recent: Mutex<VecDeque<Instant>>,
 }
 
-/// A route whose secret is not set does not exist.
+/// The HTTP routes. One whose secret is not set is left out.
 pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
     let intake = Arc::new(Intake {
         context: context.clone(),
@@ -95,32 +96,31 @@ pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
         );
     }
     if !listener.scm_webhook_secret().is_empty() {
-        routes =
-            routes.route(
-                "/webhook/scm",
-                post(move |headers: HeaderMap, body: Body| async move {
-                    intake.news(&headers, body).await
-                }),
-            );
+        routes = routes.route(
+            "/webhook/scm",
+            post(move |headers: HeaderMap, body: Body| async move {
+                intake.pull_request_event(&headers, body).await
+            }),
+        );
     }
     routes
 }
 
 impl Intake {
-    async fn bundle(&self, headers: &HeaderMap, body: Body) -> Result<Response, Refusal> {
+    async fn bundle(&self, headers: &HeaderMap, body: Body) -> Result<Response, HttpError> {
         let offered = headers
             .get(header::AUTHORIZATION)
-            .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         if !offered
             .is_some_and(|token| signature::is_secret(self.listener.bundle_api_token(), token))
         {
-            return Err(Refusal(
+            return Err(HttpError(
                 StatusCode::UNAUTHORIZED,
                 "a valid bearer token is required".into(),
             ));
         }
-        self.take_turn()?;
-        let body = self.reader.read(body).await.map_err(bad)?;
+        self.check_rate_limit()?;
+        let body = self.reader.read(body).await.map_err(bad_request)?;
         let (namespace, spec) = read_bundle(&body)?;
         let client = &self.context.client;
         if Objects::of::<Pipeline>(client, &namespace)
@@ -128,7 +128,7 @@ impl Intake {
             .await?
             .is_none()
         {
-            return Err(bad(format!(
+            return Err(bad_request(format!(
                 "pipeline: there is no Pipeline {} in the namespace {namespace}",
                 spec.pipeline
             )));
@@ -148,17 +148,17 @@ impl Intake {
                     .into_response());
             }
         }
-        Err(Refusal(
+        Err(HttpError(
             StatusCode::INTERNAL_SERVER_ERROR,
             "found no free name; try again".into(),
         ))
     }
 
-    fn take_turn(&self) -> Result<(), Refusal> {
+    fn check_rate_limit(&self) -> Result<(), HttpError> {
         let mut recent = self.recent.lock();
         recent.retain(|at| at.elapsed() < WINDOW);
         if recent.len() >= BUNDLES_PER_WINDOW {
-            return Err(Refusal(
+            return Err(HttpError(
                 StatusCode::TOO_MANY_REQUESTS,
                 format!("more than {BUNDLES_PER_WINDOW} requests a minute"),
             ));
@@ -167,21 +167,25 @@ impl Intake {
         Ok(())
     }
 
-    /// A delivery only says where to look. What happened is always asked of the host.
-    async fn news(&self, headers: &HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
+    /// Wakes the steps of the pull request that an event names. They ask the host what happened.
+    async fn pull_request_event(
+        &self,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<StatusCode, HttpError> {
         let body = self
             .reader
             .read(body)
             .await
-            .map_err(|error| Refusal(error.status(), error.to_string()))?;
+            .map_err(|error| HttpError(error.status(), error.to_string()))?;
         if !signature::is_authentic(self.listener.scm_webhook_secret(), headers, &body) {
-            return Err(Refusal(
+            return Err(HttpError(
                 StatusCode::UNAUTHORIZED,
                 "the signature is missing or wrong".into(),
             ));
         }
         let event: Value = serde_json::from_slice(&body)
-            .map_err(|error| bad(format!("the body is not JSON: {error}")))?;
+            .map_err(|error| bad_request(format!("the body is not JSON: {error}")))?;
         let url = event["pull_request"]["html_url"]
             .as_str()
             .or(event["object_attributes"]["url"].as_str());
@@ -190,14 +194,14 @@ impl Intake {
         };
         let client = &self.context.client;
         let selector = format!("{REQUEST_LABEL}={}", names::label_value(url));
-        let nudge = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
+        let refresh = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
         for record in Objects::of::<PRStatus>(client, "").list(&selector).await? {
             let (namespace, step) = (
                 &record["metadata"]["namespace"],
                 &record["metadata"]["ownerReferences"][0]["name"],
             );
             Objects::of::<PromotionStep>(client, text(namespace))
-                .merge(text(step), &nudge)
+                .merge(text(step), &refresh)
                 .await?;
         }
         Ok(StatusCode::NO_CONTENT)
@@ -205,21 +209,21 @@ impl Intake {
 }
 
 /// The body is a Bundle's spec, with its namespace beside the other fields.
-fn read_bundle(body: &[u8]) -> Result<(String, BundleSpec), Refusal> {
+fn read_bundle(body: &[u8]) -> Result<(String, BundleSpec), HttpError> {
     if body.len() > MAX_BUNDLE_BYTES {
-        return Err(bad("the body is larger than 1 MiB"));
+        return Err(bad_request("the body is larger than 1 MiB"));
     }
     let mut fields: serde_json::Map<_, _> = serde_json::from_slice(body)
-        .map_err(|error| bad(format!("the body is not a JSON object: {error}")))?;
+        .map_err(|error| bad_request(format!("the body is not a JSON object: {error}")))?;
     let namespace = fields
         .remove("namespace")
         .unwrap_or_else(|| "default".into());
     let namespace = namespace
         .as_str()
-        .filter(|it| names::is_dns_label(it))
-        .ok_or_else(|| bad("namespace: cannot name a namespace"))?;
+        .filter(|name| names::is_dns_label(name))
+        .ok_or_else(|| bad_request("namespace: cannot name a namespace"))?;
     fields.entry("type").or_insert("image".into());
-    let spec: BundleSpec = api::parse(&fields.into()).map_err(bad)?;
-    Bundle::new("", spec.clone()).check().map_err(bad)?;
+    let spec: BundleSpec = api::parse(&fields.into()).map_err(bad_request)?;
+    Bundle::new("", spec.clone()).check().map_err(bad_request)?;
     Ok((namespace.into(), spec))
 }

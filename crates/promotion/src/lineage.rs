@@ -33,11 +33,16 @@ pub fn is_finished(phase: Option<BundlePhase>) -> bool {
 }
 
 pub fn entries(bundle: &Bundle) -> &[EnvironmentStatus] {
-    bundle.status.as_ref().map_or(&[], |it| &it.environments)
+    bundle
+        .status
+        .as_ref()
+        .map_or(&[], |status| &status.environments)
 }
 
 pub fn entry<'a>(bundle: &'a Bundle, environment: &str) -> Option<&'a EnvironmentStatus> {
-    entries(bundle).iter().find(|it| it.name == environment)
+    entries(bundle)
+        .iter()
+        .find(|entry| entry.name == environment)
 }
 
 /// Whether a step left this gate to admission, which will judge the workloads when they are applied.
@@ -49,8 +54,8 @@ pub fn has_condition(bundle: &Bundle, type_: &str) -> bool {
     bundle
         .status
         .iter()
-        .flat_map(|it| &it.conditions)
-        .any(|it| it.type_ == type_ && it.status == "True")
+        .flat_map(|status| &status.conditions)
+        .any(|condition| condition.type_ == type_ && condition.status == "True")
 }
 
 pub fn target(bundle: &Bundle) -> &str {
@@ -58,7 +63,7 @@ pub fn target(bundle: &Bundle) -> &str {
         .spec
         .intent
         .as_ref()
-        .map_or("", |it| &it.target_environment)
+        .map_or("", |intent| &intent.target_environment)
 }
 
 pub fn rollback_of(bundle: &Bundle) -> &str {
@@ -66,7 +71,7 @@ pub fn rollback_of(bundle: &Bundle) -> &str {
         .spec
         .provenance
         .as_ref()
-        .map_or("", |it| &it.rollback_of)
+        .map_or("", |provenance| &provenance.rollback_of)
 }
 
 /// The Bundle that a rollback undoes.
@@ -80,7 +85,7 @@ pub fn reverts(bundle: &Bundle) -> &str {
 /// Orders Bundles from old to new.
 pub fn age(bundle: &Bundle) -> (Option<Timestamp>, Option<&str>) {
     (
-        bundle.creation_timestamp().map(|it| it.0),
+        bundle.creation_timestamp().map(|time| time.0),
         bundle.metadata.name.as_deref(),
     )
 }
@@ -106,13 +111,15 @@ pub fn same_artifacts(one: &BundleSpec, other: &BundleSpec) -> bool {
 /// Whether promoting one replaces something that the other brought.
 pub fn overlap(one: &BundleSpec, other: &BundleSpec) -> bool {
     config(one).and(config(other)).is_some()
-        || images(one).iter().any(|it| version_of(other, it).is_some())
+        || images(one)
+            .iter()
+            .any(|image| version_of(other, image).is_some())
 }
 
 fn version_of<'a>(spec: &'a BundleSpec, image: &ImageRef) -> Option<&'a ImageRef> {
     images(spec)
         .iter()
-        .find(|it| it.repository == image.repository)
+        .find(|own| own.repository == image.repository)
 }
 
 /// A name that sorts after every earlier one of the same stem.
@@ -131,19 +138,19 @@ pub struct Lineage<'a>(pub &'a [Arc<Bundle>]);
 
 impl<'a> Lineage<'a> {
     pub fn all(self) -> impl Iterator<Item = &'a Bundle> {
-        self.0.iter().map(|it| &**it)
+        self.0.iter().map(|bundle| &**bundle)
     }
 
     pub fn named(self, name: &str) -> Option<&'a Bundle> {
         self.all()
-            .find(|it| it.metadata.name.as_deref() == Some(name))
+            .find(|bundle| bundle.metadata.name.as_deref() == Some(name))
     }
 
     /// The Bundle that was written to `environment` last.
     pub fn current(self, environment: &str) -> Option<&'a Bundle> {
         let deployed = self
             .all()
-            .filter_map(|it| Some((entry(it, environment)?.deployed_at?, it)));
+            .filter_map(|bundle| Some((entry(bundle, environment)?.deployed_at?, bundle)));
         deployed.max_by_key(|(at, _)| *at).map(|(_, bundle)| bundle)
     }
 
@@ -151,11 +158,11 @@ impl<'a> Lineage<'a> {
     pub fn verified(self, environment: &str) -> Vec<&'a Bundle> {
         let at = |bundle: &Bundle| {
             entry(bundle, environment)
-                .filter(|it| it.phase == StepState::Verified.as_str())?
+                .filter(|entry| entry.phase == StepState::Verified.as_str())?
                 .health_checked_at
         };
-        let mut found = Vec::from_iter(self.all().filter(|it| at(it).is_some()));
-        found.sort_by_key(|it| Reverse(at(it)));
+        let mut found = Vec::from_iter(self.all().filter(|bundle| at(bundle).is_some()));
+        found.sort_by_key(|bundle| Reverse(at(bundle)));
         found
     }
 
@@ -163,9 +170,10 @@ impl<'a> Lineage<'a> {
     pub fn is_rolled_back(self, bundle: &Bundle) -> bool {
         let mut copies = self
             .all()
-            .filter(|it| age(it) >= age(bundle) && same_artifacts(&it.spec, &bundle.spec));
+            .filter(|other| age(other) >= age(bundle) && same_artifacts(&other.spec, &bundle.spec));
         copies.any(|copy| {
-            has_condition(copy, ROLLED_BACK) || self.all().any(|it| reverts(it) == copy.name_any())
+            has_condition(copy, ROLLED_BACK)
+                || self.all().any(|other| reverts(other) == copy.name_any())
         })
     }
 
@@ -177,21 +185,26 @@ impl<'a> Lineage<'a> {
         failing: &Bundle,
     ) -> Option<(BundleSpec, &'a Bundle)> {
         let mut good = self.verified(environment);
-        good.retain(|it| {
-            overlap(&it.spec, &failing.spec)
-                && !same_artifacts(&it.spec, &failing.spec)
-                && !self.is_rolled_back(it)
+        good.retain(|bundle| {
+            overlap(&bundle.spec, &failing.spec)
+                && !same_artifacts(&bundle.spec, &failing.spec)
+                && !self.is_rolled_back(bundle)
         });
         let source = *good.first()?;
-        let earlier = |image| good.iter().find_map(|it| version_of(&it.spec, image));
+        let earlier = |image| {
+            good.iter()
+                .find_map(|bundle| version_of(&bundle.spec, image))
+        };
         let restored = Vec::from_iter(images(&failing.spec).iter().filter_map(earlier).cloned());
         let config_ref = config(&failing.spec)
-            .and_then(|_| good.iter().find_map(|it| config(&it.spec)))
+            .and_then(|_| good.iter().find_map(|bundle| config(&bundle.spec)))
             .cloned();
-        let changes = restored.iter().any(|it| !failing.spec.images.contains(it))
+        let changes = restored
+            .iter()
+            .any(|image| !failing.spec.images.contains(image))
             || config_ref
                 .as_ref()
-                .is_some_and(|it| Some(it) != config(&failing.spec));
+                .is_some_and(|restored| Some(restored) != config(&failing.spec));
         let type_ = match (restored.is_empty(), &config_ref) {
             (true, _) => BundleType::Config,
             (false, None) => BundleType::Image,
@@ -215,13 +228,13 @@ impl<'a> Lineage<'a> {
         fn rank<T: PartialEq>(versions: impl Iterator<Item = T>, wanted: T) -> Option<usize> {
             let mut versions = Vec::from_iter(versions);
             versions.dedup();
-            versions.iter().position(|it| *it == wanted)
+            versions.iter().position(|version| *version == wanted)
         }
         let verified = self.verified(environment);
-        let specs = || verified.iter().map(|it| &it.spec);
+        let specs = || verified.iter().map(|bundle| &bundle.spec);
         let of_images = images(spec)
             .iter()
-            .map(|image| rank(specs().filter_map(|it| version_of(it, image)), image));
+            .map(|image| rank(specs().filter_map(|spec| version_of(spec, image)), image));
         let of_config = config(spec).map(|wanted| rank(specs().filter_map(config), wanted));
         of_images
             .chain(of_config)
@@ -247,9 +260,9 @@ pub fn bound_for(name: &str, spec: &BundleSpec, environment: &str) -> Bundle {
         target_environment: environment.into(),
         skip_environments: Vec::new(),
     };
-    let provenance = spec.provenance.clone().map(|it| Provenance {
+    let provenance = spec.provenance.clone().map(|provenance| Provenance {
         rollback_of: String::new(),
-        ..it
+        ..provenance
     });
     Bundle::new(
         name,

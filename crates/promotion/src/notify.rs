@@ -5,21 +5,21 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::namespace_of;
+use crate::children::namespace_of;
 use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, HookEvent, NotificationHook};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::{login, notify};
 use tidegate_controller::frame::{self, Context};
 
-pub struct Notice<'a> {
+pub struct Notification<'a> {
     pub event: HookEvent,
     pub bundle: &'a Bundle,
     pub environment: &'a str,
     pub message: &'a str,
 }
 
-impl Notice<'_> {
+impl Notification<'_> {
     pub fn send(&self, context: &Arc<Context>) {
         let Self {
             event,
@@ -60,7 +60,7 @@ async fn broadcast(
     let objects = &Objects::of::<NotificationHook>(&context.client, namespace);
     let hooks = objects.list("").await?.into_iter();
     let hooks = hooks
-        .filter_map(|it| serde_json::from_value::<NotificationHook>(it).ok())
+        .filter_map(|hook| serde_json::from_value::<NotificationHook>(hook).ok())
         .filter(|hook| {
             let selector = &hook.spec.pipeline_selector;
             hook.spec.events.contains(&event)
@@ -81,7 +81,15 @@ async fn broadcast(
         .collect()
 }
 
-async fn deliver(context: &Context, hook: &NotificationHook, body: &Value) -> anyhow::Result<()> {
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Secret(#[from] login::Error),
+    #[error(transparent)]
+    Post(#[from] notify::Error),
+}
+
+async fn deliver(context: &Context, hook: &NotificationHook, body: &Value) -> Result<(), Error> {
     let target = &hook.spec.webhook;
     let secret = match &target.secret_ref {
         Some(secret) => login::secret(&context.client, namespace_of(hook), &secret.name).await?,

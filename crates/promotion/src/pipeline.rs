@@ -7,11 +7,11 @@ use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::children::{self, are_twins, owned_by};
-use super::lineage::{self, is_finished};
-use super::notify::Notice;
-use super::plan::{self, NewStep};
-use super::{Promotion, namespace_of};
+use crate::children::{self, namespace_of, owned_by, same_owner_and_labels};
+use crate::lineage::{self, is_finished};
+use crate::notify::Notification;
+use crate::plan::{self, NewStep};
+use crate::state::Promotion;
 use tidegate_api::kardinal::{
     Bundle, BundlePhase, BundleStatus, BundleType, HookEvent, Pipeline, PromotionStep,
     UpdateStrategy,
@@ -39,7 +39,7 @@ pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyho
     for (bundle, new) in &plan.bundles {
         status::write(client, *bundle, new).await?;
         if new.phase != lineage::phase(bundle) {
-            announce(&module, bundle, new).await;
+            emit_events(&module, bundle, new).await;
         }
     }
     for step in &plan.new_steps {
@@ -49,7 +49,10 @@ pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyho
         objects.delete(&bundle.name_any(), bundle.uid()).await?;
     }
     // A Bundle goes with its Pipeline, unless something else owns it.
-    for bundle in bundles.iter().filter(|it| it.owner_references().is_empty()) {
+    for bundle in bundles
+        .iter()
+        .filter(|bundle| bundle.owner_references().is_empty())
+    {
         objects
             .merge(
                 &bundle.name_any(),
@@ -58,7 +61,10 @@ pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyho
             .await?;
     }
     status::write(client, &*pipeline, &plan.pipeline).await?;
-    let is_busy = plan.bundles.iter().any(|(_, it)| !is_finished(it.phase));
+    let is_busy = plan
+        .bundles
+        .iter()
+        .any(|(_, status)| !is_finished(status.phase));
     Ok(if is_busy {
         Action::requeue(SOAK_PERIOD)
     } else {
@@ -81,7 +87,7 @@ async fn create(
             environment
                 .update
                 .as_ref()
-                .and_then(|it| it.strategy)
+                .and_then(|update| update.strategy)
                 .unwrap_or(UpdateStrategy::Kustomize)
         ),
     };
@@ -110,17 +116,24 @@ async fn create(
     }
     let steps = Objects::of::<PromotionStep>(&module.context.client, namespace_of(*bundle));
     let parts: [&str; 4] = [pipeline, &name, &environment.name, *region];
-    children::ensure(&steps, &parts, step.clone(), &|it| are_twins(&step, it)).await?;
+    children::ensure(&steps, &parts, step.clone(), &|found| {
+        same_owner_and_labels(&step, found)
+    })
+    .await?;
     Ok(())
 }
 
-async fn announce(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {
-    let Some(ready) = status.conditions.iter().find(|it| it.type_ == "Ready") else {
+async fn emit_events(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {
+    let Some(ready) = status
+        .conditions
+        .iter()
+        .find(|condition| condition.type_ == "Ready")
+    else {
         return;
     };
     let (events, about) = (&module.context.events, bundle.object_ref(&()));
-    let notice = |event| {
-        Notice {
+    let notify_hooks = |event| {
+        Notification {
             event,
             bundle,
             environment: "",
@@ -130,12 +143,12 @@ async fn announce(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {
     };
     match status.phase {
         Some(BundlePhase::Failed) => {
-            notice(HookEvent::BundleFailed);
+            notify_hooks(HookEvent::BundleFailed);
             events.warning(&about, &ready.reason, &ready.message).await;
         }
         phase => {
             if phase == Some(BundlePhase::Verified) {
-                notice(HookEvent::BundleVerified);
+                notify_hooks(HookEvent::BundleVerified);
             }
             events.normal(&about, &ready.reason, &ready.message).await;
         }

@@ -2,24 +2,45 @@
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
 use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::lineage::{self, same_artifacts};
-use super::{Promotion, children, namespace_of};
-use tidegate_api::Shape;
+use crate::children::{self, namespace_of};
+use crate::lineage::{self, same_artifacts};
+use crate::state::Promotion;
 use tidegate_api::kardinal::{
     Bundle, BundleSpec, BundleType, ConfigRef, GitSource, ImageRef, ImageSource, Subscription,
     SubscriptionStatus,
 };
+use tidegate_api::{Invalid, Shape};
 use tidegate_clients::cluster::Objects;
-use tidegate_clients::login::Login;
+use tidegate_clients::git;
+use tidegate_clients::login::{self, Login};
 use tidegate_clients::program::one_line;
 use tidegate_clients::registry::{self, Repository};
 use tidegate_controller::frame::status::{self, Finding};
 use tidegate_controller::frame::{self, Context};
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Login(#[from] login::Error),
+    #[error(transparent)]
+    Registry(#[from] registry::Error),
+    #[error(transparent)]
+    Git(#[from] git::Error),
+    #[error(transparent)]
+    Create(#[from] children::Error),
+    #[error("spec.git is required")]
+    NoSource,
+    #[error("no tag matches spec.image.tagFilter")]
+    NoMatchingTag,
+    #[error("no path matches spec.git.pathGlob")]
+    NoMatchingPath,
+}
 
 pub async fn reconcile(
     subscription: Arc<Subscription>,
@@ -27,7 +48,7 @@ pub async fn reconcile(
 ) -> anyhow::Result<Action> {
     let context = &module.context;
     let mut new = subscription.status.clone().unwrap_or_default();
-    let outcome = Box::pin(look(&subscription, &module, &mut new)).await;
+    let outcome = Box::pin(poll_source(&subscription, &module, &mut new)).await;
     let (reason, message) = match &outcome {
         Ok(()) => ("Watching", "the newest version has a Bundle".into()),
         Err(error) => ("LookupFailed", one_line(&error.to_string())),
@@ -38,14 +59,14 @@ pub async fn reconcile(
         reason,
         message: &message,
     };
-    let is_news = status::set_condition(
+    let has_changed = status::set_condition(
         &mut new.conditions,
         &finding,
         subscription.metadata.generation,
         frame::now(),
     );
     status::write(&context.client, &*subscription, &new).await?;
-    if is_news && outcome.is_err() {
+    if has_changed && outcome.is_err() {
         context
             .events
             .warning(&subscription.object_ref(&()), reason, &message)
@@ -57,11 +78,11 @@ pub async fn reconcile(
         .map_or(Action::await_change(), Action::requeue))
 }
 
-async fn look(
+async fn poll_source(
     subscription: &Subscription,
     module: &Promotion,
     status: &mut SubscriptionStatus,
-) -> anyhow::Result<()> {
+) -> Result<(), Error> {
     subscription.check()?;
     let (context, namespace, spec) = (
         &module.context,
@@ -71,7 +92,7 @@ async fn look(
     let login = Login::read(
         &context.client,
         namespace,
-        spec.secret_ref.as_ref().map(|it| &*it.name),
+        spec.secret_ref.as_ref().map(|secret| &*secret.name),
     )
     .await?;
     let mut found = match (&spec.image, &spec.git) {
@@ -79,7 +100,7 @@ async fn look(
         (None, git) => {
             newest_commit(
                 context,
-                git.as_ref().context("spec.git is required")?,
+                git.as_ref().ok_or(Error::NoSource)?,
                 &login,
                 spec.interval()?,
             )
@@ -87,8 +108,8 @@ async fn look(
         }
     };
     found.pipeline.clone_from(&spec.pipeline);
-    let (tag, digest) = found.images.first().map_or(("", found.commit()), |it| {
-        (it.tag.as_str(), it.digest.as_str())
+    let (tag, digest) = found.images.first().map_or(("", found.commit()), |image| {
+        (image.tag.as_str(), image.digest.as_str())
     });
     // Deleting the newest tag must not promote an older one.
     let is_same_source = status.observed_generation == subscription.metadata.generation;
@@ -101,7 +122,7 @@ async fn look(
         same_artifacts(&bundle.spec, &found)
             || lineage::images(&bundle.spec)
                 .iter()
-                .any(|it| it.digest == digest)
+                .any(|image| image.digest == digest)
     };
     status.last_bundle_created = match module
         .bundles
@@ -126,7 +147,7 @@ async fn look(
                 &bundles,
                 &[&spec.pipeline, tag, &short],
                 bundle.clone(),
-                &|it| it["spec"] == bundle["spec"],
+                &|found| found["spec"] == bundle["spec"],
             )
             .await?
         }
@@ -139,7 +160,7 @@ async fn newest_image(
     context: &Context,
     source: &ImageSource,
     login: &Login,
-) -> anyhow::Result<BundleSpec> {
+) -> Result<BundleSpec, Error> {
     let mut repository = Repository::new(&context.outbound, &source.registry, login)?;
     let filter = source.filter()?;
     let wanted = repository
@@ -148,11 +169,11 @@ async fn newest_image(
         .into_iter()
         .filter(|tag| match &filter {
             Some(filter) => filter.is_match(tag),
-            None => registry::semantic(tag).is_some_and(|it| it.pre.is_empty()),
+            None => registry::semantic(tag).is_some_and(|version| version.pre.is_empty()),
         });
     let tag = wanted
         .max_by(|a, b| registry::tag_order(a, b))
-        .context("no tag matches spec.image.tagFilter")?;
+        .ok_or(Error::NoMatchingTag)?;
     let digest = repository.digest(&tag).await?;
     let image = ImageRef {
         repository: registry::without_scheme(&source.registry).into(),
@@ -170,14 +191,14 @@ async fn newest_commit(
     source: &GitSource,
     login: &Login,
     interval: std::time::Duration,
-) -> anyhow::Result<BundleSpec> {
+) -> Result<BundleSpec, Error> {
     let repository = context.git.open(&source.repo_url, login).await?;
     let mut commit_sha = repository.branch(&source.branch, interval / 2).await?;
     if !source.path_glob.is_empty() {
         let changed = repository
             .last_change(&commit_sha, &source.path_glob)
             .await?;
-        commit_sha = changed.context("no path matches spec.git.pathGlob")?;
+        commit_sha = changed.ok_or(Error::NoMatchingPath)?;
     }
     let config_ref = Some(ConfigRef {
         git_repo: source.repo_url.clone(),

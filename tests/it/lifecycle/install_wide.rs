@@ -37,7 +37,7 @@ fn without_controller(sandbox: &Sandbox, meanwhile: impl FnOnce()) {
 
 /// How many Jobs the API server has ever created.
 fn jobs_created(sandbox: &Sandbox) -> u64 {
-    sandbox.requests(|it| it.label("code") == "201" && it.label("resource") == "jobs")
+    sandbox.requests(|series| series.label("code") == "201" && series.label("resource") == "jobs")
 }
 
 fn killed_in_each_phase(sandbox: &Sandbox) {
@@ -391,7 +391,7 @@ fn a_keptn_config_sets_discovery_blocking_time_outs_and_telemetry() {
     assert_eq!(
         chain
             .iter()
-            .map(|it| it["traceId"].to_string())
+            .map(|link| link["traceId"].to_string())
             .collect::<BTreeSet<_>>()
             .len(),
         1

@@ -200,7 +200,7 @@ fn a_rollout_is_deployed_when_it_says_that_it_is_healthy() {
         .annotated("keptn.sh/workload", "api")
         .annotated("keptn.sh/version", "3");
     let _served = eventually("Rollouts to be served", || {
-        team.apply(&rollout).check(|it| it.succeeded())
+        team.apply(&rollout).check(|output| output.succeeded())
     });
     let uid = &team.one("Rollout", "api")["metadata"]["uid"];
     let owner = json!([{"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "api", "uid": uid, "controller": true}]);

@@ -15,8 +15,10 @@ fn one_app_of_many_workloads() {
     let Some(sandbox) = support::private(&[]) else {
         return;
     };
-    let writes =
-        || sandbox.requests(|it| it.is_write() && it.label("group") == "lifecycle.keptn.sh");
+    let writes = || {
+        sandbox
+            .requests(|series| series.is_write() && series.label("group") == "lifecycle.keptn.sh")
+    };
     let cpu = || meters::cpu_time(sandbox.record("controller").pid);
     for count in [50, 500] {
         let team = Team::new(&sandbox, "scale");

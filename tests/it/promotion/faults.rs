@@ -77,9 +77,9 @@ fn killing_the_controller_at_each_step_repeats_nothing() {
         front
             .seen("POST")
             .iter()
-            .map(|it| it.uri.path().rsplit('/').next().unwrap().to_owned()),
+            .map(|post| post.uri.path().rsplit('/').next().unwrap().to_owned()),
     );
-    let count = |what: &str| posts.iter().filter(|it| *it == what).count();
+    let count = |what: &str| posts.iter().filter(|last| *last == what).count();
     assert_eq!((count("git-receive-pack"), count("pulls")), (2, 1));
     assert_eq!(
         (
@@ -214,7 +214,7 @@ fn a_pull_request_that_is_not_merged_in_time_is_closed() {
     );
     let requests = app.repository.pull_requests();
     assert_eq!(
-        Vec::from_iter(requests.iter().map(|it| &it["state"])),
+        Vec::from_iter(requests.iter().map(|request| &request["state"])),
         ["closed"]
     );
     assert_eq!(app.kustomization("test"), KUSTOMIZATION);

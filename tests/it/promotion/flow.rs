@@ -134,7 +134,7 @@ fn a_newer_bundle_closes_the_older_ones_pull_request() {
     app.await_bundle("v1", "Superseded");
     let requests = app.repository.pull_requests();
     assert_eq!(
-        Vec::from_iter(requests.iter().map(|it| &it["state"])),
+        Vec::from_iter(requests.iter().map(|request| &request["state"])),
         ["open", "closed"]
     );
 

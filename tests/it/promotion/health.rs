@@ -21,7 +21,7 @@ pub fn install(app: &App, object: &Value) {
         &fixtures::crd(group, version, object["kind"].as_str().unwrap()),
     );
     let _applied = eventually("the kind to be served", || {
-        app.prod.apply(object).check(|it| it.succeeded())
+        app.prod.apply(object).check(|output| output.succeeded())
     });
 }
 

@@ -35,9 +35,9 @@ fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
     match (request.method.as_str(), &parts[..]) {
         ("GET", ["pulls"]) => {
             let (head, state) = (request.query("head"), request.query("state"));
-            let wanted = |it: &&Value| {
-                (head.is_empty() || it["head"]["label"] == head)
-                    && (state == "all" || it["state"] == state)
+            let wanted = |pull: &&Value| {
+                (head.is_empty() || pull["head"]["label"] == head)
+                    && (state == "all" || pull["state"] == state)
             };
             page(
                 request,
@@ -92,9 +92,9 @@ fn gitlab(request: &Request, path: &str, merges: &mut Vec<Value>) -> Reply {
     match (request.method.as_str(), &parts[..]) {
         ("GET", ["merge_requests"]) => {
             let (branch, state) = (request.query("source_branch"), request.query("state"));
-            let wanted = |it: &&Value| {
-                (branch.is_empty() || it["source_branch"] == branch)
-                    && (state == "all" || it["state"] == state)
+            let wanted = |merge: &&Value| {
+                (branch.is_empty() || merge["source_branch"] == branch)
+                    && (state == "all" || merge["state"] == state)
             };
             page(
                 request,

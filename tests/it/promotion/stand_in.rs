@@ -29,7 +29,9 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |it| it.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn query(&self, name: &str) -> String {
@@ -135,7 +137,7 @@ impl StandIn {
             .lock()
             .unwrap()
             .iter()
-            .filter(|it| it.line().starts_with(start))
+            .filter(|request| request.line().starts_with(start))
             .cloned()
             .collect()
     }

@@ -203,12 +203,12 @@ fn hooks_hear_of_holds_and_failures() {
     until("three deliveries", || receiver.seen("POST").len() >= 3);
 
     let seen = receiver.seen("POST");
-    let mut heard = Vec::from_iter(seen.iter().map(|it| {
+    let mut heard = Vec::from_iter(seen.iter().map(|request| {
         format!(
             "{} {} {}",
-            it.uri,
-            it.header("authorization"),
-            it.json()["event"].as_str().unwrap()
+            request.uri,
+            request.header("authorization"),
+            request.json()["event"].as_str().unwrap()
         )
     }));
     heard.sort();
@@ -219,6 +219,6 @@ fn hooks_hear_of_holds_and_failures() {
             "PolicyGate.Blocked",
             "PromotionStep.Failed"
         ]
-        .map(|it| format!("/all Bearer hook {it}"))
+        .map(|event| format!("/all Bearer hook {event}"))
     );
 }

@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Subject, terminal};
+use super::scope::PipelineArgs;
 use crate::lineage;
 use tidegate_api::Shape;
 use tidegate_api::kardinal::{
     Bundle, BundleIntent, BundleSpec, BundleType, ConfigRef, ImageRef, Provenance,
 };
+use tidegate_cli::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,12 +58,12 @@ pub struct Args {
     dry_run: bool,
 
     #[command(flatten)]
-    subject: Subject,
+    pipeline_args: PipelineArgs,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let Subject { pipeline, scope } = self.subject;
+        let PipelineArgs { pipeline, scope } = self.pipeline_args;
         let config_ref = self.config_commit.map(|commit_sha| ConfigRef {
             git_repo: self.config_repo.unwrap_or_default(),
             commit_sha,
@@ -84,10 +85,14 @@ impl Args {
                 (false, Some(_)) => BundleType::Mixed,
             },
             pipeline: pipeline.clone(),
-            images: self.image.iter().map(|it| ImageRef::split(it)).collect(),
+            images: self
+                .image
+                .iter()
+                .map(|image| ImageRef::split(image))
+                .collect(),
             config_ref,
-            provenance: Some(provenance).filter(|it| *it != Provenance::default()),
-            intent: Some(intent).filter(|it| *it != BundleIntent::default()),
+            provenance: Some(provenance).filter(|given| *given != Provenance::default()),
+            intent: Some(intent).filter(|given| *given != BundleIntent::default()),
         };
         let name = self
             .name
@@ -100,9 +105,9 @@ impl Args {
                 tidegate_api::documents::to_yaml(&[json!(bundle)])?.as_bytes(),
             )?);
         }
-        let place = scope.connect().await?;
-        place
-            .create(&place.pipeline(&pipeline).await?, bundle)
+        let connection = scope.connect().await?;
+        connection
+            .create(&connection.pipeline(&pipeline).await?, bundle)
             .await
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{Place, Subject};
+use super::scope::{Connection, PipelineArgs, require_environment};
 use crate::lineage::{self, Lineage};
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
 
@@ -17,17 +17,17 @@ struct Destination {
     env: String,
 
     #[command(flatten)]
-    subject: Subject,
+    pipeline_args: PipelineArgs,
 }
 
 impl Destination {
-    async fn read(&self) -> anyhow::Result<(Place, Pipeline, Vec<Arc<Bundle>>)> {
-        let place = self.subject.scope.connect().await?;
-        let pipeline = place.pipeline(&self.subject.pipeline).await?;
-        super::require_environment(&pipeline, &self.env)?;
-        let mut bundles = place.bundles().await?;
-        bundles.retain(|it| it.spec.pipeline == self.subject.pipeline);
-        Ok((place, pipeline, bundles))
+    async fn read(&self) -> anyhow::Result<(Connection, Pipeline, Vec<Arc<Bundle>>)> {
+        let connection = self.pipeline_args.scope.connect().await?;
+        let pipeline = connection.pipeline(&self.pipeline_args.pipeline).await?;
+        require_environment(&pipeline, &self.env)?;
+        let mut bundles = connection.bundles().await?;
+        bundles.retain(|bundle| bundle.spec.pipeline == self.pipeline_args.pipeline);
+        Ok((connection, pipeline, bundles))
     }
 }
 
@@ -43,7 +43,7 @@ pub struct Promote {
 
 impl Promote {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (place, pipeline, bundles) = self.destination.read().await?;
+        let (connection, pipeline, bundles) = self.destination.read().await?;
         let (lineage, environment) = (Lineage(&bundles), &self.destination.env);
         let source = match &self.bundle {
             Some(name) => lineage
@@ -55,12 +55,12 @@ impl Promote {
                 let is_ready = |bundle: &Bundle| {
                     upstreams
                         .iter()
-                        .all(|it| lineage.verified(it).contains(&bundle))
+                        .all(|upstream| lineage.verified(upstream).contains(&bundle))
                 };
                 let newest = lineage
                     .all()
-                    .filter(|it| is_ready(it))
-                    .max_by_key(|it| lineage::age(it));
+                    .filter(|bundle| is_ready(bundle))
+                    .max_by_key(|bundle| lineage::age(bundle));
                 let newest = newest.with_context(|| {
                     format!("no Bundle is ready for {environment}; name one with --bundle")
                 })?;
@@ -73,7 +73,7 @@ impl Promote {
             }
         };
         let name = lineage::timed_name(&pipeline.name_any(), Timestamp::now());
-        place
+        connection
             .create(
                 &pipeline,
                 lineage::bound_for(&name, &source.spec, environment),
@@ -94,7 +94,7 @@ pub struct Rollback {
 
 impl Rollback {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (place, pipeline, bundles) = self.destination.read().await?;
+        let (connection, pipeline, bundles) = self.destination.read().await?;
         let (lineage, environment) = (Lineage(&bundles), &self.destination.env);
         let current = lineage
             .current(environment)
@@ -104,7 +104,7 @@ impl Rollback {
                 let source = lineage
                     .verified(environment)
                     .into_iter()
-                    .find(|it| it.name_any() == *name);
+                    .find(|bundle| bundle.name_any() == *name);
                 let source = source
                     .with_context(|| format!("no Bundle {name} was verified in {environment}"))?;
                 ensure!(
@@ -125,6 +125,6 @@ impl Rollback {
             &source.name_any(),
             &current.name_any(),
         );
-        place.create(&pipeline, bundle).await
+        connection.create(&pipeline, bundle).await
     }
 }

@@ -5,10 +5,12 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::terminal::{self, Format};
-use super::{Place, Scope, explained};
+use super::scope::{Connection, Scope};
 use crate::lineage::{self, Lineage};
+use crate::plan::WAITING;
 use tidegate_api::kardinal::{Bundle, Pipeline, StepState};
+use tidegate_cli::cluster::explained;
+use tidegate_cli::terminal::{self, Format};
 use tidegate_clients::cluster::Objects;
 
 const WATCH_PERIOD: Duration = Duration::from_secs(2);
@@ -60,19 +62,19 @@ impl Row {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let place = self.scope.connect().await?;
-        let mut shown = self.rows(&place).await?;
-        self.print(&place, &shown)?;
+        let connection = self.scope.connect().await?;
+        let mut shown = self.rows(&connection).await?;
+        self.print(&connection, &shown)?;
         if !self.watch {
             return Ok(());
         }
         loop {
             tokio::time::sleep(WATCH_PERIOD).await;
-            match self.rows(&place).await {
+            match self.rows(&connection).await {
                 Ok(rows) if rows == shown => {}
                 Ok(rows) => {
                     terminal::print("\n")?;
-                    self.print(&place, &rows)?;
+                    self.print(&connection, &rows)?;
                     shown = rows;
                 }
                 Err(error) => terminal::warn(format_args!("{error:#}")),
@@ -80,23 +82,23 @@ impl Args {
         }
     }
 
-    async fn rows(&self, place: &Place) -> anyhow::Result<Vec<Row>> {
+    async fn rows(&self, connection: &Connection) -> anyhow::Result<Vec<Row>> {
         let pipelines = match &self.pipeline {
-            Some(name) => vec![place.pipeline(name).await?],
+            Some(name) => vec![connection.pipeline(name).await?],
             None => {
-                let all = Objects::of::<Pipeline>(&place.client, &place.namespace)
+                let all = Objects::of::<Pipeline>(&connection.client, &connection.namespace)
                     .list("")
                     .await
                     .map_err(explained)?;
                 serde_json::from_value(all.into())?
             }
         };
-        let all = place.bundles().await?;
+        let all = connection.bundles().await?;
         let mut rows = Vec::new();
         for pipeline in &pipelines {
             let bundles = Vec::from_iter(
                 all.iter()
-                    .filter(|it| it.spec.pipeline == pipeline.name_any())
+                    .filter(|bundle| bundle.spec.pipeline == pipeline.name_any())
                     .cloned(),
             );
             rows.extend(
@@ -104,13 +106,13 @@ impl Args {
                     .spec
                     .environments
                     .iter()
-                    .map(|it| row(pipeline, &it.name, Lineage(&bundles))),
+                    .map(|environment| row(pipeline, &environment.name, Lineage(&bundles))),
             );
         }
         Ok(rows)
     }
 
-    fn print(&self, place: &Place, rows: &[Row]) -> anyhow::Result<()> {
+    fn print(&self, connection: &Connection, rows: &[Row]) -> anyhow::Result<()> {
         if self.output == Format::Json {
             return terminal::print_json(&rows);
         }
@@ -149,7 +151,7 @@ impl Args {
         Ok(terminal::print_table(
             header,
             cells,
-            &format!("no Pipelines in the namespace {}", place.namespace),
+            &format!("no Pipelines in the namespace {}", connection.namespace),
         )?)
     }
 }
@@ -157,16 +159,18 @@ impl Args {
 fn row(pipeline: &Pipeline, environment: &str, lineage: Lineage) -> Row {
     // A Bundle that ended before it got here says nothing of this environment.
     let concerns = |bundle: &&Bundle| {
-        lineage::entry(bundle, environment).is_some_and(|it| {
-            it.phase != "Waiting" || !lineage::is_finished(lineage::phase(bundle))
+        lineage::entry(bundle, environment).is_some_and(|entry| {
+            entry.phase != WAITING || !lineage::is_finished(lineage::phase(bundle))
         })
     };
-    let newest = lineage
-        .all()
-        .filter(concerns)
-        .max_by_key(|it| (!lineage::is_finished(lineage::phase(it)), lineage::age(it)));
+    let newest = lineage.all().filter(concerns).max_by_key(|bundle| {
+        (
+            !lineage::is_finished(lineage::phase(bundle)),
+            lineage::age(bundle),
+        )
+    });
     let entry = newest
-        .and_then(|it| lineage::entry(it, environment))
+        .and_then(|bundle| lineage::entry(bundle, environment))
         .cloned()
         .unwrap_or_default();
     Row {
@@ -176,10 +180,12 @@ fn row(pipeline: &Pipeline, environment: &str, lineage: Lineage) -> Row {
         verified_version: lineage
             .verified(environment)
             .first()
-            .map(|it| it.spec.version())
+            .map(|bundle| bundle.spec.version())
             .unwrap_or_default(),
         bundle: newest.map(ResourceExt::name_any).unwrap_or_default(),
-        version: newest.map(|it| it.spec.version()).unwrap_or_default(),
+        version: newest
+            .map(|bundle| bundle.spec.version())
+            .unwrap_or_default(),
         state: entry.phase,
         message: entry.message,
         pr_url: entry.pr_url,

@@ -12,13 +12,13 @@ use kube::ResourceExt;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::children::is_owner;
-use super::lineage::{self, Lineage, ROLLBACK, ROLLED_BACK, age, is_finished};
+use crate::children::is_owner;
+use crate::lineage::{self, Lineage, ROLLBACK, ROLLED_BACK, age, is_finished};
 pub use progress::{SUPERSEDED, WAITING};
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{
     Bundle, BundlePhase, BundleStatus, Environment, EnvironmentGraph, EnvironmentStatus, Pipeline,
-    PipelinePhase, PipelineStatus, PromotionStep, StepState,
+    PipelineStatus, PromotionStep, StepState,
 };
 use tidegate_controller::frame::status::{Finding, set_condition};
 
@@ -73,15 +73,20 @@ pub fn plan<'a>(
             .push(step);
     }
     let mut ordered = Vec::from_iter(planner.lineage.all());
-    ordered.sort_by_key(|it| age(it));
+    ordered.sort_by_key(|bundle| age(bundle));
     for bundle in ordered {
         let status = planner.bundle(bundle);
         planner.plan.bundles.push((bundle, status));
     }
     planner.plan.expired = planner.expired();
-    planner.plan.pipeline = planner.pipeline_status();
+    let statuses = Vec::from_iter(planner.plan.bundles.iter().map(|(_, status)| status));
+    planner.plan.pipeline = progress::pipeline_status(pipeline, &statuses, now);
     Ok(planner.plan)
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the Pipeline has no environment {0:?}")]
+struct UnknownEnvironment(String);
 
 /// A phase, the reason in one word, and the reason for people.
 type Verdict = (BundlePhase, &'static str, String);
@@ -91,7 +96,7 @@ impl<'a> Planner<'a> {
         let mut status = bundle.status.clone().unwrap_or_default();
         let steps = self.steps_of(bundle);
         let (generation, now) = (bundle.metadata.generation, self.now);
-        let note = |status: &mut BundleStatus, type_, holds, reason, message: &str| {
+        let set = |status: &mut BundleStatus, type_, holds, reason, message: &str| {
             set_condition(
                 &mut status.conditions,
                 &Finding {
@@ -104,18 +109,18 @@ impl<'a> Planner<'a> {
                 now,
             );
         };
-        let undone_by = self.lineage.all().find(|it| self.undoes(it, bundle));
+        let undone_by = self.lineage.all().find(|other| self.undoes(other, bundle));
         if let Some(rollback) = undone_by {
             let message = format!(
                 "{} rolls it back in {}",
                 rollback.name_any(),
                 lineage::target(rollback)
             );
-            note(&mut status, ROLLED_BACK, Some(true), ROLLED_BACK, &message);
+            set(&mut status, ROLLED_BACK, Some(true), ROLLED_BACK, &message);
         }
         if !is_finished(status.phase) {
             if self.lineage.is_rollback(bundle) {
-                note(
+                set(
                     &mut status,
                     ROLLBACK,
                     Some(true),
@@ -124,12 +129,18 @@ impl<'a> Planner<'a> {
                 );
             }
             let (phase, reason, message) = match self.route(bundle) {
-                Err(cause) => (BundlePhase::Failed, "UnknownEnvironment", cause),
+                Err(error) => (BundlePhase::Failed, "UnknownEnvironment", error.to_string()),
                 Ok(route) => {
                     status.environments = route
                         .iter()
-                        .map(|it| {
-                            progress::entry(bundle, &it.name, regions(it).len(), &steps, Some(now))
+                        .map(|environment| {
+                            progress::entry(
+                                bundle,
+                                &environment.name,
+                                regions(environment).len(),
+                                &steps,
+                                Some(now),
+                            )
                         })
                         .collect();
                     let verdict = self.verdict(bundle, &status, undone_by);
@@ -140,7 +151,7 @@ impl<'a> Planner<'a> {
                 }
             };
             let holds = is_finished(Some(phase)).then_some(phase == BundlePhase::Verified);
-            note(&mut status, "Ready", holds, reason, &message);
+            set(&mut status, "Ready", holds, reason, &message);
             status.phase = Some(phase);
             status.observed_generation = generation;
             status.pipeline_spec_hash =
@@ -149,12 +160,12 @@ impl<'a> Planner<'a> {
         if is_finished(status.phase) {
             // A step that had written its version still runs to its end.
             for entry in &mut status.environments {
-                if steps.iter().any(|it| it.spec.environment == entry.name)
+                if steps.iter().any(|step| step.spec.environment == entry.name)
                     && entry.phase != StepState::Verified.as_str()
                 {
                     let wanted = self
                         .environment(&entry.name)
-                        .map_or(1, |it| regions(it).len());
+                        .map_or(1, |environment| regions(environment).len());
                     *entry = progress::entry(bundle, &entry.name, wanted, &steps, None);
                 }
             }
@@ -172,7 +183,7 @@ impl<'a> Planner<'a> {
         undone_by: Option<&Bundle>,
     ) -> Verdict {
         let entries = &status.environments;
-        if let Some(failed) = entries.iter().find(|it| progress::has_failed(it)) {
+        if let Some(failed) = entries.iter().find(|entry| progress::has_failed(entry)) {
             return (
                 BundlePhase::Failed,
                 "StepFailed",
@@ -181,7 +192,7 @@ impl<'a> Planner<'a> {
         }
         if entries
             .iter()
-            .all(|it| it.phase == StepState::Verified.as_str())
+            .all(|entry| entry.phase == StepState::Verified.as_str())
         {
             return (
                 BundlePhase::Verified,
@@ -211,14 +222,18 @@ impl<'a> Planner<'a> {
                 format!("rolled back by {}", rollback.name_any()),
             );
         }
-        if let Some(newer) = self.lineage.all().find(|it| self.supersedes(it, bundle)) {
+        if let Some(newer) = self
+            .lineage
+            .all()
+            .find(|other| self.supersedes(other, bundle))
+        {
             return (
                 BundlePhase::Superseded,
                 SUPERSEDED,
                 format!("superseded by {}", newer.name_any()),
             );
         }
-        if entries.iter().any(|it| it.phase == SUPERSEDED) {
+        if entries.iter().any(|entry| entry.phase == SUPERSEDED) {
             return (
                 BundlePhase::Superseded,
                 SUPERSEDED,
@@ -232,7 +247,7 @@ impl<'a> Planner<'a> {
             .filter(|cap| *cap > 0);
         if !has_started
             && !self.lineage.is_rollback(bundle)
-            && cap.is_some_and(|cap| self.under_way() >= cap as usize)
+            && cap.is_some_and(|cap| self.promoting_count() >= cap as usize)
         {
             return (
                 BundlePhase::Available,
@@ -244,15 +259,16 @@ impl<'a> Planner<'a> {
     }
 
     /// Counts the Bundles already planned by their new phase, and the rest by their old one.
-    fn under_way(&self) -> usize {
+    fn promoting_count(&self) -> usize {
         let planned = &self.plan.bundles;
-        let phase = |bundle: &Bundle| match planned.iter().find(|(it, _)| age(it) == age(bundle)) {
-            Some((_, status)) => status.phase,
-            None => lineage::phase(bundle),
-        };
+        let phase =
+            |bundle: &Bundle| match planned.iter().find(|(other, _)| age(other) == age(bundle)) {
+                Some((_, status)) => status.phase,
+                None => lineage::phase(bundle),
+            };
         self.lineage
             .all()
-            .filter(|it| phase(it) == Some(BundlePhase::Promoting))
+            .filter(|bundle| phase(bundle) == Some(BundlePhase::Promoting))
             .count()
     }
 
@@ -261,16 +277,17 @@ impl<'a> Planner<'a> {
             && self.lineage.is_rollback(rollback)
     }
 
-    /// A rollback and a fix that is still on its way leave each other alone, until the fix arrives.
+    /// Whether `other` ends `bundle`. A rollback and a fix that is still on its way leave each other
+    /// alone, until the fix arrives.
     fn supersedes(&self, other: &Bundle, bundle: &Bundle) -> bool {
-        let is_rival = other.spec.type_ == bundle.spec.type_
+        let competes = other.spec.type_ == bundle.spec.type_
             && !matches!(
                 lineage::phase(other),
                 Some(BundlePhase::Failed | BundlePhase::Superseded)
             )
             && self.route(other).is_ok();
         let (is_newer, target) = (age(other) > age(bundle), lineage::target(bundle));
-        is_rival
+        competes
             && match (
                 self.lineage.is_rollback(bundle),
                 self.lineage.is_rollback(other),
@@ -279,7 +296,7 @@ impl<'a> Planner<'a> {
                 (false, true) => false,
                 (true, true) => is_newer && lineage::target(other) == target,
                 (true, false) => {
-                    let arrived = lineage::entry(other, target).and_then(|it| it.deployed_at);
+                    let arrived = lineage::entry(other, target).and_then(|entry| entry.deployed_at);
                     let second_after = age(bundle).0.map(|at| at.as_second() + 1);
                     arrived.map(Timestamp::as_second) >= second_after && !self.undoes(bundle, other)
                 }
@@ -287,16 +304,16 @@ impl<'a> Planner<'a> {
     }
 
     /// The environments that a Bundle passes through, in list order.
-    fn route(&self, bundle: &Bundle) -> Result<Vec<&'a Environment>, String> {
+    fn route(&self, bundle: &Bundle) -> Result<Vec<&'a Environment>, UnknownEnvironment> {
         let target = lineage::target(bundle);
         let skips = bundle
             .spec
             .intent
             .as_ref()
-            .map_or(&[][..], |it| &it.skip_environments);
+            .map_or(&[][..], |intent| &intent.skip_environments);
         let mut named = skips.iter().map(String::as_str).chain([target]);
         if let Some(unknown) = named.find(|name| !name.is_empty() && !self.graph.contains(name)) {
-            return Err(format!("the Pipeline has no environment {unknown:?}"));
+            return Err(UnknownEnvironment(unknown.into()));
         }
         let before = if self.lineage.is_rollback(bundle) {
             Vec::new()
@@ -307,7 +324,9 @@ impl<'a> Planner<'a> {
             |name: &String| target.is_empty() || name == target || before.contains(&name.as_str());
         let all = self.pipeline.spec.environments.iter();
         Ok(all
-            .filter(|it| is_wanted(&it.name) && !skips.contains(&it.name))
+            .filter(|environment| {
+                is_wanted(&environment.name) && !skips.contains(&environment.name)
+            })
             .collect())
     }
 
@@ -322,9 +341,9 @@ impl<'a> Planner<'a> {
         for (index, &environment) in route.iter().enumerate() {
             let is_open = |entry: &EnvironmentStatus| entry.phase != StepState::Verified.as_str();
             let is_missing = |region: &&str| {
-                !steps
-                    .iter()
-                    .any(|it| it.spec.environment == environment.name && it.spec.region == *region)
+                !steps.iter().any(|step| {
+                    step.spec.environment == environment.name && step.spec.region == *region
+                })
             };
             let missing = Vec::from_iter(regions(environment).into_iter().filter(is_missing));
             if missing.is_empty() || !is_open(&entries[index]) {
@@ -333,13 +352,13 @@ impl<'a> Planner<'a> {
             let before = self.graph.ancestors(&environment.name);
             let upstream = entries
                 .iter()
-                .rfind(|it| is_open(it) && before.contains(&it.name.as_str()));
-            let obstacle = upstream
-                .map(|it| it.name.clone())
-                .or_else(|| self.winding_down(environment));
+                .rfind(|entry| is_open(entry) && before.contains(&entry.name.as_str()));
+            let blocker = upstream
+                .map(|entry| entry.name.clone())
+                .or_else(|| self.unfinished_writer(environment));
             let entry = &mut entries[index];
-            if let Some(obstacle) = obstacle {
-                entry.message = format!("waits for {obstacle}");
+            if let Some(blocker) = blocker {
+                entry.message = format!("waits for {blocker}");
                 continue;
             }
             if entry.phase == WAITING {
@@ -356,7 +375,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A finished Bundle whose step could still write to `environment`, and so undo a newer write.
-    fn winding_down(&self, environment: &Environment) -> Option<String> {
+    fn unfinished_writer(&self, environment: &Environment) -> Option<String> {
         let may_write = |step: &&PromotionStep| {
             step.spec.environment == environment.name
                 && step.spec.shard == environment.shard
@@ -384,7 +403,7 @@ impl<'a> Planner<'a> {
                 .lineage
                 .verified(name)
                 .into_iter()
-                .filter(|it| !self.lineage.is_rolled_back(it));
+                .filter(|bundle| !self.lineage.is_rolled_back(bundle));
             needed.extend(
                 good.take(KEPT_PER_ENVIRONMENT)
                     .chain(self.lineage.current(name))
@@ -395,73 +414,16 @@ impl<'a> Planner<'a> {
         let settled = self.plan.bundles.iter().rev().filter(|(bundle, status)| {
             is_finished(status.phase)
                 && bundle.status.as_ref() == Some(status)
-                && self.steps_of(bundle).iter().all(|it| it.state().is_final())
+                && self
+                    .steps_of(bundle)
+                    .iter()
+                    .all(|step| step.state().is_final())
         });
         let old = settled
             .skip(limit.try_into().unwrap_or(0))
             .map(|(bundle, _)| *bundle);
-        old.filter(|it| !needed.contains(&age(it))).collect()
-    }
-
-    fn pipeline_status(&self) -> PipelineStatus {
-        let latest = |environment: &Environment| {
-            let entries = self
-                .plan
-                .bundles
-                .iter()
-                .rev()
-                .flat_map(|(_, status)| &status.environments);
-            entries
-                .filter(|it| it.name == environment.name)
-                .find(|it| it.phase != WAITING && it.phase != SUPERSEDED)
-        };
-        let latest = Vec::from_iter(self.pipeline.spec.environments.iter().map(latest));
-        let (phase, holds, reason, message) =
-            match latest.iter().flatten().find(|it| progress::has_failed(it)) {
-                Some(failed) => (
-                    PipelinePhase::Degraded,
-                    Some(false),
-                    "StepFailed",
-                    format!("{}: {}", failed.name, failed.message),
-                ),
-                None if latest
-                    .iter()
-                    .all(|it| it.is_some_and(|it| it.phase == StepState::Verified.as_str())) =>
-                {
-                    (
-                        PipelinePhase::Ready,
-                        Some(true),
-                        "Verified",
-                        "every environment is verified".into(),
-                    )
-                }
-                None => (
-                    PipelinePhase::Unknown,
-                    None,
-                    "Unverified",
-                    "not every environment is verified".into(),
-                ),
-            };
-        let mut status = self.pipeline.status.clone().unwrap_or_default();
-        let generation = self.pipeline.metadata.generation;
-        set_condition(
-            &mut status.conditions,
-            &Finding {
-                type_: "Ready",
-                holds,
-                reason,
-                message: &message,
-            },
-            generation,
-            self.now,
-        );
-        let statuses = Vec::from_iter(self.plan.bundles.iter().map(|(_, status)| status));
-        PipelineStatus {
-            phase: Some(phase),
-            deployment_metrics: Some(progress::totals(&statuses)),
-            observed_generation: generation,
-            ..status
-        }
+        old.filter(|bundle| !needed.contains(&age(bundle)))
+            .collect()
     }
 
     fn steps_of(&self, bundle: &Bundle) -> Vec<&'a PromotionStep> {
@@ -477,7 +439,7 @@ impl<'a> Planner<'a> {
             .spec
             .environments
             .iter()
-            .find(|it| it.name == name)
+            .find(|environment| environment.name == name)
     }
 }
 

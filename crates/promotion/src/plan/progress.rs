@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::lineage::{self, ROLLED_BACK};
+use crate::lineage::{self, ROLLED_BACK};
 use tidegate_api::kardinal::{
-    Bundle, BundleMetrics, BundlePhase, BundleStatus, EnvironmentStatus, PromotionStep, StepState,
+    Bundle, BundleMetrics, BundlePhase, BundleStatus, Environment, EnvironmentStatus, Pipeline,
+    PipelinePhase, PipelineStatus, PromotionStep, StepState,
 };
+use tidegate_controller::frame::status::{Finding, set_condition};
 
 /// The phase of an environment that a Bundle has not reached.
 pub const WAITING: &str = "Waiting";
@@ -20,10 +22,10 @@ pub fn has_failed(entry: &EnvironmentStatus) -> bool {
         StepState::RollingBack,
     ]
     .iter()
-    .any(|it| entry.phase == it.as_str())
+    .any(|state| entry.phase == state.as_str())
 }
 
-/// An environment is as far as the worst of its `wanted` steps. Soak is counted up to `now`.
+/// The status of one environment, which is as far as the worst of its `wanted` steps. Soak is counted up to `now`.
 pub fn entry(
     bundle: &Bundle,
     name: &str,
@@ -31,7 +33,8 @@ pub fn entry(
     steps: &[&PromotionStep],
     now: Option<Timestamp>,
 ) -> EnvironmentStatus {
-    let known = lineage::entry(bundle, name).filter(|it| it.phase == StepState::Verified.as_str());
+    let known =
+        lineage::entry(bundle, name).filter(|entry| entry.phase == StepState::Verified.as_str());
     let mut entry = known
         .cloned()
         .unwrap_or_else(|| from_steps(name, wanted, steps));
@@ -42,16 +45,16 @@ pub fn entry(
 }
 
 fn from_steps(name: &str, wanted: usize, steps: &[&PromotionStep]) -> EnvironmentStatus {
-    let steps = Vec::from_iter(steps.iter().filter(|it| it.spec.environment == name));
-    let statuses = || steps.iter().filter_map(|it| it.status.as_ref());
+    let steps = Vec::from_iter(steps.iter().filter(|step| step.spec.environment == name));
+    let statuses = || steps.iter().filter_map(|step| step.status.as_ref());
     let rank = |step: &PromotionStep| {
         (
             step.state().phase() != StepState::Failed,
-            is_called_off(step),
+            is_superseded(step),
             step.state(),
         )
     };
-    let Some(worst) = steps.iter().min_by_key(|it| rank(it)) else {
+    let Some(worst) = steps.iter().min_by_key(|step| rank(step)) else {
         return EnvironmentStatus {
             name: name.into(),
             phase: WAITING.into(),
@@ -65,7 +68,7 @@ fn from_steps(name: &str, wanted: usize, steps: &[&PromotionStep]) -> Environmen
     let status = worst.status.clone().unwrap_or_default();
     EnvironmentStatus {
         name: name.into(),
-        phase: if is_called_off(worst) {
+        phase: if is_superseded(worst) {
             SUPERSEDED
         } else {
             state.as_str()
@@ -75,12 +78,12 @@ fn from_steps(name: &str, wanted: usize, steps: &[&PromotionStep]) -> Environmen
             region if region.is_empty() || state == StepState::Verified => status.message,
             region => format!("{region}: {}", status.message),
         },
-        deployed_at: statuses().filter_map(|it| it.deployed_at).max(),
+        deployed_at: statuses().filter_map(|status| status.deployed_at).max(),
         pr_url: status.pr_url,
         pr_merged_at: status.pr_merged_at,
         merged_by: status.merged_by,
         health_checked_at: statuses()
-            .filter_map(|it| it.state_since)
+            .filter_map(|status| status.state_since)
             .max()
             .filter(|_| state == StepState::Verified),
         soak_minutes: None,
@@ -88,52 +91,117 @@ fn from_steps(name: &str, wanted: usize, steps: &[&PromotionStep]) -> Environmen
     }
 }
 
-fn is_called_off(step: &PromotionStep) -> bool {
+fn is_superseded(step: &PromotionStep) -> bool {
     step.status
         .iter()
-        .flat_map(|it| &it.conditions)
-        .any(|it| it.reason == SUPERSEDED)
+        .flat_map(|status| &status.conditions)
+        .any(|condition| condition.reason == SUPERSEDED)
 }
 
 pub fn metrics(bundle: &Bundle, status: &BundleStatus, steps: &[&PromotionStep]) -> BundleMetrics {
-    let statuses = || steps.iter().filter_map(|it| it.status.as_ref());
+    let statuses = || steps.iter().filter_map(|step| step.status.as_ref());
     let ended = status
         .environments
         .iter()
-        .filter_map(|it| it.health_checked_at)
+        .filter_map(|entry| entry.health_checked_at)
         .max();
     let span = lineage::age(bundle)
         .0
         .zip(ended)
         .filter(|_| status.phase == Some(BundlePhase::Verified));
     let overridden = statuses()
-        .flat_map(|it| &it.gate_results)
-        .filter(|it| it.result == "overridden");
+        .flat_map(|status| &status.gate_results)
+        .filter(|result| result.result == "overridden");
     BundleMetrics {
         commit_to_production_minutes: span.map(|(start, end)| end.duration_since(start).as_mins()),
-        bake_resets: Some(statuses().map(|it| it.bake_resets).sum()),
+        bake_resets: Some(statuses().map(|status| status.bake_resets).sum()),
         auto_rollbacks: Some(
             statuses()
-                .filter(|it| it.state == Some(StepState::RollingBack))
+                .filter(|status| status.state == Some(StepState::RollingBack))
                 .count() as i64,
         ),
         operator_interventions: Some(overridden.count() as i64),
     }
 }
 
+/// The status of a Pipeline, from those of its Bundles, oldest first.
+pub fn pipeline_status(
+    pipeline: &Pipeline,
+    bundles: &[&BundleStatus],
+    now: Timestamp,
+) -> PipelineStatus {
+    let latest = |environment: &Environment| {
+        let entries = bundles.iter().rev().flat_map(|status| &status.environments);
+        entries
+            .filter(|entry| entry.name == environment.name)
+            .find(|entry| entry.phase != WAITING && entry.phase != SUPERSEDED)
+    };
+    let latest = Vec::from_iter(pipeline.spec.environments.iter().map(latest));
+    let (phase, holds, reason, message) =
+        match latest.iter().flatten().find(|entry| has_failed(entry)) {
+            Some(failed) => (
+                PipelinePhase::Degraded,
+                Some(false),
+                "StepFailed",
+                format!("{}: {}", failed.name, failed.message),
+            ),
+            None if latest.iter().all(|entry| {
+                entry.is_some_and(|entry| entry.phase == StepState::Verified.as_str())
+            }) =>
+            {
+                (
+                    PipelinePhase::Ready,
+                    Some(true),
+                    "Verified",
+                    "every environment is verified".into(),
+                )
+            }
+            None => (
+                PipelinePhase::Unknown,
+                None,
+                "Unverified",
+                "not every environment is verified".into(),
+            ),
+        };
+    let mut status = pipeline.status.clone().unwrap_or_default();
+    let generation = pipeline.metadata.generation;
+    set_condition(
+        &mut status.conditions,
+        &Finding {
+            type_: "Ready",
+            holds,
+            reason,
+            message: &message,
+        },
+        generation,
+        now,
+    );
+    PipelineStatus {
+        phase: Some(phase),
+        deployment_metrics: Some(totals(bundles)),
+        observed_generation: generation,
+        ..status
+    }
+}
+
 /// Figures over the Bundles that history still holds.
-pub fn totals(bundles: &[&BundleStatus]) -> Value {
-    let count = |phase| bundles.iter().filter(|it| it.phase == Some(phase)).count();
+fn totals(bundles: &[&BundleStatus]) -> Value {
+    let count = |phase| {
+        bundles
+            .iter()
+            .filter(|status| status.phase == Some(phase))
+            .count()
+    };
     let mut minutes = Vec::from_iter(
         bundles
             .iter()
-            .filter_map(|it| it.metrics.as_ref()?.commit_to_production_minutes),
+            .filter_map(|status| status.metrics.as_ref()?.commit_to_production_minutes),
     );
     minutes.sort_unstable();
     let mut totals = json!({
         "verified": count(BundlePhase::Verified),
         "failed": count(BundlePhase::Failed),
-        "rolledBack": bundles.iter().filter(|it| it.conditions.iter().any(|it| it.type_ == ROLLED_BACK)).count(),
+        "rolledBack": bundles.iter().filter(|status| status.conditions.iter().any(|condition| condition.type_ == ROLLED_BACK)).count(),
     });
     if let Some(median) = minutes.get(minutes.len() / 2) {
         totals["medianCommitToProductionMinutes"] = json!(median);

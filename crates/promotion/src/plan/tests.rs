@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::super::children::owned_by;
 use super::*;
+use crate::children::owned_by;
 use StepState::{Failed, HealthChecking, Verified};
+use tidegate_api::kardinal::PipelinePhase;
 
-struct World {
+struct Fixture {
     pipeline: Pipeline,
     bundles: Vec<Arc<Bundle>>,
     steps: Vec<Arc<PromotionStep>>,
@@ -17,7 +18,7 @@ fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> T {
     serde_json::from_value(serde_saphyr::from_str::<Value>(text).unwrap()).unwrap()
 }
 
-impl World {
+impl Fixture {
     fn new(spec: &str) -> Self {
         let pipeline = Pipeline::new("cart", yaml(&format!("{{git: {{url: u}}, {spec}}}")));
         Self {
@@ -82,7 +83,7 @@ impl World {
         let step = self
             .steps
             .iter_mut()
-            .find(|it| it.name_any() == step)
+            .find(|known| known.name_any() == step)
             .unwrap();
         let status = Arc::make_mut(step).status.get_or_insert_default();
         (status.state, status.state_since) = (Some(state), now);
@@ -92,13 +93,18 @@ impl World {
 
     /// The steps that have not ended.
     fn open(&self) -> String {
-        let open = self.steps.iter().filter(|it| !it.state().is_final());
-        Vec::from_iter(open.map(|it| it.name_any())).join(" ")
+        let open = self.steps.iter().filter(|step| !step.state().is_final());
+        Vec::from_iter(open.map(|step| step.name_any())).join(" ")
     }
 
     fn phases(&self) -> String {
-        let phase =
-            |it: &Arc<Bundle>| format!("{}={:?}", it.name_any(), lineage::phase(it).unwrap());
+        let phase = |bundle: &Arc<Bundle>| {
+            format!(
+                "{}={:?}",
+                bundle.name_any(),
+                lineage::phase(bundle).unwrap()
+            )
+        };
         Vec::from_iter(self.bundles.iter().map(phase)).join(" ")
     }
 
@@ -126,11 +132,11 @@ const TWO: &str = "environments: [{name: test}, {name: prod}]";
 
 #[test]
 fn waves_regions_and_dependencies_set_the_order() {
-    let mut world = World::new(
+    let mut fixture = Fixture::new(
         "environments: [{name: test}, {name: eu, wave: 1, regions: ['1', '2']}, {name: us, wave: 1}, \
          {name: asia, wave: 2}, {name: docs, dependsOn: [test]}]",
     );
-    world.image("a", "");
+    fixture.image("a", "");
     for (open, next) in [
         ("a/test", "a/test"),
         ("a/eu1 a/eu2 a/us a/docs", "a/us"),
@@ -140,121 +146,121 @@ fn waves_regions_and_dependencies_set_the_order() {
         ("a/docs", "a/docs"),
     ] {
         assert_eq!(
-            (world.open().as_str(), world.phases().as_str()),
+            (fixture.open().as_str(), fixture.phases().as_str()),
             (open, "a=Promoting")
         );
-        world.end(next, Verified);
+        fixture.end(next, Verified);
     }
-    assert_eq!(world.phases(), "a=Verified");
+    assert_eq!(fixture.phases(), "a=Verified");
     assert_eq!(
-        world.pipeline.status.unwrap().phase,
+        fixture.pipeline.status.unwrap().phase,
         Some(PipelinePhase::Ready)
     );
 }
 
 #[test]
 fn an_intent_shortens_the_route() {
-    let mut world =
-        World::new("environments: [{name: test}, {name: uat}, {name: prod}, {name: edge}]");
-    world.image(
+    let mut fixture =
+        Fixture::new("environments: [{name: test}, {name: uat}, {name: prod}, {name: edge}]");
+    fixture.image(
         "a",
         "intent: {targetEnvironment: prod, skipEnvironments: [uat]}",
     );
-    assert_eq!(world.open(), "a/test");
-    world.image("b", "intent: {targetEnvironment: nowhere}");
-    world.end("a/test", Verified);
-    world.end("a/prod", Verified);
+    assert_eq!(fixture.open(), "a/test");
+    fixture.image("b", "intent: {targetEnvironment: nowhere}");
+    fixture.end("a/test", Verified);
+    fixture.end("a/prod", Verified);
     assert_eq!(
-        (world.open().as_str(), world.phases().as_str()),
+        (fixture.open().as_str(), fixture.phases().as_str()),
         ("", "a=Verified b=Failed")
     );
 }
 
 #[test]
 fn a_successor_starts_only_once_the_old_step_cannot_write() {
-    let mut world = World::new(TWO);
-    world.image("a", "");
-    world.image("b", "");
+    let mut fixture = Fixture::new(TWO);
+    fixture.image("a", "");
+    fixture.image("b", "");
     assert_eq!(
-        (world.open().as_str(), world.phases().as_str()),
+        (fixture.open().as_str(), fixture.phases().as_str()),
         ("a/test", "a=Superseded b=Promoting")
     );
-    world.end("a/test", HealthChecking);
-    assert_eq!(world.open(), "a/test b/test");
-    world.end("a/test", Verified);
-    assert_eq!(world.open(), "b/test");
+    fixture.end("a/test", HealthChecking);
+    assert_eq!(fixture.open(), "a/test b/test");
+    fixture.end("a/test", Verified);
+    assert_eq!(fixture.open(), "b/test");
 }
 
 #[test]
 fn a_pause_and_the_cap_hold_new_bundles() {
-    let mut world = World::new(&format!("{TWO}, paused: true, maxConcurrentPromotions: 1"));
-    world.image("a", "");
-    world.add(Bundle::new(
+    let mut fixture = Fixture::new(&format!("{TWO}, paused: true, maxConcurrentPromotions: 1"));
+    fixture.image("a", "");
+    fixture.add(Bundle::new(
         "c",
         yaml("{type: config, pipeline: cart, configRef: {commitSHA: abcd}}"),
     ));
     assert_eq!(
-        (world.open().as_str(), world.phases().as_str()),
+        (fixture.open().as_str(), fixture.phases().as_str()),
         ("", "a=Available c=Available")
     );
-    world.pipeline.spec.paused = false;
-    world.settle();
-    assert_eq!(world.phases(), "a=Promoting c=Available");
-    world.end("a/test", Failed);
+    fixture.pipeline.spec.paused = false;
+    fixture.settle();
+    assert_eq!(fixture.phases(), "a=Promoting c=Available");
+    fixture.end("a/test", Failed);
     assert_eq!(
-        (world.open().as_str(), world.phases().as_str()),
+        (fixture.open().as_str(), fixture.phases().as_str()),
         ("c/test", "a=Failed c=Promoting")
     );
 }
 
 #[test]
 fn history_keeps_what_a_rollback_needs() {
-    let mut world = World::new(&format!("{TWO}, historyLimit: 0"));
+    let mut fixture = Fixture::new(&format!("{TWO}, historyLimit: 0"));
     ["a", "b", "c"]
         .into_iter()
-        .for_each(|tag| world.release(tag));
-    world.image("d", "");
-    world.end("d/test", Failed);
-    assert_eq!(world.phases(), "b=Verified c=Verified");
+        .for_each(|tag| fixture.release(tag));
+    fixture.image("d", "");
+    fixture.end("d/test", Failed);
+    assert_eq!(fixture.phases(), "b=Verified c=Verified");
 }
 
 #[test]
 fn rollbacks_walk_back_and_never_return_to_what_was_undone() {
-    let mut world = World::new(TWO);
+    let mut fixture = Fixture::new(TWO);
     ["a", "b", "c"]
         .into_iter()
-        .for_each(|tag| world.release(tag));
+        .for_each(|tag| fixture.release(tag));
     for (name, restored) in [("r1", "b"), ("r2", "a")] {
-        assert_eq!(world.roll_back(name).as_deref(), Some(restored));
-        assert_eq!(world.open(), format!("{name}/prod"));
-        world.end(&format!("{name}/prod"), Verified);
+        assert_eq!(fixture.roll_back(name).as_deref(), Some(restored));
+        assert_eq!(fixture.open(), format!("{name}/prod"));
+        fixture.end(&format!("{name}/prod"), Verified);
     }
-    assert_eq!(world.roll_back("r3"), None);
+    assert_eq!(fixture.roll_back("r3"), None);
 }
 
 #[test]
 fn a_rollback_and_the_fix_behind_it_coexist_until_the_fix_arrives() {
-    let mut world = World::new(TWO);
-    ["a", "b"].into_iter().for_each(|tag| world.release(tag));
-    world.image("fix", "");
-    world.roll_back("r");
-    world.end("fix/test", Verified);
-    assert_eq!(world.open(), "r/prod fix/prod");
-    world.end("fix/prod", HealthChecking);
+    let mut fixture = Fixture::new(TWO);
+    ["a", "b"].into_iter().for_each(|tag| fixture.release(tag));
+    fixture.image("fix", "");
+    fixture.roll_back("r");
+    fixture.end("fix/test", Verified);
+    assert_eq!(fixture.open(), "r/prod fix/prod");
+    fixture.end("fix/prod", HealthChecking);
     assert!(
-        world.phases().ends_with("fix=Promoting r=Superseded"),
+        fixture.phases().ends_with("fix=Promoting r=Superseded"),
         "{}",
-        world.phases()
+        fixture.phases()
     );
 }
 
 #[test]
 fn a_claimed_rollback_of_unverified_artifacts_takes_the_whole_route() {
-    let mut world = World::new(TWO);
-    world.release("a");
-    world.image(
+    let mut fixture = Fixture::new(TWO);
+    fixture.release("a");
+    fixture.image(
         "b",
         "provenance: {rollbackOf: a}, intent: {targetEnvironment: prod}",
     );
-    assert_eq!(world.open(), "b/test");
+    assert_eq!(fixture.open(), "b/test");
 }

@@ -27,7 +27,8 @@ pub enum Verdict {
     Failed(String),
 }
 
-pub fn judge(
+/// Counts `probe` in `status`, and says whether the step is verified, has failed or must wait.
+pub fn evaluate(
     status: &mut PromotionStepStatus,
     probe: &Probe,
     environment: &Environment,
@@ -51,7 +52,9 @@ pub fn judge(
             status.last_health_failure_at = Some(now);
         }
         if status.bake_started_at.take().is_some() {
-            if environment.bake.as_ref().and_then(|it| it.policy) == Some(BakePolicy::FailOnAlarm) {
+            if environment.bake.as_ref().and_then(|bake| bake.policy)
+                == Some(BakePolicy::FailOnAlarm)
+            {
                 return Verdict::Failed(format!("the bake failed: {cause}"));
             }
             (status.bake_resets, status.bake_elapsed_minutes) = (status.bake_resets + 1, 0);
@@ -60,7 +63,7 @@ pub fn judge(
     let timeout = environment
         .health
         .as_ref()
-        .and_then(|it| it.timeout.as_ref()?.parse("").ok());
+        .and_then(|health| health.timeout.as_ref()?.parse("").ok());
     let expiry = *status
         .health_check_expiry
         .get_or_insert(later(now, timeout.unwrap_or(DEFAULT_TIMEOUT)));
@@ -94,7 +97,8 @@ pub fn stop_clock(status: &mut PromotionStepStatus, now: Timestamp) {
     status.clock_stopped_at.get_or_insert(now);
 }
 
-/// Time that stood still counts neither against a timeout nor towards the bake.
+/// Restarts the clock. The time that it stood still counts neither against a timeout nor towards
+/// the bake.
 pub fn start_clock(status: &mut PromotionStepStatus, now: Timestamp) {
     let lost = status
         .clock_stopped_at
@@ -143,7 +147,7 @@ mod tests {
                 _ => Probe::Absent(cause),
             };
             start_clock(&mut status, now);
-            verdict = judge(&mut status, &probe, &environment, now);
+            verdict = evaluate(&mut status, &probe, &environment, now);
         }
         (verdict, status)
     }

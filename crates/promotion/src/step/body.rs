@@ -1,4 +1,4 @@
-//! The words of a commit and a pull request.
+//! The text of a commit and a pull request.
 
 use std::fmt::Write;
 
@@ -12,7 +12,7 @@ use tidegate_controller::frame;
 
 impl StepReconciler<'_> {
     /// The environment, and the region if there is one.
-    pub(super) fn place(&self) -> String {
+    pub(super) fn target_name(&self) -> String {
         match self.step.spec.region.as_str() {
             "" => self.step.spec.environment.clone(),
             region => format!("{}-{region}", self.step.spec.environment),
@@ -20,9 +20,9 @@ impl StepReconciler<'_> {
     }
 
     pub(super) fn title(&self) -> String {
-        let (bundle, place) = (self.bundle.name_any(), self.place());
+        let (bundle, target_name) = (self.bundle.name_any(), self.target_name());
         if !lineage::has_condition(self.bundle, ROLLBACK) {
-            return format!("[kardinal] Promote {bundle} to {place}");
+            return format!("[kardinal] Promote {bundle} to {target_name}");
         }
         let siblings = self.siblings();
         let named = [
@@ -34,7 +34,7 @@ impl StepReconciler<'_> {
             .into_iter()
             .find(|name| lineage::Lineage(&siblings).named(name).is_some());
         format!(
-            "[kardinal] Rollback {place} to {bundle} (reverts {})",
+            "[kardinal] Rollback {target_name} to {bundle} (reverts {})",
             reverted.unwrap_or("an earlier Bundle")
         )
     }
@@ -42,19 +42,19 @@ impl StepReconciler<'_> {
     pub(super) fn body(&self) -> String {
         let (spec, now) = (&self.bundle.spec, frame::now());
         let origin = spec.provenance.clone().unwrap_or_default();
-        let time = |at: Option<Timestamp>| at.map(|it| format!("{it:.0}")).unwrap_or_default();
+        let time = |at: Option<Timestamp>| at.map(|at| format!("{at:.0}")).unwrap_or_default();
         let mut text = format!(
             "Promotes the Bundle {} of the Pipeline {} to {}.\n",
             code(&self.bundle.name_any()),
             code(&format!("{}/{}", self.namespace, spec.pipeline)),
-            code(&self.place())
+            code(&self.target_name())
         );
         let images = lineage::images(spec)
             .iter()
-            .map(|it| [&it.repository, &it.tag, &it.digest].map(|it| code(it)));
+            .map(|image| [&image.repository, &image.tag, &image.digest].map(|cell| code(cell)));
         table(&mut text, "Images", ["Image", "Tag", "Digest"], images);
-        let config =
-            lineage::config(spec).map(|it| [&it.git_repo, &it.commit_sha].map(|it| code(it)));
+        let config = lineage::config(spec)
+            .map(|config| [&config.git_repo, &config.commit_sha].map(|cell| code(cell)));
         table(&mut text, "Configuration", ["Repository", "Commit"], config);
         let creator = self
             .bundle
@@ -73,13 +73,13 @@ impl StepReconciler<'_> {
             ["CI run", "Commit", "Author", "Created by"],
             [provenance],
         );
-        let gates = self.status.gate_results.iter().map(|it| {
+        let gates = self.status.gate_results.iter().map(|result| {
             [
-                code(&it.gate_name),
-                code(&it.gate_namespace),
-                it.result.clone(),
-                code(&it.reason),
-                time(it.evaluated_at),
+                code(&result.gate_name),
+                code(&result.gate_namespace),
+                result.result.clone(),
+                code(&result.reason),
+                time(result.evaluated_at),
             ]
         });
         table(
@@ -91,11 +91,14 @@ impl StepReconciler<'_> {
         if self.status.gate_results.iter().any(lineage::is_deferred) {
             text += "\nA deferred gate has not passed yet. Admission judges it when this change is applied, and may refuse it.\n";
         }
-        let upstreams = lineage::entries(self.bundle).iter().filter_map(|it| {
-            let minutes = now.duration_since(it.health_checked_at?).as_mins().max(0);
+        let upstreams = lineage::entries(self.bundle).iter().filter_map(|entry| {
+            let minutes = now
+                .duration_since(entry.health_checked_at?)
+                .as_mins()
+                .max(0);
             Some([
-                code(&it.name),
-                time(it.health_checked_at),
+                code(&entry.name),
+                time(entry.health_checked_at),
                 format!("{minutes} min"),
             ])
         });
@@ -105,11 +108,11 @@ impl StepReconciler<'_> {
             ["Environment", "Verified at", "Elapsed"],
             upstreams,
         );
-        text + &format!("\n<!-- {} -->\n", self.mark())
+        text + &format!("\n<!-- {} -->\n", self.marker())
     }
 }
 
-/// A table without rows is left out.
+/// Appends a Markdown table, unless it has no rows.
 fn table<const N: usize>(
     text: &mut String,
     title: &str,
@@ -130,7 +133,8 @@ fn table<const N: usize>(
     }
 }
 
-/// In a code span on one line, text cannot mention, link, close an issue or run a slash command.
+/// Puts `text` in a code span on one line, where it cannot mention, link, close an issue or run a
+/// slash command.
 fn code(text: &str) -> String {
     match one_line(text) {
         text if text.is_empty() => text,

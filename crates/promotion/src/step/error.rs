@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::children;
+use tidegate_api::failure::api_message;
 use tidegate_clients::{cluster, git, login, program, scm};
 use tidegate_delivery::{edit, kustomize};
 use tidegate_policy::Staleness;
@@ -90,12 +91,5 @@ impl From<children::Error> for Error {
             children::Error::Kube(error) => Self::Kube(error),
             error => Self::Child(error),
         }
-    }
-}
-
-fn api_message(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => status.message.clone(),
-        error => error.to_string(),
     }
 }

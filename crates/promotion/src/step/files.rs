@@ -42,7 +42,7 @@ impl StepReconciler<'_> {
         let checkout = repository.checkout(tree.as_deref().unwrap_or(head)).await?;
         let bytes = kustomize::build(checkout.path(), &folder).await?;
         files.insert(
-            format!("rendered-{}.yaml", self.place()),
+            format!("rendered-{}.yaml", self.target_name()),
             File {
                 bytes,
                 is_executable: false,
@@ -61,7 +61,7 @@ impl StepReconciler<'_> {
         let own = &self.pipeline.spec.git.url;
         let url = or_default(&config.git_repo, own);
         // Whoever writes a Bundle must not be able to have the token sent to a host of their choice.
-        let origin = |text: &str| url::Url::parse(text).ok().map(|it| it.origin());
+        let origin = |text: &str| url::Url::parse(text).ok().map(|parsed| parsed.origin());
         let login = if origin(url) == origin(own) {
             self.login().await?
         } else {
@@ -101,7 +101,7 @@ impl StepReconciler<'_> {
             .environment
             .update
             .as_ref()
-            .and_then(|it| it.helm.clone())
+            .and_then(|update| update.helm.clone())
             .unwrap_or_default();
         let is_helm = self.strategy() == UpdateStrategy::Helm;
         let names = if is_helm {
@@ -125,14 +125,14 @@ impl StepReconciler<'_> {
                 let mut document = Document::parse(&file.bytes)?;
                 let running = replacement
                     .and(stored.as_ref())
-                    .map(|it| Document::parse(&it.bytes))
+                    .map(|file| Document::parse(&file.bytes))
                     .transpose()?;
                 if is_helm {
                     let keys = value_path(&helm.image_path_template);
                     let tag = tag.map(String::from).or_else(|| running?.scalar(&keys));
                     tag.map_or(Ok(()), |tag| document.set(&keys, &tag))?;
                 } else {
-                    running.map_or(Ok(()), |it| carry_images(&it, &mut document))?;
+                    running.map_or(Ok(()), |running| carry_images(&running, &mut document))?;
                     images
                         .iter()
                         .try_for_each(|image| set_image(&mut document, image))?;
@@ -171,8 +171,8 @@ fn set_image(kustomization: &mut Document, image: &ImageRef) -> Result<(), edit:
     let entries = items(&kustomization.value()["images"]);
     let exact = entries
         .iter()
-        .position(|it| it["name"] == *repository || it["newName"] == *repository);
-    let by_short = entries.iter().position(|it| it["name"] == short);
+        .position(|entry| entry["name"] == *repository || entry["newName"] == *repository);
+    let by_short = entries.iter().position(|entry| entry["name"] == short);
     let index = exact.or(by_short).unwrap_or(entries.len()).to_string();
     if exact.is_none() {
         kustomization.set(
@@ -216,12 +216,12 @@ fn carry_images(running: &Document, new: &mut Document) -> Result<(), edit::Erro
         let entries = items(&new.value()["images"]);
         let index = entries
             .iter()
-            .position(|it| it["name"] == field("name"))
+            .position(|entry| entry["name"] == field("name"))
             .unwrap_or(entries.len())
             .to_string();
         for name in ["name", "newName"]
             .into_iter()
-            .filter(|it| !field(it).is_empty())
+            .filter(|name| !field(name).is_empty())
         {
             new.set(&["images", &index, name], &field(name))?;
         }
@@ -265,16 +265,20 @@ mod tests {
                 "resources: [a]\nimages:\n  - name: r.test/cart\n    newTag: v2\n",
             ),
         ] {
-            assert_eq!(edited(before, |it| set_image(it, &image)), after);
+            assert_eq!(
+                edited(before, |document| set_image(document, &image)),
+                after
+            );
         }
     }
 
     #[test]
     fn new_configuration_keeps_the_running_images() {
         let running = Document::parse(b"images: [{name: cart, newTag: 2.10}]").unwrap();
-        let new = edited("namePrefix: a\nimages: [{name: cart, newTag: v1}]", |it| {
-            carry_images(&running, it)
-        });
+        let new = edited(
+            "namePrefix: a\nimages: [{name: cart, newTag: v1}]",
+            |document| carry_images(&running, document),
+        );
         assert_eq!(
             new,
             "namePrefix: a\nimages: [{name: cart, newTag: \"2.10\"}]"

@@ -30,7 +30,7 @@ impl StepReconciler<'_> {
         ) {
             snapshot.insert(pipeline);
         }
-        let (bundle, is_rollback) = self.as_judged();
+        let (bundle, is_rollback) = self.bundle_for_gates();
         let targets = self.targets().await?;
         let environment = self.environment.name.clone();
         let decide_all = move || {
@@ -56,7 +56,7 @@ impl StepReconciler<'_> {
 
     /// The Bundle to judge, and whether it is a rollback that closed gates let pass. A rollback
     /// takes the record of the Bundle that it restores, since it passes through no upstream itself.
-    fn as_judged(&self) -> (Bundle, bool) {
+    fn bundle_for_gates(&self) -> (Bundle, bool) {
         let mut bundle = self.bundle.clone();
         if !lineage::has_condition(&bundle, ROLLBACK) {
             return (bundle, false);
@@ -66,10 +66,10 @@ impl StepReconciler<'_> {
         let copies = lineage
             .verified(name)
             .into_iter()
-            .filter(|it| lineage::same_artifacts(&it.spec, &self.bundle.spec));
+            .filter(|bundle| lineage::same_artifacts(&bundle.spec, &self.bundle.spec));
         let upstream = copies
             .flat_map(lineage::entries)
-            .filter(|it| it.name != *name)
+            .filter(|entry| entry.name != *name)
             .cloned();
         bundle
             .status
@@ -80,7 +80,7 @@ impl StepReconciler<'_> {
             bundle,
             lineage
                 .depth(name, &self.bundle.spec)
-                .is_some_and(|it| it < ROLLBACK_DEPTH),
+                .is_some_and(|depth| depth < ROLLBACK_DEPTH),
         )
     }
 }
@@ -123,11 +123,11 @@ fn decide(
 
 /// The results for the status. Each keeps its time until it changes, so that an idle step writes nothing.
 fn record(decision: &Decision, before: &[GateResult]) -> Vec<GateResult> {
-    let results = decision.results.iter().map(|it| GateResult {
-        gate_name: it.gate.name.clone(),
-        gate_namespace: it.gate.namespace.clone(),
-        result: text(&json!(it.outcome)).into(),
-        reason: it.warning().unwrap_or_else(|| it.message.clone()),
+    let results = decision.results.iter().map(|result| GateResult {
+        gate_name: result.gate.name.clone(),
+        gate_namespace: result.gate.namespace.clone(),
+        result: text(&json!(result.outcome)).into(),
+        reason: result.warning().unwrap_or_else(|| result.message.clone()),
         evaluated_at: None,
     });
     let dated = results.map(|new| {

@@ -8,23 +8,27 @@ use tidegate_health::{self as health, Health};
 
 /// The images of the workloads' pod templates.
 pub fn images(workloads: &[Value]) -> Vec<&str> {
-    let pods = workloads.iter().map(|it| &it["spec"]["template"]["spec"]);
+    let pods = workloads
+        .iter()
+        .map(|workload| &workload["spec"]["template"]["spec"]);
     let containers = pods.flat_map(|pod| {
         items(&pod["containers"])
             .iter()
             .chain(items(&pod["initContainers"]))
     });
-    containers.map(|it| text(&it["image"])).collect()
+    containers
+        .map(|container| text(&container["image"]))
+        .collect()
 }
 
 /// Whether some wanted image is in use, and every use of one is at the wanted version.
-pub fn runs(wanted: &[ImageRef], running: &[&str]) -> bool {
+pub fn runs_images(wanted: &[ImageRef], running: &[&str]) -> bool {
     let matches = Vec::from_iter(wanted.iter().flat_map(|image| uses(image, running)));
     wanted.is_empty() || (!matches.is_empty() && !matches.contains(&false))
 }
 
 /// Whether some wanted image is in use, but only at other versions.
-pub fn lacks(wanted: &[ImageRef], running: &[&str]) -> bool {
+pub fn runs_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
     wanted
         .iter()
         .map(|image| uses(image, running))
@@ -34,21 +38,23 @@ pub fn lacks(wanted: &[ImageRef], running: &[&str]) -> bool {
 /// For each use of the image's repository, whether it is at the image's version. A mirror counts
 /// by its last segment, where the repository itself is not in use.
 fn uses(image: &ImageRef, running: &[&str]) -> Vec<bool> {
-    let running = Vec::from_iter(running.iter().map(|it| ImageRef::split(it)));
-    let last = |it: &ImageRef| it.repository.rsplit('/').next().map(String::from);
-    let is_direct = running.iter().any(|it| it.repository == image.repository);
-    let same = running.iter().filter(|it| {
+    let running = Vec::from_iter(running.iter().map(|reference| ImageRef::split(reference)));
+    let last = |image: &ImageRef| image.repository.rsplit('/').next().map(String::from);
+    let is_direct = running
+        .iter()
+        .any(|used| used.repository == image.repository);
+    let same = running.iter().filter(|used| {
         if is_direct {
-            it.repository == image.repository
+            used.repository == image.repository
         } else {
-            last(it) == last(image)
+            last(used) == last(image)
         }
     });
-    same.map(|it| {
+    same.map(|used| {
         if image.digest.is_empty() {
-            it.tag == image.tag
+            used.tag == image.tag
         } else {
-            it.digest == image.digest
+            used.digest == image.digest
         }
     })
     .collect()
@@ -65,13 +71,13 @@ pub fn revisions(object: &Value) -> Vec<&str> {
     let all = [&status["sync"]["revision"], &status[flux]]
         .into_iter()
         .chain(items(&status["sync"]["revisions"]));
-    all.filter_map(|it| it.as_str()?.rsplit([':', '/']).next())
+    all.filter_map(|revision| revision.as_str()?.rsplit([':', '/']).next())
         .collect()
 }
 
 /// Whether `live` has all that `wanted` sets. The API server adds defaults, drops zero values and
 /// respells quantities, and admission may add to a list.
-pub fn holds(live: &Value, wanted: &Value) -> bool {
+pub fn contains_spec(live: &Value, wanted: &Value) -> bool {
     match wanted {
         Value::Object(fields) => {
             fields
@@ -79,14 +85,14 @@ pub fn holds(live: &Value, wanted: &Value) -> bool {
                 .all(|(key, value)| match (key.as_str(), value.as_object()) {
                     ("limits" | "requests", Some(amounts)) => amounts
                         .iter()
-                        .all(|(name, it)| is_same_amount(&live[key][name], it)),
+                        .all(|(name, amount)| is_same_amount(&live[key][name], amount)),
                     ("sizeLimit", _) => is_same_amount(&live[key], value),
-                    _ => holds(&live[key], value),
+                    _ => contains_spec(&live[key], value),
                 })
         }
         Value::Array(all) => all
             .iter()
-            .all(|wanted| items(live).iter().any(|it| holds(it, wanted))),
+            .all(|wanted| items(live).iter().any(|item| contains_spec(item, wanted))),
         Value::Null => true,
         _ => {
             live == wanted || live.is_null() && (*wanted == false || *wanted == 0 || *wanted == "")
@@ -131,7 +137,7 @@ mod tests {
             ("cart:2@sha256:b", &["cart@sha256:b"], true),
         ] {
             assert_eq!(
-                runs(&[ImageRef::split(wanted)], running),
+                runs_images(&[ImageRef::split(wanted)], running),
                 expected,
                 "{wanted} {running:?}"
             );
@@ -142,7 +148,7 @@ mod tests {
     fn a_template_matches_through_the_api_servers_changes() {
         let live = json!({"containers": [{"name": "proxy"}, {"name": "app", "tty": true, "requests": {"cpu": "500m"}}]});
         let wanted = |cpu| json!({"hostPID": false, "containers": [{"name": "app", "requests": {"cpu": cpu}}]});
-        assert!(holds(&live, &wanted(0.5)));
-        assert!(!holds(&live, &wanted(0.6)));
+        assert!(contains_spec(&live, &wanted(0.5)));
+        assert!(!contains_spec(&live, &wanted(0.6)));
     }
 }

@@ -25,11 +25,11 @@ use jiff::Timestamp;
 use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 
-use super::children::is_owner;
-use super::lineage::{self, is_finished};
-use super::notify::Notice;
-use super::plan::{SUPERSEDED, WAITING};
-use super::{Promotion, namespace_of};
+use crate::children::{is_owner, namespace_of};
+use crate::lineage::{self, is_finished};
+use crate::notify::Notification;
+use crate::plan::{SUPERSEDED, WAITING};
+use crate::state::Promotion;
 use error::Error;
 use reconciler::{GATE_CLOSED, IDLE, Requeue, StepReconciler};
 use tidegate_api::kardinal::{
@@ -38,7 +38,7 @@ use tidegate_api::kardinal::{
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame::{self, status};
 
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
+const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
 pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyhow::Result<Action> {
     let (context, namespace, spec) = (&module.context, namespace_of(&*step), &step.spec);
@@ -47,7 +47,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
     let bundle = module
         .bundles
         .get(namespace, &spec.bundle)
-        .filter(|it| is_owner(&**it, &*step));
+        .filter(|bundle| is_owner(&**bundle, &*step));
     let (true, Some(bundle), Some(pipeline)) =
         (is_ours, bundle, module.pipeline(namespace, &spec.pipeline))
     else {
@@ -57,7 +57,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
         .spec
         .environments
         .iter()
-        .find(|it| it.name == spec.environment);
+        .find(|environment| environment.name == spec.environment);
     let mut reconciler = StepReconciler {
         module: &module,
         context,
@@ -66,7 +66,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
         bundle: &bundle,
         pipeline: &pipeline,
         environment: environment
-            .map(|it| it.in_region(&spec.region))
+            .map(|environment| environment.in_region(&spec.region))
             .unwrap_or_default(),
         status: step.status.clone().unwrap_or_default(),
     };
@@ -80,7 +80,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
     };
     let wait = outcome.unwrap_or_else(|error| reconciler.report_error(error));
     status::write(&context.client, &*step, &reconciler.status).await?;
-    reconciler.announce().await;
+    reconciler.emit_events().await;
     Ok(frame::requeue(wait))
 }
 
@@ -91,7 +91,7 @@ impl StepReconciler<'_> {
             .status
             .rate_limited_until
             .take()
-            .filter(|it| *it > Timestamp::now())
+            .filter(|until| *until > Timestamp::now())
         {
             self.status.rate_limited_until = Some(until);
             return Ok(frame::until(until));
@@ -102,9 +102,9 @@ impl StepReconciler<'_> {
                 .bundle
                 .status
                 .iter()
-                .flat_map(|it| &it.conditions)
-                .find(|it| it.type_ == "Ready");
-            let cause = ready.map_or("the Bundle has ended", |it| &it.message);
+                .flat_map(|status| &status.conditions)
+                .find(|condition| condition.type_ == "Ready");
+            let cause = ready.map_or("the Bundle has ended", |condition| &condition.message);
             let prefix = if phase == Some(BundlePhase::Failed) {
                 "the Bundle failed: "
             } else {
@@ -127,7 +127,8 @@ impl StepReconciler<'_> {
     async fn promote(&mut self) -> Requeue {
         self.status.clock_stopped_at = None;
         // Gates read the Bundle's status, which must have caught up with this step.
-        if lineage::entry(self.bundle, &self.environment.name).is_none_or(|it| it.phase == WAITING)
+        if lineage::entry(self.bundle, &self.environment.name)
+            .is_none_or(|entry| entry.phase == WAITING)
         {
             return Ok(Duration::from_secs(1));
         }
@@ -144,8 +145,8 @@ impl StepReconciler<'_> {
         let stored = Objects::of::<PromotionStep>(&self.context.client, self.namespace)
             .get(&self.step.name_any())
             .await?;
-        if stored.is_none_or(|it| {
-            it["metadata"]["resourceVersion"].as_str()
+        if stored.is_none_or(|stored| {
+            stored["metadata"]["resourceVersion"].as_str()
                 != self.step.metadata.resource_version.as_deref()
         }) {
             return Ok(Duration::ZERO);
@@ -183,14 +184,18 @@ impl StepReconciler<'_> {
         } else {
             self.report(state, "Retrying", &format!("retrying: {error}"));
         }
-        self.poll_interval(LONGEST_RETRY)
+        self.poll_interval(MAX_RETRY_INTERVAL)
     }
 
-    async fn announce(&self) {
-        let reason =
-            |status: &PromotionStepStatus| status.conditions.first().map(|it| it.reason.clone());
+    async fn emit_events(&self) {
+        let reason = |status: &PromotionStepStatus| {
+            status
+                .conditions
+                .first()
+                .map(|condition| condition.reason.clone())
+        };
         let old = self.step.status.as_ref().and_then(reason);
-        let Some(new) = reason(&self.status).filter(|it| Some(it) != old.as_ref()) else {
+        let Some(new) = reason(&self.status).filter(|new| Some(new) != old.as_ref()) else {
             return;
         };
         let (about, message) = (self.step.object_ref(&()), &self.status.message);
@@ -201,7 +206,7 @@ impl StepReconciler<'_> {
             }
             reason => return self.context.events.normal(&about, reason, message).await,
         };
-        Notice {
+        Notification {
             event,
             bundle: self.bundle,
             environment: &self.step.spec.environment,

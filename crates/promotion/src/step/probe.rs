@@ -70,7 +70,8 @@ impl StepReconciler<'_> {
         Ok(Probe::Live(worst.about(&what)))
     }
 
-    /// A Canary keeps its last verdict until the next analysis starts, and its primary serves.
+    /// The health of Canaries, which is that of their primaries once those have the version. A Canary
+    /// keeps its last phase until the next analysis starts, so the phase alone proves nothing.
     async fn canary_health(
         &self,
         client: &Client,
@@ -85,7 +86,9 @@ impl StepReconciler<'_> {
             text(&canary["status"]["lastTransitionTime"]).parse().ok() >= self.status.started_at
         };
         Ok(match reported {
-            Health::Healthy if live::runs(&self.written_images(), &live::images(&primaries)) => {
+            Health::Healthy
+                if live::runs_images(&self.written_images(), &live::images(&primaries)) =>
+            {
                 primaries
                     .iter()
                     .map(health::of)
@@ -130,7 +133,9 @@ impl StepReconciler<'_> {
     }
 
     async fn are_current(&self, workloads: &[Value]) -> Result<bool, Error> {
-        if workloads.is_empty() || !live::runs(&self.written_images(), &live::images(workloads)) {
+        if workloads.is_empty()
+            || !live::runs_images(&self.written_images(), &live::images(workloads))
+        {
             return Ok(false);
         }
         // Once a bake has begun, the configuration has been seen to arrive.
@@ -142,13 +147,13 @@ impl StepReconciler<'_> {
             let (kind, name) = (text(&workload["kind"]), text(&workload["metadata"]["name"]));
             let wanted = described
                 .iter()
-                .find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+                .find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
             let unknown = || Error::WorkloadNotInFiles {
                 kind: kind.into(),
                 name: name.into(),
             };
             Ok(all
-                && live::holds(
+                && live::contains_spec(
                     &workload["spec"]["template"],
                     &wanted.ok_or_else(unknown)?["spec"]["template"],
                 ))
@@ -178,20 +183,20 @@ impl StepReconciler<'_> {
             vec![kustomize::build(checkout.path(), &folder).await?]
         } else {
             let files = WalkDir::new(root).into_iter().flatten();
-            let files = files.filter(|it| {
-                it.path()
+            let files = files.filter(|file| {
+                file.path()
                     .extension()
-                    .is_some_and(|it| it == "yaml" || it == "yml")
+                    .is_some_and(|extension| extension == "yaml" || extension == "yml")
             });
             files
-                .filter_map(|it| std::fs::read(it.path()).ok())
+                .filter_map(|file| std::fs::read(file.path()).ok())
                 .collect()
         };
         let documents = texts
             .iter()
             .filter_map(|yaml| parse_documents(&folder, yaml).ok())
             .flatten();
-        Ok(documents.map(|it| it.object).collect())
+        Ok(documents.map(|document| document.object).collect())
     }
 
     /// Whether an Application or Kustomization has taken up what this step wrote.
@@ -201,7 +206,7 @@ impl StepReconciler<'_> {
             self.written_images(),
             Vec::from_iter(items(&status["summary"]["images"]).iter().map(text)),
         );
-        if health::of(object) == Health::Healthy && live::lacks(&wanted, &summary) {
+        if health::of(object) == Health::Healthy && live::runs_other_version(&wanted, &summary) {
             return Ok(false);
         }
         if let Some(update) = self.argo_update() {
@@ -211,7 +216,7 @@ impl StepReconciler<'_> {
                 .fold(values, |value, key| &value[key])
                 == self.first_tag()?);
         }
-        if lineage::config(&self.bundle.spec).is_none() && live::runs(&wanted, &summary) {
+        if lineage::config(&self.bundle.spec).is_none() && live::runs_images(&wanted, &summary) {
             return Ok(true);
         }
         let (commit, revisions) = (&self.status.outputs.commit_sha, live::revisions(object));
@@ -230,16 +235,16 @@ impl StepReconciler<'_> {
         Ok(false)
     }
 
-    /// The helm and argocd strategies write only the first image's tag.
+    /// The images as the step wrote them. The helm and argocd strategies write only the first one's tag.
     fn written_images(&self) -> Vec<ImageRef> {
         let images = lineage::images(&self.bundle.spec).iter().cloned();
         match self.strategy() {
             UpdateStrategy::Kustomize => images.collect(),
             _ => images
                 .take(1)
-                .map(|it| ImageRef {
+                .map(|image| ImageRef {
                     digest: String::new(),
-                    ..it
+                    ..image
                 })
                 .collect(),
         }
@@ -251,7 +256,7 @@ impl StepReconciler<'_> {
             .environment
             .health
             .as_ref()
-            .filter(|it| !it.cluster.is_empty())
+            .filter(|health| !health.cluster.is_empty())
         else {
             return Ok(None);
         };
@@ -279,7 +284,7 @@ impl StepReconciler<'_> {
             (_, None) => health.type_.unwrap_or(HealthType::Resource),
         };
         let (pipeline, update) = (&self.step.spec.pipeline, update.unwrap_or_default());
-        let gitops_name = format!("{pipeline}-{}", self.place());
+        let gitops_name = format!("{pipeline}-{}", self.target_name());
         let (namespace, name) = match type_ {
             HealthType::Argocd => (
                 or_default(&update.namespace, query::ARGO_CD_NAMESPACE),

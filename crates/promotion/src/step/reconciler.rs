@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::error::Error;
-use crate::Promotion;
+use crate::state::Promotion;
 use tidegate_api::kardinal::{
     Bundle, Environment, Pipeline, PromotionStep, PromotionStepStatus, StepState,
 };
@@ -81,7 +81,7 @@ impl StepReconciler<'_> {
             .status
             .state_since
             .map(|since| Timestamp::now().duration_since(since));
-        age.and_then(|it| it.try_into().ok()).unwrap_or_default()
+        age.and_then(|age| age.try_into().ok()).unwrap_or_default()
     }
 
     /// The wait before the next poll: short at first, when a change is likeliest, and up to `longest`.

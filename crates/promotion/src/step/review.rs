@@ -9,7 +9,7 @@ use serde_json::json;
 use super::bake;
 use super::error::Error;
 use super::reconciler::{IDLE, Requeue, StepReconciler};
-use crate::children::{self, are_twins, owned_by};
+use crate::children::{self, owned_by, same_owner_and_labels};
 use crate::intake::REQUEST_LABEL;
 use crate::lineage::{self, ROLLBACK};
 use tidegate_api::kardinal::{Approval, GitProvider, PRStatus, PRStatusStatus, StepState};
@@ -23,15 +23,15 @@ use tidegate_controller::frame;
 const POLL_PERIOD: Duration = Duration::from_secs(30);
 
 impl StepReconciler<'_> {
-    pub(super) async fn propose(
+    pub(super) async fn open_pull_request(
         &mut self,
         repository: &Repository,
         login: &Login,
         base: &str,
     ) -> Requeue {
         let host = self.host(login)?;
-        let (branch, is_pushed) = self.side_branch(repository).await?;
-        let request = match host.find(&branch, &self.mark(), self.earliest()).await? {
+        let (branch, is_pushed) = self.pull_request_branch(repository).await?;
+        let request = match host.find(&branch, &self.marker(), self.earliest()).await? {
             Some(request) => request,
             None => {
                 if !is_pushed {
@@ -58,13 +58,14 @@ impl StepReconciler<'_> {
             }
         };
         self.set_branch(&branch);
-        self.adopt(&request);
+        self.record_pull_request(&request);
         let limit = self
             .environment
             .wait_for_merge_timeout
             .as_ref()
-            .and_then(|it| it.parse("").ok());
-        self.status.wait_for_merge_expiry = limit.and_then(|it| frame::now().checked_add(it).ok());
+            .and_then(|timeout| timeout.parse("").ok());
+        self.status.wait_for_merge_expiry =
+            limit.and_then(|limit| frame::now().checked_add(limit).ok());
         self.report(
             StepState::WaitingForMerge,
             "WaitingForMerge",
@@ -91,7 +92,7 @@ impl StepReconciler<'_> {
         let request = host
             .get(self.status.outputs.pr_number.parse().unwrap_or_default())
             .await?;
-        self.track(&host, &request).await?;
+        self.update_pr_status(&host, &request).await?;
         match request.state {
             State::Merged => return self.merged(request).await,
             State::Closed => self.report(
@@ -113,8 +114,8 @@ impl StepReconciler<'_> {
 
     /// Fails the step and closes its pull request, unless that turns out to have been merged.
     pub(super) async fn abandon(&mut self, reason: &str, cause: &str) -> Requeue {
-        let withdrawn = Box::pin(self.withdraw()).await;
-        let note = match withdrawn {
+        let closed = Box::pin(self.close_pull_request()).await;
+        let note = match closed {
             Ok(Some(request))
                 if request.state == State::Merged && !self.environment.name.is_empty() =>
             {
@@ -130,7 +131,7 @@ impl StepReconciler<'_> {
         Ok(IDLE)
     }
 
-    async fn withdraw(&mut self) -> Result<Option<PullRequest>, Error> {
+    async fn close_pull_request(&mut self) -> Result<Option<PullRequest>, Error> {
         let number = self.status.outputs.pr_number.parse().ok();
         // A controller may have died between opening one and noting that.
         let may_have_one = self.status.started_at.is_some()
@@ -142,8 +143,8 @@ impl StepReconciler<'_> {
         let found = match number {
             Some(number) => Some(host.get(number).await?),
             None => {
-                let (branch, _) = self.side_branch(&*self.repository().await?).await?;
-                host.find(&branch, &self.mark(), self.earliest()).await?
+                let (branch, _) = self.pull_request_branch(&*self.repository().await?).await?;
+                host.find(&branch, &self.marker(), self.earliest()).await?
             }
         };
         let Some(mut request) = found else {
@@ -152,8 +153,8 @@ impl StepReconciler<'_> {
         if request.state == State::Open {
             request = host.close(request.number).await?;
         }
-        self.adopt(&request);
-        self.track(&host, &request).await?;
+        self.record_pull_request(&request);
+        self.update_pr_status(&host, &request).await?;
         Ok(Some(request))
     }
 
@@ -172,8 +173,8 @@ impl StepReconciler<'_> {
     }
 
     /// The branch to use, and whether this step's commit is on it. Someone else's is never overwritten.
-    async fn side_branch(&self, repository: &Repository) -> Result<(String, bool), Error> {
-        let usual = format!("kardinal/{}/{}", self.bundle.name_any(), self.place());
+    async fn pull_request_branch(&self, repository: &Repository) -> Result<(String, bool), Error> {
+        let usual = format!("kardinal/{}/{}", self.bundle.name_any(), self.target_name());
         let spare = format!("{usual}-{:.8}", self.step.uid().unwrap_or_default());
         let (has_spare, at_usual) = (
             head_of(repository, &spare).await?.is_some(),
@@ -184,7 +185,7 @@ impl StepReconciler<'_> {
             None => (usual, false),
             Some(head)
                 if repository
-                    .find(&head, &self.mark(), self.earliest())
+                    .find(&head, &self.marker(), self.earliest())
                     .await?
                     .is_some() =>
             {
@@ -204,17 +205,17 @@ impl StepReconciler<'_> {
         )?)
     }
 
-    fn adopt(&mut self, request: &PullRequest) {
+    fn record_pull_request(&mut self, request: &PullRequest) {
         let status = &mut self.status;
         (status.pr_url, status.outputs.pr_url) = (request.url.clone(), request.url.clone());
         status.outputs.pr_number = request.number.to_string();
     }
 
     /// Keeps the PRStatus up to date. It is written before the step moves on, since gates read it.
-    async fn track(&mut self, host: &Host, request: &PullRequest) -> Result<(), Error> {
+    async fn update_pr_status(&mut self, host: &Host, request: &PullRequest) -> Result<(), Error> {
         let reviews = host.reviews(request).await?;
         let records = Objects::of::<PRStatus>(&self.context.client, self.namespace);
-        let known = Some(&self.status.outputs.pr_status).filter(|it| !it.is_empty());
+        let known = Some(&self.status.outputs.pr_status).filter(|name| !name.is_empty());
         let stored = match known {
             Some(name) => records.get(name).await?,
             None => None,
@@ -234,13 +235,13 @@ impl StepReconciler<'_> {
                 &self.step.spec.region,
             ];
             self.status.outputs.pr_status =
-                children::ensure(&records, &parts, record.clone(), &|it| {
-                    are_twins(&record, it)
+                children::ensure(&records, &parts, record.clone(), &|found| {
+                    same_owner_and_labels(&record, found)
                 })
                 .await?;
         }
         let old: PRStatusStatus = stored
-            .and_then(|mut it| serde_json::from_value(it["status"].take()).ok())
+            .and_then(|mut stored| serde_json::from_value(stored["status"].take()).ok())
             .unwrap_or_default();
         let new = PRStatusStatus {
             state: format!("{:?}", request.state).to_lowercase(),

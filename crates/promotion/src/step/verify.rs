@@ -38,11 +38,11 @@ enum NoRollback {
 impl StepReconciler<'_> {
     pub(super) async fn verify(&mut self) -> Requeue {
         let wait = self.poll_interval(PROBE_PERIOD);
-        let rivals = self.rivals();
+        let competing_steps = self.competing_steps();
         let is_later = |step: &&Arc<PromotionStep>| {
-            step.status.as_ref().and_then(|it| it.deployed_at) > self.status.deployed_at
+            step.status.as_ref().and_then(|status| status.deployed_at) > self.status.deployed_at
         };
-        if let Some(later) = rivals.iter().find(is_later) {
+        if let Some(later) = competing_steps.iter().find(is_later) {
             self.report(
                 StepState::Failed,
                 SUPERSEDED,
@@ -64,9 +64,9 @@ impl StepReconciler<'_> {
                 return Ok(wait);
             }
             // A successor can be live before its own step knows that it was merged.
-            if rivals.iter().any(|it| {
+            if competing_steps.iter().any(|step| {
                 matches!(
-                    it.state(),
+                    step.state(),
                     StepState::Promoting | StepState::WaitingForMerge
                 )
             }) {
@@ -75,20 +75,20 @@ impl StepReconciler<'_> {
         }
         let failures = self.status.consecutive_health_failures;
         bake::start_clock(&mut self.status, frame::now());
-        let mut judged = self.status.clone();
-        let verdict = bake::judge(&mut judged, &probe, &self.environment, frame::now());
-        let is_news =
-            judged.consecutive_health_failures != failures || matches!(verdict, Verdict::Failed(_));
-        let policies = if is_news {
+        let mut next_status = self.status.clone();
+        let verdict = bake::evaluate(&mut next_status, &probe, &self.environment, frame::now());
+        let has_changed = next_status.consecutive_health_failures != failures
+            || matches!(verdict, Verdict::Failed(_));
+        let policies = if has_changed {
             self.policies().await?
         } else {
             Vec::new()
         };
-        let own = self
-            .environment
-            .auto_rollback
-            .as_ref()
-            .map(|it| it.failure_threshold.unwrap_or(DEFAULT_FAILURE_THRESHOLD));
+        let own = self.environment.auto_rollback.as_ref().map(|settings| {
+            settings
+                .failure_threshold
+                .unwrap_or(DEFAULT_FAILURE_THRESHOLD)
+        });
         let threshold = policies
             .iter()
             .map(|(_, threshold)| *threshold)
@@ -96,16 +96,18 @@ impl StepReconciler<'_> {
             .min();
         match verdict {
             Verdict::Verified => {
-                self.status = judged;
+                self.status = next_status;
                 self.report(StepState::Verified, "Verified", "healthy");
             }
             Verdict::Waiting(cause)
-                if threshold.is_none_or(|it| judged.consecutive_health_failures < it) =>
+                if threshold.is_none_or(|threshold| {
+                    next_status.consecutive_health_failures < threshold
+                }) =>
             {
-                self.status = judged;
+                self.status = next_status;
                 self.report(StepState::HealthChecking, "HealthChecking", &cause);
             }
-            // What was judged is kept only with its consequence, so a failed write is judged again.
+            // The probe is recorded only once the rollback exists, so a failure to create it is retried.
             Verdict::Waiting(cause) | Verdict::Failed(cause) => {
                 let asked = self.environment.on_health_failure;
                 let wants_rollback =
@@ -115,11 +117,11 @@ impl StepReconciler<'_> {
                 } else {
                     None
                 };
-                self.status = judged;
+                self.status = next_status;
                 self.fail(&cause, rollback);
             }
         }
-        self.inform(&policies).await;
+        self.update_policies(&policies).await;
         Ok(wait)
     }
 
@@ -168,8 +170,8 @@ impl StepReconciler<'_> {
         ));
         rollback["metadata"]["labels"][keys::STEP_ENVIRONMENT] = environment.as_str().into();
         let bundles = Objects::of::<Bundle>(&self.context.client, self.namespace);
-        let is_same = |it: &serde_json::Value| {
-            it["spec"] == rollback["spec"] && it["status"]["phase"] != "Failed"
+        let is_same = |found: &serde_json::Value| {
+            found["spec"] == rollback["spec"] && found["status"]["phase"] != "Failed"
         };
         match children::ensure(
             &bundles,
@@ -206,7 +208,7 @@ impl StepReconciler<'_> {
         Ok(covering.collect())
     }
 
-    async fn inform(&self, policies: &[(String, i32)]) {
+    async fn update_policies(&self, policies: &[(String, i32)]) {
         let status = json!({
             "shouldRollback": self.state() == StepState::RollingBack,
             "consecutiveFailures": self.status.consecutive_health_failures,
@@ -224,7 +226,7 @@ impl StepReconciler<'_> {
     }
 
     /// The steps of other Bundles that change the same things in the same place.
-    fn rivals(&self) -> Vec<Arc<PromotionStep>> {
+    fn competing_steps(&self) -> Vec<Arc<PromotionStep>> {
         let own = &self.step.spec;
         let mut steps = self.module.steps.of(self.namespace, &own.pipeline);
         steps.retain(|step| {

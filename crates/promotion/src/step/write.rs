@@ -41,20 +41,20 @@ impl StepReconciler<'_> {
             branch => branch.into(),
         };
         if self.environment.approval == Some(Approval::PrReview) {
-            return self.propose(&repository, &login, &base).await;
+            return self.open_pull_request(&repository, &login, &base).await;
         }
-        let commit = self.land(&repository, &base).await?;
+        let commit = self.push_to_branch(&repository, &base).await?;
         self.set_branch(&base);
         self.deployed(commit)
     }
 
-    /// A push that loses a race is made again on top of the winner.
-    async fn land(&self, repository: &Repository, base: &str) -> Result<String, Error> {
+    /// Pushes the commit to `base`. A push that loses a race is made again on top of the winner.
+    async fn push_to_branch(&self, repository: &Repository, base: &str) -> Result<String, Error> {
         let _turn = repository.take_turn().await;
         for attempt in 1..=PUSH_ATTEMPTS {
             let head = repository.branch(base, Duration::ZERO).await?;
             if let Some(ours) = repository
-                .find(&head, &self.mark(), self.earliest())
+                .find(&head, &self.marker(), self.earliest())
                 .await?
             {
                 return Ok(ours);
@@ -88,14 +88,15 @@ impl StepReconciler<'_> {
             "{}\n\nBundle: {bundle}\nPipeline: {}\n{}\n",
             self.title(),
             spec.pipeline,
-            self.mark()
+            self.marker()
         );
         Ok(Some(
             repository.record(&tree, head, &AUTHOR, &message).await?,
         ))
     }
 
-    /// Written as the Pipeline's own account, so a team edits only Applications that it was granted.
+    /// Patches the Application as the Pipeline's own account, so that a team edits only those that it
+    /// was granted.
     async fn set_helm_value(&self, update: &ArgoCdUpdate) -> Result<(), Error> {
         if lineage::config(&self.bundle.spec).is_some() {
             return Err(Error::ConfigWithArgoCd);
@@ -128,7 +129,7 @@ impl StepReconciler<'_> {
         self.environment
             .update
             .as_ref()
-            .and_then(|it| it.strategy)
+            .and_then(|update| update.strategy)
             .unwrap_or(UpdateStrategy::Kustomize)
     }
 
@@ -137,7 +138,7 @@ impl StepReconciler<'_> {
             .environment
             .update
             .as_ref()
-            .and_then(|it| it.argocd.clone());
+            .and_then(|update| update.argocd.clone());
         settings.filter(|_| self.strategy() == UpdateStrategy::Argocd)
     }
 
@@ -147,8 +148,8 @@ impl StepReconciler<'_> {
             .spec
             .images
             .first()
-            .map(|it| it.tag.as_str())
-            .filter(|it| !it.is_empty());
+            .map(|image| image.tag.as_str())
+            .filter(|tag| !tag.is_empty());
         tag.ok_or(Error::NoTag)
     }
 
@@ -159,7 +160,7 @@ impl StepReconciler<'_> {
             .git
             .secret_ref
             .as_ref()
-            .map(|it| it.name.as_str());
+            .map(|secret| secret.name.as_str());
         Ok(Login::read(&self.context.client, self.namespace, secret).await?)
     }
 
@@ -175,17 +176,17 @@ impl StepReconciler<'_> {
         (self.status.branch_name, self.status.outputs.branch) = (branch.into(), branch.into());
     }
 
-    /// What this step's commit and pull request are known by.
-    pub(super) fn mark(&self) -> String {
+    /// The line that identifies this step's commit and pull request.
+    pub(super) fn marker(&self) -> String {
         format!("Promotion-Step: {}", self.step.uid().unwrap_or_default())
     }
 
-    /// Nothing of this step's is older.
+    /// How far back to search for this step's commit and pull request.
     pub(super) fn earliest(&self) -> Timestamp {
         let started = self
             .status
             .started_at
-            .and_then(|it| it.checked_sub(CLOCK_SLACK).ok());
+            .and_then(|at| at.checked_sub(CLOCK_SLACK).ok());
         started.unwrap_or(Timestamp::UNIX_EPOCH)
     }
 }

@@ -12,29 +12,29 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::Shared;
+use super::cache::{Cache, SharedCache};
+use super::key::Kind;
 use super::objects::AppVersion;
-use super::report::{Ending, Labels, labels};
-use super::world::{Kind, World};
+use super::report::{Completion, Labels, labels};
 use tidegate_api::keptn::*;
 
 const MAX_SERIES: usize = 2000;
 const TIMED: [&str; 4] = ["app", "deployment", "task", "evaluation"];
 
-struct Tally {
+struct Counters {
     counts: Family<Labels, Counter>,
     durations: Family<Labels, Histogram>,
     series: HashSet<Labels>,
 }
 
-pub struct Counts(BTreeMap<&'static str, Tally>);
+pub struct Metrics(BTreeMap<&'static str, Counters>);
 
-impl Counts {
-    /// `registry` must have no prefix.
-    pub fn register(registry: &mut Registry, world: Shared) -> Self {
-        registry.register_collector(Box::new(Gauges(world)));
-        let tally = |noun| {
-            let tally = Tally {
+impl Metrics {
+    /// Registers every `keptn_*` metric. `registry` must have no prefix.
+    pub fn register(registry: &mut Registry, cache: SharedCache) -> Self {
+        registry.register_collector(Box::new(Gauges(cache)));
+        let counters = |noun| {
+            let counters = Counters {
                 counts: Family::default(),
                 durations: Family::new_with_constructor(|| {
                     Histogram::new(exponential_buckets(1.0, 3.0, 9))
@@ -44,34 +44,40 @@ impl Counts {
             registry.register(
                 format!("keptn_{noun}_count"),
                 "How many have ended",
-                tally.counts.clone(),
+                counters.counts.clone(),
             );
             if TIMED.contains(&noun) {
                 registry.register(
                     format!("keptn_{noun}_duration"),
                     "Seconds from start to end",
-                    tally.durations.clone(),
+                    counters.durations.clone(),
                 );
             }
-            (noun, tally)
+            (noun, counters)
         };
-        Self(TIMED.into_iter().chain(["promotion"]).map(tally).collect())
+        Self(
+            TIMED
+                .into_iter()
+                .chain(["promotion"])
+                .map(counters)
+                .collect(),
+        )
     }
 
     pub fn record(
         &mut self,
-        Ending {
+        Completion {
             noun,
             mut labels,
             took,
-        }: Ending,
+        }: Completion,
     ) {
-        let Some(tally) = self.0.get_mut(noun) else {
+        let Some(counters) = self.0.get_mut(noun) else {
             return;
         };
-        if tally.series.len() < MAX_SERIES {
-            tally.series.insert(labels.clone());
-        } else if !tally.series.contains(&labels) {
+        if counters.series.len() < MAX_SERIES {
+            counters.series.insert(labels.clone());
+        } else if !counters.series.contains(&labels) {
             for (_, value) in labels
                 .iter_mut()
                 .filter(|(key, _)| !key.ends_with("_status"))
@@ -79,9 +85,9 @@ impl Counts {
                 *value = "other".into();
             }
         }
-        tally.counts.get_or_create(&labels).inc();
+        counters.counts.get_or_create(&labels).inc();
         if let Some(took) = took {
-            tally
+            counters
                 .durations
                 .get_or_create(&labels)
                 .observe(took.as_secs_f64());
@@ -90,7 +96,7 @@ impl Counts {
 }
 
 /// Read from the objects at each scrape, so a series goes when its object does.
-struct Gauges(Shared);
+struct Gauges(SharedCache);
 
 impl fmt::Debug for Gauges {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -114,7 +120,7 @@ impl Collector for Gauges {
 }
 
 /// A version of an app or a workload.
-struct Run<'a> {
+struct VersionSummary<'a> {
     namespace: &'a str,
     name: &'a str,
     version: &'a str,
@@ -122,10 +128,10 @@ struct Run<'a> {
     progress: &'a Progress,
 }
 
-fn gauges(world: &World) -> Vec<(String, &'static str, Series)> {
-    let apps = world.all::<AppVersion>(Kind::KeptnAppVersion).filter_map(
+fn gauges(cache: &Cache) -> Vec<(String, &'static str, Series)> {
+    let apps = cache.all::<AppVersion>(Kind::KeptnAppVersion).filter_map(
         |AppVersion { object, .. }| {
-            Some(Run {
+            Some(VersionSummary {
                 namespace: object.metadata.namespace.as_deref()?,
                 name: &object.spec.app_name,
                 version: &object.spec.version,
@@ -134,10 +140,10 @@ fn gauges(world: &World) -> Vec<(String, &'static str, Series)> {
             })
         },
     );
-    let workloads = world
+    let workloads = cache
         .all::<KeptnWorkloadVersion>(Kind::KeptnWorkloadVersion)
         .filter_map(|object| {
-            Some(Run {
+            Some(VersionSummary {
                 namespace: object.metadata.namespace.as_deref()?,
                 name: &object.spec.workload_name,
                 version: &object.spec.workload.version,
@@ -145,35 +151,40 @@ fn gauges(world: &World) -> Vec<(String, &'static str, Series)> {
                 progress: object.status.as_ref()?,
             })
         });
-    let tasks = (world.all::<KeptnTask>(Kind::KeptnTask))
-        .filter(|it| it.status.as_ref().is_none_or(|it| !it.status.is_final()))
-        .map(|it| {
+    let tasks = (cache.all::<KeptnTask>(Kind::KeptnTask))
+        .filter(|task| {
+            task.status
+                .as_ref()
+                .is_none_or(|status| !status.status.is_final())
+        })
+        .map(|task| {
             labels(
                 "task",
                 &[
-                    ("name", &it.spec.task_definition),
-                    ("type", &it.spec.check_type),
+                    ("name", &task.spec.task_definition),
+                    ("type", &task.spec.check_type),
                 ],
             )
         });
-    let evaluations = (world.all::<KeptnEvaluation>(Kind::KeptnEvaluation))
-        .filter(|it| {
-            it.status
+    let evaluations = (cache.all::<KeptnEvaluation>(Kind::KeptnEvaluation))
+        .filter(|evaluation| {
+            evaluation
+                .status
                 .as_ref()
-                .is_none_or(|it| !it.overall_status.is_final())
+                .is_none_or(|status| !status.overall_status.is_final())
         })
-        .map(|it| {
+        .map(|evaluation| {
             labels(
                 "evaluation",
                 &[
-                    ("name", &it.spec.evaluation_definition),
-                    ("type", &it.spec.check_type),
+                    ("name", &evaluation.spec.evaluation_definition),
+                    ("type", &evaluation.spec.check_type),
                 ],
             )
         });
     let mut families = vec![active("task", tasks), active("evaluation", evaluations)];
-    families.extend(of_runs("app", "app", &apps.collect::<Vec<_>>()));
-    families.extend(of_runs(
+    families.extend(version_gauges("app", "app", &apps.collect::<Vec<_>>()));
+    families.extend(version_gauges(
         "deployment",
         "workload",
         &workloads.collect::<Vec<_>>(),
@@ -191,9 +202,13 @@ fn active(noun: &str, each: impl Iterator<Item = Labels>) -> (String, &'static s
     )
 }
 
-fn of_runs(noun: &str, label: &str, runs: &[Run]) -> [(String, &'static str, Series); 3] {
-    let describe = |run: &Run| {
-        let Run {
+fn version_gauges(
+    noun: &str,
+    label: &str,
+    runs: &[VersionSummary],
+) -> [(String, &'static str, Series); 3] {
+    let describe = |run: &VersionSummary| {
+        let VersionSummary {
             namespace,
             name,
             version,
@@ -223,8 +238,8 @@ fn of_runs(noun: &str, label: &str, runs: &[Run]) -> [(String, &'static str, Ser
         .iter()
         .map(|&(end, run)| ((run.namespace, run.name), (end, run)))
         .collect();
-    let since = |start: &dyn Fn(&Run) -> Option<Timestamp>| -> Series {
-        let seconds = |&(end, run): &(Timestamp, &Run)| {
+    let since = |start: &dyn Fn(&VersionSummary) -> Option<Timestamp>| -> Series {
+        let seconds = |&(end, run): &(Timestamp, &VersionSummary)| {
             Some((describe(run), start(run)?.duration_until(end).as_secs()))
         };
         latest.values().filter_map(seconds).collect()
@@ -256,18 +271,18 @@ mod tests {
     #[test]
     fn names_past_the_limit_share_one_series() {
         let mut registry = Registry::default();
-        let mut counts = Counts::register(&mut registry, Shared::default());
+        let mut counts = Metrics::register(&mut registry, SharedCache::default());
         for index in 0..MAX_SERIES + 50 {
-            let ending = Ending::check(
+            let completion = Completion::check(
                 "task",
                 &format!("\"{index}\n"),
                 "pre",
                 State::Failed,
                 Default::default(),
             );
-            counts.record(Ending {
+            counts.record(Completion {
                 took: None,
-                ..ending
+                ..completion
             });
         }
         let mut text = String::new();

@@ -6,128 +6,24 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use kube::api::ApiResource;
-use kube::core::GroupVersionKind;
+use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::key::{Key, Kind};
 use super::objects::{self, Object};
-use tidegate_api::keptn::{GROUP, METRICS_GROUP, OPTIONS_GROUP};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Pod,
-    ReplicaSet,
-    StatefulSet,
-    DaemonSet,
-    Rollout,
-    Job,
-    KeptnApp,
-    KeptnAppContext,
-    KeptnAppCreationRequest,
-    KeptnAppVersion,
-    KeptnWorkload,
-    KeptnWorkloadVersion,
-    KeptnTask,
-    KeptnTaskDefinition,
-    KeptnEvaluation,
-    KeptnEvaluationDefinition,
-    KeptnMetric,
-    KeptnConfig,
-}
-
-impl Kind {
-    pub const ALL: [Self; 18] = [
-        Self::Pod,
-        Self::ReplicaSet,
-        Self::StatefulSet,
-        Self::DaemonSet,
-        Self::Rollout,
-        Self::Job,
-        Self::KeptnApp,
-        Self::KeptnAppContext,
-        Self::KeptnAppCreationRequest,
-        Self::KeptnAppVersion,
-        Self::KeptnWorkload,
-        Self::KeptnWorkloadVersion,
-        Self::KeptnTask,
-        Self::KeptnTaskDefinition,
-        Self::KeptnEvaluation,
-        Self::KeptnEvaluationDefinition,
-        Self::KeptnMetric,
-        Self::KeptnConfig,
-    ];
-
-    pub fn resource(self) -> ApiResource {
-        let (group, version) = match self {
-            Self::Pod => ("", "v1"),
-            Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => ("apps", "v1"),
-            Self::Rollout => ("argoproj.io", "v1alpha1"),
-            Self::Job => ("batch", "v1"),
-            Self::KeptnMetric => (METRICS_GROUP, "v1"),
-            Self::KeptnConfig => (OPTIONS_GROUP, "v1alpha1"),
-            _ => (GROUP, "v1"),
-        };
-        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &format!("{self:?}")))
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|kind| format!("{kind:?}") == name)
-    }
-}
-
-/// One object, or all the objects of a kind that share a [link](Object::link).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    pub kind: Kind,
-    pub is_link: bool,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn object(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self {
-            kind,
-            is_link: false,
-            namespace: namespace.into(),
-            name: name.into(),
-        }
-    }
-
-    pub fn link(kind: Kind, namespace: &str, link: &str) -> Self {
-        Self {
-            is_link: true,
-            ..Self::object(kind, namespace, link)
-        }
-    }
-
-    pub fn of(kind: Kind, object: &Value) -> Self {
-        let field = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
-        Self::object(kind, field("namespace"), field("name"))
-    }
-}
-
-impl std::fmt::Display for Key {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let of = if self.is_link { "s of" } else { "" };
-        write!(
-            formatter,
-            "{:?}{of} {}/{}",
-            self.kind, self.namespace, self.name
-        )
-    }
-}
+/// The engine writes the cache, and a scrape of the metrics reads it.
+pub type SharedCache = Arc<Mutex<Cache>>;
 
 /// Where a copy of an object came from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     List,
     Watch,
-    /// The answer to a request of ours. Keeping it stops the next plan from repeating a write.
-    Answer,
+    /// The response to a request of ours. Keeping it stops the next plan from repeating a write.
+    Response,
 }
 
 struct Entry {
@@ -145,20 +41,20 @@ struct Position {
 }
 
 #[derive(Default)]
-pub struct World {
+pub struct Cache {
     entries: BTreeMap<Key, Entry>,
     links: BTreeSet<(Key, String)>,
     positions: BTreeMap<Kind, Position>,
 }
 
-impl World {
+impl Cache {
     /// Stores an object, unless a newer state of it is known, and returns the keys that changed.
     pub fn insert(&mut self, kind: Kind, json: &Value, source: Source) -> Vec<Key> {
         let (key, version) = (Key::of(kind, json), version(json));
         let position = self.positions.entry(kind).or_default();
         match source {
             // The watch may have shown its deletion since.
-            Source::Answer if version <= position.version => return Vec::new(),
+            Source::Response if version <= position.version => return Vec::new(),
             Source::Watch => position.version = version,
             _ => {}
         }
@@ -231,8 +127,8 @@ impl World {
             .take_while(move |(key, _)| key.kind == kind)
     }
 
-    /// Whether any object answers to `key`.
-    pub fn holds(&self, key: &Key) -> bool {
+    /// Whether `key` names an object, or a link that any object has.
+    pub fn contains(&self, key: &Key) -> bool {
         let first_linked = self.links.range((key.clone(), String::new())..).next();
         self.entries.contains_key(key) || first_linked.is_some_and(|(link, _)| link == key)
     }
@@ -243,7 +139,7 @@ impl World {
 
     pub fn view(&self) -> View<'_> {
         View {
-            world: self,
+            cache: self,
             read: RefCell::default(),
         }
     }
@@ -261,32 +157,32 @@ fn version(json: &Value) -> u64 {
 }
 
 pub struct View<'a> {
-    world: &'a World,
+    cache: &'a Cache,
     read: RefCell<Vec<Key>>,
 }
 
 impl<'a> View<'a> {
     pub fn get<T: Object>(&self, kind: Kind, namespace: &str, name: &str) -> Option<&'a T> {
         let key = Key::object(kind, namespace, name);
-        let found = self.world.entries.get(&key).and_then(Entry::get);
+        let found = self.cache.entries.get(&key).and_then(Entry::get);
         self.read.borrow_mut().push(key);
         found
     }
 
     /// Whether a name is taken. It is not noted, since a name that frees up changes no plan.
     pub fn has(&self, kind: Kind, namespace: &str, name: &str) -> bool {
-        self.world
+        self.cache
             .entries
             .contains_key(&Key::object(kind, namespace, name))
     }
 
-    /// In the order of their names.
+    /// The objects that share `link`, in the order of their names.
     pub fn linked<T: Object>(&self, kind: Kind, namespace: &str, link: &str) -> Vec<&'a T> {
         let key = Key::link(kind, namespace, link);
-        let found = (self.world.links.range((key.clone(), String::new())..))
+        let found = (self.cache.links.range((key.clone(), String::new())..))
             .take_while(|(link, _)| *link == key)
             .filter_map(|(_, name)| {
-                self.world
+                self.cache
                     .entries
                     .get(&Key::object(kind, namespace, name))?
                     .get()
@@ -314,8 +210,8 @@ mod tests {
         json!({"metadata": {"namespace": "n", "name": "a", "resourceVersion": version.to_string()}, "spec": {}})
     }
 
-    fn held(world: &World) -> Option<String> {
-        world
+    fn held(cache: &Cache) -> Option<String> {
+        cache
             .view()
             .get::<KeptnAppContext>(KIND, "n", "a")?
             .metadata
@@ -325,22 +221,22 @@ mod tests {
 
     #[test]
     fn neither_a_late_event_nor_a_late_answer_turns_time_back() {
-        let mut world = World::default();
-        world.insert(KIND, &at(2), Source::Answer);
-        assert_eq!(world.insert(KIND, &at(1), Source::Watch), []);
-        assert_eq!(held(&world).as_deref(), Some("2"));
-        world.delete(KIND, &at(4));
-        world.insert(KIND, &at(3), Source::Answer);
-        assert_eq!(held(&world), None);
+        let mut cache = Cache::default();
+        cache.insert(KIND, &at(2), Source::Response);
+        assert_eq!(cache.insert(KIND, &at(1), Source::Watch), []);
+        assert_eq!(held(&cache).as_deref(), Some("2"));
+        cache.delete(KIND, &at(4));
+        cache.insert(KIND, &at(3), Source::Response);
+        assert_eq!(held(&cache), None);
     }
 
     #[test]
     fn a_new_list_drops_what_it_lacks() {
-        let mut world = World::default();
-        world.insert(KIND, &at(1), Source::List);
-        world.begin_list(KIND);
-        assert!(held(&world).is_some());
-        assert!(world.end_list(KIND).contains(&Key::object(KIND, "n", "a")));
-        assert_eq!(held(&world), None);
+        let mut cache = Cache::default();
+        cache.insert(KIND, &at(1), Source::List);
+        cache.begin_list(KIND);
+        assert!(held(&cache).is_some());
+        assert!(cache.end_list(KIND).contains(&Key::object(KIND, "n", "a")));
+        assert_eq!(held(&cache), None);
     }
 }
