@@ -10,6 +10,7 @@ mod installing;
 mod language;
 mod lifecycle;
 mod live;
+mod one_decision;
 mod promotion;
 mod serving;
 mod staging;
