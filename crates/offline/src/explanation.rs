@@ -155,7 +155,9 @@ impl Details {
             .into_iter()
             .map(|reading| Reading {
                 path: reading.path,
-                found: reading.value.map_or_else(Found::Error, Found::Value),
+                found: reading
+                    .value
+                    .map_or_else(|error| Found::Error(error.to_string()), Found::Value),
             });
         Self {
             expression: gate.spec.expression.trim().to_owned(),

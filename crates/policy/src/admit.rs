@@ -102,7 +102,7 @@ pub fn admit(
 /// A label or annotation of ours that the write sets, changes or removes.
 fn changed_key<'a>(request: &Request<'a>) -> Option<&'a str> {
     ["labels", "annotations"].into_iter().find_map(|map| {
-        let [new, old] = [request.object, request.old].map(|it| it.at(&["metadata", map]));
+        let [new, old] = [request.object, request.old].map(|object| object.at(&["metadata", map]));
         let names = new.entries().iter().chain(old.entries());
         names
             .filter_map(|(key, _)| key.as_str())
@@ -144,7 +144,7 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
         let sets = input.snapshot.gate_sets(namespace);
         let stored = sets.flat_map(|set| set.iter());
         if stored
-            .filter(|it| it.namespace == namespace && it.name != request.name)
+            .filter(|gate| gate.namespace == namespace && gate.name != request.name)
             .count()
             >= limit
         {
@@ -153,7 +153,7 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
         }
     }
     let mut object =
-        serde_json::to_value(request.object).map_err(|it| Invalid::new("object", it))?;
+        serde_json::to_value(request.object).map_err(|error| Invalid::new("object", error))?;
     json_patch::merge(
         &mut object,
         &serde_json::json!({"metadata": {"namespace": namespace}}),
@@ -186,7 +186,10 @@ fn gate_override(input: &Input) -> Result<Vec<String>, Invalid> {
         .filter_map(Value::as_str);
     let unopened = names.filter_map(|name| {
         let sets = input.snapshot.gate_sets(request.namespace);
-        match sets.flat_map(|set| set.iter()).find(|it| it.name == name) {
+        match sets
+            .flat_map(|set| set.iter())
+            .find(|gate| gate.name == name)
+        {
             None => Some(format!(
                 "spec.gates: no gate named {name:?} applies to this namespace"
             )),
@@ -205,7 +208,7 @@ fn gate_override(input: &Input) -> Result<Vec<String>, Invalid> {
 
 /// A Pipeline applied a moment ago may not have been seen, so these only warn.
 fn bundle_warnings(input: &Input) -> Vec<String> {
-    let Some(spec) = input.bundle().map(|it| &it.spec) else {
+    let Some(spec) = input.bundle().map(|bundle| &bundle.spec) else {
         return Vec::new();
     };
     let name = &spec.pipeline;
@@ -215,8 +218,13 @@ fn bundle_warnings(input: &Input) -> Vec<String> {
         )];
     };
     (spec.intent.iter())
-        .flat_map(|it| it.skip_environments.iter().chain([&it.target_environment]))
-        .filter(|it| !it.is_empty() && !pipeline.has(it))
-        .map(|it| format!("spec.intent: Pipeline {name} has no environment {it:?}"))
+        .flat_map(|intent| {
+            intent
+                .skip_environments
+                .iter()
+                .chain([&intent.target_environment])
+        })
+        .filter(|name| !name.is_empty() && !pipeline.has(name))
+        .map(|name| format!("spec.intent: Pipeline {name} has no environment {name:?}"))
         .collect()
 }

@@ -59,14 +59,15 @@ impl Auditor {
 
     /// The rules on any kind of workload.
     pub fn rules(&self) -> impl Iterator<Item = &Arc<Gate>> {
-        self.snapshot.gates().filter(|it| it.judges_workloads())
+        self.snapshot.gates().filter(|gate| gate.judges_workloads())
     }
 
-    /// `None` for one that is exempt, unknown or being deleted.
+    /// The Namespace to audit, unless it is exempt, unknown or being deleted.
     fn namespace(&self, name: &str) -> Option<&Namespace> {
         let is_exempt = self.snapshot.settings().is_exempt_namespace(name);
-        (self.snapshot.namespace(name))
-            .filter(|it| !is_exempt && it.object()["metadata"]["deletionTimestamp"].is_null())
+        (self.snapshot.namespace(name)).filter(|namespace| {
+            !is_exempt && namespace.object()["metadata"]["deletionTimestamp"].is_null()
+        })
     }
 
     /// Compiles nothing, so it is safe on an I/O thread.
@@ -77,12 +78,12 @@ impl Auditor {
         let environment = self.snapshot.environment(name);
         let selects = |gate: &Gate| {
             let rule = gate.spec.matches.as_ref();
-            let namespaces = rule.and_then(|it| it.namespace_selector.as_ref());
+            let namespaces = rule.and_then(|rule| rule.namespace_selector.as_ref());
             selector::matches(namespaces, |key| namespace.label(key))
         };
         let gates = self.snapshot.gate_sets(name).flat_map(|set| set.iter());
-        let rules =
-            gates.filter(|it| it.judges_workloads() && it.covers(environment) && selects(it));
+        let rules = gates
+            .filter(|gate| gate.judges_workloads() && gate.covers(environment) && selects(gate));
         let mut digest = DefaultHasher::new();
         namespace.object().hash(&mut digest);
         Remit {
@@ -91,7 +92,7 @@ impl Auditor {
         }
     }
 
-    /// `None` for a workload that is not audited.
+    /// What the rules say of a stored workload, if it is audited.
     pub fn judge(&self, kind: WorkloadKind, mut object: Json, now: Timestamp) -> Option<Audit> {
         // The items of a list name no kind, and a new object has none of the rest.
         let api_version = kind.resource().api_version;
@@ -133,13 +134,16 @@ impl Auditor {
     }
 }
 
-/// Whether a workload answers for itself: it is not being deleted, and is not one of the copies
+/// Whether a workload is audited: it is not being deleted, and is not one of the copies
 /// that Kubernetes makes of another workload's template, or of a static Pod.
 pub fn is_audited(kind: WorkloadKind, metadata: &ObjectMeta) -> bool {
     use WorkloadKind::*;
     let mut owners = metadata.owner_references.iter().flatten();
     let is_copy = owners.any(|owner| {
-        let group = owner.api_version.split_once('/').map_or("", |it| it.0);
+        let group = owner
+            .api_version
+            .split_once('/')
+            .map_or("", |parts| parts.0);
         owner.controller == Some(true)
             && match (kind, WorkloadKind::of(group, &owner.kind)) {
                 (Pod, Some(ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job))
@@ -154,13 +158,13 @@ pub fn is_audited(kind: WorkloadKind, metadata: &ObjectMeta) -> bool {
 
 impl Audit {
     pub fn violations(&self) -> impl Iterator<Item = &GateResult> {
-        self.results.iter().filter(|it| it.failed())
+        self.results.iter().filter(|result| result.failed())
     }
 }
 
 impl Remit {
     pub fn covers(&self, kind: WorkloadKind) -> bool {
-        self.rules.iter().any(|it| it.judges(kind))
+        self.rules.iter().any(|rule| rule.judges(kind))
     }
 }
 
@@ -182,7 +186,7 @@ impl Gate {
     /// Whether this is a rule on `kind`.
     pub fn judges(&self, kind: WorkloadKind) -> bool {
         matches!(&self.role, Role::Rule(kinds)
-            if kinds.iter().any(|it| it.matches(kind.group(), kind.name())))
+            if kinds.iter().any(|pattern| pattern.matches(kind.group(), kind.name())))
     }
 
     pub fn judges_workloads(&self) -> bool {

@@ -16,9 +16,11 @@ pub fn forgery(input: &Input) -> Option<String> {
     } else if input.release.workload.is_some() {
         // `kubectl rollout undo` brings back the annotations of the old revision.
         let is_stale = |author: &str| {
-            (input.history()).is_some_and(|it| it.explains_stamp(input.template_hash(), author))
+            (input.history())
+                .is_some_and(|history| history.explains_stamp(input.template_hash(), author))
         };
-        let author = foreign_stamp(request, keys::DEPLOYED_BY).filter(|it| !is_stale(it))?;
+        let author =
+            foreign_stamp(request, keys::DEPLOYED_BY).filter(|author| !is_stale(author))?;
         (keys::DEPLOYED_BY, author)
     } else if input.is_bundle()
         || request.is(fleet::GROUP, "Bundle")
@@ -56,8 +58,9 @@ fn foreign_last_author<'a>(request: &Request<'a>) -> Option<&'a str> {
 }
 
 fn foreign_stamp<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> {
-    release::annotation(request.object, key)
-        .filter(|&it| it != request.user && Some(it) != release::annotation(request.old, key))
+    release::annotation(request.object, key).filter(|&author| {
+        author != request.user && Some(author) != release::annotation(request.old, key)
+    })
 }
 
 fn foreign_override<'a>(request: &Request<'a>) -> Option<&'a str> {
@@ -65,6 +68,6 @@ fn foreign_override<'a>(request: &Request<'a>) -> Option<&'a str> {
     let stored = entries(request.old);
     entries(request.object).iter().find_map(|entry| {
         release::text(entry.get("createdBy"))
-            .filter(|&it| it != request.user && !stored.contains(entry))
+            .filter(|&author| author != request.user && !stored.contains(entry))
     })
 }

@@ -121,7 +121,7 @@ impl GateResult {
                 )
             }
             Some(Waiver::Override(used, until)) => {
-                let author = Some(used.created_by.as_str()).filter(|it| !it.is_empty());
+                let author = Some(used.created_by.as_str()).filter(|name| !name.is_empty());
                 let source = match used.name.as_str() {
                     "" => "spec.overrides".to_owned(),
                     name => format!("GateOverride {name}"),
@@ -151,7 +151,7 @@ impl Decision {
             return Some(format!("{staleness}; retry shortly"));
         }
         let mut text = format!("tidegate denied {}:", self.subject);
-        for result in self.results.iter().filter(|it| it.denies()) {
+        for result in self.results.iter().filter(|result| result.denies()) {
             _ = write!(text, "\n  {}: {}", result.heading(), result.message);
             for note in &result.notes {
                 _ = write!(text, "\n    {note}");
@@ -169,7 +169,10 @@ impl Decision {
     }
 
     pub fn overrides_used(&self) -> Vec<&OverrideUse> {
-        let waivers = self.results.iter().filter_map(|it| it.waiver.as_ref());
+        let waivers = self
+            .results
+            .iter()
+            .filter_map(|result| result.waiver.as_ref());
         waivers
             .filter_map(|waiver| match waiver {
                 Waiver::Override(used, _) => Some(used),
@@ -181,21 +184,24 @@ impl Decision {
     /// Annotations for the API server's audit log. Each value is a JSON list.
     pub fn audit_annotations(&self) -> Vec<(&'static str, String)> {
         let gates = |wanted: fn(&GateResult) -> bool| {
-            let results = self.results.iter().filter(|it| wanted(it));
+            let results = self.results.iter().filter(|result| wanted(result));
             results
-                .map(|it| {
-                    serde_json::json!({"gate": it.gate.name, "scope": it.gate.scope,
-                        "mode": it.mode, "result": it.outcome, "message": it.message})
+                .map(|result| {
+                    serde_json::json!({"gate": result.gate.name, "scope": result.gate.scope,
+                        "mode": result.mode, "result": result.outcome, "message": result.message})
                 })
                 .collect::<Vec<_>>()
         };
         let overrides = self
             .overrides_used()
             .into_iter()
-            .map(|it| serde_json::json!(it));
+            .map(|used| serde_json::json!(used));
         [
             ("failed-gates", gates(GateResult::failed)),
-            ("rollback", gates(|it| it.waiver == Some(Waiver::Rollback))),
+            (
+                "rollback",
+                gates(|result| result.waiver == Some(Waiver::Rollback)),
+            ),
             ("overrides", overrides.collect()),
         ]
         .into_iter()

@@ -3,11 +3,7 @@
 use jiff::Timestamp;
 
 use super::Snapshot;
-use tidegate_api::Invalid;
 use tidegate_api::keptn::Objective;
-
-/// A definition's objectives, or why they cannot be read.
-pub type Definition = Result<Vec<Objective>, Invalid>;
 
 /// For the definition called `name` in the first of `namespaces` that has one:
 /// how many objectives it has, and what is wrong with each that is not met.

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::decision::{GateResult, Outcome, one_line};
 use super::gate::{Gate, Scope};
 use super::input::Input;
-use super::{bundle, clock, soak};
+use super::{clock, hints};
 use tidegate_api::kardinal::Mode;
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Program, Value};
 
@@ -111,10 +111,7 @@ impl Evaluator {
             },
         };
         let mut notes = evaluation.notes;
-        if gate.reads(|root, _| matches!(root, "bundle" | "upstream" | "previousBundle")) {
-            notes.extend(soak::unknown_environments(input, gate));
-            notes.extend(bundle::trust_hint(input));
-        }
+        notes.extend(hints::hints(input, gate));
         GateResult {
             notes: notes.iter().map(|note| one_line(note)).collect(),
             ..GateResult::new(gate, outcome, one_line(&message))

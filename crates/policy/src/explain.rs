@@ -77,7 +77,7 @@ pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timesta
 pub struct Reading {
     /// As CEL spells it, such as `metrics["error-rate"].result`.
     pub path: String,
-    pub value: Result<Json, String>,
+    pub value: Result<Json, EvalError>,
 }
 
 /// The values behind each constant path in the gate's expression. A field that
@@ -90,10 +90,8 @@ pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestam
     let context = Context::new(&input, &gate.namespace, zone, now);
     let arena = Arena::new();
     let read = |path: &Vec<String>| Reading {
-        path: spell(path),
-        value: follow(&context, path, &arena)
-            .and_then(to_json)
-            .map_err(|it| it.to_string()),
+        path: cel_path(path),
+        value: follow(&context, path, &arena).and_then(to_json),
     };
     programs.expression.paths().iter().map(read).collect()
 }
@@ -110,7 +108,7 @@ fn follow<'a>(
         })
 }
 
-fn spell(path: &[String]) -> String {
+fn cel_path(path: &[String]) -> String {
     let part = |(index, key): (usize, &String)| match index {
         0 => key.clone(),
         _ if key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => format!(".{key}"),

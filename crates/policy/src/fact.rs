@@ -2,22 +2,23 @@
 
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
-use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::bundle::{Bundle, PullRequest};
-use super::evaluation::Definition;
+use super::decode::read;
+use super::gate_override::Override;
 use super::history::History;
 use super::metric::Metric;
 use super::namespace::Namespace;
-use super::overrides::Override;
 use super::pipeline::Pipeline;
 use super::window::StoredWindow;
 use super::{Gate, Settings};
+use tidegate_api::Invalid;
 use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
-use tidegate_api::keptn::{KeptnEvaluationDefinition, KeptnMetric, Reading, ReadingError};
+use tidegate_api::keptn::{
+    KeptnEvaluationDefinition, KeptnMetric, Objective, Reading, ReadingError,
+};
 use tidegate_api::tidegate::{GateOverride, ReleaseHistory};
-use tidegate_api::{self as api, Invalid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FactKind {
@@ -79,6 +80,9 @@ impl FactKind {
     }
 }
 
+/// A definition's objectives, or why they cannot be read.
+pub type Definition = Result<Vec<Objective>, Invalid>;
+
 /// One object, reduced to what decisions need of it.
 pub struct Fact {
     pub(super) namespace: String,
@@ -107,7 +111,7 @@ impl Fact {
         let content = match kind {
             FactKind::Gate => Content::Gate(Box::new(Gate::new(object, settings)?)),
             FactKind::Window => Content::Window(StoredWindow {
-                window: read::<ChangeWindow>(object).and_then(|it| it.spec.window()),
+                window: read::<ChangeWindow>(object).and_then(|window| window.spec.window()),
                 reason: object["spec"]["reason"].as_str().unwrap_or_default().into(),
             }),
             FactKind::Metric => Content::Metric(Metric::new(read(object))),
@@ -119,12 +123,13 @@ impl Fact {
             FactKind::Bundle => Content::Bundle(Box::new(Bundle::new(object)?)),
             FactKind::PullRequest => Content::PullRequest(PullRequest::new(object)),
             FactKind::Evaluation => Content::Evaluation(
-                read::<KeptnEvaluationDefinition>(object).map(|it| it.spec.objectives),
+                read::<KeptnEvaluationDefinition>(object)
+                    .map(|definition| definition.spec.objectives),
             ),
             FactKind::KeptnMetric => Content::KeptnMetric(
                 read::<KeptnMetric>(object)
                     .map_err(|error| ReadingError::Invalid(error.to_string()))
-                    .and_then(|it| it.reading()),
+                    .and_then(|metric| metric.reading()),
             ),
             FactKind::Namespace => Content::Namespace(Namespace::new(object)),
         };
@@ -140,10 +145,4 @@ impl Fact {
             content,
         })
     }
-}
-
-/// Unknown fields pass, because during an upgrade the CRDs are newer than the
-/// binary. The slower reader takes the nulls of a file, and names a bad field.
-pub(super) fn read<K: DeserializeOwned>(object: &Json) -> Result<K, Invalid> {
-    K::deserialize(object).or_else(|_| api::parse(object))
 }

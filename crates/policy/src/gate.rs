@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::input_set::InputSet;
 use super::settings::KindPattern;
-use super::{Settings, declarations, fact};
+use super::{Settings, declarations, decode};
 use crate::release::WorkloadKind;
 use tidegate_api::kardinal::{Mode, PolicyGate, PolicyGateSpec};
 use tidegate_api::{Invalid, keys};
@@ -72,21 +72,26 @@ impl Gate {
     /// Reads a stored gate. One with a bad spec still applies where its labels
     /// say, and fails there.
     pub(super) fn new(object: &Json, settings: &Settings) -> Result<Self, Invalid> {
-        let (gate, fault) = match fact::read::<PolicyGate>(object) {
+        let (gate, error) = match decode::read::<PolicyGate>(object) {
             Ok(gate) => (gate, None),
-            Err(fault) => (salvage(object)?, Some(fault)),
+            Err(error) => (salvage(object)?, Some(error)),
         };
         let namespace = gate.metadata.namespace.clone().unwrap_or_default();
         let labels = gate.metadata.labels.as_ref();
         let scope = labels
-            .and_then(|it| it.get(keys::SCOPE))
+            .and_then(|labels| labels.get(keys::SCOPE))
             .map(String::as_str);
         let is_org = settings.is_policy_namespace(&namespace) && scope != Some("team");
         let role = match &gate.spec.matches {
             None if gate.is_skip_permission() => Role::SkipPermission,
             None => Role::Release,
             Some(rule) if rule.kinds.is_empty() => Role::Rule(all_workloads()),
-            Some(rule) => Role::Rule(rule.kinds.iter().map(|it| KindPattern::parse(it)).collect()),
+            Some(rule) => Role::Rule(
+                rule.kinds
+                    .iter()
+                    .map(|kind| KindPattern::parse(kind))
+                    .collect(),
+            ),
         };
         let listed = gate.applies_to();
         let everywhere = listed.contains(&"*") || listed.is_empty() && gate.spec.matches.is_some();
@@ -100,7 +105,7 @@ impl Gate {
                 true => Environments::All,
                 false => Environments::Listed(listed.into_iter().map(str::to_owned).collect()),
             },
-            zone: fault.map_or_else(|| gate.spec.zone(), Err),
+            zone: error.map_or_else(|| gate.spec.zone(), Err),
             programs: Arc::default(),
             spec: gate.spec,
         })
@@ -178,7 +183,7 @@ impl Gate {
     pub fn reads(&self, wanted: impl Fn(&str, &str) -> bool) -> bool {
         let programs = self.compiled().into_iter();
         programs
-            .flat_map(|(_, it)| it.expression.paths())
+            .flat_map(|(_, programs)| programs.expression.paths())
             .any(|path| {
                 let part = |index: usize| path.get(index).map_or("", String::as_str);
                 wanted(part(0), part(1))
@@ -200,17 +205,21 @@ fn salvage(object: &Json) -> Result<PolicyGate, Invalid> {
     for (field, value) in object["spec"].as_object().into_iter().flatten() {
         let mut tried = kept.clone();
         tried["spec"][field] = value.clone();
-        if fact::read::<PolicyGate>(&tried).is_ok() {
+        if decode::read::<PolicyGate>(&tried).is_ok() {
             kept = tried;
         } else if field == "match" {
             kept["spec"][field] = json!({});
         }
     }
-    fact::read(&kept)
+    decode::read(&kept)
 }
 
 fn compile(spec: &PolicyGateSpec) -> Result<Programs, Invalid> {
-    let variables: usize = spec.variables.iter().map(|it| it.expression.len()).sum();
+    let variables: usize = spec
+        .variables
+        .iter()
+        .map(|variable| variable.expression.len())
+        .sum();
     if variables + spec.expression.len() + spec.message_expression.len() > MAX_SOURCE_BYTES {
         let reason = format!("its expressions pass the limit of {MAX_SOURCE_BYTES} bytes a gate");
         return Err(Invalid::new("spec", reason));
@@ -223,7 +232,7 @@ fn compile(spec: &PolicyGateSpec) -> Result<Programs, Invalid> {
     let program = |source: &str, expect, field: &str| {
         (compiler.compile(source, expect)).map_err(|error| Invalid::new(field, error))
     };
-    let message = Some(spec.message_expression.as_str()).filter(|it| !it.trim().is_empty());
+    let message = Some(spec.message_expression.as_str()).filter(|source| !source.trim().is_empty());
     let expression = program(&spec.expression, Expect::Bool, "spec.expression")?;
     let paths = expression.paths().iter();
     Ok(Programs {

@@ -16,14 +16,14 @@ pub struct History {
     /// The version of the newest release.
     pub version: Box<str>,
     /// Newest first.
-    pub releases: Box<[Past]>,
+    pub releases: Box<[PastRelease]>,
     images: Box<[ImageRun]>,
     authors: Box<[Box<str>]>,
 }
 
 /// One release.
 #[derive(Debug)]
-pub struct Past {
+pub struct PastRelease {
     template: Box<str>,
     pub at: Timestamp,
     pub healthy_since: Option<Timestamp>,
@@ -64,10 +64,13 @@ impl History {
         let mut images: Vec<&str> = records.iter().flat_map(identities).collect();
         images.sort_unstable();
         images.dedup();
-        let mut authors: Vec<&str> = records.iter().map(|it| it.released_by.as_str()).collect();
+        let mut authors: Vec<&str> = records
+            .iter()
+            .map(|record| record.released_by.as_str())
+            .collect();
         authors.sort_unstable();
         authors.dedup();
-        let past = |record: &ReleaseRecord| Past {
+        let past = |record: &ReleaseRecord| PastRelease {
             template: record.template_hash.as_str().into(),
             at: record.released_at,
             healthy_since: healthy_since(record),
@@ -75,11 +78,11 @@ impl History {
             seeded: record.seeded,
         };
         Self {
-            version: records.first().map_or("", |it| &it.version).into(),
+            version: records.first().map_or("", |newest| &newest.version).into(),
             releases: records.iter().map(past).collect(),
             images: images
                 .into_iter()
-                .filter_map(|it| image_run(it, records))
+                .filter_map(|image| image_run(image, records))
                 .collect(),
             authors: authors.into_iter().map(Box::from).collect(),
             workload: spec.workload,
@@ -89,16 +92,16 @@ impl History {
     }
 
     pub fn has_run_healthy(&self, reference: &str) -> bool {
-        self.image(reference).is_some_and(|it| it.ever_healthy)
+        self.image(reference).is_some_and(|run| run.ever_healthy)
     }
 
     pub fn latest_run(&self, reference: &str) -> Option<Run> {
-        self.image(reference).map(|it| it.latest)
+        self.image(reference).map(|run| run.latest)
     }
 
     fn image(&self, reference: &str) -> Option<&ImageRun> {
         let wanted = image::identity(reference);
-        let index = self.images.binary_search_by(|it| (*it.image).cmp(wanted));
+        let index = self.images.binary_search_by(|run| (*run.image).cmp(wanted));
         self.images.get(index.ok()?)
     }
 
@@ -124,18 +127,18 @@ impl History {
     /// Whether `template` is the newest release, and became healthy.
     pub fn has_rolled_out(&self, template: &str) -> bool {
         let newest = self.releases.first();
-        newest.is_some_and(|it| *it.template == *template && it.healthy_since.is_some())
+        newest.is_some_and(|newest| *newest.template == *template && newest.healthy_since.is_some())
     }
 
     /// Whether a past release could have left `author` on a copy of `template`.
     pub fn explains_stamp(&self, template: &str, author: &str) -> bool {
-        self.releases.iter().any(|it| *it.template == *template)
-            && self.authors.iter().any(|it| **it == *author)
+        self.releases.iter().any(|past| *past.template == *template)
+            && self.authors.iter().any(|known| **known == *author)
     }
 }
 
 fn identities(record: &ReleaseRecord) -> impl Iterator<Item = &str> {
-    record.images.iter().map(|it| image::identity(it))
+    record.images.iter().map(|image| image::identity(image))
 }
 
 fn healthy_since(record: &ReleaseRecord) -> Option<Timestamp> {
@@ -144,11 +147,13 @@ fn healthy_since(record: &ReleaseRecord) -> Option<Timestamp> {
     record.healthy_since.or(finished)
 }
 
-/// `None` for an image that has neither been healthy nor failed.
+/// An image's latest run in `records`, if it has been healthy or has failed.
 fn image_run(image: &str, records: &[ReleaseRecord]) -> Option<ImageRun> {
-    let holds = |record: &&ReleaseRecord| identities(record).any(|it| it == image);
+    let holds = |record: &&ReleaseRecord| identities(record).any(|held| held == image);
     let settled = |record: &ReleaseRecord| record.failed() || healthy_since(record).is_some();
-    let newest = records.iter().position(|it| holds(&it) && settled(it))?;
+    let newest = records
+        .iter()
+        .position(|record| holds(&record) && settled(record))?;
     let record = &records[newest];
     let latest = match record.outcome {
         Some(ReleaseOutcome::Failed) => Run {
@@ -163,7 +168,7 @@ fn image_run(image: &str, records: &[ReleaseRecord]) -> Option<ImageRun> {
         _ => unbroken_run(
             records[newest..]
                 .iter()
-                .take_while(|it| holds(it) && !it.failed()),
+                .take_while(|record| holds(record) && !record.failed()),
         )?,
     };
     Some(ImageRun {
@@ -171,7 +176,7 @@ fn image_run(image: &str, records: &[ReleaseRecord]) -> Option<ImageRun> {
         ever_healthy: records
             .iter()
             .filter(holds)
-            .any(|it| healthy_since(it).is_some()),
+            .any(|record| healthy_since(record).is_some()),
         latest,
     })
 }

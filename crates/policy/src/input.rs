@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::bundle::{self, Bundle};
+use super::bundle::Bundle;
 use super::change_set::Target;
 use super::decision::one_line;
 use super::gate::{Gate, Role};
 use super::history::History;
 use super::input_set::InputSet;
+use super::lineage;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
 use super::snapshot::Snapshot;
@@ -53,7 +54,7 @@ pub struct Input<'a> {
 
 #[derive(Default)]
 pub struct Cache {
-    bulk: OnceCell<usize>,
+    item_count: OnceCell<usize>,
     unlisted_namespace: OnceCell<Namespace>,
     template_hash: OnceCell<String>,
     written_bundle: OnceCell<Option<Bundle>>,
@@ -192,7 +193,7 @@ impl<'a> Input<'a> {
             Some(workload) => workload.app(),
             None => self
                 .bundle()
-                .map_or(self.release.request.name, |it| &it.spec.pipeline),
+                .map_or(self.release.request.name, |bundle| &bundle.spec.pipeline),
         }
     }
 
@@ -207,9 +208,42 @@ impl<'a> Input<'a> {
             };
             return self.cache.written_bundle.get_or_init(read).as_ref();
         }
-        let link = || bundle::trusted(self).map(|it| (it.namespace.clone(), it.name.clone()));
+        let link = || {
+            self.trusted_bundle()
+                .map(|bundle| (bundle.namespace.clone(), bundle.name.clone()))
+        };
         let (namespace, name) = self.cache.linked_bundle.get_or_init(link).as_ref()?;
         self.snapshot.bundles.get(namespace, name)
+    }
+
+    /// The real Bundle behind a direct deploy. Anyone can write a Pipeline, so only those of the
+    /// policy namespaces count, and those that the Namespace names.
+    fn trusted_bundle(&self) -> Option<&'a Bundle> {
+        let org = self
+            .snapshot
+            .settings()
+            .policy_namespaces
+            .iter()
+            .map(String::as_str);
+        self.bundle_among(org.chain(self.namespace_list(keys::TRUSTED_PIPELINES)))
+    }
+
+    fn bundle_among<'n>(&self, namespaces: impl Iterator<Item = &'n str>) -> Option<&'a Bundle> {
+        if self.release.workload.is_none() || self.snapshot.bundles.is_empty() {
+            return None;
+        }
+        lineage::delivering(
+            self.snapshot,
+            namespaces,
+            &self.new_images(),
+            &self.images(),
+        )
+    }
+
+    /// A Bundle that would be behind this deploy if its namespace were trusted.
+    pub fn untrusted_bundle(&self) -> Option<&'a Bundle> {
+        let any = || self.bundle_among(self.snapshot.bundles.namespaces());
+        self.bundle().is_none().then(any)?
     }
 
     pub fn pipeline(&self) -> Option<&'a Pipeline> {
@@ -224,7 +258,7 @@ impl<'a> Input<'a> {
             Some(workload) => workload.version().to_owned(),
             None => self
                 .bundle()
-                .map(|it| it.spec.version())
+                .map(|bundle| bundle.spec.version())
                 .unwrap_or_default(),
         }
     }
@@ -233,7 +267,10 @@ impl<'a> Input<'a> {
         match self.release.workload {
             Some(workload) => workload.images().into_iter().map(str::to_owned).collect(),
             None => {
-                let images = self.bundle().into_iter().flat_map(|it| &it.spec.images);
+                let images = self
+                    .bundle()
+                    .into_iter()
+                    .flat_map(|bundle| &bundle.spec.images);
                 images.map(ImageRef::reference).collect()
             }
         }
@@ -258,16 +295,16 @@ impl<'a> Input<'a> {
     }
 
     /// How many items a read of this input may have to walk.
-    pub fn bulk(&self) -> usize {
-        *self.cache.bulk.get_or_init(|| self.count_bulk())
+    pub fn item_count(&self) -> usize {
+        *self.cache.item_count.get_or_init(|| self.count_items())
     }
 
-    fn count_bulk(&self) -> usize {
+    fn count_items(&self) -> usize {
         let request = &self.release.request;
         let containers = self
             .release
             .workload
-            .map_or(0, |it| it.containers().count());
+            .map_or(0, |workload| workload.containers().count());
         let lists = [&["spec", "images"], &["metadata", "managedFields"]];
         let items: usize = lists
             .map(|path| request.object.at(path).items().len())
@@ -286,7 +323,11 @@ impl<'a> Input<'a> {
     }
 
     pub fn template_hash(&self) -> &str {
-        let hash = || self.release.workload.map(|it| it.template_hash());
+        let hash = || {
+            self.release
+                .workload
+                .map(|workload| workload.template_hash())
+        };
         self.cache
             .template_hash
             .get_or_init(|| hash().unwrap_or_default())
@@ -298,7 +339,7 @@ impl<'a> Input<'a> {
             Change::Template => !self.is_task() && !self.reruns_healthy_images(),
             Change::Resume => {
                 let history = self.history();
-                !history.is_some_and(|it| it.has_rolled_out(self.template_hash()))
+                !history.is_some_and(|history| history.has_rolled_out(self.template_hash()))
             }
             Change::Content | Change::Incidental => false,
         }
@@ -343,7 +384,10 @@ impl<'a> Input<'a> {
 
     /// The environments behind `bundle.upstreamSoakMinutes`.
     pub fn upstream_environments(&self) -> Vec<&str> {
-        match self.pipeline().filter(|it| it.has(self.environment)) {
+        match self
+            .pipeline()
+            .filter(|pipeline| pipeline.has(self.environment))
+        {
             Some(pipeline) => pipeline.upstreams(self.environment),
             None => self.namespace_list(keys::UPSTREAM),
         }
@@ -353,7 +397,27 @@ impl<'a> Input<'a> {
         if let Some(known) = self.cache.upstreams.borrow().get(environment) {
             return Ok(known.clone());
         }
-        let upstream = Rc::new(Upstream::read(self, environment)?);
+        let narrowed = self.namespace_list(keys::UPSTREAM_NAMESPACES);
+        let histories = (self
+            .snapshot
+            .app_histories(environment, self.app(), self.now))
+        .map_err(|stale| EvalError::new(stale.to_string()))?
+        .filter(|(namespace, _)| narrowed.is_empty() || narrowed.contains(namespace))
+        .map(|(_, history)| history);
+        let (histories, kind) = (
+            Vec::from_iter(histories),
+            self.release.workload.map(|workload| workload.kind),
+        );
+        let mut upstream =
+            Upstream::new(environment, self.app(), kind, self.new_images(), &histories);
+        if let Some(bundle) = self.bundle() {
+            upstream.follow(
+                bundle,
+                &lineage::siblings(self.snapshot, bundle),
+                kind.is_none(),
+            );
+        }
+        let upstream = Rc::new(upstream);
         let mut known = self.cache.upstreams.borrow_mut();
         if known.len() >= MAX_UPSTREAMS {
             let limit = format!("gates may read at most {MAX_UPSTREAMS} upstream environments");
@@ -371,7 +435,7 @@ impl<'a> Input<'a> {
     pub fn knows_environment(&self, name: &str) -> bool {
         let snapshot = self.snapshot;
         let all = || snapshot.environments().map(str::to_owned).collect();
-        self.pipeline().is_some_and(|it| it.has(name))
+        self.pipeline().is_some_and(|pipeline| pipeline.has(name))
             || self.cache.environments.get_or_init(all).contains(name)
     }
 
@@ -392,7 +456,9 @@ impl<'a> Input<'a> {
         let own_label = |key: &str| request.object.at(&["metadata", "labels", key]).as_str();
         let by_labels = if self.is_bundle() {
             match self.pipeline() {
-                Some(it) => selector::matches(gate.spec.selector.as_ref(), |key| it.label(key)),
+                Some(pipeline) => {
+                    selector::matches(gate.spec.selector.as_ref(), |key| pipeline.label(key))
+                }
                 // Until the Pipeline is known, it may be restricted but not permitted.
                 None => gate.spec.selector.is_none() || gate.role != Role::SkipPermission,
             }
@@ -410,7 +476,7 @@ impl<'a> Input<'a> {
         by_labels
             && kinds
                 .iter()
-                .any(|it| it.matches(request.group, request.kind))
+                .any(|pattern| pattern.matches(request.group, request.kind))
             && (selector::matches(objects, own_label)
                 || !request.old.is_null() && selector::matches(objects, old_label))
             && match self.namespace() {

@@ -8,7 +8,17 @@ use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult};
 /// A value is stale once this many queries should have replaced it.
 const STALE_AFTER_INTERVALS: u32 = 3;
 
-pub struct Metric(Result<Sample, String>);
+pub struct Metric(Result<Sample, NoSample>);
+
+#[derive(Debug, thiserror::Error)]
+enum NoSample {
+    #[error("the MetricCheck is invalid: {0}")]
+    Invalid(#[from] Invalid),
+    #[error("it has not been queried yet")]
+    NotQueried,
+    #[error("it has not been queried since it was changed")]
+    Outdated,
+}
 
 struct Sample {
     status: MetricCheckStatus,
@@ -28,17 +38,16 @@ impl Metric {
         Self(Self::sample(check))
     }
 
-    fn sample(check: Result<MetricCheck, Invalid>) -> Result<Sample, String> {
-        let invalid = |error| format!("the MetricCheck is invalid: {error}");
-        let check = check.map_err(invalid)?;
-        let lifetime = check.spec.interval().map_err(invalid)? * STALE_AFTER_INTERVALS;
+    fn sample(check: Result<MetricCheck, Invalid>) -> Result<Sample, NoSample> {
+        let check = check?;
+        let lifetime = check.spec.interval()? * STALE_AFTER_INTERVALS;
         let lifetime = SignedDuration::try_from(lifetime).unwrap_or(SignedDuration::MAX);
         let status = (check.status)
             .filter(|status| status.result.is_some())
-            .ok_or("it has not been queried yet")?;
+            .ok_or(NoSample::NotQueried)?;
         let generations = status.observed_generation.zip(check.metadata.generation);
         if generations.is_some_and(|(observed, current)| observed < current) {
-            return Err("it has not been queried since it was changed".to_owned());
+            return Err(NoSample::Outdated);
         }
         // The controller always writes the time. A file may leave it out.
         let expires = status
@@ -54,7 +63,7 @@ impl Metric {
             reason,
         };
         match &self.0 {
-            Err(reason) => failed(reason.clone()),
+            Err(reason) => failed(reason.to_string()),
             Ok(Sample {
                 expires: Some(at), ..
             }) if now > *at => failed(format!(

@@ -1,40 +1,16 @@
 //! Break glass: which override, if any, opens a closed gate.
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 
+use super::Gate;
 use super::input::Input;
 use super::input_set::InputSet;
-use super::{Gate, Settings};
-use tidegate_api::keys;
-use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, OverrideUse};
-
-pub struct Override {
-    spec: GateOverrideSpec,
-    created_by: String,
-}
+use tidegate_api::tidegate::OverrideUse;
 
 /// An override in force for one gate.
 pub struct Opening {
     pub record: OverrideUse,
     pub until: Timestamp,
-}
-
-impl Override {
-    /// The cap holds here too, for an object that admission never saw.
-    pub fn new(mut object: GateOverride, settings: &Settings) -> Self {
-        let created = object.creation_timestamp();
-        if let Some(cap) = created.and_then(|at| at.0.checked_add(settings.max_override).ok()) {
-            object.spec.expires_at = object.spec.expires_at.min(cap);
-        }
-        Self {
-            created_by: object
-                .annotations_mut()
-                .remove(keys::CREATED_BY)
-                .unwrap_or_default(),
-            spec: object.spec,
-        }
-    }
 }
 
 /// The longest-lasting override that opens `gate` for this input at `at`.
@@ -43,12 +19,27 @@ pub fn opening(input: &Input, gate: &Gate, at: Timestamp) -> Option<Opening> {
         return None;
     }
     let objects = (input.snapshot.overrides.within(input.home()))
-        .filter(|(_, it)| it.spec.app.as_deref().is_none_or(|app| app == input.app()))
-        .filter(|(_, it)| it.spec.gates.is_empty() || it.spec.gates.contains(&gate.name))
-        .map(|(name, it)| (it.spec.expires_at, name, &it.created_by, &it.spec.reason));
+        .filter(|(_, stored)| {
+            stored
+                .spec
+                .app
+                .as_deref()
+                .is_none_or(|app| app == input.app())
+        })
+        .filter(|(_, stored)| {
+            stored.spec.gates.is_empty() || stored.spec.gates.contains(&gate.name)
+        })
+        .map(|(name, stored)| {
+            (
+                stored.spec.expires_at,
+                name,
+                &stored.created_by,
+                &stored.spec.reason,
+            )
+        });
     let inline = (gate.spec.overrides.iter())
-        .filter(|it| it.stage.is_empty() || it.stage == input.environment)
-        .map(|it| (it.expires_at, "", &it.created_by, &it.reason));
+        .filter(|entry| entry.stage.is_empty() || entry.stage == input.environment)
+        .map(|entry| (entry.expires_at, "", &entry.created_by, &entry.reason));
     let (until, name, created_by, reason) = objects.chain(inline).max()?;
     (at < until).then(|| Opening {
         until,
@@ -68,6 +59,6 @@ pub fn any_in_force(input: &Input) -> bool {
     let mut inline = input
         .gates(InputSet::all())
         .flat_map(|gate| &gate.spec.overrides);
-    objects.any(|(_, it)| input.now < it.spec.expires_at)
-        || inline.any(|it| input.now < it.expires_at)
+    objects.any(|(_, stored)| input.now < stored.spec.expires_at)
+        || inline.any(|entry| input.now < entry.expires_at)
 }

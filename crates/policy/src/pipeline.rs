@@ -25,14 +25,14 @@ impl Pipeline {
         let environments = &pipeline.spec.environments;
         let graph = EnvironmentGraph::new(environments)?;
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
-        let stages = environments.iter().map(|it| Stage {
-            name: it.name.clone(),
-            approval: match it.approval {
+        let stages = environments.iter().map(|environment| Stage {
+            name: environment.name.clone(),
+            approval: match environment.approval {
                 Some(Approval::PrReview) => "pr-review",
                 Some(Approval::Auto) | None => "auto",
             },
-            upstreams: owned(graph.upstreams(&it.name)),
-            ancestors: owned(graph.ancestors(&it.name)),
+            upstreams: owned(graph.upstreams(&environment.name)),
+            ancestors: owned(graph.ancestors(&environment.name)),
         });
         Ok(Self {
             stages: stages.collect(),
@@ -54,7 +54,7 @@ impl Pipeline {
         let names = self
             .stage(environment)
             .into_iter()
-            .flat_map(|it| &it.upstreams);
+            .flat_map(|stage| &stage.upstreams);
         names.map(String::as_str).collect()
     }
 
@@ -71,7 +71,9 @@ impl Pipeline {
         let last = self.stage(target);
         let names = self.stages.iter().map(|stage| &stage.name);
         names
-            .filter(|name| last.is_none_or(|it| **name == it.name || it.ancestors.contains(name)))
+            .filter(|name| {
+                last.is_none_or(|last| **name == last.name || last.ancestors.contains(name))
+            })
             .map(String::as_str)
             .collect()
     }

@@ -54,7 +54,7 @@ pub(super) fn warnings(gate: &Gate, settings: &Settings) -> Vec<String> {
     for pattern in kinds {
         let kind = &pattern.kind;
         if let Some(meant) = misspelt_workload(pattern) {
-            let group = pattern.group.as_ref().map(|it| format!(".{it}"));
+            let group = pattern.group.as_ref().map(|group| format!(".{group}"));
             let group = group.unwrap_or_default();
             warn(
                 true,
@@ -65,7 +65,9 @@ pub(super) fn warnings(gate: &Gate, settings: &Settings) -> Vec<String> {
             continue;
         }
         let mut groups = [kardinal::GROUP, tidegate::GROUP].into_iter();
-        let text = match groups.any(|it| pattern.matches(it, kind) && is_beyond_gates(it, kind)) {
+        let text = match groups
+            .any(|group| pattern.matches(group, kind) && is_beyond_gates(group, kind))
+        {
             true => format!("spec.match.kinds: no gate can block a write to a {kind}"),
             false => format!(
                 "spec.match.kinds: {kind} is not registered, so this rule does not see it; \
@@ -88,7 +90,9 @@ fn misspelt_workload(pattern: &KindPattern) -> Option<&'static str> {
             || name.len() >= LONG_NAME && strsim::osa_distance(&written, &name) == 1;
         // A custom group has a dot, and may have a kind of the same name.
         let by_group = pattern.group.as_deref().is_none_or(|group| {
-            let unversioned = group.strip_prefix('v').and_then(|it| it.split_once('.'));
+            let unversioned = group
+                .strip_prefix('v')
+                .and_then(|rest| rest.split_once('.'));
             group == kind.group()
                 || !group.contains('.')
                 || unversioned.is_some_and(|(_, rest)| rest == kind.group())
@@ -98,7 +102,7 @@ fn misspelt_workload(pattern: &KindPattern) -> Option<&'static str> {
     WorkloadKind::ALL
         .into_iter()
         .find(is_near)
-        .map(|it| it.name())
+        .map(|kind| kind.name())
 }
 
 impl Gate {
@@ -107,7 +111,7 @@ impl Gate {
     }
 
     pub fn covers(&self, environment: &str) -> bool {
-        self.environments == Environments::All || self.listed().any(|it| it == environment)
+        self.environments == Environments::All || self.listed().any(|name| name == environment)
     }
 
     /// The environments that it names. None when it applies to all.
@@ -123,7 +127,7 @@ impl Gate {
     pub fn missing_windows(&self, snapshot: &Snapshot) -> BTreeSet<&str> {
         let programs = self.compiled().into_iter();
         programs
-            .flat_map(|(_, it)| it.expression.paths())
+            .flat_map(|(_, programs)| programs.expression.paths())
             .filter_map(|path| match &path[..] {
                 [root, name, ..] if root == "changewindow" => Some(name.as_str()),
                 _ => None,
@@ -137,9 +141,9 @@ impl Snapshot {
     /// Whether a Namespace is in this environment, or a Pipeline promotes to it.
     pub fn has_environment(&self, name: &str) -> bool {
         let homes = self.pipelines.namespaces();
-        let mut pipelines = homes.flat_map(|it| self.pipelines.within(it));
+        let mut pipelines = homes.flat_map(|home| self.pipelines.within(home));
         self.namespace_names()
-            .any(|it| self.environment(it) == name)
-            || pipelines.any(|(_, it)| it.has(name))
+            .any(|namespace| self.environment(namespace) == name)
+            || pipelines.any(|(_, pipeline)| pipeline.has(name))
     }
 }

@@ -41,7 +41,7 @@ impl Default for Settings {
             max_staleness: SignedDuration::from_mins(5),
             exempt_users: keys::DEFAULT_EXEMPT_USERS
                 .iter()
-                .map(|&it| it.into())
+                .map(|&user| user.into())
                 .collect(),
             exempt_namespaces: keys::DEFAULT_EXEMPT_NAMESPACES
                 .iter()
@@ -59,11 +59,11 @@ impl Settings {
     pub const CONTROLLER_USER: &str = "system:serviceaccount:tidegate-system:tidegate-controller";
 
     pub fn is_policy_namespace(&self, namespace: &str) -> bool {
-        self.policy_namespaces.iter().any(|it| it == namespace)
+        self.policy_namespaces.iter().any(|name| name == namespace)
     }
 
     pub fn has_module(&self, name: &str) -> bool {
-        self.modules.iter().any(|it| it == name)
+        self.modules.iter().any(|module| module == name)
     }
 
     /// Whether the kinds of `group` are the real Fleet's, whose shape is not ours to check.
@@ -96,14 +96,15 @@ impl Settings {
     /// Whether every write of a kind that `pattern` names reaches the gates.
     pub(super) fn registers(&self, pattern: &KindPattern) -> bool {
         let mut workloads = WorkloadKind::ALL.into_iter();
-        let mut extras = self.extra_kinds.iter().map(|it| KindPattern::parse(it));
+        let mut extras = self.extra_kinds.iter().map(|kind| KindPattern::parse(kind));
         workloads.any(|kind| pattern.matches(kind.group(), kind.name()))
             || JUDGED_KINDS
                 .iter()
                 .any(|kind| pattern.matches(kardinal::GROUP, kind))
             || self.has_module(fleet::MODULE)
                 && (JUDGED_FLEET_KINDS.iter()).any(|kind| pattern.matches(fleet::GROUP, kind))
-            || extras.any(|it| pattern.matches(it.group.as_deref().unwrap_or(""), &it.kind))
+            || extras
+                .any(|extra| pattern.matches(extra.group.as_deref().unwrap_or(""), &extra.kind))
     }
 }
 
@@ -128,6 +129,6 @@ impl KindPattern {
     }
 
     pub fn matches(&self, group: &str, kind: &str) -> bool {
-        self.kind == kind && self.group.as_deref().is_none_or(|it| it == group)
+        self.kind == kind && self.group.as_deref().is_none_or(|own| own == group)
     }
 }

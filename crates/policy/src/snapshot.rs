@@ -9,14 +9,13 @@ use rpds::{HashTrieMapSync, HashTrieSetSync};
 
 use super::Settings;
 use super::bundle::{Bundle, PullRequest};
-use super::evaluation::Definition;
-use super::fact::{Content, Fact, FactKind};
+use super::fact::{Content, Definition, Fact, FactKind};
 use super::gate::{Gate, Scope};
+use super::gate_override::Override;
 use super::gate_set::GateSet;
 use super::history::History;
 use super::metric::Metric;
 use super::namespace::Namespace;
-use super::overrides::Override;
 use super::pipeline::Pipeline;
 use super::window::StoredWindow;
 use tidegate_api::fleet::Cluster;
@@ -52,6 +51,15 @@ pub struct Snapshot {
 pub struct Staleness {
     pub kind: FactKind,
     pub confirmed_at: Timestamp,
+}
+
+/// The history of this environment comes from another cluster, which has not answered in time.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StaleLink {
+    #[error("the link to the {0} cluster is stale: it last answered at {1:.0}")]
+    Since(String, Timestamp),
+    #[error("the link to the {0} cluster is stale: it has not answered yet")]
+    Always(String),
 }
 
 #[derive(Clone, Default)]
@@ -94,16 +102,20 @@ impl Snapshot {
         } = fact;
         match content {
             Content::Gate(gate) => self.insert_gate(*gate),
-            Content::Namespace(it) => self.namespaces.insert_mut(name, Arc::new(it)),
-            Content::Window(it) => self.windows.insert_mut(name, Arc::new(it)),
-            Content::Metric(it) => self.metrics.insert(&namespace, name, Arc::new(it)),
-            Content::Override(it) => self.overrides.insert(&namespace, name, Arc::new(it)),
-            Content::Pipeline(it) => self.pipelines.insert(&namespace, name, Arc::new(it)),
-            Content::Bundle(it) => self.bundles.insert(&namespace, name, it.into()),
-            Content::PullRequest(it) => self.pull_requests.insert(&namespace, name, Arc::new(it)),
-            Content::Evaluation(it) => self.evaluations.insert(&namespace, name, Arc::new(it)),
-            Content::KeptnMetric(it) => self.keptn_metrics.insert(&namespace, name, Arc::new(it)),
-            Content::History(it) => self.histories.insert(&namespace, name, it),
+            Content::Namespace(fact) => self.namespaces.insert_mut(name, Arc::new(fact)),
+            Content::Window(fact) => self.windows.insert_mut(name, Arc::new(fact)),
+            Content::Metric(fact) => self.metrics.insert(&namespace, name, Arc::new(fact)),
+            Content::Override(fact) => self.overrides.insert(&namespace, name, Arc::new(fact)),
+            Content::Pipeline(fact) => self.pipelines.insert(&namespace, name, Arc::new(fact)),
+            Content::Bundle(fact) => self.bundles.insert(&namespace, name, fact.into()),
+            Content::PullRequest(fact) => {
+                self.pull_requests.insert(&namespace, name, Arc::new(fact))
+            }
+            Content::Evaluation(fact) => self.evaluations.insert(&namespace, name, Arc::new(fact)),
+            Content::KeptnMetric(fact) => {
+                self.keptn_metrics.insert(&namespace, name, Arc::new(fact))
+            }
+            Content::History(fact) => self.histories.insert(&namespace, name, fact),
         }
     }
 
@@ -244,7 +256,9 @@ impl Snapshot {
 
     /// Those of the Namespaces and the links, with repeats.
     pub(super) fn environments(&self) -> impl Iterator<Item = &str> {
-        let local = self.namespace_names().map(|it| self.environment(it));
+        let local = self
+            .namespace_names()
+            .map(|namespace| self.environment(namespace));
         local.chain(self.links.keys().map(String::as_str))
     }
 
@@ -262,7 +276,10 @@ impl Snapshot {
     }
 
     pub(super) fn histories_in(&self, namespace: &str) -> impl Iterator<Item = &History> + use<'_> {
-        self.histories.by_name.within(namespace).map(|(_, it)| it)
+        self.histories
+            .by_name
+            .within(namespace)
+            .map(|(_, history)| history)
     }
 
     /// An app's histories in an environment, each with its namespace.
@@ -271,18 +288,14 @@ impl Snapshot {
         environment: &str,
         app: &str,
         now: Timestamp,
-    ) -> Result<impl Iterator<Item = (&str, &History)> + use<'_>, String> {
+    ) -> Result<impl Iterator<Item = (&str, &History)> + use<'_>, StaleLink> {
         let Some(link) = self.links.get(environment) else {
             return Ok(self.histories.of_app(environment, app));
         };
         match link.confirmed {
             Some(at) if !self.is_stale(at, now) => Ok(link.histories.of_app(environment, app)),
-            Some(at) => Err(format!(
-                "the link to the {environment} cluster is stale: it last answered at {at:.0}"
-            )),
-            None => Err(format!(
-                "the link to the {environment} cluster is stale: it has not answered yet"
-            )),
+            Some(at) => Err(StaleLink::Since(environment.to_owned(), at)),
+            None => Err(StaleLink::Always(environment.to_owned())),
         }
     }
 

@@ -42,7 +42,7 @@ pub fn stamps(
             overrides_used(changes, &input, effort)?,
         )
     } else {
-        let tracked = Deployer::tracking(request).map(|it| it.as_str().to_owned());
+        let tracked = Deployer::tracking(request).map(|deployer| deployer.as_str().to_owned());
         (
             kept(keys::DEPLOYER).or(tracked),
             kept(keys::DEPLOYED_BY),

@@ -48,7 +48,7 @@ fn every_path_gives_the_same_verdict() {
     let label = format!("label namespace {EXEMPT} tidegate.io/environment=prod");
     sandbox.kubectl(&label).ok();
     let label = "label clusters.fleet.cattle.io local tidegate.io/environment=prod";
-    eventually("Fleet's local cluster", || {
+    let _labelled = eventually("Fleet's local cluster", || {
         let output = sandbox.within("fleet-local").kubectl(label);
         output.check(support::Output::succeeded)
     });

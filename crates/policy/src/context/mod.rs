@@ -11,7 +11,7 @@ use self::view::{Part, View};
 use super::bundle::PullRequest;
 use super::clock::{self, DAY, HOUR, MINUTE};
 use super::input::Input;
-use super::{evaluation, soak, window};
+use super::{evaluation, lineage, soak, window};
 use tidegate_api::kardinal::ImageRef;
 use tidegate_api::{keys, names};
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, Value};
@@ -68,7 +68,7 @@ impl<'a> Context<'a> {
         };
         self.reads
             .borrow_mut()
-            .charge(self.input.bulk() * ITEM_COST)?;
+            .charge(self.input.item_count() * ITEM_COST)?;
         let before = used();
         let value = read();
         self.reads
@@ -140,7 +140,7 @@ impl<'a> Context<'a> {
         let metric = self
             .namespaces()
             .iter()
-            .find_map(|it| metrics.get(it, name))?;
+            .find_map(|namespace| metrics.get(namespace, name))?;
         let reading = metric.read(self.input.now);
         if !reading.passed && !reading.reason.is_empty() {
             self.note(|| format!("metric {name}: {}", reading.reason));
@@ -195,7 +195,7 @@ impl<'a> Context<'a> {
         let is_first = self
             .input
             .pipeline()
-            .is_some_and(|it| it.has(self.input.environment));
+            .is_some_and(|pipeline| pipeline.has(self.input.environment));
         if environments.is_empty() && !is_first && !self.input.new_images().is_empty() {
             self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
             return Ok(0);
@@ -225,7 +225,7 @@ impl<'a> Context<'a> {
             "approval" => Value::Str(
                 input
                     .pipeline()
-                    .map_or("", |it| it.approval(input.environment)),
+                    .map_or("", |pipeline| pipeline.approval(input.environment)),
             ),
             "labels" => or_empty(self.namespace_object(arena).at(&["metadata", "labels"])),
             _ => return None,
@@ -234,7 +234,9 @@ impl<'a> Context<'a> {
 
     fn namespace_object(&self, arena: &'a Arena) -> Value<'a> {
         let namespace = self.input.namespace();
-        namespace.map_or(Value::Null, |it| Value::from_json(it.object(), arena))
+        namespace.map_or(Value::Null, |namespace| {
+            Value::from_json(namespace.object(), arena)
+        })
     }
 
     fn release(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
@@ -242,14 +244,23 @@ impl<'a> Context<'a> {
         let (request, workload) = (&input.release.request, input.release.workload);
         Some(match name {
             "app" => Value::Str(input.app()),
-            "workload" => Value::Str(workload.map_or(request.name, |it| it.name())),
+            "workload" => Value::Str(workload.map_or(request.name, |workload| workload.name())),
             "version" => Value::Str(arena.alloc_str(&input.version())),
             "kind" => Value::Str(request.kind),
             "namespace" => Value::Str(request.namespace),
             "images" => list(arena, input.images()),
             "newImages" => list(arena, input.new_images()),
-            "podSpec" => or_empty(workload.map(|it| it.pod_spec()).unwrap_or_default()),
-            "containers" => Value::list(arena, workload.into_iter().flat_map(|it| it.containers())),
+            "podSpec" => or_empty(
+                workload
+                    .map(|workload| workload.pod_spec())
+                    .unwrap_or_default(),
+            ),
+            "containers" => Value::list(
+                arena,
+                workload
+                    .into_iter()
+                    .flat_map(|workload| workload.containers()),
+            ),
             "user" => Value::Str(request.user),
             "groups" => Value::List(request.groups.items()),
             "deployer" => Value::Str(input.release.deployer().as_str()),
@@ -262,16 +273,16 @@ impl<'a> Context<'a> {
     fn bundle(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
         let input = self.input;
         let (request, real) = (&input.release.request, input.bundle());
-        let spec = real.map(|it| &it.spec);
+        let spec = real.map(|bundle| &bundle.spec);
         let own = |map| or_empty(request.object.at(&["metadata", map]));
         Ok(Some(match (name, real) {
-            ("version", Some(it)) => Value::Str(arena.alloc_str(&it.spec.version())),
-            ("images", Some(it)) => list(
+            ("version", Some(real)) => Value::Str(arena.alloc_str(&real.spec.version())),
+            ("images", Some(real)) => list(
                 arena,
-                it.spec.images.iter().map(ImageRef::reference).collect(),
+                real.spec.images.iter().map(ImageRef::reference).collect(),
             ),
-            ("labels", Some(it)) => Value::from_json(&it.metadata["labels"], arena),
-            ("metadata", Some(it)) => Value::from_json(&it.metadata, arena),
+            ("labels", Some(real)) => Value::from_json(&real.metadata["labels"], arena),
+            ("metadata", Some(real)) => Value::from_json(&real.metadata, arena),
             ("version" | "images", None) => return Ok(self.release(name, arena)),
             ("labels", None) => own("labels"),
             ("metadata", None) => Value::object(
@@ -283,30 +294,32 @@ impl<'a> Context<'a> {
                     ("namespace", Value::Str(request.namespace)),
                 ],
             ),
-            ("type", _) => Value::Str(spec.map_or("image", |it| it.type_.as_str())),
+            ("type", _) => Value::Str(spec.map_or("image", |spec| spec.type_.as_str())),
             ("provenance", _) => {
-                let given = spec.and_then(|it| it.provenance.as_ref());
+                let given = spec.and_then(|spec| spec.provenance.as_ref());
                 let author = if spec.is_some() { "" } else { request.user };
                 strings(
                     arena,
                     [
-                        ("author", given.map_or(author, |it| &it.author)),
-                        ("ciRunURL", given.map_or("", |it| &it.ci_run_url)),
-                        ("commitSHA", given.map_or("", |it| &it.commit_sha)),
-                        ("rollbackOf", given.map_or("", |it| &it.rollback_of)),
+                        ("author", given.map_or(author, |given| &given.author)),
+                        ("ciRunURL", given.map_or("", |given| &given.ci_run_url)),
+                        ("commitSHA", given.map_or("", |given| &given.commit_sha)),
+                        ("rollbackOf", given.map_or("", |given| &given.rollback_of)),
                     ],
                 )
             }
             ("intent", _) => {
-                let given = spec.and_then(|it| it.intent.as_ref());
+                let given = spec.and_then(|spec| spec.intent.as_ref());
                 let target = if spec.is_some() {
                     ""
                 } else {
                     input.environment
                 };
-                let target = Value::Str(given.map_or(target, |it| &it.target_environment));
-                let skips = given.into_iter().flat_map(|it| &it.skip_environments);
-                let skips = Value::list(arena, skips.map(|it| Value::Str(it)));
+                let target = Value::Str(given.map_or(target, |intent| &intent.target_environment));
+                let skips = given
+                    .into_iter()
+                    .flat_map(|intent| &intent.skip_environments);
+                let skips = Value::list(arena, skips.map(|name| Value::Str(name)));
                 Value::object(
                     arena,
                     [
@@ -327,7 +340,7 @@ impl<'a> Context<'a> {
         input
             .bundle()
             .into_iter()
-            .flat_map(|it| it.pull_requests(input.snapshot))
+            .flat_map(|bundle| lineage::pull_requests(input.snapshot, bundle))
     }
 
     /// An environment without a pull request has no approvals.
@@ -337,10 +350,13 @@ impl<'a> Context<'a> {
         let found = || {
             self.pull_requests()
                 .filter(|(name, _)| *name == wanted)
-                .map(|(_, it)| it)
+                .map(|(_, request)| request)
         };
-        let approved = found().map(|it| it.approved).min().unwrap_or(false);
-        let approvals = found().map(|it| it.approvals).min().unwrap_or(0);
+        let approved = found()
+            .map(|request| request.approved)
+            .min()
+            .unwrap_or(false);
+        let approvals = found().map(|request| request.approvals).min().unwrap_or(0);
         Value::object(
             arena,
             [
@@ -352,10 +368,14 @@ impl<'a> Context<'a> {
 
     fn previous_version(&self, arena: &'a Arena) -> &'a str {
         if let Some(bundle) = self.input.bundle() {
-            let previous = bundle.previous(self.input.snapshot, self.input.environment);
-            return previous.map_or("", |it| arena.alloc_str(&it.spec.version()));
+            let previous = lineage::previous(self.input.snapshot, bundle, self.input.environment);
+            return previous.map_or("", |bundle| arena.alloc_str(&bundle.spec.version()));
         }
-        let old = self.input.release.old_workload().map(|it| it.version());
+        let old = self
+            .input
+            .release
+            .old_workload()
+            .map(|workload| workload.version());
         old.or_else(|| Some(&*self.input.history()?.version))
             .unwrap_or_default()
     }
@@ -400,7 +420,7 @@ fn strings<'a, const N: usize>(arena: &'a Arena, fields: [(&'a str, &'a str); N]
 fn list(arena: &Arena, items: Vec<String>) -> Value<'_> {
     Value::list(
         arena,
-        items.iter().map(|it| Value::Str(arena.alloc_str(it))),
+        items.iter().map(|item| Value::Str(arena.alloc_str(item))),
     )
 }
 

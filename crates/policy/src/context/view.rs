@@ -64,13 +64,25 @@ impl Host for View<'_> {
                 words("lastPromotedAt recentFailureCount recentSuccessCount soakMinutes")
             }
             Part::Metrics => (self.context.namespaces().into_iter())
-                .flat_map(|it| input.snapshot.metrics.within(it).map(|(name, _)| name))
+                .flat_map(|namespace| {
+                    input
+                        .snapshot
+                        .metrics
+                        .within(namespace)
+                        .map(|(name, _)| name)
+                })
                 .collect(),
             Part::Windows => input.snapshot.window_names().collect(),
             Part::Upstreams => input.upstream_environments(),
             Part::PullRequests => self.context.pull_requests().map(|(name, _)| name).collect(),
             Part::Evaluations => (self.context.namespaces().into_iter())
-                .flat_map(|it| input.snapshot.evaluations.within(it).map(|(name, _)| name))
+                .flat_map(|namespace| {
+                    input
+                        .snapshot
+                        .evaluations
+                        .within(namespace)
+                        .map(|(name, _)| name)
+                })
                 .collect(),
         };
         keys.sort_unstable();
@@ -82,7 +94,7 @@ impl Host for View<'_> {
         let name = one_line(name);
         let mut places = self.context.namespaces().to_vec();
         places.dedup();
-        places.retain(|it| !it.is_empty());
+        places.retain(|place| !place.is_empty());
         let places = places.join(" or ");
         EvalError::new(match self.part {
             Part::Metrics => format!("unknown metric {name:?}: no such MetricCheck in {places}"),

@@ -53,10 +53,12 @@ impl Deployer {
     pub fn client(request: &Request) -> Self {
         let newest_manager = || {
             let entries = request.object.at(&["metadata", "managedFields"]).items();
-            let entries = entries.iter().filter(|it| it.get("subresource").is_null());
+            let entries = entries
+                .iter()
+                .filter(|entry| entry.get("subresource").is_null());
             text(
                 entries
-                    .max_by_key(|it| it.get("time").as_str())?
+                    .max_by_key(|entry| entry.get("time").as_str())?
                     .get("manager"),
             )
         };

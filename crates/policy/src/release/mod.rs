@@ -2,6 +2,7 @@
 //! releases anything.
 
 mod deployer;
+mod fields;
 mod identity;
 pub mod image;
 mod request;
@@ -9,6 +10,7 @@ mod template;
 mod workload;
 
 pub use deployer::Deployer;
+pub use fields::{annotation, label, name, text};
 pub use request::{Request, RequestError};
 pub use workload::{Workload, WorkloadKind};
 
@@ -83,29 +85,6 @@ fn workload_change(new: Workload, old: Workload) -> Change {
 fn content<'a>(object: Value<'a>) -> impl Iterator<Item = &'a (Value<'a>, Value<'a>)> {
     let fields = object.entries().iter();
     fields.filter(|(key, _)| !matches!(key.as_str(), Some("metadata" | "status")))
-}
-
-/// A label of `object`, unless it is missing or empty.
-pub fn label<'a>(object: Value<'a>, key: &str) -> Option<&'a str> {
-    text(object.at(&["metadata", "labels", key]))
-}
-
-/// An annotation of `object`, unless it is missing or empty.
-pub fn annotation<'a>(object: Value<'a>, key: &str) -> Option<&'a str> {
-    text(object.at(&["metadata", "annotations", key]))
-}
-
-/// The name of `object`. Mutators see only the prefix of a generated name.
-pub fn name(object: Value<'_>) -> &str {
-    let metadata = object.get("metadata");
-    text(metadata.get("name"))
-        .or_else(|| text(metadata.get("generateName")).map(|name| name.trim_end_matches('-')))
-        .unwrap_or_default()
-}
-
-/// A string, unless it is missing or empty.
-pub fn text(value: Value<'_>) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]

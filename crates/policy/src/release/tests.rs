@@ -29,7 +29,7 @@ fn inspect<T>(object: &Json, old: &Json, read: impl FnOnce(Release) -> T) -> T {
 }
 
 fn change(old: Json, patch: Json) -> Change {
-    inspect(&merged(old.clone(), &patch), &old, |it| it.change)
+    inspect(&merged(old.clone(), &patch), &old, |release| release.change)
 }
 
 fn template_metadata(metadata: Json) -> Json {
@@ -94,8 +94,8 @@ fn pointing_a_rollout_at_another_workload_is_a_release() {
 fn the_stored_template_hash_is_stable() {
     let hash = |patch: Json| {
         let object = merged(deployment(), &patch);
-        inspect(&object, &Json::Null, |it| {
-            it.workload.unwrap().template_hash()
+        inspect(&object, &Json::Null, |release| {
+            release.workload.unwrap().template_hash()
         })
     };
     let copy = template_metadata(json!({"labels": {"pod-template-hash": "abc"}}));
@@ -142,7 +142,7 @@ fn the_deployer_is_read_from_tracking_metadata_first() {
     ] {
         let metadata = json!({"metadata": merged(helm.clone(), &patch)});
         let object = merged(deployment(), &metadata);
-        let deployer = inspect(&object, &Json::Null, |it| it.deployer());
+        let deployer = inspect(&object, &Json::Null, |release| release.deployer());
         assert_eq!(deployer.as_str(), expected, "{patch}");
     }
 }

@@ -115,7 +115,9 @@ impl<'a> Workload<'a> {
     /// The images of regular and init containers, each once.
     pub fn images(self) -> Vec<&'a str> {
         let mut seen = std::collections::HashSet::new();
-        self.each_image().filter(|it| seen.insert(*it)).collect()
+        self.each_image()
+            .filter(|image| seen.insert(*image))
+            .collect()
     }
 
     fn each_image(self) -> impl Iterator<Item = &'a str> {
@@ -127,7 +129,7 @@ impl<'a> Workload<'a> {
         let spec = self.pod_spec();
         lists
             .iter()
-            .flat_map(move |it| spec.get(it).items())
+            .flat_map(move |list| spec.get(list).items())
             .copied()
     }
 

@@ -101,7 +101,7 @@ pub(super) fn subjects<'a>(
     }
     let removed_workloads = removals
         .into_iter()
-        .filter(|it| it.release.workload.is_some());
+        .filter(|removal| removal.release.workload.is_some());
     for removal in removed_workloads {
         represented.insert(namespace_of(&removal.release));
         subjects.push(stand_in(removal));

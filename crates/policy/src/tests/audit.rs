@@ -9,16 +9,16 @@ impl World {
 
     fn audit(&self, object: &Json) -> Option<Audit> {
         let mut kinds = WorkloadKind::ALL.into_iter();
-        let kind = kinds.find(|it| object["kind"] == it.name()).unwrap();
+        let kind = kinds.find(|kind| object["kind"] == kind.name()).unwrap();
         self.auditor().judge(kind, object.clone(), self.now)
     }
 }
 
 fn said(results: &[GateResult]) -> Vec<String> {
-    let line = |it: &GateResult| {
+    let line = |result: &GateResult| {
         format!(
             "{} {} {:?} {}",
-            it.gate.name, it.mode, it.outcome, it.message
+            result.gate.name, result.mode, result.outcome, result.message
         )
     };
     results.iter().map(line).collect()

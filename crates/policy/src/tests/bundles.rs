@@ -253,8 +253,8 @@ fn a_pipeline_adds_gates_and_removes_none() {
     let denying: Vec<_> = decision
         .results
         .iter()
-        .filter(|it| it.denies())
-        .map(|it| &it.gate.name)
+        .filter(|result| result.denies())
+        .map(|result| &result.gate.name)
         .collect();
     assert_eq!(denying, ["freeze", "borrowed", "named", "gone"]);
 }

@@ -11,8 +11,8 @@ fn metric(namespace: &str, status: &str) -> Json {
 /// Each release is an image and the rest of its record, newest first.
 pub(super) fn history(namespace: &str, releases: &[(&str, &str)]) -> Json {
     let record = |(image, rest): &(&str, &str)| {
-        let hash = inspect(&deployment(image), &Json::Null, |it| {
-            it.first_write().workload.unwrap().template_hash()
+        let hash = inspect(&deployment(image), &Json::Null, |set| {
+            set.first_write().workload.unwrap().template_hash()
         });
         let record = json!({"images": [image], "templateHash": hash, "releasedBy": "ci", "releasedAt": "2027-01-09T08:00:00Z"});
         with(record, &format!("{{{}}}", rest.replace('@', "2027-01-09T")))
@@ -246,10 +246,16 @@ fn explain_shows_what_a_gate_reads() {
     let expression = "schedule.isWeekend || metrics['error-rate'].result == 'Pass'";
     let world = World::new([gate(ORG, "g", expression)]);
     let gate = world.snapshot.gate(ORG, "g").unwrap();
-    let read = inspect(&deployment("cart:2"), &Json::Null, |it| {
-        readings(gate, it, &world.snapshot, world.now)
+    let read = inspect(&deployment("cart:2"), &Json::Null, |set| {
+        readings(gate, set, &world.snapshot, world.now)
     });
-    let value = |path| &read.iter().find(|it| it.path == path).unwrap().value;
+    let value = |path| {
+        &read
+            .iter()
+            .find(|reading| reading.path == path)
+            .unwrap()
+            .value
+    };
     assert_eq!(value("schedule.isWeekend"), &Ok(json!(true)));
     assert!(
         value(r#"metrics["error-rate"].result"#)

@@ -273,7 +273,7 @@ fn stamps_change_only_with_a_release() {
         let stamps = inspect(&deployment(image), &old, stamp).unwrap();
         stamps
             .into_iter()
-            .find(|it| it.0 == "tidegate.io/deployed-by")
+            .find(|stamp| stamp.0 == "tidegate.io/deployed-by")
             .unwrap()
             .1
     };

@@ -104,7 +104,7 @@ impl World {
     fn add(&mut self, object: Json) {
         let mut kinds = FactKind::ALL.into_iter();
         let kind = kinds
-            .find(|it| object["kind"] == it.resource().kind)
+            .find(|kind| object["kind"] == kind.resource().kind)
             .unwrap();
         let fact = Fact::new(kind, &object, self.snapshot.settings()).unwrap();
         self.snapshot.insert(fact);
@@ -118,8 +118,8 @@ impl World {
     }
 
     fn update(&self, object: &Json, old: &Json) -> Admission {
-        inspect(object, old, |it| {
-            admit(it, &self.snapshot, self.now, Effort::Full).unwrap()
+        inspect(object, old, |set| {
+            admit(set, &self.snapshot, self.now, Effort::Full).unwrap()
         })
     }
 
@@ -155,7 +155,7 @@ impl Admission {
 
     #[track_caller]
     fn warns(&self, text: &str) -> &Self {
-        let found = self.warnings.iter().any(|it| it.contains(text));
+        let found = self.warnings.iter().any(|warning| warning.contains(text));
         assert!(found, "{text:?} is not in {:?}", self.warnings);
         self
     }

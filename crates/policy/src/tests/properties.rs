@@ -36,7 +36,7 @@ fn expression() -> impl Strategy<Value = String> {
     ];
     term.prop_recursive(2, 6, 2, |inner| {
         prop_oneof![
-            inner.clone().prop_map(|it| format!("!({it})")),
+            inner.clone().prop_map(|inner| format!("!({inner})")),
             (inner.clone(), select(&["&&", "||"][..]), inner)
                 .prop_map(|(a, op, b)| format!("({a}) {op} ({b})")),
         ]
@@ -93,7 +93,7 @@ fn is_open(world: &World, release: &ChangeSet, at: Timestamp) -> bool {
             release,
             &world.snapshot,
             (at, zone),
-            |it| it.as_bool(),
+            |value| value.as_bool(),
         );
         passed == Ok(Some(true))
     })
@@ -106,12 +106,12 @@ proptest! {
     fn the_forecast_is_the_first_open_instant(scene in scene()) {
         let world = scene.world();
         let decision = world.deploy().decision;
-        let minutes = (world.now.as_second() / 60 + 1..).map(|it| Timestamp::from_second(it * 60).unwrap());
+        let minutes = (world.now.as_second() / 60 + 1..).map(|minute| Timestamp::from_second(minute * 60).unwrap());
         let end = decision.opens_at.unwrap_or(world.now + SignedDuration::from_hours(48));
         inspect(&deployment("cart:2"), &Json::Null, |release| {
             assert_eq!(decision.allowed(), is_open(&world, release, world.now));
             if !decision.allowed() {
-                let mut before = minutes.take_while(|it| *it < end).take(12_000);
+                let mut before = minutes.take_while(|at| *at < end).take(12_000);
                 assert_eq!(before.find(|at| is_open(&world, release, *at)), None);
             }
             if let Some(at) = decision.opens_at {
