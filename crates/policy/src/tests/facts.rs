@@ -261,6 +261,7 @@ fn explain_shows_what_a_gate_reads() {
         value(r#"metrics["error-rate"].result"#)
             .as_ref()
             .unwrap_err()
+            .to_string()
             .contains("unknown metric")
     );
 }
