@@ -27,7 +27,7 @@ use serde_json::Value;
 use checker::checker;
 pub use object_key::ObjectKey;
 use shape::Warnings;
-pub use shape::{Invalid, Shape, parse, require};
+pub use shape::{Invalid, Shape, decode, parse, require};
 pub use time::GoDuration;
 
 /// Checks the shape of one of our own objects, and of its change from `old`.

@@ -77,16 +77,37 @@ pub fn parse<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
             unknown.get_or_insert(field);
         }
     };
-    let reader = serde_ignored::Deserializer::new(without_nulls(object), &mut note);
-    let parsed = serde_path_to_error::deserialize(reader);
+    let parsed = deserialize(&without_nulls(object), &mut note);
     // A misspelt field explains a missing one, so it is reported first.
-    match (unknown, parsed) {
-        (Some(field), _) => Err(Invalid::new(field, "unknown field")),
-        (None, Ok(parsed)) => Ok(parsed),
-        (None, Err(error)) if error.path().iter().len() == 0 => {
-            Err(Invalid::new(ROOT, error.inner()))
-        }
-        (None, Err(error)) => Err(Invalid::new(error.path().to_string(), error.inner())),
+    match unknown {
+        Some(field) => Err(Invalid::new(field, "unknown field")),
+        None => parsed,
+    }
+}
+
+/// Reads a typed object, and names the field that is wrong. Unknown fields are ignored.
+///
+/// Use this and not `serde_json::from_value` or a typed `kube::Api`: each other deserializer
+/// compiles the type's whole tree again.
+pub fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
+    deserialize(object, &mut |_| {})
+}
+
+/// The one deserializer. Its type does not depend on `K`, so kinds share the code of their common
+/// parts, and `inline(never)` lets other crates link to the copies that are compiled here.
+#[inline(never)]
+fn deserialize<K: DeserializeOwned>(
+    object: &Value,
+    mut on_unknown: &mut dyn FnMut(serde_ignored::Path<'_>),
+) -> Result<K, Invalid> {
+    let reader = serde_ignored::Deserializer::new(object, &mut on_unknown);
+    serde_path_to_error::deserialize(reader).map_err(invalid_field)
+}
+
+fn invalid_field(error: serde_path_to_error::Error<serde_json::Error>) -> Invalid {
+    match error.path().iter().len() {
+        0 => Invalid::new(ROOT, error.inner()),
+        _ => Invalid::new(error.path().to_string(), error.inner()),
     }
 }
 

@@ -20,12 +20,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use kube::ResourceExt;
-use kube::runtime::Controller;
-use kube::runtime::controller::Action;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
+use tidegate_controller::Action;
+use tidegate_controller::Controller;
 
 use tidegate_api::wardn::App;
 use tidegate_api::{GoDuration, time};
@@ -69,7 +69,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
         memories: Mutex::default(),
     });
     let shared = module.clone();
-    let changes = changes.inspect_ok(move |app| shared.forget_if_gone(app));
+    let changes = changes.inspect(move |app| shared.forget_if_gone(app));
     let woken = woken.map(|owner| ObjectRef::new(&owner.name).within(&owner.namespace));
     let controller = Controller::for_stream(changes, store).reconcile_on(woken);
     frame::drive("app", controller, context, move |app, _| {
@@ -84,7 +84,9 @@ impl Apps {
         // The cache may not show our own last status yet, and an operation would then run twice.
         let apps = Objects::of::<App>(&self.context.client, &owner.namespace);
         let stored = apps.get(&owner.name).await?;
-        let app = stored.map(serde_json::from_value::<App>).transpose()?;
+        let app = stored
+            .map(|app| tidegate_api::decode::<App>(&app))
+            .transpose()?;
         let Some(app) = app.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
             self.forget(&owner);
             return Ok(Action::await_change());

@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::Context as _;
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
-use kube::runtime::controller::{Action, Config};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Resource, ResourceExt};
 
-use super::frame::status::{self, Finding};
-use super::frame::{self, Context, watch};
+use crate::status::{self, Finding};
+use crate::{Action, Context, watch};
 use tidegate_api as api;
 use tidegate_api::kardinal::{self, PolicyGate, PolicyGateStatus};
 use tidegate_policy::{Fact, FactKind, GateState, Snapshot, gate_state};
@@ -25,9 +24,10 @@ const CONCURRENT_EVALUATIONS: u16 = 4;
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::any_change);
     let readers = fact_readers(context.snapshots.clone(), controller.store());
-    let config = Config::default().concurrency(CONCURRENT_EVALUATIONS);
-    let controller = controller.reconcile_on(readers).with_config(config);
-    frame::drive("gate", controller, context, reconcile).await;
+    let controller = controller
+        .reconcile_on(readers)
+        .concurrency(CONCURRENT_EVALUATIONS);
+    crate::drive("gate", controller, context, reconcile).await;
 }
 
 /// The gates that read metrics or windows, each time that the facts change.
@@ -51,7 +51,7 @@ fn fact_readers(
 }
 
 async fn reconcile(gate: Arc<PolicyGate>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let (snapshot, now, object) = (context.snapshots.ready().await, frame::now(), gate.clone());
+    let (snapshot, now, object) = (context.snapshots.ready().await, crate::now(), gate.clone());
     let state = tokio::task::spawn_blocking(move || judge(&object, &snapshot, now)).await??;
     let (status, news) = plan(&gate, &state, now);
     status::write(&context.client, &*gate, &status).await?;
@@ -61,9 +61,9 @@ async fn reconcile(gate: Arc<PolicyGate>, context: Arc<Context>) -> anyhow::Resu
         Some(reason) => context.events.normal(&about, reason, &status.reason).await,
         None => {}
     }
-    let change = state.until.map(frame::until);
+    let change = state.until.map(crate::until);
     let next = change.into_iter().chain(gate.spec.recheck_interval()).min();
-    Ok(next.map_or_else(Action::await_change, frame::requeue))
+    Ok(next.map_or_else(Action::await_change, crate::requeue))
 }
 
 /// Judges this very version of the gate, which the feed may not have seen yet.

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 
-use super::frame::status::{self, Finding};
-use super::frame::{self, Context, watch};
+use crate::status::{self, Finding};
+use crate::{Action, Context, watch};
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult, Threshold};
 use tidegate_clients::login::{Keys, Login};
@@ -29,7 +28,7 @@ enum Failure {
 pub async fn run(context: Arc<Context>) {
     // Its own status writes must not wake it, or it would query without pause.
     let controller = watch::controller(&context.client, watch::spec_change);
-    frame::drive("metric", controller, context, reconcile).await;
+    crate::drive("metric", controller, context, reconcile).await;
 }
 
 async fn reconcile(check: Arc<MetricCheck>, context: Arc<Context>) -> anyhow::Result<Action> {
@@ -56,7 +55,7 @@ async fn reconcile(check: Arc<MetricCheck>, context: Arc<Context>) -> anyhow::Re
         .spec
         .interval()
         .map(|it| it.saturating_sub(started.elapsed()));
-    Ok(wait.map_or(Action::await_change(), frame::requeue))
+    Ok(wait.map_or(Action::await_change(), crate::requeue))
 }
 
 async fn measure(check: &MetricCheck, context: &Context) -> Result<(f64, Threshold), Failure> {

@@ -44,7 +44,7 @@ impl Metrics {
         metrics
     }
 
-    pub(super) fn record(&self, controller: &'static str, result: &'static str, took: Duration) {
+    pub(crate) fn record(&self, controller: &'static str, result: &'static str, took: Duration) {
         let controller = ("controller", controller);
         self.reconciles
             .get_or_create(&[controller, ("result", result)])

@@ -1,17 +1,14 @@
-//! Runs reconciles, counts them, and backs off from each object that keeps failing.
+//! Counts reconciles, and backs off from each object that keeps failing.
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::StreamExt;
-use kube::runtime::controller::{Action, Controller, Error};
-use kube::runtime::reflector::ObjectRef;
 use parking_lot::Mutex;
 
-use super::{Context, Kind, Metrics};
+use crate::metrics::Metrics;
 use tidegate_api::failure;
+use tidegate_runtime::backoff::Exponential;
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
@@ -59,68 +56,16 @@ impl<Key: Clone + Eq + Hash + std::fmt::Display> Backoff<Key> {
         let mut failures = self.failures.lock();
         let earlier = failures.entry(key.clone()).or_default();
         let retry = Retry {
-            after: delay(*earlier, LONGEST_DELAY),
+            after: Exponential::new(FIRST_DELAY, LONGEST_DELAY).delay(*earlier),
             is_news: *earlier == 0,
         };
         *earlier = earlier.saturating_add(1);
         retry
     }
 
-    fn forget(&self, key: &Key) {
+    pub(crate) fn forget(&self, key: &Key) {
         let mut failures = self.failures.lock();
         failures.remove(key);
-    }
-}
-
-/// Doubles with each earlier failure, less up to a quarter so that retries spread out.
-pub(super) fn delay(earlier: u32, longest: Duration) -> Duration {
-    let doubled = FIRST_DELAY.saturating_mul(2u32.saturating_pow(earlier));
-    doubled.min(longest).mul_f64(rand::random_range(0.75..=1.0))
-}
-
-/// Runs `controller` for ever. An error is logged, shown in an Event and retried, so it must hold
-/// no secret. `name` labels the metrics.
-pub async fn drive<K: Kind, F>(
-    name: &'static str,
-    controller: Controller<K>,
-    context: Arc<Context>,
-    mut reconcile: impl FnMut(Arc<K>, Arc<Context>) -> F,
-) where
-    F: Future<Output = anyhow::Result<Action>> + Send + 'static,
-{
-    let backoff = Arc::new(Backoff::new(name, &context.metrics));
-    let attempt = |object: Arc<K>, context: Arc<Context>| {
-        let (work, backoff) = (reconcile(object.clone(), context.clone()), backoff.clone());
-        async move {
-            let (key, started) = (ObjectRef::from_obj(&*object), Instant::now());
-            let action = match work.await {
-                Ok(action) => {
-                    backoff.succeeded(&key, started.elapsed());
-                    action
-                }
-                Err(error) => {
-                    let retry = backoff.failed(&key, &error, started.elapsed());
-                    if retry.is_news {
-                        let (about, note) = (object.object_ref(&()), failure::chain(&error));
-                        context
-                            .events
-                            .warning(&about, "ReconcileFailed", &note)
-                            .await;
-                    }
-                    Action::requeue(retry.after)
-                }
-            };
-            Ok::<_, std::convert::Infallible>(action)
-        }
-    };
-    let results = controller.run(attempt, |_, never, _| match *never {}, context);
-    let mut results = std::pin::pin!(results);
-    while let Some(result) = results.next().await {
-        if let Err(Error::ObjectNotFound(gone)) = result {
-            let mut key = ObjectRef::new(&gone.name);
-            key.namespace = gone.namespace;
-            backoff.forget(&key);
-        }
     }
 }
 

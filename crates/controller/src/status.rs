@@ -8,7 +8,8 @@ use kube::core::object::HasStatus;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Kind;
+use crate::kind::Kind;
+use tidegate_clients::cluster::FIELD_MANAGER;
 
 /// What a condition should say.
 pub struct Finding<'a> {
@@ -53,7 +54,7 @@ pub fn set_condition(
 }
 
 /// Replaces the status of `object`, unless it is the same already or the object is gone. If the
-/// object has changed since it was read, this fails with a conflict, which [`super::drive`] retries.
+/// object has changed since it was read, this fails with a conflict, which [`crate::drive`] retries.
 pub async fn write<K>(client: &Client, object: &K, status: &K::Status) -> anyhow::Result<()>
 where
     K: Kind + HasStatus<Status: Serialize + PartialEq>,
@@ -83,7 +84,7 @@ pub async fn replace(
         {"op": "add", "path": "/status", "value": status},
     ]))?);
     let params = PatchParams {
-        field_manager: Some(super::FIELD_MANAGER.into()),
+        field_manager: Some(FIELD_MANAGER.into()),
         ..PatchParams::default()
     };
     match api

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::Resource;
-use kube::runtime::controller::Action;
 
-use super::frame::status::{self, Finding};
-use super::frame::{self, Context, watch};
+use crate::status::{self, Finding};
+use crate::{Action, Context, watch};
 use tidegate_api::kardinal::{ChangeWindow, ChangeWindowStatus};
 use tidegate_policy::window_state;
 
@@ -17,11 +16,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::any_change);
-    frame::drive("window", controller, context, reconcile).await;
+    crate::drive("window", controller, context, reconcile).await;
 }
 
 async fn reconcile(window: Arc<ChangeWindow>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let (status, news) = plan(&window, frame::now());
+    let (status, news) = plan(&window, crate::now());
     status::write(&context.client, &*window, &status).await?;
     if let Some(reason) = news {
         context
@@ -29,8 +28,8 @@ async fn reconcile(window: Arc<ChangeWindow>, context: Arc<Context>) -> anyhow::
             .normal(&window.object_ref(&()), reason, &status.reason)
             .await;
     }
-    let wait = status.until.map(|at| frame::until(at).min(LONGEST_WAIT));
-    Ok(wait.map_or_else(Action::await_change, frame::requeue))
+    let wait = status.until.map(|at| crate::until(at).min(LONGEST_WAIT));
+    Ok(wait.map_or_else(Action::await_change, crate::requeue))
 }
 
 /// The new status, and its reason if that has changed.

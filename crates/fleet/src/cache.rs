@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver};
-use futures::{StreamExt, stream};
-use kube::runtime::Controller;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
+use tidegate_controller::Controller;
 use tokio::task::JoinSet;
 
 use tidegate_controller::frame::{Kind, watch};
@@ -58,8 +58,8 @@ impl<K: Kind> Cache<K> {
             }),
         });
         let follower = cache.clone();
-        tasks.spawn(changes.for_each(move |change| {
-            change.iter().for_each(|object| follower.note(object));
+        tasks.spawn(changes.for_each(move |object| {
+            follower.note(&object);
             std::future::ready(())
         }));
         _ = cache.store.wait_until_ready().await;
@@ -131,7 +131,7 @@ impl<K: Kind> Cache<K> {
     /// A controller of the cached objects, woken by the changes that `matters(old, new)`.
     pub fn controller(&self, matters: fn(&K, &K) -> bool) -> Controller<K> {
         let changed = self.wake::<K>(matters, |object| Some(key_of(object)));
-        Controller::for_stream(stream::pending(), self.store.clone()).reconcile_on(changed)
+        Controller::new(self.store.clone()).reconcile_on(changed)
     }
 
     /// Takes over what the store now holds of `object`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use kube::runtime::controller::Action;
+use tidegate_controller::Action;
 use tokio::sync::Notify;
 
 use super::{Manager, chore, key};

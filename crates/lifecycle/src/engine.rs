@@ -122,7 +122,6 @@ pub async fn run(context: Arc<Context>, settings: Settings, cache: SharedCache, 
 }
 
 fn as_json(mut object: DynamicObject) -> Value {
-    object.metadata.managed_fields = None;
     object.data["metadata"] = json!(object.metadata);
     object.data
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use kube::runtime::controller::Action;
 use kube::{Api, ResourceExt};
+use tidegate_controller::Action;
 
 use tidegate_api::keptn::*;
 use tidegate_api::{Invalid, Shape};

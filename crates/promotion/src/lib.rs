@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use futures::channel::mpsc;
 use futures::{StreamExt, stream};
-use kube::runtime::Controller;
+use tidegate_controller::Controller;
 use tokio::task::JoinSet;
 
 use index::Index;
@@ -52,22 +52,14 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
     });
 
     let changes = stream::select_all([
-        pipeline_changes
-            .map(|change| change.map(|object| Change::Pipeline(object.into())))
-            .boxed(),
-        bundle_changes
-            .map(|change| change.map(|object| Change::Bundle(object.into())))
-            .boxed(),
-        step_changes
-            .map(|change| change.map(|object| Change::Step(object.into())))
-            .boxed(),
+        pipeline_changes.map(Change::Pipeline).boxed(),
+        bundle_changes.map(Change::Bundle).boxed(),
+        step_changes.map(Change::Step).boxed(),
     ]);
     let mut tasks = JoinSet::new();
     let listener = module.clone();
     tasks.spawn(changes.for_each(move |change| {
-        change
-            .into_iter()
-            .for_each(|change| listener.on_change(change));
+        listener.on_change(change);
         std::future::ready(())
     }));
     _ = tokio::join!(
@@ -87,7 +79,7 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
 
     tasks.spawn(module.clone().follow_gates());
     let (controller, shared) = (
-        Controller::for_stream(stream::pending(), steps).reconcile_on(woken_steps),
+        Controller::new(steps).reconcile_on(woken_steps),
         module.clone(),
     );
     tasks.spawn(frame::drive(
@@ -100,7 +92,7 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         return tasks;
     }
     let (controller, shared) = (
-        Controller::for_stream(stream::pending(), pipelines).reconcile_on(woken_pipelines),
+        Controller::new(pipelines).reconcile_on(woken_pipelines),
         module.clone(),
     );
     tasks.spawn(frame::drive(

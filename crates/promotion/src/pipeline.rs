@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
+use tidegate_controller::Action;
 
 use crate::children::{self, namespace_of, owned_by, same_owner_and_labels};
 use crate::lineage::{self, is_finished};

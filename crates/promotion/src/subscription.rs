@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
+use tidegate_controller::Action;
 
 use crate::children::{self, namespace_of};
 use crate::lineage::{self, same_artifacts};

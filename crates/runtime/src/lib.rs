@@ -2,6 +2,7 @@
 //! telemetry and shutdown.
 
 pub mod admin;
+pub mod backoff;
 pub mod body;
 pub mod facts;
 pub mod http;

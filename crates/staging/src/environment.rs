@@ -5,9 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use k8s_openapi::api::networking::v1::Ingress;
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
+use tidegate_controller::Action;
 
 use super::deliver::{Delivered, Report, available, lag, own_order};
 use super::problem::Problem;

@@ -17,10 +17,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use futures::channel::mpsc::UnboundedReceiver;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use kube::ResourceExt;
-use kube::runtime::controller::{Config, Controller};
 use kube::runtime::reflector::{ObjectRef, Store};
+use tidegate_controller::Controller;
 use tokio::sync::{Mutex, MutexGuard};
 
 use tidegate_api::kindling::{
@@ -108,9 +108,9 @@ fn controller<K: Kind>(
 ) -> Controller<K> {
     let (store, changes) = watch::cache::<K>(&staging.context.client, watch::any_change);
     let (engine, cached) = (staging.engine.clone(), store.clone());
-    let changes = changes.inspect_ok(move |object| {
-        if cached.get(&ObjectRef::from_obj(object)).is_none() {
-            engine.forget(&Owner::of(object));
+    let changes = changes.inspect(move |object| {
+        if cached.get(&ObjectRef::from_obj(&**object)).is_none() {
+            engine.forget(&Owner::of(&**object));
         }
     });
     let (engine, cached) = (staging.engine.clone(), store.clone());
@@ -129,7 +129,7 @@ fn controller<K: Kind>(
         stream::iter(users).map(|it| ObjectRef::from_obj(&*it))
     });
     Controller::for_stream(changes, store)
-        .with_config(Config::default().concurrency(CONCURRENCY))
+        .concurrency(CONCURRENCY)
         .reconcile_on(woken)
 }
 

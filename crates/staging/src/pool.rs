@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
+use tidegate_controller::Action;
 
 use super::Staging;
 use super::deliver::{Delivered, Report, available, lag, own_order};

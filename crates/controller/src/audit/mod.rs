@@ -16,7 +16,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::stream::{self, BoxStream, StreamExt};
-use kube::core::{DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use tokio::sync::Semaphore;
@@ -25,7 +24,8 @@ use tokio::time::{MissedTickBehavior, timeout};
 
 use self::ledger::{Done, Ledger};
 use self::pass::{Pass, REQUEST_LIMIT};
-use super::frame::{self, Backoff, Context, watch};
+use crate::watch::Metadata;
+use crate::{Backoff, Context, watch};
 use tidegate_api::failure;
 use tidegate_api::openreports;
 use tidegate_policy::audit::Auditor;
@@ -44,8 +44,6 @@ enum Source {
     Workloads(WorkloadKind),
     Reports,
 }
-
-type Metadata = PartialObjectMeta<DynamicObject>;
 
 pub async fn run(context: Arc<Context>) {
     let start = async {
@@ -170,7 +168,7 @@ impl<'a> Office<'a> {
 
     /// Whether any namespace has work, now or after its rest.
     fn queue_work(&mut self) -> bool {
-        let (now, mut has_work) = (frame::now(), !self.busy.is_empty());
+        let (now, mut has_work) = (crate::now(), !self.busy.is_empty());
         self.resting.retain(|_, until| *until > Instant::now());
         self.ledgers.retain(|namespace, ledger| {
             if self.busy.contains(namespace) {
@@ -194,7 +192,7 @@ impl<'a> Office<'a> {
             && let Some(namespace) = self.queue.pop_front()
             && let Some(ledger) = self.ledgers.get_mut(&namespace)
         {
-            let job = ledger.take(frame::now());
+            let job = ledger.take(crate::now());
             let pass = Pass {
                 client: self.context.client.clone(),
                 auditor: self.auditor.clone(),
@@ -243,6 +241,6 @@ fn events(client: &Client, source: Source) -> BoxStream<'static, (Source, Event<
         }
     };
     let api = Api::<Metadata>::all_with(client.clone(), &resource);
-    let events = watch::events(api, config);
+    let events = watch::metadata(api, config);
     events.map(move |event| (source, event)).boxed()
 }

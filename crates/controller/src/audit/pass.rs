@@ -12,7 +12,6 @@ use super::draft::Draft;
 use super::ledger::{Done, Job, Key, Reading, Readings};
 use super::pages::{Page, Pages};
 use super::store;
-use crate::frame;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 
@@ -96,7 +95,7 @@ fn same_kind(a: &Key, b: &Key) -> bool {
 
 impl Tally {
     fn add(mut self, auditor: &Auditor, kind: WorkloadKind, page: Page) -> Self {
-        let now = frame::now();
+        let now = crate::now();
         for object in page.objects() {
             let key: Key = (
                 kind,

@@ -7,7 +7,7 @@ use kube::core::{DynamicObject, GroupVersionKind, Request, Resource};
 use serde_json::Value;
 
 use super::draft::Draft;
-use crate::frame::{self, FIELD_MANAGER};
+use crate::FIELD_MANAGER;
 use tidegate_api::openreports::{self, NAME, Report, SELECTOR};
 use tidegate_clients::cluster::Objects;
 
@@ -62,7 +62,7 @@ pub async fn write(client: &Client, namespace: &str, draft: Draft) -> Result<Opt
         Err(error) if is_absent(&error) => Report::default(),
         stored => stored?,
     };
-    let report = draft.finish(&stored, frame::now());
+    let report = draft.finish(&stored, crate::now());
     if report == stored {
         return Ok(stored.metadata.resource_version);
     }

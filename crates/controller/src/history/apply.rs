@@ -7,7 +7,7 @@ use kube::api::{Api, DeleteParams, PostParams};
 use super::plan::{self, plan};
 use super::revisions;
 use super::tracker::{Key, Work};
-use crate::frame::{self, Context};
+use crate::Context;
 use tidegate_api::tidegate::{ReleaseHistory, ReleaseHistorySpec, ReleaseRecord};
 
 /// Returns when the history next needs a look.
@@ -45,7 +45,7 @@ pub async fn apply(
     let is_over = spec.releases.is_empty() || plan::expiry(spec).is_some_and(|at| at <= work.taken);
 
     let params = PostParams {
-        field_manager: Some(frame::FIELD_MANAGER.into()),
+        field_manager: Some(crate::FIELD_MANAGER.into()),
         ..PostParams::default()
     };
     let written = match &stored {

@@ -27,7 +27,7 @@ use tokio::time::Instant;
 
 use self::observe::Member;
 use self::tracker::{Key, Tracker, Work};
-use super::frame::{self, Backoff, Context, watch};
+use crate::{Backoff, Context, watch};
 use tidegate_api::tidegate::ReleaseHistory;
 use tidegate_policy::release::WorkloadKind;
 
@@ -61,7 +61,7 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
     let client = &context.client;
     let mut workloads =
         stream::select_all(WorkloadKind::ALL.map(|kind| workloads(client, kind).boxed()));
-    let mut histories = watch::events(Api::all(client.clone()), Config::default()).boxed();
+    let mut histories = watch::typed(client, None);
     let (queue, requests) = unbounded();
     let mut schedule = pin!(scheduler(requests));
     let mut environment_check = tokio::time::interval(ENVIRONMENT_CHECK);
@@ -106,7 +106,7 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
 
 impl Keeper {
     fn on_workload(&mut self, kind: WorkloadKind, event: Event<DynamicObject>) {
-        let now = Some(frame::now());
+        let now = Some(crate::now());
         let uid = |object: &DynamicObject| object.uid().unwrap_or_default();
         let tracker = &mut self.tracker;
         let touched = match event {
@@ -150,20 +150,20 @@ impl Keeper {
         let seen = self.tracker.latest(&key);
         let mut planned = stored.spec.clone();
         planned.environment = self.environment(&key.namespace).unwrap_or_default();
-        plan::plan(&mut planned, &seen, frame::now(), self.window);
+        plan::plan(&mut planned, &seen, crate::now(), self.window);
         let agrees = planned == stored.spec;
         self.tracker.found(&key, agrees);
         if !agrees {
             self.schedule(key, Duration::ZERO);
         } else if let Some(due) = plan::due(&planned, &seen, self.window) {
-            self.schedule(key, frame::until(due));
+            self.schedule(key, crate::until(due));
         }
     }
 
     /// The write that brings a history up to date. It waits until its Namespace is known.
     fn write(&mut self, key: Key) -> Option<impl Future<Output = Attempt> + use<>> {
         let environment = self.environment(&key.namespace)?;
-        let work = self.tracker.take(&key, frame::now());
+        let work = self.tracker.take(&key, crate::now());
         let (context, window) = (self.context.clone(), self.window);
         Some(async move {
             let started = Instant::now();
@@ -192,7 +192,7 @@ impl Keeper {
             Ok(due) => {
                 self.backoff.succeeded(&key, took);
                 if let Some(due) = due {
-                    self.schedule(key, frame::until(due));
+                    self.schedule(key, crate::until(due));
                 }
             }
             Err(error) => {
@@ -258,9 +258,8 @@ fn workloads(
     watch::events(api, config).map(move |event| (kind, event))
 }
 
-fn summary(kind: WorkloadKind, mut object: DynamicObject) -> Option<(Key, Member)> {
+fn summary(kind: WorkloadKind, object: DynamicObject) -> Option<(Key, Member)> {
     let namespace = object.namespace()?;
-    object.metadata.managed_fields = None;
     let json = serde_json::to_value(object).ok()?;
     let (workload, member) = observe::member(kind, &json)?;
     Some((

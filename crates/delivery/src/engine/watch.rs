@@ -17,9 +17,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::cluster_client::ClusterClient;
 use super::{Engine, Error, Owner};
 use tidegate_api::{ObjectKey, keys};
+use tidegate_runtime::backoff::Exponential;
 
-const FIRST_DELAY: Duration = Duration::from_millis(500);
-const LONGEST_DELAY: Duration = Duration::from_secs(30);
+const RETRY: Exponential = Exponential::new(Duration::from_millis(500), Duration::from_secs(30));
 
 type Metadata = PartialObjectMeta<DynamicObject>;
 
@@ -104,7 +104,7 @@ impl Engine {
 async fn run(api: Api<Metadata>, followers: Arc<Followers>, wake: UnboundedSender<Owner>) {
     let path = api.resource_url().to_owned();
     let mut events = watcher(api, Config::default().labels(keys::DELIVERED)).boxed();
-    let mut delay = FIRST_DELAY;
+    let mut failures = 0u32;
     while let Some(event) = events.next().await {
         let changed = match event {
             Ok(Event::Init | Event::InitApply(_)) => continue,
@@ -112,15 +112,15 @@ async fn run(api: Api<Metadata>, followers: Arc<Followers>, wake: UnboundedSende
             Ok(Event::InitDone) => None,
             Ok(Event::Apply(object) | Event::Delete(object)) => object.metadata.name,
             Err(error) => {
-                if delay == FIRST_DELAY {
+                if failures == 0 {
                     tracing::warn!(path, %error, "cannot watch delivered objects; retrying");
                 }
-                tokio::time::sleep(delay).await;
-                delay = LONGEST_DELAY.min(delay * 2);
+                tokio::time::sleep(RETRY.delay(failures)).await;
+                failures = failures.saturating_add(1);
                 continue;
             }
         };
-        delay = FIRST_DELAY;
+        failures = 0;
         followers.lock().retain(|owner, names| {
             let Some(names) = names.upgrade() else {
                 return false;

@@ -19,13 +19,14 @@ use tidegate_api::fleet::{
 };
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
+use tidegate_runtime::backoff::Exponential;
 
 const LOCAL_NAMESPACE: &str = "fleet-local";
 const LOCAL_CLUSTER: &str = "local";
 const RANDOM_KEY: &str = "clientRandom";
 /// Longer than a watch may be silent.
 const READ_LIMIT: Duration = Duration::from_secs(300);
-const LONGEST_POLL: Duration = Duration::from_secs(15);
+const POLL: Exponential = Exponential::new(Duration::from_millis(100), Duration::from_secs(15));
 
 /// The cluster is its own manager, so there is nothing to register for.
 pub async fn local(client: &Client) -> anyhow::Result<Link> {
@@ -101,10 +102,10 @@ async fn register(client: &Client, home: &str) -> anyhow::Result<Pass> {
     let sent = requests.create(&request).await;
     sent.context("the request was not taken; has the token expired?")?;
 
-    let (deadline, mut pause) = (Instant::now() + ANSWER_LIFE, Duration::from_millis(100));
+    let (deadline, mut polls) = (Instant::now() + ANSWER_LIFE, 0);
     while Instant::now() < deadline {
-        sleep(pause).await;
-        pause = (pause * 3 / 2).min(LONGEST_POLL);
+        sleep(POLL.delay(polls)).await;
+        polls += 1;
         let mut data = match login::secret(&manager, ANSWER_NAMESPACE, &answer).await {
             Ok(data) => data,
             Err(login::Error::Missing(_)) => continue,

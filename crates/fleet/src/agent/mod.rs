@@ -23,8 +23,8 @@ use std::time::Duration;
 use futures::StreamExt;
 use jiff::SignedDuration;
 use kube::core::DeserializeGuard;
-use kube::runtime::watcher::{Config, Event};
-use kube::{Api, Client, ResourceExt};
+use kube::runtime::watcher::Event;
+use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::task::JoinSet;
@@ -37,6 +37,7 @@ use tidegate_api::fleet::BundleDeployment;
 use tidegate_api::time::duration;
 use tidegate_controller::frame::{self, Backoff, Metrics};
 use tidegate_delivery::engine::Engine;
+use tidegate_runtime::backoff::Exponential;
 use worker::Worker;
 
 /// How many deployments are rendered, applied or compared at once.
@@ -79,14 +80,14 @@ struct Agent {
 
 /// Runs for ever. No failure ends it, since the manager may be away for days.
 pub async fn run(client: Client, options: &Options, metrics: &Metrics, contact: &Contact) {
-    let mut pause = FIRST_RETRY;
+    let mut failures = 0u32;
     loop {
         let Err(error) = Box::pin(session(&client, options, metrics, contact)).await;
         if lose(contact, &error) {
-            pause = FIRST_RETRY;
+            failures = 0;
         }
-        sleep(pause.mul_f64(rand::random_range(0.75..=1.0))).await;
-        pause = LONGEST_RETRY.min(pause * 3 / 2);
+        sleep(Exponential::new(FIRST_RETRY, LONGEST_RETRY).delay(failures)).await;
+        failures = failures.saturating_add(1);
     }
 }
 
@@ -133,8 +134,7 @@ async fn session(
         listing: BTreeMap::new(),
         unvisited: agent.records.names().await?,
     };
-    let api = Api::namespaced(agent.link.client.clone(), &agent.link.namespace);
-    let mut events = frame::watch::events(api, Config::default()).boxed();
+    let mut events = frame::watch::typed(&agent.link.client, Some(&agent.link.namespace));
     let mut heartbeat = Box::pin(heartbeat(&agent, options, contact));
     loop {
         tokio::select! {

@@ -19,8 +19,8 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
-use kube::runtime::controller::Action;
 use parking_lot::Mutex;
+use tidegate_controller::Action;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 

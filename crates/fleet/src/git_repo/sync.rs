@@ -22,6 +22,7 @@ use tidegate_clients::login::Login;
 use tidegate_clients::program::one_line;
 use tidegate_controller::frame::Context;
 use tidegate_delivery::chart::Access;
+use tidegate_runtime::backoff::Exponential;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
@@ -57,6 +58,7 @@ struct Setback {
     at: Instant,
     /// `None` when only other inputs can help.
     wait: Option<Duration>,
+    failures: u32,
 }
 
 fn failure<E: ToString>(reason: &'static str) -> impl Fn(E) -> Failure {
@@ -198,9 +200,8 @@ impl Progress {
         {
             return Err(earlier.failure.clone());
         }
-        let wait = earlier
-            .and_then(|it| it.wait)
-            .map_or(interval / 2, |it| it * 2);
+        let failures = earlier.map_or(0, |earlier| earlier.failures);
+        let wait = Exponential::new(interval / 2, LONGEST_WAIT).delay(failures);
         match make_bundles(context, repo, &admitted, &repository, &commit).await {
             Ok(synced) => {
                 self.synced = Synced {
@@ -216,7 +217,8 @@ impl Progress {
                     inputs_hash,
                     failure: failure.clone(),
                     at: Instant::now(),
-                    wait: (failure.reason == SYNC_FAILED).then(|| wait.min(LONGEST_WAIT)),
+                    wait: (failure.reason == SYNC_FAILED).then_some(wait),
+                    failures: failures.saturating_add(1),
                 });
                 Err(failure)
             }

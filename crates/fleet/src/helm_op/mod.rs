@@ -10,9 +10,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use kube::api::{ApiResource, ObjectMeta};
 use kube::core::object::HasStatus;
-use kube::runtime::controller::Action;
 use parking_lot::Mutex;
 use serde_json::json;
+use tidegate_controller::Action;
 
 use super::Manager;
 use super::cache::{Key, key, key_of};
@@ -23,9 +23,10 @@ use tidegate_api::fleet::{
 use tidegate_clients::program::one_line;
 use tidegate_controller::frame::status::{self, Finding, set_condition};
 use tidegate_controller::frame::{self, Kind, watch};
+use tidegate_runtime::backoff::Exponential;
 
-const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const RETRY: Exponential = Exponential::new(Duration::from_secs(2), LONGEST_RETRY);
 /// A rollout wakes its HelmOp for every cluster, and one status can speak for many of them.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 
@@ -80,7 +81,7 @@ where
     let of_deployment =
         |it: &BundleDeployment| Some(key(it.bundle().0, it.labels().get(labels::HELM_NAME)?));
     let controller = watch::controller::<K>(&context.client, watch::spec_change)
-        .with_config(kube::runtime::Config::default().debounce(DEBOUNCE))
+        .debounce(DEBOUNCE)
         .reconcile_on(manager.bundles.wake(watch::any_change, of_bundle))
         .reconcile_on(manager.deployments.wake(watch::any_change, of_deployment));
     let reconcile = move |object: Arc<K>, _| {
@@ -139,9 +140,7 @@ impl Charts {
         }
         let outcome = Box::pin(sync::make(subject, intact.as_deref(), &manager.context)).await;
         let earlier = last.map_or(0, |it| it.failures);
-        let retry = FIRST_RETRY
-            .saturating_mul(2u32.saturating_pow(earlier))
-            .min(LONGEST_RETRY);
+        let retry = RETRY.delay(earlier);
         let (wait, failures) = match outcome {
             Ok(_) => (polling, 0),
             Err(_) => (

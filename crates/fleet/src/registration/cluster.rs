@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::runtime::Controller;
-use kube::runtime::controller::Action;
 use kube::runtime::reflector::ObjectRef;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
+use tidegate_controller::Action;
+use tidegate_controller::Controller;
 
 use super::objects::{self, object, owned};
 use super::{Registrar, import};

@@ -18,12 +18,12 @@ use tidegate_clients::cluster::remote;
 use tidegate_clients::program::one_line;
 use tidegate_controller::frame;
 use tidegate_controller::frame::status::{self, Finding};
+use tidegate_runtime::backoff::Exponential;
 
 const CONDITION: &str = "Imported";
 /// The wait after a success, when the same objects are written again to undo any damage.
 const REPAIR: Duration = Duration::from_hours(1);
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LONGEST_RETRY: Duration = Duration::from_mins(5);
+const RETRY: Exponential = Exponential::new(Duration::from_secs(2), Duration::from_mins(5));
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// The last attempt for each Cluster, by its uid. A Cluster is reconciled at each change of its
@@ -35,6 +35,7 @@ pub struct Attempt {
     generation: Option<i64>,
     at: Instant,
     wait: Duration,
+    failures: u32,
     failure: Option<String>,
 }
 
@@ -64,15 +65,16 @@ pub async fn reconcile(
                 .context("the cluster does not answer")
                 .flatten();
             let failure = outcome.err().map(|error| one_line(&failure::chain(&error)));
-            let wait = match (&failure, last.filter(|it| it.failure.is_some())) {
-                (None, _) => REPAIR,
-                (_, None) => FIRST_RETRY,
-                (_, Some(last)) => LONGEST_RETRY.min(last.wait * 2),
+            let earlier = last.map_or(0, |last| last.failures);
+            let (wait, failures) = match failure {
+                None => (REPAIR, 0),
+                Some(_) => (RETRY.delay(earlier), earlier.saturating_add(1)),
             };
             let attempt = Attempt {
                 generation,
                 at: Instant::now(),
                 wait,
+                failures,
                 failure,
             };
             let mut attempts = registrar.imports.lock();

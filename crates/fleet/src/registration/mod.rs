@@ -54,7 +54,6 @@ pub(super) fn start(manager: &Arc<Manager>, options: Options, tasks: &mut JoinSe
         options,
         imports: import::Attempts::default(),
     });
-    let config = kube::runtime::controller::Config::default().concurrency(CONCURRENCY);
 
     let shared = registrar.clone();
     tasks.spawn(drive(
@@ -67,14 +66,14 @@ pub(super) fn start(manager: &Arc<Manager>, options: Options, tasks: &mut JoinSe
     tasks.spawn(drive(
         "fleet-registration",
         watch::controller::<ClusterRegistration>(&context.client, watch::spec_change)
-            .with_config(config.clone()),
+            .concurrency(CONCURRENCY),
         context.clone(),
         move |request, _| Box::pin(request::reconcile(request, shared.clone())),
     ));
     tasks.spawn(cluster::sweep(manager.clone()));
     tasks.spawn(drive(
         "fleet-cluster-access",
-        cluster::controller(manager).with_config(config),
+        cluster::controller(manager).concurrency(CONCURRENCY),
         context.clone(),
         move |cluster, _| Box::pin(cluster::reconcile(cluster, registrar.clone())),
     ));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use kube::ResourceExt;
-use kube::runtime::controller::Action;
 use serde_json::json;
+use tidegate_controller::Action;
 
 use super::credentials::{self, FINGERPRINT};
 use super::objects::{self, object};

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::PostParams;
 use kube::core::Request;
-use kube::runtime::controller::Action;
 use kube::{Client, Resource, ResourceExt};
 use serde_json::{Value, json};
+use tidegate_controller::Action;
 
 use super::Registrar;
 use super::objects::{self, binding, object, owned, subject};

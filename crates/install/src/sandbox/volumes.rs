@@ -2,6 +2,7 @@
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
+use kube::core::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
@@ -13,8 +14,8 @@ use tidegate_controller::frame::watch;
 /// Gives a volume to each claim that asks for no particular one, for as long as the claim exists.
 pub async fn run(client: Client) {
     let volumes = Objects::of::<PersistentVolume>(&client, "");
-    let claims = Api::<PersistentVolumeClaim>::all(client);
-    let mut events = watch::events(claims, Config::default()).boxed();
+    let claims = Api::all_with(client, &ApiResource::erase::<PersistentVolumeClaim>(&()));
+    let mut events = watch::events(claims, Config::default());
     while let Some(event) = events.next().await {
         while let Err(error) = provision(&volumes, &event).await {
             if matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 422)) {
@@ -26,14 +27,14 @@ pub async fn run(client: Client) {
     }
 }
 
-async fn provision(volumes: &Objects, event: &Event<PersistentVolumeClaim>) -> kube::Result<()> {
-    let name = |claim: &PersistentVolumeClaim| format!("pvc-{}", claim.uid().unwrap_or_default());
+async fn provision(volumes: &Objects, event: &Event<DynamicObject>) -> kube::Result<()> {
+    let name = |claim: &DynamicObject| format!("pvc-{}", claim.uid().unwrap_or_default());
     let claim = match event {
         Event::Apply(claim) | Event::InitApply(claim) => claim,
         Event::Delete(claim) => return volumes.delete(&name(claim), None).await,
         Event::Init | Event::InitDone => return Ok(()),
     };
-    let spec = json!(claim.spec);
+    let spec = &claim.data["spec"];
     if !spec["volumeName"].is_null() || !spec["selector"].is_null() {
         return Ok(());
     }

@@ -22,8 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::runtime::controller::Action;
 use kube::{Resource, ResourceExt};
+use tidegate_controller::Action;
 
 use crate::children::{is_owner, namespace_of};
 use crate::lineage::{self, is_finished};

@@ -14,13 +14,14 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
 
+use crate::backoff::Exponential;
 use tidegate_api::failure;
 use tidegate_policy::{Fact, FactKind, Settings, Snapshot};
 
 const PAGE_SIZE: u32 = 250;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
+const RETRY: Exponential = Exponential::new(FIRST_RETRY, Duration::from_secs(2));
 const GONE: u16 = 410;
 
 /// How long after its end a watch may stay silent before it counts as lost.
@@ -79,7 +80,7 @@ impl Watch {
     /// Lists and watches for ever. A relist is published in one update, so no fact is ever missing.
     pub async fn run(self, publish: impl Fn(Update)) {
         let mut version = None;
-        let mut retry = FIRST_RETRY;
+        let mut failures = 0u32;
         loop {
             let step = match &mut version {
                 Some(version) => self.follow(version, &publish).await,
@@ -89,7 +90,7 @@ impl Watch {
                 }),
             };
             match step {
-                Ok(()) => retry = FIRST_RETRY,
+                Ok(()) => failures = 0,
                 Err(error) => {
                     let kind = self.kind.resource().kind;
                     match &error {
@@ -103,11 +104,11 @@ impl Watch {
                     ) {
                         version = None;
                     }
-                    retry = (retry * 2).min(LONGEST_RETRY);
+                    failures = failures.saturating_add(1);
                 }
             }
-            if version.is_none() || retry > FIRST_RETRY {
-                sleep(retry).await;
+            if failures > 0 {
+                sleep(RETRY.delay(failures)).await;
             }
         }
     }
