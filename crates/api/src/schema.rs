@@ -1,6 +1,8 @@
 //! Schemas for the fields whose Rust type does not give the right one.
 
-use schemars::{Schema, SchemaGenerator, json_schema};
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 pub fn conditions(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
@@ -45,6 +47,19 @@ pub fn label_selector(_: &mut SchemaGenerator) -> Schema {
             },
         },
     })
+}
+
+/// Stands in for k8s-openapi's type, which is built without schemas.
+pub struct IntOrString;
+
+impl JsonSchema for IntOrString {
+    fn schema_name() -> Cow<'static, str> {
+        "IntOrString".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-int-or-string": true})
+    }
 }
 
 /// Any value at all. The kind's shape check says what it may be.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::{Map, Value as Json};
 
-use super::kinds::{Kind, POD_TEMPLATE, Types, did_you_mean};
+use super::kinds::{Kind, did_you_mean, named_type};
 use super::{defaults, quantity};
 use tidegate_api::Invalid;
 use tidegate_api::json::drop_nulls;
@@ -18,14 +18,14 @@ pub fn decode(object: &mut Json) -> Result<Vec<Invalid>, Invalid> {
     let is_rollout = name == "Rollout" && api_version.starts_with("argoproj.io/");
     let kind = Kind::find(api_version, name)?;
     let mut decoder = Decoder {
-        types: kind.unwrap_or(&POD_TEMPLATE).types(),
         unknown: Vec::new(),
     };
-    if kind.is_some() {
-        decoder.value(object, &decoder.types.root, &Path::Root)?;
+    if let Some(kind) = kind {
+        decoder.value(object, &kind.schema, &Path::Root)?;
         return Ok(decoder.unknown);
     }
-    let fields = &decoder.resolve(&decoder.types.root).1["properties"];
+    // A PodTemplate lends its schemas of metadata and of a template to custom resources.
+    let fields = &named_type("io.k8s.api.core.v1.PodTemplate").unwrap_or(&Json::Null)["properties"];
     if let Some(metadata) = object.get_mut("metadata") {
         let path = Path::Field(&Path::Root, "metadata");
         decoder.value(metadata, &fields["metadata"], &path)?;
@@ -64,7 +64,6 @@ impl Path<'_> {
 }
 
 struct Decoder {
-    types: &'static Types,
     unknown: Vec<Invalid>,
 }
 
@@ -73,7 +72,7 @@ impl Decoder {
     fn resolve(&self, schema: &'static Json) -> (&'static str, &'static Json) {
         let named = || {
             let name = schema["$ref"].as_str()?.strip_prefix("#/$defs/")?;
-            Some((name.rsplit_once('.')?.1, self.types.named.get(name)?))
+            Some((name.rsplit_once('.')?.1, named_type(name)?))
         };
         named().unwrap_or(("", schema))
     }

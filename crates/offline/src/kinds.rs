@@ -1,80 +1,42 @@
 //! What is known of a kind without asking a cluster: its schema.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
-use k8s_openapi::Resource;
-use k8s_openapi::api::{apps, autoscaling, batch, core, networking, policy, rbac};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use tidegate_api::Invalid;
 
-/// The groups whose every kind is in [`KINDS`].
+/// The groups whose every kind is in [`BUILT_IN`].
 const WHOLE_GROUPS: [&str; 3] = ["", "apps", "batch"];
 
+/// Written by `examples/kind_schemas.rs`.
+const GENERATED: &str = include_str!("kinds.json");
+
+static BUILT_IN: LazyLock<BuiltIn> =
+    LazyLock::new(|| serde_json::from_str(GENERATED).unwrap_or_default());
+
+#[derive(Default, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
+struct BuiltIn {
+    kinds: Vec<Kind>,
+    /// The named types that the kinds' schemas refer to.
+    types: Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Kind {
     name: &'static str,
     group: &'static str,
     api_version: &'static str,
-    describe: fn(&mut SchemaGenerator) -> Schema,
-    types: OnceLock<Types>,
+    pub schema: Json,
 }
 
-/// A kind's JSON Schema, and the named types that it refers to.
-pub struct Types {
-    pub root: Json,
-    pub named: Map<String, Json>,
+/// The JSON Schema of a built-in type, by its full name.
+pub fn named_type(name: &str) -> Option<&'static Json> {
+    BUILT_IN.types.get(name)
 }
-
-fn kind<K: Resource + JsonSchema>() -> Kind {
-    Kind {
-        name: K::KIND,
-        group: K::GROUP,
-        api_version: K::API_VERSION,
-        describe: SchemaGenerator::subschema_for::<K>,
-        types: OnceLock::new(),
-    }
-}
-
-/// Lends its schemas of metadata and pod templates to custom resources.
-pub static POD_TEMPLATE: LazyLock<Kind> = LazyLock::new(kind::<core::v1::PodTemplate>);
-
-static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-    vec![
-        kind::<apps::v1::ControllerRevision>(),
-        kind::<apps::v1::DaemonSet>(),
-        kind::<apps::v1::Deployment>(),
-        kind::<apps::v1::ReplicaSet>(),
-        kind::<apps::v1::StatefulSet>(),
-        kind::<autoscaling::v1::HorizontalPodAutoscaler>(),
-        kind::<autoscaling::v2::HorizontalPodAutoscaler>(),
-        kind::<batch::v1::CronJob>(),
-        kind::<batch::v1::Job>(),
-        kind::<core::v1::Binding>(),
-        kind::<core::v1::ConfigMap>(),
-        kind::<core::v1::Endpoints>(),
-        kind::<core::v1::Event>(),
-        kind::<core::v1::LimitRange>(),
-        kind::<core::v1::Namespace>(),
-        kind::<core::v1::Node>(),
-        kind::<core::v1::PersistentVolume>(),
-        kind::<core::v1::PersistentVolumeClaim>(),
-        kind::<core::v1::Pod>(),
-        kind::<core::v1::PodTemplate>(),
-        kind::<core::v1::ReplicationController>(),
-        kind::<core::v1::ResourceQuota>(),
-        kind::<core::v1::Secret>(),
-        kind::<core::v1::Service>(),
-        kind::<core::v1::ServiceAccount>(),
-        kind::<networking::v1::Ingress>(),
-        kind::<networking::v1::NetworkPolicy>(),
-        kind::<policy::v1::PodDisruptionBudget>(),
-        kind::<rbac::v1::ClusterRole>(),
-        kind::<rbac::v1::ClusterRoleBinding>(),
-        kind::<rbac::v1::Role>(),
-        kind::<rbac::v1::RoleBinding>(),
-    ]
-});
 
 impl Kind {
     /// Looks a kind up among those whose schema is known.
@@ -82,7 +44,7 @@ impl Kind {
     /// No gate would match a misspelt workload, so a kind or version that no
     /// cluster can serve is an error.
     pub fn find(api_version: &str, name: &str) -> Result<Option<&'static Self>, Invalid> {
-        let mut same_name = KINDS.iter().filter(|kind| kind.name == name);
+        let mut same_name = BUILT_IN.kinds.iter().filter(|kind| kind.name == name);
         if let Some(kind) = same_name
             .clone()
             .find(|kind| kind.api_version == api_version)
@@ -100,21 +62,11 @@ impl Kind {
             return Err(Invalid::new("apiVersion", reason));
         }
         if WHOLE_GROUPS.contains(&group) {
-            let hint = did_you_mean(name, KINDS.iter().map(|kind| kind.name));
+            let hint = did_you_mean(name, BUILT_IN.kinds.iter().map(|kind| kind.name));
             let reason = format!("{api_version} has no kind {name}{hint}");
             return Err(Invalid::new("kind", reason));
         }
         Ok(None)
-    }
-
-    pub fn types(&self) -> &Types {
-        self.types.get_or_init(|| {
-            let mut generator = SchemaGenerator::default();
-            Types {
-                root: (self.describe)(&mut generator).to_value(),
-                named: generator.take_definitions(false),
-            }
-        })
     }
 }
 
@@ -139,4 +91,21 @@ pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Str
         .map_or_else(String::new, |(_, nearest)| {
             format!("; did you mean {nearest}?")
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_generated_schemas_are_of_the_k8s_openapi_in_use() {
+        let generated: Json = serde_json::from_str(GENERATED).unwrap();
+        let source = generated["source"].as_str().unwrap();
+        let mut manifest = include_str!("../../../Cargo.toml").lines();
+        assert!(
+            manifest.any(|line| line == source),
+            "kinds.json is stale; run examples/kind_schemas.rs"
+        );
+        assert!(Kind::find("apps/v1", "Deployment").unwrap().is_some());
+    }
 }

@@ -59,12 +59,15 @@ pub struct BundleSpec {
 pub struct RolloutStrategy {
     /// How many clusters may be unavailable at once, as a number or a percentage. 100% when absent.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub max_unavailable: Option<IntOrString>,
     /// How many partitions may be unavailable without stopping the later ones. 0 when absent.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub max_unavailable_partitions: Option<IntOrString>,
     /// The size of a partition, when none are listed. 25% when absent.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub auto_partition_size: Option<IntOrString>,
     /// Fewer clusters than this form one partition, when none are listed. 200 when absent.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -87,6 +90,7 @@ pub struct Partition {
     pub selection: Selection,
     /// How many of its clusters may be unavailable at once. The strategy's when absent.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub max_unavailable: Option<IntOrString>,
 }
 

@@ -40,15 +40,19 @@ impl EnvVar {
 pub struct Resources {
     /// CPU to reserve, such as 100m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub cpu_request: Option<IntOrString>,
     /// The most CPU to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub cpu_limit: Option<IntOrString>,
     /// Memory to reserve, such as 128Mi.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub memory_request: Option<IntOrString>,
     /// The most memory to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub memory_limit: Option<IntOrString>,
 }
 

@@ -34,6 +34,7 @@ pub struct Dependency {
     pub env_var_name: String,
     /// The size of its volume, for a type that has one. 1Gi when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::schema::IntOrString>")]
     pub storage_size: Option<IntOrString>,
     /// The server's variables. A user, password or database set here also goes into the URL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
