@@ -2,6 +2,7 @@
 
 mod faults;
 mod flow;
+mod gates;
 mod images;
 mod limits;
 mod notices;

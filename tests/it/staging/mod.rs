@@ -1,6 +1,7 @@
 //! Staging environments and runner pools.
 
 mod environments;
+mod gates;
 mod routes;
 mod runners;
 mod servers;
