@@ -49,7 +49,7 @@ pub async fn connect(
     let text = cluster::kubeconfig(&context.client, &namespace, secret).await;
     let text = text.map_err(fault)?;
     let id = digest(&json!([namespace, text]));
-    match known.filter(|it| it.id == id) {
+    match known.filter(|cluster| cluster.id == id) {
         Some(cluster) => Ok(cluster),
         None => Ok(Cluster {
             client: cluster::from_kubeconfig(&context.outbound, &text).map_err(fault)?,
@@ -81,9 +81,9 @@ pub fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<
                 key.kind.as_str(),
                 "Deployment" | "StatefulSet" | "DaemonSet"
             )
-            && (live.as_ref()).is_some_and(|it| it["metadata"]["annotations"][keys::OWNER] == mark)
+            && (live.as_ref()).is_some_and(|live| live["metadata"]["annotations"][keys::OWNER] == mark)
     };
-    live.into_iter().filter(is_wanted).map(|it| it.0).collect()
+    live.into_iter().filter(is_wanted).map(|object| object.0).collect()
 }
 
 /// Doing it again with the same `at` restarts nothing.

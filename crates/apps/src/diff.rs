@@ -38,9 +38,9 @@ pub fn lines(before: &Value, after: &Value) -> Vec<String> {
             continue;
         }
         let sides = match (old, new) {
-            _ if is_secret => [old, new].map(|it| Vec::from_iter(it.map(|_| "(hidden)".into()))),
+            _ if is_secret => [old, new].map(|side| Vec::from_iter(side.map(|_| "(hidden)".into()))),
             (Some(Value::String(old)), Some(Value::String(new))) => changed_lines(old, new),
-            _ => [old, new].map(|it| Vec::from_iter(it.map(Value::to_string))),
+            _ => [old, new].map(|side| Vec::from_iter(side.map(Value::to_string))),
         };
         for (sign, values) in ['-', '+'].into_iter().zip(sides) {
             lines.extend(values.iter().map(|value| format!("{sign} {path}: {value}")));
@@ -58,7 +58,7 @@ fn changed_lines(old: &str, new: &str) -> [Vec<String>; 2] {
     let end = ends.take_while(|(a, b)| a == b).count();
     [old, new].map(|lines| {
         let changed = lines[..lines.len() - end].iter();
-        changed.map(|it| Value::from(*it).to_string()).collect()
+        changed.map(|line| Value::from(*line).to_string()).collect()
     })
 }
 
@@ -78,7 +78,7 @@ fn flatten<'a>(path: String, value: &'a Value, leaves: &mut BTreeMap<String, &'a
         }
         Value::Array(items) if !items.is_empty() => {
             // By name where there are names, so that one more variable does not shift the rest.
-            let names = BTreeSet::from_iter(items.iter().filter_map(|it| it["name"].as_str()));
+            let names = BTreeSet::from_iter(items.iter().filter_map(|item| item["name"].as_str()));
             for (index, item) in items.iter().enumerate() {
                 match item["name"].as_str().filter(|_| names.len() == items.len()) {
                     Some(name) => flatten(format!("{path}[{name}]"), item, leaves),

@@ -46,15 +46,15 @@ pub fn objects(name: &str, source: &ImageSource, revision: &str) -> Vec<Value> {
 }
 
 fn container(name: &str, image: &str, workload: &Workload) -> Value {
-    let env = Vec::from_iter(workload.env.iter().map(|it| {
-        let from = (it.secret_ref.as_ref()).map(|key| json!({"secretKeyRef": key}));
-        json!({"name": it.name, "value": given(&it.value), "valueFrom": from})
+    let env = Vec::from_iter(workload.env.iter().map(|variable| {
+        let from = (variable.secret_ref.as_ref()).map(|key| json!({"secretKeyRef": key}));
+        json!({"name": variable.name, "value": given(&variable.value), "valueFrom": from})
     }));
     let probe = workload.probe.clone().unwrap_or_default();
     let readiness = json!({
         "httpGet": given(&probe.path).map(|path| json!({"path": path, "port": PORT_NAME})),
         "tcpSocket": probe.path.is_empty().then(|| json!({"port": PORT_NAME})),
-        "initialDelaySeconds": probe.initial_delay_seconds.filter(|&it| it > 0),
+        "initialDelaySeconds": probe.initial_delay_seconds.filter(|&seconds| seconds > 0),
         "periodSeconds": probe.period_seconds,
         "failureThreshold": probe.failure_threshold,
     });
@@ -110,5 +110,5 @@ fn autoscaler(name: &str, wanted: &Autoscaling) -> Value {
 }
 
 fn given(text: &str) -> Option<&str> {
-    Some(text).filter(|it| !it.is_empty())
+    Some(text).filter(|text| !text.is_empty())
 }

@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
-    time::interval(Some(&GoDuration(text.into())), Duration::ZERO, "").map_err(|it| it.reason)
+    time::interval(Some(&GoDuration(text.into())), Duration::ZERO, "").map_err(|invalid| invalid.reason)
 }
 
 /// What all the passes share.
@@ -87,7 +87,7 @@ impl Apps {
         let app = stored
             .map(|app| tidegate_api::decode::<App>(&app))
             .transpose()?;
-        let Some(app) = app.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+        let Some(app) = app.filter(|app| app.metadata.deletion_timestamp.is_none()) else {
             self.forget(&owner);
             return Ok(Action::await_change());
         };

@@ -36,15 +36,15 @@ pub struct Checkout<'a> {
 
 /// Where the objects that name no namespace go.
 pub fn namespace(app: &App) -> &str {
-    let helm = app.spec.source.git.as_ref().and_then(|it| it.helm.as_ref());
-    let own = helm.map(|it| &it.namespace).filter(|it| !it.is_empty());
+    let helm = app.spec.source.git.as_ref().and_then(|git| git.helm.as_ref());
+    let own = helm.map(|helm| &helm.namespace).filter(|name| !name.is_empty());
     own.unwrap_or(&app.spec.destination.namespace)
 }
 
 impl Checkout<'_> {
     pub async fn render(&self, outbound: &Outbound, cluster: &Cluster) -> Result<Manifests, Fault> {
         let (root, path) = (self.root, self.git.path.as_str());
-        let mut options = (self.git.kustomize.as_ref()).filter(|it| **it != Default::default());
+        let mut options = (self.git.kustomize.as_ref()).filter(|options| **options != Default::default());
         let mut manifests = Manifests::default();
         manifests.objects = match self.manifest_type()? {
             ManifestType::Kustomize => {
@@ -66,7 +66,7 @@ impl Checkout<'_> {
         if let Some(options) = options.filter(|_| !manifests.objects.is_empty()) {
             manifests.objects = self.kustomize_after(&manifests.objects, options).await?;
         }
-        if let Some(options) = (self.git.kustomize.as_ref()).filter(|it| !it.images.is_empty()) {
+        if let Some(options) = (self.git.kustomize.as_ref()).filter(|options| !options.images.is_empty()) {
             let idle = unmatched(&options.images, &manifests.objects).take(MAX_WARNINGS);
             manifests.warnings.extend(idle);
         }
@@ -93,8 +93,8 @@ impl Checkout<'_> {
     /// What the source's `field` names, from the source's path.
     fn find(&self, field: &str, relative: &str) -> Result<PathBuf, Fault> {
         let path = format!("{}/{relative}", self.git.path);
-        let found = inside(&path).map(|it| self.root.join(it));
-        found.filter(|it| it.exists()).ok_or_else(|| {
+        let found = inside(&path).map(|relative| self.root.join(relative));
+        found.filter(|file| file.exists()).ok_or_else(|| {
             let path = path.trim_matches('/');
             Fault::render(format_args!(
                 "spec.source.git.{field}: {path:?} is not in the checkout"
@@ -106,7 +106,7 @@ impl Checkout<'_> {
     fn settings(&self, file: &Path) -> Result<Value, Fault> {
         let name = file.strip_prefix(self.root).unwrap_or(file).display();
         let fault = |problem: &dyn std::fmt::Display| Fault::render(format!("{name}: {problem}"));
-        if !(file.metadata()).is_ok_and(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES) {
+        if !(file.metadata()).is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_SETTINGS_BYTES) {
             return Err(fault(&"must be a file of at most 1 MiB"));
         }
         let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
@@ -181,21 +181,21 @@ impl Checkout<'_> {
 fn unmatched(changes: &[String], objects: &[Value]) -> impl Iterator<Item = String> {
     let rendered = json!(objects).to_string();
     let is_idle = move |text: &&String| {
-        ImageChange::parse(text).is_some_and(|it| {
-            !rendered.contains(&match (it.tag, it.digest) {
-                ("", "") => it.new_name.to_owned(),
+        ImageChange::parse(text).is_some_and(|change| {
+            !rendered.contains(&match (change.tag, change.digest) {
+                ("", "") => change.new_name.to_owned(),
                 (tag, "") => format!(":{tag}\""),
                 (_, digest) => format!("@{digest}"),
             })
         })
     };
     let idle = changes.iter().filter(is_idle);
-    idle.map(|it| format!("spec.source.git.kustomize.images: {it:?} matches no image"))
+    idle.map(|change| format!("spec.source.git.kustomize.images: {change:?} matches no image"))
 }
 
 fn kustomization(folder: &Path) -> Option<PathBuf> {
     let mut files = FILE_NAMES.iter().map(|name| folder.join(name));
-    files.find(|it| it.is_file())
+    files.find(|file| file.is_file())
 }
 
 /// `kustomization`, a map or null, with the options in it. `base` leads to the source's path.
@@ -204,11 +204,11 @@ fn edited(mut kustomization: Value, options: &KustomizeConfig, base: &str) -> Va
         kustomization["namePrefix"] = options.name_prefix.as_str().into();
     }
     let mut components = items(&kustomization["components"]).to_vec();
-    components.extend((options.components.iter()).map(|it| json!(format!("{base}{it}"))));
+    components.extend((options.components.iter()).map(|component| json!(format!("{base}{component}"))));
     kustomization["components"] = components.into();
 
     let mut images = items(&kustomization["images"]).to_vec();
-    for change in (options.images.iter()).filter_map(|it| ImageChange::parse(it)) {
+    for change in (options.images.iter()).filter_map(|image| ImageChange::parse(image)) {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let mut patch = match (change.tag, change.digest) {
             ("", "") => json!({}),
@@ -218,7 +218,7 @@ fn edited(mut kustomization: Value, options: &KustomizeConfig, base: &str) -> Va
             patch["newName"] = name.into();
         }
         // After an entry that renames the image, a second one for the old name would miss it.
-        let known = images.iter().position(|it| it["name"] == change.name);
+        let known = images.iter().position(|image| image["name"] == change.name);
         let index = known.unwrap_or_else(|| {
             images.push(json!({"name": change.name}));
             images.len() - 1

@@ -65,14 +65,14 @@ async fn post(context: &Context, namespace: &str, slack: Slack, text: &str) -> a
 
 fn news<'a>(app: &App, old: &AppStatus, new: &'a AppStatus) -> Vec<News<'a>> {
     let mut news = Vec::new();
-    let gist = |it: &OperationState| (it.id.clone(), it.object_hash.clone(), it.reason.clone());
+    let gist = |operation: &OperationState| (operation.id.clone(), operation.object_hash.clone(), operation.reason.clone());
     let changed = |old: &Option<OperationState>, new: &'a Option<OperationState>| {
-        (new.as_ref()).filter(|it| old.as_ref().map(gist) != Some(gist(it)))
+        (new.as_ref()).filter(|operation| old.as_ref().map(gist) != Some(gist(operation)))
     };
     let request = changed(&old.last_request, &new.last_request);
     // An automatic operation's failure is also the App's, which is told of below.
     let automatic = changed(&old.operation_state, &new.operation_state)
-        .filter(|it| it.id.is_empty() && it.phase != Phase::Failed);
+        .filter(|operation| operation.id.is_empty() && operation.phase != Phase::Failed);
     for operation in request.into_iter().chain(automatic) {
         let topic = match operation.phase {
             Phase::Pending => continue,
@@ -84,9 +84,9 @@ fn news<'a>(app: &App, old: &AppStatus, new: &'a AppStatus) -> Vec<News<'a>> {
         news.push((topic, &*operation.reason, summary(app, operation)));
     }
     // The words of one failure may differ from try to try.
-    let trouble = |it: &AppStatus| Some((it.error()?.reason.clone(), it.observed_revision.clone()));
+    let trouble = |status: &AppStatus| Some((status.error()?.reason.clone(), status.observed_revision.clone()));
     if let Some(error) = new.error().filter(|_| trouble(old) != trouble(new))
-        && request.is_none_or(|it| it.message != error.message)
+        && request.is_none_or(|request| request.message != error.message)
     {
         let text = format!("cannot sync: {}", error.message);
         news.push((Topic::Failure, &*error.reason, text));
@@ -104,8 +104,8 @@ fn summary(app: &App, operation: &OperationState) -> String {
         who => format!(" by {who}"),
     };
     let why = (app.spec.operation.as_ref())
-        .filter(|it| it.key() == operation.id && !it.message.is_empty())
-        .map(|it| format!(" ({})", it.message));
+        .filter(|asked| asked.key() == operation.id && !asked.message.is_empty())
+        .map(|operation| format!(" ({})", operation.message));
     let OperationState {
         kind,
         phase,

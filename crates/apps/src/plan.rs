@@ -52,7 +52,7 @@ pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option
             let withdrawn = Outcome::new(Phase::Skipped, "Withdrawn", "spec.operation was changed");
             // An approval carries on what waited for it.
             let is_approved = last.reason == AWAITING_APPROVAL
-                && (asked.as_ref()).is_some_and(|(_, it)| it.kind == OperationKind::Approve);
+                && (asked.as_ref()).is_some_and(|(_, operation)| operation.kind == OperationKind::Approve);
             let former = status.former_aim.take_if(|_| is_approved);
             record(status, last, withdrawn, now);
             status.former_aim = former;
@@ -172,16 +172,16 @@ pub fn step(
     request: Option<&OperationState>,
     facts: &Facts,
 ) -> Step {
-    if request.is_some_and(|it| !it.object_hash.is_empty() && it.object_hash != facts.hash) {
+    if request.is_some_and(|request| !request.object_hash.is_empty() && request.object_hash != facts.hash) {
         return Step::Outdated;
     }
     let policy = spec.policy();
     let is_approved = !policy.requires_approval
-        || request.is_some_and(|it| it.kind == OperationKind::Approve)
+        || request.is_some_and(|request| request.kind == OperationKind::Approve)
         || [&*status.synced_hash, &*status.approved_hash].contains(&facts.hash);
     if !facts.has_work(scope(spec, status, request.is_some(), facts.hash)) {
         // Or turning `prune` on would carry out a removal that nobody approved.
-        let removes = facts.states.iter().any(|it| matches!(it, State::Extra));
+        let removes = facts.states.iter().any(|state| matches!(state, State::Extra));
         if is_approved || !removes {
             return Step::Settle;
         }
@@ -239,9 +239,9 @@ pub fn healing_pause(
     operation: &OperationState,
     now: Timestamp,
 ) -> Option<Duration> {
-    let is_repair = |it: &OperationState| it.id.is_empty() && it.triggered_by == SELF_HEAL;
+    let is_repair = |operation: &OperationState| operation.id.is_empty() && operation.triggered_by == SELF_HEAL;
     let last = (status.operation_state.as_ref())
-        .filter(|it| is_repair(it) && it.phase == Phase::Succeeded)?;
+        .filter(|last| is_repair(last) && last.phase == Phase::Succeeded)?;
     let left = HEALING_PAUSE - now.duration_since(last.finished_at?).abs();
     (is_repair(operation) && left.is_positive()).then(|| left.unsigned_abs())
 }
@@ -280,7 +280,7 @@ pub fn settle(status: &mut AppStatus, revision: &str, hash: &str) {
     let replaced = std::mem::replace(&mut status.revision, revision.into());
     if hash != status.synced_hash && !replaced.is_empty() {
         let previous = &mut status.previous_revisions;
-        previous.retain(|it| it != revision);
+        previous.retain(|earlier| earlier != revision);
         if replaced != revision {
             remember(previous, replaced, MAX_PREVIOUS_REVISIONS);
         }
@@ -290,7 +290,7 @@ pub fn settle(status: &mut AppStatus, revision: &str, hash: &str) {
 }
 
 fn remember(list: &mut Vec<String>, entry: String, most: usize) {
-    list.retain(|it| *it != entry);
+    list.retain(|known| *known != entry);
     list.push(entry);
     list.drain(..list.len().saturating_sub(most));
 }

@@ -38,34 +38,34 @@ impl<'a> From<&'a Item> for Seen<'a> {
 /// Sets the resources, the sync status, the health and the URL.
 pub fn describe(status: &mut AppStatus, seen: &[Seen], now: Timestamp) {
     let old = std::mem::take(&mut status.resources);
-    let old: HashMap<_, _> = old.into_iter().map(|it| (it.key(), it)).collect();
+    let old: HashMap<_, _> = old.into_iter().map(|resource| (resource.key(), resource)).collect();
     let is_recent = (status.last_sync_at).is_some_and(|at| now.duration_since(at) < START_TIME)
-        || (status.operation_state.as_ref()).is_some_and(|it| it.reason == WRITING);
-    status.resources = Vec::from_iter(seen.iter().map(|it| {
-        let has_run = old.get(it.key).is_some_and(|old| match old.health_status {
+        || (status.operation_state.as_ref()).is_some_and(|operation| operation.reason == WRITING);
+    status.resources = Vec::from_iter(seen.iter().map(|object| {
+        let has_run = old.get(object.key).is_some_and(|old| match old.health_status {
             HealthStatus::Healthy => old.sync_status != SyncStatus::OutOfSync,
             health => health == HealthStatus::Degraded,
         });
-        resource(it, is_recent && !has_run)
+        resource(object, is_recent && !has_run)
     }));
 
-    let differs = |it: &Seen| !matches!(it.state, Some(State::Synced | State::Kept));
-    status.sync_status = match seen.first().and_then(|it| it.state) {
+    let differs = |object: &Seen| !matches!(object.state, Some(State::Synced | State::Kept));
+    status.sync_status = match seen.first().and_then(|object| object.state) {
         None => SyncStatus::Unknown,
         Some(_) if seen.iter().any(differs) => SyncStatus::OutOfSync,
         Some(_) => SyncStatus::Synced,
     };
 
     // What has not been delivered yet, or has left the source, says nothing of what runs.
-    let runs = |it: &Seen| match (it.state, it.live) {
+    let runs = |object: &Seen| match (object.state, object.live) {
         (Some(State::New | State::Extra | State::Kept), _) => false,
         (Some(State::Changed), Some(live)) => {
             live["metadata"]["annotations"][keys::OWNER].is_string()
         }
         _ => true,
     };
-    let running = seen.iter().zip(&status.resources).filter(|it| runs(it.0));
-    let worst = running.rev().max_by_key(|(_, it)| match it.health_status {
+    let running = seen.iter().zip(&status.resources).filter(|pair| runs(pair.0));
+    let worst = running.rev().max_by_key(|(_, resource)| match resource.health_status {
         HealthStatus::Degraded | HealthStatus::Missing => 2,
         HealthStatus::Progressing => 1,
         HealthStatus::Healthy | HealthStatus::Unknown => 0,
@@ -81,8 +81,8 @@ pub fn describe(status: &mut AppStatus, seen: &[Seen], now: Timestamp) {
     };
     let ingresses = seen
         .iter()
-        .filter(|it| runs(it) && it.key.kind == "Ingress");
-    status.url = (ingresses.filter_map(|it| url(it.live?)).next()).unwrap_or_default();
+        .filter(|object| runs(object) && object.key.kind == "Ingress");
+    status.url = (ingresses.filter_map(|ingress| url(ingress.live?)).next()).unwrap_or_default();
 }
 
 fn resource(seen: &Seen, is_starting: bool) -> ResourceStatus {
@@ -128,7 +128,7 @@ fn url(ingress: &Value) -> Option<String> {
     let host = hosts.into_iter().find_map(Value::as_str)?;
     let covers = |name: &Value| {
         let suffix = text(name).strip_prefix('*');
-        *name == host || suffix.is_some_and(|it| host.ends_with(it))
+        *name == host || suffix.is_some_and(|suffix| host.ends_with(suffix))
     };
     let is_secure = (items(&ingress["spec"]["tls"]).iter())
         .any(|tls| tls["hosts"].is_null() || items(&tls["hosts"]).iter().any(covers));
@@ -150,8 +150,8 @@ pub fn conclude(
         (Ok(Some(wait)), _) => (false, wait.reason, wait.message.clone()),
         _ if status.sync_status != SyncStatus::Synced => {
             let differing =
-                (status.resources.iter()).filter(|it| it.sync_status != SyncStatus::Synced);
-            let each = differing.map(|it| format!("{} ({})", it.key(), it.message));
+                (status.resources.iter()).filter(|resource| resource.sync_status != SyncStatus::Synced);
+            let each = differing.map(|resource| format!("{} ({})", resource.key(), resource.message));
             (false, "OutOfSync", listed(each))
         }
         (_, HealthStatus::Healthy) if status.rollback.is_some() => {
@@ -165,8 +165,8 @@ pub fn conclude(
     let fault = end.err();
     let findings = [
         (READY, is_ready, reason, message.as_str()),
-        fault.map_or((SYNC_ERROR, false, "NoError", ""), |it| {
-            (SYNC_ERROR, true, it.reason, it.message.as_str())
+        fault.map_or((SYNC_ERROR, false, "NoError", ""), |error| {
+            (SYNC_ERROR, true, error.reason, error.message.as_str())
         }),
     ];
     for (type_, holds, reason, message) in findings {
@@ -195,10 +195,10 @@ pub fn syncing(status: &mut AppStatus, generation: Option<i64>, now: Timestamp) 
 /// Keeps the status of a large App within what the API server stores. Troubled objects stay.
 pub fn trim(status: &mut AppStatus) {
     if status.resources.len() > MAX_RESOURCES {
-        status.resources.sort_by_key(|it| {
+        status.resources.sort_by_key(|resource| {
             (
-                it.health_status == HealthStatus::Healthy,
-                it.sync_status == SyncStatus::Synced,
+                resource.health_status == HealthStatus::Healthy,
+                resource.sync_status == SyncStatus::Synced,
             )
         });
         status.resources.truncate(MAX_RESOURCES);

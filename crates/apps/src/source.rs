@@ -62,7 +62,7 @@ impl Source<'_> {
         let app = self.app;
         let refresh = app.annotations().get(REFRESH);
         let question = digest(&json!([app.uid(), app.metadata.generation, refresh, tag]));
-        let stands = |it: &&Look| it.question == question && it.expires > Instant::now();
+        let stands = |cached: &&Look| cached.question == question && cached.expires > Instant::now();
         if let Some(look) = self.cache.look.as_ref().filter(stands) {
             self.due = look.expires;
             return look.newest.clone();
@@ -112,8 +112,8 @@ impl Source<'_> {
             });
         };
         let inputs = digest(&json!([app.uid(), git, spec.destination, revision]));
-        let known = self.cache.render.as_ref().filter(|it| it.inputs == inputs);
-        match known.map(|it| &it.packed) {
+        let known = self.cache.render.as_ref().filter(|render| render.inputs == inputs);
+        match known.map(|render| &render.packed) {
             Some(Ok((packed, _))) => return unpack(packed),
             Some(Err(fault)) if !self.is_fresh => return Err(fault.clone()),
             _ => self.cache.render = None,
@@ -195,7 +195,7 @@ impl Source<'_> {
 
     async fn login(&self, secret: &str) -> Result<Login, Fault> {
         let namespace = self.app.namespace().unwrap_or_default();
-        let secret = Some(secret).filter(|it| !it.is_empty());
+        let secret = Some(secret).filter(|name| !name.is_empty());
         Ok(Login::read(&self.module.context.client, &namespace, secret).await?)
     }
 

@@ -20,7 +20,7 @@ pub fn apply(objects: &mut [Value], variables: &BTreeMap<String, String>) -> Res
         variables,
         room: MAX_ADDED_BYTES,
     };
-    objects.iter_mut().try_for_each(|it| substitution.value(it))
+    objects.iter_mut().try_for_each(|object| substitution.value(object))
 }
 
 struct Substitution<'a> {
@@ -32,7 +32,7 @@ impl Substitution<'_> {
     fn value(&mut self, value: &mut Value) -> Result<(), TooLarge> {
         match value {
             Value::String(text) => *text = self.text(text)?,
-            Value::Array(items) => items.iter_mut().try_for_each(|it| self.value(it))?,
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.value(item))?,
             Value::Object(fields) => {
                 for (key, mut field) in std::mem::take(fields) {
                     self.value(&mut field)?;
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn known_names_are_replaced_once_and_stay_text() {
-        let variables = [("A", "${B}\nx: y"), ("B", "é")].map(|it| (it.0.into(), it.1.into()));
+        let variables = [("A", "${B}\nx: y"), ("B", "é")].map(|pair| (pair.0.into(), pair.1.into()));
         let mut objects = [json!({"${B}": ["${A}", "${B}${B}/${C} $B ${B ${${B}}", 1]})];
         apply(&mut objects, &variables.into()).unwrap();
         assert_eq!(

@@ -93,7 +93,7 @@ impl Diff {
             for file in FILE_NAMES
                 .map(|name| folder.join(name))
                 .iter()
-                .filter(|it| it.is_file())
+                .filter(|file| file.is_file())
             {
                 self.check_file(&folder, file)
                     .map_err(|problem| Error::Unsafe {
@@ -115,7 +115,7 @@ impl Diff {
         let first = lower.split('/').next().unwrap_or_default();
         let is_remote = first.contains([':', '@']) || first == "github.com";
         let path = folder.join(entry).canonicalize().ok();
-        let path = path.filter(|it| !is_remote && it.starts_with(&self.root));
+        let path = path.filter(|path| !is_remote && path.starts_with(&self.root));
         let path = path.ok_or_else(|| {
             format!(
                 "{:?} is not a file or folder in the checkout, or for Fleet in the Bundle",
@@ -149,7 +149,7 @@ impl Diff {
             .map_err(|error| one_line(&failure::yaml(&error)))?;
         documents
             .iter()
-            .try_for_each(|it| self.check(folder, it, is_kustomization))
+            .try_for_each(|document| self.check(folder, document, is_kustomization))
     }
 
     fn check(

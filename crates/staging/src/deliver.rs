@@ -34,7 +34,7 @@ pub fn own_order<K: Kind>(
     mut objects: Vec<Value>,
     delivered: &Delivered,
 ) -> SyncRequest {
-    for object in objects.iter_mut().filter(|it| !is_data(it)) {
+    for object in objects.iter_mut().filter(|object| !is_data(object)) {
         object["metadata"]["ownerReferences"] = json!(parent.controller_owner_ref(&()).as_slice());
     }
     let author = User::author_of(parent.annotations());
@@ -89,9 +89,9 @@ impl Staging {
     ) -> Result<(), Problem> {
         let own = self.engine.diff(own).await?;
         own.record_health(&delivered.synced_hash, &mut delivered.healthy_revisions);
-        let kept = own.items.iter().filter(|it| it.state == State::Kept);
-        let kept = kept.filter(|it| it.key.kind == "PersistentVolumeClaim");
-        delivered.kept_claims = kept.map(|it| it.key.name.clone()).collect();
+        let kept = own.items.iter().filter(|item| item.state == State::Kept);
+        let kept = kept.filter(|item| item.key.kind == "PersistentVolumeClaim");
+        delivered.kept_claims = kept.map(|item| item.key.name.clone()).collect();
         let stored = std::mem::replace(&mut delivered.inventory, own.inventory());
         let mut shared_diffs = Vec::new();
         for request in shared {
@@ -138,7 +138,7 @@ impl Staging {
         key: &str,
     ) -> Result<String, Problem> {
         let value = self.secret(namespace, name).await?.remove(key);
-        let value = value.filter(|it| !it.is_empty());
+        let value = value.filter(|value| !value.is_empty());
         value.ok_or_else(|| Problem::SecretNotFound(name.into(), key.into()))
     }
 
@@ -149,7 +149,7 @@ impl Staging {
         name: &str,
     ) -> kube::Result<Value> {
         let objects = Objects::of::<K>(&self.context.client, &owner.namespace);
-        let is_ours = |it: &Value| it["metadata"]["annotations"][keys::OWNER] == owner.to_string();
+        let is_ours = |live: &Value| live["metadata"]["annotations"][keys::OWNER] == owner.to_string();
         Ok(objects.get(name).await?.filter(is_ours).unwrap_or_default())
     }
 }
@@ -165,7 +165,7 @@ pub fn lag(name: &str, live: &Value) -> Option<String> {
 
 pub fn available(deployment: &Value) -> i32 {
     let count = deployment["status"]["availableReplicas"].as_i64();
-    count.and_then(|it| it.try_into().ok()).unwrap_or(0)
+    count.and_then(|count| count.try_into().ok()).unwrap_or(0)
 }
 
 /// The Ready condition of one pass, and what follows from it.

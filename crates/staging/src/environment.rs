@@ -78,7 +78,7 @@ async fn deliver(
     environment.check()?;
     let (dependencies, mut others) = (&environment.spec.dependencies, Vec::new());
     let mut _turn = None;
-    if dependencies.iter().any(|it| it.shared) {
+    if dependencies.iter().any(|dependency| dependency.shared) {
         let namespace = environment.namespace().unwrap_or_default();
         _turn = Some(neighbours.turn(&namespace).await);
         others = neighbours.of(environment);

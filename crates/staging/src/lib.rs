@@ -68,8 +68,8 @@ pub async fn run(context: Arc<Context>, options: Options) {
     };
 
     let (staging, woken) = start();
-    let environments = controller::<DevStagingEnvironment>(&staging, woken, |it, instance| {
-        it.share_of(instance).is_some()
+    let environments = controller::<DevStagingEnvironment>(&staging, woken, |environment, instance| {
+        environment.share_of(instance).is_some()
     });
     let neighbours = Arc::new(Neighbours {
         environments: environments.store(),
@@ -80,9 +80,9 @@ pub async fn run(context: Arc<Context>, options: Options) {
         "environment",
         environments,
         context.clone(),
-        move |it, _| {
+        move |object, _| {
             Box::pin(environment::reconcile(
-                it,
+                object,
                 staging.clone(),
                 neighbours.clone(),
             ))
@@ -91,8 +91,8 @@ pub async fn run(context: Arc<Context>, options: Options) {
 
     let (staging, woken) = start();
     let pools = controller::<CIRunnerPool>(&staging, woken, |_, _| false);
-    let pools = frame::drive("runner-pool", pools, context.clone(), move |it, _| {
-        Box::pin(pool::reconcile(it, staging.clone()))
+    let pools = frame::drive("runner-pool", pools, context.clone(), move |object, _| {
+        Box::pin(pool::reconcile(object, staging.clone()))
     });
     tokio::select! {
         () = environments => {}
@@ -117,8 +117,8 @@ fn controller<K: Kind>(
     let woken = woken.flat_map(move |owner| {
         let users = if owner.kind == SHARED {
             let mut all = cached.state();
-            let is_here = |it: &K| it.meta().namespace.as_ref() == Some(&owner.namespace);
-            all.retain(|it| is_here(it) && shares(it, &owner.name));
+            let is_here = |user: &K| user.meta().namespace.as_ref() == Some(&owner.namespace);
+            all.retain(|user| is_here(user) && shares(user, &owner.name));
             all
         } else {
             Vec::from_iter(cached.get(&ObjectRef::new(&owner.name).within(&owner.namespace)))
@@ -126,7 +126,7 @@ fn controller<K: Kind>(
         if users.is_empty() {
             engine.forget(&owner);
         }
-        stream::iter(users).map(|it| ObjectRef::from_obj(&*it))
+        stream::iter(users).map(|user| ObjectRef::from_obj(&*user))
     });
     Controller::for_stream(changes, store)
         .concurrency(CONCURRENCY)

@@ -41,15 +41,15 @@ impl Args {
 pub(super) async fn current(handle: &Handle) -> anyhow::Result<AppStatus> {
     let settled = |app: App| {
         let refresh = app.annotations().get(REFRESH).cloned().unwrap_or_default();
-        app.status.filter(|it| {
-            it.observed_generation == app.metadata.generation
-                && it.observed_refresh == refresh
-                && it.sync_status != SyncStatus::Syncing
+        app.status.filter(|status| {
+            status.observed_generation == app.metadata.generation
+                && status.observed_refresh == refresh
+                && status.sync_status != SyncStatus::Syncing
         })
     };
     let status = handle.wait(settled).await?;
     if status.sync_status == SyncStatus::Unknown {
-        let cause = status.error().map_or("", |it| &it.message);
+        let cause = status.error().map_or("", |error| &error.message);
         bail!(
             "the App cannot be compared with its source: {}",
             plain(cause)
@@ -60,14 +60,14 @@ pub(super) async fn current(handle: &Handle) -> anyhow::Result<AppStatus> {
 
 pub(super) fn text(status: &AppStatus) -> String {
     let hold = status.rollback.as_ref();
-    let revision = hold.map_or(&status.observed_revision, |it| &it.revision);
+    let revision = hold.map_or(&status.observed_revision, |rollback| &rollback.revision);
     let heading = format!("{:?} with {revision}", status.sync_status);
     let mut lines = vec![plain(heading), paint(FAINT, &status.object_hash)];
     let ready = status.condition(READY);
-    let waits = ready.filter(|it| !matches!(it.reason.as_str(), "OutOfSync" | "SyncSuccessful"));
-    lines.extend(waits.map(|it| paint(CAUTION, format_args!("{}: {}", it.reason, it.message))));
-    lines.extend(status.warnings.iter().map(|it| paint(CAUTION, it)));
-    for resource in (status.resources.iter()).filter(|it| it.sync_status != SyncStatus::Synced) {
+    let waits = ready.filter(|ready| !matches!(ready.reason.as_str(), "OutOfSync" | "SyncSuccessful"));
+    lines.extend(waits.map(|ready| paint(CAUTION, format_args!("{}: {}", ready.reason, ready.message))));
+    lines.extend(status.warnings.iter().map(|warning| paint(CAUTION, warning)));
+    for resource in (status.resources.iter()).filter(|resource| resource.sync_status != SyncStatus::Synced) {
         lines.push(String::new());
         lines.push(plain(format_args!(
             "{}: {}",

@@ -107,9 +107,9 @@ impl Rollback {
             let previous = app
                 .status
                 .as_ref()
-                .and_then(|it| match it.synced_hash.is_empty() {
-                    true => Some(&it.revision).filter(|it| !it.is_empty()),
-                    false => it.previous_revisions.last(),
+                .and_then(|status| match status.synced_hash.is_empty() {
+                    true => Some(&status.revision).filter(|revision| !revision.is_empty()),
+                    false => status.previous_revisions.last(),
                 });
             operation.revision = (self.revision.or(previous.cloned()))
                 .context("the App has no earlier revision; name one")?;
@@ -164,7 +164,7 @@ fn names(seen: &str, hash: &str) -> anyhow::Result<bool> {
 
 impl Request {
     async fn send(&self, handle: &Handle, operation: Operation) -> anyhow::Result<bool> {
-        let user = whoami(&handle.client).await.ok().and_then(|it| it.username);
+        let user = whoami(&handle.client).await.ok().and_then(|user| user.username);
         let id = format!("{:032x}", rand::random::<u128>());
         let operation = Operation {
             id: id.clone(),
@@ -177,17 +177,17 @@ impl Request {
         let mut whole = json!({"revision": null, "tag": null, "objectHash": null, "dryRun": null, "message": null});
         json_patch::merge(&mut whole, &json!(operation));
         let app = handle.patch(&json!({"spec": {"operation": whole}})).await?;
-        let before = app.status.and_then(|it| it.last_request);
-        if let Some(open) = before.filter(|it| it.finished_at.is_none())
+        let before = app.status.and_then(|status| status.last_request);
+        if let Some(open) = before.filter(|last| last.finished_at.is_none())
             && open.reason != AWAITING_APPROVAL
         {
             terminal::warn(format_args!("this withdraws an unfinished {:?}", open.kind));
         }
 
         let answered = |app: App| {
-            let is_replaced = app.spec.operation.is_none_or(|it| it.id != id);
-            let state = app.status.and_then(|it| it.last_request);
-            let state = state.filter(|it| it.id == id && it.phase != Phase::Pending);
+            let is_replaced = app.spec.operation.is_none_or(|operation| operation.id != id);
+            let state = app.status.and_then(|status| status.last_request);
+            let state = state.filter(|state| state.id == id && state.phase != Phase::Pending);
             (is_replaced || state.is_some()).then_some(state)
         };
         let state = handle.wait(answered).await?;

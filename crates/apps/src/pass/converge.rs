@@ -84,7 +84,7 @@ impl Pass<'_> {
         let facts = Facts {
             revision,
             hash,
-            states: diff.items.iter().map(|it| &it.state).collect(),
+            states: diff.items.iter().map(|item| &item.state).collect(),
         };
         let step = plan::step(spec, &self.status, self.request.as_ref(), &facts);
         if let Some(request) = self.request.as_mut().filter(|_| step != Step::Outdated) {
@@ -117,8 +117,8 @@ impl Pass<'_> {
                 );
                 // Nothing will try this content again, so its failure is the last word on it.
                 let last = self.status.operation_state.as_ref();
-                match last.filter(|it| it.reason == SYNC_FAILED && it.object_hash == hash) {
-                    Some(it) => Err(Fault::new(SYNC_FAILED, &it.message, false).into()),
+                match last.filter(|last| last.reason == SYNC_FAILED && last.object_hash == hash) {
+                    Some(last) => Err(Fault::new(SYNC_FAILED, &last.message, false).into()),
                     None => Ok(None),
                 }
             }
@@ -129,7 +129,7 @@ impl Pass<'_> {
                     return Ok(None);
                 }
                 let end = self.deliver(operation.clone(), diff).await;
-                let fault = end.as_ref().err().and_then(|it| it.downcast_ref::<Fault>());
+                let fault = end.as_ref().err().and_then(|error| error.downcast_ref::<Fault>());
                 if let Some(fault) = fault.filter(|_| self.request.is_none()) {
                     let failure = Outcome::new(Phase::Failed, fault.reason, &fault.message);
                     self.mark(operation, failure);
@@ -200,7 +200,7 @@ impl Pass<'_> {
 
     /// Ends the operation that is open, if one is. One that was writing `hash` has got there.
     fn close(&mut self, hash: &str, otherwise: Outcome) {
-        let last = (self.status.operation_state.clone()).filter(|it| it.finished_at.is_none());
+        let last = (self.status.operation_state.clone()).filter(|last| last.finished_at.is_none());
         match self.request.take().or(last) {
             Some(open) if open.reason == plan::WRITING && open.object_hash == hash => {
                 self.finish(open);
@@ -215,12 +215,12 @@ impl Pass<'_> {
         let old = &self.stored.1;
         let is_same = old.object_hash == diff.hash && !self.source.is_fresh;
         let known = old.resources.iter().filter(|_| is_same);
-        let known: HashMap<_, _> = known.map(|it| (it.key(), it)).collect();
+        let known: HashMap<_, _> = known.map(|resource| (resource.key(), resource)).collect();
         let mut room = MAX_DIFF_BYTES;
         for (item, resource) in diff.items.iter().zip(&mut self.status.resources) {
             let known = known
                 .get(&item.key)
-                .filter(|it| it.message == resource.message);
+                .filter(|known| known.message == resource.message);
             resource.diff = match (&item.state, known) {
                 (State::Synced | State::Extra | State::Kept, _) => continue,
                 _ if room == 0 => vec![CUT.into()],

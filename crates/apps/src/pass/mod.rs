@@ -98,7 +98,7 @@ pub async fn run(module: &Apps, app: &App, memory: &mut Memory) -> anyhow::Resul
 impl Pass<'_> {
     /// Serves any request, and then the App's own policy. Gives what a change still waits for.
     async fn attempt(&mut self) -> anyhow::Result<Result<Option<Outcome>, Fault>> {
-        let refusal = (self.request.as_ref()).and_then(|it| plan::refusal(&self.app.spec, it));
+        let refusal = (self.request.as_ref()).and_then(|request| plan::refusal(&self.app.spec, request));
         if let Some(outcome) = refusal {
             self.answer(outcome);
         }
@@ -108,7 +108,7 @@ impl Pass<'_> {
                 Err(error) => error.downcast::<Fault>()?,
             };
             // A request that is held or half done outlasts a host that is briefly down.
-            let is_under_way = |it: &OperationState| !it.reason.is_empty() && fault.is_transient;
+            let is_under_way = |request: &OperationState| !request.reason.is_empty() && fault.is_transient;
             if self.request.as_ref().is_none_or(is_under_way) {
                 return Ok(Err(fault));
             }

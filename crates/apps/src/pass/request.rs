@@ -11,7 +11,7 @@ use tidegate_delivery::engine::{Cluster, DryRun, State};
 impl Pass<'_> {
     /// Carries out a request that delivers nothing: a restart or a dry run.
     pub(super) async fn serve_apart(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
-        let outcome = match self.request.as_ref().map(|it| (it.kind, it.dry_run)) {
+        let outcome = match self.request.as_ref().map(|request| (request.kind, request.dry_run)) {
             Some((OperationKind::Restart, dry_run)) => self.restart(cluster, dry_run).await?,
             Some((_, true)) => {
                 let before = self.status.clone();
@@ -71,17 +71,17 @@ impl Pass<'_> {
     /// The revision that the cluster should hold. A new request may change that.
     pub(super) async fn aim(&mut self, cluster: &Cluster) -> Result<String, Fault> {
         let spec = &self.app.spec;
-        let is_new = self.request.as_ref().is_some_and(|it| it.reason.is_empty());
+        let is_new = self.request.as_ref().is_some_and(|request| request.reason.is_empty());
         let operation = spec.operation.as_ref().filter(|_| is_new);
-        let kind = operation.map(|it| it.kind);
-        if kind.is_some_and(|it| it != OperationKind::Approve) {
+        let kind = operation.map(|operation| operation.kind);
+        if kind.is_some_and(|kind| kind != OperationKind::Approve) {
             self.status.former_aim = Some(FormerAim {
                 rollback: self.status.rollback.take(),
                 deployed_tag: self.status.deployed_tag.clone(),
             });
         }
-        let own_tag = spec.source.image.as_ref().map_or("", |it| it.tag.as_str());
-        if let Some(deploy) = operation.filter(|it| it.kind == OperationKind::Deploy) {
+        let own_tag = spec.source.image.as_ref().map_or("", |image| image.tag.as_str());
+        if let Some(deploy) = operation.filter(|operation| operation.kind == OperationKind::Deploy) {
             self.status.deployed_tag = Some(DeployedTag {
                 tag: deploy.tag.clone(),
                 instead_of: own_tag.into(),
@@ -89,15 +89,15 @@ impl Pass<'_> {
         }
         self.status
             .deployed_tag
-            .take_if(|it| it.instead_of != own_tag);
-        let tag = (self.status.deployed_tag.as_ref()).map_or(own_tag, |it| it.tag.as_str());
+            .take_if(|deployed| deployed.instead_of != own_tag);
+        let tag = (self.status.deployed_tag.as_ref()).map_or(own_tag, |deployed| deployed.tag.as_str());
         let newest = self.source.newest(tag).await;
         if let Ok(newest) = &newest {
             self.status.observed_revision.clone_from(newest);
         }
 
         // A rollback needs no answer from the host, if its commit has been fetched before.
-        if let Some(rollback) = operation.filter(|it| it.kind == OperationKind::Rollback) {
+        if let Some(rollback) = operation.filter(|operation| operation.kind == OperationKind::Rollback) {
             let revision = self.source.resolve(&rollback.revision).await?;
             let instead_of = self.status.observed_revision.clone();
             let rejected = self.source.fingerprint(&instead_of, cluster).await;
@@ -120,7 +120,7 @@ impl Pass<'_> {
             if let Some(now) = rejected.ok().flatten() {
                 hold.rejected_hash = now;
             }
-            if fingerprint.is_some_and(|it| it != hold.rejected_hash) {
+            if fingerprint.is_some_and(|hash| hash != hold.rejected_hash) {
                 self.status.rollback = None;
                 return Ok(newest);
             }

@@ -16,7 +16,7 @@ fn asking(kind: &str, id: &str) -> AppSpec {
 
 /// The cluster last got the content `old`. Each word turns something on.
 fn decide(words: &str, hash: &str, state: &State) -> Step {
-    let has = |word| words.split(' ').any(|it| it == word);
+    let has = |word| words.split(' ').any(|given| given == word);
     let policy = json!({
         "automated": has("automated"), "prune": has("prune"),
         "selfHeal": has("selfHeal"), "requiresApproval": has("approval"),
@@ -143,7 +143,7 @@ fn only_revisions_that_changed_something_are_remembered() {
     assert_eq!(status.previous_revisions, ["2", "3"]);
     settle(&mut status, "3", "c");
     assert_eq!(status.previous_revisions, ["2", "4"]);
-    (10..30).for_each(|it| settle(&mut status, &it.to_string(), &it.to_string()));
+    (10..30).for_each(|number| settle(&mut status, &number.to_string(), &number.to_string()));
     assert_eq!(status.previous_revisions.len(), MAX_PREVIOUS_REVISIONS);
     assert_eq!(status.previous_revisions[0], "19");
 }

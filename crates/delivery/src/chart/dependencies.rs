@@ -46,8 +46,8 @@ pub async fn vendor(
 
 /// Each dependency to download, with the chart that needs it. The render reports the other faults.
 fn missing(root: &Path, folder: &str) -> Result<Vec<(PathBuf, Dependency)>, Error> {
-    let confined = |path: PathBuf| path.canonicalize().ok().filter(|it| it.starts_with(root));
-    let mut pending = Vec::from_iter(inside(folder).and_then(|it| confined(root.join(it))));
+    let confined = |path: PathBuf| path.canonicalize().ok().filter(|real| real.starts_with(root));
+    let mut pending = Vec::from_iter(inside(folder).and_then(|path| confined(root.join(path))));
     let mut seen = std::collections::HashSet::new();
     let (mut missing, mut budget) = (Vec::new(), Budget::default());
     while let Some(chart) = pending.pop() {
@@ -91,8 +91,8 @@ fn missing(root: &Path, folder: &str) -> Result<Vec<(PathBuf, Dependency)>, Erro
 fn pin(dependency: &mut Dependency, locked: &[Dependency]) {
     let versions = locked
         .iter()
-        .filter(|it| it.name == dependency.name)
-        .map(|it| &*it.version);
+        .filter(|entry| entry.name == dependency.name)
+        .map(|entry| &*entry.version);
     if let Ok(version) = super::choose(&dependency.version, versions) {
         dependency.version = version.into();
     }

@@ -73,8 +73,8 @@ pub fn unpack(archive: impl Read, folder: &Path, budget: &mut Budget) -> Result<
             continue;
         }
         let path = entry.path().map_err(broken)?.into_owned();
-        let mut parts = path.components().filter(|it| *it != Component::CurDir);
-        let is_inside = parts.clone().all(|it| matches!(it, Component::Normal(_)));
+        let mut parts = path.components().filter(|part| *part != Component::CurDir);
+        let is_inside = parts.clone().all(|part| matches!(part, Component::Normal(_)));
         if !is_inside || !kind.is_file() {
             let path = one_line(&path.to_string_lossy());
             return Err(Error::Invalid(format!(
@@ -147,7 +147,7 @@ fn listed(chart: &Path, files: [&str; 2]) -> Result<Vec<Dependency>, Error> {
         dependencies: Option<Vec<Dependency>>,
     }
     for file in files {
-        if let Some(found) = read::<List>(chart, file)?.and_then(|it| it.dependencies) {
+        if let Some(found) = read::<List>(chart, file)?.and_then(|list| list.dependencies) {
             return Ok(found);
         }
     }
@@ -176,7 +176,7 @@ pub fn subcharts(chart: &Path) -> io::Result<Vec<PathBuf>> {
             let entry = entry?;
             let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
             let path = entry.path();
-            if !is_hidden && (path.is_dir() || path.extension().is_some_and(|it| it == "tgz")) {
+            if !is_hidden && (path.is_dir() || path.extension().is_some_and(|extension| extension == "tgz")) {
                 found.push(path);
             }
         }

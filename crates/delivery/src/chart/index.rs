@@ -59,10 +59,10 @@ fn entry(index: &[u8], source: &Source) -> Result<Entry, Error> {
         ))
     };
     let entries = index.entries.remove(&source.chart).ok_or_else(missing)?;
-    let version = choose(&source.version, entries.iter().map(|it| &*it.version))?;
+    let version = choose(&source.version, entries.iter().map(|entry| &*entry.version))?;
     entries
         .iter()
-        .find(|it| it.version == version)
+        .find(|entry| entry.version == version)
         .cloned()
         .ok_or_else(missing)
 }
@@ -151,7 +151,7 @@ mod tests {
                 version: version.into(),
                 ..Source::default()
             };
-            entry(index, &source).map_or_else(|error| error.to_string(), |it| it.version)
+            entry(index, &source).map_or_else(|error| error.to_string(), |entry| entry.version)
         };
         assert_eq!(find(index, "cart", ""), "1.10");
         assert_eq!(find(index, "cart", "~1.9"), "1.9.0");

@@ -184,7 +184,7 @@ async fn download(outbound: &Outbound, source: &Source, access: &Access) -> Resu
 /// A tag has `_` for a version's `+`.
 async fn version_in(repository: &mut registry::Repository, wanted: &str) -> Result<String, Error> {
     let tags = repository.tags().await?;
-    let versions = Vec::from_iter(tags.iter().map(|it| it.replace('_', "+")));
+    let versions = Vec::from_iter(tags.iter().map(|tag| tag.replace('_', "+")));
     choose(wanted, versions.iter().map(String::as_str)).map(String::from)
 }
 
@@ -193,7 +193,7 @@ fn choose<'a>(
     versions: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<&'a str, Error> {
     // Versions that differ only in their build are equal to a range.
-    match versions.clone().find(|it| *it == wanted) {
+    match versions.clone().find(|version| *version == wanted) {
         Some(exact) => Ok(exact),
         None => wanted
             .parse::<Range>()?

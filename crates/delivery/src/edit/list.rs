@@ -93,8 +93,8 @@ impl Document {
         let mut new = String::new();
         for item in items {
             let fresh = self.after_line(0, &block(std::slice::from_ref(item), column));
-            let same = old.iter().position(|it| it == item);
-            let namesake = same.or(old.iter().position(|it| it[id] == item[id]));
+            let same = old.iter().position(|existing| existing == item);
+            let namesake = same.or(old.iter().position(|existing| existing[id] == item[id]));
             match namesake.and_then(|index| texts.get(index)) {
                 Some(&(start, _, end)) if same.is_some() => new += self.text.get(start..end)?,
                 Some(&(start, dash, _)) => {

@@ -118,7 +118,7 @@ impl Document {
         let fields = wanted
             .pointer_mut(&pointer(parent))
             .and_then(Value::as_object_mut);
-        if fields.and_then(|it| it.remove(*field)).is_none() {
+        if fields.and_then(|fields| fields.remove(*field)).is_none() {
             return Ok(());
         }
         if let Some(root) = outline(&self.text)

@@ -34,9 +34,9 @@ impl Engine {
         let prunes = plan
             .prunes
             .iter()
-            .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
+            .filter_map(|item| Some((&item.key, item.live.as_ref()?)));
         delete(&diff.site, prunes.collect()).await?;
-        let inventory = diff.keys(|it| !(has_pruned && it.state == State::Extra));
+        let inventory = diff.keys(|item| !(has_pruned && item.state == State::Extra));
         // A kind that this apply defined could not be watched before.
         self.follow(&diff.owner, &diff.site, inventory.iter().collect())
             .await?;

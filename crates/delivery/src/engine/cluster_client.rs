@@ -73,7 +73,7 @@ impl ClusterClient {
         for entry in listed
             .resources
             .into_iter()
-            .filter(|it| !it.name.contains('/'))
+            .filter(|entry| !entry.name.contains('/'))
         {
             let resource = ApiResource {
                 group: key.group().to_owned(),
@@ -98,7 +98,7 @@ impl ClusterClient {
 
     async fn objects(&self, key: &ObjectKey) -> Result<Option<Objects>, Error> {
         let served = self.kind(key).await?;
-        Ok(served.map(|it| Objects::new(&self.client, &it.resource, &key.namespace)))
+        Ok(served.map(|served| Objects::new(&self.client, &served.resource, &key.namespace)))
     }
 
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {

@@ -131,7 +131,7 @@ pub fn is_kept(live: &Value, keep: Option<fn(&Value) -> bool>) -> bool {
 /// The controller of `live`, unless that is `owner`.
 fn controller(live: &Value, owner: &Owner) -> Option<String> {
     let mut references = items(&live["metadata"]["ownerReferences"]).iter();
-    let found = references.find(|it| it["controller"] == true)?;
+    let found = references.find(|reference| reference["controller"] == true)?;
     let (kind, name) = (text(&found["kind"]), text(&found["name"]));
     ((kind, name) != (owner.kind, &owner.name)).then(|| format!("{kind} {name}"))
 }
@@ -192,7 +192,7 @@ mod tests {
         let take = |annotations: &Value, adopt| {
             let live = json!({"metadata": {"annotations": annotations}});
             let verdict = may_write(&ObjectKey::default(), &json!({}), &live, &owner, adopt);
-            verdict.err().map(|it| it.to_string()).unwrap_or_default()
+            verdict.err().map(|error| error.to_string()).unwrap_or_default()
         };
         assert!(take(&json!({}), Adopt::Nothing).contains("exists already"));
         assert_eq!(take(&json!({}), Adopt::Unclaimed), "");

@@ -58,12 +58,12 @@ pub struct Comparison {
 impl Diff {
     /// The inventory while nothing is applied.
     pub fn inventory(&self) -> Vec<ObjectKey> {
-        self.keys(|it| it.state != State::New)
+        self.keys(|item| item.state != State::New)
     }
 
     pub(super) fn keys(&self, wanted: impl Fn(&Item) -> bool) -> Vec<ObjectKey> {
-        let items = self.items.iter().filter(|it| wanted(it));
-        let mut keys: Vec<_> = items.map(|it| it.key.clone()).collect();
+        let items = self.items.iter().filter(|item| wanted(item));
+        let mut keys: Vec<_> = items.map(|item| item.key.clone()).collect();
         keys.sort();
         keys
     }
@@ -91,7 +91,7 @@ impl Engine {
         let wanted: HashSet<_> = desired.iter().map(|(key, _)| key.identity()).collect();
         let left = inventory
             .iter()
-            .filter(|it| !wanted.contains(&it.identity()));
+            .filter(|key| !wanted.contains(&key.identity()));
         let left: Vec<_> = left.collect();
         let keys = desired
             .iter()
@@ -147,10 +147,10 @@ impl Engine {
                     live: None,
                 });
             };
-            let live = live.filter(|it| compare::is_held_by(it, &owner))?;
-            let holds = |it: &Item| {
-                prepare::defines(&live, &it.key)
-                    || key.kind == "Namespace" && it.key.namespace == key.name
+            let live = live.filter(|live| compare::is_held_by(live, &owner))?;
+            let holds = |item: &Item| {
+                prepare::defines(&live, &item.key)
+                    || key.kind == "Namespace" && item.key.namespace == key.name
             };
             let is_kept = compare::is_kept(&live, options.keep) || items.iter().any(holds);
             let is_going = !live["metadata"]["deletionTimestamp"].is_null();
@@ -193,9 +193,9 @@ impl Engine {
     /// A live object can differ from its manifest only in spelling, as `500m` does from `0.5`, or
     /// by a mutating webhook's doing. A dry run tells, and is needed once for each version.
     async fn find_drift(&self, diff: &mut Diff) -> Result<(), Error> {
-        let mut known = self.remember(&diff.owner, |it| std::mem::take(&mut it.comparisons));
+        let mut known = self.remember(&diff.owner, |cache| std::mem::take(&mut cache.comparisons));
         let mut comparisons = HashMap::new();
-        for item in diff.items.iter_mut().filter(|it| it.state == State::Synced) {
+        for item in diff.items.iter_mut().filter(|item| item.state == State::Synced) {
             let (key, Some(desired), Some(live)) = (&item.key, &item.desired, &item.live) else {
                 continue;
             };
@@ -215,11 +215,11 @@ impl Engine {
             };
             let version = &live["metadata"]["resourceVersion"];
             let comparison = match known.remove(key) {
-                Some(it) if it.resource_version == *version && it.suspicion == suspicion => it,
+                Some(cached) if cached.resource_version == *version && cached.suspicion == suspicion => cached,
                 _ => Comparison {
                     resource_version: version.clone(),
                     drift: match diff.site.apply(key, desired, true).await {
-                        Ok(outcome) => outcome.and_then(|it| drift(&it)),
+                        Ok(outcome) => outcome.and_then(|stored| drift(&stored)),
                         // Only a write that changes something is held or refused for it.
                         Err(Error::Held(_)) => Some(suspicion.clone()),
                         Err(error) if error.is_transient() => return Err(error),
@@ -233,7 +233,7 @@ impl Engine {
             }
             comparisons.insert(key.clone(), comparison);
         }
-        self.remember(&diff.owner, |it| it.comparisons = comparisons);
+        self.remember(&diff.owner, |cache| cache.comparisons = comparisons);
         Ok(())
     }
 }
@@ -249,10 +249,10 @@ async fn placed(
     for object in &objects {
         let key = ObjectKey::of(object);
         let defined = || {
-            let definition = objects.iter().find(|it| prepare::defines(it, &key))?;
+            let definition = objects.iter().find(|candidate| prepare::defines(candidate, &key))?;
             Some(definition["spec"]["scope"] == "Namespaced")
         };
-        let served = site.kind(&key).await?.map(|it| it.is_namespaced);
+        let served = site.kind(&key).await?.map(|served| served.is_namespaced);
         scopes.push(served.or_else(defined).ok_or_else(|| unserved(&key))?);
     }
     for (object, is_namespaced) in objects.iter_mut().zip(scopes) {

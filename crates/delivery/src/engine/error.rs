@@ -75,8 +75,8 @@ impl Error {
             && key.kind == "Secret"
             && !matches!(status.code, 401 | 403 | 404 | 409 | 429)
         {
-            let causes = status.details.iter().flat_map(|it| &it.causes);
-            let fields: Vec<_> = causes.map(|it| format!(" {}", it.field)).collect();
+            let causes = status.details.iter().flat_map(|details| &details.causes);
+            let fields: Vec<_> = causes.map(|cause| format!(" {}", cause.field)).collect();
             status.message = format!("the API server refused it{}", fields.join(","));
         }
         Self::api(key, error)

@@ -78,8 +78,8 @@ pub(super) async fn follow_gates(mut snapshots: SnapshotStore, engine: Weak<Shar
                     let hold = judge(&held.delivery, &snapshot);
                     if !matches!(hold, Ok(Some(hold)) if hold == held.hold) {
                         let mut owners = engine.owners.lock();
-                        let memory = owners.get_mut(&owner).map(|it| &mut it.held);
-                        memory.map(|slot| slot.take_if(|it| Arc::ptr_eq(it, &held)));
+                        let memory = owners.get_mut(&owner).map(|cache| &mut cache.held);
+                        memory.map(|slot| slot.take_if(|current| Arc::ptr_eq(current, &held)));
                         _ = engine.wake.unbounded_send(owner);
                     }
                 }

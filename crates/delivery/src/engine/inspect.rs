@@ -27,14 +27,14 @@ impl Cluster {
             groups.extend(client.list_api_groups_aggregated().await?.items);
             Ok((client.apiserver_version().await?.git_version, groups))
         });
-        let (kubernetes, groups) = asked.await.map_err(|it| Error::api(&"discovery", it))?;
+        let (kubernetes, groups) = asked.await.map_err(|error| Error::api(&"discovery", error))?;
         let mut served = Vec::new();
         for group in groups {
-            let name = group.metadata.and_then(|it| it.name).unwrap_or_default();
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
             for version in group.versions {
                 let api = format!("{name}/{}", version.version.unwrap_or_default());
                 let api = api.trim_start_matches('/');
-                let kinds = (version.resources.into_iter()).filter_map(|it| it.response_kind?.kind);
+                let kinds = (version.resources.into_iter()).filter_map(|resource| resource.response_kind?.kind);
                 served.extend(kinds.map(|kind| format!("{api}/{kind}")));
                 served.push(api.into());
             }

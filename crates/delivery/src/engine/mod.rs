@@ -189,7 +189,7 @@ impl Engine {
             return site;
         }
         let site = Arc::new(ClusterClient::new(cluster.client.clone()));
-        sites.retain(|_, it| it.strong_count() > 0);
+        sites.retain(|_, client| client.strong_count() > 0);
         sites.insert(cluster.id.clone(), Arc::downgrade(&site));
         site
     }

@@ -8,8 +8,8 @@ use tidegate_api::json::items;
 /// The API server's record of those fields, or null.
 pub fn record(live: &Value) -> &Value {
     let mut managers = items(&live["metadata"]["managedFields"]).iter();
-    let ours = managers.find(|it| it["manager"] == MANAGER && it["operation"] == "Apply");
-    ours.map_or(&Value::Null, |it| &it["fieldsV1"])
+    let ours = managers.find(|entry| entry["manager"] == MANAGER && entry["operation"] == "Apply");
+    ours.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
 /// Without defaults and what others set, so it can be compared with a manifest.
@@ -32,7 +32,7 @@ fn pick(value: &Value, record: &Value) -> Option<Value> {
             let entries = Vec::from_iter(entries);
             Value::from_iter(all.iter().filter_map(|item| {
                 let (_, inner) = entries.iter().find(|(identity, _)| match identity {
-                    Value::Object(keys) => keys.iter().all(|(key, it)| item[key] == *it),
+                    Value::Object(keys) => keys.iter().all(|(key, value)| item[key] == *value),
                     scalar => scalar == item,
                 })?;
                 pick(item, inner)

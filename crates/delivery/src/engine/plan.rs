@@ -57,7 +57,7 @@ impl Engine {
         scope: Scope,
         waiting: &Owner,
     ) -> Result<Planned<'s>, Error> {
-        self.remember(waiting, |it| it.held = None);
+        self.remember(waiting, |cache| cache.held = None);
         let is_written = |item: &&Item| match item.state {
             State::New | State::Changed => true,
             State::Deleted | State::Drifted(_) => scope.heal,
@@ -65,7 +65,7 @@ impl Engine {
         };
         let (writes, others): (Vec<_>, Vec<_>) = diff.items.iter().partition(is_written);
         let (prunes, others): (Vec<_>, Vec<_>) =
-            (others.into_iter()).partition(|it| scope.prune && it.state == State::Extra);
+            (others.into_iter()).partition(|item| scope.prune && item.state == State::Extra);
         if writes.is_empty() && prunes.is_empty() {
             return Ok(Planned::Nothing);
         }
@@ -74,18 +74,18 @@ impl Engine {
         let outcomes = all(each.collect()).await?;
         let doomed = prunes
             .iter()
-            .filter_map(|it| Some((&it.key, it.live.as_ref()?)));
+            .filter_map(|item| Some((&item.key, item.live.as_ref()?)));
         all(Vec::from_iter(
             doomed.map(|(key, live)| diff.site.delete(key, live, true)),
         ))
         .await?;
-        let denial = outcomes.iter().find_map(|it| match it {
+        let denial = outcomes.iter().find_map(|outcome| match outcome {
             DryRunResult::Denied(hold) => Some(hold.clone()),
             _ => None,
         });
         let replaced = outcomes
             .iter()
-            .map(|it| matches!(it, DryRunResult::Replaced));
+            .map(|outcome| matches!(outcome, DryRunResult::Replaced));
         let plan = Plan {
             diff,
             writes: writes.into_iter().zip(replaced).collect(),
@@ -110,14 +110,14 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
     let Error::Refused { refusal, .. } = &error else {
         return Err(error);
     };
-    let provides = |it: &&Item| {
+    let provides = |provider: &&Item| {
         let is_missed =
-            it.live.is_none() && matches!(refusal, Refusal::Missing(name) if *name == it.key.name);
+            provider.live.is_none() && matches!(refusal, Refusal::Missing(name) if *name == provider.key.name);
         is_missed
-            || it
+            || provider
                 .desired
                 .as_ref()
-                .is_some_and(|it| prepare::defines(it, &item.key))
+                .is_some_and(|definition| prepare::defines(definition, &item.key))
     };
     let may_replace = diff.options.replace
         && !IRREPLACEABLE.contains(&&*item.key.kind)
@@ -159,8 +159,8 @@ async fn delivery(
                 .unwrap_or_default(),
         )
     };
-    let standing = others.iter().filter(|it| it.desired.is_some());
-    let standing = standing.filter_map(|it| it.live.as_ref());
+    let standing = others.iter().filter(|item| item.desired.is_some());
+    let standing = standing.filter_map(|item| item.live.as_ref());
     let mut namespaces = BTreeMap::new();
     for item in items.iter().filter(|item| item.key.kind == "Namespace") {
         let known = item.live.as_ref().or(item.desired.as_ref());

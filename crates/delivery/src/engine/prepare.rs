@@ -57,7 +57,7 @@ const SERVER_FIELDS: [&str; 6] = [
 ];
 
 pub fn rank(key: &ObjectKey) -> Option<usize> {
-    let position = |kind: &str| ORDER.iter().position(|it| *it == kind);
+    let position = |kind: &str| ORDER.iter().position(|listed| *listed == kind);
     position(&key.kind).or_else(|| position("*"))
 }
 
@@ -82,7 +82,7 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
             ("kind", &key.kind),
             ("metadata.name", &key.name),
         ];
-        if let Some((field, _)) = parts.iter().find(|(_, it)| it.is_empty()) {
+        if let Some((field, _)) = parts.iter().find(|(_, value)| value.is_empty()) {
             return fault(field, "is required, as text");
         }
         // These become parts of a URL.
@@ -93,7 +93,7 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
         let is_odd = |text: &str| {
             matches!(text, "." | "..") || text.contains(['/', '%', '?', '#', '\\', ' '])
         };
-        if let Some((field, _)) = parts.iter().chain(&more).find(|(_, it)| is_odd(it)) {
+        if let Some((field, _)) = parts.iter().chain(&more).find(|(_, value)| is_odd(value)) {
             return fault(field, "has a character that no name may have");
         }
         if key.api_version.matches('/').count() > 1 {
@@ -162,7 +162,7 @@ pub fn seal(
 ) -> Result<(Digests, Vec<(ObjectKey, Value)>), Error> {
     let mut keyed: Vec<_> = objects
         .into_iter()
-        .map(|it| (ObjectKey::of(&it), it))
+        .map(|object| (ObjectKey::of(&object), object))
         .collect();
     keyed.sort_by(|(a, _), (b, _)| a.identity().cmp(&b.identity()));
     let mut seen = HashSet::new();

@@ -58,7 +58,7 @@ impl Engine {
             wanted.extend(
                 site.kind(&group)
                     .await?
-                    .map(|it| (it.resource, group, names)),
+                    .map(|served| (served.resource, group, names)),
             );
         }
         let mut subscriptions = Vec::new();
@@ -79,7 +79,7 @@ impl Engine {
                         followers,
                         _task: AbortOnDropHandle::new(task),
                     });
-                    watches.retain(|_, it| it.strong_count() > 0);
+                    watches.retain(|_, watch| watch.strong_count() > 0);
                     watches.insert(group, Arc::downgrade(&watch));
                     watch
                 });

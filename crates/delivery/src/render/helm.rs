@@ -75,7 +75,7 @@ async fn template(root: Root, release: HelmRelease) -> Result<Rendered, Error> {
 fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
     let mut flags = vec![format!("--namespace={}", release.namespace)];
     let layers = release.values.iter().chain(&release.secret_values);
-    for (number, values) in layers.filter(|it| !it.is_null()).enumerate() {
+    for (number, values) in layers.filter(|layer| !layer.is_null()).enumerate() {
         if !values.is_object() {
             return Err(Error::Invalid("Helm values must be a mapping".into()));
         }
@@ -87,13 +87,13 @@ fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
         release
             .kube_version
             .iter()
-            .map(|it| format!("--kube-version={it}")),
+            .map(|version| format!("--kube-version={version}")),
     );
     flags.extend(
         release
             .api_versions
             .iter()
-            .map(|it| format!("--api-versions={it}")),
+            .map(|api| format!("--api-versions={api}")),
     );
     flags.extend(
         release
@@ -109,7 +109,7 @@ fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
 
 fn failure(complaint: &str) -> Error {
     // Warnings may come first, and advice about Helm's own flags last.
-    let cause = complaint.split_once("Error: ").map_or(complaint, |it| it.1);
+    let cause = complaint.split_once("Error: ").map_or(complaint, |parts| parts.1);
     let cause = cause.split(" Use --debug flag").next().unwrap_or_default();
     Error::Invalid(format!("helm failed: {cause}"))
 }
@@ -142,7 +142,7 @@ fn documents(template: &str, yaml: &str) -> Result<Vec<Value>, Error> {
     let parsed: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options)
         .map_err(|error| Error::at(template, failure::yaml(&error)))?;
     let mut objects = Vec::new();
-    for document in parsed.into_iter().filter(|it| !it.is_null()) {
+    for document in parsed.into_iter().filter(|document| !document.is_null()) {
         if text(&document["kind"]).ends_with("List") {
             objects.extend(parse(template, document.to_string().as_bytes())?);
         } else if let Some(problem) = lack(&document) {

@@ -61,11 +61,11 @@ pub async fn plain(root: &Path, folder: &str) -> Result<Vec<Value>, Error> {
     let (root, folder) = (Root::new(root)?, folder.to_owned());
     blocking(move || {
         let start = root.find(&folder)?;
-        let is_visible = |it: &DirEntry| !it.file_name().as_encoded_bytes().starts_with(b".");
+        let is_visible = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut files = root.files(&start, is_visible)?;
         files.retain(|file| {
             let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-            ["yaml", "yml", "json"].iter().any(|it| extension == *it)
+            ["yaml", "yml", "json"].iter().any(|known| extension == *known)
         });
         let sizes = files.iter().map(|file| Ok(file.metadata()?.len()));
         within_size(&root.name(&start), sizes.sum::<std::io::Result<u64>>()?)?;
@@ -99,9 +99,9 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
 
 fn objects(documents: Vec<Document>) -> Result<Vec<Value>, Error> {
     within_count(documents.len())?;
-    let checked = documents.into_iter().map(|it| match lack(&it.object) {
-        Some(problem) => Err(Error::at(it.source, format!("line {}: {problem}", it.line))),
-        None => Ok(it.object),
+    let checked = documents.into_iter().map(|document| match lack(&document.object) {
+        Some(problem) => Err(Error::at(document.source, format!("line {}: {problem}", document.line))),
+        None => Ok(document.object),
     });
     checked.collect()
 }
@@ -153,14 +153,14 @@ impl Root {
 
     /// Where a path from the root really is.
     fn find(&self, path: &str) -> Result<PathBuf, Error> {
-        let found = inside(path).and_then(|it| self.resolve(&self.0.join(it)));
+        let found = inside(path).and_then(|relative| self.resolve(&self.0.join(relative)));
         found.ok_or_else(|| Error::at(path, "no such file or folder in the checkout"))
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize()
             .ok()
-            .filter(|it| it.starts_with(&self.0))
+            .filter(|real| real.starts_with(&self.0))
     }
 
     /// A path as its author knows it.
@@ -180,7 +180,7 @@ impl Root {
         let walk = WalkDir::new(start).follow_links(true).sort_by_file_name();
         let entries = walk
             .into_iter()
-            .filter_entry(|it| it.depth() == 0 || enters(it));
+            .filter_entry(|entry| entry.depth() == 0 || enters(entry));
         let mut files = Vec::new();
         for (count, entry) in entries.enumerate() {
             let entry = entry.map_err(|error| {

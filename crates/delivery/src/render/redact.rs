@@ -21,8 +21,8 @@ pub fn redact(message: &str, secrets: &[Value]) -> String {
         }
     }
     // The words of a short phrase are too short to have a run. Those of a long text are not secret.
-    let short = texts.iter().filter(|it| it.len() < 100);
-    let short = Vec::from_iter(short.flat_map(|it| it.split_whitespace()).map(bare));
+    let short = texts.iter().filter(|text| text.len() < 100);
+    let short = Vec::from_iter(short.flat_map(|text| text.split_whitespace()).map(bare));
     let is_secret = |word: &str| {
         let letters = Vec::from_iter(word.chars());
         let mut runs = letters.windows(RUN).map(String::from_iter);
@@ -31,15 +31,15 @@ pub fn redact(message: &str, secrets: &[Value]) -> String {
             .chain([word])
             .map(bare);
         pieces.any(|piece| !piece.is_empty() && short.contains(&piece))
-            || runs.any(|run| texts.iter().any(|it| it.contains(&run)))
+            || runs.any(|run| texts.iter().any(|text| text.contains(&run)))
     };
     let is_template = |word: &str| word.contains("/templates/");
     let words = message.split(' ');
-    Vec::from_iter(words.map(|it| {
-        if !is_template(it) && is_secret(it) {
+    Vec::from_iter(words.map(|word| {
+        if !is_template(word) && is_secret(word) {
             "***"
         } else {
-            it
+            word
         }
     }))
     .join(" ")

@@ -41,7 +41,7 @@ impl Stage<'_> {
         if origin.is_file() {
             self.unpack(origin, origin, copy)?;
         } else {
-            for file in self.root.files(origin, |it| it.file_name() != ".git")? {
+            for file in self.root.files(origin, |entry| entry.file_name() != ".git")? {
                 let target = copy.join(file.strip_prefix(origin).unwrap_or(&file));
                 let written = self.budget.write(&target, fs::File::open(&file)?);
                 written.map_err(|error| self.fault(origin, error))?;
@@ -76,14 +76,14 @@ impl Stage<'_> {
                 fs::remove_file(std::mem::replace(&mut subchart, folder))?;
             }
             self.complete(&origin, &subchart, depth + 1)?;
-            present.extend(files::metadata(&subchart).map(|it| it.name));
+            present.extend(files::metadata(&subchart).map(|metadata| metadata.name));
         }
         for dependency in metadata.dependencies {
             if present.contains(&dependency.name) {
                 continue;
             }
             let local = dependency.repository.strip_prefix("file://");
-            let Some(source) = local.and_then(|it| self.root.resolve(&origin.join(it))) else {
+            let Some(source) = local.and_then(|path| self.root.resolve(&origin.join(path))) else {
                 let place = if local.is_some() {
                     "the checkout"
                 } else {
@@ -141,5 +141,5 @@ fn is_known_dialect(url: &str) -> bool {
     let name = url
         .strip_prefix("https://json-schema.org/")
         .or(url.strip_prefix("http://json-schema.org/"));
-    name.is_some_and(|it| DIALECTS.contains(&it.strip_suffix('#').unwrap_or(it)))
+    name.is_some_and(|name| DIALECTS.contains(&name.strip_suffix('#').unwrap_or(name)))
 }

@@ -29,7 +29,7 @@ fn config_map(name: &str) -> String {
 fn names(objects: &[Value]) -> Vec<&str> {
     objects
         .iter()
-        .map(|it| text(&it["metadata"]["name"]))
+        .map(|object| text(&object["metadata"]["name"]))
         .collect()
 }
 

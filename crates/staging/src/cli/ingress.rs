@@ -91,8 +91,8 @@ impl Command {
                     port: port.into(),
                 };
                 let add = |routes: &mut Vec<Route>| {
-                    let at = routes.iter().position(|it| it.path == route.path);
-                    routes.retain(|it| it.path != route.path);
+                    let at = routes.iter().position(|existing| existing.path == route.path);
+                    routes.retain(|existing| existing.path != route.path);
                     routes.insert(at.unwrap_or(routes.len()), route.clone());
                     Ok(())
                 };
@@ -101,9 +101,9 @@ impl Command {
             }
             Self::RemoveRoute { path, subject } => {
                 let remove = |routes: &mut Vec<Route>| {
-                    let has_it = routes.iter().any(|it| it.path == path);
+                    let has_it = routes.iter().any(|route| route.path == path);
                     ensure!(has_it, "{} has no extra route for {path}", subject.name);
-                    routes.retain(|it| it.path != path);
+                    routes.retain(|route| route.path != path);
                     Ok(())
                 };
                 subject.open().await?.edit(&remove).await?;
@@ -128,11 +128,11 @@ async fn list(live: &Live<'_>, output: Format) -> anyhow::Result<()> {
     if output == Format::Json {
         routes
             .iter_mut()
-            .for_each(|it| _ = it.path_type.get_or_insert_default());
+            .for_each(|route| _ = route.path_type.get_or_insert_default());
         return terminal::print_json(&routes);
     }
-    let host = environment.spec.ingress.map(|it| it.host);
-    let host = host.filter(|it| !it.is_empty()).unwrap_or("*".into());
+    let host = environment.spec.ingress.map(|ingress| ingress.host);
+    let host = host.filter(|host| !host.is_empty()).unwrap_or("*".into());
     let rows = routes.into_iter().map(|route| {
         let type_ = format!("{:?}", route.path_type.unwrap_or_default());
         let port = route.port.to_string();

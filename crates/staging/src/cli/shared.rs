@@ -72,11 +72,11 @@ fn list(instances: Vec<Shared>, output: Format) -> anyhow::Result<()> {
     if output == Format::Json {
         return terminal::print_json(&instances);
     }
-    let rows = instances.into_iter().map(|it| {
-        let claim = it.has_data.then(|| claim_of(&it.name));
-        let users = (!it.used_by.is_empty()).then(|| it.used_by.join(", "));
-        let [claim, users] = [claim, users].map(|it| it.unwrap_or("-".into()));
-        [it.name, it.type_, claim, users]
+    let rows = instances.into_iter().map(|instance| {
+        let claim = instance.has_data.then(|| claim_of(&instance.name));
+        let users = (!instance.used_by.is_empty()).then(|| instance.used_by.join(", "));
+        let [claim, users] = [claim, users].map(|cell| cell.unwrap_or("-".into()));
+        [instance.name, instance.type_, claim, users]
     });
     let header = ["NAME", "TYPE", "CLAIM", "USED BY"];
     Ok(terminal::print_table(header, rows, "No shared instances.")?)
@@ -121,7 +121,7 @@ impl Namespace {
             let environment: DevStagingEnvironment = serde_json::from_value(object)?;
             for instance in instances.values_mut() {
                 let share = environment.share_of(&instance.name);
-                if share.is_some_and(|it| it.type_.recipe().name == instance.type_) {
+                if share.is_some_and(|dependency| dependency.type_.recipe().name == instance.type_) {
                     instance.used_by.push(environment.name_any());
                 }
             }
@@ -130,7 +130,7 @@ impl Namespace {
     }
 
     async fn prune(&self, all: &[Shared], delete_data: bool, dry_run: bool) -> anyhow::Result<()> {
-        let unused = Vec::from_iter(all.iter().filter(|it| it.used_by.is_empty()));
+        let unused = Vec::from_iter(all.iter().filter(|instance| instance.used_by.is_empty()));
         if unused.is_empty() {
             return Ok(terminal::print("no shared instance is unused\n")?);
         }
@@ -147,7 +147,7 @@ impl Namespace {
             doomed.push((&self.services, name.clone()));
             for ((kind, objects), target) in doomed {
                 let found = objects.get(&target).await.map_err(explained)?;
-                let Some(found) = found.filter(|it| instance_of(it).as_ref() == Some(name)) else {
+                let Some(found) = found.filter(|object| instance_of(object).as_ref() == Some(name)) else {
                     continue;
                 };
                 if !dry_run {

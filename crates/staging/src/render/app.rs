@@ -31,13 +31,13 @@ pub fn objects(
         labels: json!({NAME: name, INSTANCE: name, MANAGED_BY: ENVIRONMENT_MANAGER}),
     };
     let instances = || links.iter().map(|link| &link.instance);
-    let dedicated = instances().filter(|it| !it.is_shared());
-    let mut objects = Vec::from_iter(dedicated.flat_map(|it| it.objects(&name)));
+    let dedicated = instances().filter(|instance| !instance.is_shared());
+    let mut objects = Vec::from_iter(dedicated.flat_map(|instance| instance.objects(&name)));
 
-    let checksums = instances().filter_map(|it| Some((it.name.clone(), it.checksum()?.into())));
-    let checksum = Some(Map::from_iter(checksums)).filter(|it| !it.is_empty());
+    let checksums = instances().filter_map(|instance| Some((instance.name.clone(), instance.checksum()?.into())));
+    let checksum = Some(Map::from_iter(checksums)).filter(|checksums| !checksums.is_empty());
     let pod = json!({
-        "initContainers": Vec::from_iter(instances().map(|it| it.waiter(wait_image))),
+        "initContainers": Vec::from_iter(instances().map(|instance| instance.waiter(wait_image))),
         "containers": [container(&app, &spec.deployment, links)],
     });
     let replicas = spec.deployment.replicas.unwrap_or(1);
@@ -55,7 +55,7 @@ pub fn objects(
 
 fn container(name: &str, spec: &DeploymentSpec, links: &[Link]) -> Value {
     let injected =
-        (links.iter()).flat_map(|it| it.instance.app_variables(&it.variable, it.database));
+        (links.iter()).flat_map(|link| link.instance.app_variables(&link.variable, link.database));
     let probe = probe(spec);
     json!({
         "name": name,
@@ -63,7 +63,7 @@ fn container(name: &str, spec: &DeploymentSpec, links: &[Link]) -> Value {
         "command": spec.command,
         "args": spec.args,
         "ports": [{"name": "http", "containerPort": spec.port}],
-        "env": variables(injected.collect(), spec.env.iter().map(|it| json!(it)).collect()),
+        "env": variables(injected.collect(), spec.env.iter().map(|variable| json!(variable)).collect()),
         "resources": resources(spec.resources.as_ref()),
         "livenessProbe": probe,
         "readinessProbe": probe,

@@ -51,11 +51,11 @@ impl Instance {
         generate: fn() -> String,
     ) -> Result<Self, Problem> {
         let recipe = dependency.type_.recipe();
-        let stored = |key: &str| found.stored.get(key).filter(|it| !it.is_empty()).cloned();
+        let stored = |key: &str| found.stored.get(key).filter(|value| !value.is_empty()).cloned();
         let mut settings = Data::new();
         for &(key, default) in recipe.settings {
-            let given = dependency.env.iter().find(|it| it.name == key);
-            let given = given.map(|it| found.borrowed.get(key).unwrap_or(&it.value).clone());
+            let given = dependency.env.iter().find(|variable| variable.name == key);
+            let given = given.map(|variable| found.borrowed.get(key).unwrap_or(&variable.value).clone());
             let value = match given.or(stored(key)).or(default.map(String::from)) {
                 Some(value) => value,
                 // A new password would not open the old data.
@@ -187,7 +187,7 @@ impl Instance {
         let fixed = recipe.env.iter();
         ours.extend(fixed.map(|(name, template)| literal(name, &self.fill(template, 0))));
         let theirs = self.dependency.env.iter();
-        let theirs = theirs.filter(|it| !recipe.is_setting(&it.name));
+        let theirs = theirs.filter(|variable| !recipe.is_setting(&variable.name));
         // A volume's root may hold lost+found, and some servers refuse a folder that is not empty.
         let mount = |path| json!([{"name": "data", "mountPath": path, "subPath": "data"}]);
         let claim = json!({"claimName": claim_of(&self.name)});
@@ -202,7 +202,7 @@ impl Instance {
                 "image": self.dependency.image(),
                 "args": recipe.args,
                 "ports": ports,
-                "env": variables(ours, theirs.map(|it| json!(it)).collect()),
+                "env": variables(ours, theirs.map(|variable| json!(variable)).collect()),
                 "resources": resources(self.dependency.resources.as_ref()),
                 "readinessProbe": {"tcpSocket": {"port": recipe.port}, "periodSeconds": 2},
                 "volumeMounts": recipe.data.map(mount),

@@ -62,7 +62,7 @@ fn tidy(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(tidy),
         Value::Object(fields) => {
-            fields.retain(|_, it| !it.is_null() && !it.as_array().is_some_and(Vec::is_empty));
+            fields.retain(|_, field| !field.is_null() && !field.as_array().is_some_and(Vec::is_empty));
             fields.values_mut().for_each(tidy);
         }
         _ => {}
@@ -70,7 +70,7 @@ fn tidy(value: &mut Value) {
 }
 
 fn unless_empty(text: &str) -> Option<&str> {
-    Some(text).filter(|it| !it.is_empty())
+    Some(text).filter(|text| !text.is_empty())
 }
 
 fn resources(given: Option<&Resources>) -> Value {

@@ -67,7 +67,7 @@ fn pod(spec: &PoolSpec, options: &Options) -> Value {
                 "name": "runner",
                 "image": spec.image(),
                 "command": bash(&[provider, SUPERVISE].concat()),
-                "env": variables(settings(spec), spec.env.iter().map(|it| json!(it)).collect()),
+                "env": variables(settings(spec), spec.env.iter().map(|variable| json!(variable)).collect()),
                 "resources": resources(spec.resources.as_ref()),
                 "readinessProbe": {"exec": {"command": bash(registered)}, "periodSeconds": 5},
                 "volumeMounts": mounts,

@@ -34,7 +34,7 @@ pub fn join<'a>(
     let (instance, recipe) = (wanted.instance(""), wanted.type_.recipe());
     let conflict = |text: String| Err(Problem::SharedConflict(format!("{instance} {text}")));
     let has_type =
-        |it: &Dependency| (stored.get(TYPE)).is_none_or(|name| name == it.type_.recipe().name);
+        |dependency: &Dependency| (stored.get(TYPE)).is_none_or(|name| name == dependency.type_.recipe().name);
     if !has_type(wanted) {
         return conflict(format!(
             "is not of the type {}; set another sharedKey",
@@ -43,10 +43,10 @@ pub fn join<'a>(
     }
     let users = others.iter().copied();
     let users = users.filter_map(|other| Some((other, other.share_of(&instance)?)));
-    let mut users = Vec::from_iter(users.filter(|(_, it)| has_type(it)));
+    let mut users = Vec::from_iter(users.filter(|(_, dependency)| has_type(dependency)));
     users.push((environment, wanted));
-    let first = users.iter().copied().min_by_key(|(user, it)| {
-        let is_running = stored.get(SPEC) == Some(&digest(description(it)));
+    let first = users.iter().copied().min_by_key(|(user, dependency)| {
+        let is_running = stored.get(SPEC) == Some(&digest(description(dependency)));
         (!is_running, user.creation_timestamp(), user.name_any())
     });
     let (author, server) = first.unwrap_or((environment, wanted));
@@ -54,7 +54,7 @@ pub fn join<'a>(
     let (ours, theirs) = (description(wanted), description(server));
     let differing = ours
         .iter()
-        .filter(|(key, it)| theirs.get(*key) != Some(*it));
+        .filter(|(key, value)| theirs.get(*key) != Some(*value));
     let differing = Vec::from_iter(differing.map(|(key, _)| key.as_str()));
     if !differing.is_empty() {
         return conflict(format!(
@@ -98,9 +98,9 @@ fn pick_database(
     let start = Sha256::digest(name)[0] % count;
     let holder = |number: &u8| record.get(&format!("{DATABASE}{number}"));
     let numbers = || (start..count).chain(0..start);
-    (numbers().find(|it| holder(it).is_some_and(|holder| holder == name)))
-        .or_else(|| numbers().find(|it| holder(it).is_none()))
-        .or_else(|| numbers().find(|it| holder(it).is_some_and(|holder| !is_user(holder))))
+    (numbers().find(|number| holder(number).is_some_and(|holder| holder == name)))
+        .or_else(|| numbers().find(|number| holder(number).is_none()))
+        .or_else(|| numbers().find(|number| holder(number).is_some_and(|holder| !is_user(holder))))
 }
 
 /// The fields on which its users must agree, with their defaults.

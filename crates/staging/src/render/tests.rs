@@ -14,7 +14,7 @@ fn instance(dependency: Value, found: &Found) -> Result<Instance, Problem> {
 
 fn secret(instance: &Instance) -> Data {
     let data: Data = serde_json::from_value(instance.objects("app")[0]["data"].take()).unwrap();
-    let text = |it: String| String::from_utf8(BASE64_STANDARD.decode(it).unwrap()).unwrap();
+    let text = |encoded: String| String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
     Data::from_iter(data.into_iter().map(|(key, value)| (key, text(value))))
 }
 
@@ -42,12 +42,12 @@ fn every_type_gives_its_variables() {
         let (secret, variable) = (secret(&instance), wanted.split('=').next().unwrap());
         let variables = instance.app_variables(variable, 0);
         assert!(!json!(variables).to_string().contains("new"), "{type_}");
-        let found = variables.iter().map(|it| {
-            let value = match it["valueFrom"]["secretKeyRef"]["key"].as_str() {
+        let found = variables.iter().map(|variable| {
+            let value = match variable["valueFrom"]["secretKeyRef"]["key"].as_str() {
                 Some(key) => &secret[key],
-                None => it["value"].as_str().unwrap(),
+                None => variable["value"].as_str().unwrap(),
             };
-            format!("{}={value}", it["name"].as_str().unwrap())
+            format!("{}={value}", variable["name"].as_str().unwrap())
         });
         assert_eq!(Vec::from_iter(found).join(" "), wanted);
     }
@@ -141,7 +141,7 @@ fn no_two_users_get_one_database() {
     let users = Vec::from_iter((0..17).map(|n| user(&format!("app-{n}"), 1, json!({}))));
     let (all, stored) = (Vec::from_iter(&users), &mut Data::new());
     let mut numbers =
-        || Vec::from_iter(all[..16].iter().map(|it| joins(it, &all, stored).unwrap()));
+        || Vec::from_iter(all[..16].iter().map(|user| joins(user, &all, stored).unwrap()));
     let mut first = numbers();
     assert_eq!(numbers(), first);
     let full = joins(all[16], &all, stored).unwrap_err();
