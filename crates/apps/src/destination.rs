@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use super::fault::{Fault, SYNC_FAILED};
+use super::error::{Fault, SYNC_FAILED};
 use super::source::digest;
 use tidegate_api::wardn::App;
 use tidegate_api::{ObjectKey, keys};

@@ -3,13 +3,13 @@
 pub mod cli;
 mod destination;
 mod diff;
-mod fault;
+mod error;
 mod image;
 mod install;
 mod manifests;
 pub mod module;
 mod notify;
-mod pass;
+mod reconcile;
 mod plan;
 mod report;
 mod source;
@@ -52,7 +52,7 @@ struct Apps {
     store: Store<App>,
     interval: Duration,
     started: Instant,
-    memories: Mutex<HashMap<Owner, pass::Memory>>,
+    memories: Mutex<HashMap<Owner, reconcile::Memory>>,
 }
 
 pub async fn run(context: Arc<Context>, options: Options) {
@@ -92,7 +92,7 @@ impl Apps {
             return Ok(Action::await_change());
         };
         let mut memory = self.memories.lock().remove(&owner).unwrap_or_default();
-        let wait = pass::run(&self, &app, &mut memory).await;
+        let wait = reconcile::run(&self, &app, &mut memory).await;
         self.memories.lock().insert(owner, memory);
         self.forget_if_gone(&app);
         Ok(frame::requeue(wait?))

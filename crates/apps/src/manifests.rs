@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fault::Fault;
+use super::error::Fault;
 use super::substitute;
 use tidegate_api::ObjectKey;
 use tidegate_api::failure;

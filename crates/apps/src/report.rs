@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::fault::Fault;
+use super::error::Fault;
 use super::plan::{Outcome, SUCCESSFUL, WRITING};
 use tidegate_api::json::{items, text};
 use tidegate_api::wardn::{AppStatus, HealthStatus, READY, ResourceStatus, SYNC_ERROR, SyncStatus};

@@ -13,7 +13,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::fault::Fault;
+use super::error::Fault;
 use super::manifests::{Checkout, Manifests};
 use super::{Apps, image};
 use tidegate_api::wardn::{App, GitSource, ImageSource, REFRESH};

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tidegate_controller::Action;
 
 use super::Staging;
-use super::problem::Problem;
+use super::error::Problem;
 use super::render::Data;
 use tidegate_api::kindling::DATA_OF;
 use tidegate_api::{ObjectKey, keys};

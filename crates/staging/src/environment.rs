@@ -10,7 +10,7 @@ use serde_json::Value;
 use tidegate_controller::Action;
 
 use super::deliver::{Delivered, Report, available, lag, own_order};
-use super::problem::Problem;
+use super::error::Problem;
 use super::render::app::{self, Link};
 use super::render::instance::{Found, Instance};
 use super::render::sharing;

@@ -10,7 +10,7 @@ mod environment;
 mod install;
 pub mod module;
 mod pool;
-mod problem;
+mod error;
 mod render;
 
 use std::hash::{BuildHasher, RandomState};

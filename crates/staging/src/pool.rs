@@ -8,7 +8,7 @@ use tidegate_controller::Action;
 
 use super::Staging;
 use super::deliver::{Delivered, Report, available, lag, own_order};
-use super::problem::Problem;
+use super::error::Problem;
 use super::render::runner;
 use tidegate_api::Shape;
 use tidegate_api::kindling::{CIRunnerPool, PoolStatus};

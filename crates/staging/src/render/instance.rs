@@ -8,7 +8,7 @@ use super::{
     Data, ENVIRONMENT_MANAGER, Family, MANAGED_BY, NAME, PART_OF, digest, from_secret,
     helper_resources, literal, resources, variables,
 };
-use crate::problem::Problem;
+use crate::error::Problem;
 use tidegate_api::kindling::{
     COMPONENT, DATA_OF, Dependency, Extra, Recipe, SHARED_KEY, claim_of, secret_of,
 };

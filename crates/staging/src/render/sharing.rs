@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Data, digest, resources};
-use crate::problem::Problem;
+use crate::error::Problem;
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
 const TYPE: &str = "SHARED_TYPE";

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::Data;
 use super::instance::{Found, Instance};
 use super::sharing::join;
-use crate::problem::Problem;
+use crate::error::Problem;
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
 fn instance(dependency: Value, found: &Found) -> Result<Instance, Problem> {

@@ -13,7 +13,7 @@ use kube::api::{ApiResource, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::fault::Fault;
+use super::error::Fault;
 use super::plan::{self, Outcome};
 use super::report::{self, Seen};
 use super::source::{Cache, Source};

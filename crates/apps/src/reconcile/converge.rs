@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Pass;
-use crate::fault::{Fault, SYNC_FAILED};
+use crate::error::{Fault, SYNC_FAILED};
 use crate::plan::{self, Facts, Outcome, Step};
 use crate::report::{self, Seen};
 use crate::{destination, diff, manifests};

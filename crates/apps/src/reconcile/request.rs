@@ -1,7 +1,7 @@
 //! What an operation does besides delivering: it moves the App's aim, restarts, or rehearses.
 
 use super::Pass;
-use crate::fault::Fault;
+use crate::error::Fault;
 use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
