@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use super::error::{Fault, SYNC_FAILED};
+use super::error::{Reason, SyncError};
 use super::source::digest;
 use tidegate_api::wardn::App;
 use tidegate_api::{ObjectKey, keys};
@@ -20,15 +20,16 @@ use tidegate_policy::User;
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
+/// Connects to the App's destination.
 /// `known` is what the last call gave, and is used again unless the kubeconfig has changed.
 pub async fn connect(
     context: &Context,
     app: &App,
     known: Option<Cluster>,
-) -> Result<Cluster, Fault> {
-    let fault = |error: cluster::Error| {
+) -> Result<Cluster, SyncError> {
+    let failed = |error: cluster::Error| {
         let is_transient = matches!(error, cluster::Error::Secret(login::Error::Unreadable(..)));
-        Fault::new("DestinationFailed", error, is_transient)
+        SyncError::new(Reason::DestinationFailed, error, is_transient)
     };
     let (namespace, secret) = (
         app.namespace().unwrap_or_default(),
@@ -38,7 +39,7 @@ pub async fn connect(
     if secret.is_empty() {
         return Ok(Cluster {
             client: cluster::deployer(&context.client, &namespace, app.annotations())
-                .map_err(fault)?,
+                .map_err(failed)?,
             id: user.clone(),
             user: Some(User::new(user, Vec::new())),
             is_remote: false,
@@ -47,12 +48,12 @@ pub async fn connect(
     // The gates take `user` on trust, so an annotation may not choose it for another cluster.
     let user = cluster::deployer_name(&namespace, &Default::default());
     let text = cluster::kubeconfig(&context.client, &namespace, secret).await;
-    let text = text.map_err(fault)?;
+    let text = text.map_err(failed)?;
     let id = digest(&json!([namespace, text]));
     match known.filter(|cluster| cluster.id == id) {
         Some(cluster) => Ok(cluster),
         None => Ok(Cluster {
-            client: cluster::from_kubeconfig(&context.outbound, &text).map_err(fault)?,
+            client: cluster::from_kubeconfig(&context.outbound, &text).map_err(failed)?,
             id,
             user: Some(User::new(user, Vec::new())),
             is_remote: true,
@@ -60,7 +61,7 @@ pub async fn connect(
     }
 }
 
-/// Deleting one of these would delete data, or other people's objects.
+/// Whether deleting the object would delete data, or other people's objects.
 pub fn is_never_pruned(object: &Value) -> bool {
     let key = ObjectKey::of(object);
     matches!(
@@ -81,13 +82,17 @@ pub fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<
                 key.kind.as_str(),
                 "Deployment" | "StatefulSet" | "DaemonSet"
             )
-            && (live.as_ref()).is_some_and(|live| live["metadata"]["annotations"][keys::OWNER] == mark)
+            && (live.as_ref())
+                .is_some_and(|live| live["metadata"]["annotations"][keys::OWNER] == mark)
     };
-    live.into_iter().filter(is_wanted).map(|object| object.0).collect()
+    live.into_iter()
+        .filter(is_wanted)
+        .map(|object| object.0)
+        .collect()
 }
 
-/// Doing it again with the same `at` restarts nothing.
-pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Result<(), Fault> {
+/// Does what `kubectl rollout restart` does. Doing it again with the same `at` restarts nothing.
+pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Result<(), SyncError> {
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &key.kind));
     let patch = json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}});
     let objects = Objects::new(&cluster.client, &resource, &key.namespace);
@@ -97,8 +102,8 @@ pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Resul
             Err(kube::Error::Api(status)) => (status.message.clone(), status.code >= 500),
             Err(error) => (error.to_string(), true),
         };
-    Err(Fault::new(
-        SYNC_FAILED,
+    Err(SyncError::new(
+        Reason::SyncFailed,
         format!("{key}: {cause}"),
         is_transient,
     ))

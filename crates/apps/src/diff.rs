@@ -38,7 +38,9 @@ pub fn lines(before: &Value, after: &Value) -> Vec<String> {
             continue;
         }
         let sides = match (old, new) {
-            _ if is_secret => [old, new].map(|side| Vec::from_iter(side.map(|_| "(hidden)".into()))),
+            _ if is_secret => {
+                [old, new].map(|side| Vec::from_iter(side.map(|_| "(hidden)".into())))
+            }
             (Some(Value::String(old)), Some(Value::String(new))) => changed_lines(old, new),
             _ => [old, new].map(|side| Vec::from_iter(side.map(Value::to_string))),
         };

@@ -1,4 +1,4 @@
-//! Why a pass stopped, as the App's status will say it.
+//! Why a reconcile stopped, as the App's status will say it.
 
 use std::fmt::Display;
 
@@ -6,21 +6,58 @@ use tidegate_clients::program::one_line;
 use tidegate_clients::{git, login, registry};
 use tidegate_delivery::{chart, engine, render};
 
-pub const SYNC_FAILED: &str = "SyncFailed";
-const FETCH_FAILED: &str = "FetchFailed";
-const RENDER_FAILED: &str = "RenderFailed";
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// This goes into the status.
+    #[error(transparent)]
+    Sync(#[from] SyncError),
+    /// The status could not be stored, so the reconcile has to be tried again.
+    #[error(transparent)]
+    Store(#[from] anyhow::Error),
+}
 
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Self {
+        Self::Sync(error.into())
+    }
+}
+
+/// The reasons of the condition SyncError, and of a failed operation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    Invalid,
+    Outdated,
+    DestinationFailed,
+    FetchFailed,
+    RenderFailed,
+    SyncFailed,
+}
+
+impl Reason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Invalid => "Invalid",
+            Self::Outdated => "Outdated",
+            Self::DestinationFailed => "DestinationFailed",
+            Self::FetchFailed => "FetchFailed",
+            Self::RenderFailed => "RenderFailed",
+            Self::SyncFailed => "SyncFailed",
+        }
+    }
+}
+
+/// What the condition SyncError reports. It can be cloned, so that a failure can be cached.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Fault {
-    pub reason: &'static str,
+pub struct SyncError {
+    pub reason: Reason,
     pub message: String,
-    /// Whether the same pass may succeed later with nothing changed.
+    /// Whether the same reconcile may succeed later with nothing changed.
     pub is_transient: bool,
 }
 
-impl Fault {
-    pub fn new(reason: &'static str, cause: impl Display, is_transient: bool) -> Self {
+impl SyncError {
+    pub fn new(reason: Reason, cause: impl Display, is_transient: bool) -> Self {
         Self {
             reason,
             message: one_line(&cause.to_string()),
@@ -28,62 +65,62 @@ impl Fault {
         }
     }
 
-    /// The source's files are at fault.
+    /// A mistake in the source's files.
     pub fn render(cause: impl Display) -> Self {
-        Self::new(RENDER_FAILED, cause, false)
+        Self::new(Reason::RenderFailed, cause, false)
     }
 
     /// Whether the same revision and spec would fail to render again.
     pub fn is_in_source(&self) -> bool {
-        self.reason == RENDER_FAILED && !self.is_transient
+        self.reason == Reason::RenderFailed && !self.is_transient
     }
 }
 
-impl From<login::Error> for Fault {
+impl From<login::Error> for SyncError {
     fn from(error: login::Error) -> Self {
         let is_transient = matches!(error, login::Error::Unreadable(..));
-        Self::new(FETCH_FAILED, error, is_transient)
+        Self::new(Reason::FetchFailed, error, is_transient)
     }
 }
 
-impl From<git::Error> for Fault {
+impl From<git::Error> for SyncError {
     fn from(error: git::Error) -> Self {
-        Self::new(FETCH_FAILED, &error, error.is_transient())
+        Self::new(Reason::FetchFailed, &error, error.is_transient())
     }
 }
 
-impl From<registry::Error> for Fault {
+impl From<registry::Error> for SyncError {
     fn from(error: registry::Error) -> Self {
-        Self::new(FETCH_FAILED, &error, error.is_transient())
+        Self::new(Reason::FetchFailed, &error, error.is_transient())
     }
 }
 
-impl From<chart::Error> for Fault {
+impl From<chart::Error> for SyncError {
     fn from(error: chart::Error) -> Self {
-        Self::new(RENDER_FAILED, &error, error.is_transient())
+        Self::new(Reason::RenderFailed, &error, error.is_transient())
     }
 }
 
-impl From<render::Error> for Fault {
+impl From<render::Error> for SyncError {
     fn from(error: render::Error) -> Self {
-        Self::new(RENDER_FAILED, &error, error.is_transient())
+        Self::new(Reason::RenderFailed, &error, error.is_transient())
     }
 }
 
-impl From<std::io::Error> for Fault {
+impl From<std::io::Error> for SyncError {
     fn from(error: std::io::Error) -> Self {
         render::Error::from(error).into()
     }
 }
 
-impl From<engine::Error> for Fault {
+impl From<engine::Error> for SyncError {
     fn from(error: engine::Error) -> Self {
         if let engine::Error::Refused { refusal, .. } = &error
             && *refusal == engine::Refusal::ServiceAccountForbidden
         {
             let advice = "the App writes as that ServiceAccount, so bind a role to it";
-            return Self::new(SYNC_FAILED, format_args!("{error}; {advice}"), false);
+            return Self::new(Reason::SyncFailed, format_args!("{error}; {advice}"), false);
         }
-        Self::new(SYNC_FAILED, &error, error.is_transient())
+        Self::new(Reason::SyncFailed, &error, error.is_transient())
     }
 }

@@ -95,7 +95,7 @@ fn autoscaler(name: &str, wanted: &Autoscaling) -> Value {
         wanted.target_memory_utilization,
     ) {
         (None, None) => [("cpu", Some(DEFAULT_CPU_PERCENT)), ("memory", None)],
-        (cpu, memory) => [("cpu", cpu), ("memory", memory)],
+        (cpu, cache) => [("cpu", cpu), ("memory", cache)],
     };
     let metrics = Vec::from_iter(targets.into_iter().filter_map(|(resource, percent)| {
         let target = json!({"type": "Utilization", "averageUtilization": percent?});

@@ -9,10 +9,11 @@ mod install;
 mod manifests;
 pub mod module;
 mod notify;
-mod reconcile;
 mod plan;
+mod reconcile;
 mod report;
 mod source;
+mod state;
 mod substitute;
 pub mod webhook;
 
@@ -27,8 +28,9 @@ use parking_lot::Mutex;
 use tidegate_controller::Action;
 use tidegate_controller::Controller;
 
+use state::SharedState;
 use tidegate_api::wardn::App;
-use tidegate_api::{GoDuration, time};
+use tidegate_api::{GoDuration, Invalid, time};
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::frame::{self, Context, watch};
 use tidegate_delivery::engine::{Engine, Owner};
@@ -41,18 +43,19 @@ pub struct Options {
     app_poll_interval: Duration,
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
-    time::interval(Some(&GoDuration(text.into())), Duration::ZERO, "").map_err(|invalid| invalid.reason)
+/// What is wrong with the flag's value. clap names the flag.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.reason)]
+struct IntervalError(Invalid);
+
+fn interval(text: &str) -> Result<Duration, IntervalError> {
+    time::interval(Some(&GoDuration(text.into())), Duration::ZERO, "").map_err(IntervalError)
 }
 
-/// What all the passes share.
-struct Apps {
-    context: Arc<Context>,
-    engine: Engine,
+struct Reconciler {
+    shared: SharedState,
     store: Store<App>,
-    interval: Duration,
-    started: Instant,
-    memories: Mutex<HashMap<Owner, reconcile::Memory>>,
+    caches: Mutex<HashMap<Owner, reconcile::AppCache>>,
 }
 
 pub async fn run(context: Arc<Context>, options: Options) {
@@ -60,29 +63,31 @@ pub async fn run(context: Arc<Context>, options: Options) {
         watch::spec_change(old, new) || old.annotations() != new.annotations()
     });
     let (engine, woken) = Engine::new(Some(context.snapshots.clone()));
-    let module = Arc::new(Apps {
-        context: context.clone(),
-        engine,
+    let reconciler = Arc::new(Reconciler {
+        shared: SharedState {
+            context: context.clone(),
+            engine,
+            interval: options.app_poll_interval,
+            started: Instant::now(),
+        },
         store: store.clone(),
-        interval: options.app_poll_interval,
-        started: Instant::now(),
-        memories: Mutex::default(),
+        caches: Mutex::default(),
     });
-    let shared = module.clone();
-    let changes = changes.inspect(move |app| shared.forget_if_gone(app));
+    let watcher = reconciler.clone();
+    let changes = changes.inspect(move |app| watcher.forget_if_gone(app));
     let woken = woken.map(|owner| ObjectRef::new(&owner.name).within(&owner.namespace));
     let controller = Controller::for_stream(changes, store).reconcile_on(woken);
     frame::drive("app", controller, context, move |app, _| {
-        Box::pin(module.clone().reconcile(app))
+        Box::pin(reconciler.clone().reconcile(app))
     })
     .await;
 }
 
-impl Apps {
+impl Reconciler {
     async fn reconcile(self: Arc<Self>, cached: Arc<App>) -> anyhow::Result<Action> {
         let owner = Owner::of(&*cached);
         // The cache may not show our own last status yet, and an operation would then run twice.
-        let apps = Objects::of::<App>(&self.context.client, &owner.namespace);
+        let apps = Objects::of::<App>(&self.shared.context.client, &owner.namespace);
         let stored = apps.get(&owner.name).await?;
         let app = stored
             .map(|app| tidegate_api::decode::<App>(&app))
@@ -91,14 +96,14 @@ impl Apps {
             self.forget(&owner);
             return Ok(Action::await_change());
         };
-        let mut memory = self.memories.lock().remove(&owner).unwrap_or_default();
-        let wait = reconcile::run(&self, &app, &mut memory).await;
-        self.memories.lock().insert(owner, memory);
+        let mut cache = self.caches.lock().remove(&owner).unwrap_or_default();
+        let wait = reconcile::run(&self.shared, &app, &mut cache).await;
+        self.caches.lock().insert(owner, cache);
         self.forget_if_gone(&app);
         Ok(frame::requeue(wait?))
     }
 
-    /// There is no finalizer: the objects of a deleted App stay as they are.
+    /// Ends the watches of a deleted App. There is no finalizer, so its objects stay as they are.
     fn forget_if_gone(&self, app: &App) {
         if self.store.get(&ObjectRef::from_obj(app)).is_none() {
             self.forget(&Owner::of(app));
@@ -106,7 +111,7 @@ impl Apps {
     }
 
     fn forget(&self, owner: &Owner) {
-        self.engine.forget(owner);
-        self.memories.lock().remove(owner);
+        self.shared.engine.forget(owner);
+        self.caches.lock().remove(owner);
     }
 }

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::error::Fault;
+use super::error::SyncError;
 use super::substitute;
 use tidegate_api::ObjectKey;
 use tidegate_api::failure;
@@ -36,15 +36,27 @@ pub struct Checkout<'a> {
 
 /// Where the objects that name no namespace go.
 pub fn namespace(app: &App) -> &str {
-    let helm = app.spec.source.git.as_ref().and_then(|git| git.helm.as_ref());
-    let own = helm.map(|helm| &helm.namespace).filter(|name| !name.is_empty());
+    let helm = app
+        .spec
+        .source
+        .git
+        .as_ref()
+        .and_then(|git| git.helm.as_ref());
+    let own = helm
+        .map(|helm| &helm.namespace)
+        .filter(|name| !name.is_empty());
     own.unwrap_or(&app.spec.destination.namespace)
 }
 
 impl Checkout<'_> {
-    pub async fn render(&self, outbound: &Outbound, cluster: &Cluster) -> Result<Manifests, Fault> {
+    pub async fn render(
+        &self,
+        outbound: &Outbound,
+        cluster: &Cluster,
+    ) -> Result<Manifests, SyncError> {
         let (root, path) = (self.root, self.git.path.as_str());
-        let mut options = (self.git.kustomize.as_ref()).filter(|options| **options != Default::default());
+        let mut options =
+            (self.git.kustomize.as_ref()).filter(|options| **options != Default::default());
         let mut manifests = Manifests::default();
         manifests.objects = match self.manifest_type()? {
             ManifestType::Kustomize => {
@@ -66,15 +78,19 @@ impl Checkout<'_> {
         if let Some(options) = options.filter(|_| !manifests.objects.is_empty()) {
             manifests.objects = self.kustomize_after(&manifests.objects, options).await?;
         }
-        if let Some(options) = (self.git.kustomize.as_ref()).filter(|options| !options.images.is_empty()) {
-            let idle = unmatched(&options.images, &manifests.objects).take(MAX_WARNINGS);
-            manifests.warnings.extend(idle);
+        if let Some(options) =
+            (self.git.kustomize.as_ref()).filter(|options| !options.images.is_empty())
+        {
+            let unmatched_changes =
+                unmatched(&options.images, &manifests.objects).take(MAX_WARNINGS);
+            manifests.warnings.extend(unmatched_changes);
         }
-        substitute::apply(&mut manifests.objects, &self.git.substitution).map_err(Fault::render)?;
+        substitute::apply(&mut manifests.objects, &self.git.substitution)
+            .map_err(SyncError::render)?;
         Ok(manifests)
     }
 
-    fn manifest_type(&self) -> Result<ManifestType, Fault> {
+    fn manifest_type(&self) -> Result<ManifestType, SyncError> {
         let folder = self.find("path", "")?;
         let found = match self.git.manifest_type.unwrap_or_default() {
             ManifestType::Auto if kustomization(&folder).is_some() => ManifestType::Kustomize,
@@ -83,7 +99,7 @@ impl Checkout<'_> {
             given => given,
         };
         if self.git.helm.is_some() && found != ManifestType::Helm {
-            return Err(Fault::render(format_args!(
+            return Err(SyncError::render(format_args!(
                 "spec.source.git.helm is set, but the path is of the type {found:?}"
             )));
         }
@@ -91,30 +107,32 @@ impl Checkout<'_> {
     }
 
     /// What the source's `field` names, from the source's path.
-    fn find(&self, field: &str, relative: &str) -> Result<PathBuf, Fault> {
+    fn find(&self, field: &str, relative: &str) -> Result<PathBuf, SyncError> {
         let path = format!("{}/{relative}", self.git.path);
         let found = inside(&path).map(|relative| self.root.join(relative));
         found.filter(|file| file.exists()).ok_or_else(|| {
             let path = path.trim_matches('/');
-            Fault::render(format_args!(
+            SyncError::render(format_args!(
                 "spec.source.git.{field}: {path:?} is not in the checkout"
             ))
         })
     }
 
-    /// A file that holds one map, or nothing.
-    fn settings(&self, file: &Path) -> Result<Value, Fault> {
+    /// Reads a file that holds one map, or nothing.
+    fn settings(&self, file: &Path) -> Result<Value, SyncError> {
         let name = file.strip_prefix(self.root).unwrap_or(file).display();
-        let fault = |problem: &dyn std::fmt::Display| Fault::render(format!("{name}: {problem}"));
-        if !(file.metadata()).is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_SETTINGS_BYTES) {
-            return Err(fault(&"must be a file of at most 1 MiB"));
+        let invalid = |cause: &dyn std::fmt::Display| SyncError::render(format!("{name}: {cause}"));
+        if !(file.metadata())
+            .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_SETTINGS_BYTES)
+        {
+            return Err(invalid(&"must be a file of at most 1 MiB"));
         }
         let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
         let settings: Value = serde_saphyr::from_slice_with_options(&std::fs::read(file)?, options)
-            .map_err(|error| fault(&failure::yaml(&error)))?;
+            .map_err(|error| invalid(&failure::yaml(&error)))?;
         match settings {
             Value::Null | Value::Object(_) => Ok(settings),
-            _ => Err(fault(&"must hold a map")),
+            _ => Err(invalid(&"must hold a map")),
         }
     }
 
@@ -122,7 +140,7 @@ impl Checkout<'_> {
         &self,
         outbound: &Outbound,
         cluster: &Cluster,
-    ) -> Result<render::Rendered, Fault> {
+    ) -> Result<render::Rendered, SyncError> {
         let helm = self.git.helm.clone().unwrap_or_default();
         let file = match helm.values_file.as_str() {
             "" => Value::Null,
@@ -132,7 +150,7 @@ impl Checkout<'_> {
         let (kube_version, api_versions) = cluster.capabilities().await?;
         let release = HelmRelease {
             chart: self.git.path.clone(),
-            values: vec![file, helm.values().map_err(Fault::render)?],
+            values: vec![file, helm.values().map_err(SyncError::render)?],
             name: match helm.release_name.as_str() {
                 "" => self.app.name_any(),
                 name => name.into(),
@@ -145,8 +163,9 @@ impl Checkout<'_> {
         Ok(render::helm(self.root, &release).await?)
     }
 
-    /// In place, as `kustomize edit` would, so that a component can add to the base's generators.
-    fn edit_kustomization(&self, options: &KustomizeConfig) -> Result<(), Fault> {
+    /// Puts the options into the source's own kustomization, as `kustomize edit` would, so that a
+    /// component can add to the base's generators.
+    fn edit_kustomization(&self, options: &KustomizeConfig) -> Result<(), SyncError> {
         // Without one, the build says what is wrong.
         if let Some(file) = kustomization(&self.find("path", "")?) {
             let edited = edited(self.settings(&file)?, options, "");
@@ -159,7 +178,7 @@ impl Checkout<'_> {
         &self,
         objects: &[Value],
         options: &KustomizeConfig,
-    ) -> Result<Vec<Value>, Fault> {
+    ) -> Result<Vec<Value>, SyncError> {
         let folder = tempfile::tempdir_in(self.root)?;
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
         std::fs::write(folder.path().join("objects.json"), list.to_string())?;
@@ -170,17 +189,17 @@ impl Checkout<'_> {
         let name = name.to_string_lossy();
         let built = render::kustomize(self.root, &name).await;
         built.map_err(|error| {
-            let mut fault = Fault::from(error);
-            fault.message = fault.message.replace(&*name, "spec.source.git.kustomize");
-            fault
+            let mut error = SyncError::from(error);
+            error.message = error.message.replace(&*name, "spec.source.git.kustomize");
+            error
         })
     }
 }
 
-/// Kustomize says nothing of a change that names no image, so look for its result.
+/// Warns of each image change that left no trace in the objects. Kustomize ignores those silently.
 fn unmatched(changes: &[String], objects: &[Value]) -> impl Iterator<Item = String> {
     let rendered = json!(objects).to_string();
-    let is_idle = move |text: &&String| {
+    let is_unmatched = move |text: &&String| {
         ImageChange::parse(text).is_some_and(|change| {
             !rendered.contains(&match (change.tag, change.digest) {
                 ("", "") => change.new_name.to_owned(),
@@ -189,8 +208,9 @@ fn unmatched(changes: &[String], objects: &[Value]) -> impl Iterator<Item = Stri
             })
         })
     };
-    let idle = changes.iter().filter(is_idle);
-    idle.map(|change| format!("spec.source.git.kustomize.images: {change:?} matches no image"))
+    let unmatched_changes = changes.iter().filter(is_unmatched);
+    unmatched_changes
+        .map(|change| format!("spec.source.git.kustomize.images: {change:?} matches no image"))
 }
 
 fn kustomization(folder: &Path) -> Option<PathBuf> {
@@ -204,7 +224,8 @@ fn edited(mut kustomization: Value, options: &KustomizeConfig, base: &str) -> Va
         kustomization["namePrefix"] = options.name_prefix.as_str().into();
     }
     let mut components = items(&kustomization["components"]).to_vec();
-    components.extend((options.components.iter()).map(|component| json!(format!("{base}{component}"))));
+    components
+        .extend((options.components.iter()).map(|component| json!(format!("{base}{component}"))));
     kustomization["components"] = components.into();
 
     let mut images = items(&kustomization["images"]).to_vec();

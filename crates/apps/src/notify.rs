@@ -18,15 +18,23 @@ enum Topic {
     Other,
 }
 
-/// The topic, an Event's reason, and the text.
-type News<'a> = (Topic, &'a str, String);
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Secret(#[from] login::Error),
+    #[error(transparent)]
+    Post(#[from] notify::Error),
+}
 
-/// `new` has been stored in place of the App's status. So nothing is told twice, and a kill at
-/// this moment loses a message.
+/// The topic, an Event's reason, and the text.
+type Notification<'a> = (Topic, &'a str, String);
+
+/// Sends the Events and messages for a change of status. Call it once `new` is stored: then nothing
+/// is sent twice, though a kill at this moment loses a message.
 pub async fn announce(context: &Arc<Context>, app: &App, old: &AppStatus, new: &AppStatus) {
     let wanted = app.spec.notifications.clone().unwrap_or_default();
     let about = app.object_ref(&());
-    for (topic, reason, text) in news(app, old, new) {
+    for (topic, reason, text) in notifications(app, old, new) {
         match topic {
             Topic::Failure | Topic::Degraded => context.events.warning(&about, reason, &text).await,
             Topic::Success | Topic::Other => context.events.normal(&about, reason, &text).await,
@@ -52,7 +60,7 @@ pub async fn announce(context: &Arc<Context>, app: &App, old: &AppStatus, new: &
     }
 }
 
-async fn post(context: &Context, namespace: &str, slack: Slack, text: &str) -> anyhow::Result<()> {
+async fn post(context: &Context, namespace: &str, slack: Slack, text: &str) -> Result<(), Error> {
     let url = match slack.secret_ref.as_str() {
         "" => slack.webhook_url,
         name => (login::secret(&context.client, namespace, name).await?)
@@ -63,11 +71,17 @@ async fn post(context: &Context, namespace: &str, slack: Slack, text: &str) -> a
     Ok(notify::post(&context.outbound, &url, "", &body).await?)
 }
 
-fn news<'a>(app: &App, old: &AppStatus, new: &'a AppStatus) -> Vec<News<'a>> {
-    let mut news = Vec::new();
-    let gist = |operation: &OperationState| (operation.id.clone(), operation.object_hash.clone(), operation.reason.clone());
+fn notifications<'a>(app: &App, old: &AppStatus, new: &'a AppStatus) -> Vec<Notification<'a>> {
+    let mut notifications = Vec::new();
+    let identity = |operation: &OperationState| {
+        (
+            operation.id.clone(),
+            operation.object_hash.clone(),
+            operation.reason.clone(),
+        )
+    };
     let changed = |old: &Option<OperationState>, new: &'a Option<OperationState>| {
-        (new.as_ref()).filter(|operation| old.as_ref().map(gist) != Some(gist(operation)))
+        (new.as_ref()).filter(|operation| old.as_ref().map(identity) != Some(identity(operation)))
     };
     let request = changed(&old.last_request, &new.last_request);
     // An automatic operation's failure is also the App's, which is told of below.
@@ -81,21 +95,26 @@ fn news<'a>(app: &App, old: &AppStatus, new: &'a AppStatus) -> Vec<News<'a>> {
             Phase::Failed => Topic::Failure,
             Phase::Held | Phase::Skipped => Topic::Other,
         };
-        news.push((topic, &*operation.reason, summary(app, operation)));
+        notifications.push((topic, &*operation.reason, summary(app, operation)));
     }
     // The words of one failure may differ from try to try.
-    let trouble = |status: &AppStatus| Some((status.error()?.reason.clone(), status.observed_revision.clone()));
-    if let Some(error) = new.error().filter(|_| trouble(old) != trouble(new))
+    let failure = |status: &AppStatus| {
+        Some((
+            status.error()?.reason.clone(),
+            status.observed_revision.clone(),
+        ))
+    };
+    if let Some(error) = new.error().filter(|_| failure(old) != failure(new))
         && request.is_none_or(|request| request.message != error.message)
     {
         let text = format!("cannot sync: {}", error.message);
-        news.push((Topic::Failure, &*error.reason, text));
+        notifications.push((Topic::Failure, &*error.reason, text));
     }
     if new.health_status == HealthStatus::Degraded && old.health_status != HealthStatus::Degraded {
         let text = format!("is Degraded: {}", new.health_reason);
-        news.push((Topic::Degraded, "Degraded", text));
+        notifications.push((Topic::Degraded, "Degraded", text));
     }
-    news
+    notifications
 }
 
 fn summary(app: &App, operation: &OperationState) -> String {

@@ -1,4 +1,5 @@
-//! What a pass should do: which operation is due, which revision is wanted, and whether to write.
+//! What a reconcile should do: which operation is due, which revision is wanted, and whether to
+//! write.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use tidegate_policy::Hold;
 const MAX_EARLIER_REQUESTS: usize = 20;
 const MAX_PREVIOUS_REVISIONS: usize = 10;
 
-/// The least time between two repairs, so that a tug of war with another controller stays slow.
+/// The least time between two repairs, so that a fight with another controller stays slow.
 const HEALING_PAUSE: SignedDuration = SignedDuration::from_secs(5);
 const SELF_HEAL: &str = "self-heal";
 
@@ -52,7 +53,8 @@ pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option
             let withdrawn = Outcome::new(Phase::Skipped, "Withdrawn", "spec.operation was changed");
             // An approval carries on what waited for it.
             let is_approved = last.reason == AWAITING_APPROVAL
-                && (asked.as_ref()).is_some_and(|(_, operation)| operation.kind == OperationKind::Approve);
+                && (asked.as_ref())
+                    .is_some_and(|(_, operation)| operation.kind == OperationKind::Approve);
             let former = status.former_aim.take_if(|_| is_approved);
             record(status, last, withdrawn, now);
             status.former_aim = former;
@@ -77,7 +79,7 @@ pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option
     })
 }
 
-/// How a request ends that need not be looked into.
+/// The outcome of a request that is refused before the source is read.
 pub fn refusal(spec: &AppSpec, request: &OperationState) -> Option<Outcome> {
     if spec.freeze {
         return Some(frozen());
@@ -110,7 +112,7 @@ pub fn record(status: &mut AppStatus, operation: OperationState, outcome: Outcom
     };
     if !new.id.is_empty() {
         status.last_request = Some(new.clone());
-        // A request that ends before it writes leaves the App aimed where it was.
+        // A request that ends before it writes leaves the App's rollback and tag as they were.
         if [WRITING, SUCCESSFUL, UP_TO_DATE].contains(&outcome.reason) {
             status.former_aim = None;
         } else if let Some(former) = status.former_aim.take_if(|_| !goes_on) {
@@ -123,13 +125,13 @@ pub fn record(status: &mut AppStatus, operation: OperationState, outcome: Outcom
 }
 
 /// The rendered set, and how the cluster differs from it.
-pub struct Facts<'a> {
+pub struct Desired<'a> {
     pub revision: &'a str,
     pub hash: &'a str,
     pub states: Vec<&'a State>,
 }
 
-impl Facts<'_> {
+impl Desired<'_> {
     fn has_work(&self, scope: Scope) -> bool {
         self.states.iter().any(|state| match state {
             State::New | State::Changed => true,
@@ -143,9 +145,9 @@ impl Facts<'_> {
 #[derive(Debug, PartialEq)]
 pub enum Step {
     /// The cluster holds this content, as far as the policy cares.
-    Settle,
+    MarkSynced,
     /// It does not, and nothing asks for that.
-    Rest,
+    Idle,
     Freeze,
     /// The request was for other content than the source now gives.
     Outdated,
@@ -165,53 +167,59 @@ pub fn scope(spec: &AppSpec, status: &AppStatus, is_requested: bool, hash: &str)
     }
 }
 
-/// Applies the App's own brakes in order: freeze, approval, automation. The gates come after these.
+/// Picks the next step from the App's own settings, in order: freeze, approval, automation.
+/// The gates come after these.
 pub fn step(
     spec: &AppSpec,
     status: &AppStatus,
     request: Option<&OperationState>,
-    facts: &Facts,
+    desired: &Desired,
 ) -> Step {
-    if request.is_some_and(|request| !request.object_hash.is_empty() && request.object_hash != facts.hash) {
+    if request.is_some_and(|request| {
+        !request.object_hash.is_empty() && request.object_hash != desired.hash
+    }) {
         return Step::Outdated;
     }
     let policy = spec.policy();
     let is_approved = !policy.requires_approval
         || request.is_some_and(|request| request.kind == OperationKind::Approve)
-        || [&*status.synced_hash, &*status.approved_hash].contains(&facts.hash);
-    if !facts.has_work(scope(spec, status, request.is_some(), facts.hash)) {
+        || [&*status.synced_hash, &*status.approved_hash].contains(&desired.hash);
+    if !desired.has_work(scope(spec, status, request.is_some(), desired.hash)) {
         // Or turning `prune` on would carry out a removal that nobody approved.
-        let removes = facts.states.iter().any(|state| matches!(state, State::Extra));
+        let removes = desired
+            .states
+            .iter()
+            .any(|state| matches!(state, State::Extra));
         if is_approved || !removes {
-            return Step::Settle;
+            return Step::MarkSynced;
         }
     }
     if spec.freeze {
         Step::Freeze
     } else if !is_approved {
         Step::AwaitApproval
-    } else if request.is_some() || policy.automated || tag_moved(spec, status, facts) {
+    } else if request.is_some() || policy.automated || tag_moved(spec, status, desired) {
         Step::Deliver
     } else {
-        Step::Rest
+        Step::Idle
     }
 }
 
-fn tag_moved(spec: &AppSpec, status: &AppStatus, facts: &Facts) -> bool {
+fn tag_moved(spec: &AppSpec, status: &AppStatus, desired: &Desired) -> bool {
     let follows = spec.source.image.as_ref().is_some_and(ImageSource::follows);
-    follows && status.rollback.is_none() && facts.revision != status.revision
+    follows && status.rollback.is_none() && desired.revision != status.revision
 }
 
-/// The operation that stands for a delivery that nobody asked for.
+/// The operation to record for an automatic delivery.
 pub fn automatic(
     spec: &AppSpec,
     status: &AppStatus,
-    facts: &Facts,
+    desired: &Desired,
     now: Timestamp,
 ) -> OperationState {
-    let (kind, triggered_by) = if tag_moved(spec, status, facts) {
+    let (kind, triggered_by) = if tag_moved(spec, status, desired) {
         (OperationKind::Deploy, "tag-poller")
-    } else if facts.hash == status.synced_hash && !facts.has_work(only_source(spec)) {
+    } else if desired.hash == status.synced_hash && !desired.has_work(only_source(spec)) {
         (OperationKind::Sync, SELF_HEAL)
     } else {
         (OperationKind::Sync, "automation")
@@ -219,8 +227,8 @@ pub fn automatic(
     OperationState {
         kind,
         triggered_by: triggered_by.into(),
-        revision: facts.revision.into(),
-        object_hash: facts.hash.into(),
+        revision: desired.revision.into(),
+        object_hash: desired.hash.into(),
         started_at: Some(now),
         ..OperationState::default()
     }
@@ -233,13 +241,14 @@ fn only_source(spec: &AppSpec) -> Scope {
     }
 }
 
-/// How long `operation` has to wait, if it is a repair that comes hard on the last.
+/// How long `operation` has to wait, if it is a repair that comes too soon after the last.
 pub fn healing_pause(
     status: &AppStatus,
     operation: &OperationState,
     now: Timestamp,
 ) -> Option<Duration> {
-    let is_repair = |operation: &OperationState| operation.id.is_empty() && operation.triggered_by == SELF_HEAL;
+    let is_repair =
+        |operation: &OperationState| operation.id.is_empty() && operation.triggered_by == SELF_HEAL;
     let last = (status.operation_state.as_ref())
         .filter(|last| is_repair(last) && last.phase == Phase::Succeeded)?;
     let left = HEALING_PAUSE - now.duration_since(last.finished_at?).abs();
@@ -275,8 +284,9 @@ pub fn delivered(revision: &str) -> Outcome {
     )
 }
 
-/// Notes that the cluster holds this content. A commit that changes no object is no step to roll back.
-pub fn settle(status: &mut AppStatus, revision: &str, hash: &str) {
+/// Notes that the cluster holds this content. A commit that changes no object is no step to
+/// roll back.
+pub fn mark_synced(status: &mut AppStatus, revision: &str, hash: &str) {
     let replaced = std::mem::replace(&mut status.revision, revision.into());
     if hash != status.synced_hash && !replaced.is_empty() {
         let previous = &mut status.previous_revisions;

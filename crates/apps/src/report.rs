@@ -1,11 +1,11 @@
-//! Turns what a pass found into the App's status.
+//! Turns what a reconcile found into the App's status.
 
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::error::Fault;
+use super::error::SyncError;
 use super::plan::{Outcome, SUCCESSFUL, WRITING};
 use tidegate_api::json::{items, text};
 use tidegate_api::wardn::{AppStatus, HealthStatus, READY, ResourceStatus, SYNC_ERROR, SyncStatus};
@@ -19,13 +19,13 @@ const START_TIME: SignedDuration = SignedDuration::from_mins(5);
 const MAX_RESOURCES: usize = 1000;
 
 /// One object, and how it compares with the source if that could be rendered.
-pub struct Seen<'a> {
+pub struct Observed<'a> {
     pub key: &'a ObjectKey,
     pub state: Option<&'a State>,
     pub live: Option<&'a Value>,
 }
 
-impl<'a> From<&'a Item> for Seen<'a> {
+impl<'a> From<&'a Item> for Observed<'a> {
     fn from(item: &'a Item) -> Self {
         Self {
             key: &item.key,
@@ -36,58 +36,72 @@ impl<'a> From<&'a Item> for Seen<'a> {
 }
 
 /// Sets the resources, the sync status, the health and the URL.
-pub fn describe(status: &mut AppStatus, seen: &[Seen], now: Timestamp) {
+pub fn describe(status: &mut AppStatus, observed: &[Observed], now: Timestamp) {
     let old = std::mem::take(&mut status.resources);
-    let old: HashMap<_, _> = old.into_iter().map(|resource| (resource.key(), resource)).collect();
+    let old: HashMap<_, _> = old
+        .into_iter()
+        .map(|resource| (resource.key(), resource))
+        .collect();
     let is_recent = (status.last_sync_at).is_some_and(|at| now.duration_since(at) < START_TIME)
         || (status.operation_state.as_ref()).is_some_and(|operation| operation.reason == WRITING);
-    status.resources = Vec::from_iter(seen.iter().map(|object| {
-        let has_run = old.get(object.key).is_some_and(|old| match old.health_status {
-            HealthStatus::Healthy => old.sync_status != SyncStatus::OutOfSync,
-            health => health == HealthStatus::Degraded,
-        });
+    status.resources = Vec::from_iter(observed.iter().map(|object| {
+        let has_run = old
+            .get(object.key)
+            .is_some_and(|old| match old.health_status {
+                HealthStatus::Healthy => old.sync_status != SyncStatus::OutOfSync,
+                health => health == HealthStatus::Degraded,
+            });
         resource(object, is_recent && !has_run)
     }));
 
-    let differs = |object: &Seen| !matches!(object.state, Some(State::Synced | State::Kept));
-    status.sync_status = match seen.first().and_then(|object| object.state) {
+    let differs = |object: &Observed| !matches!(object.state, Some(State::Synced | State::Kept));
+    status.sync_status = match observed.first().and_then(|object| object.state) {
         None => SyncStatus::Unknown,
-        Some(_) if seen.iter().any(differs) => SyncStatus::OutOfSync,
+        Some(_) if observed.iter().any(differs) => SyncStatus::OutOfSync,
         Some(_) => SyncStatus::Synced,
     };
 
     // What has not been delivered yet, or has left the source, says nothing of what runs.
-    let runs = |object: &Seen| match (object.state, object.live) {
+    let runs = |object: &Observed| match (object.state, object.live) {
         (Some(State::New | State::Extra | State::Kept), _) => false,
         (Some(State::Changed), Some(live)) => {
             live["metadata"]["annotations"][keys::OWNER].is_string()
         }
         _ => true,
     };
-    let running = seen.iter().zip(&status.resources).filter(|pair| runs(pair.0));
-    let worst = running.rev().max_by_key(|(_, resource)| match resource.health_status {
-        HealthStatus::Degraded | HealthStatus::Missing => 2,
-        HealthStatus::Progressing => 1,
-        HealthStatus::Healthy | HealthStatus::Unknown => 0,
-    });
+    let running = observed
+        .iter()
+        .zip(&status.resources)
+        .filter(|pair| runs(pair.0));
+    let worst = running
+        .rev()
+        .max_by_key(|(_, resource)| match resource.health_status {
+            HealthStatus::Degraded | HealthStatus::Missing => 2,
+            HealthStatus::Progressing => 1,
+            HealthStatus::Healthy | HealthStatus::Unknown => 0,
+        });
     (status.health_status, status.health_reason) = match worst {
-        None if seen.is_empty() => (HealthStatus::Unknown, String::new()),
+        None if observed.is_empty() => (HealthStatus::Unknown, String::new()),
         None => (HealthStatus::Missing, "nothing has been delivered".into()),
-        Some((seen, resource)) => match (resource.health_status, seen.live.map(health::of)) {
+        Some((observed, resource)) => match (resource.health_status, observed.live.map(health::of))
+        {
             (HealthStatus::Healthy, _) => (HealthStatus::Healthy, String::new()),
-            (worst, Some(health)) => (worst, format!("{}: {}", seen.key, health.cause())),
-            (_, None) => (HealthStatus::Degraded, format!("{} is missing", seen.key)),
+            (worst, Some(health)) => (worst, format!("{}: {}", observed.key, health.cause())),
+            (_, None) => (
+                HealthStatus::Degraded,
+                format!("{} is missing", observed.key),
+            ),
         },
     };
-    let ingresses = seen
+    let ingresses = observed
         .iter()
         .filter(|object| runs(object) && object.key.kind == "Ingress");
     status.url = (ingresses.filter_map(|ingress| url(ingress.live?)).next()).unwrap_or_default();
 }
 
-fn resource(seen: &Seen, is_starting: bool) -> ResourceStatus {
-    let health = seen.live.map(health::of);
-    let difference = match seen.state {
+fn resource(observed: &Observed, is_starting: bool) -> ResourceStatus {
+    let health = observed.live.map(health::of);
+    let difference = match observed.state {
         None | Some(State::Synced) => "",
         Some(State::New) => "to be created",
         Some(State::Changed) => "changed in the source",
@@ -97,11 +111,11 @@ fn resource(seen: &Seen, is_starting: bool) -> ResourceStatus {
         Some(State::Kept) => "left the source, and is never pruned",
     };
     ResourceStatus {
-        api_version: seen.key.api_version.clone(),
-        kind: seen.key.kind.clone(),
-        namespace: seen.key.namespace.clone(),
-        name: seen.key.name.clone(),
-        sync_status: match seen.state {
+        api_version: observed.key.api_version.clone(),
+        kind: observed.key.kind.clone(),
+        namespace: observed.key.namespace.clone(),
+        name: observed.key.name.clone(),
+        sync_status: match observed.state {
             None => SyncStatus::Unknown,
             Some(State::Synced | State::Kept) => SyncStatus::Synced,
             Some(_) => SyncStatus::OutOfSync,
@@ -137,21 +151,23 @@ fn url(ingress: &Value) -> Option<String> {
     Some(format!("{scheme}://{host}{path}"))
 }
 
-/// Sets the conditions at the end of a pass, which may have left a change waiting or have failed.
+/// Sets the conditions at the end of a reconcile, which may have left a change waiting or have
+/// failed.
 pub fn conclude(
     status: &mut AppStatus,
-    end: Result<Option<&Outcome>, &Fault>,
+    result: Result<Option<&Outcome>, &SyncError>,
     generation: Option<i64>,
     now: Timestamp,
 ) {
     let revision = &status.revision;
-    let (is_ready, reason, message) = match (end, status.health_status) {
-        (Err(fault), _) => (false, fault.reason, fault.message.clone()),
+    let (is_ready, reason, message) = match (result, status.health_status) {
+        (Err(error), _) => (false, error.reason.as_str(), error.message.clone()),
         (Ok(Some(wait)), _) => (false, wait.reason, wait.message.clone()),
         _ if status.sync_status != SyncStatus::Synced => {
-            let differing =
-                (status.resources.iter()).filter(|resource| resource.sync_status != SyncStatus::Synced);
-            let each = differing.map(|resource| format!("{} ({})", resource.key(), resource.message));
+            let differing = (status.resources.iter())
+                .filter(|resource| resource.sync_status != SyncStatus::Synced);
+            let each =
+                differing.map(|resource| format!("{} ({})", resource.key(), resource.message));
             (false, "OutOfSync", listed(each))
         }
         (_, HealthStatus::Healthy) if status.rollback.is_some() => {
@@ -162,11 +178,16 @@ pub fn conclude(
         (_, HealthStatus::Progressing) => (false, "Progressing", status.health_reason.clone()),
         _ => (false, "Degraded", status.health_reason.clone()),
     };
-    let fault = end.err();
+    let error = result.err();
     let findings = [
         (READY, is_ready, reason, message.as_str()),
-        fault.map_or((SYNC_ERROR, false, "NoError", ""), |error| {
-            (SYNC_ERROR, true, error.reason, error.message.as_str())
+        error.map_or((SYNC_ERROR, false, "NoError", ""), |error| {
+            (
+                SYNC_ERROR,
+                true,
+                error.reason.as_str(),
+                error.message.as_str(),
+            )
         }),
     ];
     for (type_, holds, reason, message) in findings {
@@ -229,12 +250,12 @@ mod tests {
         let live = available.map(|count| {
             json!({"apiVersion": "v1", "kind": "ReplicationController", "spec": {"replicas": 1}, "status": {"availableReplicas": count}})
         });
-        let seen = Seen {
+        let observed = Observed {
             key: &ObjectKey::default(),
             state: Some(state),
             live: live.as_ref(),
         };
-        describe(status, &[seen], NOW);
+        describe(status, &[observed], NOW);
         status.health_status
     }
 

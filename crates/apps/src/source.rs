@@ -1,6 +1,6 @@
 //! An App's source: its newest revision, and the objects of any revision.
 //!
-//! Both are remembered, so a pass that a pod's health started fetches and renders nothing.
+//! Both are cached, so a reconcile that a pod's health started fetches and renders nothing.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -13,59 +13,62 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::error::Fault;
+use super::error::SyncError;
+use super::image;
 use super::manifests::{Checkout, Manifests};
-use super::{Apps, image};
+use super::state::SharedState;
 use tidegate_api::wardn::{App, GitSource, ImageSource, REFRESH};
 use tidegate_clients::login::Login;
 use tidegate_clients::{git, registry};
 use tidegate_delivery::engine::Cluster;
 
-/// The bytes that all Apps' compressed renders share. One that finds no room is made afresh each time.
-static ROOM: Semaphore = Semaphore::const_new(32 << 20);
+/// The bytes that all Apps' compressed renders share. One that finds no room is made afresh
+/// each time.
+static CACHE_BYTES: Semaphore = Semaphore::const_new(32 << 20);
 /// Each checkout is a copy of a repository on disk.
 static CHECKOUTS: Semaphore = Semaphore::const_new(4);
 
-/// What one App's next pass can reuse. Nothing depends on it surviving.
+/// What one App's next reconcile can reuse. Losing it is harmless.
 #[derive(Default)]
 pub struct Cache {
-    look: Option<Look>,
+    poll: Option<Poll>,
     render: Option<Render>,
 }
 
-struct Look {
-    question: String,
-    newest: Result<String, Fault>,
+struct Poll {
+    inputs: String,
+    newest: Result<String, SyncError>,
     expires: Instant,
 }
 
 struct Render {
     inputs: String,
-    packed: Result<(Vec<u8>, SemaphorePermit<'static>), Fault>,
+    packed: Result<(Vec<u8>, SemaphorePermit<'static>), SyncError>,
 }
 
 pub struct Source<'a> {
-    pub module: &'a Apps,
+    pub shared: &'a SharedState,
     pub app: &'a App,
     pub cache: &'a mut Cache,
     /// Whether someone has just changed the App or announced a push, so no earlier answer will do.
     pub is_fresh: bool,
     /// How long a failure to fetch stands before the next try.
-    pub pause: Duration,
-    /// When the source is next to be looked at.
+    pub retry_delay: Duration,
+    /// When the source is next to be polled.
     pub due: Instant,
 }
 
 impl Source<'_> {
     /// The commit at the head of the branch, or `tag` with any digest that is followed.
-    pub async fn newest(&mut self, tag: &str) -> Result<String, Fault> {
+    pub async fn newest(&mut self, tag: &str) -> Result<String, SyncError> {
         let app = self.app;
         let refresh = app.annotations().get(REFRESH);
-        let question = digest(&json!([app.uid(), app.metadata.generation, refresh, tag]));
-        let stands = |cached: &&Look| cached.question == question && cached.expires > Instant::now();
-        if let Some(look) = self.cache.look.as_ref().filter(stands) {
-            self.due = look.expires;
-            return look.newest.clone();
+        let inputs = digest(&json!([app.uid(), app.metadata.generation, refresh, tag]));
+        let is_current =
+            |cached: &&Poll| cached.inputs == inputs && cached.expires > Instant::now();
+        if let Some(poll) = self.cache.poll.as_ref().filter(is_current) {
+            self.due = poll.expires;
+            return poll.newest.clone();
         }
         let (address, newest) = match (&app.spec.source.git, &app.spec.source.image) {
             (Some(git), _) => (&*git.repo_url, self.head(git).await),
@@ -74,15 +77,15 @@ impl Source<'_> {
             }
             _ => ("", Ok(tag.to_owned())),
         };
-        let left = self.module.interval - self.since_tick(address);
+        let left = self.shared.interval - self.since_tick(address);
         let wait = if newest.is_ok() {
             left
         } else {
-            left.min(self.pause)
+            left.min(self.retry_delay)
         };
         self.due = Instant::now() + wait;
-        self.cache.look = Some(Look {
-            question,
+        self.cache.poll = Some(Poll {
+            inputs,
             newest: newest.clone(),
             expires: self.due,
         });
@@ -90,7 +93,7 @@ impl Source<'_> {
     }
 
     /// The whole name of a revision that a person gave.
-    pub async fn resolve(&self, revision: &str) -> Result<String, Fault> {
+    pub async fn resolve(&self, revision: &str) -> Result<String, SyncError> {
         match &self.app.spec.source.git {
             Some(git) => Ok(self.repository(git).await?.commit(revision).await?),
             None => Ok(revision.into()),
@@ -101,7 +104,7 @@ impl Source<'_> {
         &mut self,
         revision: &str,
         cluster: &Cluster,
-    ) -> Result<Manifests, Fault> {
+    ) -> Result<Manifests, SyncError> {
         let (app, spec) = (self.app, &self.app.spec);
         let Some(git) = &spec.source.git else {
             let made = (spec.source.image.iter())
@@ -112,34 +115,38 @@ impl Source<'_> {
             });
         };
         let inputs = digest(&json!([app.uid(), git, spec.destination, revision]));
-        let known = self.cache.render.as_ref().filter(|render| render.inputs == inputs);
+        let known = self
+            .cache
+            .render
+            .as_ref()
+            .filter(|render| render.inputs == inputs);
         match known.map(|render| &render.packed) {
             Some(Ok((packed, _))) => return unpack(packed),
-            Some(Err(fault)) if !self.is_fresh => return Err(fault.clone()),
+            Some(Err(error)) if !self.is_fresh => return Err(error.clone()),
             _ => self.cache.render = None,
         }
         let rendered = Box::pin(self.render(git, revision, cluster)).await;
         let packed = match &rendered {
             Ok(manifests) => pack(manifests).map(Ok),
-            Err(fault) => fault.is_in_source().then(|| Err(fault.clone())),
+            Err(error) => error.is_in_source().then(|| Err(error.clone())),
         };
         self.cache.render = packed.map(|packed| Render { inputs, packed });
         rendered
     }
 
-    /// Stands for the objects of a revision. `None` when its files are broken.
-    pub async fn fingerprint(
+    /// A hash of the objects of a revision. `None` when its files are broken.
+    pub async fn content_hash(
         &mut self,
         revision: &str,
         cluster: &Cluster,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>, SyncError> {
         let kept = self.cache.render.take();
         let manifests = self.manifests(revision, cluster).await;
         self.cache.render = kept;
         match manifests {
             Ok(manifests) => Ok(Some(digest(&manifests.objects.into()))),
-            Err(fault) if fault.is_in_source() => Ok(None),
-            Err(fault) => Err(fault),
+            Err(error) if error.is_in_source() => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -148,10 +155,10 @@ impl Source<'_> {
         git: &GitSource,
         commit: &str,
         cluster: &Cluster,
-    ) -> Result<Manifests, Fault> {
+    ) -> Result<Manifests, SyncError> {
         let repository = self.repository(git).await?;
         let commit = repository.commit(commit).await?;
-        let _turn = CHECKOUTS.acquire().await;
+        let _permit = CHECKOUTS.acquire().await;
         let folder = repository.checkout(&commit).await?;
         let checkout = Checkout {
             root: folder.path(),
@@ -159,13 +166,13 @@ impl Source<'_> {
             git,
         };
         let rendered = checkout
-            .render(&self.module.context.outbound, cluster)
+            .render(&self.shared.context.outbound, cluster)
             .await;
         tokio::task::spawn_blocking(|| drop(folder));
         rendered
     }
 
-    async fn head(&self, git: &GitSource) -> Result<String, Fault> {
+    async fn head(&self, git: &GitSource) -> Result<String, SyncError> {
         let repository = self.repository(git).await?;
         let max_age = match self.is_fresh {
             true => Duration::ZERO,
@@ -174,7 +181,7 @@ impl Source<'_> {
         Ok(repository.revision(&git.branch, max_age).await?)
     }
 
-    async fn follow(&self, image: &ImageSource, tag: &str) -> Result<String, Fault> {
+    async fn follow(&self, image: &ImageSource, tag: &str) -> Result<String, SyncError> {
         // The pull Secret is in the destination, which may be none of the App's business.
         let destination = &self.app.spec.destination;
         let is_beside = destination.cluster.is_empty()
@@ -183,29 +190,31 @@ impl Source<'_> {
             "" if is_beside => image.pull_secret_ref.as_str(),
             name => name,
         };
-        let (outbound, login) = (&self.module.context.outbound, self.login(secret).await?);
+        let (outbound, login) = (&self.shared.context.outbound, self.login(secret).await?);
         let mut repository = registry::Repository::new(outbound, &image.repository, &login)?;
         Ok(format!("{tag}@{}", repository.digest(tag).await?))
     }
 
-    async fn repository(&self, git: &GitSource) -> Result<Arc<git::Repository>, Fault> {
+    async fn repository(&self, git: &GitSource) -> Result<Arc<git::Repository>, SyncError> {
         let login = self.login(&git.credential_ref).await?;
-        Ok(self.module.context.git.open(&git.repo_url, &login).await?)
+        Ok(self.shared.context.git.open(&git.repo_url, &login).await?)
     }
 
-    async fn login(&self, secret: &str) -> Result<Login, Fault> {
+    async fn login(&self, secret: &str) -> Result<Login, SyncError> {
         let namespace = self.app.namespace().unwrap_or_default();
         let secret = Some(secret).filter(|name| !name.is_empty());
-        Ok(Login::read(&self.module.context.client, &namespace, secret).await?)
+        Ok(Login::read(&self.shared.context.client, &namespace, secret).await?)
     }
 
-    /// All the Apps of one address look at the same moment of each interval, so that one fetch
+    /// The time since `address` was last due to be polled.
+    ///
+    /// All the Apps of one address poll at the same moment of each interval, so that one fetch
     /// serves them. Different addresses have different moments.
     fn since_tick(&self, address: &str) -> Duration {
         let sum = Sha256::digest(address);
         let share = f64::from(u16::from_be_bytes([sum[0], sum[1]])) / f64::from(u16::MAX);
-        let interval = self.module.interval;
-        let clock = self.module.started.elapsed() + interval.mul_f64(share);
+        let interval = self.shared.interval;
+        let clock = self.shared.started.elapsed() + interval.mul_f64(share);
         Duration::from_nanos((clock.as_nanos() % interval.as_nanos()) as u64)
     }
 }
@@ -214,18 +223,20 @@ pub fn digest(value: &serde_json::Value) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(value.to_string())))
 }
 
-/// `None` when there is no room to keep it.
+/// Compresses a render for the cache. `None` when there is no room to keep it.
 fn pack(manifests: &Manifests) -> Option<(Vec<u8>, SemaphorePermit<'static>)> {
     let (plain, mut packed) = (serde_json::to_vec(manifests).ok()?, Vec::new());
     let mut encoder = DeflateEncoder::new(&*plain, Compression::fast());
     encoder.read_to_end(&mut packed).ok()?;
     packed.shrink_to_fit();
-    let room = ROOM.try_acquire_many(packed.len().try_into().ok()?).ok()?;
-    Some((packed, room))
+    let permit = CACHE_BYTES
+        .try_acquire_many(packed.len().try_into().ok()?)
+        .ok()?;
+    Some((packed, permit))
 }
 
-fn unpack(packed: &[u8]) -> Result<Manifests, Fault> {
+fn unpack(packed: &[u8]) -> Result<Manifests, SyncError> {
     let mut plain = Vec::new();
     DeflateDecoder::new(packed).read_to_end(&mut plain)?;
-    serde_json::from_slice(&plain).map_err(Fault::render)
+    serde_json::from_slice(&plain).map_err(SyncError::render)
 }

@@ -20,7 +20,9 @@ pub fn apply(objects: &mut [Value], variables: &BTreeMap<String, String>) -> Res
         variables,
         room: MAX_ADDED_BYTES,
     };
-    objects.iter_mut().try_for_each(|object| substitution.value(object))
+    objects
+        .iter_mut()
+        .try_for_each(|object| substitution.value(object))
 }
 
 struct Substitution<'a> {
@@ -70,7 +72,8 @@ mod tests {
 
     #[test]
     fn known_names_are_replaced_once_and_stay_text() {
-        let variables = [("A", "${B}\nx: y"), ("B", "é")].map(|pair| (pair.0.into(), pair.1.into()));
+        let variables =
+            [("A", "${B}\nx: y"), ("B", "é")].map(|pair| (pair.0.into(), pair.1.into()));
         let mut objects = [json!({"${B}": ["${A}", "${B}${B}/${C} $B ${B ${${B}}", 1]})];
         apply(&mut objects, &variables.into()).unwrap();
         assert_eq!(

@@ -26,7 +26,15 @@ use tidegate_runtime::body::Reader;
 /// Anyone may ask, and each request costs the API server two reads.
 const MAX_LOOKUPS: usize = 4;
 
-struct Intake {
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+    #[error(transparent)]
+    Secret(#[from] login::Error),
+}
+
+struct PushHandler {
     context: Arc<Context>,
     listener: Listener,
     reader: Reader,
@@ -34,18 +42,18 @@ struct Intake {
 }
 
 pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
-    let intake = Arc::new(Intake {
+    let handler = Arc::new(PushHandler {
         context: context.clone(),
         listener: listener.clone(),
         reader: Reader::default(),
         lookups: Semaphore::new(MAX_LOOKUPS),
     });
     let serve = move |Path(app): Path<(String, String)>, headers: HeaderMap, body: Body| async move {
-        let body = match intake.reader.read(body).await {
+        let body = match handler.reader.read(body).await {
             Ok(body) => body,
             Err(error) => return (error.status(), error.to_string()),
         };
-        match intake.push(&app.0, &app.1, &headers, &body).await {
+        match handler.push(&app.0, &app.1, &headers, &body).await {
             Ok(true) => (StatusCode::ACCEPTED, String::new()),
             // One answer for every cause, so that it tells nobody which Apps exist.
             Ok(false) => (
@@ -62,15 +70,15 @@ pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
     Router::new().route("/webhook/apps/{namespace}/{name}", post(serve))
 }
 
-impl Intake {
-    /// Whether the delivery is authentic.
+impl PushHandler {
+    /// Has the App poll its source if the push is authentic, and says whether it is.
     async fn push(
         &self,
         namespace: &str,
         name: &str,
         headers: &HeaderMap,
         body: &[u8],
-    ) -> anyhow::Result<bool> {
+    ) -> Result<bool, Error> {
         if !names::is_dns_label(namespace) || !names::is_dns_subdomain(name) {
             return Ok(false);
         }
@@ -90,8 +98,8 @@ impl Intake {
         };
         let is_authentic = signature::is_authentic(&secret, headers, body);
         if is_authentic {
-            let nudge = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
-            apps.merge(name, &nudge).await?;
+            let patch = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
+            apps.merge(name, &patch).await?;
         }
         Ok(is_authentic)
     }

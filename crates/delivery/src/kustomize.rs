@@ -45,12 +45,27 @@ const PLUGIN_FIELDS: [&str; 3] = ["generators", "transformers", "validators"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{file}: {problem}")]
-    Unsafe { file: String, problem: String },
+    #[error("{file}: {source}")]
+    Unsafe { file: String, source: CheckError },
+    #[error(transparent)]
+    Folder(CheckError),
     #[error("{0}")]
     Build(String),
     #[error(transparent)]
     Program(#[from] program::Error),
+}
+
+/// Why a kustomization may not be built.
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("{0:?} is not a file or folder in the checkout, or for Fleet in the Bundle")]
+    Outside(String),
+    #[error("the plugin configuration {0:?} must be a file")]
+    PluginNotAFile(String),
+    #[error("{0}")]
+    Yaml(String),
+    #[error(transparent)]
+    Read(#[from] std::io::Error),
 }
 
 /// The YAML that the kustomization in `folder` yields. `root` must have no link that leaves it.
@@ -58,14 +73,14 @@ pub async fn build(root: &Path, folder: &str) -> Result<Vec<u8>, Error> {
     let root = root
         .canonicalize()
         .map_err(|error| Error::Build(error.to_string()))?;
-    let mut diff = Diff {
+    let mut paths = PathCheck {
         root: root.clone(),
         seen: HashSet::new(),
         pending: Vec::new(),
     };
     let start = format!("./{folder}");
-    let surveyed = tokio::task::spawn_blocking(move || diff.run(&start)).await;
-    let target = surveyed.map_err(|error| Error::Build(error.to_string()))??;
+    let checked = tokio::task::spawn_blocking(move || paths.run(&start)).await;
+    let target = checked.map_err(|error| Error::Build(error.to_string()))??;
     let output = Program::new("kustomize", &root)
         .args([Path::new("build"), &target])
         .go_memory_mib(super::MAX_RENDERER_MIB)
@@ -78,17 +93,18 @@ pub async fn build(root: &Path, folder: &str) -> Result<Vec<u8>, Error> {
     Err(Error::Build(format!("kustomize failed: {cause}")))
 }
 
-struct Diff {
+/// Visits every path that a build would load.
+struct PathCheck {
     root: PathBuf,
     seen: HashSet<PathBuf>,
     pending: Vec<PathBuf>,
 }
 
-impl Diff {
+impl PathCheck {
     /// Returns the folder to build.
     fn run(&mut self, start: &str) -> Result<PathBuf, Error> {
         let root = self.root.clone();
-        let target = self.visit(&root, start).map_err(Error::Build)?;
+        let target = self.visit(&root, start).map_err(Error::Folder)?;
         while let Some(folder) = self.pending.pop() {
             for file in FILE_NAMES
                 .map(|name| folder.join(name))
@@ -96,40 +112,35 @@ impl Diff {
                 .filter(|file| file.is_file())
             {
                 self.check_file(&folder, file)
-                    .map_err(|problem| Error::Unsafe {
+                    .map_err(|source| Error::Unsafe {
                         file: file
                             .strip_prefix(&root)
                             .unwrap_or(file)
                             .display()
                             .to_string(),
-                        problem,
+                        source,
                     })?;
             }
         }
         Ok(target)
     }
 
-    fn visit(&mut self, folder: &Path, entry: &str) -> Result<PathBuf, String> {
+    fn visit(&mut self, folder: &Path, entry: &str) -> Result<PathBuf, CheckError> {
         // Kustomize tries these as remote addresses first, even where a file has that name.
         let lower = entry.to_ascii_lowercase();
         let first = lower.split('/').next().unwrap_or_default();
         let is_remote = first.contains([':', '@']) || first == "github.com";
         let path = folder.join(entry).canonicalize().ok();
         let path = path.filter(|path| !is_remote && path.starts_with(&self.root));
-        let path = path.ok_or_else(|| {
-            format!(
-                "{:?} is not a file or folder in the checkout, or for Fleet in the Bundle",
-                one_line(entry)
-            )
-        })?;
+        let path = path.ok_or_else(|| CheckError::Outside(one_line(entry)))?;
         if path.is_dir() && self.seen.insert(path.clone()) {
             self.pending.push(path.clone());
         }
         Ok(path)
     }
 
-    fn check_file(&mut self, folder: &Path, file: &Path) -> Result<(), String> {
-        let yaml = fs::read_to_string(file).map_err(|error| error.to_string())?;
+    fn check_file(&mut self, folder: &Path, file: &Path) -> Result<(), CheckError> {
+        let yaml = fs::read_to_string(file)?;
         self.check_text(
             folder,
             &yaml,
@@ -142,11 +153,11 @@ impl Diff {
         folder: &Path,
         yaml: &str,
         is_kustomization: bool,
-    ) -> Result<(), String> {
-        // The lines around a fault may hold a secretGenerator's literals.
+    ) -> Result<(), CheckError> {
+        // The lines around an error may hold a secretGenerator's literals.
         let options = serde_saphyr::options! { with_snippet: false };
         let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options)
-            .map_err(|error| one_line(&failure::yaml(&error)))?;
+            .map_err(|error| CheckError::Yaml(one_line(&failure::yaml(&error))))?;
         documents
             .iter()
             .try_for_each(|document| self.check(folder, document, is_kustomization))
@@ -157,7 +168,7 @@ impl Diff {
         folder: &Path,
         object: &Value,
         is_kustomization: bool,
-    ) -> Result<(), String> {
+    ) -> Result<(), CheckError> {
         for (field, value) in object.as_object().into_iter().flatten() {
             // Go matches field names without regard to case, where ſ is an s.
             let field = field.to_uppercase().to_lowercase();
@@ -179,7 +190,7 @@ impl Diff {
         Ok(())
     }
 
-    fn check_path(&mut self, folder: &Path, field: &str, entry: &str) -> Result<(), String> {
+    fn check_path(&mut self, folder: &Path, field: &str, entry: &str) -> Result<(), CheckError> {
         let entry = match field {
             "files" => entry.split_once('=').map_or(entry, |(_, path)| path),
             "patchesstrategicmerge" | "paths" if is_inline(entry) => "",
@@ -192,19 +203,20 @@ impl Diff {
         }
     }
 
-    fn check_plugin(&mut self, folder: &Path, entry: &str) -> Result<(), String> {
+    fn check_plugin(&mut self, folder: &Path, entry: &str) -> Result<(), CheckError> {
         if entry.is_empty() || is_inline(entry) {
             return self.check_text(folder, entry, false);
         }
         let file = self.visit(folder, entry)?;
         // A folder's configurations are themselves built, so they could come to name any path.
-        let yaml = fs::read_to_string(file)
-            .map_err(|_| format!("the plugin configuration {entry:?} must be a file"))?;
+        let yaml =
+            fs::read_to_string(file).map_err(|_| CheckError::PluginNotAFile(entry.into()))?;
         self.check_text(folder, &yaml, false)
     }
 }
 
-/// No URL has a line break in it, or starts with a brace.
+/// Whether an entry is YAML itself, and names nothing. No URL has a line break in it, or starts
+/// with a brace.
 fn is_inline(entry: &str) -> bool {
     entry.contains('\n') || entry.starts_with('{')
 }
@@ -213,8 +225,8 @@ fn is_inline(entry: &str) -> bool {
 mod tests {
     use super::*;
 
-    /// Only the survey runs, so nothing is fetched.
-    fn diff(kustomization: &str) -> Result<PathBuf, String> {
+    /// Only the check runs, so nothing is fetched.
+    fn check(kustomization: &str) -> Result<PathBuf, Error> {
         let outer = tempfile::tempdir().unwrap();
         let root = outer.path().canonicalize().unwrap().join("checkout");
         for (path, content) in [
@@ -231,17 +243,17 @@ mod tests {
             fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
             fs::write(root.join(path), content).unwrap();
         }
-        let mut diff = Diff {
+        let mut paths = PathCheck {
             root,
             seen: HashSet::new(),
             pending: Vec::new(),
         };
-        diff.run("./prod").map_err(|error| error.to_string())
+        paths.run("./prod")
     }
 
     #[test]
     fn a_build_stays_in_the_checkout() {
-        diff("resources: [../base, .]\npatches: [{patch: 'a: b', target: {kind: X}}]").unwrap();
+        check("resources: [../base, .]\npatches: [{patch: 'a: b', target: {kind: X}}]").unwrap();
         for (kustomization, cause) in [
             (
                 "resources: [../../private]",
@@ -260,7 +272,7 @@ mod tests {
             ("transformers: [../base]", "must be a file"),
             ("a: hunter2\na: 2", "key `a` is not allowed"),
         ] {
-            let error = diff(kustomization).unwrap_err();
+            let error = check(kustomization).unwrap_err().to_string();
             assert!(error.contains(cause), "{kustomization}: {error}");
             assert!(!error.contains("hunter2"), "{error}");
         }

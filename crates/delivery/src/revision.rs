@@ -64,7 +64,8 @@ impl Digests {
         Revision(format!("{} {entries}", self.hash))
     }
 
-    /// The entry that this manifest has in the revision whose hash is `salt`, if it is the same there.
+    /// The entry that this manifest has in the revision whose hash is `salt`, if it is the same
+    /// there.
     ///
     /// A Secret's own digest would let a reader of the status test guesses at its values. It gets
     /// the whole set's instead, so a Secret counts as restored only when the whole set is.

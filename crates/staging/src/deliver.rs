@@ -1,5 +1,6 @@
 //! What both reconcilers do around the engine: deliver, look at the result, and report.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -8,40 +9,48 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_controller::Action;
 
-use super::Staging;
-use super::error::Problem;
+use super::error::Error;
 use super::render::Data;
 use tidegate_api::kindling::DATA_OF;
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
 use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Kind};
-use tidegate_delivery::engine::{Cluster, Options, Owner, Scope, State, SyncOutcome, SyncRequest};
+use tidegate_controller::frame::{self, Context, Kind};
+use tidegate_delivery::engine::{
+    Cluster, Engine, Options, Owner, Scope, State, SyncOutcome, SyncRequest,
+};
 use tidegate_delivery::revision::HealthyRevisions;
 use tidegate_health::{self as health, Health};
 use tidegate_policy::User;
 
 /// The controller may not watch Secrets, so it sees a change in one only when it looks again.
 const RESYNC: Duration = Duration::from_secs(300);
-/// For a problem that someone can cure without touching anything that is watched.
+/// For an error that someone can cure without touching anything that is watched.
 const RETRY: Duration = Duration::from_secs(10);
 
+/// What the reconciler of one kind works with.
+pub struct Staging {
+    pub context: Arc<Context>,
+    pub options: crate::options::Options,
+    pub engine: Engine,
+}
+
 /// The request for `parent`'s own objects. All but its data are deleted with it.
-pub fn own_order<K: Kind>(
+pub fn own_request<K: Kind>(
     staging: &Staging,
     parent: &K,
     mut objects: Vec<Value>,
-    delivered: &Delivered,
+    state: &DeliveryState,
 ) -> SyncRequest {
     for object in objects.iter_mut().filter(|object| !is_data(object)) {
         object["metadata"]["ownerReferences"] = json!(parent.controller_owner_ref(&()).as_slice());
     }
     let author = User::author_of(parent.annotations());
-    let mut request = staging.order(Owner::of(parent), author, objects);
-    request.inventory.clone_from(&delivered.inventory);
-    request.options.applied.clone_from(&delivered.synced_hash);
-    request.options.healthy_revisions = delivered.healthy_revisions.clone();
+    let mut request = staging.request(Owner::of(parent), author, objects);
+    request.inventory.clone_from(&state.inventory);
+    request.options.applied.clone_from(&state.synced_hash);
+    request.options.healthy_revisions = state.healthy_revisions.clone();
     request
 }
 
@@ -49,8 +58,8 @@ fn is_data(object: &Value) -> bool {
     !object["metadata"]["labels"][DATA_OF].is_null()
 }
 
-/// What a pass leaves for the status.
-pub struct Delivered {
+/// The part of the status that a delivery reads and updates.
+pub struct DeliveryState {
     pub inventory: Vec<ObjectKey>,
     pub synced_hash: String,
     pub healthy_revisions: HealthyRevisions,
@@ -59,7 +68,7 @@ pub struct Delivered {
 
 impl Staging {
     /// The controller writes the objects, and gates see `author` as their sender.
-    pub fn order(&self, owner: Owner, author: Option<User>, objects: Vec<Value>) -> SyncRequest {
+    pub fn request(&self, owner: Owner, author: Option<User>, objects: Vec<Value>) -> SyncRequest {
         SyncRequest {
             cluster: Cluster {
                 client: self.context.client.clone(),
@@ -80,19 +89,19 @@ impl Staging {
         }
     }
 
-    /// Writes nothing unless the gates clear every order.
+    /// Applies the owner's objects and the shared instances, or nothing unless the gates allow all.
     pub async fn deliver(
         &self,
         own: SyncRequest,
         shared: Vec<SyncRequest>,
-        delivered: &mut Delivered,
-    ) -> Result<(), Problem> {
+        state: &mut DeliveryState,
+    ) -> Result<(), Error> {
         let own = self.engine.diff(own).await?;
-        own.record_health(&delivered.synced_hash, &mut delivered.healthy_revisions);
+        own.record_health(&state.synced_hash, &mut state.healthy_revisions);
         let kept = own.items.iter().filter(|item| item.state == State::Kept);
         let kept = kept.filter(|item| item.key.kind == "PersistentVolumeClaim");
-        delivered.kept_claims = kept.map(|item| item.key.name.clone()).collect();
-        let stored = std::mem::replace(&mut delivered.inventory, own.inventory());
+        state.kept_claims = kept.map(|item| item.key.name.clone()).collect();
+        let stored = std::mem::replace(&mut state.inventory, own.inventory());
         let mut shared_diffs = Vec::new();
         for request in shared {
             shared_diffs.push(self.engine.diff(request).await?);
@@ -103,28 +112,28 @@ impl Staging {
             heal: true,
         };
         let store_inventory = |inventory: Vec<ObjectKey>| {
-            if delivered.synced_hash != own.hash {
-                delivered.synced_hash.clear();
+            if state.synced_hash != own.hash {
+                state.synced_hash.clear();
             }
             let is_stored = inventory.iter().all(|key| stored.contains(key));
-            delivered.inventory = inventory;
-            std::future::ready(is_stored.then_some(()).ok_or(Problem::Unrecorded))
+            state.inventory = inventory;
+            std::future::ready(is_stored.then_some(()).ok_or(Error::InventoryNotStored))
         };
         match self
             .engine
             .sync(&own, &shared_diffs, scope, store_inventory)
             .await?
         {
-            SyncOutcome::Held(hold) => return Err(Problem::Held(hold)),
-            SyncOutcome::Applied { inventory } => delivered.inventory = inventory,
+            SyncOutcome::Held(hold) => return Err(Error::Held(hold)),
+            SyncOutcome::Applied { inventory } => state.inventory = inventory,
             SyncOutcome::Unchanged => {}
         }
-        delivered.synced_hash = own.hash;
+        state.synced_hash = own.hash;
         Ok(())
     }
 
-    /// Empty when there is no such Secret.
-    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Data, Problem> {
+    /// A Secret's data, which is empty when there is no such Secret.
+    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Data, Error> {
         match login::secret(&self.context.client, namespace, name).await {
             Err(login::Error::Missing(_)) => Ok(Data::new()),
             other => Ok(other?),
@@ -136,26 +145,27 @@ impl Staging {
         namespace: &str,
         name: &str,
         key: &str,
-    ) -> Result<String, Problem> {
+    ) -> Result<String, Error> {
         let value = self.secret(namespace, name).await?.remove(key);
         let value = value.filter(|value| !value.is_empty());
-        value.ok_or_else(|| Problem::SecretNotFound(name.into(), key.into()))
+        value.ok_or_else(|| Error::SecretNotFound(name.into(), key.into()))
     }
 
-    /// Null unless it exists and is the owner's.
+    /// The live object, or null unless it exists and is the owner's.
     pub async fn live<K: Resource<DynamicType = ()>>(
         &self,
         owner: &Owner,
         name: &str,
     ) -> kube::Result<Value> {
         let objects = Objects::of::<K>(&self.context.client, &owner.namespace);
-        let is_ours = |live: &Value| live["metadata"]["annotations"][keys::OWNER] == owner.to_string();
+        let is_ours =
+            |live: &Value| live["metadata"]["annotations"][keys::OWNER] == owner.to_string();
         Ok(objects.get(name).await?.filter(is_ours).unwrap_or_default())
     }
 }
 
 /// Why the Deployment `live` is not ready, or `None` when it is.
-pub fn lag(name: &str, live: &Value) -> Option<String> {
+pub fn unready_reason(name: &str, live: &Value) -> Option<String> {
     match health::of(live) {
         _ if live.is_null() => Some(format!("{name} does not exist")),
         Health::Healthy => None,
@@ -168,34 +178,35 @@ pub fn available(deployment: &Value) -> i32 {
     count.and_then(|count| count.try_into().ok()).unwrap_or(0)
 }
 
-/// The Ready condition of one pass, and what follows from it.
-pub struct Report {
+/// The Ready condition of one reconcile, and what follows from it.
+pub struct Readiness {
     reason: &'static str,
     message: String,
     is_ready: bool,
-    is_news: bool,
-    problem: Option<Problem>,
+    has_changed: bool,
+    error: Option<Error>,
 }
 
-impl Report {
-    /// `lags` says what is not running yet. The reasons are for when nothing does, and otherwise.
+impl Readiness {
+    /// `unready` says what is not running yet.
+    /// The two reasons are for when all is running, and when not.
     pub fn new(
-        outcome: Result<(), Problem>,
-        lags: &[String],
+        outcome: Result<(), Error>,
+        unready: &[String],
         [ready, not_ready]: [&'static str; 2],
     ) -> Self {
-        let problem = outcome.err();
-        let (reason, message) = match &problem {
-            Some(problem) => (problem.reason().unwrap_or(not_ready), problem.to_string()),
-            None if lags.is_empty() => (ready, "everything is running".into()),
-            None => (not_ready, lags.join("; ")),
+        let error = outcome.err();
+        let (reason, message) = match &error {
+            Some(error) => (error.reason().unwrap_or(not_ready), error.to_string()),
+            None if unready.is_empty() => (ready, "everything is running".into()),
+            None => (not_ready, unready.join("; ")),
         };
         Self {
             is_ready: reason == ready,
-            is_news: false,
+            has_changed: false,
             reason,
             message,
-            problem,
+            error,
         }
     }
 
@@ -206,28 +217,28 @@ impl Report {
             reason: self.reason,
             message: &self.message,
         };
-        self.is_news = status::set_condition(conditions, &finding, generation, frame::now());
+        self.has_changed = status::set_condition(conditions, &finding, generation, frame::now());
     }
 
-    /// Call it once the status is stored.
+    /// Sends any Event, and says when to reconcile again. Call it once the status is stored.
     pub async fn finish(
         self,
         staging: &Staging,
         about: &ObjectReference,
     ) -> anyhow::Result<Action> {
         let events = &staging.context.events;
-        let wait = match self.problem {
-            None | Some(Problem::Unrecorded) => {
-                if self.is_news && self.is_ready {
+        let wait = match self.error {
+            None | Some(Error::InventoryNotStored) => {
+                if self.has_changed && self.is_ready {
                     events.normal(about, self.reason, &self.message).await;
                 }
                 return Ok(Action::requeue(RESYNC));
             }
-            Some(problem) if problem.is_transient() => return Err(problem.into()),
-            Some(Problem::Held(hold)) => hold.wait(jiff::Timestamp::now()),
+            Some(error) if error.is_transient() => return Err(error.into()),
+            Some(Error::Held(hold)) => hold.wait(jiff::Timestamp::now()),
             Some(_) => RETRY,
         };
-        if self.is_news {
+        if self.has_changed {
             events.warning(about, self.reason, &self.message).await;
         }
         Ok(frame::requeue(wait))

@@ -9,12 +9,12 @@ use kube::{Resource, ResourceExt};
 use serde_json::Value;
 use tidegate_controller::Action;
 
-use super::deliver::{Delivered, Report, available, lag, own_order};
-use super::error::Problem;
-use super::render::app::{self, Link};
-use super::render::instance::{Found, Instance};
+use super::deliver::{DeliveryState, Readiness, Staging, available, own_request, unready_reason};
+use super::error::Error;
+use super::neighbours::{Neighbours, SHARED_KIND};
+use super::render::app::{self, Binding};
+use super::render::instance::{Instance, LiveState};
 use super::render::sharing;
-use super::{Neighbours, SHARED, Staging};
 use tidegate_api::Shape;
 use tidegate_api::json::text;
 use tidegate_api::kindling::{
@@ -33,29 +33,33 @@ pub async fn reconcile(
         return Ok(Action::await_change());
     }
     let old = environment.status.clone().unwrap_or_default();
-    let mut delivered = Delivered {
+    let mut state = DeliveryState {
         inventory: old.inventory,
         synced_hash: old.synced_hash,
         healthy_revisions: old.healthy_revisions.into(),
         kept_claims: old.kept_claims.clone(),
     };
-    let outcome = deliver(&environment, &staging, &neighbours, &mut delivered).await;
+    let outcome = deliver(&environment, &staging, &neighbours, &mut state).await;
     let mut new = EnvironmentStatus {
-        inventory: delivered.inventory,
-        synced_hash: delivered.synced_hash,
-        healthy_revisions: delivered.healthy_revisions.into(),
+        inventory: state.inventory,
+        synced_hash: state.synced_hash,
+        healthy_revisions: state.healthy_revisions.into(),
         // Until the removal is carried out, the dependency still runs.
         kept_claims: match outcome {
-            Ok(()) => delivered.kept_claims,
+            Ok(()) => state.kept_claims,
             Err(_) => old.kept_claims.clone(),
         },
         observed_generation: environment.metadata.generation,
         conditions: old.conditions,
         ..EnvironmentStatus::default()
     };
-    let lags = look(&environment, &staging, &mut new).await?;
-    let mut report = Report::new(outcome, &lags, ["AllResourcesReady", "ResourcesNotReady"]);
-    report.set(&mut new.conditions, new.observed_generation);
+    let unready = observe(&environment, &staging, &mut new).await?;
+    let mut readiness = Readiness::new(
+        outcome,
+        &unready,
+        ["AllResourcesReady", "ResourcesNotReady"],
+    );
+    readiness.set(&mut new.conditions, new.observed_generation);
     status::write(&staging.context.client, &*environment, &new).await?;
 
     let about = environment.object_ref(&());
@@ -66,67 +70,69 @@ pub async fn reconcile(
             events.normal(&about, "DataKept", &note).await;
         }
     }
-    report.finish(&staging, &about).await
+    readiness.finish(&staging, &about).await
 }
 
 async fn deliver(
     environment: &DevStagingEnvironment,
     staging: &Staging,
     neighbours: &Neighbours,
-    delivered: &mut Delivered,
-) -> Result<(), Problem> {
+    state: &mut DeliveryState,
+) -> Result<(), Error> {
     environment.check()?;
     let (dependencies, mut others) = (&environment.spec.dependencies, Vec::new());
-    let mut _turn = None;
+    let mut _lock = None;
     if dependencies.iter().any(|dependency| dependency.shared) {
         let namespace = environment.namespace().unwrap_or_default();
-        _turn = Some(neighbours.turn(&namespace).await);
+        _lock = Some(neighbours.lock(&namespace).await);
         others = neighbours.of(environment);
         others.retain(|other| other.check().is_ok());
     }
     let others = Vec::from_iter(others.iter().map(Arc::as_ref));
-    let (mut links, mut shared) = (Vec::new(), Vec::new());
+    let (mut bindings, mut shared) = (Vec::new(), Vec::new());
     for dependency in dependencies {
-        let link = link(environment, dependency, &others, staging).await?;
+        let binding = bind(environment, dependency, &others, staging).await?;
         if dependency.shared {
-            let objects = link.instance.objects(&environment.name_any());
+            let objects = binding.instance.objects(&environment.name_any());
             // It writes a shared instance only as its own spec describes it, so its author answers
             // for the write, whoever else uses the instance.
             let author = User::author_of(environment.annotations());
-            shared.push(staging.order(owner(environment, dependency), author, objects));
+            shared.push(staging.request(owner(environment, dependency), author, objects));
         }
-        links.push(link);
+        bindings.push(binding);
     }
-    let objects = app::objects(environment, &links, &staging.options.wait_image);
-    let own = own_order(staging, environment, objects, delivered);
-    staging.deliver(own, shared, delivered).await
+    let objects = app::objects(environment, &bindings, &staging.options.wait_image);
+    let own = own_request(staging, environment, objects, state);
+    staging.deliver(own, shared, state).await
 }
 
 fn owner(environment: &DevStagingEnvironment, dependency: &Dependency) -> Owner {
     let mut owner = Owner::of(environment);
     if dependency.shared {
-        (owner.kind, owner.name) = (SHARED, dependency.instance(""));
+        (owner.kind, owner.name) = (SHARED_KIND, dependency.instance(""));
     }
     owner
 }
 
-/// Reads the credentials afresh each time: from a stale copy it would generate them twice.
-async fn link(
+/// Works out one dependency's instance, and how the app reaches it.
+///
+/// It reads the credentials afresh each time: from a stale copy it would generate them twice.
+async fn bind(
     environment: &DevStagingEnvironment,
     dependency: &Dependency,
     others: &[&DevStagingEnvironment],
     staging: &Staging,
-) -> Result<Link, Problem> {
+) -> Result<Binding, Error> {
     let (owner, recipe) = (owner(environment, dependency), dependency.type_.recipe());
     let name = dependency.instance(&environment.app());
-    let mut found = Found {
+    let mut found = LiveState {
         stored: staging.secret(&owner.namespace, &secret_of(&name)).await?,
-        ..Found::default()
+        ..LiveState::default()
     };
     if recipe.data.is_some() {
         let claim = claim_of(&name);
         let live = staging.live::<PersistentVolumeClaim>(&owner, &claim).await;
-        let live = live.map_err(|error| Problem::Claim(claim, error.into()))?;
+        let live = live.map_err(|error| Error::Claim(claim, error.into()))?;
         found.has_claim = !live.is_null();
     }
     let share = (dependency.shared)
@@ -138,48 +144,48 @@ async fn link(
             && recipe.is_setting(&setting.name)
         {
             let value = staging.secret_key(&owner.namespace, secret, key).await?;
-            found.borrowed.insert(setting.name.clone(), value);
+            found.referenced.insert(setting.name.clone(), value);
         }
     }
     let generate = || hex::encode(rand::random::<[u8; 16]>());
-    let mut link = Link {
+    let mut binding = Binding {
         instance: Instance::new(name, server, &found, generate)?,
         variable: dependency.variable().into(),
         database: 0,
     };
     if let Some(share) = share {
-        (link.instance.record, link.database) = (share.record, share.database);
+        (binding.instance.record, binding.database) = (share.record, share.database);
     }
-    Ok(link)
+    Ok(binding)
 }
 
-/// Fills in what is running, whatever the spec now says, and tells what is not.
-async fn look(
+/// Fills in what is running, whatever the spec now says, and lists what is not ready.
+async fn observe(
     environment: &DevStagingEnvironment,
     staging: &Staging,
     status: &mut EnvironmentStatus,
 ) -> kube::Result<Vec<String>> {
     let (own, app) = (Owner::of(environment), environment.app());
-    let mut lags = Vec::new();
+    let mut unready = Vec::new();
     for dependency in &environment.spec.dependencies {
         let (owner, name) = (owner(environment, dependency), dependency.instance(&app));
-        lags.extend(lag(
+        unready.extend(unready_reason(
             &name,
             &staging.live::<Deployment>(&owner, &name).await?,
         ));
     }
-    status.dependencies_ready = lags.is_empty();
+    status.dependencies_ready = unready.is_empty();
 
     let deployment = staging.live::<Deployment>(&own, &app).await?;
-    let behind = lag(&app, &deployment);
+    let app_unready = unready_reason(&app, &deployment);
     status.available_replicas = available(&deployment);
-    status.deployment_ready = behind.is_none();
-    lags.extend(behind);
+    status.deployment_ready = app_unready.is_none();
+    unready.extend(app_unready);
     status.service_ready = !staging.live::<Service>(&own, &app).await?.is_null();
     let ingress = staging.live::<Ingress>(&own, &app).await?;
     status.ingress_ready = !ingress.is_null();
     status.url = url(&ingress["spec"]).unwrap_or_default();
-    Ok(lags)
+    Ok(unready)
 }
 
 fn url(ingress: &Value) -> Option<String> {

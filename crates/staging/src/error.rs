@@ -1,4 +1,4 @@
-//! Why a pass did not deliver. Each message goes into a status, so it must hold no secret.
+//! Why a reconcile did not deliver. Each message goes into a status, so it must hold no secret.
 
 use tidegate_api::Invalid;
 use tidegate_clients::login;
@@ -6,7 +6,7 @@ use tidegate_delivery::engine;
 use tidegate_policy::Hold;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Problem {
+pub enum Error {
     #[error(transparent)]
     Invalid(#[from] Invalid),
     #[error("the Secret {0} does not exist, or has no value for {1}")]
@@ -20,13 +20,16 @@ pub enum Problem {
         secret: String,
         key: &'static str,
     },
-    #[error("{0}")]
-    SharedConflict(String),
+    #[error("{instance} {conflict}")]
+    SharedConflict {
+        instance: String,
+        conflict: Conflict,
+    },
     #[error("{0}")]
     Held(Hold),
-    /// The status must list new objects before they exist. Writing it starts the next pass.
+    /// The status must list new objects before they exist. Writing it starts the next reconcile.
     #[error("its objects are about to be created")]
-    Unrecorded,
+    InventoryNotStored,
     #[error(transparent)]
     Delivery(#[from] engine::Error),
     #[error(transparent)]
@@ -35,18 +38,32 @@ pub enum Problem {
     Claim(String, Box<kube::Error>),
 }
 
-impl Problem {
-    /// `None` for what is only a step on the way.
+/// Why an environment cannot use a shared instance.
+#[derive(Debug, thiserror::Error)]
+pub enum Conflict {
+    #[error("is not of the type {0}; set another sharedKey")]
+    Type(&'static str),
+    #[error(
+        "follows the environment {environment}, which differs in {fields}; \
+         match it, or set another sharedKey"
+    )]
+    Spec { environment: String, fields: String },
+    #[error("has all its {0} databases in use; set another sharedKey")]
+    Full(u8),
+}
+
+impl Error {
+    /// The reason of the condition Ready. `None` for what is only a step of a delivery.
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Invalid(_) => "InvalidSpec",
             Self::SecretNotFound(..) => "SecretNotFound",
             Self::CredentialsLost { .. } => "CredentialsLost",
-            Self::SharedConflict(_) => "SharedConflict",
+            Self::SharedConflict { .. } => "SharedConflict",
             Self::Held(_) => "HeldByGate",
             Self::Delivery(engine::Error::Foreign { .. }) => "NameTaken",
             Self::Delivery(_) | Self::Secret(_) | Self::Claim(..) => "DeliveryFailed",
-            Self::Unrecorded => return None,
+            Self::InventoryNotStored => return None,
         })
     }
 

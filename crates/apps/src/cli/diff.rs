@@ -5,14 +5,14 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Handle, Subject};
+use super::client::{AppArgs, AppClient};
 use tidegate_api::wardn::{App, AppStatus, READY, REFRESH, SyncStatus};
 use tidegate_cli::terminal::{self, BAD, CAUTION, FAINT, GOOD, paint, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    subject: Subject,
+    target: AppArgs,
 
     /// Have the controller look at the source first; this needs the right to patch the App
     #[arg(long)]
@@ -20,17 +20,17 @@ pub struct Args {
 }
 
 impl Args {
-    /// Whether the App is in sync.
+    /// Prints the differences, and gives whether the App is in sync.
     pub(super) async fn run(self) -> anyhow::Result<bool> {
-        let handle = self.subject.connect().await?;
+        let client = self.target.connect().await?;
         if self.refresh {
-            let nudge = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
-            handle.patch(&nudge).await?;
+            let patch = json!({"metadata": {"annotations": {REFRESH: Timestamp::now()}}});
+            client.patch(&patch).await?;
         }
-        let status = current(&handle).await?;
+        let status = current(&client).await?;
         terminal::print(&text(&status))?;
         if status.awaits_approval() {
-            let command = plain(handle.approval(&status.object_hash));
+            let command = plain(client.approval(&status.object_hash));
             terminal::print(&format!("\nTo approve this:\n  {command}\n"))?;
         }
         Ok(status.sync_status == SyncStatus::Synced)
@@ -38,7 +38,7 @@ impl Args {
 }
 
 /// The status, once it describes the App as it is now.
-pub(super) async fn current(handle: &Handle) -> anyhow::Result<AppStatus> {
+pub(super) async fn current(client: &AppClient) -> anyhow::Result<AppStatus> {
     let settled = |app: App| {
         let refresh = app.annotations().get(REFRESH).cloned().unwrap_or_default();
         app.status.filter(|status| {
@@ -47,7 +47,7 @@ pub(super) async fn current(handle: &Handle) -> anyhow::Result<AppStatus> {
                 && status.sync_status != SyncStatus::Syncing
         })
     };
-    let status = handle.wait(settled).await?;
+    let status = client.wait(settled).await?;
     if status.sync_status == SyncStatus::Unknown {
         let cause = status.error().map_or("", |error| &error.message);
         bail!(
@@ -64,10 +64,20 @@ pub(super) fn text(status: &AppStatus) -> String {
     let heading = format!("{:?} with {revision}", status.sync_status);
     let mut lines = vec![plain(heading), paint(FAINT, &status.object_hash)];
     let ready = status.condition(READY);
-    let waits = ready.filter(|ready| !matches!(ready.reason.as_str(), "OutOfSync" | "SyncSuccessful"));
-    lines.extend(waits.map(|ready| paint(CAUTION, format_args!("{}: {}", ready.reason, ready.message))));
-    lines.extend(status.warnings.iter().map(|warning| paint(CAUTION, warning)));
-    for resource in (status.resources.iter()).filter(|resource| resource.sync_status != SyncStatus::Synced) {
+    let waits =
+        ready.filter(|ready| !matches!(ready.reason.as_str(), "OutOfSync" | "SyncSuccessful"));
+    lines.extend(
+        waits.map(|ready| paint(CAUTION, format_args!("{}: {}", ready.reason, ready.message))),
+    );
+    lines.extend(
+        status
+            .warnings
+            .iter()
+            .map(|warning| paint(CAUTION, warning)),
+    );
+    for resource in
+        (status.resources.iter()).filter(|resource| resource.sync_status != SyncStatus::Synced)
+    {
         lines.push(String::new());
         lines.push(plain(format_args!(
             "{}: {}",

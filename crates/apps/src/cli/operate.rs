@@ -1,4 +1,4 @@
-//! The commands that write `spec.operation`. Each gives whether the App got where it was sent.
+//! The commands that write `spec.operation`. Each gives whether its operation succeeded.
 
 use std::io::IsTerminal;
 
@@ -6,7 +6,8 @@ use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Handle, Subject, diff};
+use super::client::{AppArgs, AppClient};
+use super::diff;
 use tidegate_api::wardn::{
     AWAITING_APPROVAL, App, Operation, OperationKind, OperationState, Phase, UP_TO_DATE,
 };
@@ -31,7 +32,7 @@ pub struct Args {
 #[derive(clap::Args)]
 struct Request {
     #[command(flatten)]
-    subject: Subject,
+    target: AppArgs,
 
     /// Why; Events and Slack messages repeat it
     #[arg(short, long, value_name = "TEXT")]
@@ -79,14 +80,14 @@ impl Args {
         kind: OperationKind,
         complete: impl FnOnce(&App, &mut Operation) -> anyhow::Result<()>,
     ) -> anyhow::Result<bool> {
-        let handle = self.request.subject.connect().await?;
+        let client = self.request.target.connect().await?;
         let mut operation = Operation {
             kind,
             dry_run: self.dry_run,
             ..Operation::default()
         };
-        complete(&handle.read().await?, &mut operation)?;
-        self.request.send(&handle, operation).await
+        complete(&client.read().await?, &mut operation)?;
+        self.request.send(&client, operation).await
     }
 }
 
@@ -104,13 +105,13 @@ impl Rollback {
     pub(super) async fn run(self) -> anyhow::Result<bool> {
         let complete = |app: &App, operation: &mut Operation| {
             // After a delivery that failed half way, `revision` is still the last good one.
-            let previous = app
-                .status
-                .as_ref()
-                .and_then(|status| match status.synced_hash.is_empty() {
-                    true => Some(&status.revision).filter(|revision| !revision.is_empty()),
-                    false => status.previous_revisions.last(),
-                });
+            let previous =
+                app.status
+                    .as_ref()
+                    .and_then(|status| match status.synced_hash.is_empty() {
+                        true => Some(&status.revision).filter(|revision| !revision.is_empty()),
+                        false => status.previous_revisions.last(),
+                    });
             operation.revision = (self.revision.or(previous.cloned()))
                 .context("the App has no earlier revision; name one")?;
             Ok(())
@@ -121,8 +122,8 @@ impl Rollback {
 
 impl Approve {
     pub(super) async fn run(self) -> anyhow::Result<bool> {
-        let handle = self.request.subject.connect().await?;
-        let status = diff::current(&handle).await?;
+        let client = self.request.target.connect().await?;
+        let status = diff::current(&client).await?;
         let refuse = |cause: &str| {
             terminal::fail(cause);
             Ok(false)
@@ -131,7 +132,7 @@ impl Approve {
             return refuse("nothing awaits approval");
         }
         match &self.hash {
-            Some(seen) if names(seen, &status.object_hash)? => {}
+            Some(seen) if is_prefix_of(seen, &status.object_hash)? => {}
             Some(_) => return refuse("other content awaits approval now; see `tidegate app diff`"),
             None if std::io::stdin().is_terminal() => {
                 terminal::print(&format!("{}\nApprove this? [y/N] ", diff::text(&status)))?;
@@ -148,12 +149,12 @@ impl Approve {
             object_hash: status.object_hash,
             ..Operation::default()
         };
-        self.request.send(&handle, operation).await
+        self.request.send(&client, operation).await
     }
 }
 
 /// Whether `seen` is `hash`, or the start of it.
-fn names(seen: &str, hash: &str) -> anyhow::Result<bool> {
+fn is_prefix_of(seen: &str, hash: &str) -> anyhow::Result<bool> {
     let digits = seen.trim_start_matches(HASH_METHOD);
     ensure!(
         digits.len() >= LEAST_HASH_DIGITS,
@@ -163,8 +164,11 @@ fn names(seen: &str, hash: &str) -> anyhow::Result<bool> {
 }
 
 impl Request {
-    async fn send(&self, handle: &Handle, operation: Operation) -> anyhow::Result<bool> {
-        let user = whoami(&handle.client).await.ok().and_then(|user| user.username);
+    async fn send(&self, client: &AppClient, operation: Operation) -> anyhow::Result<bool> {
+        let user = whoami(&client.client)
+            .await
+            .ok()
+            .and_then(|user| user.username);
         let id = format!("{:032x}", rand::random::<u128>());
         let operation = Operation {
             id: id.clone(),
@@ -176,7 +180,7 @@ impl Request {
         // A merge would otherwise keep these from the last operation.
         let mut whole = json!({"revision": null, "tag": null, "objectHash": null, "dryRun": null, "message": null});
         json_patch::merge(&mut whole, &json!(operation));
-        let app = handle.patch(&json!({"spec": {"operation": whole}})).await?;
+        let app = client.patch(&json!({"spec": {"operation": whole}})).await?;
         let before = app.status.and_then(|status| status.last_request);
         if let Some(open) = before.filter(|last| last.finished_at.is_none())
             && open.reason != AWAITING_APPROVAL
@@ -185,20 +189,23 @@ impl Request {
         }
 
         let answered = |app: App| {
-            let is_replaced = app.spec.operation.is_none_or(|operation| operation.id != id);
+            let is_replaced = app
+                .spec
+                .operation
+                .is_none_or(|operation| operation.id != id);
             let state = app.status.and_then(|status| status.last_request);
             let state = state.filter(|state| state.id == id && state.phase != Phase::Pending);
             (is_replaced || state.is_some()).then_some(state)
         };
-        let state = handle.wait(answered).await?;
+        let state = client.wait(answered).await?;
         report(
-            handle,
+            client,
             &state.context("another operation has replaced this one")?,
         )
     }
 }
 
-fn report(handle: &Handle, state: &OperationState) -> anyhow::Result<bool> {
+fn report(client: &AppClient, state: &OperationState) -> anyhow::Result<bool> {
     let is_success = state.phase == Phase::Succeeded || state.reason == UP_TO_DATE;
     let style = match state.phase {
         _ if is_success => GOOD,
@@ -209,7 +216,7 @@ fn report(handle: &Handle, state: &OperationState) -> anyhow::Result<bool> {
     let advice = match state.phase {
         Phase::Held if state.reason == AWAITING_APPROVAL => format!(
             "Review it with `tidegate app diff`, and then:\n  {}\n",
-            plain(handle.approval(&state.object_hash))
+            plain(client.approval(&state.object_hash))
         ),
         Phase::Held if !state.dry_run => "It goes on by itself when the gates open.\n".into(),
         _ => String::new(),

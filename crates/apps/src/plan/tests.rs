@@ -38,24 +38,24 @@ fn decide(words: &str, hash: &str, state: &State) -> Step {
     };
     let request = (has("Sync").then(|| request(OperationKind::Sync, "")))
         .or(has("Approve").then(|| request(OperationKind::Approve, "seen")));
-    let facts = Facts {
+    let desired = Desired {
         revision: hash,
         hash,
         states: vec![&State::Synced, state],
     };
-    step(&spec, &status, request.as_ref(), &facts)
+    step(&spec, &status, request.as_ref(), &desired)
 }
 
 #[test]
-fn the_brakes_apply_in_order() {
+fn freeze_approval_and_automation_apply_in_order() {
     use State::{Changed, Deleted, Extra, Kept};
     use Step::*;
     for (words, hash, state, wanted) in [
-        ("", "new", Changed, Rest),
+        ("", "new", Changed, Idle),
         ("Sync", "new", Changed, Deliver),
         ("automated", "new", Changed, Deliver),
         ("follow", "new", Changed, Deliver),
-        ("follow", "old", Changed, Rest),
+        ("follow", "old", Changed, Idle),
         ("automated approval freeze", "new", Changed, Freeze),
         ("automated approval", "new", Changed, AwaitApproval),
         ("approval Sync", "new", Changed, AwaitApproval),
@@ -64,12 +64,12 @@ fn the_brakes_apply_in_order() {
         ("approval Approve", "new", Changed, Outdated),
         ("automated approval", "approved", Changed, Deliver),
         ("automated approval", "new", Extra, AwaitApproval),
-        ("automated", "new", Extra, Settle),
+        ("automated", "new", Extra, MarkSynced),
         ("automated prune", "old", Extra, Deliver),
-        ("automated prune", "old", Kept, Settle),
-        ("automated", "old", Deleted, Settle),
+        ("automated prune", "old", Kept, MarkSynced),
+        ("automated", "old", Deleted, MarkSynced),
         ("automated", "new", Deleted, Deliver),
-        ("selfHeal", "old", Deleted, Settle),
+        ("selfHeal", "old", Deleted, MarkSynced),
         ("Sync", "old", Deleted, Deliver),
         ("automated selfHeal approval", "old", Deleted, Deliver),
         ("automated selfHeal freeze", "old", Deleted, Freeze),
@@ -138,12 +138,12 @@ fn repairs_keep_their_distance() {
 fn only_revisions_that_changed_something_are_remembered() {
     let mut status = AppStatus::default();
     for (revision, hash) in [("1", "a"), ("2", "a"), ("3", "b"), ("3", "c"), ("4", "d")] {
-        settle(&mut status, revision, hash);
+        mark_synced(&mut status, revision, hash);
     }
     assert_eq!(status.previous_revisions, ["2", "3"]);
-    settle(&mut status, "3", "c");
+    mark_synced(&mut status, "3", "c");
     assert_eq!(status.previous_revisions, ["2", "4"]);
-    (10..30).for_each(|number| settle(&mut status, &number.to_string(), &number.to_string()));
+    (10..30).for_each(|number| mark_synced(&mut status, &number.to_string(), &number.to_string()));
     assert_eq!(status.previous_revisions.len(), MAX_PREVIOUS_REVISIONS);
     assert_eq!(status.previous_revisions[0], "19");
 }

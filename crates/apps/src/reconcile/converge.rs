@@ -4,51 +4,55 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Pass;
-use crate::error::{Fault, SYNC_FAILED};
-use crate::plan::{self, Facts, Outcome, Step};
-use crate::report::{self, Seen};
+use super::Reconcile;
+use crate::error::{Error, Reason, SyncError};
+use crate::plan::{self, Desired, Outcome, Step};
+use crate::report::{self, Observed};
 use crate::{destination, diff, manifests};
 use tidegate_api::ObjectKey;
 use tidegate_api::wardn::{OperationKind, OperationState, Phase, SyncStatus};
 use tidegate_controller::frame;
 use tidegate_delivery::engine::{
-    self, Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
+    Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
 };
 
-/// Of all the lines of a status's diffs.
+/// The most that all the diffs in a status may take.
 const MAX_DIFF_BYTES: usize = 128 << 10;
 const CUT: &str = "… the rest is too long to show";
 
-impl Pass<'_> {
-    /// Gives what a change waits for, if it waits.
-    pub(super) async fn converge(&mut self, cluster: &Cluster) -> anyhow::Result<Option<Outcome>> {
-        self.has_surveyed = false;
-        let revision = Box::pin(self.aim(cluster)).await?;
+impl Reconcile<'_> {
+    /// Brings the cluster to the wanted revision. Gives what the change waits for, if it waits.
+    pub(super) async fn converge(&mut self, cluster: &Cluster) -> Result<Option<Outcome>, Error> {
+        self.has_described = false;
+        let revision = Box::pin(self.wanted_revision(cluster)).await?;
         let mut diff = self.diff(&revision, cluster).await?;
         self.describe(&diff);
         self.record_health(&diff);
-        let end = Box::pin(self.act(&revision, &diff)).await;
+        let result = Box::pin(self.run_step(&revision, &diff)).await;
         if self.status.sync_status == SyncStatus::Syncing {
             // Something was written.
-            self.has_surveyed = false;
+            self.has_described = false;
             let again = self.diff(&revision, cluster).await;
-            match (again, &end) {
+            match (again, &result) {
                 (Ok(again), _) => diff = again,
-                (Err(fault), Ok(_)) => return Err(fault.into()),
-                (Err(_), Err(_)) => return end,
+                (Err(error), Ok(_)) => return Err(error.into()),
+                (Err(_), Err(_)) => return result,
             }
             self.describe(&diff);
         }
         self.record_health(&diff);
-        self.show_differences(&diff).await;
-        end
+        self.add_diffs(&diff).await;
+        result
     }
 
-    pub(super) async fn diff(&mut self, revision: &str, cluster: &Cluster) -> Result<Diff, Fault> {
+    pub(super) async fn diff(
+        &mut self,
+        revision: &str,
+        cluster: &Cluster,
+    ) -> Result<Diff, SyncError> {
         let manifests = self.source.manifests(revision, cluster).await?;
         self.status.warnings = manifests.warnings;
-        let order = SyncRequest {
+        let request = SyncRequest {
             owner: self.owner.clone(),
             cluster: cluster.clone(),
             objects: manifests.objects,
@@ -62,15 +66,15 @@ impl Pass<'_> {
                 ..Options::default()
             },
         };
-        Ok(Box::pin(self.module.engine.diff(order)).await?)
+        Ok(Box::pin(self.shared.engine.diff(request)).await?)
     }
 
     fn describe(&mut self, diff: &Diff) {
-        self.has_surveyed = true;
+        self.has_described = true;
         self.status.object_hash.clone_from(&diff.hash);
         self.status.inventory = diff.inventory();
-        let seen = Vec::from_iter(diff.items.iter().map(Seen::from));
-        report::describe(&mut self.status, &seen, frame::now());
+        let observed = Vec::from_iter(diff.items.iter().map(Observed::from));
+        report::describe(&mut self.status, &observed, frame::now());
     }
 
     fn record_health(&mut self, diff: &Diff) {
@@ -79,14 +83,14 @@ impl Pass<'_> {
         self.status.healthy_revisions = revisions.into();
     }
 
-    async fn act(&mut self, revision: &str, diff: &Diff) -> anyhow::Result<Option<Outcome>> {
+    async fn run_step(&mut self, revision: &str, diff: &Diff) -> Result<Option<Outcome>, Error> {
         let (spec, hash, now) = (&self.app.spec, diff.hash.as_str(), frame::now());
-        let facts = Facts {
+        let desired = Desired {
             revision,
             hash,
             states: diff.items.iter().map(|item| &item.state).collect(),
         };
-        let step = plan::step(spec, &self.status, self.request.as_ref(), &facts);
+        let step = plan::step(spec, &self.status, self.request.as_ref(), &desired);
         if let Some(request) = self.request.as_mut().filter(|_| step != Step::Outdated) {
             (request.revision, request.object_hash) = (revision.into(), hash.into());
             if request.kind == OperationKind::Approve {
@@ -94,47 +98,55 @@ impl Pass<'_> {
             }
         }
         let operation = (self.request.clone())
-            .unwrap_or_else(|| plan::automatic(spec, &self.status, &facts, now));
+            .unwrap_or_else(|| plan::automatic(spec, &self.status, &desired, now));
         match step {
             Step::Outdated => {
                 let asked = &operation.object_hash;
                 let message = format!("it was for {asked}, but the source now gives {hash}");
-                Err(Fault::new("Outdated", message, false).into())
+                Err(SyncError::new(Reason::Outdated, message, false).into())
             }
-            Step::Settle => {
-                plan::settle(&mut self.status, revision, hash);
-                self.close(hash, plan::up_to_date());
+            Step::MarkSynced => {
+                plan::mark_synced(&mut self.status, revision, hash);
+                self.end_open_operation(hash, plan::up_to_date());
                 Ok(None)
             }
             Step::Freeze => {
-                self.close("", plan::frozen());
+                self.end_open_operation("", plan::frozen());
                 Ok(Some(plan::frozen()))
             }
-            Step::Rest => {
-                self.close(
+            Step::Idle => {
+                self.end_open_operation(
                     "",
                     Outcome::new(Phase::Skipped, "Withdrawn", "automation is off"),
                 );
                 // Nothing will try this content again, so its failure is the last word on it.
                 let last = self.status.operation_state.as_ref();
-                match last.filter(|last| last.reason == SYNC_FAILED && last.object_hash == hash) {
-                    Some(last) => Err(Fault::new(SYNC_FAILED, &last.message, false).into()),
+                match last.filter(|last| {
+                    last.reason == Reason::SyncFailed.as_str() && last.object_hash == hash
+                }) {
+                    Some(last) => {
+                        Err(SyncError::new(Reason::SyncFailed, &last.message, false).into())
+                    }
                     None => Ok(None),
                 }
             }
-            Step::AwaitApproval => Ok(Some(self.mark(operation, plan::awaiting_approval(hash)))),
+            Step::AwaitApproval => Ok(Some(
+                self.record_outcome(operation, plan::awaiting_approval(hash)),
+            )),
             Step::Deliver => {
                 if let Some(pause) = plan::healing_pause(&self.status, &operation, now) {
                     self.wait = self.wait.min(pause);
                     return Ok(None);
                 }
-                let end = self.deliver(operation.clone(), diff).await;
-                let fault = end.as_ref().err().and_then(|error| error.downcast_ref::<Fault>());
-                if let Some(fault) = fault.filter(|_| self.request.is_none()) {
-                    let failure = Outcome::new(Phase::Failed, fault.reason, &fault.message);
-                    self.mark(operation, failure);
+                let result = self.deliver(operation.clone(), diff).await;
+                if let Err(Error::Sync(error)) = &result
+                    && self.request.is_none()
+                {
+                    let failure =
+                        Outcome::new(Phase::Failed, error.reason.as_str(), &error.message);
+                    self.record_outcome(operation, failure);
                 }
-                end
+                result
             }
         }
     }
@@ -143,25 +155,21 @@ impl Pass<'_> {
         &mut self,
         operation: OperationState,
         diff: &Diff,
-    ) -> anyhow::Result<Option<Outcome>> {
-        let (engine, hash) = (&self.module.engine, &diff.hash);
+    ) -> Result<Option<Outcome>, Error> {
+        let (engine, hash) = (&self.shared.engine, &diff.hash);
         let scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
         let sync = engine.sync(diff, &[], scope, |inventory| {
             self.begin_writing(operation.clone(), hash, inventory)
         });
-        let outcome = sync.await;
-        match outcome.map_err(|error| match error.downcast::<engine::Error>() {
-            Ok(error) => Fault::from(error).into(),
-            Err(error) => error,
-        })? {
+        match sync.await? {
             SyncOutcome::Held(hold) => {
                 self.wait = self.wait.min(hold.wait(jiff::Timestamp::now()));
-                return Ok(Some(self.mark(operation, plan::held(&hold))));
+                return Ok(Some(self.record_outcome(operation, plan::held(&hold))));
             }
             SyncOutcome::Applied { inventory } => self.status.inventory = inventory,
             SyncOutcome::Unchanged => {}
         }
-        plan::settle(&mut self.status, &operation.revision, hash);
+        plan::mark_synced(&mut self.status, &operation.revision, hash);
         self.finish(operation);
         Ok(None)
     }
@@ -172,18 +180,19 @@ impl Pass<'_> {
         operation: OperationState,
         hash: &str,
         inventory: Vec<ObjectKey>,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Error> {
         // From here on the cluster holds neither the old content nor the new one whole.
         if self.status.synced_hash != hash {
             self.status.synced_hash.clear();
         }
         self.status.inventory = inventory;
         report::syncing(&mut self.status, self.app.metadata.generation, frame::now());
-        self.mark(operation, plan::writing());
-        self.store().await
+        self.record_outcome(operation, plan::writing());
+        Ok(self.store().await?)
     }
 
-    fn mark(&mut self, operation: OperationState, outcome: Outcome) -> Outcome {
+    /// Records where `operation` has got to.
+    fn record_outcome(&mut self, operation: OperationState, outcome: Outcome) -> Outcome {
         plan::record(&mut self.status, operation, outcome.clone(), frame::now());
         if self.request.is_some() {
             self.request.clone_from(&self.status.last_request);
@@ -194,24 +203,25 @@ impl Pass<'_> {
     fn finish(&mut self, operation: OperationState) {
         self.status.last_sync_at = Some(frame::now());
         let outcome = plan::delivered(&operation.revision);
-        self.mark(operation, outcome);
+        self.record_outcome(operation, outcome);
         self.request = None;
     }
 
     /// Ends the operation that is open, if one is. One that was writing `hash` has got there.
-    fn close(&mut self, hash: &str, otherwise: Outcome) {
+    fn end_open_operation(&mut self, hash: &str, otherwise: Outcome) {
         let last = (self.status.operation_state.clone()).filter(|last| last.finished_at.is_none());
         match self.request.take().or(last) {
             Some(open) if open.reason == plan::WRITING && open.object_hash == hash => {
                 self.finish(open);
             }
-            Some(open) => _ = self.mark(open, otherwise),
+            Some(open) => _ = self.record_outcome(open, otherwise),
             None => {}
         }
     }
 
+    /// Fills in each resource's diff.
     /// A change of the source takes a dry run to show, so that is done once for each content.
-    async fn show_differences(&mut self, diff: &Diff) {
+    async fn add_diffs(&mut self, diff: &Diff) {
         let old = &self.stored.1;
         let is_same = old.object_hash == diff.hash && !self.source.is_fresh;
         let known = old.resources.iter().filter(|_| is_same);

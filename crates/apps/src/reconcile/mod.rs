@@ -1,4 +1,4 @@
-//! One pass over one App: it finds the facts, and does what the plan says.
+//! One reconcile of one App: it compares the source with the cluster, and does what the plan says.
 //!
 //! The status is stored before anything else is written, so a controller that is killed leaves
 //! enough for the next one to finish the job without repeating it.
@@ -13,11 +13,12 @@ use kube::api::{ApiResource, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::error::Fault;
+use super::error::{Error, Reason, SyncError};
 use super::plan::{self, Outcome};
-use super::report::{self, Seen};
+use super::report::{self, Observed};
 use super::source::{Cache, Source};
-use super::{Apps, destination, notify};
+use super::state::SharedState;
+use super::{destination, notify};
 use tidegate_api::Shape;
 use tidegate_api::wardn::{App, AppStatus, OperationState, Phase, REFRESH};
 use tidegate_controller::frame::{self, status};
@@ -26,16 +27,16 @@ use tidegate_delivery::engine::{Cluster, Owner};
 /// After a failure, each wait is as long as the App has been failing, and at least this.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
-/// What one pass leaves for the next. Nothing depends on it surviving.
+/// What one reconcile caches for the next. Losing it is harmless.
 #[derive(Default)]
-pub struct Memory {
-    cache: Cache,
+pub struct AppCache {
+    source: Cache,
     cluster: Option<Cluster>,
     failing_since: Option<Instant>,
 }
 
-struct Pass<'a> {
-    module: &'a Apps,
+struct Reconcile<'a> {
+    shared: &'a SharedState,
     app: &'a App,
     owner: Owner,
     source: Source<'a>,
@@ -45,90 +46,105 @@ struct Pass<'a> {
     status: AppStatus,
     /// What `spec.operation` asks for, until it has an outcome.
     request: Option<OperationState>,
-    /// Whether this pass has described the App's objects.
-    has_surveyed: bool,
-    /// The longest that may go by before the next pass.
+    /// Whether this reconcile has described the App's objects.
+    has_described: bool,
+    /// The longest that may go by before the next reconcile.
     wait: Duration,
 }
 
-/// Gives the time until the next pass. It fails only when the status cannot be stored.
-pub async fn run(module: &Apps, app: &App, memory: &mut Memory) -> anyhow::Result<Duration> {
+/// Reconciles the App, and gives the time until the next reconcile.
+/// It fails only when the status cannot be stored.
+pub async fn run(
+    shared: &SharedState,
+    app: &App,
+    cache: &mut AppCache,
+) -> anyhow::Result<Duration> {
     let old = app.status.clone().unwrap_or_default();
     let refresh = app.annotations().get(REFRESH).cloned().unwrap_or_default();
     let is_fresh =
         old.observed_generation != app.metadata.generation || old.observed_refresh != refresh;
-    let failing_since = memory.failing_since.take().filter(|_| !is_fresh);
+    let failing_since = cache.failing_since.take().filter(|_| !is_fresh);
     let failing_since = failing_since.unwrap_or_else(Instant::now);
     let mut status = old.clone();
-    let mut pass = Pass {
-        module,
+    let mut reconcile = Reconcile {
+        shared,
         app,
         owner: Owner::of(app),
         source: Source {
-            module,
+            shared,
             app,
-            cache: &mut memory.cache,
+            cache: &mut cache.source,
             is_fresh,
-            pause: FIRST_PAUSE.max(failing_since.elapsed()),
-            due: Instant::now() + module.interval,
+            retry_delay: FIRST_PAUSE.max(failing_since.elapsed()),
+            due: Instant::now() + shared.interval,
         },
-        cluster: &mut memory.cluster,
+        cluster: &mut cache.cluster,
         // To the nanosecond, since a restart is told from the last one by its time.
         request: plan::request(&app.spec, &mut status, Timestamp::now()),
         stored: (app.metadata.clone(), old),
         status,
-        has_surveyed: false,
-        wait: module.interval,
+        has_described: false,
+        wait: shared.interval,
     };
-    let end = pass.attempt().await?;
-    if end.is_err() {
-        memory.failing_since = Some(failing_since);
-        pass.observe().await;
-        pass.wait = pass.wait.min(pass.source.pause);
+    let result = reconcile.run_operations().await?;
+    if result.is_err() {
+        cache.failing_since = Some(failing_since);
+        reconcile.observe().await;
+        reconcile.wait = reconcile.wait.min(reconcile.source.retry_delay);
     }
-    let (generation, end) = (app.metadata.generation, end.as_ref().map(Option::as_ref));
-    report::conclude(&mut pass.status, end, generation, frame::now());
-    pass.status.observed_generation = generation;
-    pass.status.observed_refresh = refresh;
-    pass.store().await?;
-    let left = pass.source.due.saturating_duration_since(Instant::now());
-    Ok(pass.wait.min(left))
+    let (generation, result) = (app.metadata.generation, result.as_ref().map(Option::as_ref));
+    report::conclude(&mut reconcile.status, result, generation, frame::now());
+    reconcile.status.observed_generation = generation;
+    reconcile.status.observed_refresh = refresh;
+    reconcile.store().await?;
+    let left = reconcile
+        .source
+        .due
+        .saturating_duration_since(Instant::now());
+    Ok(reconcile.wait.min(left))
 }
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     /// Serves any request, and then the App's own policy. Gives what a change still waits for.
-    async fn attempt(&mut self) -> anyhow::Result<Result<Option<Outcome>, Fault>> {
-        let refusal = (self.request.as_ref()).and_then(|request| plan::refusal(&self.app.spec, request));
+    async fn run_operations(&mut self) -> anyhow::Result<Result<Option<Outcome>, SyncError>> {
+        let refusal =
+            (self.request.as_ref()).and_then(|request| plan::refusal(&self.app.spec, request));
         if let Some(outcome) = refusal {
-            self.answer(outcome);
+            self.finish_request(outcome);
         }
         loop {
-            let fault = match Box::pin(self.work()).await {
+            let error = match Box::pin(self.run_once()).await {
                 Ok(wait) => return Ok(Ok(wait)),
-                Err(error) => error.downcast::<Fault>()?,
+                Err(Error::Sync(error)) => error,
+                Err(Error::Store(error)) => return Err(error),
             };
             // A request that is held or half done outlasts a host that is briefly down.
-            let is_under_way = |request: &OperationState| !request.reason.is_empty() && fault.is_transient;
+            let is_under_way =
+                |request: &OperationState| !request.reason.is_empty() && error.is_transient;
             if self.request.as_ref().is_none_or(is_under_way) {
-                return Ok(Err(fault));
+                return Ok(Err(error));
             }
-            self.answer(Outcome::new(Phase::Failed, fault.reason, fault.message));
+            self.finish_request(Outcome::new(
+                Phase::Failed,
+                error.reason.as_str(),
+                error.message,
+            ));
         }
     }
 
-    /// An error is a [`Fault`], unless the status could not be stored.
-    async fn work(&mut self) -> anyhow::Result<Option<Outcome>> {
+    async fn run_once(&mut self) -> Result<Option<Outcome>, Error> {
         let known = self.cluster.take();
-        (self.app.check()).map_err(|invalid| Fault::new("Invalid", invalid, false))?;
-        let cluster = destination::connect(&self.module.context, self.app, known).await?;
+        (self.app.check()).map_err(|invalid| SyncError::new(Reason::Invalid, invalid, false))?;
+        let cluster = destination::connect(&self.shared.context, self.app, known).await?;
         *self.cluster = Some(cluster.clone());
-        self.note_move().await;
-        self.serve_apart(&cluster).await?;
+        self.handle_cluster_change().await;
+        self.run_restart_or_dry_run(&cluster).await?;
         self.converge(&cluster).await
     }
 
-    /// What was delivered to another cluster stays there, and is no longer the App's.
-    async fn note_move(&mut self) {
+    /// Starts afresh if the destination cluster has changed.
+    /// What was delivered to the old one stays there.
+    async fn handle_cluster_change(&mut self) {
         let (status, cluster) = (&mut self.status, &self.app.spec.destination.cluster);
         if status.cluster == *cluster {
             return;
@@ -141,13 +157,13 @@ impl Pass<'_> {
         if !left.is_empty() {
             let left = report::listed(left.iter().map(ToString::to_string));
             let note = format!("these stay in the cluster that was the destination: {left}");
-            let (events, about) = (&self.module.context.events, self.app.object_ref(&()));
+            let (events, about) = (&self.shared.context.events, self.app.object_ref(&()));
             events.warning(&about, "DestinationChanged", &note).await;
         }
     }
 
-    /// Gives the request its outcome, and has no more to do with it in this pass.
-    fn answer(&mut self, outcome: Outcome) {
+    /// Gives the request its outcome, and has no more to do with it in this reconcile.
+    fn finish_request(&mut self, outcome: Outcome) {
         if let Some(request) = self.request.take() {
             plan::record(&mut self.status, request, outcome, frame::now());
         }
@@ -155,29 +171,30 @@ impl Pass<'_> {
 
     /// Keeps the health current while there is nothing to compare the objects with.
     async fn observe(&mut self) {
-        if self.has_surveyed {
+        if self.has_described {
             return;
         }
         let mut live = Vec::new();
         if let Some(cluster) = self.cluster.as_ref() {
-            let (engine, inventory) = (&self.module.engine, &self.status.inventory);
+            let (engine, inventory) = (&self.shared.engine, &self.status.inventory);
             live = (engine.observe(&self.owner, cluster, inventory).await).unwrap_or_default();
         }
-        let seen = Vec::from_iter(live.iter().map(|(key, live)| Seen {
+        let observed = Vec::from_iter(live.iter().map(|(key, live)| Observed {
             key,
             state: None,
             live: live.as_ref(),
         }));
-        report::describe(&mut self.status, &seen, frame::now());
+        report::describe(&mut self.status, &observed, frame::now());
     }
 
-    /// Fails if the App has changed since it was read, so nothing is done for an outdated spec.
+    /// Writes the status if it has changed, and announces what is new in it. It fails if the App
+    /// has changed since it was read, so nothing is done for an outdated spec.
     async fn store(&mut self) -> anyhow::Result<()> {
         report::trim(&mut self.status);
         if self.status == self.stored.1 {
             return Ok(());
         }
-        let (context, resource) = (&self.module.context, ApiResource::erase::<App>(&()));
+        let (context, resource) = (&self.shared.context, ApiResource::erase::<App>(&()));
         let status = json!(self.status);
         let stored = status::replace(&context.client, &resource, &self.stored.0, status).await?;
         let stored = stored.ok_or_else(|| anyhow::anyhow!("the App has been deleted"))?;

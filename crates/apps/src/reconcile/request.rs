@@ -1,17 +1,22 @@
-//! What an operation does besides delivering: it moves the App's aim, restarts, or rehearses.
+//! What an operation does besides delivering: it changes the wanted revision, restarts, or is a
+//! dry run.
 
-use super::Pass;
-use crate::error::Fault;
+use super::Reconcile;
+use crate::error::{Error, SyncError};
 use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
 use tidegate_controller::frame;
 use tidegate_delivery::engine::{Cluster, DryRun, State};
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     /// Carries out a request that delivers nothing: a restart or a dry run.
-    pub(super) async fn serve_apart(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
-        let outcome = match self.request.as_ref().map(|request| (request.kind, request.dry_run)) {
+    pub(super) async fn run_restart_or_dry_run(&mut self, cluster: &Cluster) -> Result<(), Error> {
+        let outcome = match self
+            .request
+            .as_ref()
+            .map(|request| (request.kind, request.dry_run))
+        {
             Some((OperationKind::Restart, dry_run)) => self.restart(cluster, dry_run).await?,
             Some((_, true)) => {
                 let before = self.status.clone();
@@ -21,21 +26,21 @@ impl Pass<'_> {
             }
             _ => return Ok(()),
         };
-        self.answer(outcome);
+        self.finish_request(outcome);
         Ok(())
     }
 
-    async fn restart(&mut self, cluster: &Cluster, dry_run: bool) -> anyhow::Result<Outcome> {
-        let (engine, inventory) = (&self.module.engine, &self.status.inventory);
+    async fn restart(&mut self, cluster: &Cluster, dry_run: bool) -> Result<Outcome, Error> {
+        let (engine, inventory) = (&self.shared.engine, &self.status.inventory);
         let live = engine.observe(&self.owner, cluster, inventory).await;
-        let workloads = destination::restartable(&self.owner, live.map_err(Fault::from)?);
+        let workloads = destination::restartable(&self.owner, live?);
         let names = report::listed(workloads.iter().map(ToString::to_string));
         let Some(request) = self.request.clone().filter(|_| !workloads.is_empty()) else {
             let message = "the App has no Deployment, StatefulSet or DaemonSet";
             return Ok(Outcome::new(Phase::Skipped, "NoWorkloads", message));
         };
         if dry_run {
-            return Ok(rehearsed(format!("would restart {names}")));
+            return Ok(dry_run_outcome(format!("would restart {names}")));
         }
         let at = request.started_at.unwrap_or_default();
         plan::record(&mut self.status, request, plan::writing(), frame::now());
@@ -47,8 +52,8 @@ impl Pass<'_> {
         Ok(Outcome::new(Phase::Succeeded, "Restarted", message))
     }
 
-    async fn dry_run(&mut self, cluster: &Cluster) -> Result<Outcome, Fault> {
-        let revision = self.aim(cluster).await?;
+    async fn dry_run(&mut self, cluster: &Cluster) -> Result<Outcome, SyncError> {
+        let revision = self.wanted_revision(cluster).await?;
         let diff = self.diff(&revision, cluster).await?;
         let scope = plan::scope(&self.app.spec, &self.status, true, &diff.hash);
         let changes = diff.items.iter().filter_map(|item| {
@@ -61,17 +66,20 @@ impl Pass<'_> {
             Some(format!("{verb} {}", item.key))
         });
         let changes = report::listed(changes);
-        Ok(match self.module.engine.dry_run(&diff, scope).await? {
+        Ok(match self.shared.engine.dry_run(&diff, scope).await? {
             DryRun::Unchanged => plan::up_to_date(),
             DryRun::Held(hold) => plan::held(&hold),
-            DryRun::Allowed => rehearsed(format!("{revision} would {changes}")),
+            DryRun::Allowed => dry_run_outcome(format!("{revision} would {changes}")),
         })
     }
 
     /// The revision that the cluster should hold. A new request may change that.
-    pub(super) async fn aim(&mut self, cluster: &Cluster) -> Result<String, Fault> {
+    pub(super) async fn wanted_revision(&mut self, cluster: &Cluster) -> Result<String, SyncError> {
         let spec = &self.app.spec;
-        let is_new = self.request.as_ref().is_some_and(|request| request.reason.is_empty());
+        let is_new = self
+            .request
+            .as_ref()
+            .is_some_and(|request| request.reason.is_empty());
         let operation = spec.operation.as_ref().filter(|_| is_new);
         let kind = operation.map(|operation| operation.kind);
         if kind.is_some_and(|kind| kind != OperationKind::Approve) {
@@ -80,8 +88,13 @@ impl Pass<'_> {
                 deployed_tag: self.status.deployed_tag.clone(),
             });
         }
-        let own_tag = spec.source.image.as_ref().map_or("", |image| image.tag.as_str());
-        if let Some(deploy) = operation.filter(|operation| operation.kind == OperationKind::Deploy) {
+        let own_tag = spec
+            .source
+            .image
+            .as_ref()
+            .map_or("", |image| image.tag.as_str());
+        if let Some(deploy) = operation.filter(|operation| operation.kind == OperationKind::Deploy)
+        {
             self.status.deployed_tag = Some(DeployedTag {
                 tag: deploy.tag.clone(),
                 instead_of: own_tag.into(),
@@ -90,17 +103,20 @@ impl Pass<'_> {
         self.status
             .deployed_tag
             .take_if(|deployed| deployed.instead_of != own_tag);
-        let tag = (self.status.deployed_tag.as_ref()).map_or(own_tag, |deployed| deployed.tag.as_str());
+        let tag =
+            (self.status.deployed_tag.as_ref()).map_or(own_tag, |deployed| deployed.tag.as_str());
         let newest = self.source.newest(tag).await;
         if let Ok(newest) = &newest {
             self.status.observed_revision.clone_from(newest);
         }
 
         // A rollback needs no answer from the host, if its commit has been fetched before.
-        if let Some(rollback) = operation.filter(|operation| operation.kind == OperationKind::Rollback) {
+        if let Some(rollback) =
+            operation.filter(|operation| operation.kind == OperationKind::Rollback)
+        {
             let revision = self.source.resolve(&rollback.revision).await?;
             let instead_of = self.status.observed_revision.clone();
-            let rejected = self.source.fingerprint(&instead_of, cluster).await;
+            let rejected = self.source.content_hash(&instead_of, cluster).await;
             self.status.rollback = (revision != instead_of).then(|| RollbackHold {
                 revision: revision.clone(),
                 instead_of,
@@ -114,13 +130,13 @@ impl Pass<'_> {
         };
         // A commit to another folder of the repository must not bring the bad version back.
         if hold.instead_of != newest {
-            let fingerprint = self.source.fingerprint(&newest, cluster).await?;
+            let content_hash = self.source.content_hash(&newest, cluster).await?;
             // The spec may have changed since, and with it what the rejected revision renders.
-            let rejected = self.source.fingerprint(&hold.instead_of, cluster).await;
+            let rejected = self.source.content_hash(&hold.instead_of, cluster).await;
             if let Some(now) = rejected.ok().flatten() {
                 hold.rejected_hash = now;
             }
-            if fingerprint.is_some_and(|hash| hash != hold.rejected_hash) {
+            if content_hash.is_some_and(|hash| hash != hold.rejected_hash) {
                 self.status.rollback = None;
                 return Ok(newest);
             }
@@ -130,6 +146,6 @@ impl Pass<'_> {
     }
 }
 
-fn rehearsed(message: String) -> Outcome {
+fn dry_run_outcome(message: String) -> Outcome {
     Outcome::new(Phase::Succeeded, "DryRun", message)
 }

@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::download::{Access, download};
+use super::error::Error;
 use super::files::{self, Budget, Dependency};
-use super::{Access, Error, Source, download};
-use crate::inside;
+use super::source::{Source, choose};
+use crate::paths::inside;
 use tidegate_clients::outbound::Outbound;
 
 const MAX_DEPENDENCIES: usize = 50;
@@ -44,9 +46,13 @@ pub async fn vendor(
     Ok(())
 }
 
-/// Each dependency to download, with the chart that needs it. The render reports the other faults.
+/// Each dependency to download, with the chart that needs it. The render reports the other errors.
 fn missing(root: &Path, folder: &str) -> Result<Vec<(PathBuf, Dependency)>, Error> {
-    let confined = |path: PathBuf| path.canonicalize().ok().filter(|real| real.starts_with(root));
+    let confined = |path: PathBuf| {
+        path.canonicalize()
+            .ok()
+            .filter(|real| real.starts_with(root))
+    };
     let mut pending = Vec::from_iter(inside(folder).and_then(|path| confined(root.join(path))));
     let mut seen = std::collections::HashSet::new();
     let (mut missing, mut budget) = (Vec::new(), Budget::default());
@@ -87,13 +93,13 @@ fn missing(root: &Path, folder: &str) -> Result<Vec<(PathBuf, Dependency)>, Erro
     Ok(missing)
 }
 
-/// A lock that the range has moved away from is out of date.
+/// Takes the locked version, unless it is outside the dependency's range and so out of date.
 fn pin(dependency: &mut Dependency, locked: &[Dependency]) {
     let versions = locked
         .iter()
         .filter(|entry| entry.name == dependency.name)
         .map(|entry| &*entry.version);
-    if let Ok(version) = super::choose(&dependency.version, versions) {
+    if let Ok(version) = choose(&dependency.version, versions) {
         dependency.version = version.into();
     }
 }

@@ -74,7 +74,9 @@ pub fn unpack(archive: impl Read, folder: &Path, budget: &mut Budget) -> Result<
         }
         let path = entry.path().map_err(broken)?.into_owned();
         let mut parts = path.components().filter(|part| *part != Component::CurDir);
-        let is_inside = parts.clone().all(|part| matches!(part, Component::Normal(_)));
+        let is_inside = parts
+            .clone()
+            .all(|part| matches!(part, Component::Normal(_)));
         if !is_inside || !kind.is_file() {
             let path = one_line(&path.to_string_lossy());
             return Err(Error::Invalid(format!(
@@ -176,7 +178,9 @@ pub fn subcharts(chart: &Path) -> io::Result<Vec<PathBuf>> {
             let entry = entry?;
             let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
             let path = entry.path();
-            if !is_hidden && (path.is_dir() || path.extension().is_some_and(|extension| extension == "tgz")) {
+            if !is_hidden
+                && (path.is_dir() || path.extension().is_some_and(|extension| extension == "tgz"))
+            {
                 found.push(path);
             }
         }

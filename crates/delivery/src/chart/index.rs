@@ -8,7 +8,8 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::{Error, Source, choose};
+use super::error::Error;
+use super::source::{Source, choose};
 use tidegate_clients::http;
 use tidegate_clients::login::Login;
 use tidegate_clients::outbound::{Outbound, UrlError};

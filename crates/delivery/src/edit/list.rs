@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::outline::{Node, Shape, outline};
-use super::{Document, Error, descend, place, read, scalar};
+use super::{Document, Error, descend, read, scalar, value_at};
 
 impl Document {
     /// Makes the list at `path` hold `items`, which the field `id` tells apart. The mapping that
@@ -13,7 +13,7 @@ impl Document {
     pub fn set_list(&mut self, path: &[&str], id: &str, items: &[Value]) -> Result<(), Error> {
         let entangled = || Error::Entangled(path.join("."));
         let mut wanted = self.value.clone();
-        let list = place(&mut wanted, path).ok_or_else(entangled)?;
+        let list = value_at(&mut wanted, path).ok_or_else(entangled)?;
         let old = list.as_array().cloned().unwrap_or_default();
         if old == items {
             return Ok(());
@@ -94,8 +94,8 @@ impl Document {
         for item in items {
             let fresh = self.after_line(0, &block(std::slice::from_ref(item), column));
             let same = old.iter().position(|existing| existing == item);
-            let namesake = same.or(old.iter().position(|existing| existing[id] == item[id]));
-            match namesake.and_then(|index| texts.get(index)) {
+            let same_id = same.or(old.iter().position(|existing| existing[id] == item[id]));
+            match same_id.and_then(|index| texts.get(index)) {
                 Some(&(start, _, end)) if same.is_some() => new += self.text.get(start..end)?,
                 Some(&(start, dash, _)) => {
                     new += self.text.get(start..dash)?;

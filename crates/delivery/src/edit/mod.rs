@@ -73,7 +73,7 @@ impl Document {
     pub fn set(&mut self, path: &[&str], text: &str) -> Result<(), Error> {
         let entangled = || Error::Entangled(path.join("."));
         let mut wanted = self.value.clone();
-        *place(&mut wanted, path).ok_or_else(entangled)? = text.into();
+        *value_at(&mut wanted, path).ok_or_else(entangled)? = text.into();
         if wanted == self.value {
             return Ok(());
         }
@@ -279,7 +279,7 @@ fn descend<'n, 'p>(
     found
 }
 
-fn place<'v>(value: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
+fn value_at<'v>(value: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
     path.iter().try_fold(value, |value, &part| {
         if value.is_null() {
             *value = if part == "0" { json!([]) } else { json!({}) };
@@ -322,7 +322,8 @@ fn flow(path: &[&str], text: &str) -> String {
     }
 }
 
-/// Bare only where neither YAML 1.1 nor 1.2 could read anything but a string.
+/// A string as YAML. It is left unquoted only where neither YAML 1.1 nor 1.2 could read
+/// anything but a string.
 fn scalar(text: &str) -> String {
     const WORDS: [&str; 11] = [
         "y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf",

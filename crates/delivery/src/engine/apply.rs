@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::cluster_client::ClusterClient;
-use super::diff::unserved;
+use super::cluster_client::{ClusterClient, join_bounded};
+use super::diff::{Diff, State, unserved};
+use super::error::Error;
 use super::plan::Plan;
-use super::{Adopt, Cluster, Diff, Engine, Error, Owner, State, all, compare, prepare};
+use super::request::{Adopt, Cluster, Owner};
+use super::shared::Engine;
+use super::{compare, prepare};
 use tidegate_api::{ObjectKey, keys};
 
 /// How often, and how long apart, to look for a kind whose definition was just applied.
-const KIND_LOOKS: u32 = 40;
+const KIND_ATTEMPTS: u32 = 40;
 const KIND_PAUSE: Duration = Duration::from_millis(250);
 
 impl Engine {
@@ -21,13 +24,13 @@ impl Engine {
         let diff = plan.diff;
         for (item, is_replaced) in plan.writes {
             if let Some(live) = item.live.as_ref().filter(|_| is_replaced) {
-                diff.site.delete(&item.key, live, false).await?;
+                diff.client.delete(&item.key, live, false).await?;
             }
             if let Some(desired) = &item.desired {
                 if let Some(live) = item.live.as_ref().filter(|_| !is_replaced) {
-                    unclaim(diff, &item.key, desired, live).await?;
+                    remove_claims(diff, &item.key, desired, live).await?;
                 }
-                write(&diff.site, &item.key, desired).await?;
+                write(&diff.client, &item.key, desired).await?;
             }
         }
         let has_pruned = !plan.prunes.is_empty();
@@ -35,10 +38,10 @@ impl Engine {
             .prunes
             .iter()
             .filter_map(|item| Some((&item.key, item.live.as_ref()?)));
-        delete(&diff.site, prunes.collect()).await?;
+        delete(&diff.client, prunes.collect()).await?;
         let inventory = diff.keys(|item| !(has_pruned && item.state == State::Extra));
         // A kind that this apply defined could not be watched before.
-        self.follow(&diff.owner, &diff.site, inventory.iter().collect())
+        self.watch_objects(&diff.owner, &diff.client, inventory.iter().collect())
             .await?;
         Ok(inventory)
     }
@@ -51,32 +54,38 @@ impl Engine {
         inventory: &[ObjectKey],
         keep: Option<fn(&Value) -> bool>,
     ) -> Result<(), Error> {
-        let site = self.site(cluster);
-        let lives = all(inventory.iter().map(|key| site.get(key)).collect()).await?;
-        let found = inventory.iter().zip(&lives);
+        let client = self.cluster_client(cluster);
+        let live_objects =
+            join_bounded(inventory.iter().map(|key| client.get(key)).collect()).await?;
+        let found = inventory.iter().zip(&live_objects);
         let found = found.filter_map(|(key, live)| Some((key, live.as_ref()?)));
-        let doomed = found
+        let removals = found
             .filter(|(_, live)| compare::is_held_by(live, owner) && !compare::is_kept(live, keep));
-        delete(&site, doomed.collect()).await
+        delete(&client, removals.collect()).await
     }
 }
 
-/// With another tool's mark on it, an object that was taken over would never be pruned.
-async fn unclaim(diff: &Diff, key: &ObjectKey, desired: &Value, live: &Value) -> Result<(), Error> {
+/// Removes other tools' marks from an object that is taken over. With them it would never be pruned.
+async fn remove_claims(
+    diff: &Diff,
+    key: &ObjectKey,
+    desired: &Value,
+    live: &Value,
+) -> Result<(), Error> {
     if diff.options.adopt != Adopt::Claimed || !compare::annotation(live, keys::OWNER).is_empty() {
         return Ok(());
     }
     for (map, mark) in compare::claims(desired, live) {
-        diff.site
+        diff.client
             .merge(key, &json!({"metadata": {map: {mark: null}}}))
             .await?;
     }
     Ok(())
 }
 
-async fn write(site: &ClusterClient, key: &ObjectKey, object: &Value) -> Result<(), Error> {
-    for _ in 0..KIND_LOOKS {
-        if site.apply(key, object, false).await?.is_some() {
+async fn write(client: &ClusterClient, key: &ObjectKey, object: &Value) -> Result<(), Error> {
+    for _ in 0..KIND_ATTEMPTS {
+        if client.apply(key, object, false).await?.is_some() {
             return Ok(());
         }
         tokio::time::sleep(KIND_PAUSE).await;
@@ -84,11 +93,14 @@ async fn write(site: &ClusterClient, key: &ObjectKey, object: &Value) -> Result<
     Err(unserved(key))
 }
 
-/// What others depend on goes last.
-async fn delete(site: &ClusterClient, mut objects: Vec<(&ObjectKey, &Value)>) -> Result<(), Error> {
+/// Deletes in the reverse of the apply order, so that what others depend on goes last.
+async fn delete(
+    client: &ClusterClient,
+    mut objects: Vec<(&ObjectKey, &Value)>,
+) -> Result<(), Error> {
     objects.sort_by_cached_key(|(key, _)| Reverse(prepare::rank(key)));
     for (key, live) in objects {
-        site.delete(key, live, false).await?;
+        client.delete(key, live, false).await?;
     }
     Ok(())
 }

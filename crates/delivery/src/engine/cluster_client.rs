@@ -1,16 +1,16 @@
 //! One API server: which kinds it serves, and requests for an object of any of them.
 
 use std::collections::HashMap;
-use std::sync::Weak;
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt};
 use kube::Client;
 use kube::api::ApiResource;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Error;
-use super::watch::Watch;
+use super::error::Error;
+use super::watch::Watches;
 use tidegate_api::ObjectKey;
 use tidegate_api::json::text;
 use tidegate_clients::cluster::{Objects, within};
@@ -20,8 +20,11 @@ pub use tidegate_clients::cluster::FIELD_MANAGER as MANAGER;
 /// A server that takes a connection and then says nothing must not hold a reconciler for ever.
 pub const TIME_LIMIT: Duration = Duration::from_secs(45);
 
+/// How many requests one delivery has open at once.
+const CONCURRENCY: usize = 8;
+
 #[derive(Clone)]
-pub struct Served {
+pub struct ServedKind {
     pub resource: ApiResource,
     pub is_namespaced: bool,
 }
@@ -29,9 +32,8 @@ pub struct Served {
 pub struct ClusterClient {
     pub client: Client,
     /// By API version and kind.
-    kinds: Mutex<HashMap<(String, String), Served>>,
-    /// By API version, kind and namespace.
-    pub watches: Mutex<HashMap<ObjectKey, Weak<Watch>>>,
+    kinds: Mutex<HashMap<(String, String), ServedKind>>,
+    pub watches: Watches,
 }
 
 impl ClusterClient {
@@ -39,12 +41,12 @@ impl ClusterClient {
         Self {
             client,
             kinds: Mutex::default(),
-            watches: Mutex::default(),
+            watches: Watches::default(),
         }
     }
 
-    /// `None` when the server does not serve the kind.
-    pub async fn kind(&self, key: &ObjectKey) -> Result<Option<Served>, Error> {
+    /// How the server serves the key's kind, from discovery. `None` if it does not.
+    pub async fn kind(&self, key: &ObjectKey) -> Result<Option<ServedKind>, Error> {
         let wanted = (key.api_version.clone(), key.kind.clone());
         if let Some(known) = self.kinds.lock().get(&wanted) {
             return Ok(Some(known.clone()));
@@ -87,7 +89,7 @@ impl ClusterClient {
                 kind: entry.kind.clone(),
                 plural: entry.name,
             };
-            let served = Served {
+            let served = ServedKind {
                 resource,
                 is_namespaced: entry.namespaced,
             };
@@ -131,7 +133,7 @@ impl ClusterClient {
         merged.map(drop).map_err(|error| Error::write(key, error))
     }
 
-    /// Deletes `live`, and never a newer namesake.
+    /// Deletes `live`, and never a newer object of the same name.
     pub async fn delete(
         &self,
         key: &ObjectKey,
@@ -149,4 +151,12 @@ impl ClusterClient {
         .await;
         deleted.map_err(|error| Error::api(key, error))
     }
+}
+
+/// Runs `requests` a few at a time, and gives their results in order.
+pub async fn join_bounded<T>(
+    requests: Vec<impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    let running = futures::stream::iter(requests).buffered(CONCURRENCY);
+    running.try_collect().await
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Adopt, Error, Owner};
+use super::error::Error;
+use super::request::{Adopt, Owner};
 use tidegate_api::json::{items, text};
 use tidegate_api::{ObjectKey, keys};
 
@@ -13,6 +14,14 @@ const CLAIMS: [(&str, &str); 4] = [
     ("labels", "kustomize.toolkit.fluxcd.io/name"),
     ("labels", "helm.toolkit.fluxcd.io/name"),
 ];
+
+/// What a dry run showed of one version of a live object.
+pub struct DriftCheck {
+    pub resource_version: Value,
+    /// How it seemed to differ before the dry run.
+    pub apparent: Value,
+    pub drift: Option<Value>,
+}
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
     text(&object["metadata"]["annotations"][key])
@@ -28,7 +37,7 @@ const WHOLE: [&str; 4] = [
 
 /// A merge patch of what `wanted` sets and `live` lacks. Fields that only `live` has are someone
 /// else's, or defaults. The API server drops empty lists and maps, so those equal absence.
-pub fn lacking(wanted: &Value, live: &Value) -> Option<Value> {
+pub fn drift_patch(wanted: &Value, live: &Value) -> Option<Value> {
     difference(wanted, live, false)
 }
 
@@ -114,7 +123,7 @@ pub fn may_write(
 /// Whether `live` is the owner's alone, so that deleting it takes nothing from anyone else.
 pub fn is_held_by(live: &Value, owner: &Owner) -> bool {
     let metadata = &live["metadata"];
-    let ours = &super::owned::record(live)["f:metadata"];
+    let ours = &super::owned::managed_fields(live)["f:metadata"];
     let is_claimed = CLAIMS.iter().any(|(map, key)| {
         let set_by_us = !ours[format!("f:{map}")][format!("f:{key}")].is_null();
         !metadata[map][key].is_null() && !set_by_us
@@ -144,15 +153,15 @@ mod tests {
     fn only_what_was_asked_for_can_drift() {
         let wanted = json!({"a": {"b": 1, "c": [], "d": false, "e": {}}, "list": [{"x": 1.0}]});
         let live = json!({"a": {"b": 1, "d": false, "default": 2}, "list": [{"x": 1, "y": 2}], "status": 3});
-        assert_eq!(lacking(&wanted, &live), None);
+        assert_eq!(drift_patch(&wanted, &live), None);
         let live = json!({"a": {"b": 2, "d": true}, "list": []});
         let patch = json!({"a": {"b": 1, "d": false}, "list": [{"x": 1.0}]});
-        assert_eq!(lacking(&wanted, &live), Some(patch));
+        assert_eq!(drift_patch(&wanted, &live), Some(patch));
         let wanted = json!({"allowPrivilegeEscalation": false, "podSelector": {}});
         let live = json!({"podSelector": {"matchLabels": {"only": "some"}}});
         let patch =
             json!({"allowPrivilegeEscalation": false, "podSelector": {"matchLabels": null}});
-        assert_eq!(lacking(&wanted, &live), Some(patch));
+        assert_eq!(drift_patch(&wanted, &live), Some(patch));
     }
 
     #[test]
@@ -192,7 +201,10 @@ mod tests {
         let take = |annotations: &Value, adopt| {
             let live = json!({"metadata": {"annotations": annotations}});
             let verdict = may_write(&ObjectKey::default(), &json!({}), &live, &owner, adopt);
-            verdict.err().map(|error| error.to_string()).unwrap_or_default()
+            verdict
+                .err()
+                .map(|error| error.to_string())
+                .unwrap_or_default()
         };
         assert!(take(&json!({}), Adopt::Nothing).contains("exists already"));
         assert_eq!(take(&json!({}), Adopt::Unclaimed), "");

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::cluster_client::ClusterClient;
-use super::compare::{self, annotation};
-use super::{Adopt, Cluster, Engine, Error, Options, Owner, SyncRequest, all, prepare};
+use super::cluster_client::{ClusterClient, join_bounded};
+use super::compare::{self, DriftCheck, annotation};
+use super::error::Error;
+use super::prepare;
+use super::request::{Adopt, Cluster, Options, Owner, SyncRequest};
+use super::shared::Engine;
 use crate::revision::Digests;
 use tidegate_api::{ObjectKey, keys};
 
@@ -44,15 +47,7 @@ pub struct Diff {
     pub(super) owner: Owner,
     pub(super) cluster: Cluster,
     pub(super) options: Options,
-    pub(super) site: Arc<ClusterClient>,
-}
-
-/// What a dry run showed of one version of a live object.
-pub struct Comparison {
-    resource_version: Value,
-    /// How it seemed to differ beforehand.
-    suspicion: Value,
-    drift: Option<Value>,
+    pub(super) client: Arc<ClusterClient>,
 }
 
 impl Diff {
@@ -70,18 +65,18 @@ impl Diff {
 }
 
 impl Engine {
-    /// Compares the order with its cluster, and follows its objects from now on.
-    pub async fn diff(&self, order: SyncRequest) -> Result<Diff, Error> {
+    /// Compares the requested set with its cluster, and watches its objects from now on.
+    pub async fn diff(&self, request: SyncRequest) -> Result<Diff, Error> {
         let SyncRequest {
             owner,
             cluster,
             objects,
             inventory,
             options,
-        } = order;
-        let site = self.site(&cluster);
+        } = request;
+        let client = self.cluster_client(&cluster);
         let (digests, mut desired) =
-            prepare::seal(placed(&site, objects, &options).await?, &owner)?;
+            prepare::mark_and_order(place_all(&client, objects, &options).await?, &owner)?;
         let hash = digests.hash().to_owned();
         if options.stamp_user {
             for (_, object) in &mut desired {
@@ -97,20 +92,21 @@ impl Engine {
             .iter()
             .map(|(key, _)| key)
             .chain(left.iter().copied());
-        self.follow(&owner, &site, keys.collect()).await?;
-        let lives = all(desired.iter().map(|(key, _)| site.get(key)).collect()).await?;
+        self.watch_objects(&owner, &client, keys.collect()).await?;
+        let live_objects =
+            join_bounded(desired.iter().map(|(key, _)| client.get(key)).collect()).await?;
         // The right to read what has left the source often goes with its namespace.
         let remains = left.iter().map(|key| async {
-            match site.get(key).await {
+            match client.get(key).await {
                 Err(Error::Refused { code: 403, .. }) => Ok(None),
                 found => found.map(Some),
             }
         });
-        let remains = all(remains.collect()).await?;
+        let remains = join_bounded(remains.collect()).await?;
 
         let listed: HashSet<_> = inventory.iter().map(ObjectKey::identity).collect();
         let mut items = Vec::new();
-        for ((key, desired), live) in desired.into_iter().zip(lives) {
+        for ((key, desired), live) in desired.into_iter().zip(live_objects) {
             let is_listed = listed.contains(&key.identity());
             let state = match &live {
                 None if is_listed => State::Deleted,
@@ -170,7 +166,7 @@ impl Engine {
             owner,
             cluster,
             options,
-            site,
+            client,
         };
         self.find_drift(&mut diff).await?;
         Ok(diff)
@@ -183,19 +179,27 @@ impl Engine {
         cluster: &Cluster,
         inventory: &[ObjectKey],
     ) -> Result<Vec<(ObjectKey, Option<Value>)>, Error> {
-        let site = self.site(cluster);
-        self.follow(owner, &site, inventory.iter().collect())
+        let client = self.cluster_client(cluster);
+        self.watch_objects(owner, &client, inventory.iter().collect())
             .await?;
-        let lives = all(inventory.iter().map(|key| site.get(key)).collect()).await?;
-        Ok(inventory.iter().cloned().zip(lives).collect())
+        let live_objects =
+            join_bounded(inventory.iter().map(|key| client.get(key)).collect()).await?;
+        Ok(inventory.iter().cloned().zip(live_objects).collect())
     }
 
+    /// Marks the items that someone else has changed.
+    ///
     /// A live object can differ from its manifest only in spelling, as `500m` does from `0.5`, or
     /// by a mutating webhook's doing. A dry run tells, and is needed once for each version.
     async fn find_drift(&self, diff: &mut Diff) -> Result<(), Error> {
-        let mut known = self.remember(&diff.owner, |cache| std::mem::take(&mut cache.comparisons));
-        let mut comparisons = HashMap::new();
-        for item in diff.items.iter_mut().filter(|item| item.state == State::Synced) {
+        let mut known =
+            self.with_cache(&diff.owner, |cache| std::mem::take(&mut cache.drift_checks));
+        let mut drift_checks = HashMap::new();
+        for item in diff
+            .items
+            .iter_mut()
+            .filter(|item| item.state == State::Synced)
+        {
             let (key, Some(desired), Some(live)) = (&item.key, &item.desired, &item.live) else {
                 continue;
             };
@@ -204,43 +208,48 @@ impl Engine {
                 let ignore = diff.options.ignore.as_ref();
                 let counts =
                     ignore.is_none_or(|edit| edit(key, &mut wanted) && edit(key, &mut live));
-                let mut patch = compare::lacking(&wanted, &live).filter(|_| counts)?;
+                let mut patch = compare::drift_patch(&wanted, &live).filter(|_| counts)?;
                 if key.kind == "Secret" {
                     compare::conceal(&mut patch);
                 }
                 Some(patch)
             };
-            let Some(suspicion) = drift(desired) else {
+            let Some(apparent) = drift(desired) else {
                 continue;
             };
             let version = &live["metadata"]["resourceVersion"];
-            let comparison = match known.remove(key) {
-                Some(cached) if cached.resource_version == *version && cached.suspicion == suspicion => cached,
-                _ => Comparison {
+            let check = match known.remove(key) {
+                Some(cached)
+                    if cached.resource_version == *version && cached.apparent == apparent =>
+                {
+                    cached
+                }
+                _ => DriftCheck {
                     resource_version: version.clone(),
-                    drift: match diff.site.apply(key, desired, true).await {
+                    drift: match diff.client.apply(key, desired, true).await {
                         Ok(outcome) => outcome.and_then(|stored| drift(&stored)),
                         // Only a write that changes something is held or refused for it.
-                        Err(Error::Held(_)) => Some(suspicion.clone()),
+                        Err(Error::Held(_)) => Some(apparent.clone()),
                         Err(error) if error.is_transient() => return Err(error),
-                        Err(_) => Some(suspicion.clone()),
+                        Err(_) => Some(apparent.clone()),
                     },
-                    suspicion,
+                    apparent,
                 },
             };
-            if let Some(patch) = &comparison.drift {
+            if let Some(patch) = &check.drift {
                 item.state = State::Drifted(patch.clone());
             }
-            comparisons.insert(key.clone(), comparison);
+            drift_checks.insert(key.clone(), check);
         }
-        self.remember(&diff.owner, |cache| cache.comparisons = comparisons);
+        self.with_cache(&diff.owner, |cache| cache.drift_checks = drift_checks);
         Ok(())
     }
 }
 
+/// Checks the objects and gives each its namespace.
 /// A kind that the cluster does not serve yet takes its scope from its definition in the set.
-async fn placed(
-    site: &ClusterClient,
+async fn place_all(
+    client: &ClusterClient,
     mut objects: Vec<Value>,
     options: &Options,
 ) -> Result<Vec<Value>, Error> {
@@ -249,14 +258,16 @@ async fn placed(
     for object in &objects {
         let key = ObjectKey::of(object);
         let defined = || {
-            let definition = objects.iter().find(|candidate| prepare::defines(candidate, &key))?;
+            let definition = objects
+                .iter()
+                .find(|candidate| prepare::defines(candidate, &key))?;
             Some(definition["spec"]["scope"] == "Namespaced")
         };
-        let served = site.kind(&key).await?.map(|served| served.is_namespaced);
+        let served = client.kind(&key).await?.map(|served| served.is_namespaced);
         scopes.push(served.or_else(defined).ok_or_else(|| unserved(&key))?);
     }
     for (object, is_namespaced) in objects.iter_mut().zip(scopes) {
-        prepare::place(object, is_namespaced, options)?;
+        prepare::set_namespace(object, is_namespaced, options)?;
     }
     Ok(objects)
 }

@@ -64,7 +64,8 @@ impl Error {
         }
     }
 
-    /// A complaint about a write may quote what was written, so of a Secret's only the field stays.
+    /// The error of a write. The API server may quote what was written, so for a Secret only the
+    /// names of the fields are kept.
     pub(super) fn write(key: &ObjectKey, mut error: kube::Error) -> Self {
         if let kube::Error::Api(status) = &error
             && let Some(hold) = Hold::from_status(status)

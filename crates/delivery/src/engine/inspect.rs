@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::cluster_client::TIME_LIMIT;
-use super::{Cluster, Diff, Error, Item, owned};
+use super::diff::{Diff, Item};
+use super::error::Error;
+use super::owned;
+use super::request::Cluster;
 use tidegate_clients::cluster::within;
 
 impl Diff {
@@ -11,9 +14,9 @@ impl Diff {
     /// closed gate, both have only the fields that are ours.
     pub async fn preview(&self, item: &Item) -> Option<(Value, Value)> {
         let (live, desired) = (item.live.as_ref()?, item.desired.as_ref()?);
-        Some(match self.site.apply(&item.key, desired, true).await {
+        Some(match self.client.apply(&item.key, desired, true).await {
             Ok(Some(applied)) => (live.clone(), applied),
-            _ => (owned::part(live), desired.clone()),
+            _ => (owned::applied_fields(live), desired.clone()),
         })
     }
 }
@@ -27,14 +30,20 @@ impl Cluster {
             groups.extend(client.list_api_groups_aggregated().await?.items);
             Ok((client.apiserver_version().await?.git_version, groups))
         });
-        let (kubernetes, groups) = asked.await.map_err(|error| Error::api(&"discovery", error))?;
+        let (kubernetes, groups) = asked
+            .await
+            .map_err(|error| Error::api(&"discovery", error))?;
         let mut served = Vec::new();
         for group in groups {
-            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            let name = group
+                .metadata
+                .and_then(|metadata| metadata.name)
+                .unwrap_or_default();
             for version in group.versions {
                 let api = format!("{name}/{}", version.version.unwrap_or_default());
                 let api = api.trim_start_matches('/');
-                let kinds = (version.resources.into_iter()).filter_map(|resource| resource.response_kind?.kind);
+                let kinds = (version.resources.into_iter())
+                    .filter_map(|resource| resource.response_kind?.kind);
                 served.extend(kinds.map(|kind| format!("{api}/{kind}")));
                 served.push(api.into());
             }

@@ -5,27 +5,27 @@ use serde_json::Value;
 use super::cluster_client::MANAGER;
 use tidegate_api::json::items;
 
-/// The API server's record of those fields, or null.
-pub fn record(live: &Value) -> &Value {
+/// Our entry in `managedFields`, or null.
+pub fn managed_fields(live: &Value) -> &Value {
     let mut managers = items(&live["metadata"]["managedFields"]).iter();
     let ours = managers.find(|entry| entry["manager"] == MANAGER && entry["operation"] == "Apply");
     ours.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
-/// Without defaults and what others set, so it can be compared with a manifest.
-pub fn part(live: &Value) -> Value {
-    pick(live, record(live)).unwrap_or_default()
+/// `live` without defaults and what others set, so it can be compared with a manifest.
+pub fn applied_fields(live: &Value) -> Value {
+    pick(live, managed_fields(live)).unwrap_or_default()
 }
 
-fn pick(value: &Value, record: &Value) -> Option<Value> {
-    let record = record.as_object()?;
+fn pick(value: &Value, managed_fields: &Value) -> Option<Value> {
+    let managed_fields = managed_fields.as_object()?;
     Some(match value {
-        _ if record.is_empty() => value.clone(),
+        _ if managed_fields.is_empty() => value.clone(),
         Value::Object(fields) => Value::from_iter(fields.iter().filter_map(|(key, field)| {
-            Some((key, pick(field, record.get(&format!("f:{key}"))?)?))
+            Some((key, pick(field, managed_fields.get(&format!("f:{key}"))?)?))
         })),
         Value::Array(all) => {
-            let entries = record.iter().filter_map(|(entry, inner)| {
+            let entries = managed_fields.iter().filter_map(|(entry, inner)| {
                 let identity = serde_json::from_str::<Value>(entry.split_once(':')?.1).ok()?;
                 Some((identity, inner))
             });

@@ -1,10 +1,16 @@
-//! Rehearses a delivery with the API server, and puts it to the gates. Nothing is written.
+//! Sends a delivery to the API server as a dry run, and asks the gates about it. Nothing is written.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Diff, Engine, Error, Item, Owner, Refusal, State, all, compare, prepare};
+use super::cluster_client::join_bounded;
+use super::diff::{Diff, Item, State};
+use super::error::Error;
+use super::refusal::Refusal;
+use super::request::Owner;
+use super::shared::Engine;
+use super::{compare, prepare};
 use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
@@ -43,8 +49,9 @@ pub(super) struct Plan<'s> {
 /// What a dry run made of one write.
 enum DryRunResult {
     Stored(Value),
-    /// It depends on an earlier write.
-    Later,
+    /// It cannot be tried until an earlier write of the set has been made.
+    Deferred,
+    /// It changes an immutable field, so the object has to be deleted first.
     Replaced,
     Denied(Hold),
 }
@@ -57,7 +64,7 @@ impl Engine {
         scope: Scope,
         waiting: &Owner,
     ) -> Result<Planned<'s>, Error> {
-        self.remember(waiting, |cache| cache.held = None);
+        self.with_cache(waiting, |cache| cache.held = None);
         let is_written = |item: &&Item| match item.state {
             State::New | State::Changed => true,
             State::Deleted | State::Drifted(_) => scope.heal,
@@ -71,12 +78,12 @@ impl Engine {
         }
         let each = writes.iter().enumerate();
         let each = each.map(|(index, item)| dry_run(diff, item, &writes[..index]));
-        let outcomes = all(each.collect()).await?;
-        let doomed = prunes
+        let outcomes = join_bounded(each.collect()).await?;
+        let removals = prunes
             .iter()
             .filter_map(|item| Some((&item.key, item.live.as_ref()?)));
-        all(Vec::from_iter(
-            doomed.map(|(key, live)| diff.site.delete(key, live, true)),
+        join_bounded(Vec::from_iter(
+            removals.map(|(key, live)| diff.client.delete(key, live, true)),
         ))
         .await?;
         let denial = outcomes.iter().find_map(|outcome| match outcome {
@@ -92,9 +99,9 @@ impl Engine {
             prunes,
         };
         let mut hold = None;
-        if let Some(snapshots) = &self.0.snapshots {
+        if self.has_gates() {
             let delivery = delivery(&plan, outcomes, &others).await?;
-            hold = self.ask_gates(snapshots, waiting, delivery).await?;
+            hold = self.ask_gates(waiting, delivery).await?;
         }
         Ok(hold.or(denial).map_or(Planned::Ready(plan), Planned::Held))
     }
@@ -102,8 +109,8 @@ impl Engine {
 
 async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunResult, Error> {
     let desired = item.desired.as_ref().unwrap_or(&Value::Null);
-    let error = match diff.site.apply(&item.key, desired, true).await {
-        Ok(stored) => return Ok(stored.map_or(DryRunResult::Later, DryRunResult::Stored)),
+    let error = match diff.client.apply(&item.key, desired, true).await {
+        Ok(stored) => return Ok(stored.map_or(DryRunResult::Deferred, DryRunResult::Stored)),
         Err(Error::Held(hold)) => return Ok(DryRunResult::Denied(hold)),
         Err(error) => error,
     };
@@ -111,8 +118,8 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
         return Err(error);
     };
     let provides = |provider: &&Item| {
-        let is_missed =
-            provider.live.is_none() && matches!(refusal, Refusal::Missing(name) if *name == provider.key.name);
+        let is_missed = provider.live.is_none()
+            && matches!(refusal, Refusal::Missing(name) if *name == provider.key.name);
         is_missed
             || provider
                 .desired
@@ -125,7 +132,7 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
             compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, diff.options.keep)
         });
     if earlier.iter().any(provides) {
-        Ok(DryRunResult::Later)
+        Ok(DryRunResult::Deferred)
     } else if may_replace && *refusal == Refusal::Immutable {
         Ok(DryRunResult::Replaced)
     } else {
@@ -142,7 +149,7 @@ async fn delivery(
         owner,
         cluster,
         options,
-        site,
+        client,
         items,
         ..
     } = plan.diff;
@@ -159,8 +166,8 @@ async fn delivery(
                 .unwrap_or_default(),
         )
     };
-    let standing = others.iter().filter(|item| item.desired.is_some());
-    let standing = standing.filter_map(|item| item.live.as_ref());
+    let unchanged = others.iter().filter(|item| item.desired.is_some());
+    let unchanged = unchanged.filter_map(|item| item.live.as_ref());
     let mut namespaces = BTreeMap::new();
     for item in items.iter().filter(|item| item.key.kind == "Namespace") {
         let known = item.live.as_ref().or(item.desired.as_ref());
@@ -182,7 +189,8 @@ async fn delivery(
                 name: name.clone(),
             };
             namespaces.extend(
-                site.get(&key)
+                client
+                    .get(&key)
                     .await?
                     .map(|object| (name, Namespace::new(&object))),
             );
@@ -209,7 +217,7 @@ async fn delivery(
                 .iter()
                 .filter_map(|item| item.live.clone())
                 .collect(),
-            unchanged: standing
+            unchanged: unchanged
                 .filter(|object| policy::is_workload(object))
                 .cloned()
                 .collect(),

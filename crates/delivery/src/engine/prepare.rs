@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Error, Options, Owner};
+use super::error::Error;
+use super::request::{Options, Owner};
 use crate::revision::Digests;
 use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, keys};
@@ -56,6 +57,7 @@ const SERVER_FIELDS: [&str; 6] = [
     "uid",
 ];
 
+/// The kind's position in the apply order.
 pub fn rank(key: &ObjectKey) -> Option<usize> {
     let position = |kind: &str| ORDER.iter().position(|listed| *listed == kind);
     position(&key.kind).or_else(|| position("*"))
@@ -72,9 +74,9 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
     }
     objects.iter().enumerate().try_for_each(|(index, object)| {
         let key = ObjectKey::of(object);
-        let fault = |field: &str, problem: &str| {
-            let place = format!("object {} ({})", index + 1, key.to_string().trim());
-            Err(Error::Invalid(format!("{place}: {field} {problem}")))
+        let invalid = |field: &str, problem: &str| {
+            let object = format!("object {} ({})", index + 1, key.to_string().trim());
+            Err(Error::Invalid(format!("{object}: {field} {problem}")))
         };
         let (group, version) = (key.group(), key.api_version.rsplit('/').next());
         let parts = [
@@ -83,7 +85,7 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
             ("metadata.name", &key.name),
         ];
         if let Some((field, _)) = parts.iter().find(|(_, value)| value.is_empty()) {
-            return fault(field, "is required, as text");
+            return invalid(field, "is required, as text");
         }
         // These become parts of a URL.
         let more = [
@@ -94,18 +96,18 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
             matches!(text, "." | "..") || text.contains(['/', '%', '?', '#', '\\', ' '])
         };
         if let Some((field, _)) = parts.iter().chain(&more).find(|(_, value)| is_odd(value)) {
-            return fault(field, "has a character that no name may have");
+            return invalid(field, "has a character that no name may have");
         }
         if key.api_version.matches('/').count() > 1 {
-            return fault("apiVersion", "has more than one slash");
+            return invalid("apiVersion", "has more than one slash");
         }
         let metadata = &object["metadata"];
         if !metadata["namespace"].is_null() && !metadata["namespace"].is_string() {
-            return fault("metadata.namespace", "must be text; put it in quotes");
+            return invalid("metadata.namespace", "must be text; put it in quotes");
         }
         for field in ["labels", "annotations"] {
             if !metadata[field].is_null() && !metadata[field].is_object() {
-                return fault(&format!("metadata.{field}"), "must be a map");
+                return invalid(&format!("metadata.{field}"), "must be a map");
             }
         }
         Ok(())
@@ -120,7 +122,11 @@ pub fn defines(definition: &Value, key: &ObjectKey) -> bool {
 }
 
 /// Puts a checked object in its namespace, and drops what cannot be applied.
-pub fn place(object: &mut Value, is_namespaced: bool, options: &Options) -> Result<(), Error> {
+pub fn set_namespace(
+    object: &mut Value,
+    is_namespaced: bool,
+    options: &Options,
+) -> Result<(), Error> {
     let key = ObjectKey::of(object);
     let namespace = match (is_namespaced, options.confine) {
         (false, true) => {
@@ -156,7 +162,7 @@ pub fn place(object: &mut Value, is_namespaced: bool, options: &Options) -> Resu
 
 /// The placed objects in the order in which to apply them, each marked as the owner's, and their
 /// digests, which leave those marks out.
-pub fn seal(
+pub fn mark_and_order(
     objects: Vec<Value>,
     owner: &Owner,
 ) -> Result<(Digests, Vec<(ObjectKey, Value)>), Error> {
@@ -184,7 +190,7 @@ pub fn seal(
     Ok((digests, keyed))
 }
 
-/// Names `user` as the author of a sealed object. Admission trusts the annotation, so whatever the
+/// Names `user` as the author of an object. Admission trusts the annotation, so whatever the
 /// manifest says there is replaced, or removed if there is no user.
 pub fn stamp_user(object: &mut Value, user: Option<&User>) {
     let stamp = json!({"metadata": {"annotations": {keys::CHANGED_BY: user.map(User::stamp)}}});
@@ -199,13 +205,13 @@ mod tests {
         json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
     }
 
-    fn sealed(objects: Vec<Value>) -> Result<(String, Vec<String>), Error> {
+    fn marked(objects: Vec<Value>) -> Result<(String, Vec<String>), Error> {
         let owner = Owner {
             kind: "App",
             namespace: "shop".into(),
             name: "cart".into(),
         };
-        let (digests, keyed) = seal(objects, &owner)?;
+        let (digests, keyed) = mark_and_order(objects, &owner)?;
         Ok((
             digests.hash().into(),
             keyed.into_iter().map(|(key, _)| key.kind).collect(),
@@ -216,15 +222,15 @@ mod tests {
     fn dependencies_come_first_and_the_hash_ignores_the_given_order() {
         let kinds = ["Namespace", "Secret", "Deployment", "Widget", "APIService"];
         let mut objects = Vec::from(kinds.map(|kind| object(kind, "a")));
-        let forward = sealed(objects.clone()).unwrap();
+        let forward = marked(objects.clone()).unwrap();
         objects.reverse();
-        assert_eq!(sealed(objects.clone()).unwrap(), forward);
+        assert_eq!(marked(objects.clone()).unwrap(), forward);
         assert_eq!(forward.1, kinds);
         objects[0]["spec"] = json!(1);
-        assert_ne!(sealed(objects.clone()).unwrap().0, forward.0);
+        assert_ne!(marked(objects.clone()).unwrap().0, forward.0);
         objects.push(object("Secret", "a"));
         assert_eq!(
-            sealed(objects).unwrap_err().to_string(),
+            marked(objects).unwrap_err().to_string(),
             "Secret a appears twice"
         );
     }
@@ -242,7 +248,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_reach_another_url() {
-        for (patch, fault) in [
+        for (patch, cause) in [
             (
                 json!({"metadata": {"name": "../x"}}),
                 "metadata.name has a character",
@@ -265,7 +271,7 @@ mod tests {
             let mut bad = object("Service", "a");
             json_patch::merge(&mut bad, &patch);
             let error = check(&[bad]).unwrap_err().to_string();
-            assert!(error.contains(fault), "{error}");
+            assert!(error.contains(cause), "{error}");
         }
         assert!(matches!(check(&[]), Err(Error::Empty)));
     }
@@ -279,16 +285,16 @@ mod tests {
         let mut secret = object("Secret", "a");
         secret["stringData"] = json!({"key": "hi"});
         secret["metadata"]["namespace"] = "other".into();
-        place(&mut secret, true, &options).unwrap();
+        set_namespace(&mut secret, true, &options).unwrap();
         assert_eq!(secret["metadata"]["namespace"], "other");
         assert_eq!(
             (secret.get("stringData"), &secret["data"]),
             (None, &json!({"key": "aGk="}))
         );
         options.confine = true;
-        place(&mut secret, true, &options).unwrap();
+        set_namespace(&mut secret, true, &options).unwrap();
         assert_eq!(secret["metadata"]["namespace"], "shop");
-        let error = place(&mut object("Namespace", "a"), false, &options).unwrap_err();
+        let error = set_namespace(&mut object("Namespace", "a"), false, &options).unwrap_err();
         assert!(error.to_string().contains("is cluster-scoped"));
     }
 }

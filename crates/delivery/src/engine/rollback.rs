@@ -1,6 +1,6 @@
 //! Keeps an owner's record of healthy sets, and reads it for a plan. No I/O.
 
-use super::{Diff, Item, State};
+use super::diff::{Diff, Item, State};
 use crate::revision::HealthyRevisions;
 use tidegate_health::{self as health, Health};
 

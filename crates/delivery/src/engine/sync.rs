@@ -1,7 +1,9 @@
 //! Plan, then apply: the one way in which a set of objects is delivered.
 
-use super::plan::Planned;
-use super::{Diff, Engine, Error, Scope};
+use super::diff::Diff;
+use super::error::Error;
+use super::plan::{Planned, Scope};
+use super::shared::Engine;
 use tidegate_api::ObjectKey;
 use tidegate_policy::Hold;
 

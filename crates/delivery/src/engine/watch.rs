@@ -2,7 +2,7 @@
 //!
 //! One watch serves every owner with objects of a kind in a namespace, and ends with the last.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -14,8 +14,7 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::cluster_client::ClusterClient;
-use super::{Engine, Error, Owner};
+use super::request::Owner;
 use tidegate_api::{ObjectKey, keys};
 use tidegate_runtime::backoff::Exponential;
 
@@ -23,85 +22,57 @@ const RETRY: Exponential = Exponential::new(Duration::from_millis(500), Duration
 
 type Metadata = PartialObjectMeta<DynamicObject>;
 
-/// The names that each owner follows.
-type Followers = Mutex<HashMap<Owner, Weak<HashSet<String>>>>;
+/// The names that each owner is woken for.
+type Subscribers = Mutex<HashMap<Owner, Weak<HashSet<String>>>>;
 
-pub struct Watch {
-    followers: Arc<Followers>,
+struct Watch {
+    subscribers: Arc<Subscribers>,
     _task: AbortOnDropHandle<()>,
 }
 
-/// Keeps a watch going, and some of its objects followed.
+/// Keeps a watch running, and an owner subscribed to it, until it is dropped.
 pub struct Subscription {
     _watch: Arc<Watch>,
     _names: Arc<HashSet<String>>,
 }
 
-impl Engine {
-    /// Follows `objects` for `owner`, in place of what it followed before. Call it before reading
-    /// them, so that no change falls in between.
-    pub(super) async fn follow(
+/// The running watches of one cluster, by API version, kind and namespace.
+#[derive(Default)]
+pub struct Watches(Mutex<HashMap<ObjectKey, Weak<Watch>>>);
+
+impl Watches {
+    /// Sends `owner` to `wake` when one of `names` changes. `group` is their key without a name, and
+    /// `api` makes the handle for it if no watch of that group is running.
+    pub fn subscribe(
         &self,
+        (group, names): (ObjectKey, HashSet<String>),
+        api: impl FnOnce() -> Api<Metadata>,
         owner: &Owner,
-        site: &Arc<ClusterClient>,
-        objects: Vec<&ObjectKey>,
-    ) -> Result<(), Error> {
-        let mut groups = BTreeMap::<ObjectKey, HashSet<String>>::new();
-        let is_watched = |key: &&ObjectKey| !self.0.unwatched.contains(&key.kind.as_str());
-        for key in objects.into_iter().filter(is_watched) {
-            let mut group = key.clone();
-            let name = std::mem::take(&mut group.name);
-            groups.entry(group).or_default().insert(name);
-        }
-        let mut wanted = Vec::new();
-        for (group, names) in groups {
-            wanted.extend(
-                site.kind(&group)
-                    .await?
-                    .map(|served| (served.resource, group, names)),
-            );
-        }
-        let mut subscriptions = Vec::new();
-        for (resource, group, names) in wanted {
-            let mut watches = site.watches.lock();
-            let watch = watches
-                .get(&group)
-                .and_then(Weak::upgrade)
-                .unwrap_or_else(|| {
-                    let client = site.client.clone();
-                    let api = match group.namespace.as_str() {
-                        "" => Api::all_with(client, &resource),
-                        namespace => Api::namespaced_with(client, namespace, &resource),
-                    };
-                    let followers = Arc::<Followers>::default();
-                    let task = tokio::spawn(run(api, followers.clone(), self.0.wake.clone()));
-                    let watch = Arc::new(Watch {
-                        followers,
-                        _task: AbortOnDropHandle::new(task),
-                    });
-                    watches.retain(|_, watch| watch.strong_count() > 0);
-                    watches.insert(group, Arc::downgrade(&watch));
-                    watch
-                });
-            let names = Arc::new(names);
-            watch
-                .followers
-                .lock()
-                .insert(owner.clone(), Arc::downgrade(&names));
-            subscriptions.push(Subscription {
-                _watch: watch,
-                _names: names,
+        wake: &UnboundedSender<Owner>,
+    ) -> Subscription {
+        let mut watches = self.0.lock();
+        let running = watches.get(&group).and_then(Weak::upgrade);
+        let watch = running.unwrap_or_else(|| {
+            let subscribers = Arc::<Subscribers>::default();
+            let task = tokio::spawn(run(api(), subscribers.clone(), wake.clone()));
+            let watch = Arc::new(Watch {
+                subscribers,
+                _task: AbortOnDropHandle::new(task),
             });
-        }
-        self.remember(owner, |memory| {
-            memory.site = Some(site.clone());
-            memory.subscriptions = subscriptions;
+            watches.retain(|_, watch| watch.strong_count() > 0);
+            watches.insert(group, Arc::downgrade(&watch));
+            watch
         });
-        Ok(())
+        let names = Arc::new(names);
+        (watch.subscribers.lock()).insert(owner.clone(), Arc::downgrade(&names));
+        Subscription {
+            _watch: watch,
+            _names: names,
+        }
     }
 }
 
-async fn run(api: Api<Metadata>, followers: Arc<Followers>, wake: UnboundedSender<Owner>) {
+async fn run(api: Api<Metadata>, subscribers: Arc<Subscribers>, wake: UnboundedSender<Owner>) {
     let path = api.resource_url().to_owned();
     let mut events = watcher(api, Config::default().labels(keys::DELIVERED)).boxed();
     let mut failures = 0u32;
@@ -121,7 +92,7 @@ async fn run(api: Api<Metadata>, followers: Arc<Followers>, wake: UnboundedSende
             }
         };
         failures = 0;
-        followers.lock().retain(|owner, names| {
+        subscribers.lock().retain(|owner, names| {
             let Some(names) = names.upgrade() else {
                 return false;
             };

@@ -7,8 +7,12 @@ use std::path::Path;
 use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 
+use super::error::Error;
+use super::manifests::{check_count, check_size, missing_field, parse};
 use super::redact::redact;
-use super::{Error, Root, SLOTS, blocking, lack, parse, stage, within_count, within_size};
+use super::root::Root;
+use super::slots::{SLOTS, blocking};
+use super::stage;
 use tidegate_api::failure;
 use tidegate_api::json::text;
 use tidegate_clients::program::Program;
@@ -56,7 +60,12 @@ async fn template(root: Root, release: HelmRelease) -> Result<Rendered, Error> {
     let private = PermissionsExt::from_mode(0o700);
     let home = tempfile::Builder::new().permissions(private).tempdir()?;
     let (home, program) = blocking(move || {
-        stage::chart(&root, &release, &home.path().join("chart"))?;
+        stage::chart(
+            &root,
+            &release.chart,
+            release.skip_schema,
+            &home.path().join("chart"),
+        )?;
         let program = command(home.path(), &release)?;
         Ok((home, program))
     })
@@ -109,13 +118,15 @@ fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
 
 fn failure(complaint: &str) -> Error {
     // Warnings may come first, and advice about Helm's own flags last.
-    let cause = complaint.split_once("Error: ").map_or(complaint, |parts| parts.1);
+    let cause = complaint
+        .split_once("Error: ")
+        .map_or(complaint, |parts| parts.1);
     let cause = cause.split(" Use --debug flag").next().unwrap_or_default();
     Error::Invalid(format!("helm failed: {cause}"))
 }
 
 fn read(output: &[u8]) -> Result<Rendered, Error> {
-    within_size("Helm's output", output.len() as u64)?;
+    check_size("Helm's output", output.len() as u64)?;
     let output = format!("\n{}", String::from_utf8_lossy(output));
     let mut rendered = Rendered::default();
     // Each part keeps its last line break, which may belong to a block of text.
@@ -127,12 +138,12 @@ fn read(output: &[u8]) -> Result<Rendered, Error> {
                 None => rendered.objects.push(object),
             }
         }
-        within_count(rendered.objects.len() + rendered.hooks.len())?;
+        check_count(rendered.objects.len() + rendered.hooks.len())?;
     }
     Ok(rendered)
 }
 
-/// Many charts repeat a key, such as a label, and Helm takes the last.
+/// The objects of one template. Many charts repeat a key, such as a label, and Helm takes the last.
 fn documents(template: &str, yaml: &str) -> Result<Vec<Value>, Error> {
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
@@ -145,7 +156,7 @@ fn documents(template: &str, yaml: &str) -> Result<Vec<Value>, Error> {
     for document in parsed.into_iter().filter(|document| !document.is_null()) {
         if text(&document["kind"]).ends_with("List") {
             objects.extend(parse(template, document.to_string().as_bytes())?);
-        } else if let Some(problem) = lack(&document) {
+        } else if let Some(problem) = missing_field(&document) {
             return Err(Error::at(template, problem));
         } else {
             objects.push(document);

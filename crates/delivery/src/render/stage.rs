@@ -7,7 +7,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Error, HelmRelease, Root};
+use super::error::Error;
+use super::root::Root;
 use crate::chart::files::{self, Budget};
 
 const MAX_DEPTH: usize = 10;
@@ -21,13 +22,13 @@ const DIALECTS: [&str; 6] = [
     "draft/2020-12/schema",
 ];
 
-pub fn chart(root: &Root, release: &HelmRelease, copy: &Path) -> Result<(), Error> {
+pub fn chart(root: &Root, path: &str, skip_schema: bool, copy: &Path) -> Result<(), Error> {
     let mut stage = Stage {
         root,
-        skip_schema: release.skip_schema,
+        skip_schema,
         budget: Budget::default(),
     };
-    stage.copy(&root.find(&release.chart)?, copy, 0)
+    stage.copy(&root.find(path)?, copy, 0)
 }
 
 struct Stage<'a> {
@@ -41,10 +42,13 @@ impl Stage<'_> {
         if origin.is_file() {
             self.unpack(origin, origin, copy)?;
         } else {
-            for file in self.root.files(origin, |entry| entry.file_name() != ".git")? {
+            for file in self
+                .root
+                .files(origin, |entry| entry.file_name() != ".git")?
+            {
                 let target = copy.join(file.strip_prefix(origin).unwrap_or(&file));
                 let written = self.budget.write(&target, fs::File::open(&file)?);
-                written.map_err(|error| self.fault(origin, error))?;
+                written.map_err(|error| self.error_at(origin, error))?;
             }
         }
         self.complete(origin, copy, depth)
@@ -52,7 +56,7 @@ impl Stage<'_> {
 
     fn unpack(&mut self, origin: &Path, archive: &Path, copy: &Path) -> Result<(), Error> {
         let unpacked = files::unpack(fs::File::open(archive)?, copy, &mut self.budget);
-        unpacked.map_err(|error| self.fault(origin, error))
+        unpacked.map_err(|error| self.error_at(origin, error))
     }
 
     /// Checks a copied chart and its subcharts, and adds the dependencies that it lacks.
@@ -61,7 +65,7 @@ impl Stage<'_> {
             let problem = format!("charts are nested more than {MAX_DEPTH} deep, or in a loop");
             return Err(Error::at(self.root.name(origin), problem));
         }
-        let metadata = files::metadata(copy).map_err(|error| self.fault(origin, error))?;
+        let metadata = files::metadata(copy).map_err(|error| self.error_at(origin, error))?;
         if !self.skip_schema {
             let file = "values.schema.json";
             check_schema(&copy.join(file))
@@ -101,7 +105,7 @@ impl Stage<'_> {
         Ok(())
     }
 
-    fn fault(&self, origin: &Path, error: files::Error) -> Error {
+    fn error_at(&self, origin: &Path, error: files::Error) -> Error {
         match error {
             files::Error::Io(error) => Error::Io(error),
             files::Error::Invalid(problem) => Error::at(self.root.name(origin), problem),
@@ -109,14 +113,24 @@ impl Stage<'_> {
     }
 }
 
-/// Helm follows a schema's references to any URL or file.
-fn check_schema(file: &Path) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+enum SchemaError {
+    #[error(transparent)]
+    Read(#[from] std::io::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("{key} {target} points outside the file, which is not followed")]
+    ExternalReference { key: String, target: String },
+}
+
+/// Refuses a schema that refers to anything outside itself: Helm would follow that to any URL
+/// or file.
+fn check_schema(file: &Path) -> Result<(), SchemaError> {
     if !file.is_file() {
         return Ok(());
     }
-    let text = fs::read_to_string(file).map_err(|error| error.to_string())?;
-    let schema: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| error.to_string())?;
+    let text = fs::read_to_string(file)?;
+    let schema: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
     let mut pending = vec![&schema];
     while let Some(value) = pending.pop() {
         pending.extend(value.as_array().into_iter().flatten());
@@ -127,9 +141,8 @@ fn check_schema(file: &Path) -> Result<(), String> {
                 _ => false,
             });
             if is_outside {
-                return Err(format!(
-                    "{key} {value} points outside the file, which is not followed"
-                ));
+                let (key, target) = (key.clone(), value.to_string());
+                return Err(SchemaError::ExternalReference { key, target });
             }
             pending.push(value);
         }

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::chart::files::tests::archive;
+use tidegate_api::json::text;
 
 const CHART: &str = "apiVersion: v2\nname: cart\nversion: 1.0.0\n";
 

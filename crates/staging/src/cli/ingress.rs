@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
-use super::{Scope, save};
+use super::namespace::NamespaceArgs;
+use super::save;
 use tidegate_api::kindling::{DevStagingEnvironment, PathType, Route};
 use tidegate_api::names;
 use tidegate_cli::cluster::explained;
@@ -32,7 +33,7 @@ pub enum Command {
         #[arg(long, value_name = "TYPE", value_parser = path_type)]
         path_type: Option<PathType>,
         #[command(flatten)]
-        subject: Subject,
+        target: EnvironmentArgs,
     },
     /// Show the route to the app, and then the extra ones
     List {
@@ -40,7 +41,7 @@ pub enum Command {
         #[arg(short, long, value_enum, default_value = "text")]
         output: Format,
         #[command(flatten)]
-        subject: Subject,
+        target: EnvironmentArgs,
     },
     /// Remove an extra route
     RemoveRoute {
@@ -48,7 +49,7 @@ pub enum Command {
         #[arg(long)]
         path: String,
         #[command(flatten)]
-        subject: Subject,
+        target: EnvironmentArgs,
     },
     /// Write the live extra routes into the environment's manifest
     Save {
@@ -56,17 +57,17 @@ pub enum Command {
         #[arg(short, long)]
         file: PathBuf,
         #[command(flatten)]
-        subject: Subject,
+        target: EnvironmentArgs,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Subject {
+pub struct EnvironmentArgs {
     /// The DevStagingEnvironment's name
     name: String,
 
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceArgs,
 }
 
 fn path_type(text: &str) -> serde_json::Result<PathType> {
@@ -75,15 +76,15 @@ fn path_type(text: &str) -> serde_json::Result<PathType> {
 
 impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
-        let said = match self {
+        let message = match self {
             Self::AddRoute {
                 path,
                 service,
                 port,
                 path_type,
-                subject,
+                target,
             } => {
-                let said = format!("{path} is set to lead to {service}:{port}");
+                let message = format!("{path} is set to lead to {service}:{port}");
                 let route = Route {
                     path,
                     path_type,
@@ -91,39 +92,41 @@ impl Command {
                     port: port.into(),
                 };
                 let add = |routes: &mut Vec<Route>| {
-                    let at = routes.iter().position(|existing| existing.path == route.path);
+                    let at = routes
+                        .iter()
+                        .position(|existing| existing.path == route.path);
                     routes.retain(|existing| existing.path != route.path);
                     routes.insert(at.unwrap_or(routes.len()), route.clone());
                     Ok(())
                 };
-                subject.open().await?.edit(&add).await?;
-                said
+                target.open().await?.edit(&add).await?;
+                message
             }
-            Self::RemoveRoute { path, subject } => {
+            Self::RemoveRoute { path, target } => {
                 let remove = |routes: &mut Vec<Route>| {
-                    let has_it = routes.iter().any(|route| route.path == path);
-                    ensure!(has_it, "{} has no extra route for {path}", subject.name);
+                    let has_route = routes.iter().any(|route| route.path == path);
+                    ensure!(has_route, "{} has no extra route for {path}", target.name);
                     routes.retain(|route| route.path != path);
                     Ok(())
                 };
-                subject.open().await?.edit(&remove).await?;
+                target.open().await?.edit(&remove).await?;
                 format!("{path} is removed from the spec")
             }
-            Self::Save { file, subject } => {
-                let live = subject.open().await?;
+            Self::Save { file, target } => {
+                let live = target.open().await?;
                 let (_, routes) = live.read().await?;
                 save::routes(&file, &live.namespace, live.name, &routes[1..])
                     .with_context(|| format!("cannot save to {}", file.display()))?;
                 let routes = count(routes.len() - 1, "extra route");
                 format!("{} has {routes}", file.display())
             }
-            Self::List { output, subject } => return list(&subject.open().await?, output).await,
+            Self::List { output, target } => return list(&target.open().await?, output).await,
         };
-        Ok(terminal::print(&format!("{}\n", plain(said)))?)
+        Ok(terminal::print(&format!("{}\n", plain(message)))?)
     }
 }
 
-async fn list(live: &Live<'_>, output: Format) -> anyhow::Result<()> {
+async fn list(live: &EnvironmentClient<'_>, output: Format) -> anyhow::Result<()> {
     let (environment, mut routes) = live.read().await?;
     if output == Format::Json {
         routes
@@ -145,19 +148,19 @@ async fn list(live: &Live<'_>, output: Format) -> anyhow::Result<()> {
 type Change<'a> = dyn Fn(&mut Vec<Route>) -> anyhow::Result<()> + 'a;
 
 /// One environment of a cluster.
-struct Live<'a> {
+struct EnvironmentClient<'a> {
     environments: Objects,
     namespace: String,
     name: &'a str,
 }
 
-impl Subject {
-    async fn open(&self) -> anyhow::Result<Live<'_>> {
+impl EnvironmentArgs {
+    async fn open(&self) -> anyhow::Result<EnvironmentClient<'_>> {
         let name = self.name.as_str();
         let is_name = names::is_dns_subdomain(name);
         ensure!(is_name, "{name:?} cannot name a DevStagingEnvironment");
         let (client, namespace) = self.scope.connect().await?;
-        Ok(Live {
+        Ok(EnvironmentClient {
             environments: Objects::of::<DevStagingEnvironment>(&client, &namespace),
             namespace,
             name,
@@ -165,7 +168,7 @@ impl Subject {
     }
 }
 
-impl Live<'_> {
+impl EnvironmentClient<'_> {
     /// The routes start with the one to the app.
     async fn read(&self) -> anyhow::Result<(DevStagingEnvironment, Vec<Route>)> {
         let (name, namespace) = (self.name, &self.namespace);

@@ -8,7 +8,7 @@ use kube::{Client, ResourceExt};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Scope;
+use super::namespace::NamespaceArgs;
 use tidegate_api::json::text;
 use tidegate_api::kindling::{COMPONENT, DevStagingEnvironment, SHARED_KEY, claim_of, secret_of};
 use tidegate_cli::cluster::explained;
@@ -23,7 +23,7 @@ pub enum Command {
         #[arg(short, long, value_enum, default_value = "text")]
         output: Format,
         #[command(flatten)]
-        scope: Scope,
+        scope: NamespaceArgs,
     },
     /// Delete the shared instances that no environment uses, but keep their data
     PruneShared {
@@ -34,7 +34,7 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
-        scope: Scope,
+        scope: NamespaceArgs,
     },
 }
 
@@ -121,7 +121,8 @@ impl Namespace {
             let environment: DevStagingEnvironment = serde_json::from_value(object)?;
             for instance in instances.values_mut() {
                 let share = environment.share_of(&instance.name);
-                if share.is_some_and(|dependency| dependency.type_.recipe().name == instance.type_) {
+                if share.is_some_and(|dependency| dependency.type_.recipe().name == instance.type_)
+                {
                     instance.used_by.push(environment.name_any());
                 }
             }
@@ -136,18 +137,19 @@ impl Namespace {
         }
         for Shared { name, has_data, .. } in unused {
             let (claim, keeps_data) = (claim_of(name), *has_data && !delete_data);
-            let mut doomed = vec![(&self.deployments, name.clone())];
+            let mut removals = vec![(&self.deployments, name.clone())];
             if !keeps_data {
-                doomed.extend([
+                removals.extend([
                     (&self.claims, claim.clone()),
                     (&self.secrets, secret_of(name)),
                 ]);
             }
             // While it exists, a prune that was cut short is found again.
-            doomed.push((&self.services, name.clone()));
-            for ((kind, objects), target) in doomed {
+            removals.push((&self.services, name.clone()));
+            for ((kind, objects), target) in removals {
                 let found = objects.get(&target).await.map_err(explained)?;
-                let Some(found) = found.filter(|object| instance_of(object).as_ref() == Some(name)) else {
+                let Some(found) = found.filter(|object| instance_of(object).as_ref() == Some(name))
+                else {
                     continue;
                 };
                 if !dry_run {

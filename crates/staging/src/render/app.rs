@@ -5,15 +5,15 @@ use serde_json::{Map, Value, json};
 
 use super::instance::Instance;
 use super::{
-    ENVIRONMENT_MANAGER, Family, INSTANCE, MANAGED_BY, NAME, digest, resources, unless_empty,
-    variables,
+    ENVIRONMENT_MANAGER, INSTANCE, MANAGED_BY, NAME, ObjectBuilder, digest, resources,
+    unless_empty, variables,
 };
 use tidegate_api::kindling::{
     DeploymentSpec, DevStagingEnvironment, HealthCheckType, IngressSpec, Route,
 };
 
 /// A dependency as one app sees it.
-pub struct Link {
+pub struct Binding {
     pub instance: Instance,
     pub variable: String,
     pub database: u8,
@@ -22,40 +22,44 @@ pub struct Link {
 /// Everything that belongs to the environment alone, its dedicated dependencies included.
 pub fn objects(
     environment: &DevStagingEnvironment,
-    links: &[Link],
+    bindings: &[Binding],
     wait_image: &str,
 ) -> Vec<Value> {
     let (spec, name, app) = (&environment.spec, environment.name_any(), environment.app());
-    let family = Family {
+    let builder = ObjectBuilder {
         name: &app,
         labels: json!({NAME: name, INSTANCE: name, MANAGED_BY: ENVIRONMENT_MANAGER}),
     };
-    let instances = || links.iter().map(|link| &link.instance);
+    let instances = || bindings.iter().map(|binding| &binding.instance);
     let dedicated = instances().filter(|instance| !instance.is_shared());
     let mut objects = Vec::from_iter(dedicated.flat_map(|instance| instance.objects(&name)));
 
-    let checksums = instances().filter_map(|instance| Some((instance.name.clone(), instance.checksum()?.into())));
+    let checksums = instances()
+        .filter_map(|instance| Some((instance.name.clone(), instance.checksum()?.into())));
     let checksum = Some(Map::from_iter(checksums)).filter(|checksums| !checksums.is_empty());
     let pod = json!({
-        "initContainers": Vec::from_iter(instances().map(|instance| instance.waiter(wait_image))),
-        "containers": [container(&app, &spec.deployment, links)],
+        "initContainers": Vec::from_iter(instances().map(|instance| instance.wait_container(wait_image))),
+        "containers": [container(&app, &spec.deployment, bindings)],
     });
     let replicas = spec.deployment.replicas.unwrap_or(1);
-    objects.push(family.deployment(replicas, checksum.map(digest), pod));
+    objects.push(builder.deployment(replicas, checksum.map(digest), pod));
 
     let target = spec.service.target_port.unwrap_or(spec.deployment.port);
-    objects.push(family.service(json!({
+    objects.push(builder.service(json!({
         "type": spec.service.type_.unwrap_or_default(),
         "ports": [{"name": "http", "port": spec.service.port, "targetPort": target}],
     })));
-    let way_in = spec.ingress.as_ref().zip(environment.routes());
-    objects.extend(way_in.map(|(spec, routes)| ingress(&family, spec, &routes)));
+    let routed = spec.ingress.as_ref().zip(environment.routes());
+    objects.extend(routed.map(|(spec, routes)| ingress(&builder, spec, &routes)));
     objects
 }
 
-fn container(name: &str, spec: &DeploymentSpec, links: &[Link]) -> Value {
-    let injected =
-        (links.iter()).flat_map(|link| link.instance.app_variables(&link.variable, link.database));
+fn container(name: &str, spec: &DeploymentSpec, bindings: &[Binding]) -> Value {
+    let injected = (bindings.iter()).flat_map(|binding| {
+        binding
+            .instance
+            .app_variables(&binding.variable, binding.database)
+    });
     let probe = probe(spec);
     json!({
         "name": name,
@@ -84,7 +88,7 @@ fn probe(spec: &DeploymentSpec) -> Option<Value> {
     Some(probe)
 }
 
-fn ingress(family: &Family, spec: &IngressSpec, routes: &[Route]) -> Value {
+fn ingress(builder: &ObjectBuilder, spec: &IngressSpec, routes: &[Route]) -> Value {
     let paths = routes.iter().map(|route| {
         json!({
             "path": route.path,
@@ -106,7 +110,7 @@ fn ingress(family: &Family, spec: &IngressSpec, routes: &[Route]) -> Value {
         "tls": tls,
         "rules": [{"host": host, "http": {"paths": Vec::from_iter(paths)}}],
     }});
-    let mut ingress = family.object("networking.k8s.io/v1", "Ingress", body);
+    let mut ingress = builder.object("networking.k8s.io/v1", "Ingress", body);
     if !spec.annotations.is_empty() {
         ingress["metadata"]["annotations"] = json!(spec.annotations);
     }

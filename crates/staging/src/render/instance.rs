@@ -5,10 +5,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{
-    Data, ENVIRONMENT_MANAGER, Family, MANAGED_BY, NAME, PART_OF, digest, from_secret,
+    Data, ENVIRONMENT_MANAGER, MANAGED_BY, NAME, ObjectBuilder, PART_OF, digest, from_secret,
     helper_resources, literal, resources, variables,
 };
-use crate::error::Problem;
+use crate::error::Error;
 use tidegate_api::kindling::{
     COMPONENT, DATA_OF, Dependency, Extra, Recipe, SHARED_KEY, claim_of, secret_of,
 };
@@ -25,11 +25,11 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 
 /// What the cluster holds for an instance.
 #[derive(Default)]
-pub struct Found {
+pub struct LiveState {
     /// Its own Secret.
     pub stored: Data,
     /// The settings that its `env` takes from other Secrets.
-    pub borrowed: Data,
+    pub referenced: Data,
     pub has_claim: bool,
 }
 
@@ -47,21 +47,28 @@ impl Instance {
     pub fn new(
         name: String,
         dependency: &Dependency,
-        found: &Found,
+        found: &LiveState,
         generate: fn() -> String,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, Error> {
         let recipe = dependency.type_.recipe();
-        let stored = |key: &str| found.stored.get(key).filter(|value| !value.is_empty()).cloned();
+        let stored = |key: &str| {
+            found
+                .stored
+                .get(key)
+                .filter(|value| !value.is_empty())
+                .cloned()
+        };
         let mut settings = Data::new();
         for &(key, default) in recipe.settings {
             let given = dependency.env.iter().find(|variable| variable.name == key);
-            let given = given.map(|variable| found.borrowed.get(key).unwrap_or(&variable.value).clone());
+            let given =
+                given.map(|variable| found.referenced.get(key).unwrap_or(&variable.value).clone());
             let value = match given.or(stored(key)).or(default.map(String::from)) {
                 Some(value) => value,
                 // A new password would not open the old data.
                 None if found.has_claim => {
                     let (claim, secret) = (claim_of(&name), secret_of(&name));
-                    return Err(Problem::CredentialsLost { claim, secret, key });
+                    return Err(Error::CredentialsLost { claim, secret, key });
                 }
                 None => generate(),
             };
@@ -106,7 +113,7 @@ impl Instance {
     }
 
     /// An init container that ends when the server answers.
-    pub fn waiter(&self, image: &str) -> Value {
+    pub fn wait_container(&self, image: &str) -> Value {
         let name = if self.is_shared() {
             &self.name
         } else {
@@ -134,7 +141,7 @@ impl Instance {
             labels[SHARED_KEY] = key.into();
         }
         let mut objects = self.storage(labels.clone());
-        let family = Family {
+        let builder = ObjectBuilder {
             name: &self.name,
             labels,
         };
@@ -149,10 +156,10 @@ impl Instance {
                 )
             })
             .unzip();
-        let mut deployment = family.deployment(1, self.checksum(), self.pod(inner));
+        let mut deployment = builder.deployment(1, self.checksum(), self.pod(inner));
         // Two servers must never share the files, or the traffic.
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
-        objects.extend([family.service(json!({"ports": outer})), deployment]);
+        objects.extend([builder.service(json!({"ports": outer})), deployment]);
         objects
     }
 
@@ -164,7 +171,7 @@ impl Instance {
         }
         let object = |name: &str, kind, body| {
             let labels = labels.clone();
-            Family { name, labels }.object("v1", kind, body)
+            ObjectBuilder { name, labels }.object("v1", kind, body)
         };
         let values = self.values().into_iter().chain(self.record.clone());
         let data = Data::from_iter(values.map(|(key, value)| (key, BASE64_STANDARD.encode(value))));

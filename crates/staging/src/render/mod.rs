@@ -27,18 +27,18 @@ const CHECKSUM: &str = "tidegate.io/credentials";
 pub type Data = BTreeMap<String, String>;
 
 /// What the objects of one app, server or pool have in common.
-struct Family<'a> {
+struct ObjectBuilder<'a> {
     name: &'a str,
     labels: Value,
 }
 
-impl Family<'_> {
+impl ObjectBuilder<'_> {
     /// `body` holds the fields beside `metadata`. Those that are null or an empty list are left out.
     fn object(&self, api_version: &str, kind: &str, mut body: Value) -> Value {
         body["apiVersion"] = api_version.into();
         body["kind"] = kind.into();
         body["metadata"] = json!({"name": self.name, "labels": self.labels});
-        tidy(&mut body);
+        drop_empty(&mut body);
         body
     }
 
@@ -58,12 +58,14 @@ impl Family<'_> {
     }
 }
 
-fn tidy(value: &mut Value) {
+fn drop_empty(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Array(items) => items.iter_mut().for_each(drop_empty),
         Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null() && !field.as_array().is_some_and(Vec::is_empty));
-            fields.values_mut().for_each(tidy);
+            fields.retain(|_, field| {
+                !field.is_null() && !field.as_array().is_some_and(Vec::is_empty)
+            });
+            fields.values_mut().for_each(drop_empty);
         }
         _ => {}
     }

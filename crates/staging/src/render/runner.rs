@@ -4,10 +4,10 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    Family, INSTANCE, MANAGED_BY, NAME, from_secret, helper_resources, literal, resources,
+    INSTANCE, MANAGED_BY, NAME, ObjectBuilder, from_secret, helper_resources, literal, resources,
     variables,
 };
-use crate::Options;
+use crate::options::Options;
 use tidegate_api::kindling::{CIRunnerPool, COMPONENT, GITHUB_URL, GROUP, PoolSpec, RUNNER_ROLE};
 use tidegate_api::names::label_value;
 
@@ -22,7 +22,7 @@ const GRACE_SECONDS: u32 = 90;
 
 pub fn objects(pool: &CIRunnerPool, options: &Options) -> Vec<Value> {
     let (spec, name) = (&pool.spec, pool.spec.runner());
-    let family = Family {
+    let builder = ObjectBuilder {
         name: &name,
         labels: json!({
             NAME: name,
@@ -30,11 +30,11 @@ pub fn objects(pool: &CIRunnerPool, options: &Options) -> Vec<Value> {
             MANAGED_BY: "cirunnerpool-operator",
         }),
     };
-    let binding = json!({
+    let role_binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": RUNNER_ROLE},
         "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": pool.namespace()}],
     });
-    let mut deployment = family.deployment(spec.replicas.unwrap_or(1), None, pod(spec, options));
+    let mut deployment = builder.deployment(spec.replicas.unwrap_or(1), None, pod(spec, options));
 
     // These stay out of the selector, which cannot change when the provider does.
     let (provider, component) = if spec.is_gitlab() {
@@ -42,14 +42,14 @@ pub fn objects(pool: &CIRunnerPool, options: &Options) -> Vec<Value> {
     } else {
         ("github", "github-actions-runner")
     };
-    let mut labels = family.labels.clone();
+    let mut labels = builder.labels.clone();
     labels[COMPONENT] = component.into();
     labels[format!("{GROUP}/{provider}-username")] = label_value(&spec.github_username).into();
     deployment["spec"]["template"]["metadata"]["labels"] = labels.clone();
     deployment["metadata"]["labels"] = labels;
     vec![
-        family.object("v1", "ServiceAccount", json!({})),
-        family.object("rbac.authorization.k8s.io/v1", "RoleBinding", binding),
+        builder.object("v1", "ServiceAccount", json!({})),
+        builder.object("rbac.authorization.k8s.io/v1", "RoleBinding", role_binding),
         deployment,
     ]
 }
@@ -85,7 +85,8 @@ fn pod(spec: &PoolSpec, options: &Options) -> Value {
     })
 }
 
-/// The kubelet would take `$(NAME)` for a variable of the container's.
+/// The command that runs `script`. `$(` is escaped, since the kubelet would take `$(NAME)` for
+/// a variable of the container's.
 fn bash(script: &str) -> Value {
     json!(["bash", "-c", script.replace("$(", "$$(")])
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Data, digest, resources};
-use crate::error::Problem;
+use crate::error::{Conflict, Error};
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
 const TYPE: &str = "SHARED_TYPE";
@@ -24,22 +24,25 @@ pub struct Share<'a> {
     pub database: u8,
 }
 
+/// Gives `environment` its place in the shared instance that `wanted` names.
+///
 /// `others` are the namespace's other environments, and `stored` is the instance's Secret.
 pub fn join<'a>(
     environment: &'a DevStagingEnvironment,
     wanted: &'a Dependency,
     others: &[&'a DevStagingEnvironment],
     stored: &Data,
-) -> Result<Share<'a>, Problem> {
+) -> Result<Share<'a>, Error> {
     let (instance, recipe) = (wanted.instance(""), wanted.type_.recipe());
-    let conflict = |text: String| Err(Problem::SharedConflict(format!("{instance} {text}")));
-    let has_type =
-        |dependency: &Dependency| (stored.get(TYPE)).is_none_or(|name| name == dependency.type_.recipe().name);
+    let conflict = |conflict| {
+        let instance = instance.clone();
+        Err(Error::SharedConflict { instance, conflict })
+    };
+    let has_type = |dependency: &Dependency| {
+        (stored.get(TYPE)).is_none_or(|name| name == dependency.type_.recipe().name)
+    };
     if !has_type(wanted) {
-        return conflict(format!(
-            "is not of the type {}; set another sharedKey",
-            recipe.name
-        ));
+        return conflict(Conflict::Type(recipe.name));
     }
     let users = others.iter().copied();
     let users = users.filter_map(|other| Some((other, other.share_of(&instance)?)));
@@ -49,7 +52,7 @@ pub fn join<'a>(
         let is_running = stored.get(SPEC) == Some(&digest(description(dependency)));
         (!is_running, user.creation_timestamp(), user.name_any())
     });
-    let (author, server) = first.unwrap_or((environment, wanted));
+    let (followed, server) = first.unwrap_or((environment, wanted));
 
     let (ours, theirs) = (description(wanted), description(server));
     let differing = ours
@@ -57,11 +60,10 @@ pub fn join<'a>(
         .filter(|(key, value)| theirs.get(*key) != Some(*value));
     let differing = Vec::from_iter(differing.map(|(key, _)| key.as_str()));
     if !differing.is_empty() {
-        return conflict(format!(
-            "follows the environment {}, which differs in {}; match it, or set another sharedKey",
-            author.name_any(),
-            differing.join(", ")
-        ));
+        return conflict(Conflict::Spec {
+            environment: followed.name_any(),
+            fields: differing.join(", "),
+        });
     }
 
     let mut record = stored.clone();
@@ -73,10 +75,7 @@ pub fn join<'a>(
         let name = environment.name_any();
         let is_user = |name: &str| users.iter().any(|(user, _)| user.name_any() == name);
         let Some(free) = pick_database(&name, recipe.databases, &record, is_user) else {
-            let count = recipe.databases;
-            return conflict(format!(
-                "has all its {count} databases in use; set another sharedKey"
-            ));
+            return conflict(Conflict::Full(recipe.databases));
         };
         record.insert(format!("{DATABASE}{free}"), name);
         database = free;
@@ -88,7 +87,8 @@ pub fn join<'a>(
     })
 }
 
-/// The one that it has, else one that was never used, else one whose user has left.
+/// The environment's database number: the one that it has,
+/// else one that was never used, else one whose user has left.
 fn pick_database(
     name: &str,
     count: u8,

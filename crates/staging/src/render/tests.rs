@@ -2,19 +2,20 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::Data;
-use super::instance::{Found, Instance};
+use super::instance::{Instance, LiveState};
 use super::sharing::join;
-use crate::error::Problem;
+use crate::error::Error;
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
-fn instance(dependency: Value, found: &Found) -> Result<Instance, Problem> {
+fn instance(dependency: Value, found: &LiveState) -> Result<Instance, Error> {
     let dependency: Dependency = serde_json::from_value(dependency).unwrap();
     Instance::new("db".into(), &dependency, found, || "new".into())
 }
 
 fn secret(instance: &Instance) -> Data {
     let data: Data = serde_json::from_value(instance.objects("app")[0]["data"].take()).unwrap();
-    let text = |encoded: String| String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
+    let text =
+        |encoded: String| String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
     Data::from_iter(data.into_iter().map(|(key, value)| (key, text(value))))
 }
 
@@ -38,7 +39,7 @@ fn every_type_gives_its_variables() {
         jaeger JAEGER_ENDPOINT=http://db:16686 OTEL_EXPORTER_OTLP_ENDPOINT=http://db:4317";
     for line in table.trim().lines() {
         let (type_, wanted) = line.trim().split_once(' ').unwrap();
-        let instance = instance(json!({"type": type_}), &Found::default()).unwrap();
+        let instance = instance(json!({"type": type_}), &LiveState::default()).unwrap();
         let (secret, variable) = (secret(&instance), wanted.split('=').next().unwrap());
         let variables = instance.app_variables(variable, 0);
         assert!(!json!(variables).to_string().contains("new"), "{type_}");
@@ -56,15 +57,19 @@ fn every_type_gives_its_variables() {
 #[test]
 fn settings_are_escaped_in_the_url_and_outlast_the_spec() {
     let env = json!([{"name": "POSTGRES_PASSWORD", "value": "a@b/{POSTGRES_USER} é"}]);
-    let first = instance(json!({"type": "postgres", "env": env}), &Found::default()).unwrap();
+    let first = instance(
+        json!({"type": "postgres", "env": env}),
+        &LiveState::default(),
+    )
+    .unwrap();
     assert_eq!(
         secret(&first)["CONNECTION_URL"],
         "postgres://devuser:a%40b%2F%7BPOSTGRES_USER%7D%20%C3%A9@db:5432/devdb?sslmode=disable"
     );
-    let mut found = Found {
+    let mut found = LiveState {
         stored: secret(&first),
         has_claim: true,
-        ..Found::default()
+        ..LiveState::default()
     };
     let second = instance(json!({"type": "postgres"}), &found).unwrap();
     assert_eq!(second.objects("app"), first.objects("app"));
@@ -76,7 +81,11 @@ fn settings_are_escaped_in_the_url_and_outlast_the_spec() {
 
 #[test]
 fn kafka_advertises_the_port_of_its_service() {
-    let kafka = instance(json!({"type": "kafka", "port": 19092}), &Found::default()).unwrap();
+    let kafka = instance(
+        json!({"type": "kafka", "port": 19092}),
+        &LiveState::default(),
+    )
+    .unwrap();
     let objects = json!(kafka.objects("app")).to_string();
     assert!(objects.contains("PLAINTEXT://db:19092,"), "{objects}");
     assert!(objects.contains(r#""port":19092,"targetPort":9092"#));
@@ -98,9 +107,8 @@ fn joins(
     user: &DevStagingEnvironment,
     others: &[&DevStagingEnvironment],
     stored: &mut Data,
-) -> Result<u8, String> {
-    let share = join(user, &user.spec.dependencies[0], others, stored);
-    let share = share.map_err(|problem| problem.to_string())?;
+) -> Result<u8, Error> {
+    let share = join(user, &user.spec.dependencies[0], others, stored)?;
     *stored = share.record;
     Ok(share.database)
 }
@@ -110,7 +118,7 @@ fn the_running_description_holds_until_no_one_gives_it() {
     let old = user("old", 1, json!({"version": "7"}));
     let new = user("new", 2, json!({"image": "redis:8", "port": 6379}));
     let stored = &mut Data::new();
-    let conflict = joins(&new, &[&old], stored).unwrap_err();
+    let conflict = joins(&new, &[&old], stored).unwrap_err().to_string();
     assert!(
         conflict.starts_with(
             "shared-k follows the environment old, which differs in image or version;"
@@ -121,6 +129,7 @@ fn the_running_description_holds_until_no_one_gives_it() {
     assert!(
         joins(&old, &[&new], stored)
             .unwrap_err()
+            .to_string()
             .contains("environment new")
     );
     joins(
@@ -132,7 +141,7 @@ fn the_running_description_holds_until_no_one_gives_it() {
     joins(&old, &[], stored).unwrap();
 
     let other_type = user("nats", 1, json!({"type": "nats"}));
-    let conflict = joins(&other_type, &[], stored).unwrap_err();
+    let conflict = joins(&other_type, &[], stored).unwrap_err().to_string();
     assert!(conflict.contains("is not of the type nats"), "{conflict}");
 }
 
@@ -140,13 +149,18 @@ fn the_running_description_holds_until_no_one_gives_it() {
 fn no_two_users_get_one_database() {
     let users = Vec::from_iter((0..17).map(|n| user(&format!("app-{n}"), 1, json!({}))));
     let (all, stored) = (Vec::from_iter(&users), &mut Data::new());
-    let mut numbers =
-        || Vec::from_iter(all[..16].iter().map(|user| joins(user, &all, stored).unwrap()));
+    let mut numbers = || {
+        Vec::from_iter(
+            all[..16]
+                .iter()
+                .map(|user| joins(user, &all, stored).unwrap()),
+        )
+    };
     let mut first = numbers();
     assert_eq!(numbers(), first);
-    let full = joins(all[16], &all, stored).unwrap_err();
+    let full = joins(all[16], &all, stored).unwrap_err().to_string();
     assert!(full.contains("all its 16 databases"), "{full}");
-    assert_eq!(joins(all[16], &all[1..], stored), Ok(first[0]));
+    assert_eq!(joins(all[16], &all[1..], stored).unwrap(), first[0]);
     first.sort_unstable();
     assert_eq!(first, Vec::from_iter(0..16));
 }

@@ -1,0 +1,15 @@
+//! What the reconciles of all Apps share.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tidegate_controller::frame::Context;
+use tidegate_delivery::engine::Engine;
+
+pub struct SharedState {
+    pub context: Arc<Context>,
+    pub engine: Engine,
+    /// How often a source is polled.
+    pub interval: Duration,
+    pub started: Instant,
+}
