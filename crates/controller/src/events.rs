@@ -29,7 +29,7 @@ impl Events {
         self.publish(EventType::Warning, about, reason, note).await;
     }
 
-    /// An Event is a courtesy, so failing to store one fails nothing else.
+    /// Stores an Event. A failure is only logged, since nothing depends on Events.
     async fn publish(&self, type_: EventType, about: &ObjectReference, reason: &str, note: &str) {
         let event = Event {
             type_,

@@ -18,12 +18,12 @@ use tidegate_policy::{Fact, FactKind, GateState, Snapshot, gate_state};
 use tidegate_runtime::facts::SnapshotStore;
 
 /// However often facts change, gates that read them are looked at no more often than this.
-const FACT_PAUSE: Duration = Duration::from_secs(1);
+const FACT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const CONCURRENT_EVALUATIONS: u16 = 4;
 
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::any_change);
-    let readers = fact_readers(context.snapshots.clone(), controller.store());
+    let readers = gates_reading_facts(context.snapshots.clone(), controller.store());
     let controller = controller
         .reconcile_on(readers)
         .concurrency(CONCURRENT_EVALUATIONS);
@@ -31,12 +31,12 @@ pub async fn run(context: Arc<Context>) {
 }
 
 /// The gates that read metrics or windows, each time that the facts change.
-fn fact_readers(
+fn gates_reading_facts(
     snapshots: SnapshotStore,
     gates: Store<PolicyGate>,
 ) -> impl Stream<Item = ObjectRef<PolicyGate>> {
     let snapshots = stream::unfold(snapshots, async |mut snapshots| {
-        tokio::time::sleep(FACT_PAUSE).await;
+        tokio::time::sleep(FACT_CHECK_INTERVAL).await;
         snapshots.changed().await;
         Some((snapshots.ready().await, snapshots))
     });
@@ -44,7 +44,9 @@ fn fact_readers(
         let mut readers = gates.state();
         readers.retain(|object| {
             let gate = snapshot.gate(&object.namespace().unwrap_or_default(), &object.name_any());
-            gate.is_some_and(|it| it.reads(|root, _| matches!(root, "metrics" | "changewindow")))
+            gate.is_some_and(|gate| {
+                gate.reads(|root, _| matches!(root, "metrics" | "changewindow"))
+            })
         });
         stream::iter(readers).map(|object| ObjectRef::from_obj(&*object))
     })
@@ -52,11 +54,11 @@ fn fact_readers(
 
 async fn reconcile(gate: Arc<PolicyGate>, context: Arc<Context>) -> anyhow::Result<Action> {
     let (snapshot, now, object) = (context.snapshots.ready().await, crate::now(), gate.clone());
-    let state = tokio::task::spawn_blocking(move || judge(&object, &snapshot, now)).await??;
-    let (status, news) = plan(&gate, &state, now);
+    let state = tokio::task::spawn_blocking(move || evaluate(&object, &snapshot, now)).await??;
+    let (status, event_reason) = plan(&gate, &state, now);
     status::write(&context.client, &*gate, &status).await?;
     let about = gate.object_ref(&());
-    match news {
+    match event_reason {
         Some(reason @ "Invalid") => context.events.warning(&about, reason, &status.reason).await,
         Some(reason) => context.events.normal(&about, reason, &status.reason).await,
         None => {}
@@ -66,8 +68,8 @@ async fn reconcile(gate: Arc<PolicyGate>, context: Arc<Context>) -> anyhow::Resu
     Ok(next.map_or_else(Action::await_change, crate::requeue))
 }
 
-/// Judges this very version of the gate, which the feed may not have seen yet.
-fn judge(object: &PolicyGate, facts: &Snapshot, now: Timestamp) -> anyhow::Result<GateState> {
+/// Evaluates this version of the gate, which the shared snapshot may not have yet.
+fn evaluate(object: &PolicyGate, facts: &Snapshot, now: Timestamp) -> anyhow::Result<GateState> {
     let (json, mut snapshot) = (serde_json::to_value(object)?, facts.clone());
     snapshot.insert(Fact::new(FactKind::Gate, &json, facts.settings())?);
     let gate = snapshot.gate(&object.namespace().unwrap_or_default(), &object.name_any());
@@ -133,8 +135,8 @@ fn plan(
     if status != old {
         status.last_evaluated_at = Some(now);
     }
-    let is_news = is_new && (!is_valid || old.valid.is_some());
-    (status, is_news.then_some(reason))
+    let needs_event = is_new && (!is_valid || old.valid.is_some());
+    (status, needs_event.then_some(reason))
 }
 
 #[cfg(test)]
@@ -150,9 +152,14 @@ mod tests {
                 open,
                 ..GateState::default()
             };
-            let (status, news) = plan(&gate, &state, Timestamp::from_second(second).unwrap());
+            let (status, event_reason) =
+                plan(&gate, &state, Timestamp::from_second(second).unwrap());
             let changed = gate.status.replace(status.clone()).as_ref() != Some(&status);
-            (changed, status.last_evaluated_at.unwrap().as_second(), news)
+            (
+                changed,
+                status.last_evaluated_at.unwrap().as_second(),
+                event_reason,
+            )
         };
         assert_eq!(look(Some(true), 1), (true, 1, None));
         assert_eq!(look(Some(true), 2), (false, 1, None));

@@ -14,11 +14,11 @@ use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult, Thres
 use tidegate_clients::login::{Keys, Login};
 use tidegate_clients::prometheus::{Prometheus, QueryError};
 
-const QUERY_LIMIT: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a check has no value to compare.
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+enum Error {
     #[error(transparent)]
     Spec(#[from] Invalid),
     #[error(transparent)]
@@ -34,9 +34,9 @@ pub async fn run(context: Arc<Context>) {
 async fn reconcile(check: Arc<MetricCheck>, context: Arc<Context>) -> anyhow::Result<Action> {
     let started = Instant::now();
     let measured = measure(&check, &context).await;
-    let (status, news) = plan(&check, &measured, Timestamp::now());
+    let (status, event_reason) = plan(&check, &measured, Timestamp::now());
     status::write(&context.client, &*check, &status).await?;
-    match (news, status.result) {
+    match (event_reason, status.result) {
         (None, _) => {}
         (Some(reason), Some(MetricResult::Pass)) => {
             context
@@ -54,11 +54,11 @@ async fn reconcile(check: Arc<MetricCheck>, context: Arc<Context>) -> anyhow::Re
     let wait = check
         .spec
         .interval()
-        .map(|it| it.saturating_sub(started.elapsed()));
+        .map(|interval| interval.saturating_sub(started.elapsed()));
     Ok(wait.map_or(Action::await_change(), crate::requeue))
 }
 
-async fn measure(check: &MetricCheck, context: &Context) -> Result<(f64, Threshold), Failure> {
+async fn measure(check: &MetricCheck, context: &Context) -> Result<(f64, Threshold), Error> {
     let spec = &check.spec;
     let (url, threshold, _) = (spec.url()?, spec.threshold()?, spec.interval()?);
     let namespace = check.namespace().unwrap_or_default();
@@ -66,13 +66,13 @@ async fn measure(check: &MetricCheck, context: &Context) -> Result<(f64, Thresho
     let login = Login::read_keys(&context.client, &namespace, secret, Keys::Prometheus).await;
     let login = login.map_err(QueryError::from)?;
     let server = Prometheus::new(&context.outbound, url.as_str(), &login)?;
-    Ok((server.value(&spec.query, QUERY_LIMIT).await?, threshold))
+    Ok((server.value(&spec.query, QUERY_TIMEOUT).await?, threshold))
 }
 
 /// The new status, and its reason if that has changed.
 fn plan(
     check: &MetricCheck,
-    measured: &Result<(f64, Threshold), Failure>,
+    measured: &Result<(f64, Threshold), Error>,
     now: Timestamp,
 ) -> (MetricCheckStatus, Option<&'static str>) {
     let (passes, reason, message) = match measured {
@@ -80,8 +80,8 @@ fn plan(
             (true, "ThresholdMet", format!("{value} {wanted}"))
         }
         Ok((value, wanted)) => (false, "ThresholdMissed", format!("{value} is not {wanted}")),
-        Err(Failure::Spec(invalid)) => (false, "InvalidSpec", invalid.to_string()),
-        Err(Failure::Query(error)) => (false, error.reason(), error.to_string()),
+        Err(Error::Spec(invalid)) => (false, "InvalidSpec", invalid.to_string()),
+        Err(Error::Query(error)) => (false, error.reason(), error.to_string()),
     };
     let finding = Finding {
         type_: "Ready",
@@ -91,7 +91,7 @@ fn plan(
     };
     let generation = check.metadata.generation;
     let mut conditions = check.status.clone().unwrap_or_default().conditions;
-    let is_news = status::set_condition(&mut conditions, &finding, generation, now);
+    let needs_event = status::set_condition(&mut conditions, &finding, generation, now);
     let status = MetricCheckStatus {
         last_value: measured
             .as_ref()
@@ -107,5 +107,5 @@ fn plan(
         observed_generation: generation,
         conditions,
     };
-    (status, is_news.then_some(reason))
+    (status, needs_event.then_some(reason))
 }

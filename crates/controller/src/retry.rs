@@ -23,7 +23,7 @@ pub struct Backoff<Key> {
 /// What to do about a failed reconcile.
 pub struct Retry {
     pub after: Duration,
-    /// Whether this is news: the first failure in a row, and no mere conflict.
+    /// Whether to emit an Event: this is the first failure in a row, and not a conflict.
     pub is_news: bool,
 }
 

@@ -48,9 +48,9 @@ pub fn set_condition(
     if old.status == new.status {
         new.last_transition_time = old.last_transition_time.clone();
     }
-    let is_news = old.status != new.status || old.reason != new.reason;
+    let has_changed = old.status != new.status || old.reason != new.reason;
     *old = new;
-    is_news
+    has_changed
 }
 
 /// Replaces the status of `object`, unless it is the same already or the object is gone. If the
@@ -111,12 +111,15 @@ mod tests {
                 message: "",
             };
             let now = Timestamp::from_second(second).unwrap();
-            let is_news = set_condition(&mut conditions, &finding, Some(second), now);
+            let has_changed = set_condition(&mut conditions, &finding, Some(second), now);
             assert_eq!(
                 (conditions.len(), conditions[0].observed_generation),
                 (1, Some(second))
             );
-            (is_news, conditions[0].last_transition_time.0.as_second())
+            (
+                has_changed,
+                conditions[0].last_transition_time.0.as_second(),
+            )
         };
         assert_eq!(set(Some(false), "Slow", 1), (true, 1));
         assert_eq!(set(Some(false), "Slow", 2), (false, 1));

@@ -11,7 +11,7 @@ use crate::{Action, Context, watch};
 use tidegate_api::kardinal::{ChangeWindow, ChangeWindowStatus};
 use tidegate_policy::window_state;
 
-/// Timers run on another clock than the wall's, so a long wait is taken in steps.
+/// Timers do not follow changes to the wall clock, so a long wait is taken in steps.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub async fn run(context: Arc<Context>) {
@@ -20,9 +20,9 @@ pub async fn run(context: Arc<Context>) {
 }
 
 async fn reconcile(window: Arc<ChangeWindow>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let (status, news) = plan(&window, crate::now());
+    let (status, event_reason) = plan(&window, crate::now());
     status::write(&context.client, &*window, &status).await?;
-    if let Some(reason) = news {
+    if let Some(reason) = event_reason {
         context
             .events
             .normal(&window.object_ref(&()), reason, &status.reason)
@@ -59,7 +59,7 @@ fn plan(window: &ChangeWindow, now: Timestamp) -> (ChangeWindowStatus, Option<&'
     };
     let generation = window.metadata.generation;
     let mut conditions = window.status.clone().unwrap_or_default().conditions;
-    let is_news = status::set_condition(&mut conditions, &finding, generation, now);
+    let needs_event = status::set_condition(&mut conditions, &finding, generation, now);
     let status = ChangeWindowStatus {
         active,
         until,
@@ -67,5 +67,5 @@ fn plan(window: &ChangeWindow, now: Timestamp) -> (ChangeWindowStatus, Option<&'
         observed_generation: generation,
         conditions,
     };
-    (status, is_news.then_some(reason))
+    (status, needs_event.then_some(reason))
 }

@@ -39,7 +39,7 @@ pub struct Audit {
 
 /// All that the audits in one namespace depend on, but for the workloads.
 #[derive(Default)]
-pub struct Remit {
+pub struct AuditScope {
     rules: Vec<Arc<Gate>>,
     /// A digest of the Namespace.
     namespace: u64,
@@ -71,9 +71,9 @@ impl Auditor {
     }
 
     /// Compiles nothing, so it is safe on an I/O thread.
-    pub fn remit(&self, name: &str) -> Remit {
+    pub fn scope(&self, name: &str) -> AuditScope {
         let Some(namespace) = self.namespace(name) else {
-            return Remit::default();
+            return AuditScope::default();
         };
         let environment = self.snapshot.environment(name);
         let selects = |gate: &Gate| {
@@ -86,7 +86,7 @@ impl Auditor {
             .filter(|gate| gate.judges_workloads() && gate.covers(environment) && selects(gate));
         let mut digest = DefaultHasher::new();
         namespace.object().hash(&mut digest);
-        Remit {
+        AuditScope {
             rules: rules.cloned().collect(),
             namespace: digest.finish(),
         }
@@ -162,14 +162,14 @@ impl Audit {
     }
 }
 
-impl Remit {
+impl AuditScope {
     pub fn covers(&self, kind: WorkloadKind) -> bool {
         self.rules.iter().any(|rule| rule.judges(kind))
     }
 }
 
 /// A new status or label on a gate makes no difference.
-impl PartialEq for Remit {
+impl PartialEq for AuditScope {
     fn eq(&self, other: &Self) -> bool {
         let same = |(a, b): (&Arc<Gate>, &Arc<Gate>)| {
             Arc::ptr_eq(a, b)

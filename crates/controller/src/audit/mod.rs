@@ -1,12 +1,13 @@
-//! Judges stored workloads by the rules, and keeps a Report in each namespace that has violations.
+//! Evaluates the rules against stored workloads, and keeps a Report in each namespace that has
+//! violations.
 //!
-//! Watches of metadata tell each namespace's [`Ledger`] what may have changed. A [`Pass`] then
-//! reads just that. With no rules, and no Report left to delete, there is no watch or ledger.
+//! Metadata watches tell each [`NamespaceState`] what may have changed, and a [`Reconcile`] then
+//! reads only that. With no rules, and no Report left to delete, nothing is watched.
 
-mod draft;
-mod ledger;
 pub mod pages;
-mod pass;
+mod reconcile;
+mod report;
+mod state;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,8 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, timeout};
 
-use self::ledger::{Done, Ledger};
-use self::pass::{Pass, REQUEST_LIMIT};
+use self::reconcile::{REQUEST_TIMEOUT, Reconcile};
+use self::state::{NamespaceState, Reconciled};
 use crate::watch::Metadata;
 use crate::{Backoff, Context, watch};
 use tidegate_api::failure;
@@ -31,12 +32,13 @@ use tidegate_api::openreports;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 
-/// Changes are gathered for this long, so that a burst of them costs one pass.
+/// Changes are gathered for this long, so that a burst of them costs one reconcile.
 const TICK: Duration = Duration::from_millis(500);
-const CONCURRENT_PASSES: usize = 8;
+const CONCURRENT_RECONCILES: usize = 8;
 const EVALUATING_THREADS: usize = 2;
-/// A namespace rests for as long as its pass took, up to this, however busy it is.
-const LONGEST_REST: Duration = Duration::from_secs(5);
+/// After a reconcile a namespace waits for as long as that took, up to this, so that a busy one
+/// cannot keep a worker to itself.
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(5);
 
 /// What a watch is of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,13 +49,13 @@ enum Source {
 
 pub async fn run(context: Arc<Context>) {
     let start = async {
-        if let Err(error) = store::define(&context.client).await {
+        if let Err(error) = store::install_crds(&context.client).await {
             tracing::warn!(error = failure::chain(&error), "cannot define Reports yet");
         }
         store::has_any(&context.client).await
     };
     // The last rule may have gone while no controller ran.
-    let mut may_have_reports = !matches!(timeout(REQUEST_LIMIT, start).await, Ok(Ok(false)));
+    let mut may_have_reports = !matches!(timeout(REQUEST_TIMEOUT, start).await, Ok(Ok(false)));
     let mut snapshots = context.snapshots.clone();
     loop {
         let auditor = Auditor::new(&*snapshots.ready().await);
@@ -62,40 +64,41 @@ pub async fn run(context: Arc<Context>) {
             drop(auditor);
             snapshots.changed().await;
             tokio::time::sleep(TICK).await;
-        } else if Office::new(&context, auditor).run().await.is_err() {
+        } else if AuditController::new(&context, auditor).run().await.is_err() {
             return;
         }
     }
 }
 
-/// The audit, for as long as it has something to do.
-struct Office<'a> {
+/// Queues and runs the namespaces' reconciles. It exists only while there are rules or Reports.
+struct AuditController<'a> {
     context: &'a Context,
     auditor: Arc<Auditor>,
-    ledgers: HashMap<String, Ledger>,
+    namespaces: HashMap<String, NamespaceState>,
     /// The watches that are listing. Until they end, a missing object proves nothing.
     listing: HashSet<Source>,
     queue: VecDeque<String>,
-    /// The namespaces that are queued or in a pass.
+    /// The namespaces that are queued or being reconciled.
     busy: HashSet<String>,
-    resting: HashMap<String, Instant>,
-    passes: JoinSet<(String, Duration, anyhow::Result<Done>)>,
+    /// When each namespace may be reconciled again.
+    cooldowns: HashMap<String, Instant>,
+    reconciles: JoinSet<(String, Duration, anyhow::Result<Reconciled>)>,
     threads: Arc<Semaphore>,
     backoff: Backoff<String>,
 }
 
-impl<'a> Office<'a> {
+impl<'a> AuditController<'a> {
     fn new(context: &'a Context, auditor: Auditor) -> Self {
         let workloads = WorkloadKind::ALL.map(Source::Workloads);
         Self {
             context,
             auditor: Arc::new(auditor),
-            ledgers: HashMap::new(),
+            namespaces: HashMap::new(),
             listing: workloads.into_iter().chain([Source::Reports]).collect(),
             queue: VecDeque::new(),
             busy: HashSet::new(),
-            resting: HashMap::new(),
-            passes: JoinSet::new(),
+            cooldowns: HashMap::new(),
+            reconciles: JoinSet::new(),
             threads: Arc::new(Semaphore::new(EVALUATING_THREADS)),
             backoff: Backoff::new("audit", &context.metrics),
         }
@@ -112,73 +115,78 @@ impl<'a> Office<'a> {
         loop {
             tokio::select! {
                 Some((source, event)) = watches.next() => self.on_event(source, event),
-                Some(joined) = self.passes.join_next() => {
+                Some(joined) = self.reconciles.join_next() => {
                     let (namespace, took, result) = joined?;
-                    self.on_pass(namespace, took, result);
+                    self.on_reconciled(namespace, took, result);
                 }
                 _ = tick.tick(), if self.listing.is_empty() => {
-                    self.follow_rules();
+                    self.update_rules();
                     if !self.queue_work() && self.auditor.rules().next().is_none() {
                         return Ok(());
                     }
                 }
             }
-            self.start_passes();
+            self.start_reconciles();
         }
     }
 
     fn on_event(&mut self, source: Source, event: Event<Metadata>) {
-        let ledgers = self.ledgers.values_mut();
+        let namespaces = self.namespaces.values_mut();
         match (event, source) {
-            (Event::Init, Source::Workloads(kind)) => ledgers.for_each(|it| it.begin_list(kind)),
+            (Event::Init, Source::Workloads(kind)) => {
+                namespaces.for_each(|state| state.begin_list(kind))
+            }
             (Event::Init, Source::Reports) => {
-                ledgers.for_each(|it| it.observe_report(None));
+                namespaces.for_each(|state| state.observe_report(None));
                 self.listing.insert(source);
             }
             (Event::InitDone, _) => {
                 if let Source::Workloads(kind) = source {
-                    ledgers.for_each(|it| it.end_list(kind));
+                    namespaces.for_each(|state| state.end_list(kind));
                 }
                 self.listing.remove(&source);
             }
-            (Event::InitApply(it) | Event::Apply(it), _) => self.observe(source, it, true),
-            (Event::Delete(it), _) => self.observe(source, it, false),
+            (Event::InitApply(object) | Event::Apply(object), _) => {
+                self.observe(source, object, true)
+            }
+            (Event::Delete(object), _) => self.observe(source, object, false),
         }
     }
 
     fn observe(&mut self, source: Source, Metadata { metadata, .. }: Metadata, exists: bool) {
         let namespace = metadata.namespace.clone().unwrap_or_default();
-        let ledger = (self.ledgers.entry(namespace))
-            .or_insert_with_key(|name| Ledger::new(self.auditor.remit(name)));
+        let state = (self.namespaces.entry(namespace))
+            .or_insert_with_key(|name| NamespaceState::new(self.auditor.scope(name)));
         match source {
-            Source::Workloads(kind) => ledger.observe(kind, &metadata, exists),
-            Source::Reports => ledger.observe_report(metadata.resource_version.filter(|_| exists)),
+            Source::Workloads(kind) => state.observe(kind, &metadata, exists),
+            Source::Reports => state.observe_report(metadata.resource_version.filter(|_| exists)),
         }
     }
 
-    fn follow_rules(&mut self) {
+    /// Takes up changed rules, and marks the namespaces that they affect.
+    fn update_rules(&mut self) {
         let snapshot = self.context.snapshots.snapshot();
-        if let Some(snapshot) = snapshot.filter(|it| !self.auditor.is_current(it)) {
+        if let Some(snapshot) = snapshot.filter(|snapshot| !self.auditor.is_current(snapshot)) {
             self.auditor = Arc::new(Auditor::new(&snapshot));
-            for (namespace, ledger) in &mut self.ledgers {
-                ledger.set_remit(self.auditor.remit(namespace));
+            for (namespace, state) in &mut self.namespaces {
+                state.set_scope(self.auditor.scope(namespace));
             }
         }
     }
 
-    /// Whether any namespace has work, now or after its rest.
+    /// Queues the namespaces that have work. Returns whether any has, now or after its cooldown.
     fn queue_work(&mut self) -> bool {
         let (now, mut has_work) = (crate::now(), !self.busy.is_empty());
-        self.resting.retain(|_, until| *until > Instant::now());
-        self.ledgers.retain(|namespace, ledger| {
+        self.cooldowns.retain(|_, until| *until > Instant::now());
+        self.namespaces.retain(|namespace, state| {
             if self.busy.contains(namespace) {
                 return true;
             }
-            if !ledger.has_work(now) {
-                return !ledger.is_blank();
+            if !state.has_work(now) {
+                return !state.is_empty();
             }
             has_work = true;
-            if !self.resting.contains_key(namespace) {
+            if !self.cooldowns.contains_key(namespace) {
                 self.busy.insert(namespace.clone());
                 self.queue.push_back(namespace.clone());
             }
@@ -187,43 +195,48 @@ impl<'a> Office<'a> {
         has_work
     }
 
-    fn start_passes(&mut self) {
-        while self.passes.len() < CONCURRENT_PASSES
+    fn start_reconciles(&mut self) {
+        while self.reconciles.len() < CONCURRENT_RECONCILES
             && let Some(namespace) = self.queue.pop_front()
-            && let Some(ledger) = self.ledgers.get_mut(&namespace)
+            && let Some(state) = self.namespaces.get_mut(&namespace)
         {
-            let job = ledger.take(crate::now());
-            let pass = Pass {
+            let work = state.take(crate::now());
+            let reconcile = Reconcile {
                 client: self.context.client.clone(),
                 auditor: self.auditor.clone(),
                 namespace,
                 threads: self.threads.clone(),
             };
-            self.passes.spawn(async move {
+            self.reconciles.spawn(async move {
                 let started = Instant::now();
-                let result = pass.run(job).await;
-                (pass.namespace, started.elapsed(), result)
+                let result = reconcile.run(work).await;
+                (reconcile.namespace, started.elapsed(), result)
             });
         }
     }
 
-    fn on_pass(&mut self, namespace: String, took: Duration, result: anyhow::Result<Done>) {
+    fn on_reconciled(
+        &mut self,
+        namespace: String,
+        took: Duration,
+        result: anyhow::Result<Reconciled>,
+    ) {
         self.busy.remove(&namespace);
-        let Some(ledger) = self.ledgers.get_mut(&namespace) else {
+        let Some(state) = self.namespaces.get_mut(&namespace) else {
             return;
         };
-        let rest = match result {
-            Ok(done) => {
-                ledger.record(done);
+        let cooldown = match result {
+            Ok(reconciled) => {
+                state.record(reconciled);
                 self.backoff.succeeded(&namespace, took);
-                took.min(LONGEST_REST)
+                took.min(LONGEST_COOLDOWN)
             }
             Err(error) => {
-                ledger.doubt();
+                state.invalidate();
                 self.backoff.failed(&namespace, &error, took).after
             }
         };
-        self.resting.insert(namespace, Instant::now() + rest);
+        self.cooldowns.insert(namespace, Instant::now() + cooldown);
     }
 }
 

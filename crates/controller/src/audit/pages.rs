@@ -46,7 +46,7 @@ impl Pages {
         }
     }
 
-    /// A kind that is not installed has no pages.
+    /// Fetches the next page, if there is one. A kind that is not installed has none.
     pub async fn fetch(&mut self) -> kube::Result<Option<Page>> {
         let Some(params) = self.params.take() else {
             return Ok(None);
@@ -64,7 +64,11 @@ impl Pages {
             }
             page => page?,
         };
-        let token = page.metadata.continue_.take().filter(|it| !it.is_empty());
+        let token = page
+            .metadata
+            .continue_
+            .take()
+            .filter(|token| !token.is_empty());
         self.params = token.map(|token| params.continue_token(&token));
         Ok(Some(page))
     }
@@ -73,6 +77,6 @@ impl Pages {
 impl Page {
     pub fn objects(self) -> impl Iterator<Item = Value> {
         let items = self.items.into_iter().flatten();
-        items.filter_map(|it| serde_json::from_str(it.get()).ok())
+        items.filter_map(|item| serde_json::from_str(item.get()).ok())
     }
 }

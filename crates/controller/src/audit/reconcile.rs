@@ -1,4 +1,4 @@
-//! One pass over a namespace: reads workloads, judges them, and brings the Report up to date.
+//! Reconciles one namespace: reads workloads, evaluates the rules, and brings the Report up to date.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,19 +8,19 @@ use kube::Client;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::draft::Draft;
-use super::ledger::{Done, Job, Key, Reading, Readings};
 use super::pages::{Page, Pages};
+use super::report::ReportBuilder;
+use super::state::{Key, Reconciled, ResultDigest, ResultDigests, Work};
 use super::store;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 
-pub const REQUEST_LIMIT: Duration = Duration::from_secs(60);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asking for one workload by name costs about as much as listing this many.
 const COST_OF_A_REQUEST: usize = 20;
 
-pub struct Pass {
+pub struct Reconcile {
     pub client: Client,
     pub auditor: Arc<Auditor>,
     pub namespace: String,
@@ -28,64 +28,69 @@ pub struct Pass {
     pub threads: Arc<Semaphore>,
 }
 
-struct Tally {
-    readings: Readings,
-    draft: Draft,
+struct Audited {
+    results: ResultDigests,
+    builder: ReportBuilder,
 }
 
-impl Pass {
-    pub async fn run(&self, job: Job) -> Result<Done> {
+impl Reconcile {
+    pub async fn run(&self, work: Work) -> Result<Reconciled> {
         // Most changes to a workload leave its violations as they were.
-        if !job.must_file {
-            let stale = job.stale.keys().cloned().collect();
-            let Tally { readings, .. } = self.read(stale, job.population).await?;
-            let mut pairs = readings.values().zip(job.stale.values());
+        if !work.must_write {
+            let stale = work.stale.keys().cloned().collect();
+            let Audited { results, .. } = self.read(stale, work.workload_count).await?;
+            let mut pairs = results.values().zip(work.stale.values());
             if pairs.all(|(new, old)| new.violations == old.violations) {
-                return Ok(Done {
-                    readings,
-                    filed: None,
+                return Ok(Reconciled {
+                    results,
+                    written: None,
                 });
             }
         }
-        let wanted = job.stale.into_keys().chain(job.violators).collect();
-        let Tally { readings, draft } = self.read(wanted, job.population).await?;
+        let wanted = work.stale.into_keys().chain(work.violators).collect();
+        let Audited { results, builder } = self.read(wanted, work.workload_count).await?;
         let mut version = None;
-        if draft.total() > 0 {
-            let write = store::write(&self.client, &self.namespace, draft);
-            version = timeout(REQUEST_LIMIT, write).await??;
-        } else if job.has_report {
-            timeout(REQUEST_LIMIT, store::delete(&self.client, &self.namespace)).await??;
+        if builder.total() > 0 {
+            let write = store::write(&self.client, &self.namespace, builder);
+            version = timeout(REQUEST_TIMEOUT, write).await??;
+        } else if work.has_report {
+            timeout(
+                REQUEST_TIMEOUT,
+                store::delete(&self.client, &self.namespace),
+            )
+            .await??;
         }
-        Ok(Done {
-            readings,
-            filed: Some(version),
+        Ok(Reconciled {
+            results,
+            written: Some(version),
         })
     }
 
-    /// Goes by kind and then by name, so that a Report is always cut in the same place.
-    async fn read(&self, mut wanted: Vec<Key>, population: usize) -> Result<Tally> {
+    /// Audits the `wanted` workloads. It goes by kind and then by name, so
+    /// that a Report is always cut in the same place.
+    async fn read(&self, mut wanted: Vec<Key>, workload_count: usize) -> Result<Audited> {
         wanted.sort_unstable();
-        let unread = |key: &Key| (key.clone(), Reading::default());
-        let mut tally = Tally {
-            readings: wanted.iter().map(unread).collect(),
-            draft: Draft::default(),
+        let unread = |key: &Key| (key.clone(), ResultDigest::default());
+        let mut audited = Audited {
+            results: wanted.iter().map(unread).collect(),
+            builder: ReportBuilder::default(),
         };
         for keys in wanted.chunk_by(same_kind) {
             let kind = keys[0].0;
             let mut names = vec![None];
-            if keys.len() * COST_OF_A_REQUEST <= population {
+            if keys.len() * COST_OF_A_REQUEST <= workload_count {
                 names = keys.iter().map(|key| Some(&*key.1)).collect();
             }
             for name in names {
                 let mut pages = Pages::new(&self.client, kind, Some(&self.namespace), name);
-                while let Some(page) = timeout(REQUEST_LIMIT, pages.fetch()).await?? {
-                    let (_turn, auditor) = (self.threads.acquire().await?, self.auditor.clone());
-                    let judge = move || tally.add(&auditor, kind, page);
-                    tally = tokio::task::spawn_blocking(judge).await?;
+                while let Some(page) = timeout(REQUEST_TIMEOUT, pages.fetch()).await?? {
+                    let (_permit, auditor) = (self.threads.acquire().await?, self.auditor.clone());
+                    let evaluate = move || audited.add(&auditor, kind, page);
+                    audited = tokio::task::spawn_blocking(evaluate).await?;
                 }
             }
         }
-        Ok(tally)
+        Ok(audited)
     }
 }
 
@@ -93,7 +98,7 @@ fn same_kind(a: &Key, b: &Key) -> bool {
     a.0 == b.0
 }
 
-impl Tally {
+impl Audited {
     fn add(mut self, auditor: &Auditor, kind: WorkloadKind, page: Page) -> Self {
         let now = crate::now();
         for object in page.objects() {
@@ -104,11 +109,11 @@ impl Tally {
                     .unwrap_or_default()
                     .into(),
             );
-            if let Some(reading) = self.readings.get_mut(&key)
+            if let Some(result) = self.results.get_mut(&key)
                 && let Some(audit) = auditor.judge(kind, object, now)
             {
-                *reading = Reading::new(&audit, now);
-                self.draft.add(&audit);
+                *result = ResultDigest::new(&audit, now);
+                self.builder.add(&audit);
             }
         }
         self

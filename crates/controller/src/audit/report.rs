@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 512 << 10;
 const MAX_APP_CHARS: usize = 253;
 
 #[derive(Default)]
-pub struct Draft {
+pub struct ReportBuilder {
     /// By how many results the same rule had before, then by arrival. Cutting from the end
     /// takes from the rules with the most, so that one rule cannot hide the others.
     kept: BTreeMap<(usize, usize), Finding>,
@@ -27,7 +27,7 @@ pub struct Draft {
     summary: Summary,
 }
 
-impl Draft {
+impl ReportBuilder {
     pub fn add(&mut self, audit: &Audit) {
         for result in audit.violations() {
             let rule = (result.gate.namespace.clone(), result.gate.name.clone());
@@ -54,7 +54,7 @@ impl Draft {
     pub fn finish(self, stored: &Report, now: Timestamp) -> Report {
         let total = self.total();
         let found: HashMap<_, _> = (stored.results.iter())
-            .map(|it| (identity(it), it.timestamp))
+            .map(|finding| (identity(finding), finding.timestamp))
             .collect();
         let now = Instant {
             seconds: now.as_second(),
@@ -63,7 +63,7 @@ impl Draft {
         let (mut results, mut bytes) = (Vec::new(), 0);
         for mut finding in self.kept.into_values() {
             finding.timestamp = found.get(&identity(&finding)).copied().unwrap_or(now);
-            bytes += serde_json::to_vec(&finding).map_or(0, |it| it.len() + 1);
+            bytes += serde_json::to_vec(&finding).map_or(0, |json| json.len() + 1);
             if bytes > MAX_BYTES {
                 break;
             }
@@ -79,7 +79,7 @@ impl Draft {
             0 => annotations.remove(OMITTED),
             omitted => annotations.insert(OMITTED.into(), omitted.to_string()),
         };
-        metadata.annotations = Some(annotations).filter(|it| !it.is_empty());
+        metadata.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
         let resource = openreports::resource();
         Report {
             api_version: resource.api_version,

@@ -6,10 +6,9 @@ use kube::api::{ApiResource, GetParams, ListParams, Patch, PatchParams, PostPara
 use kube::core::{DynamicObject, GroupVersionKind, Request, Resource};
 use serde_json::Value;
 
-use super::draft::Draft;
-use crate::FIELD_MANAGER;
+use super::report::ReportBuilder;
 use tidegate_api::openreports::{self, NAME, Report, SELECTOR};
-use tidegate_clients::cluster::Objects;
+use tidegate_clients::cluster::{FIELD_MANAGER, Objects};
 
 fn collection(resource: &ApiResource, namespace: Option<&str>) -> Request {
     Request::new(DynamicObject::url_path(resource, namespace))
@@ -21,7 +20,7 @@ fn is_absent(error: &kube::Error) -> bool {
 
 /// Installs each CRD that is absent. They are shared with other tools, so one that is there is
 /// left alone, and they carry no label that would have `uninstall` take them for ours.
-pub async fn define(client: &Client) -> Result<()> {
+pub async fn install_crds(client: &Client) -> Result<()> {
     let kind = GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition");
     let resource = ApiResource::from_gvk(&kind);
     for (name, crd) in openreports::DEFINITIONS
@@ -55,14 +54,18 @@ pub async fn has_any(client: &Client) -> Result<bool> {
 }
 
 /// Writes the Report unless it is stored just so, and gives its version.
-pub async fn write(client: &Client, namespace: &str, draft: Draft) -> Result<Option<String>> {
+pub async fn write(
+    client: &Client,
+    namespace: &str,
+    builder: ReportBuilder,
+) -> Result<Option<String>> {
     let reports = collection(&openreports::resource(), Some(namespace));
     let request = reports.get(NAME, &GetParams::default())?;
-    let stored = match client.request::<Report>(request).await {
+    let stored = match client.request::<Value>(request).await {
         Err(error) if is_absent(&error) => Report::default(),
-        stored => stored?,
+        stored => tidegate_api::decode(&stored?)?,
     };
-    let report = draft.finish(&stored, crate::now());
+    let report = builder.finish(&stored, crate::now());
     if report == stored {
         return Ok(stored.metadata.resource_version);
     }
@@ -76,14 +79,14 @@ pub async fn write(client: &Client, namespace: &str, draft: Draft) -> Result<Opt
         None => reports.create(&params, body)?,
     };
     drop((report, stored));
-    let written = client.request::<Report>(request).await;
+    let written = client.request::<Value>(request).await;
     if written.as_ref().is_err_and(is_absent) {
-        define(client).await?;
+        install_crds(client).await?;
     }
-    Ok(written
-        .context("cannot write the Report")?
-        .metadata
-        .resource_version)
+    let written = written.context("cannot write the Report")?;
+    Ok(written["metadata"]["resourceVersion"]
+        .as_str()
+        .map(str::to_owned))
 }
 
 pub async fn delete(client: &Client, namespace: &str) -> kube::Result<()> {

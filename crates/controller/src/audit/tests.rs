@@ -3,8 +3,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::draft::Draft;
-use super::ledger::{Done, Job, Ledger, Reading};
+use super::report::ReportBuilder;
+use super::state::{NamespaceState, Reconciled, ResultDigest, Work};
 use tidegate_api::openreports::{OMITTED, Report};
 use tidegate_policy::audit::{Audit, Auditor};
 use tidegate_policy::release::WorkloadKind::{self, Deployment};
@@ -37,9 +37,9 @@ fn audit(auditor: &Auditor, name: &str) -> Audit {
 }
 
 fn report(auditor: &Auditor, workloads: usize, stored: &Report, now: Timestamp) -> Report {
-    let mut draft = Draft::default();
-    (0..workloads).for_each(|number| draft.add(&audit(auditor, &format!("w{number:03}"))));
-    draft.finish(stored, now)
+    let mut builder = ReportBuilder::default();
+    (0..workloads).for_each(|number| builder.add(&audit(auditor, &format!("w{number:03}"))));
+    builder.finish(stored, now)
 }
 
 #[test]
@@ -49,7 +49,12 @@ fn a_result_keeps_the_time_when_it_was_found() {
     let first = report(&auditor, 1, &Report::default(), NOW);
     assert!(report(&auditor, 1, &first, later) == first);
     let second = report(&auditor, 2, &first, later);
-    let times = Vec::from_iter(second.results.iter().map(|it| it.timestamp.seconds));
+    let times = Vec::from_iter(
+        second
+            .results
+            .iter()
+            .map(|finding| finding.timestamp.seconds),
+    );
     assert_eq!(times, [NOW.as_second(), later.as_second()]);
 }
 
@@ -76,32 +81,32 @@ fn a_cut_report_says_so_and_shows_every_rule() {
     }
 }
 
-fn observe(ledger: &mut Ledger, kind: WorkloadKind, metadata: Value, exists: bool) {
-    ledger.observe(kind, &serde_json::from_value(metadata).unwrap(), exists);
+fn observe(state: &mut NamespaceState, kind: WorkloadKind, metadata: Value, exists: bool) {
+    state.observe(kind, &serde_json::from_value(metadata).unwrap(), exists);
 }
 
-/// Does a job as a pass would, leaving the Report at version 7.
-fn done(auditor: &Auditor, job: Job) -> Done {
-    let readings = job.stale.into_keys().map(|key| {
-        let reading = Reading::new(&audit(auditor, &key.1), NOW);
-        (key, reading)
+/// Does the work as a reconcile would, leaving the Report at version 7.
+fn reconciled(auditor: &Auditor, work: Work) -> Reconciled {
+    let results = work.stale.into_keys().map(|key| {
+        let result = ResultDigest::new(&audit(auditor, &key.1), NOW);
+        (key, result)
     });
-    Done {
-        readings: readings.collect(),
-        filed: Some(Some("7".into())),
+    Reconciled {
+        results: results.collect(),
+        written: Some(Some("7".into())),
     }
 }
 
-/// A ledger that has read `bad` and `good`.
-fn settled(auditor: &Auditor) -> Ledger {
-    let mut ledger = Ledger::new(auditor.remit("shop"));
+/// A namespace that has audited `bad` and `good`.
+fn settled(auditor: &Auditor) -> NamespaceState {
+    let mut state = NamespaceState::new(auditor.scope("shop"));
     for name in ["bad", "good"] {
-        observe(&mut ledger, Deployment, metadata(name, 1, "1"), true);
+        observe(&mut state, Deployment, metadata(name, 1, "1"), true);
     }
-    let job = ledger.take(NOW);
-    ledger.record(done(auditor, job));
-    assert!(!ledger.has_work(NOW));
-    ledger
+    let work = state.take(NOW);
+    state.record(reconciled(auditor, work));
+    assert!(!state.has_work(NOW));
+    state
 }
 
 const NAMED: (&str, &str, &str) = ("named", "object.metadata.name == 'good'", "no");
@@ -109,13 +114,13 @@ const NAMED: (&str, &str, &str) = ("named", "object.metadata.name == 'good'", "n
 #[test]
 fn only_what_can_change_a_report_is_work() {
     let auditor = auditor(&[NAMED]);
-    let causes_work = |change: &dyn Fn(&mut Ledger)| {
-        let mut ledger = settled(&auditor);
-        change(&mut ledger);
-        ledger.has_work(NOW)
+    let causes_work = |change: &dyn Fn(&mut NamespaceState)| {
+        let mut state = settled(&auditor);
+        change(&mut state);
+        state.has_work(NOW)
     };
     let written = |kind, name: &str, generation, exists| {
-        causes_work(&|it| observe(it, kind, metadata(name, generation, "2"), exists))
+        causes_work(&|state| observe(state, kind, metadata(name, generation, "2"), exists))
     };
     assert!(!written(Deployment, "bad", 1, true), "a new status");
     assert!(
@@ -125,35 +130,35 @@ fn only_what_can_change_a_report_is_work() {
     assert!(!written(Deployment, "good", 1, false));
     assert!(written(Deployment, "good", 2, true));
     assert!(written(Deployment, "bad", 1, false));
-    assert!(!causes_work(&|it| it.set_remit(auditor.remit("shop"))));
-    assert!(causes_work(&|it| it.set_remit(Default::default())));
+    assert!(!causes_work(&|state| state.set_scope(auditor.scope("shop"))));
+    assert!(causes_work(&|state| state.set_scope(Default::default())));
     assert!(
-        !causes_work(&|it| it.observe_report(Some("7".into()))),
+        !causes_work(&|state| state.observe_report(Some("7".into()))),
         "our own write"
     );
-    assert!(causes_work(&|it| it.observe_report(Some("8".into()))));
-    assert!(causes_work(&|it| it.observe_report(None)));
+    assert!(causes_work(&|state| state.observe_report(Some("8".into()))));
+    assert!(causes_work(&|state| state.observe_report(None)));
     for (survivor, is_work) in [("bad", false), ("good", true)] {
-        let relist = |ledger: &mut Ledger| {
-            ledger.begin_list(Deployment);
-            observe(ledger, Deployment, metadata(survivor, 1, "2"), true);
-            ledger.end_list(Deployment);
+        let relist = |state: &mut NamespaceState| {
+            state.begin_list(Deployment);
+            observe(state, Deployment, metadata(survivor, 1, "2"), true);
+            state.end_list(Deployment);
         };
         assert_eq!(causes_work(&relist), is_work);
     }
 }
 
 #[test]
-fn a_change_during_a_pass_is_not_lost() {
+fn a_change_during_a_reconcile_is_not_lost() {
     let auditor = auditor(&[NAMED]);
     for exists in [true, false] {
-        let mut ledger = settled(&auditor);
-        observe(&mut ledger, Deployment, metadata("new", 1, "2"), true);
-        let job = ledger.take(NOW);
-        assert_eq!((job.stale.len(), job.violators.len()), (1, 1));
-        observe(&mut ledger, Deployment, metadata("new", 2, "3"), exists);
-        ledger.record(done(&auditor, job));
-        assert!(ledger.has_work(NOW));
+        let mut state = settled(&auditor);
+        observe(&mut state, Deployment, metadata("new", 1, "2"), true);
+        let work = state.take(NOW);
+        assert_eq!((work.stale.len(), work.violators.len()), (1, 1));
+        observe(&mut state, Deployment, metadata("new", 2, "3"), exists);
+        state.record(reconciled(&auditor, work));
+        assert!(state.has_work(NOW));
     }
 }
 
@@ -161,8 +166,8 @@ fn a_change_during_a_pass_is_not_lost() {
 fn the_clock_makes_work_only_when_a_result_may_change() {
     let expiry = NOW + SignedDuration::from_hours(1);
     let expression = format!("object.metadata.name == 'good' || now < timestamp('{expiry}')");
-    let mut ledger = settled(&auditor(&[("grace", &expression, "no")]));
-    assert!(!ledger.has_work(expiry - SignedDuration::from_secs(1)));
-    assert!(ledger.has_work(expiry));
-    assert_eq!(ledger.take(expiry).stale.len(), 1);
+    let mut state = settled(&auditor(&[("grace", &expression, "no")]));
+    assert!(!state.has_work(expiry - SignedDuration::from_secs(1)));
+    assert!(state.has_work(expiry));
+    assert_eq!(state.take(expiry).stale.len(), 1);
 }

@@ -2,15 +2,17 @@
 
 use jiff::{SignedDuration, Timestamp};
 use kube::Resource;
-use kube::api::{Api, DeleteParams, PostParams};
+use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, PostParams};
+use serde_json::json;
 
 use super::plan::{self, plan};
 use super::revisions;
 use super::tracker::{Key, Work};
 use crate::Context;
+use tidegate_api::decode;
 use tidegate_api::tidegate::{ReleaseHistory, ReleaseHistorySpec, ReleaseRecord};
 
-/// Returns when the history next needs a look.
+/// Brings one history up to date, and returns when it must next be reconciled.
 pub async fn apply(
     context: &Context,
     key: &Key,
@@ -18,9 +20,12 @@ pub async fn apply(
     work: &Work,
     window: SignedDuration,
 ) -> anyhow::Result<Option<Timestamp>> {
-    let api = Api::<ReleaseHistory>::namespaced(context.client.clone(), &key.namespace);
+    let resource = ApiResource::erase::<ReleaseHistory>(&());
+    let api =
+        Api::<DynamicObject>::namespaced_with(context.client.clone(), &key.namespace, &resource);
     let name = key.name();
-    let stored = api.get_opt(&name).await?;
+    let stored = api.get_opt(&name).await?.map(|object| json!(object));
+    let stored = stored.as_ref().map(decode::<ReleaseHistory>).transpose()?;
     let mut history =
         (stored.clone()).unwrap_or_else(|| ReleaseHistory::new(&name, Default::default()));
     let spec = &mut history.spec;
@@ -42,46 +47,53 @@ pub async fn apply(
     }
     plan(spec, &work.latest, work.taken, window);
     let due = plan::due(spec, &work.latest, window);
-    let is_over = spec.releases.is_empty() || plan::expiry(spec).is_some_and(|at| at <= work.taken);
+    let is_obsolete =
+        spec.releases.is_empty() || plan::expiry(spec).is_some_and(|at| at <= work.taken);
 
     let params = PostParams {
         field_manager: Some(crate::FIELD_MANAGER.into()),
         ..PostParams::default()
     };
     let written = match &stored {
-        None if is_over => return Ok(None),
-        Some(_) if is_over => {
+        None if is_obsolete => return Ok(None),
+        Some(_) if is_obsolete => {
             api.delete_opt(&name, &DeleteParams::default()).await?;
             return Ok(None);
         }
         Some(stored) if stored.spec == history.spec => return Ok(due),
-        Some(_) => api.replace(&name, &params, &history).await?,
-        None => match api.create(&params, &history).await {
-            Err(kube::Error::Api(status)) if is_namespace_going(&status) => return Ok(None),
+        Some(_) => {
+            api.replace(&name, &params, &decode(&json!(history))?)
+                .await?
+        }
+        None => match api.create(&params, &decode(&json!(history))?).await {
+            Err(kube::Error::Api(status)) if is_namespace_terminating(&status) => return Ok(None),
             result => result?,
         },
     };
-    // What is found at install is no news.
+    // Releases that are merely found at install get no Event.
     if stored.is_some() || !work.changes.is_empty() {
         let before = stored.map(|stored| stored.spec).unwrap_or_default();
-        for (reason, note) in news(&before, &written.spec) {
+        for (reason, note) in new_warnings(&before, &history.spec) {
             context
                 .events
-                .warning(&written.object_ref(&()), reason, &note)
+                .warning(&written.object_ref(&resource), reason, &note)
                 .await;
         }
     }
     Ok(due)
 }
 
-fn is_namespace_going(status: &kube::core::Status) -> bool {
+fn is_namespace_terminating(status: &kube::core::Status) -> bool {
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     causes.any(|cause| cause.reason == "NamespaceTerminating")
 }
 
 /// The failures and uses of overrides that are new in `after`.
-fn news(before: &ReleaseHistorySpec, after: &ReleaseHistorySpec) -> Vec<(&'static str, String)> {
-    let mut news = Vec::new();
+fn new_warnings(
+    before: &ReleaseHistorySpec,
+    after: &ReleaseHistorySpec,
+) -> Vec<(&'static str, String)> {
+    let mut warnings = Vec::new();
     for record in &after.releases {
         let ReleaseRecord {
             version, message, ..
@@ -90,14 +102,14 @@ fn news(before: &ReleaseHistorySpec, after: &ReleaseHistorySpec) -> Vec<(&'stati
             old.template_hash == record.template_hash && old.released_at == record.released_at
         });
         if record.failed() && !earlier.is_some_and(ReleaseRecord::failed) {
-            news.push(("ReleaseFailed", format!("{version} failed: {message}")));
+            warnings.push(("ReleaseFailed", format!("{version} failed: {message}")));
         }
         let known = earlier.map_or(0, |old| old.overrides.len());
         for used in record.overrides.iter().skip(known) {
             let (gate, by, reason) = (&used.gate, &used.created_by, &used.reason);
             let note = format!("{version} passed {gate} by an override from {by}: {reason}");
-            news.push(("OverrideUsed", note));
+            warnings.push(("OverrideUsed", note));
         }
     }
-    news
+    warnings
 }

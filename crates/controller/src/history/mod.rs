@@ -32,11 +32,11 @@ use tidegate_api::tidegate::ReleaseHistory;
 use tidegate_policy::release::WorkloadKind;
 
 const CONCURRENT_WRITES: usize = 8;
-const WRITE_LIMIT: Duration = Duration::from_secs(60);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How soon a history follows its Namespace into another environment.
 const ENVIRONMENT_CHECK: Duration = Duration::from_secs(1);
 
-struct Keeper {
+struct HistoryController {
     context: Arc<Context>,
     window: SignedDuration,
     tracker: Tracker,
@@ -56,7 +56,7 @@ struct Attempt {
     result: anyhow::Result<Option<Timestamp>>,
 }
 
-/// `window` is how long a run may stay below minimum availability.
+/// Runs for ever. `window` is how long a run may stay below minimum availability.
 pub async fn run(context: Arc<Context>, window: SignedDuration) {
     let client = &context.client;
     let mut workloads =
@@ -66,7 +66,7 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
     let mut schedule = pin!(scheduler(requests));
     let mut environment_check = tokio::time::interval(ENVIRONMENT_CHECK);
     let (mut writes, mut busy) = (JoinSet::new(), HashSet::new());
-    let mut keeper = Keeper {
+    let mut controller = HistoryController {
         backoff: Backoff::new("history", &context.metrics),
         context: context.clone(),
         window,
@@ -76,7 +76,7 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
         queue,
     };
     loop {
-        let is_synced = keeper.unlisted.is_empty();
+        let is_synced = controller.unlisted.is_empty();
         let has_room = is_synced && busy.len() < CONCURRENT_WRITES;
         let ready = async {
             schedule
@@ -86,11 +86,11 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
                 .await
         };
         tokio::select! {
-            Some((kind, event)) = workloads.next() => keeper.on_workload(kind, event),
-            Some(event) = histories.next(), if is_synced => keeper.on_history(event),
-            _ = environment_check.tick() => keeper.check_environments(),
+            Some((kind, event)) = workloads.next() => controller.on_workload(kind, event),
+            Some(event) = histories.next(), if is_synced => controller.on_history(event),
+            _ = environment_check.tick() => controller.check_environments(),
             Some(key) = ready, if has_room => {
-                if let Some(write) = keeper.write(key.clone()) {
+                if let Some(write) = controller.write(key.clone()) {
                     writes.spawn(write);
                     busy.insert(key);
                 }
@@ -98,22 +98,24 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
             Some(joined) = writes.join_next() => {
                 let Ok(attempt) = joined else { return };
                 busy.remove(&attempt.key);
-                keeper.on_attempt(attempt);
+                controller.on_attempt(attempt);
             }
         }
     }
 }
 
-impl Keeper {
+impl HistoryController {
     fn on_workload(&mut self, kind: WorkloadKind, event: Event<DynamicObject>) {
         let now = Some(crate::now());
         let uid = |object: &DynamicObject| object.uid().unwrap_or_default();
         let tracker = &mut self.tracker;
         let touched = match event {
             Event::Init => return tracker.begin_list(kind),
-            Event::InitApply(it) => tracker.update(kind, &uid(&it), summary(kind, it), None),
-            Event::Apply(it) => tracker.update(kind, &uid(&it), summary(kind, it), now),
-            Event::Delete(it) => tracker.update(kind, &uid(&it), None, now),
+            Event::InitApply(object) => {
+                tracker.update(kind, &uid(&object), summary(kind, object), None)
+            }
+            Event::Apply(object) => tracker.update(kind, &uid(&object), summary(kind, object), now),
+            Event::Delete(object) => tracker.update(kind, &uid(&object), None, now),
             Event::InitDone => {
                 self.unlisted.remove(&kind);
                 tracker.end_list(kind)
@@ -133,26 +135,27 @@ impl Keeper {
             Event::Init => self.tracker.begin_history_list(),
             Event::InitDone => self.schedule_all(self.tracker.unstored()),
             Event::InitApply(history) | Event::Apply(history) => {
-                if let Some((key, history)) = keyed(history) {
+                if let Some((key, history)) = with_key(history) {
                     self.compare(key, history);
                 }
             }
             Event::Delete(history) => {
-                if let Some((key, _)) = keyed(history) {
-                    self.tracker.lost(&key);
+                if let Some((key, _)) = with_key(history) {
+                    self.tracker.mark_deleted(&key);
                     self.schedule(key, Duration::ZERO);
                 }
             }
         }
     }
 
+    /// Schedules a write if a stored history differs from what the watches show, or when it will.
     fn compare(&mut self, key: Key, stored: ReleaseHistory) {
         let seen = self.tracker.latest(&key);
         let mut planned = stored.spec.clone();
         planned.environment = self.environment(&key.namespace).unwrap_or_default();
         plan::plan(&mut planned, &seen, crate::now(), self.window);
         let agrees = planned == stored.spec;
-        self.tracker.found(&key, agrees);
+        self.tracker.mark_stored(&key, agrees);
         if !agrees {
             self.schedule(key, Duration::ZERO);
         } else if let Some(due) = plan::due(&planned, &seen, self.window) {
@@ -160,7 +163,7 @@ impl Keeper {
         }
     }
 
-    /// The write that brings a history up to date. It waits until its Namespace is known.
+    /// The write that brings a history up to date, or `None` until its Namespace is known.
     fn write(&mut self, key: Key) -> Option<impl Future<Output = Attempt> + use<>> {
         let environment = self.environment(&key.namespace)?;
         let work = self.tracker.take(&key, crate::now());
@@ -168,7 +171,7 @@ impl Keeper {
         Some(async move {
             let started = Instant::now();
             let write = apply::apply(&context, &key, &environment, &work, window);
-            let result = tokio::time::timeout(WRITE_LIMIT, write).await;
+            let result = tokio::time::timeout(WRITE_TIMEOUT, write).await;
             let result = result.unwrap_or_else(|late| Err(late.into()));
             Attempt {
                 key,
@@ -197,7 +200,7 @@ impl Keeper {
             }
             Err(error) => {
                 let retry = self.backoff.failed(&key, &error, took);
-                self.tracker.give_back(&key, work);
+                self.tracker.restore(&key, work);
                 self.schedule(key, retry.after);
             }
         }
@@ -215,8 +218,8 @@ impl Keeper {
         self.environments.retain(|namespace, known| {
             let current = environment(&self.context, namespace);
             match (&current, *known == current) {
-                (None, _) => return self.tracker.abandon(namespace),
-                (Some(_), false) => moved.extend(self.tracker.within(namespace)),
+                (None, _) => return self.tracker.forget_deleted(namespace),
+                (Some(_), false) => moved.extend(self.tracker.in_namespace(namespace)),
                 (Some(_), true) => {}
             }
             *known = current;
@@ -271,8 +274,9 @@ fn summary(kind: WorkloadKind, object: DynamicObject) -> Option<(Key, Member)> {
     ))
 }
 
-/// A history under another name than its workload's was written by hand, and is left alone.
-fn keyed(history: DeserializeGuard<ReleaseHistory>) -> Option<(Key, ReleaseHistory)> {
+/// Pairs a history with its key. One that is not named after its workload was written by hand, and
+/// is left alone.
+fn with_key(history: DeserializeGuard<ReleaseHistory>) -> Option<(Key, ReleaseHistory)> {
     let history = history.0.ok()?;
     let key = Key {
         namespace: history.namespace()?,

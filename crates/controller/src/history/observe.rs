@@ -145,12 +145,15 @@ pub fn observe<'a>(
     for member in members.iter().rev() {
         let hash = &member.template.hash;
         if templates.len() < HISTORY_LENGTH && !templates.iter().any(|seen| seen.hash == *hash) {
-            templates.push(joined(&alike(&members, role, hash)));
+            templates.push(joined(&with_template(&members, role, hash)));
         }
     }
     templates.sort_by_key(|template| template.released_at);
     Observation {
-        app: members.last().map(|it| it.app.clone()).unwrap_or_default(),
+        app: members
+            .last()
+            .map(|member| member.app.clone())
+            .unwrap_or_default(),
         templates,
         shape,
     }
@@ -166,7 +169,7 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
         WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController
     );
     if kind == WorkloadKind::CronJob {
-        let jobs = alike(members, Role::Job, &own.hash);
+        let jobs = with_template(members, Role::Job, &own.hash);
         template.health = verdict(&jobs);
         template
             .overrides
@@ -183,7 +186,7 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
                 is_live &= own
                     .images
                     .iter()
-                    .all(|it| member.template.images.contains(it));
+                    .all(|image| member.template.images.contains(image));
             }
             _ => {}
         }
@@ -194,16 +197,18 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
     template
 }
 
-fn alike<'a>(members: &[&'a Member], role: Role, hash: &str) -> Vec<&'a Template> {
-    let alike = members
+fn with_template<'a>(members: &[&'a Member], role: Role, hash: &str) -> Vec<&'a Template> {
+    let with_template = members
         .iter()
-        .filter(|it| it.role == role && it.template.hash == hash);
-    alike.map(|member| &member.template).collect()
+        .filter(|member| member.role == role && member.template.hash == hash);
+    with_template.map(|member| &member.template).collect()
 }
 
 /// Jobs or Pods of one template, oldest first, as one.
 fn joined(all: &[&Template]) -> Template {
-    let count = |is: fn(&RunState) -> bool| all.iter().filter(|it| is(&it.health)).count() as i64;
+    let count = |is: fn(&RunState) -> bool| {
+        all.iter().filter(|template| is(&template.health)).count() as i64
+    };
     let available = count(|health| matches!(health, RunState::Healthy { .. }));
     let desired = available + count(|health| matches!(health, RunState::Unavailable { .. }));
     let health = match RunState::of_pods(desired, available) {
@@ -212,7 +217,10 @@ fn joined(all: &[&Template]) -> Template {
     };
     Template {
         health,
-        overrides: all.iter().flat_map(|it| it.overrides.clone()).collect(),
+        overrides: all
+            .iter()
+            .flat_map(|template| template.overrides.clone())
+            .collect(),
         ..all.first().copied().cloned().unwrap_or_default()
     }
 }

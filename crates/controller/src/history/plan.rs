@@ -99,7 +99,7 @@ pub fn plan(
         expire(record, ended, window);
         if seen.shape == Shape::Pods && is_live_run(record) {
             // A Pod that is being replaced is missing for a moment, which breaks no run.
-            let since = rest(record, now);
+            let since = pause(record, now);
             if now >= after(since, window) {
                 end(record, outcome, since);
             }
@@ -163,7 +163,8 @@ fn current(history: &ReleaseHistorySpec, template: &Template, shape: Shape) -> O
     (!was_replaced && (is_latest || shape != Shape::Single)).then_some(index)
 }
 
-/// A release that is found already healthy happened no later than that.
+/// When `template` was released. One that is found already healthy was released no later than it
+/// became so.
 fn released_at(template: &Template, previous: Option<&ReleaseRecord>, now: Timestamp) -> Timestamp {
     let proven = match template.health {
         RunState::Healthy { since: at }
@@ -206,7 +207,7 @@ fn advance(record: &mut ReleaseRecord, seen: &Template, now: Timestamp, window: 
             expire(record, now, window);
             if record.failed() {
             } else if seen.health == RunState::Idle {
-                rest(record, now);
+                pause(record, now);
             } else {
                 resume(record, now);
             }
@@ -234,9 +235,9 @@ fn start_run(record: &mut ReleaseRecord, at: Timestamp) {
     record.message.clear();
 }
 
-/// Stops the run's clock, and returns since when it stands. Scaling an ailing workload to zero does
-/// not turn its bad minutes into good ones.
-fn rest(record: &mut ReleaseRecord, now: Timestamp) -> Timestamp {
+/// Pauses the run's soak, and returns when the pause began. Time spent unavailable just before
+/// joins the pause, so scaling a failing workload to zero earns it no soak.
+fn pause(record: &mut ReleaseRecord, now: Timestamp) -> Timestamp {
     let since = record.unavailable_since.take().unwrap_or(now);
     *record.idle_since.get_or_insert(since)
 }
@@ -295,7 +296,7 @@ fn finish(
 /// Drops the oldest records, sparing those in use and the latest healthy templates.
 fn trim(releases: &mut Vec<ReleaseRecord>, mut spared: Vec<bool>) {
     let mut targets = Vec::new();
-    let mut room = HISTORY_LENGTH.saturating_sub(spared.iter().filter(|it| **it).count());
+    let mut room = HISTORY_LENGTH.saturating_sub(spared.iter().filter(|spared| **spared).count());
     for (record, spared) in releases.iter().zip(&mut spared) {
         let is_target = record.healthy_since.is_some() && !record.failed();
         if is_target

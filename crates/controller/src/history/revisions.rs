@@ -39,11 +39,10 @@ pub async fn fetch(
     };
     let api = |of| Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, of);
     let owners = kind.resource();
-    let Some(mut owner) = api(&owners).get_opt(&key.workload.name).await? else {
+    let Some(owner) = api(&owners).get_opt(&key.workload.name).await? else {
         return Ok(Vec::new());
     };
-    let selector =
-        serde_json::from_value::<Option<LabelSelector>>(owner.data["spec"]["selector"].take())?;
+    let selector = tidegate_api::decode::<Option<LabelSelector>>(&owner.data["spec"]["selector"])?;
     let selector = Selector::try_from(selector.unwrap_or_default())?;
     let mut params = ListParams::default()
         .labels_from(&selector)
@@ -53,7 +52,7 @@ pub async fn fetch(
         let page = api(&resource).list(&params).await?;
         for item in page.items {
             let mut owners = item.owner_references().iter();
-            if owners.any(|it| Some(&it.uid) == owner.metadata.uid.as_ref()) {
+            if owners.any(|reference| Some(&reference.uid) == owner.metadata.uid.as_ref()) {
                 revisions.extend(read(kind, &serde_json::to_value(item)?));
             }
         }
@@ -88,7 +87,11 @@ fn read(kind: WorkloadKind, revision: &Json) -> Option<Revision> {
 /// Nobody saw how they fared, so none is given health or soak. Those that predate the history are
 /// marked as seeded, which lets a rollback return to them.
 pub fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], current: &str) {
-    let last = |hash: &str| revisions.iter().rposition(|it| it.template.hash == hash);
+    let last = |hash: &str| {
+        revisions
+            .iter()
+            .rposition(|revision| revision.template.hash == hash)
+    };
     // A restart makes a revision but no release, so a template can have several in a row.
     let mut end = last(current).unwrap_or(revisions.len());
     while end > 0 && revisions[end - 1].template.hash == current {
@@ -98,7 +101,7 @@ pub fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], curre
         let later = || {
             revisions
                 .iter()
-                .position(|it| it.created > newest.released_at)
+                .position(|revision| revision.created > newest.released_at)
         };
         last(&newest.template_hash)
             .map(|index| index + 1)
@@ -108,11 +111,13 @@ pub fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], curre
     let seeded = releases.is_empty();
     for revision in revisions.iter().take(end).skip(start) {
         let previous = releases.first();
-        if previous.is_some_and(|it| it.template_hash == revision.template.hash) {
+        if previous.is_some_and(|previous| previous.template_hash == revision.template.hash) {
             continue;
         }
         // A revision that was rolled back to keeps its first creation time.
-        let at = previous.map_or(revision.created, |it| it.released_at.max(revision.created));
+        let at = previous.map_or(revision.created, |previous| {
+            previous.released_at.max(revision.created)
+        });
         if let Some(previous) = releases.first_mut() {
             super::plan::end(previous, ReleaseOutcome::Superseded, at);
         }
@@ -165,11 +170,15 @@ mod tests {
             let releases = filled(stored, revisions, current);
             let hashes: String = releases
                 .iter()
-                .map(|it| it.template_hash.as_str())
+                .map(|record| record.template_hash.as_str())
                 .collect();
             assert_eq!(hashes, expected, "{stored} {revisions} {current}");
-            assert!(releases.iter().all(|it| it.healthy_since.is_none()));
-            assert!(releases.iter().all(|it| it.seeded == stored.is_empty()));
+            assert!(releases.iter().all(|record| record.healthy_since.is_none()));
+            assert!(
+                releases
+                    .iter()
+                    .all(|record| record.seeded == stored.is_empty())
+            );
         }
     }
 }

@@ -49,7 +49,7 @@ pub struct Work {
 
 #[derive(Default)]
 struct Entry {
-    /// By uid. There is usually one, so a map would mostly hold air.
+    /// By uid. There is usually one, so a map would waste memory.
     members: Vec<(String, Member)>,
     changes: VecDeque<(Timestamp, Observation)>,
     /// Whether the state came from a list and has yet to be compared with the stored history.
@@ -64,17 +64,18 @@ impl Entry {
     }
 }
 
-struct Place {
+/// Which history an object belongs to.
+struct Membership {
     key: Key,
     kind: WorkloadKind,
     /// Whether a list that is under way has yet to show the object.
-    in_doubt: bool,
+    awaits_list: bool,
 }
 
 #[derive(Default)]
 pub struct Tracker {
     entries: BTreeMap<Key, Entry>,
-    places: HashMap<String, Place>,
+    memberships: HashMap<String, Membership>,
 }
 
 impl Tracker {
@@ -88,7 +89,10 @@ impl Tracker {
         seen: Option<Timestamp>,
     ) -> Vec<Key> {
         let mut touched = Vec::new();
-        let left = self.places.remove(uid).map(|place| place.key);
+        let left = self
+            .memberships
+            .remove(uid)
+            .map(|membership| membership.key);
         let left = left.filter(|old| state.as_ref().is_none_or(|(key, _)| key != old));
         if let Some(key) = left.filter(|key| self.set(key, uid, None, seen)) {
             touched.push(key);
@@ -97,20 +101,20 @@ impl Tracker {
             if self.set(&key, uid, Some(member), seen) {
                 touched.push(key.clone());
             }
-            let in_doubt = false;
-            self.places.insert(
+            let awaits_list = false;
+            self.memberships.insert(
                 uid.to_owned(),
-                Place {
+                Membership {
                     key,
                     kind,
-                    in_doubt,
+                    awaits_list,
                 },
             );
         }
         touched
     }
 
-    /// Returns whether the history needs a look.
+    /// Sets or removes one member. Returns whether the history must be reconciled.
     fn set(&mut self, key: &Key, uid: &str, new: Option<Member>, seen: Option<Timestamp>) -> bool {
         let entry = self.entries.entry(key.clone()).or_default();
         let index = entry.members.iter().position(|(known, _)| known == uid);
@@ -144,16 +148,19 @@ impl Tracker {
     }
 
     pub fn begin_list(&mut self, kind: WorkloadKind) {
-        let places = self.places.values_mut().filter(|place| place.kind == kind);
-        places.for_each(|place| place.in_doubt = true);
+        let memberships = self
+            .memberships
+            .values_mut()
+            .filter(|membership| membership.kind == kind);
+        memberships.for_each(|membership| membership.awaits_list = true);
     }
 
     /// Forgets the objects that the list did not show, and returns their histories.
     pub fn end_list(&mut self, kind: WorkloadKind) -> Vec<Key> {
         let gone = self
-            .places
+            .memberships
             .iter()
-            .filter(|(_, place)| place.kind == kind && place.in_doubt);
+            .filter(|(_, membership)| membership.kind == kind && membership.awaits_list);
         let gone: Vec<String> = gone.map(|(uid, _)| uid.clone()).collect();
         gone.iter()
             .flat_map(|uid| self.update(kind, uid, None, None))
@@ -180,7 +187,7 @@ impl Tracker {
     }
 
     /// Notes that a history is stored, and whether it agrees with [`Self::latest`].
-    pub fn found(&mut self, key: &Key, agrees: bool) {
+    pub fn mark_stored(&mut self, key: &Key, agrees: bool) {
         if let Some(entry) = self.entries.get_mut(key) {
             entry.stored = true;
             entry.listed &= !agrees;
@@ -188,7 +195,7 @@ impl Tracker {
     }
 
     /// Notes that a history was deleted, so that it is seeded again.
-    pub fn lost(&mut self, key: &Key) {
+    pub fn mark_deleted(&mut self, key: &Key) {
         if let Some(entry) = self.entries.get_mut(key) {
             entry.listed = true;
         }
@@ -199,7 +206,7 @@ impl Tracker {
         missing.map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn within(&self, namespace: &str) -> Vec<Key> {
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Key> {
         let first = Key {
             namespace: namespace.to_owned(),
             ..Key::default()
@@ -212,8 +219,8 @@ impl Tracker {
 
     /// Forgets the deleted workloads of a namespace that does not exist. Returns whether any
     /// workloads are left, as when a new Namespace has yet to be seen.
-    pub fn abandon(&mut self, namespace: &str) -> bool {
-        for key in self.within(namespace) {
+    pub fn forget_deleted(&mut self, namespace: &str) -> bool {
+        for key in self.in_namespace(namespace) {
             if self
                 .entries
                 .get(&key)
@@ -222,10 +229,10 @@ impl Tracker {
                 self.entries.remove(&key);
             }
         }
-        !self.within(namespace).is_empty()
+        !self.in_namespace(namespace).is_empty()
     }
 
-    /// Hands out what a history has to catch up with. If that fails, [`Self::give_back`] the work.
+    /// Hands out what a history has to catch up with. If that fails, [`Self::restore`] the work.
     pub fn take(&mut self, key: &Key, taken: Timestamp) -> Work {
         let latest = self.latest(key);
         let Some(entry) = self.entries.get_mut(key) else {
@@ -249,7 +256,7 @@ impl Tracker {
         work
     }
 
-    pub fn give_back(&mut self, key: &Key, mut work: Work) {
+    pub fn restore(&mut self, key: &Key, mut work: Work) {
         let entry = self.entries.entry(key.clone()).or_default();
         work.changes.append(&mut entry.changes);
         entry.changes = work.changes;
@@ -289,12 +296,12 @@ mod tests {
         let work = tracker.take(&key, NOW);
         tracker.update(KIND, "1", Some(cart("c")), Some(NOW));
         assert_eq!(tracker.update(KIND, "1", Some(cart("c")), Some(NOW)), []);
-        tracker.give_back(&key, work);
+        tracker.restore(&key, work);
         let work = tracker.take(&key, NOW);
         let images: Vec<_> = work
             .changes
             .iter()
-            .map(|(_, it)| &it.templates[0].images[0])
+            .map(|(_, seen)| &seen.templates[0].images[0])
             .collect();
         assert_eq!(images, ["a", "b", "c"]);
         assert_eq!(work.gap, Some(KIND));
@@ -310,6 +317,6 @@ mod tests {
         tracker.begin_list(KIND);
         assert_eq!(tracker.end_list(KIND), std::slice::from_ref(&key));
         assert_eq!(tracker.take(&key, NOW).latest.templates, []);
-        assert!(tracker.entries.is_empty() && tracker.places.is_empty());
+        assert!(tracker.entries.is_empty() && tracker.memberships.is_empty());
     }
 }

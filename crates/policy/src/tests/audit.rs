@@ -141,7 +141,7 @@ fn copies_and_what_admission_never_sees_are_not_audited() {
 }
 
 #[test]
-fn a_remit_changes_only_with_its_own_rules_and_namespace() {
+fn a_scope_changes_only_with_its_own_rules_and_namespace() {
     let world = World::new([rule("tag", "true")]);
     let before = world.auditor();
     let elsewhere = with(rule("own", "true"), "metadata: {namespace: bank}");
@@ -167,7 +167,7 @@ fn a_remit_changes_only_with_its_own_rules_and_namespace() {
         after.add(fact.clone());
         assert_eq!(before.is_current(&after.snapshot), is_current, "{fact}");
         assert_eq!(
-            before.remit("shop") == after.auditor().remit("shop"),
+            before.scope("shop") == after.auditor().scope("shop"),
             is_same,
             "{fact}"
         );

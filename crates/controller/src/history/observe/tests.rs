@@ -29,7 +29,10 @@ fn health_of<const N: usize>(objects: [(Kind, Json); N]) -> Vec<RunState> {
     let members = objects.map(|(kind, change)| object(kind, change).unwrap());
     assert!(members.iter().all(|(key, _)| *key == members[0].0));
     let seen = observe(&members[0].0, members.iter().map(|(_, member)| member));
-    seen.templates.into_iter().map(|it| it.health).collect()
+    seen.templates
+        .into_iter()
+        .map(|template| template.health)
+        .collect()
 }
 
 fn replicas(desired: i64, total: i64, updated: i64, available: i64) -> Json {

@@ -57,7 +57,7 @@ fn replay(shape: Shape, steps: &str) -> (ReleaseHistorySpec, Option<Timestamp>) 
         plan(
             &mut again,
             &seen,
-            next.map_or(at(1 << 30), |it| at(it.as_second() - 1)),
+            next.map_or(at(1 << 30), |due| at(due.as_second() - 1)),
             WINDOW,
         );
         assert_eq!(again, history, "{steps}: {step} is not settled");
@@ -271,7 +271,7 @@ fn broken_releases_never_push_out_the_last_good_one() {
         .releases;
     let hashes: Vec<_> = releases
         .iter()
-        .map(|it| it.template_hash.as_str())
+        .map(|record| record.template_hash.as_str())
         .collect();
     assert_eq!(
         (hashes.len(), hashes[0], hashes[18], hashes[19]),
