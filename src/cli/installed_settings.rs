@@ -7,10 +7,12 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::apps::v1::Deployment;
+use kube::core::{ApiResource, DynamicObject};
 use kube::{Api, Client};
 
 use crate::cli::settings::SettingsArgs;
 use tidegate_api::failure;
+use tidegate_api::json::{items, text};
 use tidegate_cli::terminal::warn;
 use tidegate_install as install;
 
@@ -102,19 +104,19 @@ async fn evaluator_flags(
     let Some(service) = hooks.find_map(|hook| hook.client_config.service.as_ref()) else {
         return Ok(Vec::new());
     };
-    let deployments = Api::<Deployment>::namespaced(client.clone(), &service.namespace);
-    let pod = deployments
-        .get(install::WEBHOOK)
-        .await?
-        .spec
-        .and_then(|spec| spec.template.spec);
-    let flag = |arg: String| {
+    let resource = ApiResource::erase::<Deployment>(&());
+    let deployments =
+        Api::<DynamicObject>::namespaced_with(client.clone(), &service.namespace, &resource);
+    let deployment = deployments.get(install::WEBHOOK).await?.data;
+    let flag = |arg: &str| {
         let (name, value) = arg.strip_prefix("--")?.split_once('=')?;
         Some((name.to_owned(), value.to_owned()))
     };
-    let containers = pod.into_iter().flat_map(|pod| pod.containers);
+    let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
     Ok(containers
-        .flat_map(|container| container.args.unwrap_or_default())
+        .iter()
+        .flat_map(|container| items(&container["args"]))
+        .map(text)
         .filter_map(flag)
         .collect())
 }

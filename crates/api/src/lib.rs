@@ -2,6 +2,7 @@
 
 mod checker;
 mod defaults;
+mod deserializer;
 pub mod documents;
 pub mod failure;
 pub mod fleet;
@@ -25,9 +26,10 @@ pub mod wardn;
 use serde_json::Value;
 
 use checker::checker;
+pub use deserializer::decode;
 pub use object_key::ObjectKey;
 use shape::Warnings;
-pub use shape::{Invalid, Shape, decode, parse, require};
+pub use shape::{Invalid, Shape, parse, require};
 pub use time::GoDuration;
 
 /// Checks the shape of one of our own objects, and of its change from `old`.

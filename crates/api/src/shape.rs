@@ -5,6 +5,8 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::deserializer::Decoder;
+
 pub type Warnings = Vec<String>;
 
 /// The field that an error names when it is about the object as a whole.
@@ -70,59 +72,25 @@ pub(super) fn check<K: Shape>(object: &Value, old: Option<&Value>) -> Result<War
 /// As in the API server, a null field counts as absent. Unknown fields of `status` are
 /// let through, since another controller may have written them.
 pub fn parse<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
-    let mut unknown = None;
-    let mut note = |path: serde_ignored::Path<'_>| {
-        let field = field_path(&path);
-        if !matches!(field.as_str(), "apiVersion" | "kind") && !field.starts_with("status.") {
-            unknown.get_or_insert(field);
-        }
-    };
-    let parsed = deserialize(&without_nulls(object), &mut note);
+    let object = without_nulls(object);
+    let decoder = Decoder::new(&object);
+    let parsed = decoder.decode();
     // A misspelt field explains a missing one, so it is reported first.
-    match unknown {
-        Some(field) => Err(Invalid::new(field, "unknown field")),
-        None => parsed,
-    }
+    refuse_unknown_fields(&decoder)?;
+    parsed.map_err(|error| invalid_field(&decoder, &error))
 }
 
-/// Reads a typed object, and names the field that is wrong. Unknown fields are ignored.
-///
-/// Use this and not `serde_json::from_value` or a typed `kube::Api`: each other deserializer
-/// compiles the type's whole tree again.
-pub fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
-    deserialize(object, &mut |_| {})
+fn refuse_unknown_fields(decoder: &Decoder) -> Result<(), Invalid> {
+    let is_allowed =
+        |path: &str| matches!(path, "apiVersion" | "kind") || path.starts_with("status.");
+    let unknown = decoder.unknown_field(is_allowed);
+    unknown.map_or(Ok(()), |field| Err(Invalid::new(field, "unknown field")))
 }
 
-/// The one deserializer. Its type does not depend on `K`, so kinds share the code of their common
-/// parts, and `inline(never)` lets other crates link to the copies that are compiled here.
-#[inline(never)]
-fn deserialize<K: DeserializeOwned>(
-    object: &Value,
-    mut on_unknown: &mut dyn FnMut(serde_ignored::Path<'_>),
-) -> Result<K, Invalid> {
-    let reader = serde_ignored::Deserializer::new(object, &mut on_unknown);
-    serde_path_to_error::deserialize(reader).map_err(invalid_field)
-}
-
-fn invalid_field(error: serde_path_to_error::Error<serde_json::Error>) -> Invalid {
-    match error.path().iter().len() {
-        0 => Invalid::new(ROOT, error.inner()),
-        _ => Invalid::new(error.path().to_string(), error.inner()),
-    }
-}
-
-fn field_path(path: &serde_ignored::Path<'_>) -> String {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}[{index}]", field_path(parent)),
-        Path::Map { parent, key } => match field_path(parent) {
-            parent if parent.is_empty() => key.clone(),
-            parent => format!("{parent}.{key}"),
-        },
-        Path::Some { parent }
-        | Path::NewtypeStruct { parent }
-        | Path::NewtypeVariant { parent } => field_path(parent),
+fn invalid_field(decoder: &Decoder, error: &serde_json::Error) -> Invalid {
+    match decoder.error_path().as_str() {
+        "" => Invalid::new(ROOT, error),
+        field => Invalid::new(field, error),
     }
 }
 

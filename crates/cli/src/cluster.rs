@@ -1,20 +1,20 @@
 //! The caller's own connection to a cluster.
 
-use std::fmt::Debug;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
-use kube::api::{ListParams, PostParams};
+use kube::api::{DeleteParams, GetParams, ListParams, PostParams};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use kube::core::{Request, Status};
 use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::terminal::warn;
-use tidegate_api::failure;
+use tidegate_api::{decode, failure, json};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -72,20 +72,56 @@ pub async fn whoami(client: &Client) -> anyhow::Result<UserInfo> {
         .unwrap_or_default())
 }
 
+/// Lists every page. Like [`get`] and [`delete`], it goes around `api`'s own methods, which would
+/// compile another deserializer for `K`.
 pub async fn list<K>(api: &Api<K>, params: ListParams) -> anyhow::Result<Vec<K>>
 where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned,
 {
+    let (client, collection) = untyped(api);
     let (mut params, mut items) = (params.limit(PAGE_SIZE), Vec::new());
+    let failed = || format!("cannot list {}", K::plural(&()));
     loop {
-        let page = api.list(&params).await;
-        let page = page.with_context(|| format!("cannot list {}", K::plural(&())))?;
-        items.extend(page.items);
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(items);
+        let page = client
+            .request::<Value>(collection.list(&params)?)
+            .await
+            .with_context(failed)?;
+        for item in json::items(&page["items"]) {
+            items.push(decode(item).with_context(failed)?);
+        }
+        match json::text(&page["metadata"]["continue"]) {
+            "" => return Ok(items),
+            token => params.continue_token = Some(token.to_owned()),
         }
     }
+}
+
+/// Gets an object, or `None` if there is none.
+pub async fn get<K>(api: &Api<K>, name: &str) -> anyhow::Result<Option<K>>
+where
+    K: Resource + Clone + DeserializeOwned,
+{
+    let (client, collection) = untyped(api);
+    match client
+        .request::<Value>(collection.get(name, &GetParams::default())?)
+        .await
+    {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        found => Ok(Some(decode(found?)?)),
+    }
+}
+
+/// Deletes an object, which must exist.
+pub async fn delete<K: Resource + Clone>(api: &Api<K>, name: &str) -> kube::Result<()> {
+    let (client, collection) = untyped(api);
+    let request = collection
+        .delete(name, &DeleteParams::default())
+        .map_err(kube::Error::BuildRequest)?;
+    client.request::<Value>(request).await.map(drop)
+}
+
+fn untyped<K: Resource + Clone>(api: &Api<K>) -> (Client, Request) {
+    (api.clone().into_client(), Request::new(api.resource_url()))
 }
 
 /// Creates `object` and passes on admission's warnings, which kube's `Api` drops.
@@ -115,7 +151,7 @@ where
         bail!("cannot create the {}: {reason}", K::kind(&()));
     }
     Ok((
-        serde_json::from_slice(&body)?,
+        decode(serde_json::from_slice::<Value>(&body)?)?,
         head.headers.contains_key("warning"),
     ))
 }

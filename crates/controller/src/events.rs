@@ -1,5 +1,6 @@
 //! Kubernetes Events. Emit one when a state changes, not each time it is seen.
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
@@ -30,7 +31,15 @@ impl Events {
     }
 
     /// Stores an Event. A failure is only logged, since nothing depends on Events.
-    async fn publish(&self, type_: EventType, about: &ObjectReference, reason: &str, note: &str) {
+    ///
+    /// Boxed, because the body of an `async fn` is compiled again in each crate that awaits it.
+    fn publish<'a>(
+        &self,
+        type_: EventType,
+        about: &'a ObjectReference,
+        reason: &'a str,
+        note: &str,
+    ) -> BoxFuture<'a, ()> {
         let event = Event {
             type_,
             reason: reason.into(),
@@ -40,8 +49,10 @@ impl Events {
         };
         // A long-lived Recorder would fold Events of one reason into a series under the first note.
         let recorder = Recorder::new(self.client.clone(), self.reporter.clone());
-        if let Err(error) = recorder.publish(&event, about).await {
-            tracing::warn!(%error, reason, "cannot record an Event");
-        }
+        Box::pin(async move {
+            if let Err(error) = recorder.publish(&event, about).await {
+                tracing::warn!(%error, reason, "cannot record an Event");
+            }
+        })
     }
 }

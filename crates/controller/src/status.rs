@@ -79,7 +79,7 @@ pub async fn replace(
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
         None => Api::all_with(client.clone(), resource),
     };
-    let patch = Patch::<()>::Json(serde_json::from_value(json!([
+    let patch = Patch::<()>::Json(tidegate_api::decode(json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version},
         {"op": "add", "path": "/status", "value": status},
     ]))?);

@@ -1,6 +1,5 @@
 //! How this module plugs into the install, the commands, the controller and the dashboard.
 
-use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::agent::manifests;
@@ -62,7 +61,7 @@ impl Module for Fleet {
 }
 
 fn flow(object: &Json) -> serde_json::Result<Summary> {
-    let deployment = BundleDeployment::deserialize(object)?;
+    let deployment = tidegate_api::decode::<BundleDeployment>(object)?;
     let (namespace, name) = deployment.bundle();
     let (cluster_namespace, cluster) = deployment.cluster();
     let state = deployment.state();
@@ -102,6 +101,6 @@ fn holds(bundle: &Json) -> serde_json::Result<Summary> {
 
 fn cluster(object: &Json) -> serde_json::Result<Summary> {
     let mut cluster = Cluster::new("", ClusterSpec::default());
-    cluster.metadata = Deserialize::deserialize(&object["metadata"])?;
+    cluster.metadata = tidegate_api::decode(&object["metadata"])?;
     Ok(Summary::Cluster(Box::new(cluster)))
 }

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use crate::names::{CONTROLLER, WEBHOOK};
 use crate::values::Values;
+use tidegate_api::json::{items, text};
+use tidegate_clients::cluster::Objects;
 
 /// The values that decide which objects an install has and where: its namespace, modules,
 /// policy namespaces, mode and Secret. The others, and any that cannot be found, are defaults.
@@ -30,27 +32,23 @@ pub async fn values(client: &Client) -> Result<Values> {
         }
     }
 
-    let deployments = Api::<Deployment>::namespaced(client.clone(), &values.namespace);
+    let deployments = Objects::of::<Deployment>(client, &values.namespace);
     for name in [CONTROLLER, WEBHOOK] {
         let deployment = deployments
-            .get_opt(name)
+            .get(name)
             .await
-            .context("cannot read the install")?;
-        let pod = deployment
-            .and_then(|deployment| deployment.spec?.template.spec)
+            .context("cannot read the install")?
             .unwrap_or_default();
-        let args = pod
-            .containers
-            .into_iter()
-            .flat_map(|container| container.args.unwrap_or_default());
-        args.for_each(|arg| read_flag(&mut values, &arg));
-        let tls = pod
-            .volumes
-            .into_iter()
-            .flatten()
-            .find(|volume| volume.name == "tls");
-        if let Some(secret) = tls.and_then(|volume| volume.secret?.secret_name) {
-            values.certificate.secret_name = secret;
+        let pod = &deployment["spec"]["template"]["spec"];
+        let args = items(&pod["containers"])
+            .iter()
+            .flat_map(|container| items(&container["args"]));
+        args.for_each(|arg| read_flag(&mut values, text(arg)));
+        let tls = items(&pod["volumes"])
+            .iter()
+            .find(|volume| volume["name"] == "tls");
+        if let Some(secret) = tls.and_then(|volume| volume["secret"]["secretName"].as_str()) {
+            values.certificate.secret_name = secret.into();
         }
     }
     Ok(values)
@@ -63,7 +61,7 @@ fn read_flag(values: &mut Values, arg: &str) {
         Some(("--policy-namespaces", text)) => values.policy_namespaces = list(text),
         Some(("--default-environment", text)) => values.default_environment = text.into(),
         Some(("--max-mode", text)) => {
-            values.max_mode = serde_json::from_value(text.into()).unwrap_or_default();
+            values.max_mode = tidegate_api::decode(Value::from(text)).unwrap_or_default();
         }
         _ => {}
     }
@@ -71,7 +69,7 @@ fn read_flag(values: &mut Values, arg: &str) {
 
 /// The collection that `object` belongs in.
 pub fn collection(client: &Client, object: &Value) -> Result<Api<DynamicObject>> {
-    let types: TypeMeta = serde_json::from_value(object.clone())?;
+    let types: TypeMeta = tidegate_api::decode(object.clone())?;
     let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(types)?);
     Ok(match object["metadata"]["namespace"].as_str() {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),

@@ -43,7 +43,7 @@ pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
         Write::Create(kind, object) => {
             let api = api(&Key::of(kind, &object));
             match api
-                .create(&post_params(), &serde_json::from_value(object)?)
+                .create(&post_params(), &tidegate_api::decode(object)?)
                 .await
             {
                 // The cache may never show the object that has the name, so this backs off.
@@ -105,7 +105,7 @@ async fn store_code(client: &Client, mut metadata: Value, source: Source) -> any
     let Some(old) = maps.get_opt(&name).await? else {
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {CODE_KEY: code}});
         return Ok(maps
-            .create(&post_params(), &serde_json::from_value(map)?)
+            .create(&post_params(), &tidegate_api::decode(map)?)
             .await
             .map(drop)?);
     };

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 use tidegate_controller::Action;
 
 use tidegate_api::keptn::*;
 use tidegate_api::{Invalid, Shape};
+use tidegate_clients::cluster::Objects;
 use tidegate_clients::login::{self, Keys, Login};
 use tidegate_clients::prometheus::{Prometheus, QueryError};
 use tidegate_controller::frame::{self, Context, status, watch};
@@ -62,8 +63,12 @@ async fn measure(metric: &KeptnMetric, context: &Context) -> Result<f64, Error> 
     metric.check()?;
     let (spec, namespace) = (&metric.spec, metric.namespace().unwrap_or_default());
     let name = &spec.provider.name;
-    let providers = Api::<KeptnMetricsProvider>::namespaced(context.client.clone(), &namespace);
-    let provider = tokio::time::timeout(QUERY_TIMEOUT, providers.get_opt(name)).await??;
+    let providers = Objects::of::<KeptnMetricsProvider>(&context.client, &namespace);
+    let provider = tokio::time::timeout(QUERY_TIMEOUT, providers.get(name)).await??;
+    let provider = provider
+        .map(tidegate_api::decode::<KeptnMetricsProvider>)
+        .transpose()
+        .map_err(kube::Error::SerdeError)?;
     let provider = provider.ok_or_else(|| Error::ProviderNotFound(name.clone()))?;
     provider
         .check()

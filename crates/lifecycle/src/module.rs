@@ -1,7 +1,7 @@
 //! How this module plugs into the install, the commands, the controller and the dashboard.
 
 use futures::future::BoxFuture;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::install;
@@ -68,7 +68,7 @@ impl Module for Lifecycle {
 }
 
 fn progress(version: &Json) -> Progress {
-    Progress::deserialize(&version["status"]).unwrap_or_default()
+    tidegate_api::decode::<Progress>(&version["status"]).unwrap_or_default()
 }
 
 fn message(progress: &Progress) -> String {
@@ -153,7 +153,7 @@ async fn current_versions(target: Workload<'_>) -> kube::Result<Vec<Version>> {
     let (spec, mut versions) = (&workload["spec"], Vec::new());
     let apps = Objects::of::<KeptnApp>(client, namespace);
     if let Some(app) = apps.get(text(&spec["app"])).await? {
-        let app = KeptnApp::deserialize(&app).map_err(kube::Error::SerdeError)?;
+        let app = tidegate_api::decode::<KeptnApp>(&app).map_err(kube::Error::SerdeError)?;
         let stored = Objects::of::<KeptnAppVersion>(client, namespace);
         versions.push(Version::read(Level::App, &stored, app.version_name()).await?);
     }

@@ -31,7 +31,7 @@ pub fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
     fn read<T: DeserializeOwned>(kind: Kind, json: &Value) -> Option<T> {
         let object = Key::of(kind, json);
         let warn = |error: &serde_json::Error| tracing::warn!(%object, %error, "ignoring an object that does not decode");
-        T::deserialize(json).inspect_err(warn).ok()
+        tidegate_api::decode::<T>(json).inspect_err(warn).ok()
     }
     if !json["metadata"]["deletionTimestamp"].is_null() {
         return None;

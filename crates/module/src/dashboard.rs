@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::Resource;
 use kube::core::ApiResource;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value as Json;
 
 use tidegate_api::ObjectKey;
@@ -172,7 +172,7 @@ pub fn workloads(keys: &Json) -> Vec<ObjectKey> {
     let is_workload =
         |key: &&Json| (WorkloadKind::ALL.iter()).any(|kind| key["kind"] == kind.name());
     (items(keys).iter().filter(is_workload))
-        .filter_map(|key| ObjectKey::deserialize(key).ok())
+        .filter_map(|key| tidegate_api::decode::<ObjectKey>(key).ok())
         .collect()
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::change_set::{Caller, ChangeSet};
@@ -100,7 +99,7 @@ impl Auditor {
             "metadata": {"managedFields": null, "resourceVersion": null}});
         json_patch::merge(&mut object, &as_new);
         object["status"] = json!({});
-        let metadata = ObjectMeta::deserialize(&object["metadata"]).ok()?;
+        let metadata = tidegate_api::decode::<ObjectMeta>(&object["metadata"]).ok()?;
         let namespace = metadata.namespace.as_deref()?;
         if !is_audited(kind, &metadata) || self.namespace(namespace).is_none() {
             return None;

@@ -60,7 +60,7 @@ async fn broadcast(
     let objects = &Objects::of::<NotificationHook>(&context.client, namespace);
     let hooks = objects.list("").await?.into_iter();
     let hooks = hooks
-        .filter_map(|hook| serde_json::from_value::<NotificationHook>(hook).ok())
+        .filter_map(|hook| tidegate_api::decode::<NotificationHook>(hook).ok())
         .filter(|hook| {
             let selector = &hook.spec.pipeline_selector;
             hook.spec.events.contains(&event)

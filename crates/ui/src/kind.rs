@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use kube::core::ApiResource;
-use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::violation::{self, Violations};
@@ -122,12 +121,10 @@ impl Kinds {
 
     fn item(&self, kind: Kind, object: &Json) -> serde_json::Result<Item> {
         Ok(match kind {
-            Kind::Fact(FactKind::History) => {
-                Item::History(Deserialize::deserialize(&object["spec"])?)
-            }
-            Kind::Fact(FactKind::Override) => Item::Override(Deserialize::deserialize(object)?),
-            Kind::Fact(FactKind::Pipeline) => Item::Pipeline(Deserialize::deserialize(object)?),
-            Kind::Fact(FactKind::Bundle) => Item::Bundle(Deserialize::deserialize(object)?),
+            Kind::Fact(FactKind::History) => Item::History(tidegate_api::decode(&object["spec"])?),
+            Kind::Fact(FactKind::Override) => Item::Override(tidegate_api::decode(object)?),
+            Kind::Fact(FactKind::Pipeline) => Item::Pipeline(tidegate_api::decode(object)?),
+            Kind::Fact(FactKind::Bundle) => Item::Bundle(tidegate_api::decode(object)?),
             Kind::Fact(_) => Item::Nothing,
             Kind::Report => Item::Violations(violation::of_report(object)),
             Kind::Module(index) => Item::Module((self.watches[index].1.summarize)(object)?),

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use anyhow::{Context, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{DeleteParams, ListParams};
+use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
@@ -16,7 +16,7 @@ use tidegate_api::fleet::Cluster;
 use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
 use tidegate_api::time::duration;
 use tidegate_api::{self as api, failure, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, list};
+use tidegate_cli::cluster::{ClusterArgs, create, delete, get, list};
 use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
 use tidegate_controller::frame;
@@ -252,7 +252,7 @@ async fn write(client: &Client, window: &ChangeWindow, gate: &PolicyGate) -> any
     let created = create(client, gate).await;
     if created.is_err() {
         let (windows, name) = (Api::<ChangeWindow>::all(client.clone()), window.name_any());
-        if let Err(error) = windows.delete(&name, &DeleteParams::default()).await {
+        if let Err(error) = delete(&windows, &name).await {
             warn(format!(
                 "ChangeWindow {name} is left behind: {}",
                 failure::api_message(&error)
@@ -276,7 +276,7 @@ struct Freeze {
 async fn gate_of(client: &Client, window: &ChangeWindow) -> anyhow::Result<Option<PolicyGate>> {
     let namespace = window.labels().get(FREEZE).map_or("", String::as_str);
     let gates = Api::<PolicyGate>::namespaced(client.clone(), namespace);
-    let gate = gates.get_opt(&window.name_any()).await?;
+    let gate = get(&gates, &window.name_any()).await?;
     Ok(gate.filter(|gate| gate.labels().contains_key(FREEZE)))
 }
 
@@ -347,7 +347,7 @@ async fn find(
     name: &str,
 ) -> anyhow::Result<(Option<ChangeWindow>, Vec<PolicyGate>)> {
     let windows = Api::<ChangeWindow>::all(client.clone());
-    let window = windows.get_opt(name).await?;
+    let window = get(&windows, name).await?;
     let window = window.filter(|window| window.labels().contains_key(FREEZE));
     // Looked for by its label, so that a gate whose window was deleted can be lifted too.
     let gates = match &window {
@@ -372,12 +372,10 @@ async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
     for gate in gates {
         let api =
             Api::<PolicyGate>::namespaced(client.clone(), &gate.namespace().unwrap_or_default());
-        api.delete(name, &DeleteParams::default()).await?;
+        delete(&api, name).await?;
     }
     if window.is_some() {
-        Api::<ChangeWindow>::all(client.clone())
-            .delete(name, &DeleteParams::default())
-            .await?;
+        delete(&Api::<ChangeWindow>::all(client.clone()), name).await?;
     }
     Ok(terminal::print(&format!("{name} is lifted\n"))?)
 }

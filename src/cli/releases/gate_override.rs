@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
-use kube::api::{DeleteParams, ListParams};
+use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, ReleaseHistory};
 use tidegate_api::time::duration;
 use tidegate_api::{fleet, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, list};
+use tidegate_cli::cluster::{ClusterArgs, create, delete, list};
 use tidegate_cli::names::{InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
 use tidegate_controller::frame;
@@ -92,7 +92,7 @@ impl Args {
             }) => show(&Api::all(client.clone()), *output, "any namespace").await,
             Some(Action::List { output, .. }) => show(&overrides, *output, namespace).await,
             Some(Action::Revoke { name }) => {
-                overrides.delete(name, &DeleteParams::default()).await?;
+                delete(&overrides, name).await?;
                 Ok(terminal::print(&format!("{name} is revoked\n"))?)
             }
         }

@@ -5,7 +5,6 @@
 
 use kube::api::ApiResource;
 use kube::core::GroupVersionKind;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::{Cause, Error};
@@ -48,8 +47,8 @@ pub async fn verdict(cluster: &Cluster, namespace: &str, review: &[u8]) -> Resul
     let version = cluster
         .object(&kind, namespace, &member.version_name())
         .await?;
-    let hold =
-        !Progress::deserialize(&version["status"]).is_ok_and(|progress| progress.is_released());
+    let hold = !tidegate_api::decode::<Progress>(&version["status"])
+        .is_ok_and(|progress| progress.is_released());
     if hold {
         let owners = match owners {
             Some(owners) => owners,

@@ -19,7 +19,7 @@ pub(super) fn free_map(_: &mut SchemaGenerator) -> Schema {
 pub(super) fn conditions<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<Condition>, D::Error> {
     let complete = |mut fields: Map<String, Value>| {
         (fields.entry("lastTransitionTime")).or_insert("1970-01-01T00:00:00Z".into());
-        Condition::deserialize(Value::Object(fields)).map_err(serde::de::Error::custom)
+        crate::decode::<Condition>(Value::Object(fields)).map_err(serde::de::Error::custom)
     };
     Vec::deserialize(reader)?
         .into_iter()

@@ -93,7 +93,7 @@ impl AppClient {
         } = self;
         let found = (answer.map_err(explained)?)
             .with_context(|| format!("there is no App {name} in the namespace {namespace}"))?;
-        Ok(serde_json::from_value(found)?)
+        Ok(tidegate_api::decode(found)?)
     }
 
     /// The command that approves `hash`.

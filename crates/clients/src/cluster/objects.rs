@@ -1,5 +1,7 @@
 //! Reads and writes objects of any kind as JSON.
 
+use std::pin::Pin;
+
 use axum::http as web;
 use kube::api::{
     ApiResource, DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
@@ -124,13 +126,16 @@ impl Objects {
         none_on_status(404, self.send(self.request.delete(name, &params)).await).map(drop)
     }
 
-    async fn send(
+    /// Boxed, because the body of an `async fn` is compiled again in each crate that awaits it.
+    fn send(
         &self,
         request: Result<web::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> kube::Result<Value> {
-        self.client
-            .request(request.map_err(kube::Error::BuildRequest)?)
-            .await
+    ) -> Pin<Box<dyn Future<Output = kube::Result<Value>> + Send + '_>> {
+        Box::pin(async {
+            self.client
+                .request(request.map_err(kube::Error::BuildRequest)?)
+                .await
+        })
     }
 }
 

@@ -228,7 +228,7 @@ impl<'a> Deployer<'a> {
         let namespaces = Objects::of::<Namespace>(&self.agent.client, "");
         let stored = timed(namespaces.get(name)).await?;
         if let Some(allowed) = &options.allowed_target_namespace_selector {
-            let labels = |it: &Value| serde_json::from_value(it["metadata"]["labels"].clone()).ok();
+            let labels = |it: &Value| tidegate_api::decode(it["metadata"]["labels"].clone()).ok();
             ensure!(
                 stored
                     .as_ref()

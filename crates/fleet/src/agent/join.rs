@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::config::KubeConfigOptions;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -143,7 +143,7 @@ async fn link(pass: &Pass) -> anyhow::Result<Link> {
 /// Goes through a kubeconfig, so that `HTTPS_PROXY` and `NO_PROXY` are honoured.
 async fn connect(pass: &Pass) -> anyhow::Result<Client> {
     let authority = Some(&pass.authority).filter(|pem| !pem.is_empty());
-    let file = serde_json::from_value(json!({
+    let file = json!({
         "current-context": "manager",
         "contexts": [{"name": "manager", "context": {"cluster": "manager", "user": "agent"}}],
         "users": [{"name": "agent", "user": {"token": pass.token}}],
@@ -151,7 +151,8 @@ async fn connect(pass: &Pass) -> anyhow::Result<Client> {
             "server": pass.url,
             "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem)),
         }}],
-    }))?;
+    });
+    let file = Kubeconfig::from_yaml(&file.to_string())?;
     let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
     config.read_timeout = Some(READ_LIMIT);
     Ok(config.try_into()?)

@@ -83,7 +83,7 @@ impl Link {
         let Some(found) = found.await? else {
             return Ok(None);
         };
-        let mut content: Content = serde_json::from_value(found)?;
+        let mut content: Content = tidegate_api::decode(found)?;
         content.metadata.name = Some(name.into());
         Ok(Some(content.unpack()?))
     }

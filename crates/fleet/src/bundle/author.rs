@@ -31,6 +31,6 @@ pub async fn of(client: &Client, bundle: &Bundle, controller: &str) -> kube::Res
     let source = sources.get(&owner.name).await?;
     let source = source.filter(|source| source["metadata"]["uid"] == owner.uid);
     Ok(source.and_then(|mut source| {
-        User::author_of(&serde_json::from_value(source["metadata"]["annotations"].take()).ok()?)
+        User::author_of(&tidegate_api::decode(source["metadata"]["annotations"].take()).ok()?)
     }))
 }

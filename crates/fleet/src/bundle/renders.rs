@@ -103,7 +103,7 @@ impl Files<'_> {
         if !self.fetched.contains_key(content) {
             let stored = Objects::of::<Content>(self.client, "").get(content).await?;
             let stored = stored.ok_or_else(|| RenderError::MissingContent(content.into()))?;
-            let stored: Content = serde_json::from_value(stored)?;
+            let stored: Content = tidegate_api::decode(stored)?;
             let files = tokio::task::spawn_blocking(move || stored.unpack()).await??;
             self.fetched.insert(content.into(), files);
         }

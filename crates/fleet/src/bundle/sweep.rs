@@ -157,7 +157,7 @@ pub async fn untargeted(rollouts: &Rollouts, bundle: &Bundle, aim: &Aim) -> anyh
         client,
         bundle: read(stored)?,
         groups: groups.into_iter().map(read).collect::<Result<_, _>>()?,
-        mappings: serde_json::from_value(mappings.into())?,
+        mappings: tidegate_api::decode(Value::from(mappings))?,
     };
     for_all(Vec::from_iter(
         suspects
@@ -212,7 +212,7 @@ impl Stored<'_> {
 /// Without the status, which has no say here and which an agent may have written.
 fn read<K: DeserializeOwned>(mut object: Value) -> serde_json::Result<K> {
     object["status"].take();
-    serde_json::from_value(object)
+    tidegate_api::decode(object)
 }
 
 async fn delete(client: &Client, deployment: &BundleDeployment) -> anyhow::Result<()> {

@@ -130,7 +130,7 @@ async fn store(
     let stored = stored
         .context("it exists, but has not been read")
         .with_context(failed)?;
-    let stored: BundleDeployment = serde_json::from_value(stored)?;
+    let stored: BundleDeployment = tidegate_api::decode(stored)?;
     let (uid, generation) = (stored.uid(), stored.metadata.generation);
     seat.deployment = Some(Arc::new(stored));
     Ok(Written {

@@ -62,7 +62,8 @@ impl FleetYaml {
         let mut document = Value::Object(files::read_map(root, file)?);
         let mut unknown = Vec::new();
         conform(&mut document, &SCHEMA, "", &mut unknown).map_err(|it| Error::at(file, it))?;
-        let mut this = Self::deserialize(document).map_err(|error| Error::at(file, error))?;
+        let mut this =
+            tidegate_api::decode::<Self>(document).map_err(|error| Error::at(file, error))?;
         this.warnings = unknown;
         this.check().map_err(|error| Error::at(file, error))?;
 

@@ -145,7 +145,7 @@ impl Step {
         let malformed = |error: serde_json::Error| Error::at(name, error);
         let (verb, written) = match &self.stored {
             None => {
-                let object = serde_json::from_value(self.wanted.clone()).map_err(malformed)?;
+                let object = tidegate_api::decode(self.wanted.clone()).map_err(malformed)?;
                 let params = PostParams {
                     dry_run,
                     field_manager,
@@ -165,7 +165,7 @@ impl Step {
                 // Not its resourceVersion, which moves with every status that a rollout writes.
                 steps.push(json!({"op": "test", "path": "/metadata/uid", "value": stored["metadata"]["uid"]}));
                 let patch =
-                    Patch::<()>::Json(serde_json::from_value(steps.into()).map_err(malformed)?);
+                    Patch::<()>::Json(tidegate_api::decode(Value::from(steps)).map_err(malformed)?);
                 let params = PatchParams {
                     dry_run,
                     field_manager,

@@ -187,8 +187,7 @@ fn of_kind<K: DeserializeOwned>(documents: &[Document], kind: &str) -> anyhow::R
     let wanted = (documents.iter())
         .filter(|it| it.object["apiVersion"] == API_VERSION && it.object["kind"] == kind);
     let each = wanted.map(|it| {
-        serde_path_to_error::deserialize(&it.object)
-            .with_context(|| format!("{}: line {}", it.source, it.line))
+        tidegate_api::decode(&it.object).with_context(|| format!("{}: line {}", it.source, it.line))
     });
     each.collect()
 }

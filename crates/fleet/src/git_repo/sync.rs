@@ -85,7 +85,9 @@ async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, Failure> {
     let restrictions = Objects::of::<GitRepoRestriction>(&context.client, &key_of(repo).0);
     let listed = (restrictions.list("").await)
         .map_err(|error| tidegate_api::failure::api_message(&error))
-        .and_then(|it| serde_json::from_value(it.into()).map_err(|error| error.to_string()))
+        .and_then(|it| {
+            tidegate_api::decode(serde_json::Value::from(it)).map_err(|error| error.to_string())
+        })
         .map_err(|cause| format!("cannot read the GitRepoRestrictions: {cause}"));
     let restriction = Restriction::sum(listed.map_err(failure("Restricted"))?);
     let spec = restriction

@@ -197,7 +197,7 @@ async fn stored(subject: &Subject, context: &Context) -> anyhow::Result<Option<B
     let found = Objects::of::<Bundle>(&context.client, &subject.key.0)
         .get(&subject.key.1)
         .await?;
-    Ok(found.map(serde_json::from_value).transpose()?)
+    Ok(found.map(tidegate_api::decode).transpose()?)
 }
 
 /// `paused` and `keepResources` are set in emergencies, so they must not wait for the repository.

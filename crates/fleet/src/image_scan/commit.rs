@@ -35,9 +35,8 @@ pub async fn sync(
     }
     let repos = Objects::of::<GitRepo>(&context.client, &scan.namespace().unwrap_or_default());
     let found = repos.get(name).await?;
-    let repo: GitRepo = serde_json::from_value(
-        found.with_context(|| format!("the GitRepo {name} does not exist"))?,
-    )?;
+    let repo: GitRepo =
+        tidegate_api::decode(found.with_context(|| format!("the GitRepo {name} does not exist"))?)?;
     ensure!(
         repo.spec.revision.is_empty(),
         "the GitRepo {name} is pinned to a revision, and a commit needs a branch"

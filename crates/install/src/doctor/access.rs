@@ -115,7 +115,7 @@ impl Installation {
 fn rights(role: &Value) -> Result<Vec<ResourceAttributes>> {
     let first = |list: &Option<Vec<String>>| list.iter().flatten().next().cloned();
     let mut rights = Vec::new();
-    for rule in serde_json::from_value::<Vec<PolicyRule>>(role["rules"].clone())? {
+    for rule in tidegate_api::decode::<Vec<PolicyRule>>(role["rules"].clone())? {
         for path in rule.resources.iter().flatten() {
             let mut parts = path.split('/').map(String::from);
             let target = ResourceAttributes {

@@ -27,7 +27,7 @@ impl Installation {
         };
         let collection = live::collection(&self.client, &object)?;
         match collection
-            .create(&params, &serde_json::from_value(object)?)
+            .create(&params, &tidegate_api::decode(object)?)
             .await
         {
             Ok(admitted) => Ok(Ok(admitted)),

@@ -82,7 +82,7 @@ impl Credentials {
     }
 
     pub async fn client(&self) -> Result<Client> {
-        let file = serde_json::from_value(self.kubeconfig())?;
+        let file = Kubeconfig::from_yaml(&self.kubeconfig().to_string())?;
         let mut config =
             Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
         // HTTPS_PROXY is meant for other hosts, and callers here do their own retrying.

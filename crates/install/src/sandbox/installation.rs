@@ -9,9 +9,8 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::core::GroupVersionKind;
-use kube::runtime::wait::{Condition, conditions::is_crd_established};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -23,6 +22,8 @@ use super::state::Sandbox;
 use crate::broken_gate;
 use crate::manifests::manifests;
 use crate::values::Values;
+use tidegate_api::json::items;
+use tidegate_clients::cluster::Objects;
 use tidegate_module::Modules;
 
 const WEBHOOKS: &str = "tidegate";
@@ -60,13 +61,15 @@ impl Sandbox {
         )) {
             apply(client, object, false).await?;
         }
-        let crds = Api::<CustomResourceDefinition>::all(client.clone());
+        let crds = Objects::of::<CustomResourceDefinition>(client, "");
         for crd in manifests_of_kinds(values, self.modules, &["CustomResourceDefinition"]) {
             let name = crd["metadata"]["name"].as_str().unwrap_or_default();
             let served = async || {
-                let crd = crds.get(name).await?;
+                let crd = crds.get(name).await?.unwrap_or_default();
+                let mut conditions = items(&crd["status"]["conditions"]).iter();
                 ensure!(
-                    is_crd_established().matches_object(Some(&crd)),
+                    conditions.any(|condition| condition["type"] == "Established"
+                        && condition["status"] == "True"),
                     "not established"
                 );
                 Ok(())
@@ -149,11 +152,10 @@ pub async fn take_over(client: &Client) -> Result<()> {
 /// would refuse every deploy.
 pub async fn remove_webhooks(client: &Client) -> Result<()> {
     let remove = async {
-        let params = DeleteParams::default();
-        let validating = Api::<ValidatingWebhookConfiguration>::all(client.clone());
-        validating.delete_opt(WEBHOOKS, &params).await?;
-        let mutating = Api::<MutatingWebhookConfiguration>::all(client.clone());
-        mutating.delete_opt(WEBHOOKS, &params).await?;
+        let validating = Objects::of::<ValidatingWebhookConfiguration>(client, "");
+        validating.delete(WEBHOOKS, None).await?;
+        let mutating = Objects::of::<MutatingWebhookConfiguration>(client, "");
+        mutating.delete(WEBHOOKS, None).await?;
         anyhow::Ok(())
     };
     let outcome = timeout(API_TIMEOUT, remove)
@@ -172,7 +174,7 @@ fn manifests_of_kinds(values: &Values, modules: Modules, kinds: &[&str]) -> Vec<
 }
 
 async fn apply(client: &Client, object: Value, dry_run: bool) -> Result<()> {
-    let object: DynamicObject = serde_json::from_value(object)?;
+    let object: DynamicObject = tidegate_api::decode(object)?;
     let kind = GroupVersionKind::try_from(object.types.as_ref().context("no kind")?)?;
     let resource = ApiResource::from_gvk(&kind);
     let api: Api<DynamicObject> = match object.namespace() {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
+};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
@@ -19,7 +21,7 @@ pub const RETRY: Duration = Duration::from_millis(500);
 pub async fn register(client: &Client) -> anyhow::Result<()> {
     let capacity =
         json!({"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "100k"});
-    let node = serde_json::from_value(json!({
+    let node = tidegate_api::decode(json!({
         "metadata": {
             "name": NAME,
             "labels": {
@@ -35,7 +37,7 @@ pub async fn register(client: &Client) -> anyhow::Result<()> {
             "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
         },
     }))?;
-    let nodes = Api::<Node>::all(client.clone());
+    let nodes = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<Node>(&()));
     nodes.create(&PostParams::default(), &node).await?;
     Ok(())
 }
@@ -44,13 +46,14 @@ pub async fn register(client: &Client) -> anyhow::Result<()> {
 pub async fn run(client: Client) {
     let bound = watcher::Config::default().fields(&format!("spec.nodeName={NAME}"));
     let client = &client;
-    watcher(Api::<Pod>::all(client.clone()), bound)
+    let pods = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<Pod>(&()));
+    watcher(pods, bound)
         .applied_objects()
         .filter_map(|event| async {
             if event.is_err() {
                 tokio::time::sleep(RETRY).await;
             }
-            event.ok()
+            tidegate_api::decode::<Pod>(json!(event.ok()?)).ok()
         })
         .for_each_concurrent(CONCURRENT_WRITES, |pod| async move {
             while let Err(error) = advance(client, &pod).await {
@@ -69,7 +72,11 @@ pub async fn run(client: Client) {
 }
 
 async fn advance(client: &Client, pod: &Pod) -> kube::Result<()> {
-    let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+    let (namespace, resource) = (
+        pod.namespace().unwrap_or_default(),
+        ApiResource::erase::<Pod>(&()),
+    );
+    let pods = Api::<DynamicObject>::namespaced_with(client.clone(), &namespace, &resource);
     let name = pod.name_any();
     match pod.metadata.deletion_grace_period_seconds {
         // Only finalizers keep it now.

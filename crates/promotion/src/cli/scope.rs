@@ -100,7 +100,7 @@ impl Connection {
                 self.namespace
             )
         })?;
-        Ok(serde_json::from_value(found)?)
+        Ok(tidegate_api::decode(found)?)
     }
 
     pub async fn bundles(&self) -> anyhow::Result<Vec<Arc<Bundle>>> {

@@ -90,7 +90,7 @@ impl Args {
                     .list("")
                     .await
                     .map_err(explained)?;
-                serde_json::from_value(all.into())?
+                tidegate_api::decode(serde_json::Value::from(all))?
             }
         };
         let all = connection.bundles().await?;

@@ -241,7 +241,7 @@ impl StepReconciler<'_> {
                 .await?;
         }
         let old: PRStatusStatus = stored
-            .and_then(|mut stored| serde_json::from_value(stored["status"].take()).ok())
+            .and_then(|mut stored| tidegate_api::decode(stored["status"].take()).ok())
             .unwrap_or_default();
         let new = PRStatusStatus {
             state: format!("{:?}", request.state).to_lowercase(),

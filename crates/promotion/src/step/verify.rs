@@ -197,7 +197,7 @@ impl StepReconciler<'_> {
             .await?
             .into_iter();
         let covering = all.filter_map(|policy| {
-            let policy: RollbackPolicy = serde_json::from_value(policy).ok()?;
+            let policy: RollbackPolicy = tidegate_api::decode(policy).ok()?;
             Some((
                 policy.name_any(),
                 policy

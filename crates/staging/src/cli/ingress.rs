@@ -176,7 +176,7 @@ impl EnvironmentClient<'_> {
         let found = found.with_context(|| {
             format!("there is no DevStagingEnvironment {name} in the namespace {namespace}")
         })?;
-        let environment: DevStagingEnvironment = serde_json::from_value(found)?;
+        let environment: DevStagingEnvironment = tidegate_api::decode(found)?;
         let routes = environment.routes();
         let routes = routes
             .with_context(|| format!("{name} has no Ingress; set spec.ingress.enabled to true"))?;

@@ -118,7 +118,7 @@ impl Namespace {
         }
         // Read last, so that no instance is newer than the list of its users.
         for object in self.environments.list("").await.map_err(explained)? {
-            let environment: DevStagingEnvironment = serde_json::from_value(object)?;
+            let environment: DevStagingEnvironment = tidegate_api::decode(object)?;
             for instance in instances.values_mut() {
                 let share = environment.share_of(&instance.name);
                 if share.is_some_and(|dependency| dependency.type_.recipe().name == instance.type_)
