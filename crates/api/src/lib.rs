@@ -1,6 +1,7 @@
 //! Our custom resources and the checks of their shape. Nothing here does I/O.
 
 mod checker;
+pub mod crd;
 mod defaults;
 mod deserializer;
 pub mod documents;
@@ -14,6 +15,7 @@ pub mod kindling;
 pub mod names;
 mod object_key;
 pub mod openreports;
+#[cfg(test)]
 mod schema;
 pub mod selector;
 mod shape;

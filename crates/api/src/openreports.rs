@@ -218,7 +218,7 @@ fn reference(about: &str) -> Value {
 }
 
 fn selector(about: &str) -> Value {
-    let mut selector = super::schema::label_selector(&mut Default::default()).to_value();
+    let mut selector = crate::selector::schema();
     selector["description"] = about.into();
     selector
 }

@@ -25,28 +25,7 @@ pub fn conditions(_: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn label_selector(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({
-        "type": "object",
-        "x-kubernetes-map-type": "atomic",
-        "properties": {
-            "matchLabels": {"type": "object", "additionalProperties": {"type": "string"}},
-            "matchExpressions": {
-                "type": "array",
-                "items": {
-                    "type": "object",
-                    "required": ["key", "operator"],
-                    "properties": {
-                        "key": {"type": "string"},
-                        "operator": {
-                            "type": "string",
-                            "enum": ["In", "NotIn", "Exists", "DoesNotExist"],
-                        },
-                        "values": {"type": "array", "items": {"type": "string"}},
-                    },
-                },
-            },
-        },
-    })
+    crate::selector::schema().try_into().unwrap()
 }
 
 /// Stands in for k8s-openapi's type, which is built without schemas.
@@ -60,6 +39,22 @@ impl JsonSchema for IntOrString {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"x-kubernetes-int-or-string": true})
     }
+}
+
+/// Any text, so that no object that Keptn stored becomes invalid.
+impl JsonSchema for crate::keptn::State {
+    fn schema_name() -> Cow<'static, str> {
+        "State".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
+    }
+}
+
+/// A map that holds anything.
+pub fn free_map(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 /// Any value at all. The kind's shape check says what it may be.

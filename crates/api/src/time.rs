@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{Invalid, require};
@@ -14,7 +13,7 @@ const LONGEST: Duration = Duration::from_nanos(i64::MAX.unsigned_abs());
 
 // It stays text, so that an object is written back as it was read and a stored object
 // with a bad duration can still be reported.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct GoDuration(pub String);
 

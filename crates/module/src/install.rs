@@ -51,7 +51,7 @@ pub struct Hook {
 }
 
 pub fn crd<K: CustomResourceExt>() -> Value {
-    let mut crd = json!(K::crd());
+    let mut crd = tidegate_api::crd::of::<K>();
     crd["metadata"]["labels"][NAME_LABEL] = NAME.into();
     // Deleting a CRD deletes every object of its kind, so no tool may do it in passing.
     crd["metadata"]["annotations"] = json!({

@@ -3,7 +3,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content::{BundleResource, ENCODINGS};
@@ -13,10 +12,12 @@ use super::summary::{State, Summary};
 use super::target::{Candidate, CustomizationMode, NamedSelection, Selection, Target};
 use crate::defaults::is_default;
 use crate::object_key::ObjectKey;
+use crate::selector;
 use crate::shape::{Invalid, Shape, Warnings, require};
-use crate::{schema, selector};
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -54,20 +55,21 @@ pub struct BundleSpec {
     pub depends_on: Vec<Dependency>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStrategy {
     /// How many clusters may be unavailable at once, as a number or a percentage. 100% when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub max_unavailable: Option<IntOrString>,
     /// How many partitions may be unavailable without stopping the later ones. 0 when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub max_unavailable_partitions: Option<IntOrString>,
     /// The size of a partition, when none are listed. 25% when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub auto_partition_size: Option<IntOrString>,
     /// Fewer clusters than this form one partition, when none are listed. 200 when absent.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -80,7 +82,8 @@ pub struct RolloutStrategy {
     pub partitions: Vec<Partition>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Partition {
     /// A name for people to read.
@@ -90,11 +93,12 @@ pub struct Partition {
     pub selection: Selection,
     /// How many of its clusters may be unavailable at once. The strategy's when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub max_unavailable: Option<IntOrString>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
     /// A Bundle in the same namespace.
@@ -102,14 +106,15 @@ pub struct Dependency {
     pub name: String,
     /// Picks Bundles by label.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub selector: Option<LabelSelector>,
     /// The states that will do. Ready when absent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub accepted_states: Vec<State>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct BundleStatus {
     /// The generation that this describes.
@@ -121,7 +126,7 @@ pub struct BundleStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// The targeted clusters by state, measured against the Bundle as it is now.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -158,7 +163,8 @@ pub struct BundleStatus {
     pub resources_sha256_sum: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct BundleDisplay {
     /// Ready clusters out of targeted ones, such as 2/3.
@@ -169,7 +175,8 @@ pub struct BundleDisplay {
     pub state: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct PartitionStatus {
     /// The partition's name.
@@ -189,7 +196,8 @@ pub struct PartitionStatus {
     pub summary: Summary,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Held {
     /// The environment whose gates are closed.

@@ -3,18 +3,19 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::fields::{check_name, conditions, free_map, selects};
+use super::fields::{check_name, conditions, selects};
 use super::summary::{ResourceCounts, Summary};
 use crate::defaults::is_default;
+use crate::selector;
 use crate::shape::{Invalid, Shape, Warnings};
-use crate::{schema, selector};
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -48,11 +49,12 @@ pub struct ClusterSpec {
     pub redeploy_agent_generation: i64,
     /// What ${ } templates read as .ClusterValues.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "free_map")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::free_map"))]
     pub template_values: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStatus {
     /// The state, for tools.
@@ -61,7 +63,7 @@ pub struct ClusterStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// The namespace that holds the cluster's BundleDeployments.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -92,7 +94,8 @@ pub struct ClusterStatus {
     pub desired_ready_helm_ops: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct AgentStatus {
     /// When the agent last reported.
@@ -103,7 +106,8 @@ pub struct AgentStatus {
     pub namespace: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterDisplay {
     /// Ready deployments out of all, such as 2/3.
@@ -161,7 +165,9 @@ impl Shape for Cluster {
     }
 }
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -176,11 +182,12 @@ impl Shape for Cluster {
 pub struct ClusterGroupSpec {
     /// Picks the Clusters by label. An empty one picks all, and an absent one none.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub selector: Option<LabelSelector>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterGroupStatus {
     /// The state, for tools.
@@ -189,7 +196,7 @@ pub struct ClusterGroupStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// How many Clusters it has.
     #[serde(default)]
@@ -211,7 +218,8 @@ pub struct ClusterGroupStatus {
     pub display: ClusterGroupDisplay,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterGroupDisplay {
     /// Ready Clusters out of all, such as 2/3.

@@ -3,7 +3,6 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, ResourceExt};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::Dependency;
@@ -14,14 +13,15 @@ use super::preview::{Preview, PreviewRequest};
 use super::summary::{ResourceCounts, State};
 use crate::defaults::is_default;
 use crate::object_key::ObjectKey;
-use crate::schema;
 
 /// An agent's message is repeated in several statuses, which must stay small.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 pub const AWAITING_PREVIEW: &str = "waiting for the agent to show the gates what it would change";
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -68,7 +68,8 @@ pub struct BundleDeploymentSpec {
     pub approved_digest: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RollbackTarget {
     /// The deployment.
@@ -82,7 +83,8 @@ pub struct RollbackTarget {
     pub revision: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct BundleDeploymentStatus {
     /// Deployed, Installed, Monitored and Ready.
@@ -91,7 +93,7 @@ pub struct BundleDeploymentStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// What the agent last applied in full.
     #[serde(
@@ -138,7 +140,8 @@ pub struct BundleDeploymentStatus {
     pub preview: Option<Preview>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct DeploymentDisplay {
     /// True, or why the objects could not be applied.
@@ -152,7 +155,8 @@ pub struct DeploymentDisplay {
     pub state: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct NonReadyStatus {
     #[serde(flatten)]
@@ -165,7 +169,8 @@ pub struct NonReadyStatus {
     pub summary: HealthSummary,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HealthSummary {
     /// A word for the object's health.
@@ -182,7 +187,8 @@ pub struct HealthSummary {
     pub message: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ModifiedStatus {
     #[serde(flatten)]

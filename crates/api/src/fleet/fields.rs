@@ -3,17 +3,11 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
-use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::shape::{Invalid, require};
 use crate::{names, selector};
-
-/// The schema of a map that holds anything.
-pub(super) fn free_map(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
 
 /// Reads conditions whose writer may have left out the transition time, as Fleet's may.
 pub(super) fn conditions<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<Condition>, D::Error> {

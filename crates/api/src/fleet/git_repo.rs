@@ -7,7 +7,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use regex::{Regex, RegexBuilder};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::BundleSpec;
@@ -18,12 +17,14 @@ use super::target::{NamedSelection, Selection};
 use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
 use crate::time::GoDuration;
-use crate::{names, schema, time};
+use crate::{names, time};
 
 pub const DEFAULT_POLLING_INTERVAL: Duration = Duration::from_secs(15);
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -122,7 +123,8 @@ pub struct GitRepoSpec {
     pub webhook_secret: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BundlePath {
     /// The Bundle's folder.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -132,7 +134,8 @@ pub struct BundlePath {
     pub options: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct CommitSpec {
     /// The author's name.
@@ -146,7 +149,8 @@ pub struct CommitSpec {
     pub message_template: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct GitRepoStatus {
     /// The generation that this describes.
@@ -158,7 +162,7 @@ pub struct GitRepoStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     #[serde(flatten)]
     pub synced: Synced,
@@ -167,7 +171,8 @@ pub struct GitRepoStatus {
 }
 
 // The last time that the repository became Bundles.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Synced {
     /// The commit that the Bundles were made from.

@@ -6,7 +6,6 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use kube::api::ObjectMeta;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::BundleSpec;
@@ -17,9 +16,11 @@ use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, http_url, not_blank, require};
 use crate::time::GoDuration;
 use crate::versions::Range;
-use crate::{names, schema, time};
+use crate::{names, time};
 
-#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -55,7 +56,9 @@ pub struct HelmOpSpec {
     pub insecure_skip_tls_verify: bool,
 }
 
-#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -74,7 +77,8 @@ pub struct HelmAppSpec {
     pub op: HelmOpSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmOpStatus {
     /// The generation that this describes.
@@ -86,7 +90,7 @@ pub struct HelmOpStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// The chart's version in the Bundle.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -5,7 +5,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::conditions;
@@ -13,11 +12,13 @@ use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 use crate::time::GoDuration;
 use crate::versions::Range;
-use crate::{names, schema, time};
+use crate::{names, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -53,13 +54,15 @@ pub struct ImageScanSpec {
     pub policy: TagPolicy,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ScanSecret {
     /// The Secret's name.
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TagPolicy {
     /// Take the highest semantic version in a range.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -69,21 +72,24 @@ pub struct TagPolicy {
     pub alphabetical: Option<AlphabeticalPolicy>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SemverPolicy {
     /// A range such as ^1.2. Every release when absent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub range: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AlphabeticalPolicy {
     /// DESC takes the greatest tag, and ASC the least. DESC when absent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub order: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ImageScanStatus {
     /// The generation that this describes.
@@ -95,7 +101,7 @@ pub struct ImageScanStatus {
         skip_serializing_if = "is_default",
         deserialize_with = "conditions"
     )]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
     /// When the registry last gave a tag.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::fields::free_map;
 use crate::defaults::is_default;
 use crate::shape::{Invalid, require};
-use crate::{names, schema, selector};
+use crate::{names, selector};
 
 pub const MAX_RELEASE_NAME: usize = 53;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
     /// The namespace of objects that name none.
@@ -66,14 +65,15 @@ pub struct Options {
     pub namespace_annotations: BTreeMap<String, String>,
     /// Deploy only if the namespace exists on the cluster, with these labels.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub allowed_target_namespace_selector: Option<LabelSelector>,
     /// Raise it to deploy again without any other change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force_sync_generation: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmOptions {
     /// A folder, a name in repo, or the URL of an archive.
@@ -93,7 +93,7 @@ pub struct HelmOptions {
     pub timeout_seconds: i64,
     /// The chart's values. Text in them may hold ${ } templates.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "free_map")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::free_map"))]
     pub values: Map<String, Value>,
     /// Files of values, which win over values.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -133,7 +133,8 @@ pub struct HelmOptions {
     pub disable_dependency_update: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ValuesFrom {
     /// A key of a ConfigMap.
@@ -144,7 +145,8 @@ pub struct ValuesFrom {
     pub secret_key_ref: Option<KeyRef>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct KeyRef {
     /// The object's name.
@@ -157,7 +159,8 @@ pub struct KeyRef {
     pub key: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct KustomizeOptions {
     /// The folder with the kustomization, within the Bundle.
@@ -165,7 +168,8 @@ pub struct KustomizeOptions {
     pub dir: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct YamlOptions {
     /// Folders under overlays/ to lay over the manifests, in order.
@@ -173,7 +177,8 @@ pub struct YamlOptions {
     pub overlays: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct DiffOptions {
     /// Edits made to objects before they are compared.
@@ -181,7 +186,8 @@ pub struct DiffOptions {
     pub compare_patches: Vec<ComparePatch>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ComparePatch {
     /// The objects' API version.
@@ -204,7 +210,8 @@ pub struct ComparePatch {
     pub operations: Vec<Operation>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
     /// What to do, such as remove or ignore.
@@ -218,7 +225,8 @@ pub struct Operation {
     pub value: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct IgnoreOptions {
     /// A condition that has every field of one entry is passed over.
@@ -226,7 +234,8 @@ pub struct IgnoreOptions {
     pub conditions: Vec<BTreeMap<String, String>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct CorrectDrift {
     /// Undo changes made on the cluster.

@@ -3,16 +3,17 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::CustomResource;
 use regex::Regex;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::BundleSpec;
 use super::git_repo::{GitRepoSpec, pattern};
 use crate::defaults::is_default;
+use crate::selector;
 use crate::shape::{Invalid, Shape, Warnings, require};
-use crate::{schema, selector};
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -43,7 +44,7 @@ pub struct Restriction {
     pub allowed_target_namespaces: Vec<String>,
     /// The labels that targetNamespace must have on each target cluster.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub allowed_target_namespace_selector: Option<LabelSelector>,
 }
 

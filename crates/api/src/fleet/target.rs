@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{CustomResource, ResourceExt};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{Cluster, ClusterGroup};
@@ -13,11 +12,12 @@ use super::fields::selects;
 use super::labels;
 use super::options::Options;
 use crate::defaults::is_default;
+use crate::selector;
 use crate::shape::{Invalid, Shape, Warnings};
-use crate::{schema, selector};
 
 // Picks clusters. Every field that is set must hold, and with none set it picks none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Selection {
     /// A Cluster's name or display name.
@@ -25,19 +25,20 @@ pub struct Selection {
     pub cluster_name: String,
     /// Picks Clusters by label. An empty one picks all.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub cluster_selector: Option<LabelSelector>,
     /// A ClusterGroup's name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster_group: String,
     /// Picks ClusterGroups by label.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub cluster_group_selector: Option<LabelSelector>,
 }
 
 // A GitRepo's target, or a Bundle's restriction.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct NamedSelection {
     /// A name for people to read.
@@ -47,7 +48,8 @@ pub struct NamedSelection {
     pub selection: Selection,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
     /// A name for people to read.
@@ -62,7 +64,8 @@ pub struct Target {
     pub options: Options,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum CustomizationMode {
     #[default]
     FirstMatch,
@@ -120,7 +123,9 @@ impl Selection {
     }
 }
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "fleet.cattle.io",
     version = "v1alpha1",
@@ -133,11 +138,11 @@ impl Selection {
 pub struct Mapping {
     /// The Bundles. None when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub bundle_selector: Option<LabelSelector>,
     /// The namespaces whose Clusters they may target. None when absent.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub namespace_selector: Option<LabelSelector>,
 }
 

@@ -7,17 +7,18 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 use crate::time::GoDuration;
-use crate::{keys, names, schema, selector, time};
+use crate::{keys, names, selector, time};
 
 const DEFAULT_RECHECK: Duration = Duration::from_secs(5 * 60);
 const SKIP_PERMISSION: &str = "skip-permission";
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "kardinal.io",
     version = "v1alpha1",
@@ -65,7 +66,7 @@ pub struct PolicyGateSpec {
     pub matches: Option<Match>,
     /// Narrows the gate by the labels of the Pipeline, or on a direct deploy the workload.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub selector: Option<LabelSelector>,
     /// The longest that a held step or this status goes without a fresh look. 5m when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,10 +100,10 @@ fn yes() -> bool {
     Hash,
     Serialize,
     Deserialize,
-    JsonSchema,
     clap::ValueEnum,
     strum::IntoStaticStr,
     strum::Display,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -119,7 +120,8 @@ impl Mode {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Rollbacks {
     #[default]
@@ -127,14 +129,16 @@ pub enum Rollbacks {
     Judge,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum When {
     PreDeploy,
     PostDeploy,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Variable {
     /// A CEL identifier.
@@ -143,7 +147,8 @@ pub struct Variable {
     pub expression: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Match {
     /// Each is Kind, for any group, or Kind.group. All workload kinds when absent.
@@ -151,15 +156,16 @@ pub struct Match {
     pub kinds: Vec<String>,
     /// Narrows the rule by the labels of the object's Namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub namespace_selector: Option<LabelSelector>,
     /// Narrows the rule by the object's labels, which its author controls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::label_selector")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub object_selector: Option<LabelSelector>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct InlineOverride {
     /// Why the gate must open.
@@ -177,7 +183,8 @@ pub struct InlineOverride {
     pub created_by: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyGateStatus {
     /// Whether the gate is well formed and compiles.
@@ -203,7 +210,7 @@ pub struct PolicyGateStatus {
     pub observed_generation: Option<i64>,
     /// The state, for tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 

@@ -5,18 +5,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
 use crate::shape::{Invalid, Shape, Warnings, not_blank, parse, require};
 use crate::time::GoDuration;
-use crate::{names, schema, time};
+use crate::{names, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "kardinal.io",
     version = "v1alpha1",
@@ -44,7 +45,7 @@ pub struct MetricCheckSpec {
     /// PromQL that gives a scalar or exactly one series.
     pub query: String,
     /// A number beside spec.operator, or an object with value and operator.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     pub threshold: Value,
     /// How the result must compare with a threshold that is a plain number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,14 +58,16 @@ pub struct MetricCheckSpec {
     pub secret_ref: Option<LocalSecretRef>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum MetricProvider {
     #[default]
     Prometheus,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Operator {
     Lt,
@@ -74,14 +77,16 @@ pub enum Operator {
     Eq,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct LocalSecretRef {
     /// The Secret's name.
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct MetricCheckStatus {
     /// What the last query gave. Empty if it gave no single number.
@@ -101,11 +106,12 @@ pub struct MetricCheckStatus {
     pub observed_generation: Option<i64>,
     /// The state, for tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum MetricResult {
     Pass,
     Fail,

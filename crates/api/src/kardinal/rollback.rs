@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{Invalid, Shape, Warnings, at_least, either, require};
@@ -10,7 +9,9 @@ use crate::shape::{Invalid, Shape, Warnings, at_least, either, require};
 /// How many probes in a row must fail, where nothing says otherwise.
 pub const DEFAULT_FAILURE_THRESHOLD: i32 = 3;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "kardinal.io",
     version = "v1alpha1",
@@ -46,7 +47,8 @@ pub struct RollbackPolicySpec {
     pub auto_rollback: Option<RollbackSwitch>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RollbackSwitch {
     /// Whether the policy acts. true when absent.
@@ -57,7 +59,8 @@ pub struct RollbackSwitch {
     pub failure_threshold: Option<i32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RollbackPolicyStatus {
     /// Whether the step last probed was rolled back.

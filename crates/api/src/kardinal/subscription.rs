@@ -5,18 +5,19 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use regex::{Regex, RegexBuilder};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::NamespacedRef;
 use crate::shape::{Invalid, Shape, Warnings, http_url, not_blank, require};
 use crate::time::GoDuration;
-use crate::{names, schema, time};
+use crate::{names, time};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
 const MAX_FILTER_BYTES: usize = 1 << 20;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "kardinal.io",
     version = "v1alpha1",
@@ -48,7 +49,8 @@ pub struct SubscriptionSpec {
     pub secret_ref: Option<NamespacedRef>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum SubscriptionType {
     #[default]
@@ -56,7 +58,8 @@ pub enum SubscriptionType {
     Git,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ImageSource {
     /// The image's name without a tag. Start it with http:// for a registry without TLS.
@@ -69,7 +72,8 @@ pub struct ImageSource {
     pub interval: Option<GoDuration>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct GitSource {
     /// The repository.
@@ -86,7 +90,8 @@ pub struct GitSource {
     pub interval: Option<GoDuration>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct SubscriptionStatus {
     /// The tag of the newest image.
@@ -103,7 +108,7 @@ pub struct SubscriptionStatus {
     pub observed_generation: Option<i64>,
     /// The state, for tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 

@@ -1,14 +1,15 @@
 //! An app: the workloads that are released together, and the checks around them.
 
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Strings, WorkloadRef};
 use super::progress::{Checks, Progress, definitions};
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -37,7 +38,8 @@ fn first_revision() -> i64 {
     1
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct CurrentVersion {
     /// The version that was started last.
@@ -45,7 +47,9 @@ pub struct CurrentVersion {
     pub current_version: String,
 }
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -68,7 +72,9 @@ pub struct KeptnAppContextSpec {
     pub span_links: Vec<String>,
 }
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -82,7 +88,9 @@ pub struct KeptnAppCreationRequestSpec {
     pub app_name: String,
 }
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -15,7 +14,9 @@ const GRPC_PORT: u16 = 4317;
 const HTTP_PORT: u16 = 4318;
 const DEFAULT_DEPLOYMENT_TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "options.keptn.sh",
     version = "v1alpha1",

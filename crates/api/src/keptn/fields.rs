@@ -1,6 +1,5 @@
 //! Types and checks that several of Keptn's kinds share.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names;
@@ -21,7 +20,8 @@ pub(super) fn web_address(text: &str, field: &str) -> Result<url::Url, Invalid> 
         .ok_or_else(|| Invalid::new(field, "must be an http or https URL"))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WorkloadRef {
     /// The workload's name, without the app's.
     pub name: String,

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{reference, web_address};
@@ -20,7 +19,9 @@ const PROVIDER_TYPES: [&str; 3] = ["prometheus", "thanos", "cortex"];
 /// Prometheus refuses a range query with more.
 const MAX_POINTS: u128 = 11_000;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "metrics.keptn.sh",
     version = "v1",
@@ -47,7 +48,8 @@ pub struct KeptnMetricSpec {
     pub range: Option<Range>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Range {
     /// How far back the range reaches. 5m when absent.
@@ -58,11 +60,11 @@ pub struct Range {
     pub step: Option<GoDuration>,
     /// How the samples become one value: max, min, avg, median, p90, p95 or p99.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub aggregation: Option<Aggregation>,
     /// Keeps this many results in status.intervalResults, instead of one in status.value.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<i32>")]
+    #[cfg_attr(test, schemars(with = "Option<i32>"))]
     pub stored_results: Option<u8>,
 }
 
@@ -119,7 +121,8 @@ impl Range {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct MetricStatus {
     #[serde(flatten)]
@@ -135,7 +138,8 @@ pub struct MetricStatus {
     pub observed_generation: Option<i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Sample {
     /// What the query gave when it last worked.
@@ -149,7 +153,8 @@ pub struct Sample {
     pub err_msg: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct IntervalResult {
     #[serde(flatten)]
     pub sample: Sample,
@@ -255,7 +260,9 @@ impl Shape for KeptnMetric {
     }
 }
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "metrics.keptn.sh",
     version = "v1",
@@ -279,7 +286,8 @@ pub struct KeptnMetricsProviderSpec {
     pub insecure_skip_tls_verify: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct SecretKeyRef {
     /// The Secret's name.

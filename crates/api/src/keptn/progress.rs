@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Strings, WorkloadRef, reference};
-use crate::schema;
 use crate::shape::Invalid;
 
 /// The `currentPhase` of a version that has been through every phase.
@@ -26,17 +24,6 @@ pub enum State {
     Warning,
     #[serde(other)]
     Unknown,
-}
-
-// Any text, so that no object that Keptn stored becomes invalid.
-impl JsonSchema for State {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "State".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string"})
-    }
 }
 
 impl std::fmt::Display for State {
@@ -160,7 +147,8 @@ impl Phase {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Checks {
     /// KeptnTaskDefinitions that must succeed before any pod is scheduled.
@@ -220,7 +208,8 @@ pub(super) fn definitions(names: &[String], field: &str) -> Result<(), Invalid> 
     })
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct ItemStatus {
     /// The definition that it runs.
@@ -239,7 +228,8 @@ pub struct ItemStatus {
     pub end_time: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WorkloadState {
     /// One entry of spec.workloads.
     pub workload: WorkloadRef,
@@ -248,7 +238,8 @@ pub struct WorkloadState {
     pub status: State,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Progress {
     /// The overall state: Pending, Progressing, Succeeded, Failed or Deprecated.
@@ -311,7 +302,7 @@ pub struct Progress {
     pub end_time: Option<Timestamp>,
     /// Ready says what the version waits for, or how it ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 

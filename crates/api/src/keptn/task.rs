@@ -5,7 +5,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Container;
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -15,7 +14,9 @@ use crate::defaults::is_default;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, parse, require};
 use crate::time::GoDuration;
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -37,7 +38,7 @@ pub struct KeptnTaskDefinitionSpec {
     pub python: Option<Script>,
     /// A container, as in a Pod. It gains the variable KEPTN_CONTEXT.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "any_object")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::free_map"))]
     pub container: Option<Map<String, Value>>,
     /// How often a failed attempt is repeated.
     #[serde(default = "default_retries")]
@@ -71,11 +72,8 @@ fn default_ttl() -> i32 {
     300
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Named {
     /// The object's name.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -88,14 +86,16 @@ impl Named {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Automount {
     /// True to mount it.
     #[serde(rename = "type")]
     pub enabled: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Script {
     /// Another KeptnTaskDefinition, which gives the code and the runtime.
@@ -121,42 +121,48 @@ pub struct Script {
     pub cmd_parameters: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Inline {
     /// The script's text.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub code: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HttpRef {
     /// An http or https URL.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub url: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Parameters {
     /// Names and values.
     #[serde(default, skip_serializing_if = "Strings::is_empty")]
     pub map: Strings,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SecureParameters {
     /// A Secret in the task's namespace, with the key SECURE_DATA.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub secret: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskDefinitionStatus {
     /// Where the script is kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub function: FunctionStatus,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct FunctionStatus {
     /// The ConfigMap that holds it.
@@ -297,7 +303,9 @@ fn check_container(fields: &Map<String, Value>) -> Result<(), Invalid> {
     not_blank(&container.image.unwrap_or_default(), "image")
 }
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -337,7 +345,8 @@ pub struct KeptnTaskSpec {
 }
 
 // Scripts read this as it is serialised: in this order, and with the empty fields.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct TaskContext {
     /// The KeptnWorkload. Empty for an app's task.
@@ -357,7 +366,8 @@ pub struct TaskContext {
     pub metadata: Strings,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct TaskStatus {
     /// Pending, Progressing, Succeeded or Failed.

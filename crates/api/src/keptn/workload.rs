@@ -1,14 +1,15 @@
 //! A workload, as its pods describe it.
 
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::app::CurrentVersion;
 use super::fields::Strings;
 use super::progress::{Checks, Progress};
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",
@@ -34,7 +35,8 @@ pub struct KeptnWorkloadSpec {
     pub metadata: Strings,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ResourceReference {
     /// ReplicaSet, StatefulSet or DaemonSet.
     pub kind: String,
@@ -44,7 +46,9 @@ pub struct ResourceReference {
     pub uid: String,
 }
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "lifecycle.keptn.sh",
     version = "v1",

@@ -3,10 +3,10 @@
 //! In a template, `{host}` is the Service's name, `{address}` adds its port, `{database}` is the
 //! user's database number, and any other `{NAME}` is that setting, escaped for a URL.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum DependencyType {
     Postgres,

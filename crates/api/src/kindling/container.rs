@@ -6,14 +6,13 @@ use std::sync::LazyLock;
 use k8s_openapi::api::core::v1::EnvVarSource;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex::Regex;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::schema;
 use crate::shape::{Invalid, parse, require};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct EnvVar {
     /// The variable's name.
@@ -23,7 +22,7 @@ pub struct EnvVar {
     pub value: String,
     /// Where the value comes from instead, as in a Pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     pub value_from: Option<Value>,
 }
 
@@ -35,24 +34,25 @@ impl EnvVar {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Resources {
     /// CPU to reserve, such as 100m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub cpu_request: Option<IntOrString>,
     /// The most CPU to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub cpu_limit: Option<IntOrString>,
     /// Memory to reserve, such as 128Mi.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub memory_request: Option<IntOrString>,
     /// The most memory to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub memory_limit: Option<IntOrString>,
 }
 

@@ -1,7 +1,6 @@
 //! A backing service that an environment asks for.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::DependencyType;
@@ -14,7 +13,8 @@ use crate::shape::{Invalid, Warnings, require};
 /// Leaves room for `wait-for-shared-` in a container's name.
 const MAX_KEY_LENGTH: usize = 47;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
     /// The server to run.
@@ -34,7 +34,7 @@ pub struct Dependency {
     pub env_var_name: String,
     /// The size of its volume, for a type that has one. 1Gi when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<crate::schema::IntOrString>")]
+    #[cfg_attr(test, schemars(with = "Option<crate::schema::IntOrString>"))]
     pub storage_size: Option<IntOrString>,
     /// The server's variables. A user, password or database set here also goes into the URL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

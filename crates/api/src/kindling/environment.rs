@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::container::{EnvVar, Resources, check_container, check_port};
 use super::dependency::Dependency;
 use super::ingress::{IngressSpec, Route};
+use crate::names;
 use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
-use crate::{names, schema};
 
 const MAX_DEPENDENCIES: usize = 32;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "apps.example.com",
     version = "v1alpha1",
@@ -46,7 +47,8 @@ pub struct EnvironmentSpec {
     pub dependencies: Vec<Dependency>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct DeploymentSpec {
     /// The image to run.
@@ -73,7 +75,8 @@ pub struct DeploymentSpec {
     pub health_check: Option<HealthCheck>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HealthCheck {
     /// The protocol. http when absent.
@@ -93,7 +96,8 @@ pub struct HealthCheck {
     pub period_seconds: Option<i32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum HealthCheckType {
     #[default]
@@ -102,7 +106,8 @@ pub enum HealthCheckType {
     None,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceSpec {
     /// The port that clients use.
@@ -115,7 +120,8 @@ pub struct ServiceSpec {
     pub type_: Option<ServiceType>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ServiceType {
     #[default]
     ClusterIP,
@@ -123,7 +129,8 @@ pub enum ServiceType {
     LoadBalancer,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct EnvironmentStatus {
     /// How many of the app's pods serve.
@@ -161,7 +168,7 @@ pub struct EnvironmentStatus {
     pub observed_generation: Option<i64>,
     /// Ready, with the reason when it is not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 

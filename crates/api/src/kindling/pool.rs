@@ -2,18 +2,19 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::container::{EnvVar, Resources, check_container};
+use crate::names;
 use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, at_least, http_url, require};
-use crate::{names, schema};
 
 pub const GITHUB_URL: &str = "https://github.com";
 const GITHUB_IMAGE: &str = "ghcr.io/actions/actions-runner:latest";
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "apps.example.com",
     version = "v1alpha1",
@@ -63,7 +64,8 @@ pub struct PoolSpec {
     pub resources: Option<Resources>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     Github,
@@ -72,7 +74,8 @@ pub enum Provider {
     Unset,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TokenRef {
     /// A Secret in this namespace.
     pub name: String,
@@ -81,7 +84,8 @@ pub struct TokenRef {
     pub key: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct PoolStatus {
     /// How many runners are wanted.
@@ -107,7 +111,7 @@ pub struct PoolStatus {
     pub observed_generation: Option<i64>,
     /// Ready, with the reason when it is not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
 }
 

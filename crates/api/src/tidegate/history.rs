@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How many releases a history keeps.
 pub const HISTORY_LENGTH: usize = 20;
 
 /// The recent releases of one workload. Only Tidegate's controller writes it.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "tidegate.io",
     version = "v1alpha1",
@@ -42,9 +43,8 @@ pub struct ReleaseHistorySpec {
 }
 
 /// Names a workload within its namespace.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WorkloadRef {
     /// The workload's kind, or for an operator's Pods their owner's.
     pub kind: String,
@@ -53,7 +53,8 @@ pub struct WorkloadRef {
 }
 
 /// One pod template and how it fared.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseRecord {
     /// A digest of the pod template, by which a rollback is recognised.
@@ -99,7 +100,8 @@ pub struct ReleaseRecord {
 }
 
 /// How a release ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ReleaseOutcome {
     Superseded,
     Succeeded,
@@ -108,7 +110,8 @@ pub enum ReleaseOutcome {
 }
 
 /// One closed gate that an override opened.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct OverrideUse {
     /// The gate's name.

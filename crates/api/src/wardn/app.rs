@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use kube::CustomResource;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,12 +9,14 @@ use super::fields::{OperationKind, secret_name};
 use super::git::GitSource;
 use super::image::{ImageSource, is_digest, is_image_version};
 use super::status::AppStatus;
+use crate::names;
 use crate::shape::{Invalid, Shape, Warnings, http_url, require};
-use crate::{names, schema};
 
 const MAX_NOTE_BYTES: usize = 256;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
     group = "cd.wardn.space",
     version = "v1alpha1",
@@ -53,7 +54,8 @@ pub struct AppSpec {
     pub operation: Option<Operation>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
     /// Git or Image. HelmChart and Catalog are refused.
@@ -66,16 +68,17 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<ImageSource>,
     /// Refused.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub helm_chart: Value,
     /// Refused.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub catalog: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum SourceType {
     #[default]
     Git,
@@ -84,7 +87,8 @@ pub enum SourceType {
     Catalog,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Destination {
     /// The namespace of the objects that name none.
@@ -94,7 +98,8 @@ pub struct Destination {
     pub cluster: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct SyncPolicy {
     /// Deliver each change of the source.
@@ -111,7 +116,8 @@ pub struct SyncPolicy {
     pub requires_approval: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Notifications {
     /// Where messages go.
@@ -128,7 +134,8 @@ pub struct Notifications {
     pub on_health_degraded: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Slack {
     /// The incoming webhook. Whoever can read the App can read it, so prefer secretRef.
@@ -140,7 +147,8 @@ pub struct Slack {
     pub secret_ref: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
     /// Accept signed deliveries at /webhook/apps/NAMESPACE/NAME.
@@ -151,7 +159,8 @@ pub struct Webhook {
     pub secret_ref: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
     /// What to do.

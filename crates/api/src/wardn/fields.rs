@@ -1,6 +1,5 @@
 //! Types and checks that several parts of an App share.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names;
@@ -15,7 +14,8 @@ pub(super) fn secret_name(name: &str, field: &str) -> Result<(), Invalid> {
     )
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum OperationKind {
     #[default]
     Sync,

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::secret_name;
 use super::image::{is_digest, is_image_version};
+use crate::names;
 use crate::shape::{Invalid, http_url, require};
-use crate::{names, schema};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct GitSource {
     /// The repository, over HTTP or HTTPS.
@@ -40,7 +40,8 @@ pub struct GitSource {
     pub credential_ref: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ManifestType {
     #[default]
     Auto,
@@ -49,7 +50,8 @@ pub enum ManifestType {
     Kustomize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmConfig {
     /// A file of values, from the chart's folder.
@@ -62,12 +64,13 @@ pub struct HelmConfig {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     /// Values that override the file's, as a map or as YAML text.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub inline_values: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct KustomizeConfig {
     /// Each is NAME=TAG, NAME:TAG, NAME@DIGEST or NAME=OTHER:TAG.

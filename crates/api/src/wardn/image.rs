@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::secret_name;
-use crate::schema;
 use crate::shape::{Invalid, Warnings, at_least, not_blank, require};
 
 const MAX_TAG_LENGTH: usize = 128;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ImageSource {
     /// The image's name without a tag. Start it with http:// for a registry without TLS.
@@ -39,14 +38,16 @@ pub struct ImageSource {
     pub autoscaling: Option<Autoscaling>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum TagPolicy {
     #[default]
     Pin,
     Follow,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Workload {
     /// The port that the container serves. Without one there is no Service and no probe.
@@ -59,7 +60,7 @@ pub struct Workload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<EnvVar>,
     /// The container's requests and limits.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub resources: Value,
     /// The readiness probe.
@@ -67,7 +68,8 @@ pub struct Workload {
     pub probe: Option<Probe>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct EnvVar {
     /// The variable's name.
@@ -79,12 +81,13 @@ pub struct EnvVar {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretKey>,
     /// Refused.
-    #[schemars(schema_with = "schema::untyped")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::untyped"))]
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub store: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct SecretKey {
     /// The Secret.
@@ -93,7 +96,8 @@ pub struct SecretKey {
     pub key: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Probe {
     /// Have no probe.
@@ -113,7 +117,8 @@ pub struct Probe {
     pub failure_threshold: Option<i32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Ingress {
     /// Have an Ingress.
@@ -136,7 +141,8 @@ pub struct Ingress {
     pub tls: Option<IngressTls>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct IngressTls {
     /// The Secret in the destination that holds the certificate.
@@ -147,7 +153,8 @@ pub struct IngressTls {
     pub hosts: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Autoscaling {
     /// Have a HorizontalPodAutoscaler.

@@ -32,7 +32,7 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 });
 
 fn spec_schema<K: CustomResourceExt>() -> Value {
-    json!(K::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take()
+    tidegate_api::crd::of::<K>()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take()
 }
 
 #[derive(Default, Deserialize)]
