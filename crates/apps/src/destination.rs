@@ -13,7 +13,7 @@ use tidegate_api::wardn::App;
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_clients::login;
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_delivery::engine::{Cluster, Owner};
 use tidegate_policy::User;
 

@@ -25,14 +25,12 @@ use futures::StreamExt;
 use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
-use tidegate_controller::Action;
-use tidegate_controller::Controller;
 
 use state::SharedState;
 use tidegate_api::wardn::App;
 use tidegate_api::{GoDuration, Invalid, time};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{self, Context, watch};
+use tidegate_controller::{self as controller, Action, Context, Controller, watch};
 use tidegate_delivery::engine::{Engine, Owner};
 
 #[derive(Clone, clap::Args)]
@@ -77,7 +75,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
     let changes = changes.inspect(move |app| watcher.forget_if_gone(app));
     let woken = woken.map(|owner| ObjectRef::new(&owner.name).within(&owner.namespace));
     let controller = Controller::for_stream(changes, store).reconcile_on(woken);
-    frame::drive("app", controller, context, move |app, _| {
+    controller::drive("app", controller, context, move |app, _| {
         Box::pin(reconciler.clone().reconcile(app))
     })
     .await;
@@ -100,7 +98,7 @@ impl Reconciler {
         let wait = reconcile::run(&self.shared, &app, &mut cache).await;
         self.caches.lock().insert(owner, cache);
         self.forget_if_gone(&app);
-        Ok(frame::requeue(wait?))
+        Ok(controller::requeue(wait?))
     }
 
     /// Ends the watches of a deleted App. There is no finalizer, so its objects stay as they are.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use tidegate_api::wardn::{App, AppStatus, HealthStatus, OperationState, Phase, Slack};
 use tidegate_clients::{login, notify};
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Topic {

@@ -10,7 +10,7 @@ use super::plan::{Outcome, SUCCESSFUL, WRITING};
 use tidegate_api::json::{items, text};
 use tidegate_api::wardn::{AppStatus, HealthStatus, READY, ResourceStatus, SYNC_ERROR, SyncStatus};
 use tidegate_api::{ObjectKey, keys};
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller::status::{Finding, set_condition};
 use tidegate_delivery::engine::{Item, State};
 use tidegate_health::{self as health, Health};
 

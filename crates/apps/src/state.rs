@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_delivery::engine::Engine;
 
 pub struct SharedState {

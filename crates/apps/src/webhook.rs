@@ -19,8 +19,8 @@ use tidegate_api::names;
 use tidegate_api::wardn::{App, REFRESH};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::{login, signature};
-use tidegate_controller::frame::Context;
-use tidegate_controller::frame::listener::Listener;
+use tidegate_controller::Context;
+use tidegate_controller::listener::Listener;
 use tidegate_runtime::body::Reader;
 
 /// Anyone may ask, and each request costs the API server two reads.

@@ -31,8 +31,3 @@ pub use kind::Kind;
 pub use metrics::Metrics;
 pub use retry::Backoff;
 pub use tidegate_clients::cluster::FIELD_MANAGER;
-
-/// The same items, under the path that the modules use.
-pub mod frame {
-    pub use crate::*;
-}

@@ -8,10 +8,9 @@ use futures::channel::mpsc::{self, UnboundedReceiver};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
-use tidegate_controller::Controller;
 use tokio::task::JoinSet;
 
-use tidegate_controller::frame::{Kind, watch};
+use tidegate_controller::{Controller, Kind, watch};
 
 /// A namespace and a name.
 pub type Key = (String, String);

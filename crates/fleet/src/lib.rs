@@ -30,7 +30,7 @@ use tokio::task::JoinSet;
 pub use bundle::Aim;
 use cache::{Cache, Key, key, key_of};
 use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster, ClusterGroup, SourceStatus, labels};
-use tidegate_controller::frame::{Backoff, Context};
+use tidegate_controller::{Backoff, Context};
 
 /// The least time between two runs of a chore.
 const CHORE_PAUSE: Duration = Duration::from_millis(500);

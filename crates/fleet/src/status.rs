@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use tidegate_controller::Action;
 use tokio::sync::Notify;
 
 use super::{Manager, chore, key};
@@ -14,8 +13,8 @@ use tidegate_api::fleet::{
     BundleDeployment, Cluster, ClusterDisplay, ClusterGroup, ClusterGroupDisplay,
     ClusterGroupStatus, ClusterStatus, MAX_LISTED, State, Summary, labels,
 };
-use tidegate_controller::frame::status::{self, Finding, set_condition};
-use tidegate_controller::frame::{self, watch};
+use tidegate_controller::status::{self, Finding, set_condition};
+use tidegate_controller::{self as controller, Action, watch};
 
 type Deployments = Vec<Arc<BundleDeployment>>;
 
@@ -26,7 +25,7 @@ pub async fn of_clusters(manager: Arc<Manager>) {
     });
     let controller = manager.clusters.controller(watch::any_change);
     let (controller, context) = (controller.reconcile_on(reports), manager.context.clone());
-    frame::drive(
+    controller::drive(
         "fleet-cluster",
         controller,
         context,
@@ -175,7 +174,7 @@ pub fn set_ready(
         reason: if state.is_empty() { "Ready" } else { &state },
         message: &summary.message(kind),
     };
-    set_condition(conditions, &finding, generation, frame::now());
+    set_condition(conditions, &finding, generation, controller::now());
 }
 
 fn set_processed(conditions: &mut Vec<Condition>, generation: Option<i64>) {
@@ -185,5 +184,5 @@ fn set_processed(conditions: &mut Vec<Condition>, generation: Option<i64>) {
         reason: "Processed",
         message: "",
     };
-    set_condition(conditions, &finding, generation, frame::now());
+    set_condition(conditions, &finding, generation, controller::now());
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::job::CODE_KEY;
 use super::key::{Key, Kind};
 use super::planner::{Source, Write};
-use tidegate_controller::frame::{FIELD_MANAGER, status};
+use tidegate_controller::{FIELD_MANAGER, status};
 
 /// Why a write was not made, where that is no error of the request itself.
 #[derive(Debug, thiserror::Error)]

@@ -24,7 +24,7 @@ use super::planner::Plan;
 use super::report::{HttpPost, Report};
 use super::settings::Settings;
 use tidegate_api::failure;
-use tidegate_controller::frame::{self, Backoff, Context, watch};
+use tidegate_controller::{self as controller, Backoff, Context, watch};
 
 const CONCURRENT_PLANS: usize = 8;
 const CONCURRENT_REPORTS: usize = 4;
@@ -190,7 +190,7 @@ impl Engine {
             requeue_at,
         } = plan;
         if let Some(due) = requeue_at {
-            self.schedule(key.clone(), frame::until(due));
+            self.schedule(key.clone(), controller::until(due));
         }
         if writes.is_empty() {
             if self.last_errors.remove(&key).is_some() {

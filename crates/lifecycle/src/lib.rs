@@ -35,7 +35,7 @@ use cache::SharedCache;
 use monitoring::Metrics;
 use settings::Settings;
 use tidegate_api::keptn::{DENO_IMAGE, PYTHON_IMAGE};
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

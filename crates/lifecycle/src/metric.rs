@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_controller::Action;
 
 use tidegate_api::keptn::*;
 use tidegate_api::{Invalid, Shape};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login::{self, Keys, Login};
 use tidegate_clients::prometheus::{Prometheus, QueryError};
-use tidegate_controller::frame::{self, Context, status, watch};
+use tidegate_controller::{self as controller, Action, Context, status, watch};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// A metric with a long interval must not wait that long for a provider that was applied after it.
@@ -40,7 +39,7 @@ enum Error {
 
 pub async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::spec_change);
-    frame::drive("keptn-metric", controller, context, reconcile).await;
+    controller::drive("keptn-metric", controller, context, reconcile).await;
 }
 
 async fn reconcile(metric: Arc<KeptnMetric>, context: Arc<Context>) -> anyhow::Result<Action> {
@@ -53,10 +52,12 @@ async fn reconcile(metric: Arc<KeptnMetric>, context: Arc<Context>) -> anyhow::R
     status::write(
         &context.client,
         &*metric,
-        &plan(&metric, measured, frame::now()),
+        &plan(&metric, measured, controller::now()),
     )
     .await?;
-    Ok(frame::requeue(interval.saturating_sub(started.elapsed())))
+    Ok(controller::requeue(
+        interval.saturating_sub(started.elapsed()),
+    ))
 }
 
 async fn measure(metric: &KeptnMetric, context: &Context) -> Result<f64, Error> {

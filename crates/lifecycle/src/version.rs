@@ -14,7 +14,7 @@ use super::report::{Completion, Report};
 use super::span::Span;
 use super::{checks, workload};
 use tidegate_api::keptn::*;
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller::status::{Finding, set_condition};
 
 pub const TRACEPARENT: &str = "traceparent";
 /// A wait for the app that is over sooner than this is not worth a write and an Event.

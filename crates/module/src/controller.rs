@@ -7,8 +7,8 @@ use clap::{ArgMatches, FromArgMatches};
 use futures::future::BoxFuture;
 use prometheus_client::registry::Registry;
 
-use tidegate_controller::frame::Context;
-use tidegate_controller::frame::listener::Listener;
+use tidegate_controller::Context;
+use tidegate_controller::listener::Listener;
 
 /// What a module builds its [`Reconcilers`] from.
 pub struct Startup<'a> {

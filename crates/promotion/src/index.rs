@@ -8,7 +8,7 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
 
 use crate::children::namespace_of;
-use tidegate_controller::frame::Kind;
+use tidegate_controller::Kind;
 
 /// For each namespace and Pipeline, the names of its objects and a fingerprint of each.
 type Members = HashMap<(String, String), BTreeMap<String, String>>;

@@ -22,8 +22,8 @@ use tidegate_api::kardinal::{Bundle, BundleSpec, PRStatus, Pipeline, PromotionSt
 use tidegate_api::{self as api, Shape, names};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::signature;
-use tidegate_controller::frame::Context;
-use tidegate_controller::frame::listener::Listener;
+use tidegate_controller::Context;
+use tidegate_controller::listener::Listener;
 use tidegate_runtime::body::Reader;
 
 /// The label that finds a PRStatus from its pull request's address.

@@ -21,13 +21,12 @@ use std::sync::Arc;
 
 use futures::channel::mpsc;
 use futures::{StreamExt, stream};
-use tidegate_controller::Controller;
 use tokio::task::JoinSet;
 
 use index::Index;
 use state::{Change, Promotion};
 use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep};
-use tidegate_controller::frame::{self, Context, watch};
+use tidegate_controller::{self as controller, Context, Controller, watch};
 
 pub const MODULE: &str = "promotion";
 
@@ -82,7 +81,7 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         Controller::new(steps).reconcile_on(woken_steps),
         module.clone(),
     );
-    tasks.spawn(frame::drive(
+    tasks.spawn(controller::drive(
         "promotion-step",
         controller,
         context.clone(),
@@ -95,14 +94,14 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         Controller::new(pipelines).reconcile_on(woken_pipelines),
         module.clone(),
     );
-    tasks.spawn(frame::drive(
+    tasks.spawn(controller::drive(
         "pipeline",
         controller,
         context.clone(),
         move |object, _| pipeline::reconcile(object, shared.clone()),
     ));
     let controller = watch::controller(client, watch::spec_change);
-    tasks.spawn(frame::drive(
+    tasks.spawn(controller::drive(
         "subscription",
         controller,
         context.clone(),

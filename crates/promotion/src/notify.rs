@@ -10,7 +10,7 @@ use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, HookEvent, NotificationHook};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::{login, notify};
-use tidegate_controller::frame::{self, Context};
+use tidegate_controller::{self as controller, Context};
 
 pub struct Notification<'a> {
     pub event: HookEvent,
@@ -40,7 +40,7 @@ impl Notification<'_> {
         let body = json!({
             "event": event, "namespace": namespace, "pipeline": bundle.spec.pipeline, "bundle": name,
             "version": bundle.spec.version(), "environment": environment, "message": message,
-            "timestamp": frame::now(), "text": notify::slack_text(&summary),
+            "timestamp": controller::now(), "text": notify::slack_text(&summary),
         });
         let context = context.clone();
         tokio::spawn(async move {
@@ -69,7 +69,7 @@ async fn broadcast(
     let deliveries = hooks.map(|hook| async move {
         let status = match deliver(context, &hook, body).await {
             Ok(()) => {
-                json!({"lastEvent": event, "lastSentAt": frame::now(), "failureMessage": null})
+                json!({"lastEvent": event, "lastSentAt": controller::now(), "failureMessage": null})
             }
             Err(error) => json!({"lastEvent": event, "failureMessage": error.to_string()}),
         };

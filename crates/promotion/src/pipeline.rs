@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
 use serde_json::json;
-use tidegate_controller::Action;
 
 use crate::children::{self, namespace_of, owned_by, same_owner_and_labels};
 use crate::lineage::{self, is_finished};
@@ -18,7 +17,7 @@ use tidegate_api::kardinal::{
 };
 use tidegate_api::{keys, names};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{self, status};
+use tidegate_controller::{self as controller, Action, status};
 
 /// How often the soak minutes of a Bundle under way are brought up to date.
 const SOAK_PERIOD: Duration = Duration::from_secs(60);
@@ -33,7 +32,7 @@ pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyho
         module.bundles.of(namespace, &name),
         module.steps.of(namespace, &name),
     );
-    let plan = plan::plan(&pipeline, &bundles, &steps, frame::now())?;
+    let plan = plan::plan(&pipeline, &bundles, &steps, controller::now())?;
     let objects = Objects::of::<Bundle>(client, namespace);
 
     for (bundle, new) in &plan.bundles {

@@ -11,7 +11,7 @@ use crate::children::namespace_of;
 use crate::index::Index;
 use crate::{lineage, plan};
 use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep, StepState};
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 
 /// Changing this annotation of a step makes it look at its pull request at once.
 pub const REFRESH: &str = "tidegate.io/refreshed-at";

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use kube::{Resource, ResourceExt};
 use serde_json::json;
-use tidegate_controller::Action;
 
 use crate::children::{self, namespace_of};
 use crate::lineage::{self, same_artifacts};
@@ -19,8 +18,8 @@ use tidegate_clients::git;
 use tidegate_clients::login::{self, Login};
 use tidegate_clients::program::one_line;
 use tidegate_clients::registry::{self, Repository};
-use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Context};
+use tidegate_controller::status::{self, Finding};
+use tidegate_controller::{self as controller, Action, Context};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -63,7 +62,7 @@ pub async fn reconcile(
         &mut new.conditions,
         &finding,
         subscription.metadata.generation,
-        frame::now(),
+        controller::now(),
     );
     status::write(&context.client, &*subscription, &new).await?;
     if has_changed && outcome.is_err() {

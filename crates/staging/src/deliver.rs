@@ -7,7 +7,6 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_controller::Action;
 
 use super::error::Error;
 use super::render::Data;
@@ -15,8 +14,8 @@ use tidegate_api::kindling::DATA_OF;
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
-use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Context, Kind};
+use tidegate_controller::status::{self, Finding};
+use tidegate_controller::{self as controller, Action, Context, Kind};
 use tidegate_delivery::engine::{
     Cluster, Engine, Options, Owner, Scope, State, SyncOutcome, SyncRequest,
 };
@@ -217,7 +216,8 @@ impl Readiness {
             reason: self.reason,
             message: &self.message,
         };
-        self.has_changed = status::set_condition(conditions, &finding, generation, frame::now());
+        self.has_changed =
+            status::set_condition(conditions, &finding, generation, controller::now());
     }
 
     /// Sends any Event, and says when to reconcile again. Call it once the status is stored.
@@ -241,6 +241,6 @@ impl Readiness {
         if self.has_changed {
             events.warning(about, self.reason, &self.message).await;
         }
-        Ok(frame::requeue(wait))
+        Ok(controller::requeue(wait))
     }
 }

@@ -7,7 +7,6 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
-use tidegate_controller::Action;
 
 use super::deliver::{DeliveryState, Readiness, Staging, available, own_request, unready_reason};
 use super::error::Error;
@@ -20,7 +19,7 @@ use tidegate_api::json::text;
 use tidegate_api::kindling::{
     Dependency, DevStagingEnvironment, EnvironmentStatus, claim_of, secret_of,
 };
-use tidegate_controller::frame::status;
+use tidegate_controller::{Action, status};
 use tidegate_delivery::engine::Owner;
 use tidegate_policy::User;
 

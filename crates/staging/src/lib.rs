@@ -20,14 +20,13 @@ use std::sync::Arc;
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::{StreamExt, stream};
 use kube::runtime::reflector::ObjectRef;
-use tidegate_controller::Controller;
 
 pub use options::Options;
 
 use deliver::Staging;
 use neighbours::{Neighbours, SHARED_KIND};
 use tidegate_api::kindling::{CIRunnerPool, DevStagingEnvironment};
-use tidegate_controller::frame::{self, Context, Kind, watch};
+use tidegate_controller::{self as controller, Context, Controller, Kind, watch};
 use tidegate_delivery::engine::{Engine, Owner};
 
 const CONCURRENCY: u16 = 8;
@@ -49,7 +48,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
             environment.share_of(instance).is_some()
         });
     let neighbours = Arc::new(Neighbours::new(environments.store()));
-    let environments = frame::drive(
+    let environments = controller::drive(
         "environment",
         environments,
         context.clone(),
@@ -64,7 +63,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
 
     let (staging, woken) = start();
     let pools = controller::<CIRunnerPool>(&staging, woken, |_, _| false);
-    let pools = frame::drive("runner-pool", pools, context.clone(), move |object, _| {
+    let pools = controller::drive("runner-pool", pools, context.clone(), move |object, _| {
         Box::pin(pool::reconcile(object, staging.clone()))
     });
     tokio::select! {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::{Resource, ResourceExt};
-use tidegate_controller::Action;
 
 use super::deliver::{DeliveryState, Readiness, Staging, available, own_request, unready_reason};
 use super::error::Error;
 use super::render::runner;
 use tidegate_api::Shape;
 use tidegate_api::kindling::{CIRunnerPool, PoolStatus};
-use tidegate_controller::frame::status;
+use tidegate_controller::{Action, status};
 use tidegate_delivery::engine::Owner;
 
 pub async fn reconcile(pool: Arc<CIRunnerPool>, staging: Arc<Staging>) -> anyhow::Result<Action> {

@@ -19,7 +19,7 @@ use tidegate_api::{self as api, failure, keys};
 use tidegate_cli::cluster::{ClusterArgs, create, delete, get, list};
 use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 use tidegate_policy::{Fact, FactKind, Snapshot};
 
 /// The label on both objects of a freeze. Its value is the namespace of the gate.
@@ -113,7 +113,7 @@ impl Args {
     }
 
     async fn freeze(&self, client: &Client) -> anyhow::Result<()> {
-        let now = frame::now();
+        let now = controller::now();
         let reason = self.reason.as_deref().unwrap_or_default().trim();
         ensure!(!reason.is_empty(), "--reason must not be empty");
         let start = self.from.unwrap_or(now - CLOCK_SKEW);
@@ -281,7 +281,7 @@ async fn gate_of(client: &Client, window: &ChangeWindow) -> anyhow::Result<Optio
 }
 
 async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
-    let now = frame::now();
+    let now = controller::now();
     let mut freezes = Vec::new();
     for window in list(
         &Api::all(client.clone()),

@@ -14,7 +14,7 @@ use tidegate_api::{fleet, keys};
 use tidegate_cli::cluster::{ClusterArgs, create, delete, list};
 use tidegate_cli::names::{InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -99,7 +99,7 @@ impl Args {
     }
 
     async fn open(&self, client: &Client, namespace: &str) -> anyhow::Result<()> {
-        let now = frame::now();
+        let now = controller::now();
         let expires_at = self
             .until
             .map_or_else(|| now.checked_add(self.length), Ok)?;
@@ -175,7 +175,7 @@ struct Row {
 }
 
 async fn show(api: &Api<GateOverride>, output: Format, searched: &str) -> anyhow::Result<()> {
-    let now = frame::now();
+    let now = controller::now();
     let listed = list(api, ListParams::default())
         .await?
         .into_iter()

@@ -11,7 +11,7 @@ use crate::report::{self, Observed};
 use crate::{destination, diff, manifests};
 use tidegate_api::ObjectKey;
 use tidegate_api::wardn::{OperationKind, OperationState, Phase, SyncStatus};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 use tidegate_delivery::engine::{
     Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
 };
@@ -74,7 +74,7 @@ impl Reconcile<'_> {
         self.status.object_hash.clone_from(&diff.hash);
         self.status.inventory = diff.inventory();
         let observed = Vec::from_iter(diff.items.iter().map(Observed::from));
-        report::describe(&mut self.status, &observed, frame::now());
+        report::describe(&mut self.status, &observed, controller::now());
     }
 
     fn record_health(&mut self, diff: &Diff) {
@@ -84,7 +84,7 @@ impl Reconcile<'_> {
     }
 
     async fn run_step(&mut self, revision: &str, diff: &Diff) -> Result<Option<Outcome>, Error> {
-        let (spec, hash, now) = (&self.app.spec, diff.hash.as_str(), frame::now());
+        let (spec, hash, now) = (&self.app.spec, diff.hash.as_str(), controller::now());
         let desired = Desired {
             revision,
             hash,
@@ -186,14 +186,23 @@ impl Reconcile<'_> {
             self.status.synced_hash.clear();
         }
         self.status.inventory = inventory;
-        report::syncing(&mut self.status, self.app.metadata.generation, frame::now());
+        report::syncing(
+            &mut self.status,
+            self.app.metadata.generation,
+            controller::now(),
+        );
         self.record_outcome(operation, plan::writing());
         Ok(self.store().await?)
     }
 
     /// Records where `operation` has got to.
     fn record_outcome(&mut self, operation: OperationState, outcome: Outcome) -> Outcome {
-        plan::record(&mut self.status, operation, outcome.clone(), frame::now());
+        plan::record(
+            &mut self.status,
+            operation,
+            outcome.clone(),
+            controller::now(),
+        );
         if self.request.is_some() {
             self.request.clone_from(&self.status.last_request);
         }
@@ -201,7 +210,7 @@ impl Reconcile<'_> {
     }
 
     fn finish(&mut self, operation: OperationState) {
-        self.status.last_sync_at = Some(frame::now());
+        self.status.last_sync_at = Some(controller::now());
         let outcome = plan::delivered(&operation.revision);
         self.record_outcome(operation, outcome);
         self.request = None;

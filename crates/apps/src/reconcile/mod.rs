@@ -21,7 +21,7 @@ use super::state::SharedState;
 use super::{destination, notify};
 use tidegate_api::Shape;
 use tidegate_api::wardn::{App, AppStatus, OperationState, Phase, REFRESH};
-use tidegate_controller::frame::{self, status};
+use tidegate_controller::{self as controller, status};
 use tidegate_delivery::engine::{Cluster, Owner};
 
 /// After a failure, each wait is as long as the App has been failing, and at least this.
@@ -93,7 +93,7 @@ pub async fn run(
         reconcile.wait = reconcile.wait.min(reconcile.source.retry_delay);
     }
     let (generation, result) = (app.metadata.generation, result.as_ref().map(Option::as_ref));
-    report::conclude(&mut reconcile.status, result, generation, frame::now());
+    report::conclude(&mut reconcile.status, result, generation, controller::now());
     reconcile.status.observed_generation = generation;
     reconcile.status.observed_refresh = refresh;
     reconcile.store().await?;
@@ -165,7 +165,7 @@ impl Reconcile<'_> {
     /// Gives the request its outcome, and has no more to do with it in this reconcile.
     fn finish_request(&mut self, outcome: Outcome) {
         if let Some(request) = self.request.take() {
-            plan::record(&mut self.status, request, outcome, frame::now());
+            plan::record(&mut self.status, request, outcome, controller::now());
         }
     }
 
@@ -184,7 +184,7 @@ impl Reconcile<'_> {
             state: None,
             live: live.as_ref(),
         }));
-        report::describe(&mut self.status, &observed, frame::now());
+        report::describe(&mut self.status, &observed, controller::now());
     }
 
     /// Writes the status if it has changed, and announces what is new in it. It fails if the App

@@ -6,7 +6,7 @@ use crate::error::{Error, SyncError};
 use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 use tidegate_delivery::engine::{Cluster, DryRun, State};
 
 impl Reconcile<'_> {
@@ -43,7 +43,12 @@ impl Reconcile<'_> {
             return Ok(dry_run_outcome(format!("would restart {names}")));
         }
         let at = request.started_at.unwrap_or_default();
-        plan::record(&mut self.status, request, plan::writing(), frame::now());
+        plan::record(
+            &mut self.status,
+            request,
+            plan::writing(),
+            controller::now(),
+        );
         self.store().await?;
         for key in &workloads {
             destination::restart(cluster, key, at).await?;

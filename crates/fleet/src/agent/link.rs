@@ -15,7 +15,7 @@ use tidegate_api::fleet::{
 };
 use tidegate_api::json::{items, text};
 use tidegate_clients::cluster::{Objects, within};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
@@ -54,7 +54,7 @@ impl Link {
     }
 
     pub async fn check_in(&self, home: &str) -> anyhow::Result<()> {
-        let status = json!({"agent": {"lastSeen": frame::now(), "namespace": home}});
+        let status = json!({"agent": {"lastSeen": controller::now(), "namespace": home}});
         timed(self.clusters.merge_status(&self.cluster, &status)).await
     }
 
@@ -64,7 +64,7 @@ impl Link {
         deployment: &BundleDeployment,
         status: &BundleDeploymentStatus,
     ) -> anyhow::Result<()> {
-        let written = frame::status::write(&self.client, deployment, status);
+        let written = controller::status::write(&self.client, deployment, status);
         match tokio::time::timeout(TIME_LIMIT, written).await? {
             Err(error) if code(&error) == Some(409) => Ok(()),
             other => other,

@@ -35,7 +35,7 @@ use record::Records;
 use tidegate_api::failure;
 use tidegate_api::fleet::BundleDeployment;
 use tidegate_api::time::duration;
-use tidegate_controller::frame::{self, Backoff, Metrics};
+use tidegate_controller::{self as controller, Backoff, Metrics};
 use tidegate_delivery::engine::Engine;
 use tidegate_runtime::backoff::Exponential;
 use worker::Worker;
@@ -134,7 +134,7 @@ async fn session(
         listing: BTreeMap::new(),
         unvisited: agent.records.names().await?,
     };
-    let mut events = frame::watch::typed(&agent.link.client, Some(&agent.link.namespace));
+    let mut events = controller::watch::typed(&agent.link.client, Some(&agent.link.namespace));
     let mut heartbeat = Box::pin(heartbeat(&agent, options, contact));
     loop {
         tokio::select! {

@@ -10,7 +10,7 @@ use tidegate_api::fleet::{
     NonReadyStatus, Options,
 };
 use tidegate_api::json::text;
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller::status::{Finding, set_condition};
 use tidegate_delivery::engine::conceal;
 use tidegate_delivery::engine::{Item, State};
 use tidegate_health::Health;

@@ -17,7 +17,7 @@ use crate::bundle_format as bundle;
 use tidegate_api::failure;
 use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest};
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 /// For what no watch announces.
 const RESYNC: Duration = Duration::from_mins(15);
@@ -115,8 +115,8 @@ impl Worker {
         outcome: &Outcome,
         preview: Option<Preview>,
     ) -> bool {
-        let known =
-            report::status(deployment, outcome, frame::now()).or_else(|| deployment.status.clone());
+        let known = report::status(deployment, outcome, controller::now())
+            .or_else(|| deployment.status.clone());
         if known.is_none() && preview.is_none() {
             return true;
         }

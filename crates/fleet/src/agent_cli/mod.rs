@@ -14,7 +14,7 @@ use tidegate_cli::cluster::{ClusterArgs, explained};
 use tidegate_cli::terminal::print_raw;
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
-use tidegate_controller::frame::Metrics;
+use tidegate_controller::Metrics;
 use tidegate_runtime::{self as runtime, Shutdown};
 
 /// A token that was created a moment ago has no Secret yet.

@@ -20,7 +20,6 @@ use std::time::{Duration, Instant};
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use parking_lot::Mutex;
-use tidegate_controller::Action;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -34,7 +33,7 @@ use renders::Renders;
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, BundleStatus, Content,
 };
-use tidegate_controller::frame::{self, status, watch};
+use tidegate_controller::{self as controller, Action, status, watch};
 use tidegate_policy::Snapshot;
 use verdict::{Hold, Verdict};
 
@@ -110,7 +109,7 @@ pub async fn run(manager: Arc<Manager>) {
         )
         .reconcile_on(wake::start(&rollouts, &mut tasks));
     tasks.spawn(sweep::run(rollouts.clone()));
-    tasks.spawn(frame::drive(
+    tasks.spawn(controller::drive(
         "fleet-bundle",
         controller,
         context,
@@ -142,7 +141,7 @@ impl Rollouts {
             None => self.pass(&bundle, &mut memory).await,
         };
         self.memories.lock().insert(key, memory);
-        Ok(wait?.map_or_else(Action::await_change, frame::requeue))
+        Ok(wait?.map_or_else(Action::await_change, controller::requeue))
     }
 
     /// Gives the time after which to look again, even if nothing changes.

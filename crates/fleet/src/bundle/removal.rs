@@ -7,7 +7,7 @@ use kube::{Resource, ResourceExt};
 use serde_json::json;
 use tidegate_api::fleet::{Bundle, BundleDeployment, Cluster, PreviewRequest, labels};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_policy::Snapshot;
 
 use super::gates::{self, Change, Evaluator};

@@ -7,8 +7,8 @@ use super::aim::Aim;
 use tidegate_api::fleet::{
     Bundle, BundleDisplay, BundleStatus, Held, INVALID, MAX_LISTED, PartitionStatus, State, Summary,
 };
-use tidegate_controller::frame;
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller as controller;
+use tidegate_controller::status::{Finding, set_condition};
 
 const HELD: &str = "HeldByGate";
 const PARTITIONED: &str = "Partitioned";
@@ -142,7 +142,7 @@ fn warn(
         &mut status.conditions,
         &finding,
         status.observed_generation,
-        frame::now(),
+        controller::now(),
     )
     .then_some((reason, message))
 }

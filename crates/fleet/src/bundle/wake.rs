@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::{Rollouts, aim};
 use tidegate_api::fleet::{Bundle, Cluster, ClusterGroup};
 use tidegate_api::selector;
-use tidegate_controller::frame::watch;
+use tidegate_controller::watch;
 
 const PAUSE: Duration = Duration::from_millis(250);
 

@@ -10,14 +10,13 @@ use std::time::{Duration, Instant};
 use kube::runtime::reflector::ObjectRef;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-use tidegate_controller::Action;
 
 use super::cache::Key;
 use super::{Manager, repository_of};
 use sync::Progress;
 pub use sync::open;
 use tidegate_api::fleet::{BundleDeployment, DEFAULT_POLLING_INTERVAL, GitRepo, labels};
-use tidegate_controller::frame::{self, status, watch};
+use tidegate_controller::{self as controller, Action, status, watch};
 
 /// A rollout wakes its GitRepo for every cluster, and one status can speak for many of them.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -49,7 +48,7 @@ pub async fn run(manager: Arc<Manager>) {
         }
         Box::pin(reconcile(repo, shared.clone()))
     };
-    frame::drive("gitrepo", controller, context, reconcile).await;
+    controller::drive("gitrepo", controller, context, reconcile).await;
 }
 
 fn source_of(deployment: &BundleDeployment) -> Option<Key> {
@@ -75,13 +74,13 @@ async fn reconcile(repo: Arc<GitRepo>, shared: Arc<Repositories>) -> anyhow::Res
             &report::status(&repo, &progress, manager).0,
         )
         .await?;
-        return Ok(frame::requeue(Duration::ZERO));
+        return Ok(controller::requeue(Duration::ZERO));
     }
     if progress.generation != repo.metadata.generation || progress.due <= Instant::now() {
         let interval = repo.spec.interval().unwrap_or(DEFAULT_POLLING_INTERVAL);
         progress.advance(&repo, manager, interval).await;
     } else if progress.reported.elapsed() < PAUSE {
-        return Ok(frame::requeue(
+        return Ok(controller::requeue(
             PAUSE.saturating_sub(progress.reported.elapsed()),
         ));
     }
@@ -96,7 +95,7 @@ async fn reconcile(repo: Arc<GitRepo>, shared: Arc<Repositories>) -> anyhow::Res
             .warning(&about, failure.reason, &failure.message))
         .await;
     }
-    Ok(frame::requeue(
+    Ok(controller::requeue(
         progress.due.saturating_duration_since(Instant::now()),
     ))
 }

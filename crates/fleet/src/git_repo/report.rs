@@ -3,8 +3,8 @@
 use super::sync::{Progress, source_of};
 use crate::Manager;
 use tidegate_api::fleet::{Bundle, GitRepo, GitRepoStatus, INVALID};
-use tidegate_controller::frame;
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller as controller;
+use tidegate_controller::status::{Finding, set_condition};
 
 const UPDATING: &str = "GitUpdating";
 const UNTARGETED: &str =
@@ -57,8 +57,8 @@ pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRep
         },
     };
     let mut conditions = (repo.status.as_ref().map(|it| it.conditions.clone())).unwrap_or_default();
-    let is_news = set_condition(&mut conditions, &accepted, generation, frame::now());
-    set_condition(&mut conditions, &ready, generation, frame::now());
+    let is_news = set_condition(&mut conditions, &accepted, generation, controller::now());
+    set_condition(&mut conditions, &ready, generation, controller::now());
     let status = GitRepoStatus {
         observed_generation: generation,
         conditions,

@@ -20,7 +20,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::git::Repository;
 use tidegate_clients::login::Login;
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_delivery::chart::Access;
 use tidegate_runtime::backoff::Exponential;
 

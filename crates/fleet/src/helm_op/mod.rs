@@ -12,7 +12,6 @@ use kube::api::{ApiResource, ObjectMeta};
 use kube::core::object::HasStatus;
 use parking_lot::Mutex;
 use serde_json::json;
-use tidegate_controller::Action;
 
 use super::Manager;
 use super::cache::{Key, key, key_of};
@@ -21,8 +20,8 @@ use tidegate_api::fleet::{
     Bundle, BundleDeployment, HelmApp, HelmOp, HelmOpSpec, HelmOpStatus, labels,
 };
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame::status::{self, Finding, set_condition};
-use tidegate_controller::frame::{self, Kind, watch};
+use tidegate_controller::status::{self, Finding, set_condition};
+use tidegate_controller::{self as controller, Action, Kind, watch};
 use tidegate_runtime::backoff::Exponential;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -95,7 +94,7 @@ where
         };
         Box::pin(reconcile(subject, charts.clone()))
     };
-    frame::drive(name, controller, context, reconcile).await;
+    controller::drive(name, controller, context, reconcile).await;
 }
 
 async fn reconcile(subject: Subject, charts: Arc<Charts>) -> anyhow::Result<Action> {
@@ -117,7 +116,7 @@ async fn reconcile(subject: Subject, charts: Arc<Charts>) -> anyhow::Result<Acti
     let wait = attempt
         .due
         .map(|it| it.saturating_duration_since(Instant::now()));
-    Ok(wait.map_or(Action::await_change(), frame::requeue))
+    Ok(wait.map_or(Action::await_change(), controller::requeue))
 }
 
 impl Charts {
@@ -231,7 +230,7 @@ fn report(subject: &Subject, attempt: &Attempt, manager: &Manager) -> HelmOpStat
             &mut new.conditions,
             &finding,
             attempt.generation,
-            frame::now(),
+            controller::now(),
         );
     }
     new

@@ -13,7 +13,7 @@ use crate::bundle_format as bundle;
 use tidegate_api::fleet::{API_VERSION, Bundle, BundleSpec, HelmOptions, is_archive, labels};
 use tidegate_api::fleet::{GitRepoSpec, Target};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_delivery::chart::{self, Access, Source};
 
 const MAX_CHARTS: usize = 20;

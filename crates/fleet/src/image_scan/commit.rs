@@ -14,7 +14,7 @@ use crate::git_repo;
 use tidegate_api::fleet::{GitRepo, GitRepoSpec, ImageScan};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::git::{self, Author, File, Repository};
-use tidegate_controller::frame::Context;
+use tidegate_controller::Context;
 use tidegate_delivery::inside;
 
 const MAX_RACES: usize = 5;

@@ -9,15 +9,14 @@ use std::time::Duration;
 use anyhow::{Context as _, ensure};
 use kube::runtime::reflector::Store;
 use kube::{Resource, ResourceExt};
-use tidegate_controller::Action;
 
 use markers::Latest;
 use tidegate_api::fleet::ImageScan;
 use tidegate_clients::login::Login;
 use tidegate_clients::program::one_line;
 use tidegate_clients::registry::{self, Repository};
-use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Context, watch};
+use tidegate_controller::status::{self, Finding};
+use tidegate_controller::{self as controller, Action, Context, watch};
 
 const RETRY: Duration = Duration::from_secs(60);
 const SCANNED: &str = "ImageScanned";
@@ -27,7 +26,7 @@ pub async fn run(context: Arc<Context>) {
     let controller = watch::controller::<ImageScan>(&context.client, watch::spec_change);
     let scans = controller.store();
     let reconcile = move |scan, context| Box::pin(reconcile(scan, scans.clone(), context));
-    frame::drive("imagescan", controller, context, reconcile).await;
+    controller::drive("imagescan", controller, context, reconcile).await;
 }
 
 async fn reconcile(
@@ -46,7 +45,7 @@ async fn reconcile(
     let mut outcomes = Vec::new();
     match newest(&scan, &context).await {
         Ok(latest) => {
-            new.last_scan_time = Some(frame::now());
+            new.last_scan_time = Some(controller::now());
             new.latest_image = format!("{}:{}", latest.name, latest.tag);
             (new.latest_tag, new.latest_digest) = (latest.tag.clone(), latest.digest.clone());
             outcomes.push((SCANNED, "Scanned", String::new(), true));
@@ -73,7 +72,7 @@ async fn reconcile(
             &mut new.conditions,
             &finding,
             scan.metadata.generation,
-            frame::now(),
+            controller::now(),
         );
         if !holds {
             wait = wait.min(RETRY);

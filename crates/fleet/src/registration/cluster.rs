@@ -9,8 +9,6 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::reflector::ObjectRef;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_controller::Action;
-use tidegate_controller::Controller;
 
 use super::objects::{self, object, owned};
 use super::{Registrar, import};
@@ -22,7 +20,7 @@ use tidegate_api::fleet::{
 };
 use tidegate_api::json::text;
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{requeue, watch};
+use tidegate_controller::{Action, Controller, requeue, watch};
 
 /// A label on a cluster's namespace. Fleet's own namespaces lack it, and are never deleted.
 const CLUSTER_UID: &str = "fleet.cattle.io/cluster-uid";

@@ -16,8 +16,8 @@ use tidegate_api::failure;
 use tidegate_api::fleet::{Cluster, Pass};
 use tidegate_clients::cluster::remote;
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame;
-use tidegate_controller::frame::status::{self, Finding};
+use tidegate_controller as controller;
+use tidegate_controller::status::{self, Finding};
 use tidegate_runtime::backoff::Exponential;
 
 const CONDITION: &str = "Imported";
@@ -92,7 +92,12 @@ pub async fn reconcile(
             .map_or("AgentInstalled", |_| "Failed"),
         message: attempt.failure.as_deref().unwrap_or_default(),
     };
-    status::set_condition(&mut wanted.conditions, &finding, generation, frame::now());
+    status::set_condition(
+        &mut wanted.conditions,
+        &finding,
+        generation,
+        controller::now(),
+    );
     status::write(client, cluster, &wanted).await?;
     Ok(Some(attempt.wait.saturating_sub(attempt.at.elapsed())))
 }

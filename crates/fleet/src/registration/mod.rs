@@ -17,7 +17,7 @@ use super::Manager;
 use super::agent::manifests::DEFAULT_IMAGE;
 use tidegate_api::fleet::{ClusterRegistration, ClusterRegistrationToken, Pass};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{Context, drive, watch};
+use tidegate_controller::{Context, drive, watch};
 
 /// A whole fleet may join at once.
 const CONCURRENCY: u16 = 8;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use kube::ResourceExt;
 use serde_json::json;
-use tidegate_controller::Action;
 
 use super::credentials::{self, FINGERPRINT};
 use super::objects::{self, object};
@@ -17,7 +16,7 @@ use tidegate_api::fleet::{
 use tidegate_api::json::text;
 use tidegate_api::{Shape, parse};
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{self, status};
+use tidegate_controller::{self as controller, Action, status};
 
 /// An annotation on an account or an answer: the request that it was made for.
 const REQUEST: &str = "fleet.cattle.io/cluster-registration";
@@ -39,8 +38,8 @@ pub async fn reconcile(
     let unwritten = |_| anyhow::anyhow!("cannot keep an answer in {ANSWER_NAMESPACE}");
     let created = request
         .creation_timestamp()
-        .map_or_else(frame::now, |it| it.0);
-    let left = frame::until(created.checked_add(ANSWER_LIFE)?);
+        .map_or_else(controller::now, |it| it.0);
+    let left = controller::until(created.checked_add(ANSWER_LIFE)?);
     if left.is_zero() {
         let stored = objects::find(client, &answer).await.map_err(unwritten)?;
         if let Some(stored) = stored.filter(|it| it["metadata"]["annotations"][REQUEST] == name) {
@@ -53,7 +52,7 @@ pub async fn reconcile(
     }
     // A refusal stands, or it would turn into a takeover when the Cluster's agent is revoked.
     if request.status.is_some() {
-        return Ok(frame::requeue(left));
+        return Ok(controller::requeue(left));
     }
 
     let mut verdict = RegistrationStatus::default();
@@ -77,7 +76,7 @@ pub async fn reconcile(
         let refusal = &verdict.refusal;
         context.events.warning(&about, "Refused", refusal).await;
     }
-    Ok(frame::requeue(left))
+    Ok(controller::requeue(left))
 }
 
 /// The agent's token, or why it gets none.

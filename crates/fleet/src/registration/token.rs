@@ -10,7 +10,6 @@ use kube::api::PostParams;
 use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_controller::Action;
 
 use super::Registrar;
 use super::objects::{self, binding, object, owned, subject};
@@ -19,7 +18,7 @@ use tidegate_api::fleet::{
     ANSWER_NAMESPACE, ANSWER_ROLE, ClusterRegistrationToken, Pass, REQUEST_ROLE, TokenStatus,
 };
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{self, status};
+use tidegate_controller::{self as controller, Action, status};
 
 /// The lives, in seconds, that the API server will give a token.
 const LIVES: std::ops::RangeInclusive<u64> = 600..=1 << 32;
@@ -33,7 +32,7 @@ pub async fn reconcile(
     let (namespace, name) = (token.namespace().unwrap_or_default(), token.name_any());
     let created = token
         .creation_timestamp()
-        .map_or_else(frame::now, |it| it.0);
+        .map_or_else(controller::now, |it| it.0);
     let promised = token.spec.lifetime()?.map(|life| created.checked_add(life));
     let recorded = token.status.as_ref().and_then(|status| status.expires);
     let mut expires = promised.transpose()?.into_iter().chain(recorded).min();
@@ -69,8 +68,8 @@ pub async fn reconcile(
         secret_name: name,
     };
     status::write(client, &*token, &wanted).await?;
-    let left = expires.map_or(RECHECK, frame::until);
-    Ok(frame::requeue(left.min(RECHECK)))
+    let left = expires.map_or(RECHECK, controller::until);
+    Ok(controller::requeue(left.min(RECHECK)))
 }
 
 async fn grant(client: &Client, account: &Value) -> anyhow::Result<()> {
@@ -100,7 +99,7 @@ async fn expiring_token(
     expires: &mut Timestamp,
 ) -> anyhow::Result<String> {
     let key = ObjectKey::of(account);
-    let seconds = (frame::until(*expires).as_secs() + 2).clamp(*LIVES.start(), *LIVES.end());
+    let seconds = (controller::until(*expires).as_secs() + 2).clamp(*LIVES.start(), *LIVES.end());
     let body = json!({"spec": {"expirationSeconds": seconds}}).to_string();
     let request = Request::new(ServiceAccount::url_path(&(), Some(&key.namespace)))
         .create_subresource("token", &key.name, &PostParams::default(), body.into())?;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::node::RETRY;
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::watch;
+use tidegate_controller::watch;
 
 /// Gives a volume to each claim that asks for no particular one, for as long as the claim exists.
 pub async fn run(client: Client) {

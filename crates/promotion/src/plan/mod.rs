@@ -20,7 +20,7 @@ use tidegate_api::kardinal::{
     Bundle, BundlePhase, BundleStatus, Environment, EnvironmentGraph, EnvironmentStatus, Pipeline,
     PipelineStatus, PromotionStep, StepState,
 };
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller::status::{Finding, set_condition};
 
 const DEFAULT_HISTORY_LIMIT: i32 = 50;
 /// History keeps this many verified Bundles of each environment, so that it can be rolled back.

@@ -8,7 +8,7 @@ use tidegate_api::kardinal::{
     Bundle, BundleMetrics, BundlePhase, BundleStatus, Environment, EnvironmentStatus, Pipeline,
     PipelinePhase, PipelineStatus, PromotionStep, StepState,
 };
-use tidegate_controller::frame::status::{Finding, set_condition};
+use tidegate_controller::status::{Finding, set_condition};
 
 /// The phase of an environment that a Bundle has not reached.
 pub const WAITING: &str = "Waiting";

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::reconciler::StepReconciler;
 use crate::lineage::{self, ROLLBACK};
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 impl StepReconciler<'_> {
     /// The environment, and the region if there is one.
@@ -40,7 +40,7 @@ impl StepReconciler<'_> {
     }
 
     pub(super) fn body(&self) -> String {
-        let (spec, now) = (&self.bundle.spec, frame::now());
+        let (spec, now) = (&self.bundle.spec, controller::now());
         let origin = spec.provenance.clone().unwrap_or_default();
         let time = |at: Option<Timestamp>| at.map(|at| format!("{at:.0}")).unwrap_or_default();
         let mut text = format!(

@@ -10,7 +10,7 @@ use crate::lineage::{self, Lineage, ROLLBACK};
 use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, GateResult};
 use tidegate_cel::{Arena, Value};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 use tidegate_policy::{
     self as policy, ChangeSet, Decision, Fact, FactKind, Hold, InputSet, Outcome, Snapshot, Target,
 };
@@ -138,7 +138,7 @@ fn record(decision: &Decision, before: &[GateResult]) -> Vec<GateResult> {
             } == new
         });
         same.cloned().unwrap_or(GateResult {
-            evaluated_at: Some(frame::now()),
+            evaluated_at: Some(controller::now()),
             ..new
         })
     });

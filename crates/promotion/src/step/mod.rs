@@ -23,7 +23,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
-use tidegate_controller::Action;
 
 use crate::children::{is_owner, namespace_of};
 use crate::lineage::{self, is_finished};
@@ -36,7 +35,7 @@ use tidegate_api::kardinal::{
     BundlePhase, HookEvent, PromotionStep, PromotionStepStatus, StepState,
 };
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame::{self, status};
+use tidegate_controller::{self as controller, Action, status};
 
 const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -81,7 +80,7 @@ pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyh
     let wait = outcome.unwrap_or_else(|error| reconciler.report_error(error));
     status::write(&context.client, &*step, &reconciler.status).await?;
     reconciler.emit_events().await;
-    Ok(frame::requeue(wait))
+    Ok(controller::requeue(wait))
 }
 
 impl StepReconciler<'_> {
@@ -94,7 +93,7 @@ impl StepReconciler<'_> {
             .filter(|until| *until > Timestamp::now())
         {
             self.status.rate_limited_until = Some(until);
-            return Ok(frame::until(until));
+            return Ok(controller::until(until));
         }
         let phase = lineage::phase(self.bundle);
         if is_finished(phase) && state < StepState::HealthChecking {
@@ -113,7 +112,7 @@ impl StepReconciler<'_> {
             return self.abandon(SUPERSEDED, &format!("{prefix}{cause}")).await;
         }
         if self.pipeline.spec.paused {
-            bake::stop_clock(&mut self.status, frame::now());
+            bake::stop_clock(&mut self.status, controller::now());
             self.report(state, "Paused", "the Pipeline is paused");
             return Ok(IDLE);
         }
@@ -137,7 +136,7 @@ impl StepReconciler<'_> {
             return Ok(hold.wait(jiff::Timestamp::now()));
         }
         if self.state() == StepState::Pending {
-            self.status.started_at.get_or_insert(frame::now());
+            self.status.started_at.get_or_insert(controller::now());
             self.report(StepState::Promoting, "Promoting", "writing the new version");
             return Ok(IDLE);
         }
@@ -177,7 +176,7 @@ impl StepReconciler<'_> {
             self.status.rate_limited_until = Some(until);
             let message = format!("the git host limits requests until {until:.0}");
             self.report(state, "RateLimited", &message);
-            return frame::until(until);
+            return controller::until(until);
         }
         if state == StepState::Promoting && !error.is_transient() {
             self.report(StepState::Failed, "WriteFailed", &error.to_string());

@@ -11,8 +11,8 @@ use tidegate_api::kardinal::{
     Bundle, Environment, Pipeline, PromotionStep, PromotionStepStatus, StepState,
 };
 use tidegate_clients::program::one_line;
-use tidegate_controller::frame::status::{self, Finding};
-use tidegate_controller::frame::{self, Context};
+use tidegate_controller::status::{self, Finding};
+use tidegate_controller::{self as controller, Context};
 
 pub const GATE_CLOSED: &str = "GateClosed";
 /// The wait of a step that only an event can move. The event wakes it sooner.
@@ -54,7 +54,7 @@ impl StepReconciler<'_> {
             &mut status.conditions,
             &finding,
             self.step.metadata.generation,
-            frame::now(),
+            controller::now(),
         );
     }
 

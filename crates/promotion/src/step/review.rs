@@ -18,7 +18,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::git::{self, Repository};
 use tidegate_clients::login::Login;
 use tidegate_clients::scm::{Host, Proposal, PullRequest, State};
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 const POLL_PERIOD: Duration = Duration::from_secs(30);
 
@@ -65,7 +65,7 @@ impl StepReconciler<'_> {
             .as_ref()
             .and_then(|timeout| timeout.parse("").ok());
         self.status.wait_for_merge_expiry =
-            limit.and_then(|limit| frame::now().checked_add(limit).ok());
+            limit.and_then(|limit| controller::now().checked_add(limit).ok());
         self.report(
             StepState::WaitingForMerge,
             "WaitingForMerge",
@@ -75,7 +75,7 @@ impl StepReconciler<'_> {
     }
 
     pub(super) async fn await_merge(&mut self) -> Requeue {
-        bake::start_clock(&mut self.status, frame::now());
+        bake::start_clock(&mut self.status, controller::now());
         if self
             .status
             .wait_for_merge_expiry
@@ -254,7 +254,7 @@ impl StepReconciler<'_> {
         };
         if new != old {
             let new = PRStatusStatus {
-                last_checked_at: Some(frame::now()),
+                last_checked_at: Some(controller::now()),
                 ..new
             };
             records

@@ -16,7 +16,7 @@ use tidegate_api::kardinal::{
 };
 use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
-use tidegate_controller::frame;
+use tidegate_controller as controller;
 
 /// What came of asking for an automatic rollback.
 enum Rollback {
@@ -55,7 +55,7 @@ impl StepReconciler<'_> {
             .unwrap_or_else(|error| Probe::Unknown(error.to_string()));
         if let Probe::Absent(cause) = &probe {
             if let Ok(Some(hold)) = self.evaluate_gates().await {
-                bake::stop_clock(&mut self.status, frame::now());
+                bake::stop_clock(&mut self.status, controller::now());
                 self.report(
                     StepState::HealthChecking,
                     GATE_CLOSED,
@@ -74,9 +74,14 @@ impl StepReconciler<'_> {
             }
         }
         let failures = self.status.consecutive_health_failures;
-        bake::start_clock(&mut self.status, frame::now());
+        bake::start_clock(&mut self.status, controller::now());
         let mut next_status = self.status.clone();
-        let verdict = bake::evaluate(&mut next_status, &probe, &self.environment, frame::now());
+        let verdict = bake::evaluate(
+            &mut next_status,
+            &probe,
+            &self.environment,
+            controller::now(),
+        );
         let has_changed = next_status.consecutive_health_failures != failures
             || matches!(verdict, Verdict::Failed(_));
         let policies = if has_changed {
@@ -213,7 +218,7 @@ impl StepReconciler<'_> {
             "shouldRollback": self.state() == StepState::RollingBack,
             "consecutiveFailures": self.status.consecutive_health_failures,
             "rollbackBundleName": self.status.outputs.rollback_bundle,
-            "lastEvaluatedAt": frame::now(),
+            "lastEvaluatedAt": controller::now(),
         });
         for (name, _) in policies {
             let written = Objects::of::<RollbackPolicy>(&self.context.client, self.namespace)
