@@ -12,6 +12,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderValue, Request, header};
 use futures::TryFutureExt;
+use futures::future::BoxFuture;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -95,7 +96,14 @@ impl Server {
     }
 
     /// Serves until `shutdown` closes and the requests under way are answered.
-    pub async fn serve(self, routes: Router, shutdown: Shutdown) {
+    ///
+    /// Boxed, so that it is compiled in this crate, for speed. The body of an `async fn` is compiled
+    /// in the crate that awaits it.
+    pub fn serve(self, routes: Router, shutdown: Shutdown) -> BoxFuture<'static, ()> {
+        Box::pin(self.accept_and_drain(routes, shutdown))
+    }
+
+    async fn accept_and_drain(self, routes: Router, shutdown: Shutdown) {
         let shared = Arc::new(Shared {
             routes,
             shutdown,

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,7 +62,18 @@ impl Server {
     }
 
     /// Serves until `shutdown` closes and no draining webhook still needs answers.
-    pub async fn serve(self, engine: Arc<Engine>, shutdown: Shutdown) {
+    ///
+    /// Boxed, so that it is compiled in this crate, for speed. The body of an `async fn` is compiled
+    /// in the crate that awaits it.
+    pub fn serve(
+        self,
+        engine: Arc<Engine>,
+        shutdown: Shutdown,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        Box::pin(self.accept_and_drain(engine, shutdown))
+    }
+
+    async fn accept_and_drain(self, engine: Arc<Engine>, shutdown: Shutdown) {
         let busy = TaskTracker::new();
         let accept = async {
             loop {
