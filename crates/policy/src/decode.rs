@@ -7,5 +7,5 @@ use tidegate_api::{self as api, Invalid};
 /// Unknown fields pass, because during an upgrade the CRDs are newer than the
 /// binary. The slower reader takes the nulls of a file, and names a bad field.
 pub(super) fn read<K: DeserializeOwned>(object: &Json) -> Result<K, Invalid> {
-    K::deserialize(object).or_else(|_| api::parse(object))
+    api::decode(object).or_else(|_| api::parse(object))
 }
