@@ -1179,6 +1179,11 @@ crds:
           properties:
             spec:
               properties:
+                approvedDigest:
+                  description: >-
+                    If set, the agent applies deploymentID only if its objects have this digest,
+                    and otherwise shows them in status.preview.
+                  type: string
                 dependsOn:
                   description: Bundles that must be on the cluster first.
                   items:
@@ -1490,6 +1495,281 @@ crds:
                 paused:
                   description: Whether the Bundle or the Cluster is paused.
                   type: boolean
+                preview:
+                  description: >-
+                    Asks the agent to show in status.preview what the staged deployment, or a
+                    removal, would change.
+                  enum:
+                  - Staged
+                  - Removal
+                  type: string
+                rollbackTargets:
+                  description: >-
+                    The last three deployments that were ready when they were replaced, newest
+                    first. A return to one is a rollback.
+                  items:
+                    properties:
+                      deploymentID:
+                        description: The deployment.
+                        type: string
+                      options:
+                        description: The options that went with it.
+                        properties:
+                          allowedTargetNamespaceSelector:
+                            description: Deploy only if the namespace exists on the cluster, with these labels.
+                            properties:
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          correctDrift:
+                            description: Whether drift is undone, and how.
+                            nullable: true
+                            properties:
+                              enabled:
+                                description: Undo changes made on the cluster.
+                                type: boolean
+                              force:
+                                description: Replace an object when an update cannot undo the change.
+                                type: boolean
+                              keepFailHistory:
+                                description: Helm's option to keep the record of a failed rollback.
+                                type: boolean
+                            type: object
+                          defaultNamespace:
+                            description: The namespace of objects that name none.
+                            type: string
+                          deleteCRDResources:
+                            description: >-
+                              Delete CustomResourceDefinitions like any other object, and with them all of
+                              their kind.
+                            type: boolean
+                          deleteNamespace:
+                            description: Delete the namespace too when the deployment is removed.
+                            type: boolean
+                          diff:
+                            description: What does not count as drift.
+                            properties:
+                              comparePatches:
+                                description: Edits made to objects before they are compared.
+                                items:
+                                  properties:
+                                    apiVersion:
+                                      description: The objects' API version.
+                                      type: string
+                                    jsonPointers:
+                                      description: Fields to leave out of the comparison.
+                                      items:
+                                        type: string
+                                      type: array
+                                    kind:
+                                      description: Their kind.
+                                      type: string
+                                    name:
+                                      description: Their name, or a regular expression for it. All names when absent.
+                                      type: string
+                                    namespace:
+                                      description: Their namespace.
+                                      type: string
+                                    operations:
+                                      description: JSON Patch operations. The operation ignore leaves out the whole object.
+                                      items:
+                                        properties:
+                                          op:
+                                            description: What to do, such as remove or ignore.
+                                            type: string
+                                          path:
+                                            description: A JSON pointer to the field.
+                                            type: string
+                                          value:
+                                            description: The value, for an operation that takes one.
+                                            type: string
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            type: object
+                          forceSyncGeneration:
+                            description: Raise it to deploy again without any other change.
+                            format: int64
+                            type: integer
+                          helm:
+                            description: Settings for Helm.
+                            properties:
+                              atomic:
+                                description: Helm's option to undo a failed upgrade.
+                                type: boolean
+                              chart:
+                                description: A folder, a name in repo, or the URL of an archive.
+                                type: string
+                              disableDNS:
+                                description: Keep templates from looking up host names.
+                                type: boolean
+                              disableDependencyUpdate:
+                                description: Do not fetch the chart's dependencies.
+                                type: boolean
+                              disablePreProcess:
+                                description: Leave ${ } in values as it is.
+                                type: boolean
+                              force:
+                                description: Replace an object that cannot be updated.
+                                type: boolean
+                              maxHistory:
+                                description: Helm's limit on stored revisions.
+                                format: int64
+                                type: integer
+                              releaseName:
+                                description: The release's name. The Bundle's when absent.
+                                type: string
+                              repo:
+                                description: A chart repository, or an oci:// reference.
+                                type: string
+                              skipSchemaValidation:
+                                description: Do not check values against the chart's schema.
+                                type: boolean
+                              takeOwnership:
+                                description: Take over objects that exist already.
+                                type: boolean
+                              templateValues:
+                                additionalProperties:
+                                  type: string
+                                description: Templates whose results are read as YAML. They win over values and valuesFiles.
+                                type: object
+                              timeoutSeconds:
+                                description: How long hooks may take.
+                                format: int64
+                                type: integer
+                              values:
+                                description: The chart's values. Text in them may hold ${ } templates.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              valuesFiles:
+                                description: Files of values, which win over values.
+                                items:
+                                  type: string
+                                type: array
+                              valuesFrom:
+                                description: Values kept on the target cluster. They win over all others.
+                                items:
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A key of a ConfigMap.
+                                      nullable: true
+                                      properties:
+                                        key:
+                                          description: The key. values.yaml when absent.
+                                          type: string
+                                        name:
+                                          description: The object's name.
+                                          type: string
+                                        namespace:
+                                          description: Its namespace. The deployment's when absent.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    secretKeyRef:
+                                      description: A key of a Secret.
+                                      nullable: true
+                                      properties:
+                                        key:
+                                          description: The key. values.yaml when absent.
+                                          type: string
+                                        name:
+                                          description: The object's name.
+                                          type: string
+                                        namespace:
+                                          description: Its namespace. The deployment's when absent.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  type: object
+                                type: array
+                              version:
+                                description: The chart's version, or a range of versions.
+                                type: string
+                              waitForJobs:
+                                description: Helm's option to wait until Jobs have ended.
+                                type: boolean
+                            type: object
+                          ignore:
+                            description: What does not count against readiness.
+                            properties:
+                              conditions:
+                                description: A condition that has every field of one entry is passed over.
+                                items:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                type: array
+                            type: object
+                          keepResources:
+                            description: Leave the objects in place when the deployment is removed.
+                            type: boolean
+                          kustomize:
+                            description: Settings for Kustomize.
+                            properties:
+                              dir:
+                                description: The folder with the kustomization, within the Bundle.
+                                type: string
+                            type: object
+                          namespace:
+                            description: >-
+                              The namespace of every object, whichever it names. A cluster-scoped object is
+                              then an error.
+                            type: string
+                          namespaceAnnotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to put on the deployment's namespace.
+                            type: object
+                          namespaceLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to put on the deployment's namespace.
+                            type: object
+                          serviceAccount:
+                            description: The ServiceAccount on the target cluster whose rights are used.
+                            type: string
+                          yaml:
+                            description: Settings for plain manifests.
+                            properties:
+                              overlays:
+                                description: Folders under overlays/ to lay over the manifests, in order.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                        type: object
+                      revision:
+                        description: With helm.valuesFrom, the digests of its objects.
+                        type: string
+                    type: object
+                  type: array
                 stagedDeploymentID:
                   description: What comes next, once the rollout and the gates allow it.
                   type: string
@@ -1753,6 +2033,9 @@ crds:
                 appliedDeploymentID:
                   description: What the agent last applied in full.
                   type: string
+                appliedRevision:
+                  description: With helm.valuesFrom, the digests of the objects that were applied.
+                  type: string
                 conditions:
                   description: Deployed, Installed, Monitored and Ready.
                   items:
@@ -1867,6 +2150,26 @@ crds:
                         type: string
                     type: object
                   type: array
+                preview:
+                  description: What the agent would change, while gates need to see that.
+                  nullable: true
+                  properties:
+                    baseID:
+                      description: The spec's deploymentID at the time.
+                      type: string
+                    changes:
+                      description: "The objects that would change, without the values of Secrets: JSON, compressed with gzip, in base64."
+                      type: string
+                    deploymentID:
+                      description: The deployment that was rendered. Absent for a removal.
+                      type: string
+                    digest:
+                      description: Names the rendered objects.
+                      type: string
+                    error:
+                      description: Why the changes cannot be shown.
+                      type: string
+                  type: object
                 ready:
                   default: false
                   description: Whether every object is healthy.
