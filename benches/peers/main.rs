@@ -30,7 +30,7 @@ fn main() {
         let known = PARTS.iter().any(|(part, _)| part == name);
         assert!(known, "{name} is not one of api, cpu and scale");
     }
-    assert!(support::have(&["opa"]), "`make bench` installs OPA");
+    support::need(&["opa"]);
     for (name, run) in PARTS {
         if chosen.is_empty() || chosen.iter().any(|it| it == name) {
             run();

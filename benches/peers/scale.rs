@@ -13,7 +13,7 @@ const RELEASES: usize = 20;
 const WRITERS: usize = 8;
 
 pub fn run() {
-    let sandbox = support::private(&[]).expect("a control plane");
+    let sandbox = support::private(&[]);
     // Nothing needs ReplicaSets or Pods here, and making them would take most of the run.
     for name in ["kube-controller-manager", "kube-scheduler", "controller"] {
         sandbox.stop(name, Signal::TERM);

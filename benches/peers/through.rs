@@ -24,7 +24,7 @@ const SETUPS: [(&str, &str); 5] = [
 ];
 
 pub fn run() {
-    let sandbox = support::private(&[]).expect("a control plane");
+    let sandbox = support::private(&[]);
     let opa = Server::opa();
     install(&sandbox, &opa);
     compare_verdicts(&sandbox);

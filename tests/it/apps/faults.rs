@@ -12,9 +12,7 @@ use crate::support::{self, Sandbox, Signal, eventually_eq, until};
 
 #[test]
 fn a_broken_source_or_a_dead_host_deletes_nothing() {
-    let Some(team) = Team::shared(&[cart("1"), config("old", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[cart("1"), config("old", "1")]);
     let (gitea, is_down) = (team.repository.gitea, Arc::new(AtomicBool::new(false)));
     let switch = is_down.clone();
     let front = StandIn::start(move |request| match switch.load(SeqCst) {
@@ -75,13 +73,8 @@ fn forward(sandbox: &Sandbox, request: &Request) -> Reply {
 /// The App reaches its cluster through a front that stalls a chosen write, just after passing it on.
 #[test]
 fn a_kill_mid_apply_deletes_nothing_and_repeats_nothing() {
-    let Some(sandbox) = support::private(&[("TIDEGATE_APP_POLL_INTERVAL", "1s")]).map(Arc::new)
-    else {
-        return;
-    };
-    let Some(team) = Team::on(&sandbox, &[cart("1"), config("old", "1")]) else {
-        return;
-    };
+    let sandbox = Arc::new(support::private(&[("TIDEGATE_APP_POLL_INTERVAL", "1s")]));
+    let team = Team::on(&sandbox, &[cart("1"), config("old", "1")]);
     let (is_armed, is_caught) = (
         Arc::new(AtomicBool::new(false)),
         Arc::new(AtomicBool::new(false)),

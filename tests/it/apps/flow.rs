@@ -12,9 +12,7 @@ fn operation(kind: &str, id: &str) -> Value {
 
 #[test]
 fn an_app_syncs_follows_a_push_prunes_heals_and_rolls_back() {
-    let Some(team) = Team::shared(&[cart("1"), config("old", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[cart("1"), config("old", "1")]);
     team.start(json!({"syncPolicy": {"selfHeal": true}}));
     let status = team.await_running("");
     let first = status["revision"].as_str().unwrap();
@@ -75,9 +73,7 @@ fn an_app_syncs_follows_a_push_prunes_heals_and_rolls_back() {
 #[test]
 fn approval_covers_only_the_content_approved() {
     let limited = cart("1").with("/spec/revisionHistoryLimit", 3);
-    let Some(team) = Team::shared(&[limited, secret("db", "password", "first-value")]) else {
-        return;
-    };
+    let team = Team::shared(&[limited, secret("db", "password", "first-value")]);
     team.start(json!({"syncPolicy": {"requiresApproval": true}}));
     let held = |revision: &str| {
         let status = team.await_reason("AwaitingApproval", "");
@@ -145,9 +141,7 @@ fn approval_covers_only_the_content_approved() {
 #[test]
 fn under_a_freeze_an_app_changes_nothing_and_then_catches_up() {
     let before = [cart("1"), config("settings", "1"), config("old", "1")];
-    let Some(team) = Team::shared(&before) else {
-        return;
-    };
+    let team = Team::shared(&before);
     team.start(json!({"syncPolicy": {"selfHeal": true}}));
     team.await_running("");
     let state = || {
@@ -202,9 +196,7 @@ fn under_a_freeze_an_app_changes_nothing_and_then_catches_up() {
 
 #[test]
 fn without_automation_only_operations_write_and_each_runs_once() {
-    let Some(team) = Team::shared(&[cart("1"), config("old", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[cart("1"), config("old", "1")]);
     team.start(json!({"syncPolicy": null}));
     assert_eq!(
         team.await_reason("OutOfSync", "to be created")["healthStatus"],
@@ -275,9 +267,7 @@ fn without_automation_only_operations_write_and_each_runs_once() {
 #[test]
 fn a_rollback_outlasts_a_change_of_the_spec() {
     let release = |tag| [cart(tag), config("size", "${SIZE}")];
-    let Some(team) = Team::shared(&release("1")) else {
-        return;
-    };
+    let team = Team::shared(&release("1"));
     let size = |value: &str| json!({"source": {"git": {"substitution": {"SIZE": value}}}});
     team.start(size("small"));
     team.await_running("");
@@ -291,9 +281,7 @@ fn a_rollback_outlasts_a_change_of_the_spec() {
 
 #[test]
 fn an_object_that_may_no_longer_be_read_does_not_stop_an_app() {
-    let Some(team) = Team::shared(&[config("settings", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[config("settings", "1")]);
     let other = team.sandbox.tenant("other");
     let deployer = format!("system:serviceaccount:{}:tidegate-deployer", team.namespace);
     let as_deployer = other.user(&deployer, "edit");
@@ -317,9 +305,7 @@ fn an_object_that_may_no_longer_be_read_does_not_stop_an_app() {
 
 #[test]
 fn moving_an_app_prunes_its_old_namespace_and_deleting_it_leaves_its_objects() {
-    let Some(team) = Team::shared(&[config("settings", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[config("settings", "1")]);
     team.start(json!({}));
     team.await_running("");
     let other = team.sandbox.tenant("other");

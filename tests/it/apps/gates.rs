@@ -31,9 +31,7 @@ fn a_revert_passes_a_freeze_here_and_on_another_cluster_but_carries_nothing_new(
     let first = [cart("1"), config("settings", "1")];
     let second = [cart("2"), config("settings", "2"), config("extra", "1")];
     for is_remote in [false, true] {
-        let Some(team) = Team::shared(&first) else {
-            return;
-        };
+        let team = Team::shared(&first);
         let far = team.sandbox.tenant("far");
         let target = if is_remote { &far } else { &*team };
         match is_remote {
@@ -66,9 +64,7 @@ fn a_revert_passes_a_freeze_here_and_on_another_cluster_but_carries_nothing_new(
 
 #[test]
 fn healing_drift_is_no_rollback_and_an_idle_app_writes_nothing() {
-    let Some(team) = Team::shared(&[cart("1"), config("settings", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[cart("1"), config("settings", "1")]);
     team.start(json!({"syncPolicy": {"selfHeal": true}}));
     team.await_running("");
     let mut before = team.await_running(&team.push(&[cart("2"), config("settings", "1")]));
@@ -96,9 +92,7 @@ fn healing_drift_is_no_rollback_and_an_idle_app_writes_nothing() {
 
 #[test]
 fn a_denial_in_the_middle_of_an_apply_is_a_hold() {
-    let Some(team) = Team::shared(&[]) else {
-        return;
-    };
+    let team = Team::shared(&[]);
     // No dry run reaches admission before the Namespace exists, and only admission sees the
     // kubeconfig's user.
     let name = unique("new");
@@ -121,12 +115,8 @@ fn a_denial_in_the_middle_of_an_apply_is_a_hold() {
 
 #[test]
 fn no_gate_holds_an_app_in_an_exempt_namespace() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
-    let Some(team) = Team::on(&sandbox, &[cart("1"), config("settings", "1")]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
+    let team = Team::on(&sandbox, &[cart("1"), config("settings", "1")]);
     let exempt = team.within("kube-public");
     let label = format!("tidegate.io/environment={}", team.environment);
     (team.kubectl(&format!("label namespace kube-public {label}"))).ok();

@@ -11,9 +11,7 @@ fn source(image: Value) -> Value {
 
 #[test]
 fn a_pinned_image_gets_its_objects_and_moves_when_told() {
-    let Some(team) = Team::shared(&[]) else {
-        return;
-    };
+    let team = Team::shared(&[]);
     team.create("secrets", &secret("db", "url", "x"));
     let env = json!([{"name": "A", "value": "1"}, {"name": "B", "secretRef": {"name": "db", "key": "url"}}]);
     team.start(json!({"syncPolicy": {"selfHeal": true}, "source": source(json!({
@@ -72,9 +70,7 @@ fn a_pinned_image_gets_its_objects_and_moves_when_told() {
 
 #[test]
 fn a_followed_tag_brings_each_new_digest() {
-    let Some((team, registry)) = Team::shared(&[]).zip(registry::guarded()) else {
-        return;
-    };
+    let (team, registry) = (Team::shared(&[]), registry::guarded());
     let image = registry.image("cart");
     let first = image.push("main");
     let followed = source(

@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 
 use super::team::{Team, config, secret};
 use crate::support::fixtures::With;
-use crate::support::{have, scratch};
+use crate::support::{need, scratch};
 
 #[test]
 fn an_app_writes_only_where_its_deployer_may() {
-    let Some(team) = Team::shared(&[config("mine", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[config("mine", "1")]);
     team.start(json!({}));
     team.await_running("");
     let other = team.sandbox.tenant("other");
@@ -59,10 +57,8 @@ fn an_app_writes_only_where_its_deployer_may() {
 
 #[test]
 fn an_app_reads_nothing_outside_its_checkout() {
-    let Some(team) = Team::shared(&[config("mine", "1")]).filter(|_| have(&["kustomize", "helm"]))
-    else {
-        return;
-    };
+    need(&["kustomize", "helm"]);
+    let team = Team::shared(&[config("mine", "1")]);
     let private = scratch();
     let file = private.path().join("private.yaml");
     fs::write(&file, config("private", "not-for-tenants").to_string()).unwrap();
@@ -117,9 +113,7 @@ fn an_app_reads_nothing_outside_its_checkout() {
 
 #[test]
 fn a_named_cluster_is_a_kubeconfig_beside_the_app() {
-    let Some(team) = Team::shared(&[config("settings", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[config("settings", "1")]);
     team.start(json!({}));
     team.await_running("");
     // The sandbox stands in for the other cluster. The deployer has no rights in this namespace.
@@ -156,9 +150,7 @@ fn a_named_cluster_is_a_kubeconfig_beside_the_app() {
 
 #[test]
 fn admission_checks_an_app_and_takes_the_examples() {
-    let Some(team) = Team::shared(&[]) else {
-        return;
-    };
+    let team = Team::shared(&[]);
     let author = team.user("author", "edit");
     let foreign = json!({"source": {"git": {"credentialRef": "kube-system/git"}}});
     (author.dry_run(&team.app(foreign))).denied(&["credentialRef: must be the name of a Secret"]);

@@ -9,9 +9,7 @@ use crate::support::{await_ready, eventually, eventually_eq, free_address, http,
 
 #[test]
 fn a_signed_push_reaches_the_app_through_a_standby() {
-    let Some(team) = Team::shared(&[config("settings", "1")]) else {
-        return;
-    };
+    let team = Team::shared(&[config("settings", "1")]);
     let address = free_address();
     let flags = [
         &format!("--http-listen={address}"),
@@ -50,9 +48,7 @@ fn a_signed_push_reaches_the_app_through_a_standby() {
 
 #[test]
 fn slack_hears_each_thing_once_and_its_url_stays_secret() {
-    let Some(team) = Team::shared(&[cart("1")]) else {
-        return;
-    };
+    let team = Team::shared(&[cart("1")]);
     let slack = StandIn::start(|request| match request.uri.path() {
         "/hooks/open-sesame" => reply(200, &[], &Value::Null),
         _ => reply(404, &[], &Value::Null),

@@ -3,16 +3,15 @@
 use serde_json::{Value, json};
 
 use super::team::{Team, cart, config};
-use crate::support::have;
+use crate::support::need;
 
 const COMPONENT: &str = "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, labels: [{pairs: {tier: gold}}]}";
 
 #[test]
 fn kustomize_options_and_substitution_apply_to_any_folder() {
     let objects = [cart("1"), config("settings", "${ENV} ${UNKNOWN}")];
-    let Some(team) = Team::shared(&objects).filter(|_| have(&["kustomize"])) else {
-        return;
-    };
+    need(&["kustomize"]);
+    let team = Team::shared(&objects);
     team.repository
         .commit(&[("gold/kustomization.yaml", COMPONENT)]);
     let options =
@@ -41,9 +40,8 @@ fn kustomize_options_and_substitution_apply_to_any_folder() {
 
 #[test]
 fn a_chart_is_rendered_once_for_each_commit_and_spec() {
-    let Some(team) = Team::shared(&[]).filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let team = Team::shared(&[]);
     let template = r#"
 apiVersion: v1
 kind: ConfigMap

@@ -31,8 +31,8 @@ struct Crowd<'a> {
 }
 
 impl<'a> Crowd<'a> {
-    fn gather(sandbox: &'a Sandbox, count: u64, objects: &[Value]) -> Option<Self> {
-        let team = Team::on(sandbox, objects)?;
+    fn gather(sandbox: &'a Sandbox, count: u64, objects: &[Value]) -> Self {
+        let team = Team::on(sandbox, objects);
         let gitea = team.repository.gitea;
         let front = StandIn::start(move |request| request.forward(gitea));
         let url = team.repository.url.replace(&gitea.url, &front.url());
@@ -48,7 +48,7 @@ impl<'a> Crowd<'a> {
             assert!(start.elapsed() < LIMIT, "{count} Apps did not become Ready");
             std::thread::sleep(Duration::from_millis(500));
         }
-        Some(crowd)
+        crowd
     }
 
     fn apps(&self) -> Vec<Value> {
@@ -68,12 +68,8 @@ impl<'a> Crowd<'a> {
 
 #[test]
 fn idle_apps_share_one_fetch_an_interval() {
-    let Some(sandbox) = support::private(&[("TIDEGATE_APP_POLL_INTERVAL", "1s")]) else {
-        return;
-    };
-    let Some(crowd) = Crowd::gather(&sandbox, 4, &[config("${NAME}", "1")]) else {
-        return;
-    };
+    let sandbox = support::private(&[("TIDEGATE_APP_POLL_INTERVAL", "1s")]);
+    let crowd = Crowd::gather(&sandbox, 4, &[config("${NAME}", "1")]);
     crowd.await_fetches(1);
     let (before, start) = (crowd.apps(), Instant::now());
     crowd.await_fetches(8);
@@ -87,17 +83,13 @@ fn idle_apps_share_one_fetch_an_interval() {
 fn many_idle_apps_on_one_repository() {
     let (count, seconds) = (setting("SCALE_APPS", 200), setting("SCALE_INTERVAL", 15));
     let interval = format!("{seconds}s");
-    let Some(sandbox) = support::private(&[("TIDEGATE_APP_POLL_INTERVAL", &interval)]) else {
-        return;
-    };
+    let sandbox = support::private(&[("TIDEGATE_APP_POLL_INTERVAL", &interval)]);
     let objects = [
         fixtures::deployment("${NAME}", "cart:1"),
         config("${NAME}", "1"),
     ];
     let start = Instant::now();
-    let Some(crowd) = Crowd::gather(&sandbox, count, &objects) else {
-        return;
-    };
+    let crowd = Crowd::gather(&sandbox, count, &objects);
     println!("{count} Apps were Ready in {:.0?}", start.elapsed());
 
     // The last Events get through meanwhile. The count then starts half way between two fetches.

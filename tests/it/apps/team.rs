@@ -39,15 +39,15 @@ pub struct Team<'a> {
 }
 
 impl Team<'static> {
-    pub fn shared(objects: &[Value]) -> Option<Self> {
-        Self::on(support::shared()?, objects)
+    pub fn shared(objects: &[Value]) -> Self {
+        Self::on(support::shared(), objects)
     }
 }
 
 impl<'a> Team<'a> {
     /// The repository is private, and has `objects` in the folder `app`.
-    pub fn on(sandbox: &'a Sandbox, objects: &[Value]) -> Option<Self> {
-        let repository = gitea::shared()?.repository("app", &[("app/all.yaml", &yaml(objects))]);
+    pub fn on(sandbox: &'a Sandbox, objects: &[Value]) -> Self {
+        let repository = gitea::shared().repository("app", &[("app/all.yaml", &yaml(objects))]);
         let tenant = sandbox.tenant("app");
         let deployer = format!(
             "system:serviceaccount:{}:tidegate-deployer",
@@ -60,7 +60,7 @@ impl<'a> Team<'a> {
             tenant,
         };
         team.create("secrets", &team.repository.secret("git"));
-        Some(team)
+        team
     }
 
     /// An automated App that prunes, with `changes` merged into its spec.

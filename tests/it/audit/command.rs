@@ -8,9 +8,7 @@ use crate::support::{self, Run, unique};
 
 #[test]
 fn it_lists_violations_in_each_format() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let namespace = shop.namespace.as_str();
     shop.deploy("cart", "cart:latest");
@@ -75,9 +73,7 @@ fn it_lists_violations_in_each_format() {
 
 #[test]
 fn a_proposed_rule_is_tried_on_the_whole_cluster_and_not_stored() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let twin = sandbox.tenant_in("audit", &shop.environment);
     let other = sandbox.tenant("audit");

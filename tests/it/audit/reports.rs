@@ -9,9 +9,7 @@ use crate::support::{self, POLICY_NAMESPACE, eventually_eq, until};
 
 #[test]
 fn a_stored_violation_is_reported_until_it_is_mended() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let namespace = shop.namespace.as_str();
     shop.deploy("cart", "cart:latest");
@@ -63,9 +61,7 @@ fn a_stored_violation_is_reported_until_it_is_mended() {
 
 #[test]
 fn results_follow_their_workloads_and_rules() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let namespace = shop.namespace.as_str();
     shop.team_gate("tag", no_latest("warn"));
@@ -115,9 +111,7 @@ fn results_follow_their_workloads_and_rules() {
 
 #[test]
 fn a_namespace_label_and_the_clock_are_followed() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let namespace = shop.namespace.as_str();
     store(sandbox, namespace, "cart", "cart:latest");
@@ -142,9 +136,7 @@ fn a_namespace_label_and_the_clock_are_followed() {
 
 #[test]
 fn a_long_report_is_cut_and_says_so() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("audit");
     let namespace = shop.namespace.as_str();
     // More than a page of a kind that costs the cluster nothing to hold.

@@ -18,9 +18,7 @@ const WRITERS: usize = 8;
 #[ignore = "a benchmark"]
 fn many_workloads() {
     let sizes = std::env::var("AUDIT_WORKLOADS").unwrap_or("1000,10000".into());
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     // Nothing needs ReplicaSets or Pods here, and making them would take most of the run.
     for name in ["kube-controller-manager", "kube-scheduler"] {
         sandbox.stop(name, Signal::TERM);

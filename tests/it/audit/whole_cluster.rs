@@ -34,9 +34,7 @@ fn passes(sandbox: &Sandbox) -> u64 {
 
 #[test]
 fn it_writes_only_what_changed_and_leaves_what_is_not_its_own() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
+    let cluster = support::bare();
     // The garbage collector would watch Reports too.
     cluster.stop("kube-controller-manager", Signal::KILL);
     let theirs = crd("openreports.io", "v1alpha1", "ClusterReport").with("/spec/scope", "Cluster");
@@ -118,9 +116,7 @@ fn it_writes_only_what_changed_and_leaves_what_is_not_its_own() {
 
 #[test]
 fn the_controller_may_write_no_other_definition() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let controller = sandbox.as_user("system:serviceaccount:tidegate-system:tidegate-controller");
     for line in [
         "create crd",

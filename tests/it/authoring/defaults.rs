@@ -102,9 +102,7 @@ fn comparable(object: &Value) -> Value {
 
 #[test]
 fn defaults_are_the_api_servers() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (tenant, folder, samples) = (sandbox.tenant("defaults"), Folder::new(), samples());
     folder.write_all("all.yaml", &samples);
     let create = tenant.command("create --dry-run=server -o json -f all.yaml");

@@ -8,9 +8,7 @@ use crate::support::{self, Run};
 
 #[test]
 fn check_takes_gates_the_old_object_and_the_user_from_the_cluster() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, folder) = (sandbox.tenant("shop"), Folder::new());
     shop.deploy("cart", "cart:1");
     shop.kubectl("scale deployment/cart --replicas=2").ok();
@@ -50,9 +48,7 @@ fn check_takes_gates_the_old_object_and_the_user_from_the_cluster() {
 
 #[test]
 fn explain_judges_the_next_release_of_a_stored_workload() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:1");
     let spec =
@@ -78,9 +74,7 @@ fn explain_judges_the_next_release_of_a_stored_workload() {
 
 #[test]
 fn the_installs_settings_count_unless_a_flag_replaces_them() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
+    let cluster = support::bare();
     let folder = Folder::with_samples();
     let crds = cluster
         .command("apply --server-side -k")

@@ -20,9 +20,7 @@ fn listed_freeze(tenant: &Tenant, name: &str) -> Option<Value> {
 
 #[test]
 fn a_freeze_denies_until_it_is_lifted() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let [shop, bank, other] = ["shop", "bank", "other"].map(|stem| sandbox.tenant(stem));
     let (name, cart) = (unique("freeze"), deployment("cart", "cart:1"));
     let line = format!(
@@ -67,9 +65,7 @@ fn a_freeze_denies_until_it_is_lifted() {
 
 #[test]
 fn a_freeze_can_be_extended_and_is_found_when_its_window_is_deleted() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), unique("freeze"));
     let line = format!(
         "freeze -e {} --for 1h --name {name} --reason test",
@@ -100,9 +96,7 @@ fn a_freeze_can_be_extended_and_is_found_when_its_window_is_deleted() {
 
 #[test]
 fn a_freeze_that_would_not_hold_writes_nothing() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), unique("freeze"));
     let (environment, namespace) = (&shop.environment, &shop.namespace);
     for (flags, reason) in [
@@ -137,9 +131,7 @@ fn a_freeze_that_would_not_hold_writes_nothing() {
 
 #[test]
 fn a_scheduled_freeze_waits_for_its_start() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), unique("freeze"));
     let when = "--from 2100-01-01T00:00:00Z --for 24h";
     run(
@@ -165,9 +157,7 @@ fn a_scheduled_freeze_waits_for_its_start() {
 
 #[test]
 fn an_override_opens_its_app_until_it_is_revoked() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let (gate, cart) = (shop.freeze(), deployment("cart", "cart:1"));
     let glass = |line: &str| run(&shop, &format!("override {line} -n {}", shop.namespace));
@@ -202,9 +192,7 @@ fn an_override_opens_its_app_until_it_is_revoked() {
 
 #[test]
 fn history_shows_releases_and_the_overrides_that_they_used() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let history = |line: &str| run(&shop, &format!("history -n {} {line}", shop.namespace));
     let await_healthy = |count: usize| {

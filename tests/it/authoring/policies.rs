@@ -135,9 +135,7 @@ fn the_rules_read_every_workload_kind() {
 
 #[test]
 fn check_agrees_with_a_server_dry_run() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     // The cases bring their own metric values and histories.
     if sandbox.dir.join("processes/controller.json").exists() {
         sandbox.stop("controller", Signal::KILL);

@@ -68,9 +68,7 @@ fn a_crd_counts_under_any_flag_and_in_a_test_file() {
 
 #[test]
 fn a_cluster_tells_the_scope_and_gives_the_old_object_of_a_custom_kind() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, folder) = (sandbox.tenant("shop"), Folder::new());
     let group = format!("{}.example.com", shop.namespace);
     shop.apply(&tenant_crd(&group)).ok();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Folder, SATURDAY};
 use crate::support::fixtures::{deployment, namespace};
-use crate::support::{self, Run, have};
+use crate::support::{self, Run, need};
 
 /// Each object as `KIND NAMESPACE/NAME ALLOWED`, on a Saturday.
 fn verdicts(folder: &Folder, manifests: &str, flags: &str) -> Vec<String> {
@@ -27,9 +27,7 @@ fn verdicts(folder: &Folder, manifests: &str, flags: &str) -> Vec<String> {
 
 #[test]
 fn helm_template() {
-    if !have(&["helm"]) {
-        return;
-    }
+    need(&["helm"]);
     let folder = Folder::with_samples();
     let helm = |line: &str| {
         let mut command = folder.inside(Command::new("helm"));
@@ -60,9 +58,7 @@ fn helm_template() {
 
 #[test]
 fn kustomize_build() {
-    if !have(&["kustomize"]) {
-        return;
-    }
+    need(&["kustomize"]);
     let folder = Folder::with_samples();
     folder.write_all(
         "app/all.yaml",
@@ -91,9 +87,7 @@ fn kustomize_build() {
 
 #[test]
 fn kubectl_get() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, folder) = (sandbox.tenant("shop"), Folder::with_samples());
     shop.deploy("cart", "cart:1");
     for format in ["yaml", "json", "yaml --show-managed-fields"] {

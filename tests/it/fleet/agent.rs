@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::agent_rig::{API, Api, FAIL, FLEET, chart, config_map, files, secret};
 use crate::support::fixtures::{With, crd, deployment, object, workload};
-use crate::support::{Sandbox, Tenant, eventually, eventually_eq, have, shared, unique, until};
+use crate::support::{Sandbox, Tenant, eventually, eventually_eq, need, shared, unique, until};
 
 /// A Bundle for the local cluster, whose objects go to a tenant's namespace.
 struct Local<'a> {
@@ -63,7 +63,7 @@ impl<'a> Local<'a> {
 
 #[test]
 fn objects_are_stamped_watched_pruned_and_removed() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let it = Local::new(sandbox);
     let definition = crd(&format!("{}.example", it.name), "v1", "Widget");
     let definition_name = format!("crd/{}", definition["metadata"]["name"].as_str().unwrap());
@@ -136,7 +136,7 @@ fn objects_are_stamped_watched_pruned_and_removed() {
 
 #[test]
 fn a_namespace_is_made_labelled_enforced_and_deleted() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let (it, namespace) = (Local::new(sandbox), unique("made"));
     let stray = config_map("a", "1").with("/metadata/namespace", "default");
     let options = |labels: Value| json!({"namespace": namespace, "namespaceLabels": labels, "deleteNamespace": true});
@@ -167,7 +167,7 @@ fn a_namespace_is_made_labelled_enforced_and_deleted() {
 
 #[test]
 fn a_restricted_bundle_goes_only_to_a_namespace_that_was_labelled_for_it() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let it = Local::new(sandbox);
     let (namespace, labels) = (&it.tenant.namespace, json!({"team": "shop"}));
     let options = json!({
@@ -187,7 +187,7 @@ fn a_restricted_bundle_goes_only_to_a_namespace_that_was_labelled_for_it() {
 
 #[test]
 fn a_service_account_bounds_what_is_written() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let (it, account) = (Local::new(sandbox), unique("deployer"));
     let options = json!({"serviceAccount": account});
     it.apply(files(&[config_map("a", "1")]), options.clone());
@@ -212,7 +212,7 @@ fn a_service_account_bounds_what_is_written() {
 
 #[test]
 fn a_release_waits_for_its_dependency_and_its_clusters_own_gates() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let (base, it) = (Local::new(sandbox), Local::new(sandbox));
     let gate = it.tenant.freeze();
     let objects = [config_map("a", "1"), deployment("cart", "cart:1")];
@@ -233,7 +233,7 @@ fn a_release_waits_for_its_dependency_and_its_clusters_own_gates() {
 
 #[test]
 fn a_pause_stops_the_correction_of_drift() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let it = Local::new(sandbox);
     let apply = |paused: bool| {
         it.apply(
@@ -260,9 +260,8 @@ fn a_pause_stops_the_correction_of_drift() {
 
 #[test]
 fn a_chart_reads_its_cluster_and_runs_its_hooks() {
-    let Some(sandbox) = shared().filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = shared();
     let it = Local::new(sandbox);
     let hook = |name: &str, events: &str| {
         let job = workload("Job", name, "migrate:1").with("/spec/backoffLimit", 0);
@@ -311,7 +310,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
 
 #[test]
 fn what_is_taken_over_from_helm_is_removed_like_the_rest() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let it = Local::new(sandbox);
     it.shop
         .apply(&config_map("a", "0").annotated("meta.helm.sh/release-name", "old"));
@@ -327,7 +326,7 @@ fn what_is_taken_over_from_helm_is_removed_like_the_rest() {
 
 #[test]
 fn a_held_release_cannot_relabel_its_namespace_out_of_the_freeze() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let it = Local::new(sandbox);
     let freeze = it.tenant.freeze();
     let elsewhere = json!({"namespaceLabels": {"tidegate.io/environment": unique("dev")}});

@@ -8,7 +8,7 @@ use super::agent_rig::{
     API, Api, Downstream, FAIL, FLEET, assert_refused, chart, config_map, files, secret,
 };
 use crate::support::fixtures::{With, deployment, object, workload};
-use crate::support::{Run, Sandbox, Signal, eventually, eventually_eq, have, private, until};
+use crate::support::{Run, Sandbox, Signal, eventually, eventually_eq, need, private, until};
 
 const HOME: &str = "cattle-fleet-system";
 const ENVIRONMENT: &str = "tidegate.io/environment";
@@ -25,9 +25,8 @@ struct Fleet {
 
 #[test]
 fn three_clusters_register_roll_out_and_outlast_outages() {
-    let Some(sandbox) = have(&["helm"]).then(|| private(&[])).flatten() else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = private(&[]);
     let mut fleet = Fleet {
         dev: Downstream::start(),
         prod: Downstream::start(),

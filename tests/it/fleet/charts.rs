@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::promotion::stand_in::StandIn;
 use crate::support::{
-    self, Run, Tenant, eventually, eventually_eq, fixtures, have, registry, scratch, tidegate,
+    self, Run, Tenant, eventually, eventually_eq, fixtures, need, registry, scratch, tidegate,
     unique,
 };
 
@@ -102,9 +102,8 @@ fn await_version(team: &Tenant, target: &str, version: &str) {
 
 #[test]
 fn a_helm_op_follows_its_range_and_outlasts_its_repository() {
-    let Some(sandbox) = support::shared().filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = support::shared();
     let (team, shelf, op) = (sandbox.tenant("chart"), Shelf::new(), "helmop/cart");
     for version in ["1.0.0", "2.0.0"] {
         shelf.publish("cart", version);
@@ -172,12 +171,8 @@ fn a_helm_op_follows_its_range_and_outlasts_its_repository() {
 
 #[test]
 fn a_helm_app_gets_its_chart_from_a_private_registry_or_a_url() {
-    let (Some(sandbox), Some(registry)) = (
-        support::shared().filter(|_| have(&["helm"])),
-        registry::guarded(),
-    ) else {
-        return;
-    };
+    need(&["helm"]);
+    let (sandbox, registry) = (support::shared(), registry::guarded());
     let (team, shelf, name, app) = (
         sandbox.tenant("chart"),
         Shelf::new(),
@@ -226,9 +221,8 @@ fn a_helm_app_gets_its_chart_from_a_private_registry_or_a_url() {
 
 #[test]
 fn a_repositorys_password_goes_to_no_other_server() {
-    let Some(sandbox) = support::shared().filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = support::shared();
     let (team, index, archives) = (sandbox.tenant("chart"), Shelf::new(), Shelf::new());
     archives.publish("cart", "1.0.0");
     archives.helm(&["repo", "index", ".", "--url", &archives.server.url()]);
@@ -262,9 +256,7 @@ fn a_repositorys_password_goes_to_no_other_server() {
 
 #[test]
 fn dependencies_are_downloaded_at_their_locked_versions() {
-    if !have(&["helm"]) {
-        return;
-    }
+    need(&["helm"]);
     let (shelf, chart) = (Shelf::new(), scratch());
     for version in ["1.0.0", "1.1.0"] {
         shelf.publish("db", version);

@@ -19,9 +19,7 @@ fn prod_and_dev(sandbox: &Sandbox) -> Estate<'_> {
 
 #[test]
 fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod_and_dev(sandbox);
     let freeze = estate.tenant.freeze();
     await_gate(sandbox, &freeze);
@@ -66,9 +64,7 @@ fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
 
 #[test]
 fn a_freeze_holds_a_removal_too() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod_and_dev(sandbox);
     let left = || Vec::from_iter(estate.deployments().into_keys());
     let untarget = || estate.change(json!({"targets": []}));
@@ -99,9 +95,7 @@ fn a_freeze_holds_a_removal_too() {
 
 #[test]
 fn the_freeze_command_knows_an_environment_that_only_a_cluster_is_in() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (estate, environment) = (Estate::new(sandbox), unique("edge"));
     estate.add(&["berlin"], json!({ENVIRONMENT: environment}));
     let line = format!("freeze -e {environment} --for 1h --reason x --dry-run");
@@ -110,9 +104,7 @@ fn the_freeze_command_knows_an_environment_that_only_a_cluster_is_in() {
 
 #[test]
 fn a_gate_that_opens_with_time_needs_no_other_change() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod_and_dev(sandbox);
     let opening = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(8);
     let opening = format!("{opening:.0}");
@@ -129,9 +121,7 @@ fn a_gate_that_opens_with_time_needs_no_other_change() {
 
 #[test]
 fn a_fleet_bundle_is_stamped_with_its_author() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = Estate::new(sandbox);
     let author =
         || estate.read("bundles/web")["metadata"]["annotations"]["tidegate.io/created-by"].clone();
@@ -182,9 +172,7 @@ fn with_the_module_off_a_rule_judges_the_real_fleets_bundles() {
 
 #[test]
 fn a_rule_sees_the_objects_as_the_cluster_would_get_them() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod_and_dev(sandbox);
     let rule = json!({"match": {"kinds": ["Deployment"]}, "message": "Pin the image",
         "expression": "object.spec.replicas > 0 && !release.images.exists(it, it.endsWith(':latest'))"});

@@ -80,9 +80,7 @@ fn change(team: &Tenant, spec: Value) {
 
 #[test]
 fn bundles_follow_the_branch_and_outlast_a_bad_commit() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let (team, map) = (sandbox.tenant("git"), config_map("a"));
     let files = [
         ("cart/fleet.yaml", "paused: false\nkeepResource: true"),
@@ -164,9 +162,7 @@ fn bundles_follow_the_branch_and_outlast_a_bad_commit() {
 
 #[test]
 fn the_status_sums_up_the_clusters_and_names_a_missing_key() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let team = sandbox.tenant("git");
     let settings = |key| format!("helm: {{values: {{place: '${{ .ClusterLabels.{key} }}'}}}}");
     let files = [
@@ -218,9 +214,7 @@ fn the_status_sums_up_the_clusters_and_names_a_missing_key() {
 
 #[test]
 fn restrictions_fill_blanks_and_stop_a_repository() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let team = sandbox.tenant("git");
     let settings = "serviceAccount: root\ntargetCustomizations: [{clusterName: a, namespace: b, serviceAccount: root}]";
     let repository = gitea.repository(
@@ -305,9 +299,7 @@ fn restrictions_fill_blanks_and_stop_a_repository() {
 
 #[test]
 fn an_idle_repository_writes_nothing_and_is_read_once() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let (team, manual, clock) = (
         sandbox.tenant("git"),
         sandbox.tenant("git"),
@@ -350,11 +342,7 @@ fn an_idle_repository_writes_nothing_and_is_read_once() {
 
 #[test]
 fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
-    let (Some(sandbox), Some(gitea), Some(registry)) =
-        (support::shared(), gitea::shared(), registry::guarded())
-    else {
-        return;
-    };
+    let (sandbox, gitea, registry) = (support::shared(), gitea::shared(), registry::guarded());
     let (team, name) = (sandbox.tenant("git"), support::unique("chart"));
     let chart = folder(&[(
         "Chart.yaml",
@@ -396,9 +384,7 @@ fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
 
 #[test]
 fn image_scans_come_and_go_with_fleet_yaml() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let team = sandbox.tenant("git");
     let settings = "imageScans: [{image: registry.invalid/cart, tagName: cart, suspend: true, policy: {semver: {range: 1.x}}}]";
     let repository = gitea.repository(
@@ -419,9 +405,7 @@ fn image_scans_come_and_go_with_fleet_yaml() {
 
 #[test]
 fn apply_keeps_a_folders_bundles_and_no_one_elses() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (team, map) = (sandbox.tenant("git"), config_map("a"));
     let apply = |name: &str, files: &[(&str, &str)]| {
         let root = folder(files);

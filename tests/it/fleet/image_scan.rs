@@ -23,11 +23,7 @@ fn await_scan(team: &Tenant, target: &str) {
 
 #[test]
 fn a_scan_from_fleet_yaml_commits_each_new_tag_once() {
-    let (Some(sandbox), Some(gitea), Some(registry)) =
-        (support::shared(), gitea::shared(), registry::guarded())
-    else {
-        return;
-    };
+    let (sandbox, gitea, registry) = (support::shared(), gitea::shared(), registry::guarded());
     let (team, image) = (sandbox.tenant("scan"), registry.image("cart"));
     let digest = image.push("1.9.0");
     for tag in ["1.2.0", "2.0.0", "1.11.0-rc.1", "latest"] {
@@ -100,11 +96,7 @@ fn a_scan_from_fleet_yaml_commits_each_new_tag_once() {
 
 #[test]
 fn a_scan_says_why_it_commits_nothing() {
-    let (Some(sandbox), Some(gitea), Some(registry)) =
-        (support::shared(), gitea::shared(), registry::shared())
-    else {
-        return;
-    };
+    let (sandbox, gitea, registry) = (support::shared(), gitea::shared(), registry::shared());
     let (team, image) = (sandbox.tenant("scan"), registry.image("cart"));
     let scan = |name: &str, policy: Value| {
         let spec = json!({"image": image.url, "tagName": "cart", "gitrepoName": "shop", "interval": "1s", "policy": policy});
@@ -167,11 +159,7 @@ fn a_scan_says_why_it_commits_nothing() {
 
 #[test]
 fn a_git_repo_that_is_pinned_gets_no_commit() {
-    let (Some(sandbox), Some(gitea), Some(registry)) =
-        (support::shared(), gitea::shared(), registry::shared())
-    else {
-        return;
-    };
+    let (sandbox, gitea, registry) = (support::shared(), gitea::shared(), registry::shared());
     let (team, image) = (sandbox.tenant("scan"), registry.image("cart"));
     let repository = gitea.repository(
         "scan",

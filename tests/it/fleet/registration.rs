@@ -56,7 +56,7 @@ fn await_turned_away(holder: &Api) {
 
 #[test]
 fn a_token_registers_a_cluster_and_cannot_take_one_over() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let fleet = workspace(sandbox);
     let applicant = applicant(&fleet, json!({}));
     let [first, second] = ["1", "2"].map(|digit| digit.repeat(32));
@@ -109,7 +109,7 @@ fn a_token_registers_a_cluster_and_cannot_take_one_over() {
 
 #[test]
 fn a_cluster_made_in_advance_keeps_its_name_and_labels() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let fleet = workspace(sandbox);
     let cluster = object(API, "Cluster", "edge", json!({"clientID": "edge-id"}));
     fleet.apply(&cluster.labelled("env", "prod"));
@@ -136,7 +136,7 @@ fn a_cluster_made_in_advance_keeps_its_name_and_labels() {
 
 #[test]
 fn a_token_ends_with_its_ttl() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let fleet = workspace(sandbox);
     assert_refused(
         fleet.try_apply(&token("new", json!({"ttl": "1d"}))),
@@ -181,7 +181,7 @@ fn a_token_ends_with_its_ttl() {
 
 #[test]
 fn an_import_that_cannot_work_says_why() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let fleet = workspace(sandbox);
     fleet.apply(&secret("notes", "value", "clusters: [hunter2"));
     let elsewhere = json!({"kubeConfigSecret": "edge", "kubeConfigSecretNamespace": "kube-system"});

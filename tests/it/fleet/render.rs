@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::promotion::stand_in::StandIn;
-use crate::support::{Output, Run, have, scratch, tidegate};
+use crate::support::{Output, Run, need, scratch, tidegate};
 
 const CHART: &str = "apiVersion: v2\nname: cart\nversion: 1.0.0\n";
 /// Shows a chart's values as one JSON text.
@@ -55,9 +55,7 @@ fn echoed(object: &Value) -> Value {
 
 #[test]
 fn the_example_gives_each_cluster_its_own_objects() {
-    if !have(&["helm", "kustomize"]) {
-        return;
-    }
+    need(&["helm", "kustomize"]);
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/fleet");
     for (name, replicas, service, level) in [
         ("lab", 1, Value::Null, "debug"),
@@ -233,9 +231,7 @@ fn overlays_add_replace_and_patch() {
 
 #[test]
 fn values_rise_in_precedence_and_kustomize_has_the_last_word() {
-    if !have(&["helm", "kustomize"]) {
-        return;
-    }
+    need(&["helm", "kustomize"]);
     let settings = "defaultNamespace: shop\nhelm:\n  chart: ../charts/cart\n  releaseName: live\n  \
         values: {b: values, c: values, d: values, e: values, f: values, dropped: null}\n  \
         valuesFiles: [../common.yaml]\n  templateValues: {d: '${ .ClusterName }', e: template}\n  \
@@ -285,9 +281,7 @@ fn values_rise_in_precedence_and_kustomize_has_the_last_word() {
 
 #[test]
 fn each_version_of_a_remote_chart_travels_in_the_bundle() {
-    if !have(&["helm"]) {
-        return;
-    }
+    need(&["helm"]);
     let served = folder(&[
         ("cart/Chart.yaml", CHART),
         ("cart/templates/echo.yaml", ECHO),

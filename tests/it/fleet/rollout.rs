@@ -8,9 +8,7 @@ use crate::support::{self, Run, eventually_eq, until};
 
 #[test]
 fn an_update_goes_partition_by_partition_and_a_broken_one_stops() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = Estate::new(sandbox);
     estate.add(&["a", "b"], json!({"ring": "canary"}));
     estate.add(&["c"], json!({"ring": "rest"}));
@@ -68,9 +66,7 @@ fn an_update_goes_partition_by_partition_and_a_broken_one_stops() {
 
 #[test]
 fn clusters_come_and_go_with_groups_labels_and_mappings() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (estate, other) = (Estate::new(sandbox), Estate::new(sandbox));
     let targeted = |wanted: &str| {
         eventually_eq("the targeted clusters", wanted, || {
@@ -136,9 +132,7 @@ fn clusters_come_and_go_with_groups_labels_and_mappings() {
 
 #[test]
 fn a_pause_stages_an_update_and_keeps_what_runs() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = Estate::new(sandbox);
     estate.add(&["a", "b"], json!({}));
     estate.start(json!({"resources": files("before-the-pause")}));
@@ -178,9 +172,7 @@ fn a_pause_stages_an_update_and_keeps_what_runs() {
 
 #[test]
 fn clusters_and_groups_sum_up_their_deployments() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = Estate::new(sandbox);
     estate.add(&["a", "b"], json!({}));
     estate.create(
@@ -215,9 +207,7 @@ fn clusters_and_groups_sum_up_their_deployments() {
 
 #[test]
 fn a_bad_shape_is_refused_and_an_idle_field_is_warned_about() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = sandbox.tenant("shapes");
     let bundle = |spec| team.dry_run(&fleet("Bundle", "web", spec));
     bundle(json!({"rolloutStrategy": {"maxUnavailable": "half"}}))
@@ -236,9 +226,7 @@ fn a_bad_shape_is_refused_and_an_idle_field_is_warned_about() {
 
 #[test]
 fn each_cluster_gets_its_own_values_and_a_missing_key_changes_nothing() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = Estate::new(sandbox);
     estate.add(&["a"], json!({"region": "north", "zone": "one"}));
     estate.add(&["b"], json!({"region": "south"}));

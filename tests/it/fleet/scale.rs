@@ -90,9 +90,7 @@ fn roll_out(estate: &Estate, count: usize) {
 fn one_bundle_on_many_clusters() {
     let sizes = std::env::var("FLEET_CLUSTERS").unwrap_or("100,1000".into());
     for count in sizes.split(',').map(|size| size.parse().unwrap()) {
-        let Some(sandbox) = support::private(&[]) else {
-            return;
-        };
+        let sandbox = support::private(&[]);
         let estate = Estate::new(&sandbox);
         let names = Vec::from_iter((0..count).map(|index: usize| format!("c{index:05}")));
         let heartbeats = |second: u8| {

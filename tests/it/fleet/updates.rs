@@ -50,9 +50,7 @@ fn assert_held(estate: &Estate, spec: Value, message: &str) {
 
 #[test]
 fn an_update_is_compared_with_what_the_cluster_was_last_given() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod(sandbox);
     estate.start(web_and_settings("5", "a"));
     estate.await_released("prod");
@@ -74,9 +72,7 @@ fn an_update_is_compared_with_what_the_cluster_was_last_given() {
 
 #[test]
 fn without_the_old_side_an_update_is_no_first_release() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod(sandbox);
     // No other Bundle has these files, and so this Content.
     estate.start(web_and_settings("5", &estate.tenant.namespace));
@@ -97,9 +93,7 @@ fn without_the_old_side_an_update_is_no_first_release() {
 
 #[test]
 fn a_freeze_lets_a_cluster_return_to_what_was_ready_there() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod(sandbox);
     estate.start(web_and_settings("1", "a"));
     estate.await_released("prod");
@@ -129,9 +123,7 @@ fn a_freeze_lets_a_cluster_return_to_what_was_ready_there() {
 
 #[test]
 fn a_removal_reaches_the_gates_that_select_the_removed_objects() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let estate = prod(sandbox);
     let till = deployment("till", "till:1").labelled("team", "payments");
     let web = deployment("web", "web:1");
@@ -166,9 +158,7 @@ fn a_removal_reaches_the_gates_that_select_the_removed_objects() {
 
 #[test]
 fn gates_see_the_author_of_a_bundle_or_of_its_git_repo() {
-    let (Some(sandbox), Some(gitea)) = (support::shared(), gitea::shared()) else {
-        return;
-    };
+    let (sandbox, gitea) = (support::shared(), gitea::shared());
     let estate = prod(sandbox);
     let gate = json!({"expression": "release.user == 'ada'", "messageExpression": "release.user + ' may not deploy'"});
     estate.gate("only-ada", gate);

@@ -10,7 +10,7 @@ use super::agent_rig::{API, Api, FLEET, chart, config_map, secret};
 use super::estate::await_gate;
 use super::updates::NO_DOWNGRADE;
 use crate::support::fixtures::{With, deployment, object};
-use crate::support::{Sandbox, Tenant, eventually, eventually_eq, have, private, unique, until};
+use crate::support::{Sandbox, Tenant, eventually, eventually_eq, need, private, unique, until};
 
 const PASSWORD: &str = "correct-horse-battery";
 const CONTAINER: &str = "/spec/template/spec/containers/0";
@@ -27,9 +27,8 @@ struct Shop<'a> {
 
 #[test]
 fn gates_judge_what_the_agent_would_apply() {
-    let Some(sandbox) = have(&["helm"]).then(|| private(&[])).flatten() else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = private(&[]);
     let (manager, own) = (Api::of(&sandbox).within(FLEET), sandbox.tenant("shop"));
     let shop = Shop {
         sandbox: &sandbox,

@@ -7,7 +7,7 @@ use crate::support::{Signal, private, shared};
 
 #[test]
 fn a_bad_gate_is_refused_with_line_and_column() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let nested = format!("{}true{}", "(".repeat(500), ")".repeat(500));
     let cases: [(Value, &[&str]); 7] = [
@@ -49,7 +49,7 @@ fn a_bad_gate_is_refused_with_line_and_column() {
 
 #[test]
 fn a_review_of_two_large_objects_is_judged() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let arguments = json!(["x".repeat(1_200_000)]);
     let large = |image| {
@@ -66,7 +66,7 @@ fn a_review_of_two_large_objects_is_judged() {
 
 #[test]
 fn a_gate_that_spends_its_budget_fails() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let expression = format!(
         "[object.metadata.name]{}.size() > 0 || true",
@@ -80,7 +80,7 @@ fn a_gate_that_spends_its_budget_fails() {
 
 #[test]
 fn bad_stored_objects_fail_alone_and_a_lost_sidecar_denies() {
-    let Some(sandbox) = private(&[]) else { return };
+    let sandbox = private(&[]);
     let shop = sandbox.tenant("shop");
     let bank = sandbox.tenant_in("bank", &shop.environment);
     let cart = deployment("cart", "cart:1");

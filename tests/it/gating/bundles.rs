@@ -16,7 +16,7 @@ fn add_pipeline(shop: &Tenant) {
 
 #[test]
 fn a_bundle_is_stamped_and_its_spec_is_immutable() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     add_pipeline(&shop);
     let forged = cart_bundle().annotated("tidegate.io/created-by", "bob");
@@ -36,7 +36,7 @@ fn a_bundle_is_stamped_and_its_spec_is_immutable() {
 
 #[test]
 fn a_bundle_waits_at_a_closed_gate_but_is_refused_by_a_rule() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     add_pipeline(&shop);
     let freeze = shop.freeze();
@@ -60,7 +60,7 @@ fn a_bundle_waits_at_a_closed_gate_but_is_refused_by_a_rule() {
 
 #[test]
 fn only_an_org_gate_permits_skipping_a_gated_environment() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     add_pipeline(&shop);
     let skipping = |name: &str| cart_bundle().with("/spec/intent/skipEnvironments", json!([name]));
@@ -87,7 +87,7 @@ fn only_an_org_gate_permits_skipping_a_gated_environment() {
 
 #[test]
 fn a_bad_shape_is_refused_naming_the_field() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
 
     shop.apply(&cart_bundle().with("/spec/images", json!([])))

@@ -7,7 +7,7 @@ use crate::support::{Tenant, eventually, eventually_eq, shared, until};
 
 #[test]
 fn a_deploy_is_denied_with_the_reason_and_admitted_once_the_gate_is_lifted() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let gate = shop.freeze();
     let cart = deployment("cart", "cart:1.4.2");
@@ -24,7 +24,7 @@ fn a_deploy_is_denied_with_the_reason_and_admitted_once_the_gate_is_lifted() {
 
 #[test]
 fn no_way_of_writing_gets_past_and_every_failed_gate_is_named() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let alice = shop.user("alice", "edit");
     shop.deploy("cart", "cart:1");
@@ -73,7 +73,7 @@ fn no_way_of_writing_gets_past_and_every_failed_gate_is_named() {
 
 #[test]
 fn every_workload_kind_is_stamped_and_gated() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     sandbox
         .apply(&crd("argoproj.io", "v1alpha1", "Rollout"))
@@ -111,7 +111,7 @@ fn await_ready_replicas(shop: &Tenant, count: u64) {
 
 #[test]
 fn running_what_was_already_released_is_not_stopped() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let alice = shop.user("alice", "edit");
     shop.deploy("cart", "cart:1");
@@ -155,7 +155,7 @@ fn running_what_was_already_released_is_not_stopped() {
 
 #[test]
 fn a_rollout_that_was_admitted_finishes() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.apply(&deployment("cart", "cart:1").with("/spec/replicas", 3))
         .ok();
@@ -176,7 +176,7 @@ fn a_rollout_that_was_admitted_finishes() {
 
 #[test]
 fn resuming_is_a_release_when_the_template_has_not_rolled_out() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:1");
     shop.kubectl("rollout pause deployment/cart").ok();
@@ -189,7 +189,7 @@ fn resuming_is_a_release_when_the_template_has_not_rolled_out() {
 
 #[test]
 fn deletions_finish() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let held =
         |name| deployment(name, "cart:1").with("/metadata/finalizers", json!(["example.com/hold"]));
@@ -219,7 +219,7 @@ fn deletions_finish() {
 
 #[test]
 fn a_dry_run_gets_the_real_verdict_and_stores_nothing() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let gate = shop.org_gate("only-one", json!({"expression": "release.version == '1'"}));
 

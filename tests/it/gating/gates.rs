@@ -9,7 +9,7 @@ const APPLIES_TO: &str = "kardinal.io/applies-to";
 
 #[test]
 fn enforce_denies_warn_warns_and_audit_is_silent() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let attempt = |mode: &str| {
         let spec = json!({"expression": "false", "message": "Not today", "mode": mode});
@@ -25,7 +25,7 @@ fn enforce_denies_warn_warns_and_audit_is_silent() {
 
 #[test]
 fn an_expression_sees_the_release_the_request_and_its_variables() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:1");
     shop.team_gate("report", json!({
@@ -44,7 +44,7 @@ fn an_expression_sees_the_release_the_request_and_its_variables() {
 
 #[test]
 fn a_gate_that_cannot_be_evaluated_fails_and_names_the_cause() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cases = [
         ("key", "object.spec.absent == 1", "absent"),
@@ -81,7 +81,7 @@ fn a_gate_that_cannot_be_evaluated_fails_and_names_the_cause() {
 
 #[test]
 fn a_comma_list_of_environments_moves_to_the_annotation() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cart = deployment("cart", "cart:1");
     let closed = |environments: &str| gate("closed", environments, json!({"expression": "false"}));
@@ -100,7 +100,7 @@ fn a_comma_list_of_environments_moves_to_the_annotation() {
 
 #[test]
 fn a_release_gate_needs_an_environment_or_a_star() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cart = deployment("cart", "cart:1");
     let closed = rule("closed", json!({"expression": "false"}));

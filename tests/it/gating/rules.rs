@@ -15,7 +15,7 @@ fn no_latest() -> Value {
 
 #[test]
 fn what_broke_a_rule_before_it_existed_can_be_run_but_not_released() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:latest");
     let gate = shop.org_gate("pinned", no_latest());
@@ -34,7 +34,7 @@ fn what_broke_a_rule_before_it_existed_can_be_run_but_not_released() {
 
 #[test]
 fn an_edit_that_is_no_release_cannot_break_a_rule_that_held() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.apply(&deployment("cart", "cart:1").labelled("owner", "shop"))
         .ok();
@@ -52,7 +52,7 @@ fn an_edit_that_is_no_release_cannot_break_a_rule_that_held() {
 
 #[test]
 fn a_debug_container_passes_a_freeze_but_answers_to_rules() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.apply(&workload("Pod", "cart", "cart:1")).ok();
     let freeze = shop.freeze();
@@ -67,7 +67,7 @@ fn a_debug_container_passes_a_freeze_but_answers_to_rules() {
 
 #[test]
 fn kinds_and_selectors_narrow_a_rule() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let (shop, bank) = (sandbox.tenant("shop"), sandbox.tenant("bank"));
     let matches = json!({
         "kinds": ["StatefulSet.apps"],
@@ -88,7 +88,7 @@ fn kinds_and_selectors_narrow_a_rule() {
 
 #[test]
 fn no_rule_blocks_the_kinds_that_could_undo_it() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let kinds = json!({"kinds": ["PolicyGate", "ChangeWindow", "Deployment"]});
     let lock = shop.org_gate("lock", json!({"match": kinds, "expression": "false"}));
@@ -118,7 +118,7 @@ fn config_map() -> Value {
 
 #[test]
 fn a_rule_on_an_unregistered_kind_earns_a_warning() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     shop.apply(&no_config_maps()).warned(&["ConfigMap"]);
     sandbox.settle();
@@ -127,14 +127,12 @@ fn a_rule_on_an_unregistered_kind_earns_a_warning() {
 
 #[test]
 fn install_values_register_kinds_move_org_gates_and_cap_modes() {
-    let Some(sandbox) = private(&[
+    let sandbox = private(&[
         ("TIDEGATE_EXTRA_KINDS", "ConfigMap"),
         ("TIDEGATE_POLICY_NAMESPACES", "guardrails"),
         ("TIDEGATE_DEFAULT_ENVIRONMENT", "prod"),
         ("TIDEGATE_MAX_MODE", "warn"),
-    ]) else {
-        return;
-    };
+    ]);
     let guardrails = sandbox.within("guardrails");
     guardrails
         .apply(&no_config_maps())

@@ -28,7 +28,7 @@ fn any_running(pids: &[u32]) -> bool {
 
 #[test]
 fn pods_turn_ready_succeed_and_fail_as_annotated() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let job = |name| workload("Job", name, "task:1").with("/spec/backoffLimit", 0);
     shop.apply(&job("good")).ok();
@@ -55,7 +55,7 @@ fn pods_turn_ready_succeed_and_fail_as_annotated() {
 
 #[test]
 fn the_processes_act_as_their_own_service_accounts() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     for (process, account) in [
         ("evaluator", "tidegate-webhook"),
         ("controller", "tidegate-controller"),
@@ -71,9 +71,7 @@ fn the_processes_act_as_their_own_service_accounts() {
 
 #[test]
 fn it_outlives_a_child_and_stops_the_rest_on_ctrl_c() {
-    let Some(mut sandbox) = private(&[]) else {
-        return;
-    };
+    let mut sandbox = private(&[]);
     sandbox_command(&sandbox.dir)
         .run()
         .exits(2)
@@ -94,7 +92,7 @@ fn it_outlives_a_child_and_stops_the_rest_on_ctrl_c() {
 
 #[test]
 fn nothing_survives_sigkill_and_the_folder_can_be_used_again() {
-    let Some(mut sandbox) = bare() else { return };
+    let mut sandbox = bare();
     sandbox.kubectl("create configmap old").ok();
     let first = pids(&sandbox.dir);
     sandbox.process.stop(Signal::KILL);
@@ -148,7 +146,7 @@ fn missing_programs_are_all_named() {
 
 #[test]
 fn attaching_gates_a_running_cluster_and_leaves_it_usable() {
-    let Some(cluster) = bare() else { return };
+    let cluster = bare();
     assert!(
         cluster
             .list("crds,validatingwebhookconfigurations")

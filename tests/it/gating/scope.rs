@@ -7,7 +7,7 @@ use crate::support::{POLICY_NAMESPACE, Sandbox, eventually, shared, unique};
 
 #[test]
 fn a_team_gate_binds_only_its_namespace_and_an_org_gate_only_its_environment() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let neighbour = sandbox.tenant_in("bank", &shop.environment);
     let elsewhere = sandbox.tenant("dev");
@@ -27,7 +27,7 @@ fn a_team_gate_binds_only_its_namespace_and_an_org_gate_only_its_environment() {
 
 #[test]
 fn a_team_can_neither_claim_org_scope_nor_shadow_an_org_gate() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let freeze = shop.freeze();
     let open = gate(&freeze, &shop.environment, json!({"expression": "true"}));
@@ -60,7 +60,7 @@ fn grant(sandbox: &Sandbox, user: &str, verbs: &[&str], namespace: &str) {
 
 #[test]
 fn changing_a_namespaces_environment_takes_the_verb_assign() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let (namespace, name) = (&shop.namespace, unique("owner"));
     let owner = sandbox.as_user(&name);
@@ -89,7 +89,7 @@ fn changing_a_namespaces_environment_takes_the_verb_assign() {
 
 #[test]
 fn an_unlabelled_namespace_is_its_own_environment_from_its_first_moment() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let name = unique("plain");
     let holder = sandbox.tenant_in("holder", &name);
     let freeze = holder.freeze();

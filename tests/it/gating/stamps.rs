@@ -15,7 +15,7 @@ fn stamps(kubectl: &Kubectl) -> Value {
 
 #[test]
 fn one_deploy_is_stamped_makes_one_replica_set_and_leaves_no_diff() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let (alice, bob) = (shop.user("alice", "edit"), shop.user("bob", "edit"));
     let cart = deployment("cart", "registry.invalid:5000/cart:1.4.2")
@@ -50,7 +50,7 @@ fn one_deploy_is_stamped_makes_one_replica_set_and_leaves_no_diff() {
 
 #[test]
 fn supplied_stamps_are_overwritten_and_never_read() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let alice = shop.user("alice", "edit");
     let forged = |image| {
@@ -72,7 +72,7 @@ fn supplied_stamps_are_overwritten_and_never_read() {
 
 #[test]
 fn an_author_cannot_be_forged_while_the_mutator_is_away() {
-    let Some(sandbox) = private(&[]) else { return };
+    let sandbox = private(&[]);
     let shop = sandbox.tenant("shop");
     let alice = shop.user("alice", "edit");
     alice.apply(&deployment("cart", "cart:1")).ok();
@@ -96,7 +96,7 @@ fn an_author_cannot_be_forged_while_the_mutator_is_away() {
 
 #[test]
 fn a_generated_name_is_stamped_and_gated() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let job = |image| {
         workload("Job", "backup", image).with("/metadata", json!({"generateName": "backup-"}))

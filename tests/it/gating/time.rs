@@ -31,7 +31,7 @@ fn guard<'a>(shop: &'a Tenant) -> impl Fn(Value) + 'a {
 
 #[test]
 fn the_schedule_is_read_in_the_gates_time_zone() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let expression = format!(
         "schedule.hour in [{}, {}]",
@@ -51,7 +51,7 @@ fn the_schedule_is_read_in_the_gates_time_zone() {
 
 #[test]
 fn a_blackout_denies_until_its_end_and_says_when_that_is() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cart = deployment("cart", "cart:1");
     let set_window = guard(&shop);
@@ -69,7 +69,7 @@ fn a_blackout_denies_until_its_end_and_says_when_that_is() {
 
 #[test]
 fn a_recurring_window_admits_only_within_its_hours() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cart = deployment("cart", "cart:1");
     let set_window = guard(&shop);

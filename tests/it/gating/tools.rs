@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{With, deployment};
-use crate::support::{Run, Tenant, have, scratch, shared};
+use crate::support::{Run, Tenant, need, scratch, shared};
 
 fn deployer(shop: &Tenant) -> Value {
     shop.get("deployment/cart")["metadata"]["annotations"]["tidegate.io/deployer"].take()
@@ -13,9 +13,8 @@ fn deployer(shop: &Tenant) -> Value {
 
 #[test]
 fn helm_upgrade_is_gated() {
-    let Some(sandbox) = shared().filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let chart = scratch();
     let template = deployment("cart", "cart:{{ .Values.tag }}");
@@ -50,7 +49,7 @@ fn helm_upgrade_is_gated() {
 
 #[test]
 fn a_sync_shaped_like_argo_cds_is_gated() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let user = "system:serviceaccount:argocd:argocd-application-controller";
     let argo = shop.user(user, "edit");
@@ -79,7 +78,7 @@ fn a_sync_shaped_like_argo_cds_is_gated() {
 
 #[test]
 fn a_drift_check_shaped_like_fluxs_finds_nothing_during_a_freeze() {
-    let Some(sandbox) = shared() else { return };
+    let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cart = deployment("cart", "cart:1")
         .labelled("kustomize.toolkit.fluxcd.io/name", "shop")

@@ -5,15 +5,14 @@ use serde_json::{Value, json};
 
 use super::{CONFIGURATIONS, NAMESPACE, cert_manager, in_checkout};
 use crate::support::fixtures::{self, With};
-use crate::support::{self, Kubectl, Output, Run, Sandbox, eventually, have, until};
+use crate::support::{self, Kubectl, Output, Run, Sandbox, eventually, need, until};
 
 const NO_ANSWER: &[&str] = &["failed calling webhook"];
 
 #[test]
 fn each_way_installs_in_one_pass_and_uninstalls() {
-    let Some(cluster) = have(&["helm"]).then(support::bare).flatten() else {
-        return;
-    };
+    need(&["helm"]);
+    let cluster = support::bare();
     cert_manager::install_crds(&cluster);
     let shop = cluster.tenant("shop");
     shop.deploy("cart", "cart:1");

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{in_checkout, named, objects};
-use crate::support::{self, Output, Run, Tenant, eventually, have};
+use crate::support::{self, Output, Run, Tenant, eventually, need};
 
 const HOOK: &str = "cart-dry-run";
 
@@ -40,9 +40,8 @@ fn the_hook_gets_the_verdict(shop: &Tenant<'_>, objects: &[Value]) {
 
 #[test]
 fn the_presync_hook_dry_runs_the_workload() {
-    let Some(sandbox) = have(&["kustomize"]).then(support::shared).flatten() else {
-        return;
-    };
+    need(&["kustomize"]);
+    let sandbox = support::shared();
     let shop = sandbox.tenant("presync");
     let built = Command::new("kustomize")
         .arg("build")
@@ -54,9 +53,8 @@ fn the_presync_hook_dry_runs_the_workload() {
 
 #[test]
 fn the_pre_upgrade_hook_dry_runs_the_workload_before_configuration_changes() {
-    let Some(sandbox) = have(&["helm"]).then(support::shared).flatten() else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = support::shared();
     let shop = sandbox.tenant("pre-upgrade");
     let helm = |line: &str| {
         shop.helm(line)

@@ -31,9 +31,7 @@ fn expect(sandbox: &Sandbox, user: &str, namespace: &str, table: &str) {
 
 #[test]
 fn our_accounts_have_no_more_than_they_need() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let account = |name| format!("system:serviceaccount:{NAMESPACE}:tidegate-{name}");
     for name in ["webhook", "controller"] {
         expect(
@@ -84,9 +82,7 @@ fn our_accounts_have_no_more_than_they_need() {
 
 #[test]
 fn tenants_can_add_restrictions_but_not_lift_them() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("rights");
     let holder = |role: &str, table| {
         let user = support::unique(role);
@@ -140,9 +136,7 @@ fn tenants_can_add_restrictions_but_not_lift_them() {
 
 #[test]
 fn doctor_counts_a_gates_denial_as_health() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("doctor");
     shop.freeze();
     let outcome = sandbox

@@ -20,9 +20,7 @@ use crate::support::{
 #[cfg_attr(not(target_os = "linux"), ignore = "binds a cluster IP")]
 #[test]
 fn an_install_survives_upgrade_and_renewal_and_doctor_finds_its_faults() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
+    let cluster = support::bare();
     cert_manager::install_crds(&cluster);
     let shop = cluster.tenant("shop");
     shop.deploy("cart", "cart:1");

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, in_checkout, named, objects};
-use crate::support::{Output, Run, have, scratch, tidegate};
+use crate::support::{Output, Run, need, scratch, tidegate};
 
 const EVERY_VALUE: &str = include_str!("every-value.yaml");
 
@@ -52,23 +52,20 @@ fn assert_same(ours: Vec<Value>, theirs: Vec<Value>) {
 
 #[test]
 fn kustomize_agrees() {
-    if have(&["kustomize"]) {
-        let built = Command::new("kustomize")
-            .arg("build")
-            .arg(in_checkout("config"))
-            .run();
-        assert_same(
-            objects(&manifests(NAMESPACE, "")),
-            objects(built.never_says("Warning")),
-        );
-    }
+    need(&["kustomize"]);
+    let built = Command::new("kustomize")
+        .arg("build")
+        .arg(in_checkout("config"))
+        .run();
+    assert_same(
+        objects(&manifests(NAMESPACE, "")),
+        objects(built.never_says("Warning")),
+    );
 }
 
 #[test]
 fn helm_agrees() {
-    if !have(&["helm"]) {
-        return;
-    }
+    need(&["helm"]);
     for (namespace, values) in [
         (NAMESPACE, "# only a comment"),
         ("gates", EVERY_VALUE),
@@ -99,7 +96,7 @@ fn the_comparison_covers_every_value() {
 
 #[test]
 fn bad_values_are_refused_by_name() {
-    let with_helm = have(&["helm"]);
+    need(&["helm"]);
     for (values, name) in [
         ("modules: [teleport]", "no module \"teleport\""),
         ("policyNamespace: [a]", "policyNamespace"),
@@ -117,9 +114,7 @@ fn bad_values_are_refused_by_name() {
         ("certificate: {caBundle: x}", "certificate.caBundle"),
     ] {
         manifests(NAMESPACE, values).exits(2).says(&[name]);
-        if with_helm {
-            helm(NAMESPACE, values).fails(&[name]);
-        }
+        helm(NAMESPACE, values).fails(&[name]);
     }
 }
 

@@ -48,9 +48,7 @@ fn we_give_the_listed_verdicts() {
 
 #[test]
 fn the_api_server_gives_the_listed_verdicts() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
+    let cluster = support::bare();
     // Each validation judges only the ConfigMap that bears its number.
     let validations: Vec<_> = (cases().into_iter().map(|(expression, _)| expression).chain(["false"]).enumerate())
         .map(|(index, expression)| json!({"expression": format!("object.metadata.name != 'case-{index}' || ({expression})")}))

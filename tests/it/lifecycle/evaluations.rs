@@ -35,9 +35,7 @@ fn objective(name: &str, metric: &str, target: &str) -> Value {
 #[test]
 fn an_evaluation_passes_and_fails_on_a_real_prometheus() {
     let authority = Authority::new();
-    let Some((sandbox, server)) = support::shared().zip(Prometheus::guarded(&authority)) else {
-        return;
-    };
+    let (sandbox, server) = (support::shared(), Prometheus::guarded(&authority));
     let team = Team::new(sandbox, "evaluate");
     let login = json!({"user": "reader", "password": PASSWORD, "ca.crt": authority.pem()});
     team.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": login}));
@@ -103,9 +101,7 @@ fn an_evaluation_passes_and_fails_on_a_real_prometheus() {
 
 #[test]
 fn a_failing_objective_refuses_the_deploy_itself() {
-    let Some((sandbox, mut server)) = support::shared().zip(Prometheus::scraping(&[])) else {
-        return;
-    };
+    let (sandbox, mut server) = (support::shared(), Prometheus::scraping(&[]));
     let team = Team::new(sandbox, "objectives");
     let shipped = include_str!("../../../policies/objectives-met.yaml")
         .rsplit("---\n")

@@ -17,9 +17,7 @@ fn nothing_runs_twice_whatever_becomes_of_the_controller() {
         ("TIDEGATE_LEASE_DURATION", "6s"),
         ("TIDEGATE_PROMOTION_TASKS", "true"),
     ];
-    let Some(sandbox) = support::private(&env) else {
-        return;
-    };
+    let sandbox = support::private(&env);
     killed_in_each_phase(&sandbox);
     keptns_objects_are_adopted(&sandbox);
 }
@@ -282,9 +280,7 @@ fn receiver() -> (SocketAddr, Received) {
 
 #[test]
 fn a_keptn_config_sets_discovery_blocking_time_outs_and_telemetry() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     let (address, received) = receiver();
     let config = keptn(
         "KeptnConfig",

@@ -10,9 +10,7 @@ const PRE: &str = "pre-deployment-tasks";
 
 #[test]
 fn a_pod_waits_for_its_checks_and_a_failed_one_leaves_the_old_version_serving() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "phases");
     let checks = [
         (PRE, "migrate"),
@@ -120,9 +118,7 @@ fn a_pod_waits_for_its_checks_and_a_failed_one_leaves_the_old_version_serving() 
 
 #[test]
 fn an_update_of_a_statefulset_or_a_daemonset_waits_for_its_own_checks() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "sets");
     let sets = [("StatefulSet", "db"), ("DaemonSet", "agent")];
     for (kind, name) in sets {
@@ -155,9 +151,7 @@ fn an_update_of_a_statefulset_or_a_daemonset_waits_for_its_own_checks() {
 
 #[test]
 fn a_pod_takes_its_name_from_its_deployment_and_keeps_other_gates() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "owner");
     let theirs = json!([{"name": "example.test/theirs"}]);
     let deployment =
@@ -186,9 +180,7 @@ fn a_pod_takes_its_name_from_its_deployment_and_keeps_other_gates() {
 
 #[test]
 fn a_rollout_is_deployed_when_it_says_that_it_is_healthy() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "rollout");
     sandbox
         .send(
@@ -222,9 +214,7 @@ fn a_rollout_is_deployed_when_it_says_that_it_is_healthy() {
 
 #[test]
 fn a_new_revision_runs_a_failed_app_again() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "revision");
     team.put(&failing("ticket"));
     team.put(&keptn(
@@ -267,9 +257,7 @@ fn a_new_revision_runs_a_failed_app_again() {
 
 #[test]
 fn long_and_odd_names_still_run() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "odd");
     let definition = format!("{}.{}", "a".repeat(52), "b".repeat(190));
     team.put(&keptn(

@@ -12,9 +12,7 @@ const LIMIT: Duration = Duration::from_secs(1200);
 #[test]
 #[ignore = "a benchmark"]
 fn one_app_of_many_workloads() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     let writes = || {
         sandbox
             .requests(|series| series.is_write() && series.label("group") == "lifecycle.keptn.sh")

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::team::*;
 use crate::support::fixtures::With;
-use crate::support::{self, Run, eventually_eq, have, scratch, unique};
+use crate::support::{self, Run, eventually_eq, need, scratch, unique};
 
 const SCRIPT: &str = r#"
 const read = (name: string) => Deno.env.get(name) ?? "";
@@ -27,9 +27,8 @@ fn task(definition: &str) -> Value {
 /// No image can run here, so this does the kubelet's part: it lays out the Job's variables and file.
 #[test]
 fn an_inline_script_runs_in_deno_with_what_its_job_specifies() {
-    let Some(sandbox) = support::shared().filter(|_| have(&["deno"])) else {
-        return;
-    };
+    need(&["deno"]);
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "deno");
     team.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"SECURE_DATA": "s3"}}));
     let script = json!({
@@ -109,9 +108,7 @@ fn an_inline_script_runs_in_deno_with_what_its_job_specifies() {
 
 #[test]
 fn the_code_of_a_shared_definition_is_copied_beside_the_job() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (team, shared) = (Team::new(sandbox, "shared"), unique("shared"));
     let home = sandbox.within("tidegate-system");
     home.kubectl(&format!(
@@ -136,9 +133,7 @@ fn the_code_of_a_shared_definition_is_copied_beside_the_job() {
 
 #[test]
 fn bad_definitions_are_refused_by_field() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = sandbox.tenant("bad");
     let script = json!({"inline": {"code": "1"}});
     let objective = json!({"keptnMetricRef": {"name": "m"}, "evaluationTarget": ">= 5"});
@@ -179,9 +174,7 @@ fn bad_definitions_are_refused_by_field() {
 
 #[test]
 fn a_task_gets_no_more_than_its_author_could_have() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "rights");
     team.kubectl(&format!(
         "label namespace {} pod-security.kubernetes.io/enforce=baseline",
@@ -226,9 +219,7 @@ fn a_task_gets_no_more_than_its_author_could_have() {
 
 #[test]
 fn a_rule_still_judges_the_job_of_a_task() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let team = Team::new(sandbox, "ruled");
     let rule = json!({"match": {}, "expression": "release.images.all(it, it.startsWith('ours/'))", "message": "only our images"});
     team.org_gate("images", rule);

@@ -25,9 +25,7 @@ fn names(tenant: &Tenant) -> Vec<String> {
 
 #[test]
 fn each_kind_has_one_history_and_its_children_none() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let kinds = [
         "DaemonSet",
@@ -72,9 +70,7 @@ fn each_kind_has_one_history_and_its_children_none() {
 
 #[test]
 fn jobs_go_under_their_cron_job_or_app_and_pods_under_their_owner() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     shop.apply(&workload("CronJob", "report", "report:1")).ok();
     shop.kubectl("create job by-hand --from=cronjob/report")
@@ -121,9 +117,7 @@ fn jobs_go_under_their_cron_job_or_app_and_pods_under_their_owner() {
 /// Argo Rollouts does not run here: the test writes the status that it would.
 #[test]
 fn a_rollout_crd_may_arrive_after_the_controller() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let _applied = eventually("the CRD", || {
         sandbox
@@ -160,9 +154,7 @@ fn a_rollout_crd_may_arrive_after_the_controller() {
 
 #[test]
 fn quick_releases_are_all_kept_up_to_twenty() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let path = format!(
         "/apis/apps/v1/namespaces/{}/deployments/cart?fieldManager=ci",
@@ -187,9 +179,7 @@ fn quick_releases_are_all_kept_up_to_twenty() {
 
 #[test]
 fn a_history_outlasts_scaling_and_restarts_and_goes_a_week_after_its_workload() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), "deployment-cart");
     release(&shop, "cart", "cart:1");
     let since = backdate(
@@ -230,9 +220,7 @@ fn a_history_outlasts_scaling_and_restarts_and_goes_a_week_after_its_workload() 
 
 #[test]
 fn denied_and_dry_run_requests_leave_no_history() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     release(&shop, "cart", "cart:1");
     shop.team_gate("no-two", json!({"expression": "release.version != '2'"}));

@@ -27,15 +27,11 @@ fn list(items: impl IntoIterator<Item = Value>) -> Value {
 
 #[test]
 fn a_bad_metric_denies_a_good_one_admits_and_a_dead_prometheus_denies() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let errors = Arc::new(AtomicU32::new(7));
     let exported = errors.clone();
     let app = serve(move |_| Some(format!("errors {}\n", exported.load(Ordering::Relaxed))));
-    let Some(mut prometheus) = Prometheus::scraping(&[app]) else {
-        return;
-    };
+    let mut prometheus = Prometheus::scraping(&[app]);
     let (shop, org, name) = (
         sandbox.tenant("shop"),
         sandbox.within(POLICY_NAMESPACE),
@@ -88,12 +84,8 @@ fn a_bad_metric_denies_a_good_one_admits_and_a_dead_prometheus_denies() {
 
 #[test]
 fn each_way_to_fail_has_its_own_reason() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
-    let Some(prometheus) = Prometheus::scraping(&[]) else {
-        return;
-    };
+    let sandbox = support::shared();
+    let prometheus = Prometheus::scraping(&[]);
     let shop = sandbox.tenant("shop");
     let url = prometheus.url.as_str();
     let (slashed, wrong_path) = (format!("{url}/"), format!("{url}/nowhere"));
@@ -152,13 +144,9 @@ fn each_way_to_fail_has_its_own_reason() {
 
 #[test]
 fn a_secret_authenticates_and_a_hung_server_delays_no_other() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let authority = Authority::new();
-    let Some(mut prometheus) = Prometheus::guarded(&authority) else {
-        return;
-    };
+    let mut prometheus = Prometheus::guarded(&authority);
     // Prometheus itself checks no bearer token, so this stands in for a proxy that does.
     let proxy = serve(|head| {
         let answer =

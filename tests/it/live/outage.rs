@@ -19,9 +19,7 @@ const LEASE: &str = "lease/tidegate-controller --namespace=tidegate-system";
 
 #[test]
 fn a_standby_takes_over_with_no_history_lost_and_no_clock_reset() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     let shop = sandbox.tenant("shop");
     release(&shop, "soaking", "soaking:1");
     backdate(
@@ -80,12 +78,8 @@ fn a_standby_takes_over_with_no_history_lost_and_no_clock_reset() {
 /// These share a sandbox because each needs the controller stopped, or an audit log.
 #[test]
 fn admission_stands_without_the_controller_which_then_catches_up() {
-    let Some(prometheus) = Prometheus::scraping(&[]) else {
-        return;
-    };
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let prometheus = Prometheus::scraping(&[]);
+    let sandbox = support::private(&[]);
     let watched = sandbox.tenant("watched");
     let cart = deployment("cart", "cart:1");
     watched

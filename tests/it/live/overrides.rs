@@ -8,9 +8,7 @@ use crate::support::{self, POLICY_NAMESPACE, eventually};
 
 #[test]
 fn an_override_opens_only_its_app_and_gates_and_is_recorded() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let neighbour = sandbox.tenant_in("neighbour", &shop.environment);
     let freeze = shop.freeze();
@@ -52,9 +50,7 @@ fn an_override_opens_only_its_app_and_gates_and_is_recorded() {
 
 #[test]
 fn an_override_ends_at_its_expiry() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let (freeze, cart) = (shop.freeze(), deployment("cart", "cart:1"));
     // On a slow machine a short override may be over before it is tried, so try a longer one.
@@ -73,9 +69,7 @@ fn an_override_ends_at_its_expiry() {
 
 #[test]
 fn an_entry_of_spec_overrides_is_recorded_with_its_real_author() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let freeze = shop.freeze();
     let entry = |stage: &str| {
@@ -99,9 +93,7 @@ fn an_entry_of_spec_overrides_is_recorded_with_its_real_author() {
 
 #[test]
 fn edit_and_admin_can_write_neither_overrides_nor_history() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     release(&shop, "cart", "cart:1");
     let target = "releasehistory/deployment-cart";

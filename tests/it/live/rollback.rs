@@ -6,15 +6,13 @@ use serde_json::{Value, json};
 
 use super::{await_healthy, await_releases, column, release};
 use crate::support::fixtures::{With, deployment, workload};
-use crate::support::{self, Run, have, scratch};
+use crate::support::{self, Run, need, scratch};
 
 const PASSES: &str = "a rollback passes";
 
 #[test]
 fn rollout_undo_passes_a_freeze_in_the_name_of_whoever_ran_it() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let (author, oncall) = (shop.user("author", "edit"), shop.user("oncall", "edit"));
     let kinds = ["Deployment", "StatefulSet", "DaemonSet"].map(|kind| (kind, kind.to_lowercase()));
@@ -46,9 +44,8 @@ fn rollout_undo_passes_a_freeze_in_the_name_of_whoever_ran_it() {
 
 #[test]
 fn helm_rollback_passes_a_freeze() {
-    let Some(sandbox) = support::shared().filter(|_| have(&["helm"])) else {
-        return;
-    };
+    need(&["helm"]);
+    let sandbox = support::shared();
     let (shop, chart) = (sandbox.tenant("shop"), scratch());
     fs::create_dir(chart.path().join("templates")).unwrap();
     fs::write(
@@ -85,9 +82,7 @@ fn helm_rollback_passes_a_freeze() {
 
 #[test]
 fn an_old_manifest_passes_only_if_it_is_one_of_the_last_three_healthy() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     for version in 1..=4 {
         release(&shop, "cart", &format!("cart:{version}"));

@@ -11,17 +11,13 @@ const SINCE: &str = "releases/0/healthySince";
 
 #[test]
 fn soak_counts_on_this_api_server_and_on_a_second() {
-    let Some(first) = support::private(&[("TIDEGATE_FAILURE_WINDOW", "2s")]) else {
-        return;
-    };
+    let first = support::private(&[("TIDEGATE_FAILURE_WINDOW", "2s")]);
     let link = format!("staging={}", first.kubeconfig.display());
     let settings = [
         ("TIDEGATE_UPSTREAM", link.as_str()),
         ("TIDEGATE_MAX_STALENESS", "9s"),
     ];
-    let Some(second) = support::private(&settings) else {
-        return;
-    };
+    let second = support::private(&settings);
     let staging = first.tenant_in("staging", "staging");
     let prods = [first.tenant("prod"), second.tenant("prod")];
     for prod in &prods {

@@ -8,9 +8,7 @@ use crate::support::{self, Run, tidegate, unique};
 
 #[test]
 fn a_window_and_its_gate_follow_the_clock() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), unique("sale"));
     let blackout = |end| {
         window(
@@ -44,9 +42,7 @@ fn a_window_and_its_gate_follow_the_clock() {
 
 #[test]
 fn a_gate_is_rewritten_only_when_its_state_changes() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let often = |expression: &str| json!({"expression": expression, "recheckInterval": "1s"});
     shop.apply(&rule("steady", often("release.app != 'cart'")))

@@ -42,7 +42,7 @@ struct Row<'a> {
 
 #[test]
 fn every_path_gives_the_same_verdict() {
-    let sandbox = support::private(&[]).unwrap();
+    let sandbox = support::private(&[]);
     let blackout = json!({"type": "blackout", "start": "2020-01-01T00:00:00Z", "end": SALE_ENDS});
     sandbox.apply(&fixtures::window("sale", blackout)).ok();
     let label = format!("label namespace {EXEMPT} tidegate.io/environment=prod");

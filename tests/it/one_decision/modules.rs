@@ -46,9 +46,7 @@ pub fn paths<'a>(sandbox: &Sandbox, namespace: Option<&str>) -> Vec<Box<dyn Path
             refresh,
         })
     };
-    let repository = gitea::shared()
-        .unwrap()
-        .repository("app", &[("README", "")]);
+    let repository = gitea::shared().repository("app", &[("README", "")]);
     let app = target("prod");
     app.1.apply(&repository.secret("git")).ok();
     let account = format!("--serviceaccount={}:tidegate-deployer", app.0);
@@ -196,7 +194,7 @@ impl Promotion {
             ("prod/kustomization.yaml", "resources: [cart.yaml]\n"),
             ("prod/cart.yaml", &deployment),
         ];
-        let repository = gitea::shared().unwrap().repository("gitops", &files);
+        let repository = gitea::shared().repository("gitops", &files);
         let git = json!({"url": repository.url, "branch": "main", "provider": "gitea", "secretRef": {"name": "git"}});
         let health = json!({"resource": {"namespace": target.0, "name": "cart"}});
         let spec = json!({"git": git, "environments": [{"name": "prod", "path": "prod", "health": health}]});

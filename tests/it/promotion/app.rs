@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::fixtures;
 use crate::support::gitea::{self, Repository};
-use crate::support::{self, Output, Run, Sandbox, Tenant, eventually, have};
+use crate::support::{self, Output, Run, Sandbox, Tenant, eventually, need};
 
 pub const IMAGE: &str = "registry.test/shop/cart";
 pub const KUSTOMIZATION: &str = "\
@@ -27,13 +27,13 @@ pub struct App<'a> {
 }
 
 impl App<'static> {
-    pub fn shared() -> Option<Self> {
-        Self::on(support::shared()?)
+    pub fn shared() -> Self {
+        Self::on(support::shared())
     }
 }
 
 impl<'a> App<'a> {
-    pub fn on(sandbox: &'a Sandbox) -> Option<Self> {
+    pub fn on(sandbox: &'a Sandbox) -> Self {
         let deployment = fixtures::deployment("cart", IMAGE).to_string();
         let files = [
             ("base/kustomization.yaml", "resources: [cart.yaml]\n"),
@@ -41,9 +41,8 @@ impl<'a> App<'a> {
             ("envs/test/kustomization.yaml", KUSTOMIZATION),
             ("envs/prod/kustomization.yaml", KUSTOMIZATION),
         ];
-        let repository = gitea::shared()
-            .filter(|_| have(&["kustomize"]))?
-            .repository("gitops", &files);
+        need(&["kustomize"]);
+        let repository = gitea::shared().repository("gitops", &files);
         let app = Self {
             sandbox,
             test: sandbox.tenant("test"),
@@ -51,7 +50,7 @@ impl<'a> App<'a> {
             repository,
         };
         app.create("secrets", &app.repository.secret("git"));
-        Some(app)
+        app
     }
 
     fn tenant(&self, stage: &str) -> &Tenant<'a> {

@@ -7,7 +7,7 @@ use crate::support::fixtures::With;
 
 #[test]
 fn helm_values_and_rendered_manifests_are_written() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let values = "\u{feff}# Ours\r\napp:\r\n  tag: 1.9 # pinned\r\n";
     app.repository.commit(&[("chart/prod.yaml", values)]);
     let helm = json!({"strategy": "helm", "helm": {"valuesFile": "prod.yaml", "imagePathTemplate": ".app.tag"}});
@@ -36,7 +36,7 @@ fn helm_values_and_rendered_manifests_are_written() {
 
 #[test]
 fn configuration_is_laid_over_the_folder_and_verified_once_it_runs() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let annotated =
         |text: &str, level: &str| format!("{text}commonAnnotations: {{level: {level}}}\n");
     let source = app.repository.gitea.repository(

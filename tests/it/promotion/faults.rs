@@ -13,10 +13,8 @@ use crate::support::{self, Signal, until};
 /// The worst moment is after the git host has acted and before the controller hears of it.
 #[test]
 fn killing_the_controller_at_each_step_repeats_nothing() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
-    let Some(app) = App::on(&sandbox) else { return };
+    let sandbox = support::private(&[]);
+    let app = App::on(&sandbox);
     let (trap, caught) = (
         Arc::new(Mutex::new("git-receive-pack")),
         Arc::new(AtomicBool::new(false)),
@@ -93,7 +91,7 @@ fn killing_the_controller_at_each_step_repeats_nothing() {
 /// Half use another login, which has a queue of its own, so pushes really collide.
 #[test]
 fn twenty_pipelines_on_one_branch_all_land() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let names = Vec::from_iter((0..20).map(|index| format!("app{index}")));
     let paths = Vec::from_iter(
         names
@@ -131,7 +129,7 @@ fn twenty_pipelines_on_one_branch_all_land() {
 
 #[test]
 fn bad_input_fails_the_step_with_its_cause_and_changes_nothing() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let clone = app.repository.pull();
     std::fs::create_dir(clone.join("linked")).unwrap();
     std::os::unix::fs::symlink(
@@ -203,7 +201,7 @@ fn bad_input_fails_the_step_with_its_cause_and_changes_nothing() {
 
 #[test]
 fn a_pull_request_that_is_not_merged_in_time_is_closed() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let impatient = reviewed().with("/waitForMergeTimeout", "2s");
     app.launch(&app.pipeline("cart", &[app.stage("test", impatient)]));
     app.await_step(
@@ -222,7 +220,7 @@ fn a_pull_request_that_is_not_merged_in_time_is_closed() {
 
 #[test]
 fn a_host_that_fails_or_hangs_is_given_up_on_after_the_step_timeout() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let is_over = Arc::new(AtomicBool::new(false));
     let released = is_over.clone();
     let host = StandIn::start(move |request| {
@@ -256,7 +254,7 @@ fn a_host_that_fails_or_hangs_is_given_up_on_after_the_step_timeout() {
 
 #[test]
 fn a_shard_takes_only_its_own_steps() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let edge = json!({"shard": "edge", "regions": ["test", "prod"], "path": "envs/{region}"});
     app.start(&[app.stage("prod", edge)]);
     app.release("v1");

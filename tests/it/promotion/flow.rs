@@ -10,7 +10,7 @@ use crate::support::{self, Process, eventually_eq};
 
 #[test]
 fn a_bundle_passes_test_a_gate_and_a_review() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let (test, prod) = (&app.test.environment, &app.prod.environment);
     app.sync("test").ok();
     app.test.await_rollout("deployment/cart");
@@ -124,7 +124,7 @@ fn a_bundle_passes_test_a_gate_and_a_review() {
 
 #[test]
 fn a_newer_bundle_closes_the_older_ones_pull_request() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     app.start(&[app.stage("prod", reviewed())]);
     app.release("v1");
     app.await_step("v1", "prod", "WaitingForMerge", "");
@@ -171,7 +171,7 @@ fn start_a_bake(app: &App, settings: Value) {
 
 #[test]
 fn a_failed_bake_rolls_back_even_under_a_freeze() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     start_a_bake(
         &app,
         json!({"bake": {"minutes": 30, "policy": "fail-on-alarm"}, "onHealthFailure": "rollback"}),
@@ -212,7 +212,7 @@ fn a_failed_bake_rolls_back_even_under_a_freeze() {
 
 #[test]
 fn a_rollback_policy_counts_failed_probes() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let policy =
         json!({"pipeline": "cart", "autoRollback": {"enabled": true, "failureThreshold": 1}});
     app.create(
@@ -236,7 +236,7 @@ fn a_rollback_policy_counts_failed_probes() {
 
 #[test]
 fn the_commands_release_pause_roll_back_and_promote_again() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let prod = &app.prod.environment;
     let created = |line: &str| app.tidegate(line).ok().stdout.trim().to_owned();
     app.start(&[app.stage("prod", json!({}))]);
@@ -298,9 +298,7 @@ fn the_commands_release_pause_roll_back_and_promote_again() {
 
 #[test]
 fn a_team_cannot_forge_progress_or_apply_nonsense() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let dev = shop.user("dev", "admin");
     dev.apply(&fixtures::pipeline("cart", &["test"])).ok();

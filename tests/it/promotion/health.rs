@@ -40,7 +40,7 @@ fn synced(more: Value) -> Value {
 
 #[test]
 fn argo_cd_and_flux_must_report_the_commit_or_a_later_one() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     install(
         &app,
         &fixtures::object("argoproj.io/v1alpha1", "Application", "cart", json!({})),
@@ -78,7 +78,7 @@ fn argo_cd_and_flux_must_report_the_commit_or_a_later_one() {
 
 #[test]
 fn an_application_is_edited_only_with_the_deployers_rights() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     install(
         &app,
         &fixtures::object(
@@ -116,7 +116,7 @@ fn an_application_is_edited_only_with_the_deployers_rights() {
 
 #[test]
 fn a_delegate_has_the_last_word() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let (old, new) = (format!("{IMAGE}:v0"), format!("{IMAGE}:2.10"));
     install(&app, &fixtures::workload("Rollout", "cart", &new));
     let target = json!({"targetRef": {"kind": "Deployment", "name": "cart"}});
@@ -153,7 +153,7 @@ fn a_delegate_has_the_last_word() {
 /// The remote cluster is the sandbox itself, reached through a kubeconfig in a Secret.
 #[test]
 fn a_remote_target_answers_to_its_own_environment_too() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let kubeconfig = std::fs::read_to_string(&app.sandbox.kubeconfig).unwrap();
     app.create(
         "secrets",
@@ -177,7 +177,7 @@ fn a_remote_target_answers_to_its_own_environment_too() {
 
 #[test]
 fn an_on_delete_workload_is_verified_only_once_its_pods_are_replaced() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let set = |tag: &str| {
         fixtures::workload("StatefulSet", "cart", &format!("{IMAGE}:{tag}"))
             .with("/spec/updateStrategy/type", "OnDelete")
@@ -198,7 +198,7 @@ fn an_on_delete_workload_is_verified_only_once_its_pods_are_replaced() {
 
 #[test]
 fn the_timeout_waits_for_closed_gates_and_then_aborts() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     app.start(&[app.stage("prod", json!({"onHealthFailure": "abort"}))]);
     app.release("v1");
     app.await_step("v1", "prod", "HealthChecking", "there is no Deployment");

@@ -144,7 +144,7 @@ struct Host {
 }
 
 fn exercise(host: Host) {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let (gitea, requests, is_limited) = (
         app.repository.gitea,
         Requests::default(),

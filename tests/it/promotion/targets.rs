@@ -17,7 +17,7 @@ fn application(spec: Value) -> Value {
 
 #[test]
 fn a_gate_on_the_workload_fails_until_the_application_is_known_to_deploy_here() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let gate = workload_gate(&app);
     let mut settings = reviewed();
     settings["health"] = json!({"type": "argocd"});
@@ -49,7 +49,7 @@ fn a_gate_on_the_workload_fails_until_the_application_is_known_to_deploy_here() 
 
 #[test]
 fn the_argocd_strategy_and_flux_show_another_cluster_too() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let gate = workload_gate(&app);
     let spec =
         json!({"source": {"chart": "cart"}, "destination": {"server": "https://spoke.invalid"}});
@@ -77,7 +77,7 @@ fn the_argocd_strategy_and_flux_show_another_cluster_too() {
 
 #[test]
 fn a_gate_reads_the_labels_of_the_target_and_not_of_the_pipelines_namespace() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let label = |namespace: &str, tier: &str| {
         let line = format!("label --overwrite namespace {namespace} tier={tier}");
         app.sandbox.kubectl(&line).ok();
@@ -97,7 +97,7 @@ fn a_gate_reads_the_labels_of_the_target_and_not_of_the_pipelines_namespace() {
 /// Without `health`, the target is the namespace of the environment's name, which does not exist.
 #[test]
 fn a_namespace_that_does_not_exist_yet_holds_nothing_and_has_no_labels() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     workload_gate(&app);
     let spec = json!({"expression": "!('frozen' in environment.labels)"});
     app.prod.org_gate("labels", spec);

@@ -12,7 +12,7 @@ use crate::support::{await_ready, eventually, free_address, http, until};
 
 #[test]
 fn ci_and_the_git_host_reach_a_standby() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let (open, closed) = (free_address(), free_address());
     let flags = [
         &format!("--http-listen={open}"),
@@ -96,7 +96,7 @@ fn ci_and_the_git_host_reach_a_standby() {
 
 #[test]
 fn subscriptions_follow_new_tags_and_commits() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let tags = Arc::new(Mutex::new(vec!["1.9.0", "latest", "1.10.0", "2.0.0-rc.1"]));
     let listed = tags.clone();
     let registry = StandIn::start(move |request| {
@@ -167,7 +167,7 @@ fn subscriptions_follow_new_tags_and_commits() {
 
 #[test]
 fn hooks_hear_of_holds_and_failures() {
-    let Some(app) = App::shared() else { return };
+    let app = App::shared();
     let receiver = StandIn::start(|_| reply(200, &[], &json!({})));
     let secret =
         json!({"url": format!("{}/all", receiver.url()), "authorizationHeader": "Bearer hook"});

@@ -7,9 +7,7 @@ const LACKS: &str = "needs the verb assign";
 
 #[test]
 fn assign_counts_at_cluster_scope_and_through_a_group() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let (name, owner) = (&shop.namespace, shop.user("owner", "cluster-admin"));
     let relabel = format!("label namespace {name} tidegate.io/environment=free --overwrite");

@@ -25,9 +25,7 @@ const API_SERVER: &str = "kube-apiserver";
 
 #[test]
 fn faults_are_survived() {
-    let Some(sandbox) = support::private(&[]) else {
-        return;
-    };
+    let sandbox = support::private(&[]);
     a_six_megabyte_review_is_answered(&sandbox);
     one_teams_expensive_gate_does_not_starve_another(&sandbox);
     a_namespace_that_the_watch_has_not_shown_is_read(&sandbox);

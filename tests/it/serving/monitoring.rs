@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::rig::{OPEN, Rig, Running, deploy, policies};
-use crate::support::{Process, Signal, eventually, free_address, have, http};
+use crate::support::{Process, Signal, eventually, free_address, http, need};
 
 const RULES: &str = include_str!("../../../config/monitoring/prometheus-rule.yaml");
 const DASHBOARD: &str = include_str!("../../../config/monitoring/dashboard.json");
@@ -44,9 +44,7 @@ fn every_metric_named_is_exported_and_every_one_exported_is_documented() {
 
 #[test]
 fn prometheus_draws_every_panel_and_notices_a_dead_sidecar() {
-    if !have(&["prometheus"]) {
-        return;
-    }
+    need(&["prometheus"]);
     let mut rig = Rig::with_sidecar(&policies());
     let mut rules: Value = serde_saphyr::from_str(RULES).unwrap();
     fs::write(

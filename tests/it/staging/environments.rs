@@ -12,9 +12,7 @@ const EXAMPLE: &str = include_str!("../../../examples/staging/environment.yaml")
 
 #[test]
 fn the_example_runs_and_its_drift_is_undone() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("example");
     let developer = shop.user(&support::unique("developer"), "edit");
     developer.command("apply -f -").run_with_input(EXAMPLE).ok();
@@ -69,9 +67,7 @@ fn the_example_runs_and_its_drift_is_undone() {
 
 #[test]
 fn every_type_and_field_is_accepted_and_then_left_alone() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("types");
     let types = "postgres redis mysql mongodb rabbitmq minio elasticsearch kafka nats memcached \
                  cassandra consul vault influxdb jaeger";
@@ -121,9 +117,7 @@ fn every_type_and_field_is_accepted_and_then_left_alone() {
 
 #[test]
 fn a_freeze_holds_everything_until_it_lifts() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("frozen");
     let gate = shop.freeze();
     let dependencies = json!([{"type": "postgres"}, {"type": "rabbitmq", "shared": true}]);
@@ -149,9 +143,7 @@ fn a_freeze_holds_everything_until_it_lifts() {
 
 #[test]
 fn a_gate_on_any_workload_holds_the_others_too() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     for banned in ["cart:1", "redis:7"] {
         let shop = sandbox.tenant("partial");
         let expression = format!("!('{banned}' in release.images)");
@@ -165,9 +157,7 @@ fn a_gate_on_any_workload_holds_the_others_too() {
 
 #[test]
 fn data_and_its_password_outlive_the_dependency_and_the_environment() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("data");
     let whole = environment("cart", json!([{"type": "postgres"}, {"type": "vault"}]));
     shop.apply(&whole).ok();
@@ -221,9 +211,7 @@ fn data_and_its_password_outlive_the_dependency_and_the_environment() {
 
 #[test]
 fn what_is_someone_elses_is_never_taken_over() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("taken");
     shop.apply(&fixtures::deployment("cart", "theirs:1")).ok();
     shop.kubectl("create secret generic till-vault-credentials --from-literal=a=b")
@@ -250,9 +238,7 @@ fn what_is_someone_elses_is_never_taken_over() {
 
 #[test]
 fn mistakes_are_refused_by_name() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("mistakes");
     let both = json!([{"type": "postgres"}, {"type": "mysql"}]);
     shop.apply(&environment("cart", both))

@@ -15,9 +15,7 @@ fn author(kubectl: &Kubectl, target: &str) -> Value {
 
 #[test]
 fn gates_see_the_author_and_a_new_author_alone_changes_nothing() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("author");
     let [ana, bob] = ["ana", "bob"].map(|name| shop.user(name, "edit"));
     let gate = shop.org_gate("only-ana", json!({"expression": "release.user == 'ana'"}));
@@ -52,9 +50,7 @@ fn gates_see_the_author_and_a_new_author_alone_changes_nothing() {
 
 #[test]
 fn a_return_to_an_earlier_spec_passes_a_freeze_but_carries_nothing_new() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("revert");
     let first = environment("cart", json!([]));
     let second = environment("cart", json!([{"type": "nats"}]))

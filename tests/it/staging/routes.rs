@@ -38,9 +38,7 @@ spec:
 
 #[test]
 fn routes_are_added_listed_removed_and_saved() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("routes");
     let folder = support::scratch();
     let file = folder.path().join("shop.yaml");

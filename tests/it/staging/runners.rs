@@ -74,9 +74,8 @@ fn deploy(shop: &Tenant, pool: &Value) -> (Value, tempfile::TempDir) {
 
 #[test]
 fn a_github_runner_registers_and_deregisters() {
-    let Some(sandbox) = support::shared().filter(|_| support::have(&["bash", "curl"])) else {
-        return;
-    };
+    support::need(&["bash", "curl"]);
+    let sandbox = support::shared();
     let github = StandIn::start(|request| {
         let kind = request
             .line()
@@ -138,9 +137,8 @@ fn a_github_runner_registers_and_deregisters() {
 
 #[test]
 fn a_gitlab_runner_registers_and_deregisters() {
-    let Some(sandbox) = support::shared().filter(|_| support::have(&["bash", "curl"])) else {
-        return;
-    };
+    support::need(&["bash", "curl"]);
+    let sandbox = support::shared();
     let gitlab = StandIn::start(|request| match request.line().as_str() {
         _ if request.header("private-token") != TOKEN => reply(401, &[], &json!({})),
         "GET /api/v4/projects/shop%2Fweb%2Fcart" => {
@@ -187,9 +185,8 @@ fn a_gitlab_runner_registers_and_deregisters() {
 
 #[test]
 fn the_build_agent_answers_with_the_runners_rights() {
-    let Some(sandbox) = support::shared().filter(|_| support::have(&["bash"])) else {
-        return;
-    };
+    support::need(&["bash"]);
+    let sandbox = support::shared();
     let shop = sandbox.tenant("agent");
     store_token(&shop, "github-token");
     shop.apply(&example()).ok();
@@ -249,9 +246,7 @@ fn the_build_agent_answers_with_the_runners_rights() {
 
 #[test]
 fn a_pool_waits_for_gates_and_its_token_and_takes_its_rights_along() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("pool");
     let gate = shop.freeze();
     let developer = shop.user(&support::unique("developer"), "edit");
@@ -285,9 +280,7 @@ fn a_pool_waits_for_gates_and_its_token_and_takes_its_rights_along() {
 
 #[test]
 fn neither_a_runner_nor_the_controller_has_more_than_it_needs() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("runner-rights");
     let name = support::unique("developer");
     let developer = shop.user(&name, "edit");

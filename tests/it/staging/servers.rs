@@ -57,9 +57,8 @@ fn on_loopback(url: &str, host: &str) -> String {
 #[test]
 fn postgres_and_redis_accept_the_injected_urls() {
     let programs = ["initdb", "postgres", "psql", "redis-server", "redis-cli"];
-    let Some(sandbox) = support::shared().filter(|_| support::have(&programs)) else {
-        return;
-    };
+    support::need(&programs);
+    let sandbox = support::shared();
     let shop = sandbox.tenant("servers");
     let [own, odd, cache] = [(); 3].map(|()| support::free_address().port());
     let source = json!({"secretKeyRef": {"name": "chosen", "key": "password"}});

@@ -7,9 +7,7 @@ use crate::support::{self, eventually_eq};
 
 #[test]
 fn users_converge_on_one_instance_which_outlives_them() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("shared");
     let wanted = json!([
         {"type": "postgres", "shared": true, "sharedKey": "billing"},
@@ -62,9 +60,7 @@ fn users_converge_on_one_instance_which_outlives_them() {
 
 #[test]
 fn a_conflict_is_reported_and_changes_nothing_until_all_agree() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let shop = sandbox.tenant("conflict");
     let ask = |name, type_, version| {
         let wanted = json!({"type": type_, "version": version, "shared": true, "sharedKey": "bus"});

@@ -7,7 +7,7 @@ use reqwest::blocking::Client;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Process, eventually, free_address, have, http, scratch};
+use super::{Process, eventually, free_address, http, need, scratch};
 
 /// WebDriver's name for a reference to an element.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
@@ -38,10 +38,8 @@ pub struct Browser {
 
 impl Browser {
     #[track_caller]
-    pub fn start() -> Option<Self> {
-        if !have(&["chromium", "chromedriver"]) {
-            return None;
-        }
+    pub fn start() -> Self {
+        need(&["chromium", "chromedriver"]);
         let (address, profile) = (free_address(), scratch());
         let mut command = Command::new("chromedriver");
         command.arg(format!("--port={}", address.port()));
@@ -67,7 +65,7 @@ impl Browser {
         });
         let opened = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
         browser.session += &format!("/{}", opened["sessionId"].as_str().unwrap());
-        Some(browser)
+        browser
     }
 
     fn send(&self, path: &str, body: Value) -> Result<Value, String> {

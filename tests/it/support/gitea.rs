@@ -12,7 +12,7 @@ use reqwest::blocking::Client;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Process, Run, eventually, free_address, have, http, scratch, unique};
+use super::{Process, Run, eventually, free_address, http, need, scratch, unique};
 
 /// Owns every repository.
 pub const OWNER: &str = "shop";
@@ -30,9 +30,10 @@ pub struct Gitea {
 }
 
 #[track_caller]
-pub fn shared() -> Option<&'static Gitea> {
+pub fn shared() -> &'static Gitea {
     static SHARED: LazyLock<Gitea> = LazyLock::new(|| Gitea::start(free_address()));
-    have(&["git", "gitea"]).then(|| &*SHARED)
+    need(&["git", "gitea"]);
+    &SHARED
 }
 
 impl Gitea {

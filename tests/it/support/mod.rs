@@ -1,7 +1,7 @@
 //! What the integration tests share.
 //!
 //! ```ignore
-//! let Some(sandbox) = support::shared() else { return };
+//! let sandbox = support::shared();
 //! let shop = sandbox.tenant("shop");
 //! let gate = shop.freeze();
 //! shop.apply(&deployment("cart", "cart:1")).denied(&[&gate]);
@@ -26,7 +26,7 @@ mod wait;
 
 pub use kubectl::Kubectl;
 pub use output::{Output, Run};
-pub use process::{Process, Signal, free_address, have, is_running, scratch, tidegate};
+pub use process::{Process, Signal, free_address, is_running, need, scratch, tidegate};
 pub use sandbox::{Sandbox, attach, bare, private, sandbox_command, shared};
 pub use tenant::{POLICY_NAMESPACE, Tenant, unique};
 pub use tls::{Authority, await_ready, http, https};

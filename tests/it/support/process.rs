@@ -45,14 +45,13 @@ pub fn scratch() -> TempDir {
 
 /// Fails the test unless all of `programs` are on PATH, so that it cannot pass without running.
 #[track_caller]
-pub fn have(programs: &[&str]) -> bool {
+pub fn need(programs: &[&str]) {
     let missing = programs.iter().filter(|name| which::which(name).is_err());
     let missing = missing.copied().collect::<Vec<_>>().join(", ");
     assert!(
         missing.is_empty(),
         "this test needs {missing}: run `make tools`, and add .tools/bin to PATH"
     );
-    true
 }
 
 /// The binary under test, cut off from the developer's own settings and clusters.

@@ -9,7 +9,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Authority, Process, free_address, have, scratch};
+use super::{Authority, Process, free_address, need, scratch};
 
 pub const PASSWORD: &str = "open-sesame";
 const PASSWORD_BCRYPT: &str = "$2b$04$S6KfNLmEh6nKg59tgRJUY.ocvnwxXdLzc4fxtyiGaTM7HhdOUQyTi";
@@ -22,17 +22,17 @@ pub struct Prometheus {
 
 impl Prometheus {
     /// Scrapes `targets` several times a second.
-    pub fn scraping(targets: &[SocketAddr]) -> Option<Self> {
+    pub fn scraping(targets: &[SocketAddr]) -> Self {
         Self::start("http", free_address(), targets, |_| json!({}))
     }
 
     /// Scrapes nothing, so it answers only queries such as `vector(1)`.
-    pub fn at(address: SocketAddr) -> Option<Self> {
+    pub fn at(address: SocketAddr) -> Self {
         Self::start("http", address, &[], |_| json!({}))
     }
 
     /// Serves TLS, and only to the user `reader` with [`PASSWORD`].
-    pub fn guarded(authority: &Authority) -> Option<Self> {
+    pub fn guarded(authority: &Authority) -> Self {
         Self::start("https", free_address(), &[], |dir| {
             authority.issue(dir);
             json!({
@@ -47,10 +47,8 @@ impl Prometheus {
         address: SocketAddr,
         targets: &[SocketAddr],
         web: impl FnOnce(&Path) -> Value,
-    ) -> Option<Self> {
-        if !have(&["prometheus"]) {
-            return None;
-        }
+    ) -> Self {
+        need(&["prometheus"]);
         let dir = scratch();
         let config = json!({
             "global": {"scrape_interval": "500ms"},
@@ -63,11 +61,11 @@ impl Prometheus {
         let mut process = Process::spawn(command.arg(format!("--web.listen-address={address}")));
         process.await_line("Server is ready to receive web requests");
         let url = format!("{scheme}://{address}");
-        Some(Self {
+        Self {
             url,
             process,
             _dir: dir,
-        })
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::{Authority, Process, Run, eventually, free_address, have, https, scratch, unique};
+use super::{Authority, Process, Run, eventually, free_address, https, need, scratch, unique};
 
 const USER: &str = "shop";
 const PASSWORD: &str = "open-sesame";
@@ -33,16 +33,18 @@ pub struct Registry {
 
 /// Speaks plain HTTP, and is open to all.
 #[track_caller]
-pub fn shared() -> Option<&'static Registry> {
+pub fn shared() -> &'static Registry {
     static SHARED: LazyLock<Registry> = LazyLock::new(|| Registry::start(free_address(), false));
-    have(&["docker-registry"]).then(|| &*SHARED)
+    need(&["docker-registry"]);
+    &SHARED
 }
 
 /// Has a private authority and a password, which [`Registry::secret`] holds.
 #[track_caller]
-pub fn guarded() -> Option<&'static Registry> {
+pub fn guarded() -> &'static Registry {
     static GUARDED: LazyLock<Registry> = LazyLock::new(|| Registry::start(free_address(), true));
-    have(&["docker-registry"]).then(|| &*GUARDED)
+    need(&["docker-registry"]);
+    &GUARDED
 }
 
 impl Registry {

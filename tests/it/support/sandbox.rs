@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use super::process::{as_pid, show_tail};
 use super::{
-    Kubectl, Process, Signal, await_ready, eventually, free_address, have, https, scratch,
+    Kubectl, Process, Signal, await_ready, eventually, free_address, https, need, scratch,
     tidegate, until,
 };
 
@@ -32,26 +32,29 @@ const PROGRAMS: [&str; 5] = [
 
 /// The sandbox that all tests share.
 #[track_caller]
-pub fn shared() -> Option<&'static Sandbox> {
+pub fn shared() -> &'static Sandbox {
     static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
         // A stall on a loaded machine must not cost the one controller its Lease.
         Sandbox::start(None, |command| command.env("TIDEGATE_LEASE_DURATION", "5m"))
     });
-    have(&PROGRAMS).then(|| &*SHARED)
+    need(&PROGRAMS);
+    &SHARED
 }
 
 /// A sandbox of the test's own, with extra variables such as `TIDEGATE_MAX_MODE`.
 /// Waits while another test has one.
 #[track_caller]
-pub fn private(env: &[(&str, &str)]) -> Option<Sandbox> {
+pub fn private(env: &[(&str, &str)]) -> Sandbox {
     let env = env.iter().copied();
-    have(&PROGRAMS).then(|| Sandbox::start(Some(Turn::take()), |command| command.envs(env)))
+    need(&PROGRAMS);
+    Sandbox::start(Some(Turn::take()), |command| command.envs(env))
 }
 
 /// A private control plane and node, with nothing of Tidegate's installed.
 #[track_caller]
-pub fn bare() -> Option<Sandbox> {
-    have(&PROGRAMS).then(|| Sandbox::start(Some(Turn::take()), |command| command.arg("--bare")))
+pub fn bare() -> Sandbox {
+    need(&PROGRAMS);
+    Sandbox::start(Some(Turn::take()), |command| command.arg("--bare"))
 }
 
 /// Tidegate's processes, attached to a [`bare`] cluster.

@@ -9,10 +9,8 @@ use crate::support::fixtures::{self, With};
 
 #[test]
 fn a_promotion_shows_as_a_graph_with_what_holds_it() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
-    let Some(app) = App::on(sandbox) else { return };
+    let (sandbox, browser) = stage();
+    let app = App::on(sandbox);
     let freeze = app.test.freeze();
     app.start(&[app.stage("test", json!({})), app.stage("prod", json!({}))]);
     app.release("v1");
@@ -30,9 +28,7 @@ fn a_promotion_shows_as_a_graph_with_what_holds_it() {
 
 #[test]
 fn lifecycle_phases_and_deliveries_show_on_the_apps_page() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
+    let (sandbox, browser) = stage();
     let team = Team::new(sandbox, "shop");
     team.put(&team::slow("migrate"));
     let keys = [("app", "cart"), ("pre-deployment-tasks", "migrate")];

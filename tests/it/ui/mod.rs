@@ -46,8 +46,8 @@ impl Dashboard {
     }
 }
 
-fn stage() -> Option<(&'static Sandbox, Browser)> {
-    Some((support::shared()?, Browser::start()?))
+fn stage() -> (&'static Sandbox, Browser) {
+    (support::shared(), Browser::start())
 }
 
 /// What must hold on every page, at either width and in either scheme.

@@ -10,9 +10,7 @@ use crate::support::{eventually_eq, until};
 
 #[test]
 fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
+    let (sandbox, browser) = stage();
     let (test, prod) = (sandbox.tenant("test"), sandbox.tenant("prod"));
     let upstream = json!({}).annotated("tidegate.io/upstream", &test.environment);
     sandbox
@@ -125,9 +123,7 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
 
 #[test]
 fn a_stored_violation_appears_and_leaves_when_it_is_fixed() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
+    let (sandbox, browser) = stage();
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:latest");
     let dashboard = Dashboard::of(sandbox, &[&shop]);
@@ -164,9 +160,7 @@ fn a_stored_violation_appears_and_leaves_when_it_is_fixed() {
 
 #[test]
 fn the_playground_judges_at_any_time_and_its_link_holds_the_trial() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
+    let (sandbox, browser) = stage();
     let shop = sandbox.tenant("shop");
     let dashboard = Dashboard::of(sandbox, &[&shop]);
     browser.open(&dashboard.url("/playground"));

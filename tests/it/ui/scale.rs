@@ -64,12 +64,8 @@ fn add_apps(cluster: &Sandbox, apps: std::ops::Range<usize>) {
 #[test]
 #[ignore = "a benchmark"]
 fn the_overview_of_many_workloads() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
-    let Some(browser) = Browser::start() else {
-        return;
-    };
+    let cluster = support::bare();
+    let browser = Browser::start();
     install_kinds(&cluster);
     for name in ["test", "platform-policies"] {
         cluster.apply(&fixtures::namespace(name, name)).ok();

@@ -7,9 +7,7 @@ use crate::support::{self, Run, http};
 
 #[test]
 fn it_answers_only_its_own_names_and_takes_no_writes() {
-    let Some(sandbox) = support::shared() else {
-        return;
-    };
+    let sandbox = support::shared();
     let dashboard = Dashboard::start(&mut sandbox.tidegate("ui --hostname tide.test -n default"));
     let client = http();
     for path in [

@@ -8,9 +8,7 @@ use crate::support::{self, Signal};
 
 #[test]
 fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
-    let Some((sandbox, browser)) = stage() else {
-        return;
-    };
+    let (sandbox, browser) = stage();
     let (own, other) = (sandbox.tenant("own"), sandbox.tenant("other"));
     own.deploy("cart", "cart:1");
     other.deploy("payroll", "payroll:1");
@@ -53,12 +51,8 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
 
 #[test]
 fn no_install_a_module_that_is_off_and_a_lost_cluster_explain_themselves() {
-    let Some(cluster) = support::bare() else {
-        return;
-    };
-    let Some(browser) = Browser::start() else {
-        return;
-    };
+    let cluster = support::bare();
+    let browser = Browser::start();
     let dashboard = Dashboard::start(&mut cluster.tidegate("ui"));
     browser.open(&dashboard.url("/"));
     browser.shows("#notices", &["Tidegate is not installed"]);

@@ -55,7 +55,7 @@ fn an_upgrade_loses_nothing_and_repeats_nothing() {
 }
 
 fn upgrade_from(release: &Release) {
-    let cluster = support::bare().unwrap();
+    let cluster = support::bare();
     let servers = Servers::reset(release);
     let repositories = servers.empty_repositories();
     repositories.restore(release);

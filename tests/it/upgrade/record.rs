@@ -45,7 +45,7 @@ fn record_a_release() {
     let offline = samples(Shell::offline(&release.files()), "offline-commands.txt");
     release.write(release::OFFLINE_SAMPLES, &offline);
 
-    let control_plane = support::bare().unwrap();
+    let control_plane = support::bare();
     let servers = Servers::reset(&release);
     let repositories = servers.empty_repositories();
     let before = objects::list(&control_plane);

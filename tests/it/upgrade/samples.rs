@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::compare::Differences;
 use super::servers::Servers;
-use crate::support::{Output, Run, Sandbox, have, tidegate};
+use crate::support::{Output, Run, Sandbox, need, tidegate};
 
 /// Runs bash in a folder, where `tidegate` is the binary under test.
 pub struct Shell {
@@ -19,7 +19,7 @@ pub struct Shell {
 
 impl Shell {
     pub fn offline(folder: &Path) -> Self {
-        assert!(have(&["bash", "jq", "helm", "kustomize"]));
+        need(&["bash", "jq", "helm", "kustomize"]);
         Self {
             folder: folder.into(),
             variables: Vec::new(),
@@ -28,7 +28,7 @@ impl Shell {
 
     /// As the cluster's administrator, and with a login for git in `GIT_URL` and `GIT_TOKEN`.
     pub fn on(cluster: &Sandbox, servers: &Servers, folder: &Path) -> Self {
-        assert!(have(&["curl"]));
+        need(&["curl"]);
         let (gitea, cache) = (&servers.gitea, cluster.kubeconfig.with_file_name("cache"));
         let login = format!("://shop:{}@", gitea.token);
         let variables = vec![

@@ -15,7 +15,7 @@ use super::release::{PULL_REQUESTS, Release};
 use crate::support::gitea::{Gitea, OWNER, Repository};
 use crate::support::prometheus::{Prometheus, serve_on};
 use crate::support::registry::Registry;
-use crate::support::{eventually, have};
+use crate::support::{eventually, need};
 
 const GIT_PORT: u16 = 9871;
 const REGISTRY_PORT: u16 = 9872;
@@ -61,7 +61,7 @@ impl Servers {
     }
 
     fn start() -> Self {
-        assert!(have(&["git", "gitea", "docker-registry", "helm"]));
+        need(&["git", "gitea", "docker-registry", "helm"]);
         serve_on(TcpListener::bind(claim(RECEIVER_PORT)).unwrap(), |_| {
             NOTIFICATIONS.fetch_add(1, Ordering::SeqCst);
             Some(String::new())
@@ -69,7 +69,7 @@ impl Servers {
         Self {
             gitea: Gitea::start(claim(GIT_PORT)),
             registry: Registry::start(claim(REGISTRY_PORT), false),
-            _prometheus: Mutex::new(Prometheus::at(claim(PROMETHEUS_PORT)).unwrap()),
+            _prometheus: Mutex::new(Prometheus::at(claim(PROMETHEUS_PORT))),
         }
     }
 
