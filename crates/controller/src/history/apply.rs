@@ -62,10 +62,10 @@ pub async fn apply(
         }
         Some(stored) if stored.spec == history.spec => return Ok(due),
         Some(_) => {
-            api.replace(&name, &params, &decode(&json!(history))?)
+            api.replace(&name, &params, &decode(json!(history))?)
                 .await?
         }
-        None => match api.create(&params, &decode(&json!(history))?).await {
+        None => match api.create(&params, &decode(json!(history))?).await {
             Err(kube::Error::Api(status)) if is_namespace_terminating(&status) => return Ok(None),
             result => result?,
         },
