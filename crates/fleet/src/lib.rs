@@ -1,6 +1,5 @@
 //! Fleet's manager: turns sources into Bundles, and Bundles into one deployment for each cluster.
 
-pub mod agent_cli;
 mod bundle;
 mod bundle_format;
 mod cache;

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::agent::manifests;
-use crate::{agent_cli, cli, install};
+use crate::{cli, install};
 use tidegate_api::fleet::{self, Bundle, BundleDeployment, Cluster, ClusterSpec, State, labels};
 use tidegate_api::json::{items, text};
 use tidegate_module::Module;
@@ -35,7 +35,7 @@ impl Module for Fleet {
     fn commands(&self) -> Vec<Commands> {
         vec![
             Commands::new(230, cli::Command::run),
-            Commands::new(410, agent_cli::Command::run),
+            Commands::new(410, cli::agent::Command::run),
         ]
     }
 

@@ -10,7 +10,7 @@ use kube::{Resource, ResourceExt};
 use serde_json::Value;
 
 use super::compare::Leniency;
-use super::link::timed;
+use super::manager::timed;
 use super::record::Record;
 use super::release::{self, Pending};
 use super::report::Findings;

@@ -10,7 +10,7 @@ use kube::{Client, Config};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::link::Link;
+use super::manager::Link;
 use super::manifests::{BOOTSTRAP, NAME};
 use crate::registration::objects::{self, object};
 use tidegate_api::fleet::{
@@ -54,9 +54,9 @@ pub async fn remote(client: &Client, home: &str) -> anyhow::Result<Link> {
     match login::secret(client, home, NAME).await {
         Ok(data) => {
             let pass = Pass::read(&data).with_context(|| format!("the Secret {NAME}"))?;
-            let link = link(&pass).await?;
-            if !has_token || !link.is_turned_away().await {
-                return Ok(link);
+            let manager = manager(&pass).await?;
+            if !has_token || !manager.is_turned_away().await {
+                return Ok(manager);
             }
         }
         Err(login::Error::Missing(_)) if has_token => {}
@@ -70,7 +70,7 @@ pub async fn remote(client: &Client, home: &str) -> anyhow::Result<Link> {
     objects::put(client, &pass.secret(home, NAME)).await?;
     secrets.delete(BOOTSTRAP, None).await?;
     tracing::info!(cluster = pass.cluster_name, "registered");
-    link(&pass).await
+    manager(&pass).await
 }
 
 async fn register(client: &Client, home: &str) -> anyhow::Result<Pass> {
@@ -135,7 +135,7 @@ async fn system_uid(client: &Client) -> anyhow::Result<String> {
     uid.context("there is no namespace kube-system to take a clientID from")
 }
 
-async fn link(pass: &Pass) -> anyhow::Result<Link> {
+async fn manager(pass: &Pass) -> anyhow::Result<Link> {
     let (namespace, name) = (&pass.cluster_namespace, &pass.cluster_name);
     Ok(Link::new(connect(pass).await?, namespace, name))
 }

@@ -7,7 +7,7 @@ mod compare;
 mod deploy;
 mod hooks;
 mod join;
-mod link;
+mod manager;
 pub mod manifests;
 mod preview;
 mod record;
@@ -30,7 +30,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use link::Link;
+use manager::Link;
 use record::Records;
 use tidegate_api::failure;
 use tidegate_api::fleet::BundleDeployment;
@@ -69,7 +69,7 @@ struct Agent {
     /// For the agent's own cluster.
     client: Client,
     home: String,
-    link: Link,
+    manager: Link,
     tenure: String,
     engine: Engine,
     records: Records,
@@ -111,7 +111,7 @@ async fn session(
     contact: &Contact,
 ) -> anyhow::Result<std::convert::Infallible> {
     let home = (options.agent_namespace.as_deref()).unwrap_or(client.default_namespace());
-    let link = match options.local {
+    let manager = match options.local {
         true => join::local(client).await?,
         false => join::remote(client, home).await?,
     };
@@ -119,8 +119,8 @@ async fn session(
     let agent = Arc::new(Agent {
         client: client.clone(),
         home: home.into(),
-        tenure: link.tenure().await?,
-        link,
+        tenure: manager.tenure().await?,
+        manager,
         engine,
         records: Records::new(client, home),
         deployments: Mutex::default(),
@@ -134,7 +134,8 @@ async fn session(
         listing: BTreeMap::new(),
         unvisited: agent.records.names().await?,
     };
-    let mut events = controller::watch::typed(&agent.link.client, Some(&agent.link.namespace));
+    let mut events =
+        controller::watch::typed(&agent.manager.client, Some(&agent.manager.namespace));
     let mut heartbeat = Box::pin(heartbeat(&agent, options, contact));
     loop {
         tokio::select! {
@@ -150,24 +151,24 @@ async fn session(
 async fn heartbeat(agent: &Agent, options: &Options, contact: &Contact) -> anyhow::Error {
     let interval = options.checkin_interval.unsigned_abs();
     loop {
-        let outcome = match agent.link.tenure().await {
+        let outcome = match agent.manager.tenure().await {
             Ok(tenure) if tenure != agent.tenure => {
                 return anyhow::anyhow!("the Cluster or its namespace was created anew");
             }
-            Ok(_) => agent.link.check_in(&agent.home).await,
+            Ok(_) => agent.manager.check_in(&agent.home).await,
             Err(error) => Err(error),
         };
         match outcome {
             Ok(()) => {
                 if contact.send_replace(Ok(())).is_err() {
                     tracing::info!(
-                        namespace = agent.link.namespace,
+                        namespace = agent.manager.namespace,
                         "in touch with the manager"
                     );
                 }
                 sleep(interval).await;
             }
-            Err(error) if options.local || agent.link.is_turned_away().await => return error,
+            Err(error) if options.local || agent.manager.is_turned_away().await => return error,
             // The workers carry on with what they last heard.
             Err(error) => {
                 lose(contact, &error);

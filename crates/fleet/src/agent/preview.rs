@@ -129,7 +129,7 @@ impl Renderings {
         id: &str,
     ) -> anyhow::Result<Option<Vec<BundleResource>>> {
         let name = content_name(id);
-        let resources = agent.link.content(name).await?;
+        let resources = agent.manager.content(name).await?;
         if resources.is_some() {
             self.refused.remove(id);
         } else {

@@ -12,7 +12,7 @@ use kube::Client;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::link::timed;
+use super::manager::timed;
 use tidegate_api::fleet::{BundleDeploymentSpec, Options};
 use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, names};
@@ -30,7 +30,7 @@ const MAX_RELEASE_BYTES: usize = 900 << 10;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// When the deployment was last seen. See [`super::link::Link::tenure`].
+    /// When the deployment was last seen. See [`super::manager::Link::tenure`].
     pub tenure: String,
     /// Whether the deployment, or an update staged for it, asks that its objects stay.
     pub keep_resources: bool,

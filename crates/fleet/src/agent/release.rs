@@ -6,7 +6,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
 use super::hooks;
-use super::link::timed;
+use super::manager::timed;
 use super::record::Release;
 use crate::bundle_format as bundle;
 use tidegate_api::fleet::{BundleResource, Options, shortened};

@@ -122,7 +122,7 @@ impl Worker {
         }
         let mut wanted = known.unwrap_or_default();
         wanted.preview = preview;
-        let reported = self.agent.link.report(deployment, &wanted).await;
+        let reported = self.agent.manager.report(deployment, &wanted).await;
         if let Err(error) = &reported {
             tracing::debug!(
                 name = self.name,
@@ -357,7 +357,7 @@ impl Worker {
     /// Returns whether the worker is done, which it is not if the manager has the deployment.
     async fn remove(&mut self) -> anyhow::Result<bool> {
         let (agent, name) = (&self.agent, &self.name);
-        let Some(tenure) = agent.link.confirm_gone(name).await? else {
+        let Some(tenure) = agent.manager.confirm_gone(name).await? else {
             return Ok(false);
         };
         (self.record, self.pending) = (None, None);

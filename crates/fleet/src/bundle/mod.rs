@@ -1,6 +1,5 @@
 //! Rolls a Bundle out: one pass looks at all its clusters, and writes only what must change.
 
-mod aim;
 mod author;
 mod gates;
 mod removal;
@@ -8,6 +7,7 @@ mod renders;
 mod report;
 mod rollback;
 mod sweep;
+mod targets;
 mod verdict;
 mod wake;
 mod write;
@@ -26,10 +26,10 @@ use tokio::task::JoinSet;
 use super::Manager;
 use super::cache::{Cache, Key, key_of};
 use super::rollout::{Live, Member, Plan, Step};
-pub use aim::Aim;
-use aim::Destination;
 use gates::{Change, Evaluator};
 use renders::Renders;
+pub use targets::Aim;
+use targets::Destination;
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, BundleStatus, Content,
 };
@@ -61,7 +61,7 @@ struct Rollouts {
 /// What one pass over a Bundle leaves for the next.
 #[derive(Default)]
 struct Memory {
-    aim: Option<(Basis, Result<Arc<Aim>, String>)>,
+    targets: Option<(Basis, Result<Arc<Aim>, String>)>,
     renders: Renders,
     unseen: write::Unseen,
     rests_until: Option<Instant>,
@@ -156,8 +156,8 @@ impl Rollouts {
             return Ok(Some(write::PATIENCE));
         }
         let snapshot = manager.context.snapshots.ready().await;
-        let aim = match self.aim(bundle, memory, &snapshot).await? {
-            Ok(aim) => aim,
+        let targets = match self.targets(bundle, memory, &snapshot).await? {
+            Ok(targets) => targets,
             Err(fault) => {
                 self.want(&key, "");
                 write::protect(manager, bundle).await?;
@@ -166,7 +166,7 @@ impl Rollouts {
                 return Ok(None);
             }
         };
-        let seats = aim
+        let seats = targets
             .destinations
             .iter()
             .map(|it| self.seat(&key, it, &snapshot));
@@ -182,25 +182,37 @@ impl Rollouts {
             Some(bundle),
             &mut memory.renders,
         );
-        let plan = decide(&aim, &mut seats, evaluator.with_content(&aim.content)).await?;
+        let plan = decide(
+            &targets,
+            &mut seats,
+            evaluator.with_content(&targets.content),
+        )
+        .await?;
         // Rendering can take minutes, in which a gate may close. The next pass has the renders.
         memory.has_rendered = memory.renders.len() > known;
         if memory.has_rendered {
             return Ok(Some(Duration::ZERO));
         }
 
-        self.want(&key, if seats.is_empty() { "" } else { &aim.content });
-        if !seats.is_empty() && self.contents.get("", &aim.content).is_none() {
+        self.want(
+            &key,
+            if seats.is_empty() {
+                ""
+            } else {
+                &targets.content
+            },
+        );
+        if !seats.is_empty() && self.contents.get("", &targets.content).is_none() {
             write::content(manager, bundle).await?;
         }
         let written =
             write::deployments(manager, bundle, &mut seats, &plan, &mut memory.unseen).await;
         let waiting = seats.iter().filter(|it| it.member().live != Live::Wanted);
         (memory.renders).keep_only(waiting.flat_map(|seat| seat.change().deployment_ids()));
-        let removed = sweep::untargeted(self, bundle, &aim).await;
+        let removed = sweep::untargeted(self, bundle, &targets).await;
         let rest = REST + REST_PER_CLUSTER * u32::try_from(seats.len()).unwrap_or(u32::MAX);
         memory.rests_until = (!plan.has_more).then(|| Instant::now() + rest);
-        self.publish(bundle, report::status(bundle, &aim, &seats, &plan))
+        self.publish(bundle, report::status(bundle, &targets, &seats, &plan))
             .await?;
         let lingers = written.and(removed)?;
 
@@ -216,7 +228,7 @@ impl Rollouts {
     }
 
     /// Templates run again only when the Bundle or a cluster has changed.
-    async fn aim(
+    async fn targets(
         &self,
         bundle: &Arc<Bundle>,
         memory: &mut Memory,
@@ -226,12 +238,12 @@ impl Rollouts {
         let basis = Basis {
             uid: bundle.uid(),
             generation: bundle.metadata.generation,
-            namespaces: aim::reach(bundle, &mappings, snapshot),
+            namespaces: targets::reach(bundle, &mappings, snapshot),
             // Read before the caches, so that a change in between is looked at again.
             topology: self.topology.load(Ordering::SeqCst),
         };
-        if let Some((_, aim)) = memory.aim.as_ref().filter(|(known, _)| *known == basis) {
-            return Ok(aim.clone());
+        if let Some((_, targets)) = memory.targets.as_ref().filter(|(known, _)| *known == basis) {
+            return Ok(targets.clone());
         }
         let (mut clusters, mut groups) = (Vec::new(), Vec::new());
         for namespace in &basis.namespaces {
@@ -239,10 +251,11 @@ impl Rollouts {
             groups.extend(self.manager.groups.in_namespace(namespace));
         }
         let bundle = bundle.clone();
-        let aim = tokio::task::spawn_blocking(move || Aim::new(&bundle, clusters, &groups)).await?;
-        let aim = aim.map(Arc::new).map_err(|error| format!("{error:#}"));
-        memory.aim = Some((basis, aim.clone()));
-        Ok(aim)
+        let targets =
+            tokio::task::spawn_blocking(move || Aim::new(&bundle, clusters, &groups)).await?;
+        let targets = targets.map(Arc::new).map_err(|error| format!("{error:#}"));
+        memory.targets = Some((basis, targets.clone()));
+        Ok(targets)
     }
 
     fn seat<'a>(
@@ -300,11 +313,11 @@ impl Rollouts {
 /// Plans the pass, so that no cluster is released without a verdict. A verdict can take a render,
 /// so the gates are asked only about the clusters that are next, or that wait for them already.
 async fn decide(
-    aim: &Aim,
+    targets: &Aim,
     seats: &mut [Seat<'_>],
     mut evaluator: Evaluator<'_>,
 ) -> Result<Plan, gates::Error> {
-    for &index in aim
+    for &index in targets
         .layout
         .partitions
         .iter()
@@ -317,7 +330,7 @@ async fn decide(
     }
     let mut members = Vec::from_iter(seats.iter().map(Seat::member));
     let mut plan = loop {
-        let plan = aim.layout.plan(&members);
+        let plan = targets.layout.plan(&members);
         let mut is_final = true;
         for (index, seat) in seats.iter_mut().enumerate() {
             if plan.steps[index] == Step::Release && seat.verdict.is_none() {

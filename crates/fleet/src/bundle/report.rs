@@ -3,7 +3,7 @@
 use super::super::rollout::Plan;
 use super::super::status::set_ready;
 use super::Seat;
-use super::aim::Aim;
+use super::targets::Aim;
 use tidegate_api::fleet::{
     Bundle, BundleDisplay, BundleStatus, Held, INVALID, MAX_LISTED, PartitionStatus, State, Summary,
 };
@@ -32,11 +32,11 @@ pub fn invalid(bundle: &Bundle, fault: &str) -> (BundleStatus, Vec<Warning>) {
 
 pub fn status(
     bundle: &Bundle,
-    aim: &Aim,
+    targets: &Aim,
     seats: &[Seat],
     plan: &Plan,
 ) -> (BundleStatus, Vec<Warning>) {
-    let layout = &aim.layout;
+    let layout = &targets.layout;
     let summarize = |members: &mut dyn Iterator<Item = usize>| {
         let mut summary = Summary::default();
         for index in members {
@@ -88,7 +88,7 @@ pub fn status(
             .take(MAX_RESOURCE_KEYS)
             .cloned()
             .collect(),
-        resources_sha256_sum: aim.sha256sum.clone(),
+        resources_sha256_sum: targets.sha256sum.clone(),
         summary,
     };
 

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::super::{chore, key_of};
-use super::aim::{self, Aim};
+use super::targets::{self, Aim};
 use super::write::WRITES_AT_ONCE;
 use super::{Rollouts, removal, rollback};
 use tidegate_api::fleet::{
@@ -135,11 +135,15 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
 
 /// Deletes the Bundle's deployments on clusters that it no longer targets. Tells whether any
 /// has to wait.
-pub async fn untargeted(rollouts: &Rollouts, bundle: &Bundle, aim: &Aim) -> anyhow::Result<bool> {
+pub async fn untargeted(
+    rollouts: &Rollouts,
+    bundle: &Bundle,
+    targets: &Aim,
+) -> anyhow::Result<bool> {
     let (client, (home, name)) = (&rollouts.manager.context.client, key_of(bundle));
     let mut suspects = rollouts.manager.deployments.indexed(&home, &name);
     let targeted =
-        HashSet::<&str>::from_iter(aim.destinations.iter().map(|it| it.namespace.as_str()));
+        HashSet::<&str>::from_iter(targets.destinations.iter().map(|it| it.namespace.as_str()));
     suspects.retain(|it| !targeted.contains(it.metadata.namespace.as_deref().unwrap_or_default()));
     let lingers =
         removal::retain_allowed(rollouts, &key_of(bundle), Some(bundle), &mut suspects).await?;
@@ -205,7 +209,7 @@ impl Stored<'_> {
             .await?;
         let stored = stored.unwrap_or_default();
         let label = |key: &str| stored["metadata"]["labels"][key].as_str();
-        Ok((self.mappings.iter()).any(|it| aim::opens(it, self.bundle.labels(), label)))
+        Ok((self.mappings.iter()).any(|it| targets::opens(it, self.bundle.labels(), label)))
     }
 }
 

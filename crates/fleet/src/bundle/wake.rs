@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-use super::{Rollouts, aim};
+use super::{Rollouts, targets};
 use tidegate_api::fleet::{Bundle, Cluster, ClusterGroup};
 use tidegate_api::selector;
 use tidegate_controller::watch;
@@ -46,7 +46,9 @@ pub fn start(
     let regroups = |old: &ClusterGroup, new: &ClusterGroup| {
         old.spec != new.spec || old.labels() != new.labels()
     };
-    (manager.clusters).listen(aim::concerns, move |it: &Cluster| a.moved(it.namespace()));
+    (manager.clusters).listen(targets::concerns, move |it: &Cluster| {
+        a.moved(it.namespace())
+    });
     (manager.groups).listen(regroups, move |it| b.moved(it.namespace()));
     (rollouts.mappings).listen(watch::any_change, move |it| c.moved(it.namespace()));
     rollouts.contents.listen(watch::any_change, move |it| {

@@ -1,5 +1,6 @@
-//! `tidegate fleet`.
+//! `tidegate fleet`, and `tidegate agent`.
 
+pub mod agent;
 mod apply;
 mod render;
 mod status;

@@ -193,11 +193,11 @@ fn rows_of(
                 of_bundle(State::ErrApplied, format!("{fault:#}")),
             )
         }
-        Ok(aim) if aim.destinations.is_empty() && rows.is_empty() => {
+        Ok(targets) if targets.destinations.is_empty() && rows.is_empty() => {
             return vec![of_bundle(State::Ready, "targets no cluster".into())];
         }
-        Ok(aim) => {
-            let targeted = BTreeSet::from_iter(aim.destinations.iter().map(|it| &it.cluster));
+        Ok(targets) => {
+            let targeted = BTreeSet::from_iter(targets.destinations.iter().map(|it| &it.cluster));
             for (_, row) in rows.iter_mut().filter(|it| !targeted.contains(it.0)) {
                 row.message = UNWANTED.into();
             }
@@ -205,7 +205,7 @@ fn rows_of(
                 .iter()
                 .map(|it| (it.metadata.namespace.as_deref(), &it.spec.deployment_id));
             let live = BTreeMap::from_iter(live);
-            for (index, wanted) in aim.destinations.iter().enumerate() {
+            for (index, wanted) in targets.destinations.iter().enumerate() {
                 if live.get(&Some(wanted.namespace.as_str())) == Some(&&wanted.id) {
                     continue;
                 }
@@ -214,7 +214,7 @@ fn rows_of(
                 if row.state == State::Ready {
                     row.state = State::OutOfSync;
                 }
-                if aim.layout.strays.binary_search(&index).is_ok() {
+                if targets.layout.strays.binary_search(&index).is_ok() {
                     row.message = "in no partition".into();
                 } else if row.message.is_empty() {
                     row.message = "waiting for its turn".into();
