@@ -8,14 +8,13 @@ use futures::channel::mpsc::{self, UnboundedReceiver};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
-
 use tidegate_controller::{Controller, Kind, watch};
+use tokio::task::JoinSet;
 
 /// A namespace and a name.
 pub type Key = (String, String);
 
-/// Hears of an object as it was and as it is.
+/// Is called with an object as it was and as it is.
 type Listener<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
 
 pub struct Cache<K: Kind> {
@@ -58,12 +57,16 @@ impl<K: Kind> Cache<K> {
         });
         let follower = cache.clone();
         tasks.spawn(changes.for_each(move |object| {
-            follower.note(&object);
+            follower.sync(&object);
             std::future::ready(())
         }));
         _ = cache.store.wait_until_ready().await;
         // A store is ready a moment before its objects have been noted.
-        cache.store.state().iter().for_each(|it| cache.note(it));
+        cache
+            .store
+            .state()
+            .iter()
+            .for_each(|object| cache.sync(object));
         cache
     }
 
@@ -99,28 +102,28 @@ impl<K: Kind> Cache<K> {
         self.state.lock().index.keys().cloned().collect()
     }
 
-    /// Calls `hear` for every object now, and then for each that comes, goes, or changes in a way
+    /// Calls `on_change` for every object now, and then for each that comes, goes, or changes in a way
     /// that `matters(old, new)`: with the old one and with the new one. The cache is locked
-    /// meanwhile, so `hear` must not read this or any other cache.
-    pub fn listen(&self, matters: fn(&K, &K) -> bool, hear: impl Fn(&K) + Send + 'static) {
+    /// meanwhile, so `on_change` must not read this or any other cache.
+    pub fn listen(&self, matters: fn(&K, &K) -> bool, on_change: impl Fn(&K) + Send + 'static) {
         let mut state = self.state.lock();
-        state.objects.values().for_each(|object| hear(object));
+        state.objects.values().for_each(|object| on_change(object));
         state.listeners.push(Box::new(move |old, new| {
             if old.zip(new).is_none_or(|(old, new)| matters(old, new)) {
-                old.into_iter().chain(new).for_each(&hear);
+                old.into_iter().chain(new).for_each(&on_change);
             }
         }));
     }
 
-    /// As [`Self::listen`], for `Controller::reconcile_on`: `whom` names the object to reconcile.
+    /// As [`Self::listen`], for `Controller::reconcile_on`: `key_to_reconcile` names the object to reconcile.
     pub fn wake<T: Kind>(
         &self,
         matters: fn(&K, &K) -> bool,
-        whom: fn(&K) -> Option<Key>,
+        key_to_reconcile: fn(&K) -> Option<Key>,
     ) -> UnboundedReceiver<ObjectRef<T>> {
         let (sender, receiver) = mpsc::unbounded();
         self.listen(matters, move |object| {
-            if let Some((namespace, name)) = whom(object) {
+            if let Some((namespace, name)) = key_to_reconcile(object) {
                 _ = sender.unbounded_send(ObjectRef::new(&name).within(&namespace));
             }
         });
@@ -133,8 +136,8 @@ impl<K: Kind> Cache<K> {
         Controller::new(self.store.clone()).reconcile_on(changed)
     }
 
-    /// Takes over what the store now holds of `object`.
-    fn note(&self, object: &K) {
+    /// Copies the store's present version of `object`, updates the index, and calls the listeners.
+    fn sync(&self, object: &K) {
         let (key, mut state) = (key_of(object), self.state.lock());
         let new = self.store.get(&ObjectRef::from_obj(object));
         let old = match &new {
@@ -152,6 +155,9 @@ impl<K: Kind> Cache<K> {
         if let Some(under) = new.and_then(self.index_of) {
             state.index.entry(under).or_default().insert(key);
         }
-        state.listeners.iter().for_each(|hear| hear(old, new));
+        state
+            .listeners
+            .iter()
+            .for_each(|on_change| on_change(old, new));
     }
 }

@@ -1,7 +1,6 @@
 //! Fleet's kinds. `edit` gains none of them, since a Bundle is applied with an agent's rights.
 
 use serde_json::{Value, json};
-
 use tidegate_api::fleet::{self, GROUP};
 use tidegate_module::install::{Hook, READ, Resources, allow, condition, crd, role, writes};
 

@@ -1,9 +1,6 @@
 //! How this module plugs into the install, the commands, the controller and the dashboard.
 
 use serde_json::Value as Json;
-
-use crate::agent::manifests;
-use crate::{cli, install};
 use tidegate_api::fleet::{self, Bundle, BundleDeployment, Cluster, ClusterSpec, State, labels};
 use tidegate_api::json::{items, text};
 use tidegate_module::Module;
@@ -13,6 +10,9 @@ use tidegate_module::dashboard::{
     self, Dashboard, Destination, Flow, HoldMessage, Summary, Tone, Watch,
 };
 use tidegate_module::install::{LocalAgent, Resources};
+
+use crate::agent::manifests;
+use crate::{cli, install};
 
 pub struct Fleet;
 

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use tokio::sync::Notify;
-
-use super::{Manager, chore, key};
 use tidegate_api::fleet::{
     BundleDeployment, Cluster, ClusterDisplay, ClusterGroup, ClusterGroupDisplay,
     ClusterGroupStatus, ClusterStatus, MAX_LISTED, State, Summary, labels,
 };
 use tidegate_controller::status::{self, Finding, set_condition};
 use tidegate_controller::{self as controller, Action, watch};
+use tokio::sync::Notify;
+
+use crate::cache::key;
+use crate::manager::{Manager, run_debounced};
 
 type Deployments = Vec<Arc<BundleDeployment>>;
 
@@ -50,7 +51,7 @@ pub async fn of_groups(manager: Arc<Manager>) {
         |old, new| old.labels() != new.labels(),
         move |_| c.notify_one(),
     );
-    chore("fleet-group", &manager.context, &due, &|| {
+    run_debounced("fleet-group", &manager.context, &due, &|| {
         update_groups(&manager).boxed()
     })
     .await;
@@ -84,11 +85,11 @@ impl Manager {
 fn cluster_status(cluster: &Cluster, deployments: &Deployments) -> ClusterStatus {
     let mut status = cluster.status.clone().unwrap_or_default();
     (status.summary, status.resource_counts) = Default::default();
-    for it in deployments {
-        status
-            .summary
-            .add(it.state(), || (it.name_any(), it.message()));
-        status.resource_counts.add(&it.resource_counts());
+    for deployment in deployments {
+        status.summary.add(deployment.state(), || {
+            (deployment.name_any(), deployment.message())
+        });
+        status.resource_counts.add(&deployment.resource_counts());
     }
     (status.ready_git_repos, status.desired_ready_git_repos) =
         sources(deployments, labels::REPO_NAME);
@@ -115,28 +116,42 @@ fn cluster_status(cluster: &Cluster, deployments: &Deployments) -> ClusterStatus
 /// Of the sources that `label` names, how many are ready here, and how many there are.
 fn sources(deployments: &Deployments, label: &str) -> (i64, i64) {
     let mut is_ready = HashMap::new();
-    for it in deployments {
-        if let Some(source) = it.labels().get(label) {
-            *is_ready.entry((it.bundle().0, source)).or_insert(true) &= it.state() == State::Ready;
+    for deployment in deployments {
+        if let Some(source) = deployment.labels().get(label) {
+            *is_ready
+                .entry((deployment.bundle().0, source))
+                .or_insert(true) &= deployment.state() == State::Ready;
         }
     }
-    let ready = is_ready.values().filter(|&&it| it).count();
+    let ready = is_ready.values().filter(|&&ready| ready).count();
     (ready as i64, is_ready.len() as i64)
 }
 
 fn group_status(group: &ClusterGroup, members: &[(String, Deployments)]) -> ClusterGroupStatus {
     let mut status = ClusterGroupStatus {
-        conditions: (group.status.as_ref().map(|it| it.conditions.clone())).unwrap_or_default(),
+        conditions: (group
+            .status
+            .as_ref()
+            .map(|status| status.conditions.clone()))
+        .unwrap_or_default(),
         cluster_count: members.len() as i64,
         ..ClusterGroupStatus::default()
     };
     for (cluster, deployments) in members {
-        for it in deployments {
-            let describe = || (format!("{} on {cluster}", it.name_any()), it.message());
-            status.summary.add(it.state(), describe);
-            status.resource_counts.add(&it.resource_counts());
+        for deployment in deployments {
+            let describe = || {
+                (
+                    format!("{} on {cluster}", deployment.name_any()),
+                    deployment.message(),
+                )
+            };
+            status.summary.add(deployment.state(), describe);
+            status.resource_counts.add(&deployment.resource_counts());
         }
-        if deployments.iter().any(|it| it.state() != State::Ready) {
+        if deployments
+            .iter()
+            .any(|deployment| deployment.state() != State::Ready)
+        {
             status.non_ready_cluster_count += 1;
             if status.non_ready_clusters.len() < MAX_LISTED {
                 status.non_ready_clusters.push(cluster.clone());

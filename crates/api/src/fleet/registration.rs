@@ -177,7 +177,7 @@ pub fn is_label(key: &str, value: &str) -> bool {
 /// It has no `Debug`, so it cannot slip into a log.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Pass {
+pub struct ManagerLogin {
     #[serde(rename = "apiServerURL")]
     pub url: String,
     /// PEM. The machine's own authorities are trusted when it is empty.
@@ -195,21 +195,21 @@ pub struct Pass {
     pub labels: BTreeMap<String, String>,
 }
 
-impl Pass {
+impl ManagerLogin {
     /// Its key in a Secret.
     pub const KEY: &str = "values";
 
     /// Reads it from a Secret's values.
     pub fn read(secret: &BTreeMap<String, String>) -> Result<Self, Invalid> {
         // The parser's own message would quote the text.
-        let pass: Self = (secret.get(Self::KEY))
+        let manager_login: Self = (secret.get(Self::KEY))
             .and_then(|text| serde_saphyr::from_str(text).ok())
             .ok_or_else(|| Invalid::new(Self::KEY, "is missing, or is not a YAML map"))?;
-        let is_https = url::Url::parse(&pass.url).is_ok_and(|url| url.scheme() == "https");
+        let is_https = url::Url::parse(&manager_login.url).is_ok_and(|url| url.scheme() == "https");
         require(is_https, "apiServerURL", "must be an https:// URL")?;
-        not_blank(&pass.token, "token")?;
-        not_blank(&pass.cluster_namespace, "clusterNamespace")?;
-        Ok(pass)
+        not_blank(&manager_login.token, "token")?;
+        not_blank(&manager_login.cluster_namespace, "clusterNamespace")?;
+        Ok(manager_login)
     }
 
     /// A Secret that holds it. JSON is YAML too.
@@ -262,8 +262,8 @@ mod tests {
     #[test]
     fn a_bad_pass_is_named_and_never_quoted() {
         let error = |text: &str| {
-            let secret = [(Pass::KEY.to_owned(), text.to_owned())].into();
-            Pass::read(&secret).err().unwrap().to_string()
+            let secret = [(ManagerLogin::KEY.to_owned(), text.to_owned())].into();
+            ManagerLogin::read(&secret).err().unwrap().to_string()
         };
         assert_eq!(
             error("token: [hunter2"),

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use regex::Regex;
 use serde_json::{Value, json};
-
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{ComparePatch, Options};
 use tidegate_delivery::engine::Ignore;
 use tidegate_health::{self as health, Health};
 
 /// The compare patches, each with its name as a pattern if it is one.
-pub struct Leniency(Vec<(ComparePatch, Option<Regex>)>);
+pub struct ComparePatches(Vec<(ComparePatch, Option<Regex>)>);
 
-impl Leniency {
+impl ComparePatches {
     pub fn new(options: &Options) -> Self {
         // A pattern must match the whole name, or `web` would hide the drift of `web-admin`.
         let compiled = |patch: &ComparePatch| {
@@ -32,24 +31,26 @@ impl Leniency {
                 && fits(&patch.kind, &key.kind)
                 && fits(&patch.namespace, &key.namespace)
                 && (fits(&patch.name, &key.name)
-                    || pattern.as_ref().is_some_and(|it| it.is_match(&key.name)))
+                    || pattern
+                        .as_ref()
+                        .is_some_and(|pattern| pattern.is_match(&key.name)))
         });
         matching.map(|(patch, _)| patch)
     }
 
     /// Whether the whole object is left out.
     pub fn ignores(&self, key: &ObjectKey) -> bool {
-        let mut operations = self.patches(key).flat_map(|it| &it.operations);
-        operations.any(|it| it.op == "ignore")
+        let mut operations = self.patches(key).flat_map(|patch| &patch.operations);
+        operations.any(|operation| operation.op == "ignore")
     }
 
-    /// An operation that does not fit, such as the removal of what is absent, is passed over.
+    /// Applies the patches. An operation that fails, such as the removal of what is absent, is skipped.
     fn edit(&self, key: &ObjectKey, object: &mut Value) {
         for patch in self.patches(key) {
             let removals =
                 (patch.json_pointers.iter()).map(|path| json!({"op": "remove", "path": path}));
             let others = (patch.operations.iter())
-                .map(|it| json!({"op": it.op, "path": it.path, "value": it.value}));
+                .map(|operation| json!({"op": operation.op, "path": operation.path, "value": operation.value}));
             for operation in removals.chain(others) {
                 if let Ok(operation) =
                     serde_json::from_value::<json_patch::PatchOperation>(operation)
@@ -94,7 +95,7 @@ mod tests {
 
     #[test]
     fn patches_edit_only_the_objects_that_they_name() {
-        let edit = Leniency::new(&options(
+        let edit = ComparePatches::new(&options(
             "diff: {comparePatches: [
                {kind: Deployment, name: web, jsonPointers: [/spec/absent, /spec/replicas]},
                {kind: Deployment, name: 'web-.*', operations: [{op: remove, path: /spec/paused}]},

@@ -4,35 +4,42 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
-
-use super::deploy::Deployer;
-use super::record::Record;
 use tidegate_api::ObjectKey;
 use tidegate_api::json::text;
 use tidegate_delivery::engine::Owner;
 use tidegate_health::{self as health, Health};
+use tokio::time::{sleep, timeout};
+
+use super::deployer::Deployer;
+use super::record::Record;
 
 const EVENT: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
 const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
-const HEEDED: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
+const SUPPORTED_EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
 /// Helm's own default.
 const TIME_LIMIT: Duration = Duration::from_mins(5);
 const POLL: Duration = Duration::from_millis(500);
 
 fn listed<'a>(hook: &'a Value, key: &str) -> Vec<&'a str> {
     let entries = text(&hook["metadata"]["annotations"][key]).split(',');
-    entries.map(str::trim).filter(|it| !it.is_empty()).collect()
+    entries
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty())
+        .collect()
 }
 
 /// The hooks of an event, in the order in which they run.
 pub fn due<'a>(hooks: &'a [Value], event: &str) -> Vec<&'a Value> {
-    let mut due = Vec::from_iter(hooks.iter().filter(|it| listed(it, EVENT).contains(&event)));
+    let mut due = Vec::from_iter(
+        hooks
+            .iter()
+            .filter(|hook| listed(hook, EVENT).contains(&event)),
+    );
     due.sort_by_key(|hook| {
         let weight = listed(hook, WEIGHT)
             .first()
-            .and_then(|it| it.parse::<i64>().ok());
+            .and_then(|weight| weight.parse::<i64>().ok());
         // What a Job needs often shares its weight and its name.
         (
             weight.unwrap_or(0),
@@ -44,10 +51,10 @@ pub fn due<'a>(hooks: &'a [Value], event: &str) -> Vec<&'a Value> {
 }
 
 /// A warning for each hook that has an event which never comes.
-pub fn unheeded(hooks: &[Value]) -> Vec<String> {
+pub fn unsupported(hooks: &[Value]) -> Vec<String> {
     let warning = |hook: &Value| {
         let mut events = listed(hook, EVENT);
-        events.retain(|it| !HEEDED.contains(it));
+        events.retain(|event| !SUPPORTED_EVENTS.contains(event));
         let (key, list) = (ObjectKey::of(hook), events.join(" or "));
         (!events.is_empty()).then(|| format!("the hook {key} is not run at {list}"))
     };
@@ -72,7 +79,7 @@ pub async fn run(
     record: &mut Record,
 ) -> anyhow::Result<()> {
     let seconds = u64::try_from(deployer.options.helm.timeout_seconds).unwrap_or(0);
-    let limit = Some(Duration::from_secs(seconds)).filter(|it| !it.is_zero());
+    let limit = Some(Duration::from_secs(seconds)).filter(|limit| !limit.is_zero());
     let limit = limit.unwrap_or(TIME_LIMIT);
     // Later hooks may need earlier ones, so none is deleted before all have run.
     let (mut spent, mut outcome) = (Vec::new(), Ok(()));
@@ -105,9 +112,9 @@ async fn run_one(
 ) -> anyhow::Result<()> {
     let engine = &deployer.agent.engine;
     let diff = async || {
-        let mut order = deployer.order(vec![hook.clone()], &[]);
-        order.owner = owner(deployer);
-        engine.diff(order).await
+        let mut sync_request = deployer.sync_request(vec![hook.clone()], &[]);
+        sync_request.owner = owner(deployer);
+        engine.diff(sync_request).await
     };
     let mut found = diff().await?;
     let item = found.items.first().context("it is empty")?;
@@ -123,18 +130,20 @@ async fn run_one(
     // A Job that has run is never run again, whatever it is asked.
     if item.live.is_some() && (is_renewed || runs(hook)) {
         remove(deployer, &key).await?;
-        while (live().await?).is_some_and(|it| !it["metadata"]["deletionTimestamp"].is_null()) {
+        while (live().await?)
+            .is_some_and(|object| !object["metadata"]["deletionTimestamp"].is_null())
+        {
             sleep(POLL).await;
         }
         found = diff().await?;
     }
     let note = |record: &mut Record| {
         record.begin_update();
-        record.hooks.retain(|it| *it != key[0]);
+        record.hooks.retain(|known| *known != key[0]);
         record.hooks.extend(key.clone());
     };
     deployer
-        .sync(&found, |_| deployer.amend(record, note))
+        .sync(&found, |_| deployer.update_record(record, note))
         .await?;
     *written = Some(key[0].clone());
     while runs(hook) && !has_ended(live().await?.as_ref())? {
@@ -158,7 +167,7 @@ fn has_ended(live: Option<&Value>) -> anyhow::Result<bool> {
 
 pub async fn remove(deployer: &Deployer<'_>, keys: &[ObjectKey]) -> anyhow::Result<()> {
     let holds_others: fn(&Value) -> bool =
-        |it| it["kind"] == "CustomResourceDefinition" || it["kind"] == "Namespace";
+        |object| object["kind"] == "CustomResourceDefinition" || object["kind"] == "Namespace";
     let (engine, owner) = (&deployer.agent.engine, owner(deployer));
     Ok(engine
         .remove(&owner, &deployer.cluster, keys, Some(holds_others))
@@ -183,10 +192,10 @@ mod tests {
         ];
         let names = due(&hooks, "pre-install")
             .into_iter()
-            .map(|it| text(&it["metadata"]["name"]));
+            .map(|hook| text(&hook["metadata"]["name"]));
         assert_eq!(Vec::from_iter(names), ["early", "b", "a", "late"]);
         assert_eq!(
-            unheeded(&hooks),
+            unsupported(&hooks),
             ["the hook Job early is not run at pre-delete"]
         );
     }

@@ -8,18 +8,18 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
-
-use super::manager::Link;
-use super::manifests::{BOOTSTRAP, NAME};
-use crate::registration::objects::{self, object};
 use tidegate_api::fleet::{
-    ANSWER_LIFE, ANSWER_NAMESPACE, Cluster, ClusterGroup, ClusterRegistration, Pass,
+    ANSWER_LIFE, ANSWER_NAMESPACE, Cluster, ClusterGroup, ClusterRegistration, ManagerLogin,
     RegistrationSpec,
 };
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
 use tidegate_runtime::backoff::Exponential;
+use tokio::time::{Instant, sleep};
+
+use super::manager::ManagerClient;
+use super::manifests::{BOOTSTRAP, NAME};
+use crate::registration::objects::{self, object};
 
 const LOCAL_NAMESPACE: &str = "fleet-local";
 const LOCAL_CLUSTER: &str = "local";
@@ -28,8 +28,8 @@ const RANDOM_KEY: &str = "clientRandom";
 const READ_LIMIT: Duration = Duration::from_secs(300);
 const POLL: Exponential = Exponential::new(Duration::from_millis(100), Duration::from_secs(15));
 
-/// The cluster is its own manager, so there is nothing to register for.
-pub async fn local(client: &Client) -> anyhow::Result<Link> {
+/// Connects the manager's own cluster, which needs no registration, and creates its Cluster.
+pub async fn local(client: &Client) -> anyhow::Result<ManagerClient> {
     let namespace = object("Namespace", "", LOCAL_NAMESPACE, json!({}));
     objects::ensure(client, &namespace).await?;
     let clusters = Objects::of::<Cluster>(client, LOCAL_NAMESPACE);
@@ -44,60 +44,70 @@ pub async fn local(client: &Client) -> anyhow::Result<Link> {
         cluster["metadata"]["labels"] = labels;
         clusters.create(&cluster).await?;
     }
-    Ok(Link::new(client.clone(), LOCAL_NAMESPACE, LOCAL_CLUSTER))
+    Ok(ManagerClient::new(
+        client.clone(),
+        LOCAL_NAMESPACE,
+        LOCAL_CLUSTER,
+    ))
 }
 
+/// Connects with the stored credentials, or registers.
+///
 /// A token is used only while the agent has no credentials that the manager takes.
-pub async fn remote(client: &Client, home: &str) -> anyhow::Result<Link> {
-    let secrets = Objects::of::<Secret>(client, home);
+pub async fn remote(client: &Client, agent_namespace: &str) -> anyhow::Result<ManagerClient> {
+    let secrets = Objects::of::<Secret>(client, agent_namespace);
     let has_token = secrets.get(BOOTSTRAP).await?.is_some();
-    match login::secret(client, home, NAME).await {
+    match login::secret(client, agent_namespace, NAME).await {
         Ok(data) => {
-            let pass = Pass::read(&data).with_context(|| format!("the Secret {NAME}"))?;
-            let manager = manager(&pass).await?;
-            if !has_token || !manager.is_turned_away().await {
+            let manager_login =
+                ManagerLogin::read(&data).with_context(|| format!("the Secret {NAME}"))?;
+            let manager = manager(&manager_login).await?;
+            if !has_token || !manager.is_unauthorized().await {
                 return Ok(manager);
             }
         }
         Err(login::Error::Missing(_)) if has_token => {}
         Err(login::Error::Missing(_)) => bail!(
-            "the namespace {home} has neither the Secret {NAME} nor {BOOTSTRAP}; \
+            "the namespace {agent_namespace} has neither the Secret {NAME} nor {BOOTSTRAP}; \
              apply the output of `tidegate agent manifests`"
         ),
         Err(error) => return Err(error.into()),
     }
-    let pass = register(client, home).await.context("cannot register")?;
-    objects::put(client, &pass.secret(home, NAME)).await?;
+    let manager_login = register(client, agent_namespace)
+        .await
+        .context("cannot register")?;
+    objects::put(client, &manager_login.secret(agent_namespace, NAME)).await?;
     secrets.delete(BOOTSTRAP, None).await?;
-    tracing::info!(cluster = pass.cluster_name, "registered");
-    manager(&pass).await
+    tracing::info!(cluster = manager_login.cluster_name, "registered");
+    manager(&manager_login).await
 }
 
-async fn register(client: &Client, home: &str) -> anyhow::Result<Pass> {
-    let mut data = login::secret(client, home, BOOTSTRAP).await?;
-    let pass = Pass::read(&data).with_context(|| format!("the Secret {BOOTSTRAP}"))?;
+async fn register(client: &Client, agent_namespace: &str) -> anyhow::Result<ManagerLogin> {
+    let mut data = login::secret(client, agent_namespace, BOOTSTRAP).await?;
+    let manager_login =
+        ManagerLogin::read(&data).with_context(|| format!("the Secret {BOOTSTRAP}"))?;
     let client_random = match data.remove(RANDOM_KEY) {
         Some(random) => random,
         // Stored first, so that after a restart the manager knows this for the same agent.
         None => {
             let random = hex::encode(rand::random::<[u8; 32]>());
             let body = json!({"stringData": {RANDOM_KEY: random}});
-            objects::put(client, &object("Secret", home, BOOTSTRAP, body)).await?;
+            objects::put(client, &object("Secret", agent_namespace, BOOTSTRAP, body)).await?;
             random
         }
     };
     let spec = RegistrationSpec {
-        client_id: match pass.client_id.as_str() {
+        client_id: match manager_login.client_id.as_str() {
             "" => system_uid(client).await?,
             given => given.into(),
         },
         client_random,
-        cluster_labels: pass.labels.clone(),
+        cluster_labels: manager_login.labels.clone(),
     };
     let answer = spec.answer_name();
     let name = format!("request-{:016x}", rand::random::<u64>());
-    let manager = connect(&pass).await?;
-    let requests = Objects::of::<ClusterRegistration>(&manager, &pass.cluster_namespace);
+    let manager = connect(&manager_login).await?;
+    let requests = Objects::of::<ClusterRegistration>(&manager, &manager_login.cluster_namespace);
     let request: Value = json!(ClusterRegistration::new(&name, spec));
     let sent = requests.create(&request).await;
     sent.context("the request was not taken; has the token expired?")?;
@@ -118,10 +128,10 @@ async fn register(client: &Client, home: &str) -> anyhow::Result<Pass> {
         }
         let refusal = take("refusal");
         anyhow::ensure!(refusal.is_empty(), "{refusal}");
-        return Ok(Pass {
+        return Ok(ManagerLogin {
             token: take("token"),
             cluster_name: take("clusterName"),
-            ..pass
+            ..manager_login
         });
     }
     bail!("the manager gave no answer")
@@ -131,24 +141,31 @@ async fn system_uid(client: &Client) -> anyhow::Result<String> {
     let system = Objects::of::<Namespace>(client, "")
         .get("kube-system")
         .await?;
-    let uid = system.and_then(|it| it["metadata"]["uid"].as_str().map(String::from));
+    let uid = system.and_then(|namespace| namespace["metadata"]["uid"].as_str().map(String::from));
     uid.context("there is no namespace kube-system to take a clientID from")
 }
 
-async fn manager(pass: &Pass) -> anyhow::Result<Link> {
-    let (namespace, name) = (&pass.cluster_namespace, &pass.cluster_name);
-    Ok(Link::new(connect(pass).await?, namespace, name))
+async fn manager(manager_login: &ManagerLogin) -> anyhow::Result<ManagerClient> {
+    let (namespace, name) = (
+        &manager_login.cluster_namespace,
+        &manager_login.cluster_name,
+    );
+    Ok(ManagerClient::new(
+        connect(manager_login).await?,
+        namespace,
+        name,
+    ))
 }
 
 /// Goes through a kubeconfig, so that `HTTPS_PROXY` and `NO_PROXY` are honoured.
-async fn connect(pass: &Pass) -> anyhow::Result<Client> {
-    let authority = Some(&pass.authority).filter(|pem| !pem.is_empty());
+async fn connect(manager_login: &ManagerLogin) -> anyhow::Result<Client> {
+    let authority = Some(&manager_login.authority).filter(|pem| !pem.is_empty());
     let file = json!({
         "current-context": "manager",
         "contexts": [{"name": "manager", "context": {"cluster": "manager", "user": "agent"}}],
-        "users": [{"name": "agent", "user": {"token": pass.token}}],
+        "users": [{"name": "agent", "user": {"token": manager_login.token}}],
         "clusters": [{"name": "manager", "cluster": {
-            "server": pass.url,
+            "server": manager_login.url,
             "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem)),
         }}],
     });

@@ -9,7 +9,6 @@ use kube::api::ListParams;
 use kube::core::Request;
 use kube::{Client, Resource};
 use serde_json::{Value, json};
-
 use tidegate_api::fleet::{
     BundleDeployment, BundleDeploymentStatus, BundleResource, Cluster, Content, DEPLOYMENT_CRD,
 };
@@ -19,7 +18,7 @@ use tidegate_controller as controller;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
-pub struct Link {
+pub struct ManagerClient {
     pub client: Client,
     /// Where the cluster's BundleDeployments are.
     pub namespace: String,
@@ -27,7 +26,7 @@ pub struct Link {
     cluster: String,
 }
 
-impl Link {
+impl ManagerClient {
     pub fn new(client: Client, cluster_namespace: &str, cluster: &str) -> Self {
         let mut own = Cluster::new(cluster, Default::default());
         own.metadata.namespace = Some(cluster_namespace.into());
@@ -40,22 +39,24 @@ impl Link {
     }
 
     /// Whether the manager answers, and does not know the credentials.
-    pub async fn is_turned_away(&self) -> bool {
-        let answer = timed(self.clusters.get(&self.cluster)).await;
+    pub async fn is_unauthorized(&self) -> bool {
+        let answer = with_timeout(self.clusters.get(&self.cluster)).await;
         answer.is_err_and(|error| code(&error) == Some(401))
     }
 
-    /// Names this life of the Cluster and its namespace. It is an error if either is gone or going.
-    pub async fn tenure(&self) -> anyhow::Result<String> {
+    /// The uids of the Cluster and its namespace, which change if either is created anew. It is an
+    /// error if either is deleted or being deleted.
+    pub async fn cluster_uids(&self) -> anyhow::Result<String> {
         let namespaces = Objects::of::<Namespace>(&self.client, "");
-        let cluster = standing(&self.clusters, "Cluster", &self.cluster).await?;
-        let namespace = standing(&namespaces, "namespace", &self.namespace).await?;
+        let cluster = live_uid(&self.clusters, "Cluster", &self.cluster).await?;
+        let namespace = live_uid(&namespaces, "namespace", &self.namespace).await?;
         Ok(format!("{cluster}/{namespace}"))
     }
 
-    pub async fn check_in(&self, home: &str) -> anyhow::Result<()> {
-        let status = json!({"agent": {"lastSeen": controller::now(), "namespace": home}});
-        timed(self.clusters.merge_status(&self.cluster, &status)).await
+    pub async fn check_in(&self, agent_namespace: &str) -> anyhow::Result<()> {
+        let status =
+            json!({"agent": {"lastSeen": controller::now(), "namespace": agent_namespace}});
+        with_timeout(self.clusters.merge_status(&self.cluster, &status)).await
     }
 
     /// Writes the status if it differs. A conflict is no failure: a fresher copy is on its way.
@@ -74,7 +75,7 @@ impl Link {
     /// The files of a Content, checked against its name. `None` when it may not be read yet.
     pub async fn content(&self, name: &str) -> anyhow::Result<Option<Vec<BundleResource>>> {
         let contents = Objects::of::<Content>(&self.client, "");
-        let found = timed(async {
+        let found = with_timeout(async {
             match contents.get(name).await {
                 Err(kube::Error::Api(status)) if status.code == 403 => Ok(None),
                 other => other,
@@ -88,15 +89,16 @@ impl Link {
         Ok(Some(content.unpack()?))
     }
 
-    /// The tenure in which the manager says that it has no such deployment, or `None` if it has one.
+    /// The [`Self::cluster_uids`] if the manager has no such deployment, or `None` if it has one.
     ///
     /// Only a list that succeeds says so, since a proxy or a missing CRD answers 404 as well.
     /// Deployments also vanish with their Cluster, their namespace or their CRD, none of which is an
-    /// order to remove workloads, so those are read afterwards and must be standing.
+    /// order to remove workloads, so those are read afterwards and must still exist.
     pub async fn confirm_gone(&self, name: &str) -> anyhow::Result<Option<String>> {
         let path = BundleDeployment::url_path(&(), Some(&self.namespace));
         let params = ListParams::default().fields(&format!("metadata.name={name}"));
-        let list: Value = timed(self.client.request(Request::new(path).list(&params)?)).await?;
+        let list: Value =
+            with_timeout(self.client.request(Request::new(path).list(&params)?)).await?;
         ensure!(
             list["kind"] == "BundleDeploymentList",
             "the manager's answer is no list"
@@ -105,8 +107,8 @@ impl Link {
             return Ok(None);
         }
         let definitions = Objects::of::<CustomResourceDefinition>(&self.client, "");
-        standing(&definitions, "CustomResourceDefinition", DEPLOYMENT_CRD).await?;
-        self.tenure().await.map(Some)
+        live_uid(&definitions, "CustomResourceDefinition", DEPLOYMENT_CRD).await?;
+        self.cluster_uids().await.map(Some)
     }
 }
 
@@ -118,14 +120,14 @@ fn code(error: &anyhow::Error) -> Option<u16> {
 }
 
 /// The uid of an object that is not being deleted.
-async fn standing(objects: &Objects, kind: &str, name: &str) -> anyhow::Result<String> {
-    let found = timed(objects.get(name)).await?;
-    let found = found.filter(|it| it["metadata"]["deletionTimestamp"].is_null());
+async fn live_uid(objects: &Objects, kind: &str, name: &str) -> anyhow::Result<String> {
+    let found = with_timeout(objects.get(name)).await?;
+    let found = found.filter(|object| object["metadata"]["deletionTimestamp"].is_null());
     let found = found.with_context(|| format!("the manager has no {kind} {name}"))?;
     Ok(text(&found["metadata"]["uid"]).into())
 }
 
-/// A connection that has gone silent must not hold the agent up.
-pub async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
+/// Limits the time of a request: a connection that has gone silent must not hold the agent up.
+pub async fn with_timeout<T>(request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
     Ok(within(TIME_LIMIT, request).await?)
 }

@@ -1,8 +1,7 @@
 //! What a downstream cluster needs in order to run an agent.
 
 use serde_json::{Value, json};
-
-use tidegate_api::fleet::Pass;
+use tidegate_api::fleet::ManagerLogin;
 
 /// The name of the agent's Deployment and ServiceAccount, and of the Secret with its credentials.
 pub const NAME: &str = "tidegate-agent";
@@ -35,12 +34,17 @@ pub fn rights(namespace: &str) -> [Value; 2] {
 }
 
 /// Everything, in the order in which to apply it. A new `generation` restarts the agent.
-pub fn downstream(namespace: &str, image: &str, pass: &Pass, generation: i64) -> Vec<Value> {
-    let is_registered = !pass.cluster_name.is_empty();
+pub fn downstream(
+    namespace: &str,
+    image: &str,
+    manager_login: &ManagerLogin,
+    generation: i64,
+) -> Vec<Value> {
+    let is_registered = !manager_login.cluster_name.is_empty();
     let mut objects =
         vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})];
     objects.extend(rights(namespace));
-    objects.push(pass.secret(namespace, if is_registered { NAME } else { BOOTSTRAP }));
+    objects.push(manager_login.secret(namespace, if is_registered { NAME } else { BOOTSTRAP }));
     objects.push(deployment(namespace, image, generation));
     objects
 }

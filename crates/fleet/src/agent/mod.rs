@@ -4,7 +4,9 @@
 //! deployment has a [`Worker`] of its own, so a slow one holds up no other.
 
 mod compare;
+mod context;
 mod deploy;
+mod deployer;
 mod hooks;
 mod join;
 mod manager;
@@ -26,18 +28,18 @@ use kube::core::DeserializeGuard;
 use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, watch};
-use tokio::task::JoinSet;
-use tokio::time::sleep;
-
-use manager::Link;
-use record::Records;
 use tidegate_api::failure;
 use tidegate_api::fleet::BundleDeployment;
 use tidegate_api::time::duration;
 use tidegate_controller::{self as controller, Backoff, Metrics};
 use tidegate_delivery::engine::Engine;
 use tidegate_runtime::backoff::Exponential;
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use context::Agent;
+use record::Records;
 use worker::Worker;
 
 /// How many deployments are rendered, applied or compared at once.
@@ -61,29 +63,29 @@ pub struct Options {
     checkin_interval: SignedDuration,
 }
 
-/// Why the agent is out of touch with its manager, if it is.
-pub type Contact = watch::Sender<Result<(), String>>;
+/// Whether the agent is in touch with its manager. `/readyz` shows it.
+pub type ConnectionStatus = watch::Sender<Result<(), ConnectionError>>;
 
-/// What the workers of a session share.
-struct Agent {
-    /// For the agent's own cluster.
-    client: Client,
-    home: String,
-    manager: Link,
-    tenure: String,
-    engine: Engine,
-    records: Records,
-    deployments: Mutex<BTreeMap<String, Arc<BundleDeployment>>>,
-    backoff: Backoff<String>,
-    slots: Semaphore,
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ConnectionError {
+    #[error("the manager has not answered yet")]
+    NoAnswerYet,
+    /// With the chain of causes.
+    #[error("{0}")]
+    Lost(String),
 }
 
 /// Runs for ever. No failure ends it, since the manager may be away for days.
-pub async fn run(client: Client, options: &Options, metrics: &Metrics, contact: &Contact) {
+pub async fn run(
+    client: Client,
+    options: &Options,
+    metrics: &Metrics,
+    connection: &ConnectionStatus,
+) {
     let mut failures = 0u32;
     loop {
-        let Err(error) = Box::pin(session(&client, options, metrics, contact)).await;
-        if lose(contact, &error) {
+        let Err(error) = Box::pin(session(&client, options, metrics, connection)).await;
+        if report_disconnect(connection, &error) {
             failures = 0;
         }
         sleep(Exponential::new(FIRST_RETRY, LONGEST_RETRY).delay(failures)).await;
@@ -91,13 +93,13 @@ pub async fn run(client: Client, options: &Options, metrics: &Metrics, contact: 
     }
 }
 
-/// Says why contact is lost, and returns whether there was any.
-fn lose(contact: &Contact, error: &anyhow::Error) -> bool {
-    let error = failure::chain(error);
-    let before = contact.send_replace(Err(error.clone()));
+/// Logs why the manager is out of reach, and returns whether it was in reach until now.
+fn report_disconnect(connection: &ConnectionStatus, error: &anyhow::Error) -> bool {
+    let error = ConnectionError::Lost(failure::chain(error));
+    let before = connection.send_replace(Err(error.clone()));
     if before.as_ref().err() != Some(&error) {
         tracing::warn!(
-            error,
+            %error,
             "out of touch with the manager; nothing is removed meanwhile"
         );
     }
@@ -108,59 +110,64 @@ async fn session(
     client: &Client,
     options: &Options,
     metrics: &Metrics,
-    contact: &Contact,
+    connection: &ConnectionStatus,
 ) -> anyhow::Result<std::convert::Infallible> {
-    let home = (options.agent_namespace.as_deref()).unwrap_or(client.default_namespace());
+    let agent_namespace =
+        (options.agent_namespace.as_deref()).unwrap_or(client.default_namespace());
     let manager = match options.local {
         true => join::local(client).await?,
-        false => join::remote(client, home).await?,
+        false => join::remote(client, agent_namespace).await?,
     };
     let (engine, mut woken) = Engine::new(None);
     let agent = Arc::new(Agent {
         client: client.clone(),
-        home: home.into(),
-        tenure: manager.tenure().await?,
+        agent_namespace: agent_namespace.into(),
+        cluster_uids: manager.cluster_uids().await?,
         manager,
         engine,
-        records: Records::new(client, home),
+        records: Records::new(client, agent_namespace),
         deployments: Mutex::default(),
         backoff: Backoff::new("fleet-agent", metrics),
         slots: Semaphore::new(CONCURRENCY),
     });
-    let mut crew = Crew {
+    let mut workers = Workers {
         agent: agent.clone(),
         tasks: JoinSet::new(),
-        bells: HashMap::new(),
+        wakeups: HashMap::new(),
         listing: BTreeMap::new(),
         unvisited: agent.records.names().await?,
     };
     let mut events =
         controller::watch::typed(&agent.manager.client, Some(&agent.manager.namespace));
-    let mut heartbeat = Box::pin(heartbeat(&agent, options, contact));
+    let mut heartbeat = Box::pin(heartbeat(&agent, options, connection));
     loop {
         tokio::select! {
             error = &mut heartbeat => return Err(error),
-            Some(event) = events.next() => crew.note(event),
-            Some(owner) = woken.next() => crew.ring(&owner.name),
-            Some(ended) = crew.tasks.join_next() => crew.retire(&ended?),
+            Some(event) = events.next() => workers.on_event(event),
+            Some(owner) = woken.next() => workers.notify(&owner.name),
+            Some(ended) = workers.tasks.join_next() => workers.on_finished(&ended?),
         }
     }
 }
 
 /// Checks in until the session must start again: with other credentials, or for another Cluster.
-async fn heartbeat(agent: &Agent, options: &Options, contact: &Contact) -> anyhow::Error {
+async fn heartbeat(
+    agent: &Agent,
+    options: &Options,
+    connection: &ConnectionStatus,
+) -> anyhow::Error {
     let interval = options.checkin_interval.unsigned_abs();
     loop {
-        let outcome = match agent.manager.tenure().await {
-            Ok(tenure) if tenure != agent.tenure => {
+        let outcome = match agent.manager.cluster_uids().await {
+            Ok(cluster_uids) if cluster_uids != agent.cluster_uids => {
                 return anyhow::anyhow!("the Cluster or its namespace was created anew");
             }
-            Ok(_) => agent.manager.check_in(&agent.home).await,
+            Ok(_) => agent.manager.check_in(&agent.agent_namespace).await,
             Err(error) => Err(error),
         };
         match outcome {
             Ok(()) => {
-                if contact.send_replace(Ok(())).is_err() {
+                if connection.send_replace(Ok(())).is_err() {
                     tracing::info!(
                         namespace = agent.manager.namespace,
                         "in touch with the manager"
@@ -168,10 +175,10 @@ async fn heartbeat(agent: &Agent, options: &Options, contact: &Contact) -> anyho
                 }
                 sleep(interval).await;
             }
-            Err(error) if options.local || agent.manager.is_turned_away().await => return error,
+            Err(error) if options.local || agent.manager.is_unauthorized().await => return error,
             // The workers carry on with what they last heard.
             Err(error) => {
-                lose(contact, &error);
+                report_disconnect(connection, &error);
                 sleep(interval.min(LONGEST_RETRY / 4)).await;
             }
         }
@@ -179,60 +186,60 @@ async fn heartbeat(agent: &Agent, options: &Options, contact: &Contact) -> anyho
 }
 
 /// The workers, and the watch that feeds them.
-struct Crew {
+struct Workers {
     agent: Arc<Agent>,
     tasks: JoinSet<String>,
-    bells: HashMap<String, Arc<Notify>>,
+    wakeups: HashMap<String, Arc<Notify>>,
     /// A list in progress.
     listing: BTreeMap<String, Arc<BundleDeployment>>,
     /// What had a record at the start, and may have been removed while the agent was away.
     unvisited: Vec<String>,
 }
 
-impl Crew {
-    fn note(&mut self, event: Event<DeserializeGuard<BundleDeployment>>) {
+impl Workers {
+    fn on_event(&mut self, event: Event<DeserializeGuard<BundleDeployment>>) {
         let mut known = self.agent.deployments.lock();
         let mut changed = match event {
             Event::Init => return self.listing.clear(),
-            Event::InitApply(object) => return drop(file(&mut self.listing, object)),
+            Event::InitApply(object) => return drop(insert(&mut self.listing, object)),
             Event::InitDone => {
                 let before = std::mem::replace(&mut *known, std::mem::take(&mut self.listing));
                 let names = before.into_keys().chain(known.keys().cloned());
                 names.chain(self.unvisited.drain(..)).collect()
             }
-            Event::Apply(object) => vec![file(&mut known, object)],
+            Event::Apply(object) => vec![insert(&mut known, object)],
             Event::Delete(object) => {
                 known.remove(&object.name_any());
                 vec![object.name_any()]
             }
         };
-        let dependents = known
-            .values()
-            .filter(|it| !it.spec.depends_on.is_empty() && !it.is_available());
-        changed.extend(dependents.map(|it| it.name_any()));
+        let dependents = known.values().filter(|deployment| {
+            !deployment.spec.depends_on.is_empty() && !deployment.is_available()
+        });
+        changed.extend(dependents.map(|deployment| deployment.name_any()));
         drop(known);
         changed.iter().for_each(|name| self.wake(name));
     }
 
     fn wake(&mut self, name: &str) {
-        if self.bells.contains_key(name) {
-            return self.ring(name);
+        if self.wakeups.contains_key(name) {
+            return self.notify(name);
         }
-        let bell = Arc::new(Notify::new());
-        self.bells.insert(name.into(), bell.clone());
+        let wakeup = Arc::new(Notify::new());
+        self.wakeups.insert(name.into(), wakeup.clone());
         self.tasks
-            .spawn(Worker::new(self.agent.clone(), name).run(bell));
+            .spawn(Worker::new(self.agent.clone(), name).run(wakeup));
     }
 
-    fn ring(&self, name: &str) {
-        if let Some(bell) = self.bells.get(name) {
-            bell.notify_one();
+    fn notify(&self, name: &str) {
+        if let Some(wakeup) = self.wakeups.get(name) {
+            wakeup.notify_one();
         }
     }
 
-    /// The deployment may have come back while its worker was finishing.
-    fn retire(&mut self, name: &str) {
-        self.bells.remove(name);
+    /// Forgets a worker, and starts another if its deployment came back while it was finishing.
+    fn on_finished(&mut self, name: &str) {
+        self.wakeups.remove(name);
         if self.agent.deployments.lock().contains_key(name) {
             self.wake(name);
         }
@@ -241,7 +248,7 @@ impl Crew {
 
 /// Puts a deployment in `map`, and returns its name. One that does not decode is left out, which
 /// removes nothing: a removal is confirmed with the manager first.
-fn file(
+fn insert(
     map: &mut BTreeMap<String, Arc<BundleDeployment>>,
     object: DeserializeGuard<BundleDeployment>,
 ) -> String {

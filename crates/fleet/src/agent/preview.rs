@@ -11,8 +11,8 @@ use tidegate_delivery::revision::{Digests, HealthyRevisions};
 use tidegate_offline::with_defaults;
 use tidegate_policy::ObjectChanges;
 
-use super::Agent;
-use super::deploy::Deployer;
+use super::context::Agent;
+use super::deployer::Deployer;
 use super::record::{Record, Release};
 use super::redact::Redactor;
 use super::release::{self, Wanted};

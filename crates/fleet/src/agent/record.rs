@@ -11,12 +11,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use super::manager::timed;
 use tidegate_api::fleet::{BundleDeploymentSpec, Options};
 use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, names};
 use tidegate_clients::cluster::Objects;
+
+use super::manager::with_timeout;
 
 /// A label on a record.
 const MARK: &str = "tidegate.io/fleet-record";
@@ -30,18 +30,20 @@ const MAX_RELEASE_BYTES: usize = 900 << 10;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// When the deployment was last seen. See [`super::manager::Link::tenure`].
-    pub tenure: String,
+    /// The Cluster under which the deployment was last seen. See
+    /// [`super::manager::ManagerClient::cluster_uids`].
+    #[serde(rename = "tenure")]
+    pub cluster_uids: String,
     /// Whether the deployment, or an update staged for it, asks that its objects stay.
     pub keep_resources: bool,
-    /// Those of the last write, less Helm's.
+    /// The options of the last write, without Helm's.
     pub options: Options,
-    /// All that may have been written.
+    /// Every object that may have been written.
     pub inventory: Vec<ObjectKey>,
     pub hooks: Vec<ObjectKey>,
     /// Whether any release was ever applied whole.
     pub is_installed: bool,
-    /// Absent from the first write of an update to its last.
+    /// What the cluster holds. `None` from the first write of an update to its last.
     pub release: Option<Release>,
     /// The release that an unfinished update is replacing.
     pub replaced: Option<Release>,
@@ -83,11 +85,11 @@ pub struct Release {
 
 impl Release {
     /// Whether it is the one that `spec` asks for.
-    pub fn answers(&self, spec: &BundleDeploymentSpec) -> bool {
+    pub fn matches(&self, spec: &BundleDeploymentSpec) -> bool {
         self.id == spec.deployment_id && self.sync_generation == spec.options.force_sync_generation
     }
 
-    /// Refuses what could be applied but not remembered.
+    /// Refuses a release that is too large for the record.
     pub fn check_size(&self) -> anyhow::Result<()> {
         ensure!(
             pack(self)?.len() <= MAX_RELEASE_BYTES,
@@ -101,15 +103,19 @@ impl Release {
 pub struct Records(Objects);
 
 impl Records {
-    pub fn new(client: &Client, home: &str) -> Self {
-        Self(Objects::of::<Secret>(client, home))
+    pub fn new(client: &Client, agent_namespace: &str) -> Self {
+        Self(Objects::of::<Secret>(client, agent_namespace))
     }
 
     /// The deployments that have a record.
     pub async fn names(&self) -> anyhow::Result<Vec<String>> {
         let name = |secret: &Value| text(&secret["metadata"]["annotations"][DEPLOYMENT]).to_owned();
-        let names = timed(self.0.list(MARK)).await?;
-        Ok(names.iter().map(name).filter(|it| !it.is_empty()).collect())
+        let names = with_timeout(self.0.list(MARK)).await?;
+        Ok(names
+            .iter()
+            .map(name)
+            .filter(|name| !name.is_empty())
+            .collect())
     }
 
     pub async fn load(&self, deployment: &str) -> anyhow::Result<Option<Record>> {
@@ -119,8 +125,10 @@ impl Records {
             serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(&*packed))).ok()
         };
         let damaged = || format!("the agent's Secret {name} is damaged; delete it to start afresh");
-        let secret = timed(self.0.get(&name)).await?;
-        secret.map(|it| read(it).with_context(damaged)).transpose()
+        let secret = with_timeout(self.0.get(&name)).await?;
+        secret
+            .map(|secret| read(secret).with_context(damaged))
+            .transpose()
     }
 
     pub async fn store(&self, deployment: &str, record: &Record) -> anyhow::Result<()> {
@@ -131,12 +139,12 @@ impl Records {
             "metadata": {"name": name, "labels": {MARK: "true"}, "annotations": {DEPLOYMENT: deployment}},
             "data": {KEY: BASE64_STANDARD.encode(pack(record)?)},
         });
-        let stored = timed(self.0.apply(&name, &secret, false)).await;
+        let stored = with_timeout(self.0.apply(&name, &secret, false)).await;
         stored.map(drop).context("cannot store the inventory")
     }
 
     pub async fn delete(&self, deployment: &str) -> anyhow::Result<()> {
-        timed(self.0.delete(&secret_name(deployment), None)).await
+        with_timeout(self.0.delete(&secret_name(deployment), None)).await
     }
 }
 

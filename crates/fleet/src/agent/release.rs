@@ -4,14 +4,14 @@ use anyhow::Context as _;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
-
-use super::hooks;
-use super::manager::timed;
-use super::record::Release;
-use crate::bundle_format as bundle;
 use tidegate_api::fleet::{BundleResource, Options, shortened};
 use tidegate_clients::cluster::Objects;
 use tidegate_delivery::engine::Cluster;
+
+use super::hooks;
+use super::manager::with_timeout;
+use super::record::Release;
+use crate::bundle_format as bundle;
 
 /// A release on its way in.
 pub struct Pending {
@@ -36,7 +36,8 @@ pub async fn read_sources(cluster: &Cluster, options: &Options) -> anyhow::Resul
     for key in bundle::value_sources(options) {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", &key.kind));
         let found =
-            timed(Objects::new(&cluster.client, &resource, &key.namespace).get(&key.name)).await;
+            with_timeout(Objects::new(&cluster.client, &resource, &key.namespace).get(&key.name))
+                .await;
         sources.extend(found.with_context(|| format!("helm.valuesFrom: cannot read {key}"))?);
     }
     Ok(sources)
@@ -66,7 +67,7 @@ pub async fn render(
     let release = Release {
         id: id.into(),
         sync_generation: options.force_sync_generation,
-        warnings: [unheeded(options), hooks::unheeded(&rendered.hooks)].concat(),
+        warnings: [unsupported(options), hooks::unsupported(&rendered.hooks)].concat(),
         objects: rendered.objects,
         hooks: rendered.hooks,
         is_secret_free: !options.has_secret_values(),
@@ -103,7 +104,7 @@ fn marks(bundle: &str) -> Value {
     }})
 }
 
-fn unheeded(options: &Options) -> Vec<String> {
+fn unsupported(options: &Options) -> Vec<String> {
     let helm = &options.helm;
     let warnings = [
         (
@@ -115,7 +116,7 @@ fn unheeded(options: &Options) -> Vec<String> {
             "helm.maxHistory has no effect: no Helm release is recorded",
         ),
         (
-            (options.correct_drift.as_ref()).is_some_and(|it| it.keep_fail_history),
+            (options.correct_drift.as_ref()).is_some_and(|drift| drift.keep_fail_history),
             "correctDrift.keepFailHistory has no effect: no Helm release is recorded",
         ),
         (

@@ -1,9 +1,6 @@
 //! What the agent found, as a BundleDeployment's status. No I/O.
 
 use jiff::Timestamp;
-
-use super::compare;
-use super::record::Release;
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{
     BundleDeployment, BundleDeploymentStatus, HealthSummary, MAX_LISTED, ModifiedStatus,
@@ -11,10 +8,12 @@ use tidegate_api::fleet::{
 };
 use tidegate_api::json::text;
 use tidegate_controller::status::{Finding, set_condition};
-use tidegate_delivery::engine::conceal;
-use tidegate_delivery::engine::{Item, State};
+use tidegate_delivery::engine::{Item, State, conceal};
 use tidegate_health::Health;
 use tidegate_policy::Hold;
+
+use super::compare;
+use super::record::Release;
 
 const MAX_PATCH_BYTES: usize = 2048;
 /// Stands for a patch that is too long for a status, or that cannot be worked out.
@@ -34,19 +33,19 @@ pub enum Outcome {
     Failed(String),
     /// The release is applied, but its objects cannot be read.
     Unwatched(String),
-    Deployed(Findings),
+    Deployed(Observation),
 }
 
 impl Outcome {
-    /// Whether the next attempt has to wait its turn.
-    pub fn is_setback(&self) -> bool {
+    /// Whether the next attempt has to wait, even if the worker is woken.
+    pub fn needs_backoff(&self) -> bool {
         matches!(self, Self::Held(_) | Self::Failed(_) | Self::Unwatched(_))
     }
 }
 
 /// How the cluster compares with a release that was applied whole.
 #[derive(Default)]
-pub struct Findings {
+pub struct Observation {
     /// As `namespace/name`.
     pub release: String,
     /// See [`BundleDeploymentStatus::applied_revision`].
@@ -59,38 +58,40 @@ pub struct Findings {
     warnings: Vec<String>,
 }
 
-impl Findings {
+impl Observation {
     pub fn new(release: &Release, items: &[Item], options: &Options) -> Self {
-        let wanted = || items.iter().filter(|it| it.desired.is_some());
+        let wanted = || items.iter().filter(|item| item.desired.is_some());
         // A chart may put a Secret's values anywhere, and the report leaves the cluster.
         let has_secrets = options.has_secret_values();
         Self {
             modified: items
                 .iter()
-                .filter_map(|it| modification(it, has_secrets))
+                .filter_map(|item| modification(item, has_secrets))
                 .collect(),
-            resources: wanted().map(|it| it.key.clone()).collect(),
-            non_ready: wanted().filter_map(|it| ailment(it, options)).collect(),
+            resources: wanted().map(|item| item.key.clone()).collect(),
+            non_ready: wanted()
+                .filter_map(|item| non_ready_status(item, options))
+                .collect(),
             warnings: release.warnings.iter().take(MAX_LISTED).cloned().collect(),
             ..Self::default()
         }
     }
 
     /// The first thing that is wrong.
-    fn complaint(&self) -> Option<(&'static str, String)> {
-        if let Some(it) = self.non_ready.first() {
+    fn first_error(&self) -> Option<(&'static str, String)> {
+        if let Some(first) = self.non_ready.first() {
             return Some((
                 "NotReady",
-                format!("{}: {}", it.key, it.summary.message.join(", ")),
+                format!("{}: {}", first.key, first.summary.message.join(", ")),
             ));
         }
-        let it = self.modified.first()?;
+        let first = self.modified.first()?;
         let cause =
             (self.uncorrected.as_ref()).map(|cause| format!(", and cannot be corrected: {cause}"));
-        let state = it.state().to_lowercase();
+        let state = first.state().to_lowercase();
         Some((
             "Modified",
-            format!("{} is {state}{}", it.key, cause.unwrap_or_default()),
+            format!("{} is {state}{}", first.key, cause.unwrap_or_default()),
         ))
     }
 }
@@ -110,14 +111,14 @@ fn modification(item: &Item, has_secrets: bool) -> Option<ModifiedStatus> {
             if has_secrets {
                 conceal(&mut patch);
             }
-            let patch = Some(patch.to_string()).filter(|it| it.len() <= MAX_PATCH_BYTES);
+            let patch = Some(patch.to_string()).filter(|patch| patch.len() <= MAX_PATCH_BYTES);
             entry.patch = patch.unwrap_or_else(|| UNSHOWN_PATCH.into());
         }
     }
     Some(entry)
 }
 
-fn ailment(item: &Item, options: &Options) -> Option<NonReadyStatus> {
+fn non_ready_status(item: &Item, options: &Options) -> Option<NonReadyStatus> {
     let live = item.live.as_ref()?;
     let health = compare::health(live, options);
     let error = match health {
@@ -180,19 +181,19 @@ pub fn status(
     } else {
         status.display.deployed = shown.into();
     }
-    if let Outcome::Deployed(findings) = outcome {
-        let warnings = findings.warnings.join("; ");
+    if let Outcome::Deployed(observation) = outcome {
+        let warnings = observation.warnings.join("; ");
         let reason = if warnings.is_empty() {
             "Installed"
         } else {
             "InstalledWithWarnings"
         };
         set("Installed", Some(true), reason, &warnings);
-        match findings.complaint() {
+        match observation.first_error() {
             Some((reason, message)) => set("Ready", Some(false), reason, &message),
             None => set("Ready", Some(true), "Ready", ""),
         }
-        list(&mut status, findings);
+        list(&mut status, observation);
     } else {
         set("Ready", Some(false), reason, message);
         status.ready = false;
@@ -204,16 +205,17 @@ pub fn status(
     Some(status)
 }
 
-fn list(status: &mut BundleDeploymentStatus, findings: &Findings) {
-    status.release = findings.release.clone();
-    status.applied_revision = findings.revision.clone();
-    status.resources = findings.resources.clone();
-    status.ready = findings.non_ready.is_empty();
-    status.non_modified = findings.modified.is_empty();
-    status.non_ready_status = findings.non_ready.clone();
-    status.modified_status = findings.modified.clone();
+fn list(status: &mut BundleDeploymentStatus, observation: &Observation) {
+    status.release = observation.release.clone();
+    status.applied_revision = observation.revision.clone();
+    status.resources = observation.resources.clone();
+    status.ready = observation.non_ready.is_empty();
+    status.non_modified = observation.modified.is_empty();
+    status.non_ready_status = observation.non_ready.clone();
+    status.modified_status = observation.modified.clone();
     status.count_resources();
-    status.incomplete_state = findings.non_ready.len().max(findings.modified.len()) > MAX_LISTED;
+    status.incomplete_state =
+        observation.non_ready.len().max(observation.modified.len()) > MAX_LISTED;
     status.non_ready_status.truncate(MAX_LISTED);
     status.modified_status.truncate(MAX_LISTED);
 }
@@ -251,7 +253,7 @@ mod tests {
             (Outcome::Unapproved, "WaitApplied"),
             (Outcome::Failed("no".into()), "ErrApplied"),
             (Outcome::Unwatched("no".into()), "NotReady"),
-            (Outcome::Deployed(Findings::default()), "Ready"),
+            (Outcome::Deployed(Observation::default()), "Ready"),
         ] {
             let mut deployment = deployment("s-1:1");
             let first = report(&mut deployment, &outcome, 1);
@@ -270,8 +272,11 @@ mod tests {
         }];
         let options = json!({"helm": {"valuesFrom": [{"secretKeyRef": {"name": "db"}}]}});
         let options = serde_json::from_value(options).unwrap();
-        let findings = Findings::new(&Release::default(), &items, &options);
-        assert_eq!(findings.modified[0].patch, r#"{"data":{"key":"(hidden)"}}"#);
+        let observation = Observation::new(&Release::default(), &items, &options);
+        assert_eq!(
+            observation.modified[0].patch,
+            r#"{"data":{"key":"(hidden)"}}"#
+        );
     }
 
     #[test]
@@ -285,8 +290,8 @@ mod tests {
             live: None,
         };
         let items = Vec::from_iter((0..12).map(missing));
-        let findings = Findings::new(&Release::default(), &items, &Options::default());
-        let status = report(&mut deployment("s-1:1"), &Outcome::Deployed(findings), 1);
+        let observation = Observation::new(&Release::default(), &items, &Options::default());
+        let status = report(&mut deployment("s-1:1"), &Outcome::Deployed(observation), 1);
         assert_eq!(
             (status.resource_counts.missing, status.modified_status.len()),
             (12, 10)

@@ -4,35 +4,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, sleep_until};
-
-use super::deploy::Deployer;
-use super::preview::{self, Renderings};
-use super::record::{Record, Release};
-use super::release::{Pending, Wanted};
-use super::report::{self, Outcome};
-use super::{Agent, deploy};
-use crate::bundle_format as bundle;
 use tidegate_api::failure;
 use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest};
 use tidegate_clients::program::one_line;
 use tidegate_controller as controller;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until};
 
-/// For what no watch announces.
+use super::context::Agent;
+use super::deployer::{Deployer, Held, owner};
+use super::preview::{self, Renderings};
+use super::record::{Record, Release};
+use super::release::{Pending, Wanted};
+use super::report::{self, Outcome};
+use crate::bundle_format as bundle;
+
+/// How often everything is checked, for changes that no watch reports.
 const RESYNC: Duration = Duration::from_mins(15);
 /// Lets a burst of changes settle into one pass.
 const SETTLE: Duration = Duration::from_millis(100);
 /// How often `valuesFrom` is read again while its rendering waits for the manager's gates.
 const PREVIEW_RECHECK: Duration = Duration::from_secs(10);
-/// Bounds a fight with another controller over a field.
+/// The least time between corrections of drift, in case another controller keeps changing a field.
 const CORRECTION_GAP: Duration = Duration::from_secs(3);
 const REPORT_RETRY: Duration = Duration::from_secs(5);
 
 pub struct Worker {
     agent: Arc<Agent>,
     name: String,
-    /// As stored. `None` until it has been read.
+    /// A copy of the stored record, once it has been read.
     record: Option<Record>,
     pending: Option<Pending>,
     renderings: Renderings,
@@ -40,7 +40,7 @@ pub struct Worker {
 }
 
 /// One pass over a deployment, and when the next is due.
-struct Pass {
+struct Attempt {
     spec: BundleDeploymentSpec,
     outcome: Outcome,
     next: Instant,
@@ -59,8 +59,8 @@ impl Worker {
     }
 
     /// Returns the deployment's name once nothing is left to do for it.
-    pub async fn run(mut self, bell: Arc<Notify>) -> String {
-        let (agent, mut last) = (self.agent.clone(), None::<Pass>);
+    pub async fn run(mut self, wakeup: Arc<Notify>) -> String {
+        let (agent, mut last) = (self.agent.clone(), None::<Attempt>);
         loop {
             let (slot, started) = (agent.slots.acquire().await, Instant::now());
             let deployment = agent.deployments.lock().get(&self.name).cloned();
@@ -75,18 +75,20 @@ impl Worker {
                 },
                 Some(deployment) => {
                     // Our own report of a failure wakes us, and must not cut the wait short.
-                    let rests = |it: &Pass| {
-                        it.outcome.is_setback() && it.spec == deployment.spec && started < it.next
+                    let is_backing_off = |last: &Attempt| {
+                        last.outcome.needs_backoff()
+                            && last.spec == deployment.spec
+                            && started < last.next
                     };
-                    let pass = match last.take().filter(rests) {
-                        Some(pass) => pass,
-                        None => Box::pin(self.pass(&deployment)).await,
+                    let attempt = match last.take().filter(is_backing_off) {
+                        Some(attempt) => attempt,
+                        None => Box::pin(self.attempt(&deployment)).await,
                     };
-                    let pass = last.insert(pass);
+                    let attempt = last.insert(attempt);
                     let (preview, wait) =
-                        Box::pin(self.preview(&deployment.spec, &pass.outcome)).await;
-                    let next = pass.next.min(Instant::now() + wait);
-                    match self.report(&deployment, &pass.outcome, preview).await {
+                        Box::pin(self.preview(&deployment.spec, &attempt.outcome)).await;
+                    let next = attempt.next.min(Instant::now() + wait);
+                    match self.report(&deployment, &attempt.outcome, preview).await {
                         true => next,
                         false => next.min(Instant::now() + REPORT_RETRY),
                     }
@@ -94,7 +96,7 @@ impl Worker {
             };
             drop(slot);
             tokio::select! {
-                () = bell.notified() => sleep(SETTLE).await,
+                () = wakeup.notified() => sleep(SETTLE).await,
                 () = sleep_until(next) => {}
             }
         }
@@ -177,7 +179,7 @@ impl Worker {
         (Some(preview), PREVIEW_RECHECK)
     }
 
-    async fn pass(&mut self, deployment: &BundleDeployment) -> Pass {
+    async fn attempt(&mut self, deployment: &BundleDeployment) -> Attempt {
         let (started, spec) = (Instant::now(), &deployment.spec);
         let (outcome, next) = match self.advance(deployment).await {
             Ok((outcome, wait)) => {
@@ -194,7 +196,7 @@ impl Worker {
             }
         };
         let spec = spec.clone();
-        Pass {
+        Attempt {
             spec,
             outcome,
             next,
@@ -204,7 +206,7 @@ impl Worker {
     /// The stored release, if it is the one that `spec` asks for.
     fn applied(&self, spec: &BundleDeploymentSpec) -> Option<&Release> {
         let release = self.record.as_ref()?.release.as_ref();
-        release.filter(|it| it.answers(spec))
+        release.filter(|release| release.matches(spec))
     }
 
     async fn advance(
@@ -212,35 +214,35 @@ impl Worker {
         deployment: &BundleDeployment,
     ) -> anyhow::Result<(Outcome, Duration)> {
         let (agent, spec) = (self.agent.clone(), &deployment.spec);
-        self.note(spec).await?;
+        self.load_record(spec).await?;
         if spec.deployment_id.is_empty() || deployment.metadata.deletion_timestamp.is_some() {
             return Ok((Outcome::Unchanged, RESYNC));
         }
         if self.applied(spec).is_none() {
-            if let Some(waiting) = self.obstacle(deployment) {
+            if let Some(waiting) = self.blocker(deployment) {
                 return Ok((waiting, RESYNC));
             }
-            if let Some(setback) = self.deploy(spec).await? {
-                return Ok(setback);
+            if let Some(delay) = self.deploy(spec).await? {
+                return Ok(delay);
             }
         }
         let record = self.record.as_ref().context("there is no record")?;
         let deployer = Deployer::new(&agent, &self.name, &spec.options).await?;
         let drift = spec.options.correct_drift.as_ref();
-        let corrects = !spec.paused && drift.is_some_and(|it| it.enabled);
+        let corrects = !spec.paused && drift.is_some_and(|drift| drift.enabled);
         let may_correct = corrects
             && self
                 .corrected
                 .is_none_or(|at| at.elapsed() >= CORRECTION_GAP);
-        let (mut findings, has_corrected) = deployer.inspect(record, may_correct).await?;
+        let (mut observation, has_corrected) = deployer.inspect(record, may_correct).await?;
         if has_corrected {
             tracing::info!(name = self.name, "corrected drift");
             self.corrected = Some(Instant::now());
         }
         if spec.options.has_cluster_values() {
-            findings.revision = preview::applied_revision(record);
+            observation.revision = preview::applied_revision(record);
         }
-        findings.release = format!(
+        observation.release = format!(
             "{}/{}",
             bundle::namespace(&spec.options),
             match &*spec.options.helm.release_name {
@@ -249,18 +251,18 @@ impl Worker {
             }
         );
         let wait = match (
-            corrects && !findings.modified.is_empty(),
-            &findings.uncorrected,
+            corrects && !observation.modified.is_empty(),
+            &observation.uncorrected,
         ) {
             (false, _) => RESYNC,
             (true, None) => CORRECTION_GAP,
             (true, Some(_)) => CORRECTION_GAP * 10,
         };
-        Ok((Outcome::Deployed(findings), wait))
+        Ok((Outcome::Deployed(observation), wait))
     }
 
-    /// Reads the record, and keeps current what a removal will go by.
-    async fn note(&mut self, spec: &BundleDeploymentSpec) -> anyhow::Result<()> {
+    /// Reads the record, and updates the fields that a removal or a preview needs.
+    async fn load_record(&mut self, spec: &BundleDeploymentSpec) -> anyhow::Result<()> {
         let records = &self.agent.records;
         let record = match &mut self.record {
             Some(record) => record,
@@ -271,12 +273,12 @@ impl Worker {
             || spec.preview.is_some()
             || !spec.approved_digest.is_empty();
         let needs_key = shows_digests && record.digest_key.is_empty();
-        if record.tenure != self.agent.tenure
+        if record.cluster_uids != self.agent.cluster_uids
             || record.keep_resources != keep_resources
             || needs_key
         {
             let mut noted = Record {
-                tenure: self.agent.tenure.clone(),
+                cluster_uids: self.agent.cluster_uids.clone(),
                 keep_resources,
                 ..record.clone()
             };
@@ -289,12 +291,13 @@ impl Worker {
         Ok(())
     }
 
-    fn obstacle(&self, deployment: &BundleDeployment) -> Option<Outcome> {
+    fn blocker(&self, deployment: &BundleDeployment) -> Option<Outcome> {
         if deployment.spec.paused {
             return Some(Outcome::Waiting("Paused", "paused".into()));
         }
         let known = self.agent.deployments.lock();
-        let unmet = deployment.unmet_dependency(&Vec::from_iter(known.values().map(|it| &**it)))?;
+        let unmet =
+            deployment.unmet_dependency(&Vec::from_iter(known.values().map(|other| &**other)))?;
         Some(Outcome::Waiting("WaitingForDependency", unmet))
     }
 
@@ -304,7 +307,8 @@ impl Worker {
         spec: &BundleDeploymentSpec,
     ) -> anyhow::Result<Option<(Outcome, Duration)>> {
         let deployer = Deployer::new(&self.agent, &self.name, &spec.options).await?;
-        self.pending.take_if(|it| !it.release.answers(spec));
+        self.pending
+            .take_if(|pending| !pending.release.matches(spec));
         let record = self.record.as_mut().context("there is no record")?;
         let pending = match &mut self.pending {
             Some(pending) => pending,
@@ -340,8 +344,8 @@ impl Worker {
                 self.pending = None;
                 Ok(None)
             }
-            Err(error) => match error.downcast::<deploy::Held>() {
-                Ok(deploy::Held(hold)) => {
+            Err(error) => match error.downcast::<Held>() {
+                Ok(Held(hold)) => {
                     let wait = hold.wait(jiff::Timestamp::now());
                     Ok(Some((Outcome::Held(hold), wait)))
                 }
@@ -357,16 +361,16 @@ impl Worker {
     /// Returns whether the worker is done, which it is not if the manager has the deployment.
     async fn remove(&mut self) -> anyhow::Result<bool> {
         let (agent, name) = (&self.agent, &self.name);
-        let Some(tenure) = agent.manager.confirm_gone(name).await? else {
+        let Some(cluster_uids) = agent.manager.confirm_gone(name).await? else {
             return Ok(false);
         };
         (self.record, self.pending) = (None, None);
         self.renderings.retain(|_| false);
-        agent.engine.forget(&deploy::owner(agent, name));
+        agent.engine.forget(&owner(agent, name));
         let Some(record) = agent.records.load(name).await? else {
             return Ok(true);
         };
-        if record.tenure != tenure {
+        if record.cluster_uids != cluster_uids {
             tracing::warn!(
                 name,
                 "leaving in place what an earlier Cluster or manager deployed"

@@ -6,88 +6,42 @@ mod removal;
 mod renders;
 mod report;
 mod rollback;
+mod state;
 mod sweep;
+mod target_state;
 mod targets;
 mod verdict;
 mod wake;
 mod write;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
-use kube::core::PartialObjectMeta;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::task::JoinSet;
-
-use super::Manager;
-use super::cache::{Cache, Key, key_of};
-use super::rollout::{Live, Member, Plan, Step};
-use gates::{Change, Evaluator};
-use renders::Renders;
-pub use targets::Aim;
-use targets::Destination;
-use tidegate_api::fleet::{
-    Bundle, BundleDeployment, BundleNamespaceMapping, BundleStatus, Content,
-};
+use tidegate_api::fleet::{Bundle, BundleStatus};
 use tidegate_controller::{self as controller, Action, status, watch};
 use tidegate_policy::Snapshot;
-use verdict::{Hold, Verdict};
+use tokio::task::JoinSet;
 
-/// After a pass a Bundle rests, longer for more clusters, while its agents' reports gather. So a
+use crate::cache::{Cache, Key, key_of};
+use crate::manager::{Manager, bundle_of};
+use crate::rollout::{Live, Plan, Step};
+use gates::Evaluator;
+use state::{BundleState, Rollouts, TargetInputs};
+use target_state::TargetState;
+use targets::Destination;
+use verdict::Verdict;
+
+pub use targets::Targets;
+
+/// After a pass a Bundle waits, longer for more clusters, while its agents' reports gather. So a
 /// thousand reports cost a few passes, and not a thousand.
-const REST: Duration = Duration::from_millis(100);
-const REST_PER_CLUSTER: Duration = Duration::from_micros(500);
+const COOLDOWN: Duration = Duration::from_millis(100);
+const COOLDOWN_PER_CLUSTER: Duration = Duration::from_micros(500);
 /// How often a cluster is tried again when another Bundle has the name there.
 const NAME_RECHECK: Duration = Duration::from_secs(15);
-
-struct Rollouts {
-    manager: Arc<Manager>,
-    mappings: Arc<Cache<BundleNamespaceMapping>>,
-    contents: Arc<Cache<PartialObjectMeta<Content>>>,
-    /// Counts the changes to Clusters and ClusterGroups that can change an [`Aim`].
-    topology: AtomicU64,
-    memories: Mutex<HashMap<Key, Memory>>,
-    /// The Content that each Bundle needs, entered before it is created.
-    wanted: Mutex<HashMap<Key, String>>,
-    /// For each Bundle, the objects of the deployments whose removal waits.
-    removals: Mutex<HashMap<Key, Renders>>,
-    sweep_due: Arc<Notify>,
-}
-
-/// What one pass over a Bundle leaves for the next.
-#[derive(Default)]
-struct Memory {
-    targets: Option<(Basis, Result<Arc<Aim>, String>)>,
-    renders: Renders,
-    unseen: write::Unseen,
-    rests_until: Option<Instant>,
-    /// Whether the pass before only rendered.
-    has_rendered: bool,
-}
-
-/// All that an [`Aim`] depends on.
-#[derive(PartialEq)]
-struct Basis {
-    uid: Option<String>,
-    generation: Option<i64>,
-    namespaces: Vec<String>,
-    topology: u64,
-}
-
-/// One targeted cluster, as a pass finds it.
-struct Seat<'a> {
-    destination: &'a Destination,
-    environment: &'a str,
-    deployment: Option<Arc<BundleDeployment>>,
-    /// Why it cannot have a BundleDeployment.
-    obstacle: Option<String>,
-    /// `None` if the gates were not asked in this pass.
-    verdict: Option<Verdict>,
-}
 
 pub async fn run(manager: Arc<Manager>) {
     let (context, mut tasks) = (manager.context.clone(), JoinSet::new());
@@ -96,17 +50,13 @@ pub async fn run(manager: Arc<Manager>) {
         contents: Cache::start(&context.client, &mut tasks, |_| None).await,
         manager: manager.clone(),
         topology: AtomicU64::new(0),
-        memories: Mutex::default(),
+        bundle_states: Mutex::default(),
         wanted: Mutex::default(),
         removals: Mutex::default(),
         sweep_due: Arc::default(),
     });
-    let controller = (manager.bundles.controller(is_news))
-        .reconcile_on(
-            manager
-                .deployments
-                .wake(watch::any_change, super::bundle_of),
-        )
+    let controller = (manager.bundles.controller(needs_reconcile))
+        .reconcile_on(manager.deployments.wake(watch::any_change, bundle_of))
         .reconcile_on(wake::start(&rollouts, &mut tasks));
     tasks.spawn(sweep::run(rollouts.clone()));
     tasks.spawn(controller::drive(
@@ -120,7 +70,7 @@ pub async fn run(manager: Arc<Manager>) {
 
 /// A Bundle's own status wakes it, since the pass before may have compared with an older one. But
 /// a gate's message can differ at every look, and must not keep the passes going.
-fn is_news(old: &Bundle, new: &Bundle) -> bool {
+fn needs_reconcile(old: &Bundle, new: &Bundle) -> bool {
     let mut holds = old
         .status
         .iter()
@@ -134,95 +84,108 @@ fn is_news(old: &Bundle, new: &Bundle) -> bool {
 impl Rollouts {
     async fn reconcile(self: Arc<Self>, bundle: Arc<Bundle>) -> anyhow::Result<Action> {
         let key = key_of(&*bundle);
-        let mut memory = self.memories.lock().remove(&key).unwrap_or_default();
-        let rest = (memory.rests_until).and_then(|it| it.checked_duration_since(Instant::now()));
-        let wait = match rest {
-            Some(rest) => Ok(Some(rest)),
-            None => self.pass(&bundle, &mut memory).await,
+        let mut state = self.bundle_states.lock().remove(&key).unwrap_or_default();
+        let cooldown =
+            (state.cooldown_until).and_then(|until| until.checked_duration_since(Instant::now()));
+        let wait = match cooldown {
+            Some(cooldown) => Ok(Some(cooldown)),
+            None => self.roll_out(&bundle, &mut state).await,
         };
-        self.memories.lock().insert(key, memory);
+        self.bundle_states.lock().insert(key, state);
         Ok(wait?.map_or_else(Action::await_change, controller::requeue))
     }
 
     /// Gives the time after which to look again, even if nothing changes.
-    async fn pass(
+    async fn roll_out(
         &self,
         bundle: &Arc<Bundle>,
-        memory: &mut Memory,
+        state: &mut BundleState,
     ) -> anyhow::Result<Option<Duration>> {
         let (manager, key) = (&self.manager, key_of(&**bundle));
         // The caps hold only if every release so far is counted.
-        if !memory.unseen.have_arrived(manager, &key.1).await? {
-            return Ok(Some(write::PATIENCE));
+        if !state.pending_writes.have_arrived(manager, &key.1).await? {
+            return Ok(Some(write::CACHE_TIMEOUT));
         }
         let snapshot = manager.context.snapshots.ready().await;
-        let targets = match self.targets(bundle, memory, &snapshot).await? {
+        let targets = match self.targets(bundle, state, &snapshot).await? {
             Ok(targets) => targets,
-            Err(fault) => {
+            Err(error) => {
                 self.want(&key, "");
                 write::protect(manager, bundle).await?;
-                self.publish(bundle, report::invalid(bundle, &fault))
+                self.publish(bundle, report::invalid(bundle, &error.to_string()))
                     .await?;
                 return Ok(None);
             }
         };
-        let seats = targets
+        let target_states = targets
             .destinations
             .iter()
-            .map(|it| self.seat(&key, it, &snapshot));
-        let mut seats = Vec::from_iter(seats);
-        if !memory.has_rendered {
-            memory.renders.forget_old_failures();
+            .map(|destination| self.target_state(&key, destination, &snapshot));
+        let mut target_states = Vec::from_iter(target_states);
+        if !state.has_rendered {
+            state.renders.forget_old_failures();
         }
-        let known = memory.renders.len();
+        let known = state.renders.len();
         let evaluator = Evaluator::new(
             &manager.context.client,
             &snapshot,
             &key,
             Some(bundle),
-            &mut memory.renders,
+            &mut state.renders,
         );
         let plan = decide(
             &targets,
-            &mut seats,
+            &mut target_states,
             evaluator.with_content(&targets.content),
         )
         .await?;
         // Rendering can take minutes, in which a gate may close. The next pass has the renders.
-        memory.has_rendered = memory.renders.len() > known;
-        if memory.has_rendered {
+        state.has_rendered = state.renders.len() > known;
+        if state.has_rendered {
             return Ok(Some(Duration::ZERO));
         }
 
         self.want(
             &key,
-            if seats.is_empty() {
+            if target_states.is_empty() {
                 ""
             } else {
                 &targets.content
             },
         );
-        if !seats.is_empty() && self.contents.get("", &targets.content).is_none() {
+        if !target_states.is_empty() && self.contents.get("", &targets.content).is_none() {
             write::content(manager, bundle).await?;
         }
-        let written =
-            write::deployments(manager, bundle, &mut seats, &plan, &mut memory.unseen).await;
-        let waiting = seats.iter().filter(|it| it.member().live != Live::Wanted);
-        (memory.renders).keep_only(waiting.flat_map(|seat| seat.change().deployment_ids()));
+        let written = write::deployments(
+            manager,
+            bundle,
+            &mut target_states,
+            &plan,
+            &mut state.pending_writes,
+        )
+        .await;
+        let waiting = target_states
+            .iter()
+            .filter(|target| target.member().live != Live::Wanted);
+        (state.renders).keep_only(waiting.flat_map(|target| target.change().deployment_ids()));
         let removed = sweep::untargeted(self, bundle, &targets).await;
-        let rest = REST + REST_PER_CLUSTER * u32::try_from(seats.len()).unwrap_or(u32::MAX);
-        memory.rests_until = (!plan.has_more).then(|| Instant::now() + rest);
-        self.publish(bundle, report::status(bundle, &targets, &seats, &plan))
-            .await?;
-        let lingers = written.and(removed)?;
+        let cooldown = COOLDOWN
+            + COOLDOWN_PER_CLUSTER * u32::try_from(target_states.len()).unwrap_or(u32::MAX);
+        state.cooldown_until = (!plan.has_more).then(|| Instant::now() + cooldown);
+        self.publish(
+            bundle,
+            report::status(bundle, &targets, &target_states, &plan),
+        )
+        .await?;
+        let is_waiting = written.and(removed)?;
 
-        let holds =
-            (seats.iter()).filter_map(|seat| seat.verdict.as_ref()?.wait(jiff::Timestamp::now()));
-        let is_blocked =
-            (seats.iter()).any(|it| it.destination.has_namespace && it.obstacle.is_some());
+        let holds = (target_states.iter())
+            .filter_map(|target| target.verdict.as_ref()?.wait(jiff::Timestamp::now()));
+        let is_blocked = (target_states.iter())
+            .any(|target| target.destination.has_namespace && target.blocker.is_some());
         let rechecks = [
             is_blocked.then_some(NAME_RECHECK),
-            lingers.then_some(sweep::RECHECK),
+            is_waiting.then_some(sweep::RECHECK),
         ];
         Ok(holds.chain(rechecks.into_iter().flatten()).min())
     }
@@ -231,44 +194,45 @@ impl Rollouts {
     async fn targets(
         &self,
         bundle: &Arc<Bundle>,
-        memory: &mut Memory,
+        state: &mut BundleState,
         snapshot: &Snapshot,
-    ) -> anyhow::Result<Result<Arc<Aim>, String>> {
+    ) -> anyhow::Result<Result<Arc<Targets>, Arc<targets::Error>>> {
         let mappings = (self.mappings).in_namespace(&bundle.namespace().unwrap_or_default());
-        let basis = Basis {
+        let inputs = TargetInputs {
             uid: bundle.uid(),
             generation: bundle.metadata.generation,
-            namespaces: targets::reach(bundle, &mappings, snapshot),
+            namespaces: targets::visible_namespaces(bundle, &mappings, snapshot),
             // Read before the caches, so that a change in between is looked at again.
             topology: self.topology.load(Ordering::SeqCst),
         };
-        if let Some((_, targets)) = memory.targets.as_ref().filter(|(known, _)| *known == basis) {
+        if let Some((_, targets)) = state.targets.as_ref().filter(|(known, _)| *known == inputs) {
             return Ok(targets.clone());
         }
         let (mut clusters, mut groups) = (Vec::new(), Vec::new());
-        for namespace in &basis.namespaces {
+        for namespace in &inputs.namespaces {
             clusters.extend(self.manager.clusters.in_namespace(namespace));
             groups.extend(self.manager.groups.in_namespace(namespace));
         }
         let bundle = bundle.clone();
         let targets =
-            tokio::task::spawn_blocking(move || Aim::new(&bundle, clusters, &groups)).await?;
-        let targets = targets.map(Arc::new).map_err(|error| format!("{error:#}"));
-        memory.targets = Some((basis, targets.clone()));
+            tokio::task::spawn_blocking(move || Targets::new(&bundle, clusters, &groups)).await?;
+        let targets = targets.map(Arc::new).map_err(Arc::new);
+        state.targets = Some((inputs, targets.clone()));
         Ok(targets)
     }
 
-    fn seat<'a>(
+    fn target_state<'a>(
         &self,
         bundle: &Key,
         destination: &'a Destination,
         snapshot: &'a Snapshot,
-    ) -> Seat<'a> {
+    ) -> TargetState<'a> {
         let mut deployment = (self.manager.deployments).get(&destination.namespace, &bundle.1);
-        let rival = deployment.take_if(|it| it.bundle() != (bundle.0.as_str(), bundle.1.as_str()));
-        let obstacle = match rival {
-            Some(rival) => {
-                let (namespace, name) = rival.bundle();
+        let conflicting =
+            deployment.take_if(|found| found.bundle() != (bundle.0.as_str(), bundle.1.as_str()));
+        let blocker = match conflicting {
+            Some(conflicting) => {
+                let (namespace, name) = conflicting.bundle();
                 Some(format!(
                     "Bundle {namespace}/{name} has this name on the cluster"
                 ))
@@ -276,11 +240,11 @@ impl Rollouts {
             None => (deployment.is_none() && !destination.has_namespace)
                 .then(|| "the cluster has no namespace for its deployments yet".to_owned()),
         };
-        Seat {
+        TargetState {
             destination,
             environment: destination.environment(snapshot),
             deployment,
-            obstacle,
+            blocker,
             verdict: None,
         }
     }
@@ -313,8 +277,8 @@ impl Rollouts {
 /// Plans the pass, so that no cluster is released without a verdict. A verdict can take a render,
 /// so the gates are asked only about the clusters that are next, or that wait for them already.
 async fn decide(
-    targets: &Aim,
-    seats: &mut [Seat<'_>],
+    targets: &Targets,
+    target_states: &mut [TargetState<'_>],
     mut evaluator: Evaluator<'_>,
 ) -> Result<Plan, gates::Error> {
     for &index in targets
@@ -323,20 +287,20 @@ async fn decide(
         .iter()
         .flat_map(|partition| &partition.members)
     {
-        let seat = &mut seats[index];
-        if seat.waits_for_gates() {
-            seat.verdict = Some(evaluator.verdict(seat.change()).await?);
+        let target = &mut target_states[index];
+        if target.waits_for_gates() {
+            target.verdict = Some(evaluator.verdict(target.change()).await?);
         }
     }
-    let mut members = Vec::from_iter(seats.iter().map(Seat::member));
+    let mut members = Vec::from_iter(target_states.iter().map(TargetState::member));
     let mut plan = loop {
         let plan = targets.layout.plan(&members);
         let mut is_final = true;
-        for (index, seat) in seats.iter_mut().enumerate() {
-            if plan.steps[index] == Step::Release && seat.verdict.is_none() {
-                seat.verdict = Some(evaluator.verdict(seat.change()).await?);
-                members[index].is_held = seat.hold().is_some();
-                is_final &= seat.hold().is_none();
+        for (index, target) in target_states.iter_mut().enumerate() {
+            if plan.steps[index] == Step::Release && target.verdict.is_none() {
+                target.verdict = Some(evaluator.verdict(target.change()).await?);
+                members[index].is_held = target.hold().is_some();
+                is_final &= target.hold().is_none();
             }
         }
         if is_final {
@@ -344,9 +308,9 @@ async fn decide(
         }
     };
     // A cluster whose agent has yet to answer keeps its turn, so that no later one overtakes a canary.
-    for (index, seat) in seats.iter().enumerate() {
+    for (index, target) in target_states.iter().enumerate() {
         if plan.steps[index] == Step::Release
-            && matches!(seat.verdict, Some(Verdict::AwaitsPreview))
+            && matches!(target.verdict, Some(Verdict::AwaitsPreview))
         {
             plan.steps[index] = Step::Stage;
             plan.unavailable = plan
@@ -355,50 +319,4 @@ async fn decide(
         }
     }
     Ok(plan)
-}
-
-impl Seat<'_> {
-    fn hold(&self) -> Option<&Hold> {
-        self.verdict.as_ref()?.hold()
-    }
-
-    fn change(&self) -> Change<'_> {
-        Change {
-            environment: self.environment,
-            deployment: self.deployment.as_deref(),
-            wanted: Some((&self.destination.id, &self.destination.options)),
-        }
-    }
-
-    /// Whether the gates are asked even if the rollout would not release this cluster now.
-    fn waits_for_gates(&self) -> bool {
-        let Some(deployment) = &self.deployment else {
-            return false;
-        };
-        let spec = &deployment.spec;
-        if spec.deployment_id != self.destination.id {
-            return deployment.held_in().is_some() || spec.preview.is_some();
-        }
-        // The values changed after the release, and the agent has applied nothing.
-        !spec.approved_digest.is_empty()
-            && (deployment.preview_of(&spec.deployment_id))
-                .is_some_and(|preview| preview.digest != spec.approved_digest)
-    }
-
-    fn member(&self) -> Member {
-        let live = match self.deployment.as_ref().map(|it| &it.spec.deployment_id) {
-            None if self.obstacle.is_some() => Live::Unreachable,
-            None => Live::Missing,
-            Some(id) if id.is_empty() => Live::Nothing,
-            Some(id) if *id == self.destination.id => Live::Wanted,
-            Some(_) => Live::Older,
-        };
-        Member {
-            live,
-            is_down: live != Live::Nothing
-                && (self.deployment.as_ref()).is_some_and(|it| !it.is_available()),
-            is_paused: self.destination.is_paused,
-            is_held: self.hold().is_some(),
-        }
-    }
 }

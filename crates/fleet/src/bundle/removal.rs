@@ -11,8 +11,9 @@ use tidegate_controller::Context;
 use tidegate_policy::Snapshot;
 
 use super::gates::{self, Change, Evaluator};
+use super::rollback;
+use super::state::Rollouts;
 use super::verdict::Verdict;
-use super::{Rollouts, rollback};
 use crate::cache::{Key, key_of};
 
 /// Leaves those of one Bundle's `deployments` that may go now, and tells whether any has to wait.

@@ -1,18 +1,19 @@
 //! A Bundle's status. Nothing here does I/O.
 
-use super::super::rollout::Plan;
-use super::super::status::set_ready;
-use super::Seat;
-use super::targets::Aim;
 use tidegate_api::fleet::{
     Bundle, BundleDisplay, BundleStatus, Held, INVALID, MAX_LISTED, PartitionStatus, State, Summary,
 };
 use tidegate_controller as controller;
 use tidegate_controller::status::{Finding, set_condition};
 
+use super::target_state::TargetState;
+use super::targets::Targets;
+use crate::rollout::Plan;
+use crate::status::set_ready;
+
 const HELD: &str = "HeldByGate";
 const PARTITIONED: &str = "Partitioned";
-const STRAY: &str = "NoPartition";
+const NO_PARTITION: &str = "NoPartition";
 /// All the partitions or environments of a large fleet might not fit in a status.
 const MAX_ENTRIES: usize = 100;
 const MAX_RESOURCE_KEYS: usize = 500;
@@ -20,35 +21,38 @@ const MAX_RESOURCE_KEYS: usize = 500;
 /// The reason and note of an Event that is due.
 pub type Warning = (&'static str, String);
 
-/// The figures stay those of the last spec that could be used, as the clusters do.
-pub fn invalid(bundle: &Bundle, fault: &str) -> (BundleStatus, Vec<Warning>) {
+/// The status of an invalid Bundle. It keeps the counts of the last valid spec, which the clusters run.
+pub fn invalid(bundle: &Bundle, error: &str) -> (BundleStatus, Vec<Warning>) {
     let mut status = bundle.status.clone().unwrap_or_default();
     status.observed_generation = bundle.metadata.generation;
     status.display.state = State::ErrApplied.to_string();
     status.held.clear();
-    let warning = warn(&mut status, "Ready", INVALID, format!("{fault:.1024}"));
+    let warning = warn(&mut status, "Ready", INVALID, format!("{error:.1024}"));
     (status, Vec::from_iter(warning))
 }
 
 pub fn status(
     bundle: &Bundle,
-    targets: &Aim,
-    seats: &[Seat],
+    targets: &Targets,
+    target_states: &[TargetState],
     plan: &Plan,
 ) -> (BundleStatus, Vec<Warning>) {
     let layout = &targets.layout;
     let summarize = |members: &mut dyn Iterator<Item = usize>| {
         let mut summary = Summary::default();
         for index in members {
-            let seat = &seats[index];
-            let is_stray = || layout.strays.binary_search(&index).is_ok();
-            summary.add(seat.state(), || {
-                (seat.destination.name(), seat.message(is_stray()))
+            let target = &target_states[index];
+            let is_unpartitioned = || layout.unpartitioned.binary_search(&index).is_ok();
+            summary.add(target.state(), || {
+                (
+                    target.destination.name(),
+                    target.message(is_unpartitioned()),
+                )
             });
         }
         summary
     };
-    let summary = summarize(&mut (0..seats.len()));
+    let summary = summarize(&mut (0..target_states.len()));
     let partitions = layout
         .partitions
         .iter()
@@ -64,13 +68,17 @@ pub fn status(
             ..summarize(&mut partition.members.iter().copied())
         },
     });
-    let applied = seats.iter().find_map(|seat| {
-        let status = seat.deployment.as_ref()?.status.as_ref()?;
-        (status.applied_deployment_id == seat.destination.id).then_some(&status.resources)
+    let applied = target_states.iter().find_map(|target| {
+        let status = target.deployment.as_ref()?.status.as_ref()?;
+        (status.applied_deployment_id == target.destination.id).then_some(&status.resources)
     });
     let mut status = BundleStatus {
         observed_generation: bundle.metadata.generation,
-        conditions: (bundle.status.as_ref().map(|it| it.conditions.clone())).unwrap_or_default(),
+        conditions: (bundle
+            .status
+            .as_ref()
+            .map(|status| status.conditions.clone()))
+        .unwrap_or_default(),
         display: BundleDisplay {
             ready_clusters: summary.ratio(),
             state: summary.state(),
@@ -81,7 +89,7 @@ pub fn status(
         max_unavailable_partitions: layout.max_unavailable_partitions as i64,
         max_new: layout.max_new as i64,
         partitions: partitions.collect(),
-        held: held(seats),
+        held: held(target_states),
         resource_key: applied
             .into_iter()
             .flatten()
@@ -108,24 +116,26 @@ pub fn status(
             warnings.extend(warn(&mut status, "Ready", HELD, message));
         }
     }
-    if layout.strays.is_empty() {
-        status.conditions.retain(|it| it.type_ != PARTITIONED);
+    if layout.unpartitioned.is_empty() {
+        status
+            .conditions
+            .retain(|condition| condition.type_ != PARTITIONED);
     } else {
         let names = layout
-            .strays
+            .unpartitioned
             .iter()
             .take(MAX_LISTED)
-            .map(|&it| seats[it].destination.name());
-        let (count, names) = (layout.strays.len(), Vec::from_iter(names).join(", "));
+            .map(|&index| target_states[index].destination.name());
+        let (count, names) = (layout.unpartitioned.len(), Vec::from_iter(names).join(", "));
         let message = format!(
             "no partition selects {count} of the targeted clusters, so they get no update: {names}"
         );
-        warnings.extend(warn(&mut status, PARTITIONED, STRAY, message));
+        warnings.extend(warn(&mut status, PARTITIONED, NO_PARTITION, message));
     }
     (status, warnings)
 }
 
-/// Sets a condition to False. Gives a warning if that is news.
+/// Sets a condition to False. Gives a warning if that changed it.
 fn warn(
     status: &mut BundleStatus,
     type_: &str,
@@ -149,18 +159,19 @@ fn warn(
 
 /// The clusters that wait, by environment and cause. Past ten causes, the further ones in an
 /// environment count with its first.
-fn held(seats: &[Seat]) -> Vec<Held> {
+fn held(target_states: &[TargetState]) -> Vec<Held> {
     let mut all = Vec::<Held>::new();
-    for seat in seats {
-        let Some(hold) = seat.hold() else { continue };
+    for target in target_states {
+        let Some(hold) = target.hold() else { continue };
         let message = hold.to_string();
         let is_full = all.len() >= MAX_LISTED;
-        let fits =
-            |it: &Held| it.environment == seat.environment && (is_full || it.message == message);
+        let fits = |entry: &Held| {
+            entry.environment == target.environment && (is_full || entry.message == message)
+        };
         let index = all.iter().position(fits).unwrap_or(all.len());
         if index == all.len() && index < MAX_ENTRIES {
             all.push(Held {
-                environment: seat.environment.to_owned(),
+                environment: target.environment.to_owned(),
                 message,
                 ..Held::default()
             });
@@ -168,24 +179,25 @@ fn held(seats: &[Seat]) -> Vec<Held> {
         if let Some(entry) = all.get_mut(index) {
             entry.count += 1;
             if entry.clusters.len() < MAX_LISTED {
-                entry.clusters.push(seat.destination.name());
+                entry.clusters.push(target.destination.name());
             }
         }
     }
     all
 }
 
-impl Seat<'_> {
+impl TargetState<'_> {
     fn state(&self) -> State {
-        (self.deployment.as_ref())
-            .map_or(State::Pending, |it| it.state_against(&self.destination.id))
+        (self.deployment.as_ref()).map_or(State::Pending, |deployment| {
+            deployment.state_against(&self.destination.id)
+        })
     }
 
-    fn message(&self, is_stray: bool) -> String {
-        match (&self.obstacle, self.hold(), &self.deployment) {
-            (Some(obstacle), ..) => obstacle.clone(),
+    fn message(&self, is_unpartitioned: bool) -> String {
+        match (&self.blocker, self.hold(), &self.deployment) {
+            (Some(blocker), ..) => blocker.clone(),
             (_, Some(hold), _) => hold.to_string(),
-            _ if is_stray => "in no partition".into(),
+            _ if is_unpartitioned => "in no partition".into(),
             (.., Some(deployment)) => deployment.message(),
             (.., None) => String::new(),
         }

@@ -1,7 +1,7 @@
 //! Deletes what is no longer wanted.
 //!
 //! An agent removes the objects of a deleted BundleDeployment, and a cache may lag or lack what it
-//! could not decode. So the caches only raise a suspicion, which the API server must confirm.
+//! could not decode. So the caches only give candidates, which the API server must confirm.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,16 +13,18 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Client, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use super::super::{chore, key_of};
-use super::targets::{self, Aim};
-use super::write::WRITES_AT_ONCE;
-use super::{Rollouts, removal, rollback};
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleNamespaceMapping, Candidate, Cluster, ClusterGroup, Content,
     content_name, labels,
 };
 use tidegate_clients::cluster::Objects;
+
+use super::state::Rollouts;
+use super::targets::{self, Targets};
+use super::write::WRITES_AT_ONCE;
+use super::{removal, rollback};
+use crate::cache::key_of;
+use crate::manager::run_debounced;
 
 /// How often a removal that has to wait is looked at again.
 pub const RECHECK: Duration = Duration::from_secs(5);
@@ -41,10 +43,10 @@ pub async fn run(rollouts: Arc<Rollouts>) {
         |old, new| old.spec.deployment_id != new.spec.deployment_id,
         move |_| c.notify_one(),
     );
-    let lingers = AtomicBool::new(false);
+    let is_waiting = AtomicBool::new(false);
     let sweep = || {
         async {
-            orphans(&rollouts, &lingers)
+            orphans(&rollouts, &is_waiting)
                 .await
                 .and(contents(&rollouts).await)
         }
@@ -53,23 +55,24 @@ pub async fn run(rollouts: Arc<Rollouts>) {
     let recheck = async {
         loop {
             tokio::time::sleep(RECHECK).await;
-            if lingers.swap(false, Ordering::Relaxed) {
+            if is_waiting.swap(false, Ordering::Relaxed) {
                 due.notify_one();
             }
         }
     };
     tokio::join!(
-        chore("fleet-sweep", &manager.context, &due, &sweep),
+        run_debounced("fleet-sweep", &manager.context, &due, &sweep),
         recheck
     );
 }
 
-/// Sets `lingers` if any has to wait.
-async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()> {
+/// Deletes the deployments whose Bundle is gone. Sets `is_waiting` if any has to wait.
+async fn orphans(rollouts: &Rollouts, is_waiting: &AtomicBool) -> anyhow::Result<()> {
     let (manager, client) = (&rollouts.manager, &rollouts.manager.context.client);
-    let bundles = HashSet::<_>::from_iter(manager.bundles.all().iter().map(|it| key_of(&**it)));
+    let bundles =
+        HashSet::<_>::from_iter(manager.bundles.all().iter().map(|bundle| key_of(&**bundle)));
     rollouts
-        .memories
+        .bundle_states
         .lock()
         .retain(|key, _| bundles.contains(key));
     rollouts
@@ -90,9 +93,11 @@ async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()
         {
             let mut deployments = manager.deployments.indexed(&key.0, &key.1);
             let waits = removal::retain_allowed(rollouts, &key, None, &mut deployments).await?;
-            lingers.fetch_or(waits, Ordering::Relaxed);
+            is_waiting.fetch_or(waits, Ordering::Relaxed);
             for_all(Vec::from_iter(
-                deployments.iter().map(|it| delete(client, it).boxed()),
+                deployments
+                    .iter()
+                    .map(|deployment| delete(client, deployment).boxed()),
             ))
             .await?;
         }
@@ -100,6 +105,7 @@ async fn orphans(rollouts: &Rollouts, lingers: &AtomicBool) -> anyhow::Result<()
     Ok(())
 }
 
+/// Deletes the Contents that no Bundle, deployment or rollback target names.
 async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
     let (manager, client) = (&rollouts.manager, &rollouts.manager.context.client);
     let mut unused = rollouts.contents.all();
@@ -107,7 +113,10 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
     {
         let wanted = rollouts.wanted.lock();
         // A Bundle that has had no pass yet may want any of them. Its pass calls for a sweep.
-        if !bundles.iter().all(|it| wanted.contains_key(&key_of(&**it))) {
+        if !bundles
+            .iter()
+            .all(|bundle| wanted.contains_key(&key_of(&**bundle)))
+        {
             return Ok(());
         }
         // Gates compare an update with what is live, and with what it may be a rollback to.
@@ -115,7 +124,7 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
             .flat_map(|deployment| rollback::known_ids(deployment))
             .map(content_name);
         let used = HashSet::<&str>::from_iter(live.chain(wanted.values().map(String::as_str)));
-        unused.retain(|it| !used.contains(it.name_any().as_str()));
+        unused.retain(|content| !used.contains(content.name_any().as_str()));
     }
     for content in unused {
         let name = content.name_any();
@@ -138,23 +147,35 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
 pub async fn untargeted(
     rollouts: &Rollouts,
     bundle: &Bundle,
-    targets: &Aim,
+    targets: &Targets,
 ) -> anyhow::Result<bool> {
-    let (client, (home, name)) = (&rollouts.manager.context.client, key_of(bundle));
-    let mut suspects = rollouts.manager.deployments.indexed(&home, &name);
-    let targeted =
-        HashSet::<&str>::from_iter(targets.destinations.iter().map(|it| it.namespace.as_str()));
-    suspects.retain(|it| !targeted.contains(it.metadata.namespace.as_deref().unwrap_or_default()));
-    let lingers =
-        removal::retain_allowed(rollouts, &key_of(bundle), Some(bundle), &mut suspects).await?;
-    if suspects.is_empty() {
-        return Ok(lingers);
+    let (client, (bundle_namespace, name)) = (&rollouts.manager.context.client, key_of(bundle));
+    let mut candidates = rollouts
+        .manager
+        .deployments
+        .indexed(&bundle_namespace, &name);
+    let targeted = HashSet::<&str>::from_iter(
+        targets
+            .destinations
+            .iter()
+            .map(|destination| destination.namespace.as_str()),
+    );
+    candidates.retain(|deployment| {
+        !targeted.contains(deployment.metadata.namespace.as_deref().unwrap_or_default())
+    });
+    let is_waiting =
+        removal::retain_allowed(rollouts, &key_of(bundle), Some(bundle), &mut candidates).await?;
+    if candidates.is_empty() {
+        return Ok(is_waiting);
     }
-    let Some(stored) = Objects::of::<Bundle>(client, &home).get(&name).await? else {
-        return Ok(lingers);
+    let Some(stored) = Objects::of::<Bundle>(client, &bundle_namespace)
+        .get(&name)
+        .await?
+    else {
+        return Ok(is_waiting);
     };
     let groups = Objects::of::<ClusterGroup>(client, "").list("").await?;
-    let mappings = Objects::of::<BundleNamespaceMapping>(client, &home)
+    let mappings = Objects::of::<BundleNamespaceMapping>(client, &bundle_namespace)
         .list("")
         .await?;
     let stored = Stored {
@@ -163,13 +184,11 @@ pub async fn untargeted(
         groups: groups.into_iter().map(read).collect::<Result<_, _>>()?,
         mappings: tidegate_api::decode(Value::from(mappings))?,
     };
-    for_all(Vec::from_iter(
-        suspects
-            .iter()
-            .map(|it| stored.delete_if_untargeted(it).boxed()),
-    ))
+    for_all(Vec::from_iter(candidates.iter().map(|deployment| {
+        stored.delete_if_untargeted(deployment).boxed()
+    })))
     .await?;
-    Ok(lingers)
+    Ok(is_waiting)
 }
 
 /// What the API server holds now.
@@ -209,11 +228,12 @@ impl Stored<'_> {
             .await?;
         let stored = stored.unwrap_or_default();
         let label = |key: &str| stored["metadata"]["labels"][key].as_str();
-        Ok((self.mappings.iter()).any(|it| targets::opens(it, self.bundle.labels(), label)))
+        Ok((self.mappings.iter())
+            .any(|mapping| targets::mapping_selects(mapping, self.bundle.labels(), label)))
     }
 }
 
-/// Without the status, which has no say here and which an agent may have written.
+/// Decodes an object without its status, which is not needed and which an agent may have written.
 fn read<K: DeserializeOwned>(mut object: Value) -> serde_json::Result<K> {
     object["status"].take();
     tidegate_api::decode(object)

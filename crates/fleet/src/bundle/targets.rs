@@ -4,17 +4,26 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-
-use super::super::cache::{Key, key_of};
-use super::super::rollout::Layout;
-use crate::bundle_format::Preprocessor;
 use tidegate_api::fleet::{
     Bundle, BundleNamespaceMapping, Candidate, Cluster, ClusterGroup, Content, Options, selects,
 };
-use tidegate_api::selector;
+use tidegate_api::{Invalid, selector};
 use tidegate_policy::Snapshot;
 
-pub struct Aim {
+use crate::bundle_format::{self, Preprocessor};
+use crate::cache::{Key, key_of};
+use crate::rollout::Layout;
+
+/// Why a Bundle cannot be rolled out as it is.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Spec(#[from] Invalid),
+    #[error(transparent)]
+    Template(#[from] bundle_format::Error),
+}
+
+pub struct Targets {
     /// The Content's name.
     pub content: String,
     pub sha256sum: String,
@@ -35,13 +44,13 @@ pub struct Destination {
     pub options: Arc<Options>,
 }
 
-impl Aim {
-    /// `clusters` are those that the Bundle can see. A fault for any one of them fails it all.
+impl Targets {
+    /// `clusters` are those that the Bundle can see. An error for any one of them fails it all.
     pub fn new(
         bundle: &Bundle,
         mut clusters: Vec<Arc<Cluster>>,
         groups: &[Arc<ClusterGroup>],
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self, Error> {
         let spec = &bundle.spec;
         spec.check()?;
         let (content, sha256sum) = Content::identify(&spec.resources);
@@ -67,7 +76,7 @@ impl Aim {
             destinations.push(Destination {
                 cluster: key,
                 has_namespace: (cluster.status.as_ref())
-                    .is_some_and(|it| it.namespace == namespace),
+                    .is_some_and(|status| status.namespace == namespace),
                 namespace,
                 is_paused: spec.paused || cluster.spec.paused,
                 object: cluster.clone(),
@@ -99,9 +108,14 @@ impl Destination {
     }
 }
 
-/// Whether a change to a Cluster can change an [`Aim`]. A heartbeat cannot.
-pub fn concerns(old: &Cluster, new: &Cluster) -> bool {
-    let namespace = |it: &Cluster| it.status.as_ref().map(|it| it.namespace.clone());
+/// Whether a change to a Cluster can change an [`Targets`]. A heartbeat cannot.
+pub fn affects_targets(old: &Cluster, new: &Cluster) -> bool {
+    let namespace = |cluster: &Cluster| {
+        cluster
+            .status
+            .as_ref()
+            .map(|status| status.namespace.clone())
+    };
     old.spec != new.spec
         || old.labels() != new.labels()
         || old.annotations() != new.annotations()
@@ -109,7 +123,7 @@ pub fn concerns(old: &Cluster, new: &Cluster) -> bool {
 }
 
 /// Whether `mapping` lets a Bundle with these labels see a namespace with those.
-pub fn opens<'a>(
+pub fn mapping_selects<'a>(
     mapping: &BundleNamespaceMapping,
     bundle: &BTreeMap<String, String>,
     namespace: impl Fn(&str) -> Option<&'a str>,
@@ -121,16 +135,16 @@ pub fn opens<'a>(
 }
 
 /// The namespaces whose Clusters a Bundle can see, given the mappings beside it.
-pub fn reach(
+pub fn visible_namespaces(
     bundle: &Bundle,
     mappings: &[Arc<BundleNamespaceMapping>],
     snapshot: &Snapshot,
 ) -> Vec<String> {
-    let home = bundle.namespace().unwrap_or_default();
-    let mut namespaces = vec![home];
+    let bundle_namespace = bundle.namespace().unwrap_or_default();
+    let mut namespaces = vec![bundle_namespace];
     for mapping in mappings {
         let is_open = |name: &&str| {
-            opens(mapping, bundle.labels(), |key| {
+            mapping_selects(mapping, bundle.labels(), |key| {
                 snapshot.namespace_label(name, key)
             })
         };

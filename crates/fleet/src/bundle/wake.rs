@@ -9,13 +9,15 @@ use futures::channel::mpsc::{self, UnboundedReceiver};
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::task::JoinSet;
-
-use super::{Rollouts, targets};
 use tidegate_api::fleet::{Bundle, Cluster, ClusterGroup};
 use tidegate_api::selector;
 use tidegate_controller::watch;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+
+use super::state::Rollouts;
+use super::targets;
+use crate::cache::key_of;
 
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -27,45 +29,47 @@ struct Changes {
     contents: BTreeSet<String>,
 }
 
-struct Inbox {
+struct ChangeQueue {
     rollouts: Arc<Rollouts>,
     changes: Mutex<Changes>,
-    has_news: Notify,
+    changed: Notify,
 }
 
 pub fn start(
     rollouts: &Arc<Rollouts>,
     tasks: &mut JoinSet<()>,
 ) -> UnboundedReceiver<ObjectRef<Bundle>> {
-    let inbox = Arc::new(Inbox {
+    let queue = Arc::new(ChangeQueue {
         rollouts: rollouts.clone(),
         changes: Mutex::default(),
-        has_news: Notify::new(),
+        changed: Notify::new(),
     });
-    let (manager, [a, b, c, d]) = (&rollouts.manager, [(); 4].map(|()| inbox.clone()));
+    let (manager, [a, b, c, d]) = (&rollouts.manager, [(); 4].map(|()| queue.clone()));
     let regroups = |old: &ClusterGroup, new: &ClusterGroup| {
         old.spec != new.spec || old.labels() != new.labels()
     };
-    (manager.clusters).listen(targets::concerns, move |it: &Cluster| {
-        a.moved(it.namespace())
+    (manager.clusters).listen(targets::affects_targets, move |cluster: &Cluster| {
+        a.moved(cluster.namespace())
     });
-    (manager.groups).listen(regroups, move |it| b.moved(it.namespace()));
-    (rollouts.mappings).listen(watch::any_change, move |it| c.moved(it.namespace()));
-    rollouts.contents.listen(watch::any_change, move |it| {
-        d.changes.lock().contents.insert(it.name_any());
-        d.has_news.notify_one();
+    (manager.groups).listen(regroups, move |group| b.moved(group.namespace()));
+    (rollouts.mappings).listen(watch::any_change, move |mapping| {
+        c.moved(mapping.namespace())
+    });
+    rollouts.contents.listen(watch::any_change, move |content| {
+        d.changes.lock().contents.insert(content.name_any());
+        d.changed.notify_one();
     });
 
     let (sender, receiver) = mpsc::unbounded();
     tasks.spawn(async move {
-        let mut snapshots = inbox.rollouts.manager.context.snapshots.clone();
+        let mut snapshots = queue.rollouts.manager.context.snapshots.clone();
         let mut mapped = Vec::new();
         loop {
             let has_facts = tokio::select! {
-                () = inbox.has_news.notified() => false,
+                () = queue.changed.notified() => false,
                 () = snapshots.changed() => true,
             };
-            for bundle in inbox.concerned(has_facts, &mut mapped) {
+            for bundle in queue.affected_bundles(has_facts, &mut mapped) {
                 _ = sender.unbounded_send(ObjectRef::from_obj(&*bundle));
             }
             tokio::time::sleep(PAUSE).await;
@@ -74,33 +78,46 @@ pub fn start(
     receiver
 }
 
-impl Inbox {
+impl ChangeQueue {
     fn moved(&self, namespace: Option<String>) {
         self.rollouts.topology.fetch_add(1, Ordering::SeqCst);
         self.changes.lock().namespaces.extend(namespace);
-        self.has_news.notify_one();
+        self.changed.notify_one();
     }
 
+    /// The Bundles that the queued changes affect.
+    ///
     /// Any fact may open a gate, and a Namespace's labels may change what a mapping selects.
-    fn concerned(&self, has_facts: bool, mapped: &mut Vec<(String, String)>) -> Vec<Arc<Bundle>> {
+    fn affected_bundles(
+        &self,
+        has_facts: bool,
+        mapped: &mut Vec<(String, String)>,
+    ) -> Vec<Arc<Bundle>> {
         let Changes {
             mut namespaces,
             contents,
         } = std::mem::take(&mut *self.changes.lock());
         let before = std::mem::replace(mapped, self.mapped());
         let is_remapped = before != *mapped;
-        let homes = (before.iter().chain(&*mapped))
+        let bundle_namespaces = (before.iter().chain(&*mapped))
             .filter(|(_, to)| is_remapped || namespaces.contains(to));
-        let homes = Vec::from_iter(homes.map(|(home, _)| home.clone()));
-        namespaces.extend(homes);
+        let bundle_namespaces =
+            Vec::from_iter(bundle_namespaces.map(|(bundle_namespace, _)| bundle_namespace.clone()));
+        namespaces.extend(bundle_namespaces);
 
         let mut bundles = self.rollouts.manager.bundles.all();
         let wanted = self.rollouts.wanted.lock();
         bundles.retain(|bundle| {
-            let key = super::key_of(&**bundle);
+            let key = key_of(&**bundle);
             namespaces.contains(&key.0)
-                || has_facts && bundle.status.as_ref().is_some_and(|it| !it.held.is_empty())
-                || wanted.get(&key).is_some_and(|it| contents.contains(it))
+                || has_facts
+                    && bundle
+                        .status
+                        .as_ref()
+                        .is_some_and(|status| !status.held.is_empty())
+                || wanted
+                    .get(&key)
+                    .is_some_and(|content| contents.contains(content))
         });
         bundles
     }

@@ -8,24 +8,25 @@ use anyhow::Context;
 use futures::{FutureExt, StreamExt, stream};
 use kube::ResourceExt;
 use serde_json::json;
-
-use super::super::Manager;
-use super::super::key_of;
-use super::super::rollout::{Plan, Step};
-use super::verdict::Verdict;
-use super::{Seat, rollback};
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleDeploymentSpec, Content, PreviewRequest, content_name, labels,
 };
 use tidegate_clients::cluster::Objects;
 
+use super::rollback;
+use super::target_state::TargetState;
+use super::verdict::Verdict;
+use crate::cache::key_of;
+use crate::manager::Manager;
+use crate::rollout::{Plan, Step};
+
 pub const WRITES_AT_ONCE: usize = 16;
 /// How long the cache gets to show a write, before the API server is asked if it still stands.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const CACHE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The BundleDeployments that were written, and that the cache may not show yet.
 #[derive(Default)]
-pub struct Unseen(Vec<Written>);
+pub struct PendingWrites(Vec<Written>);
 
 struct Written {
     namespace: String,
@@ -34,20 +35,27 @@ struct Written {
     at: Instant,
 }
 
-impl Unseen {
-    /// `name` is the Bundle's, and so that of each BundleDeployment.
+impl PendingWrites {
+    /// Whether the cache shows every write. `name` is the Bundle's, and so each BundleDeployment's.
     pub async fn have_arrived(&mut self, manager: &Manager, name: &str) -> anyhow::Result<bool> {
         self.0.retain(|written| {
             let cached = manager.deployments.get(&written.namespace, name);
-            !cached.is_some_and(|it| {
-                it.metadata.uid == written.uid && it.metadata.generation >= written.generation
+            !cached.is_some_and(|cached| {
+                cached.metadata.uid == written.uid
+                    && cached.metadata.generation >= written.generation
             })
         });
         // One that was deleted in the meantime will never arrive.
-        while let Some(written) = self.0.last().filter(|it| it.at.elapsed() >= PATIENCE) {
+        while let Some(written) = self
+            .0
+            .last()
+            .filter(|written| written.at.elapsed() >= CACHE_TIMEOUT)
+        {
             let api = Objects::of::<BundleDeployment>(&manager.context.client, &written.namespace);
             let stored = api.get(name).await?;
-            if stored.is_some_and(|it| it["metadata"]["uid"].as_str() == written.uid.as_deref()) {
+            if stored
+                .is_some_and(|stored| stored["metadata"]["uid"].as_str() == written.uid.as_deref())
+            {
                 break;
             }
             self.0.pop();
@@ -66,10 +74,10 @@ pub async fn content(manager: &Manager, bundle: &Arc<Bundle>) -> anyhow::Result<
     created.map(drop).context("cannot store the Bundle's files")
 }
 
-/// `paused` and `keepResources` are set in emergencies, so they pass even from a Bundle with a fault.
+/// Passes `paused` and `keepResources` on from an invalid Bundle, since they are set in emergencies.
 pub async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
-    let (home, name) = key_of(bundle);
-    for old in manager.deployments.indexed(&home, &name) {
+    let (bundle_namespace, name) = key_of(bundle);
+    for old in manager.deployments.indexed(&bundle_namespace, &name) {
         let mut new = BundleDeployment::clone(&old);
         new.spec.paused |= bundle.spec.paused;
         new.spec.staged_options.keep_resources |= bundle.spec.options.keep_resources;
@@ -81,25 +89,26 @@ pub async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Leaves in `seats` what was stored. One cluster's failure keeps no other from being written.
+/// Writes each BundleDeployment that must change, and puts the stored one in `target_states`. One
+/// cluster's failure keeps no other from being written.
 pub async fn deployments(
     manager: &Manager,
     bundle: &Bundle,
-    seats: &mut [Seat<'_>],
+    target_states: &mut [TargetState<'_>],
     plan: &Plan,
-    unseen: &mut Unseen,
+    pending_writes: &mut PendingWrites,
 ) -> anyhow::Result<()> {
     let mut writes = Vec::new();
-    for (seat, &step) in seats.iter_mut().zip(&plan.steps) {
-        if !is_settled(bundle, seat, step) {
-            writes.push(store(manager, bundle, seat, step).boxed());
+    for (target, &step) in target_states.iter_mut().zip(&plan.steps) {
+        if !is_settled(bundle, target, step) {
+            writes.push(store(manager, bundle, target, step).boxed());
         }
     }
     let mut writes = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE);
     let mut outcome = Ok(());
     while let Some(result) = writes.next().await {
         match result {
-            Ok(written) => unseen.0.push(written),
+            Ok(written) => pending_writes.0.push(written),
             Err(error) => outcome = Err(error),
         }
     }
@@ -109,21 +118,21 @@ pub async fn deployments(
 async fn store(
     manager: &Manager,
     bundle: &Bundle,
-    seat: &mut Seat<'_>,
+    target: &mut TargetState<'_>,
     step: Step,
 ) -> anyhow::Result<Written> {
-    let namespace = seat.destination.namespace.clone();
+    let namespace = target.destination.namespace.clone();
     let api = Objects::of::<BundleDeployment>(&manager.context.client, &namespace);
-    let object = json!(desired(bundle, seat, step));
+    let object = json!(desired(bundle, target, step));
     // An update carries the version that was read, so it fails if the agent has since reported.
-    let stored = match seat.deployment {
+    let stored = match target.deployment {
         Some(_) => api.replace(&bundle.name_any(), &object).await.map(Some),
         None => api.create(&object).await,
     };
     let failed = || {
         format!(
             "cannot write the BundleDeployment for {}",
-            seat.destination.name()
+            target.destination.name()
         )
     };
     let stored = stored.with_context(failed)?;
@@ -132,7 +141,7 @@ async fn store(
         .with_context(failed)?;
     let stored: BundleDeployment = tidegate_api::decode(stored)?;
     let (uid, generation) = (stored.uid(), stored.metadata.generation);
-    seat.deployment = Some(Arc::new(stored));
+    target.deployment = Some(Arc::new(stored));
     Ok(Written {
         namespace,
         uid,
@@ -143,78 +152,79 @@ async fn store(
 
 /// Whether [`desired`] would change nothing. It runs for every cluster in every pass, so it
 /// copies no options.
-fn is_settled(bundle: &Bundle, seat: &Seat, step: Step) -> bool {
-    let Some(old) = &seat.deployment else {
+fn is_settled(bundle: &Bundle, target: &TargetState, step: Step) -> bool {
+    let Some(old) = &target.deployment else {
         return step == Step::Leave;
     };
-    let (spec, wanted) = (&old.spec, seat.destination);
+    let (spec, wanted) = (&old.spec, target.destination);
     let is_staged = || {
         spec.staged_deployment_id == wanted.id
             && spec.staged_options == *wanted.options
             && spec.depends_on == bundle.spec.depends_on
-            && (!goes_live(seat, step)
+            && (!goes_live(target, step)
                 || spec.deployment_id == wanted.id && spec.options == spec.staged_options)
-            && *old.labels() == labels_of(bundle, seat, &spec.deployment_id)
+            && *old.labels() == labels_of(bundle, target, &spec.deployment_id)
     };
-    old.held_in() == seat.hold().map(|_| seat.environment)
-        && spec.preview == preview_request(seat, spec)
-        && new_approval(seat, step).is_none_or(|digest| digest == spec.approved_digest)
+    old.held_in() == target.hold().map(|_| target.environment)
+        && spec.preview == preview_request(target, spec)
+        && new_approval(target, step).is_none_or(|digest| digest == spec.approved_digest)
         && spec.paused == wanted.is_paused
         && (spec.staged_options.keep_resources || !wanted.options.keep_resources)
         && (step == Step::Leave || is_staged())
 }
 
-/// Options that are no part of the ID reach a cluster that has that ID without a rollout.
-fn goes_live(seat: &Seat, step: Step) -> bool {
-    let has_id =
-        (seat.deployment.as_ref()).is_some_and(|it| it.spec.deployment_id == seat.destination.id);
-    step == Step::Release || has_id && !seat.destination.is_paused
+/// Whether the wanted options become the live ones. Those that are no part of the ID reach
+/// a cluster that has that ID without a rollout.
+fn goes_live(target: &TargetState, step: Step) -> bool {
+    let has_id = (target.deployment.as_ref())
+        .is_some_and(|deployment| deployment.spec.deployment_id == target.destination.id);
+    step == Step::Release || has_id && !target.destination.is_paused
 }
 
-fn desired(bundle: &Bundle, seat: &Seat, step: Step) -> BundleDeployment {
-    let wanted = seat.destination;
+fn desired(bundle: &Bundle, target: &TargetState, step: Step) -> BundleDeployment {
+    let wanted = target.destination;
     let mut new = BundleDeployment::new(&bundle.name_any(), BundleDeploymentSpec::default());
-    if let Some(old) = &seat.deployment {
+    if let Some(old) = &target.deployment {
         (new.metadata, new.spec) = (old.metadata.clone(), old.spec.clone());
     }
     new.spec.paused = wanted.is_paused;
     // The agent must hear of this before any removal, however far the rollout has got.
     new.spec.staged_options.keep_resources |= wanted.options.keep_resources;
-    match seat.hold() {
+    match target.hold() {
         Some(_) => new
             .annotations_mut()
-            .insert(labels::HELD_IN.into(), seat.environment.into()),
+            .insert(labels::HELD_IN.into(), target.environment.into()),
         None => new.annotations_mut().remove(labels::HELD_IN),
     };
     if step != Step::Leave {
-        stage(bundle, seat, step, &mut new.spec);
-        new.metadata.labels = Some(labels_of(bundle, seat, &new.spec.deployment_id));
+        stage(bundle, target, step, &mut new.spec);
+        new.metadata.labels = Some(labels_of(bundle, target, &new.spec.deployment_id));
     }
-    new.spec.preview = preview_request(seat, &new.spec);
+    new.spec.preview = preview_request(target, &new.spec);
     new
 }
 
-fn stage(bundle: &Bundle, seat: &Seat, step: Step, spec: &mut BundleDeploymentSpec) {
-    let wanted = seat.destination;
-    if let Some(old) = seat.deployment.as_ref().filter(|_| step == Step::Release) {
+fn stage(bundle: &Bundle, target: &TargetState, step: Step, spec: &mut BundleDeploymentSpec) {
+    let wanted = target.destination;
+    if let Some(old) = target.deployment.as_ref().filter(|_| step == Step::Release) {
         spec.rollback_targets = rollback::targets_after(old, &wanted.id);
     }
-    if let Some(digest) = new_approval(seat, step) {
+    if let Some(digest) = new_approval(target, step) {
         digest.clone_into(&mut spec.approved_digest);
     }
     spec.staged_deployment_id.clone_from(&wanted.id);
     spec.staged_options.clone_from(&wanted.options);
     spec.depends_on.clone_from(&bundle.spec.depends_on);
-    if goes_live(seat, step) {
+    if goes_live(target, step) {
         spec.deployment_id.clone_from(&wanted.id);
         spec.options.clone_from(&wanted.options);
     }
 }
 
 /// The digest that the gates have approved for the deployment that is live after this step.
-fn new_approval<'a>(seat: &'a Seat, step: Step) -> Option<&'a str> {
-    match &seat.verdict {
-        Some(Verdict::Allowed { digest }) if goes_live(seat, step) => {
+fn new_approval<'a>(target: &'a TargetState, step: Step) -> Option<&'a str> {
+    match &target.verdict {
+        Some(Verdict::Allowed { digest }) if goes_live(target, step) => {
             Some(digest.as_deref().unwrap_or_default())
         }
         _ => None,
@@ -222,14 +232,18 @@ fn new_approval<'a>(seat: &'a Seat, step: Step) -> Option<&'a str> {
 }
 
 /// The agent keeps its preview current for as long as the staged update depends on it.
-fn preview_request(seat: &Seat, spec: &BundleDeploymentSpec) -> Option<PreviewRequest> {
-    let wanted = &seat.destination.id;
+fn preview_request(target: &TargetState, spec: &BundleDeploymentSpec) -> Option<PreviewRequest> {
+    let wanted = &target.destination.id;
     let is_staged = spec.staged_deployment_id == *wanted && spec.deployment_id != *wanted;
-    (is_staged && seat.verdict.as_ref()?.needs_preview()).then_some(PreviewRequest::Staged)
+    (is_staged && target.verdict.as_ref()?.needs_preview()).then_some(PreviewRequest::Staged)
 }
 
-fn labels_of(bundle: &Bundle, seat: &Seat, deployment_id: &str) -> BTreeMap<String, String> {
-    let (cluster_namespace, cluster) = seat.destination.cluster.clone();
+fn labels_of(
+    bundle: &Bundle,
+    target: &TargetState,
+    deployment_id: &str,
+) -> BTreeMap<String, String> {
+    let (cluster_namespace, cluster) = target.destination.cluster.clone();
     let own = [
         (labels::BUNDLE_NAME, bundle.name_any()),
         (

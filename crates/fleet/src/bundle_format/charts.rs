@@ -4,12 +4,15 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::files::{self, Files};
-use super::layout::{self, CHART_FILE};
-use super::{Error, Origin, blocking, join};
 use tidegate_api::fleet::{BundleResource, BundleSpec, CustomizationMode, HelmOptions};
 use tidegate_delivery::chart::{self, Access, Source};
 use tidegate_delivery::inside;
+
+use super::error::{Error, blocking};
+use super::files::{self, Files};
+use super::layout::{self, CHART_FILE};
+use super::origin::Origin;
+use super::paths::join;
 
 const MAX_CHARTS: usize = 20;
 
@@ -26,7 +29,7 @@ fn placed(
 ) -> Result<Files, Error> {
     let place = layout::fetched_folder(helm);
     let mut names = files::list(root, folder, settings.is_some())?;
-    names.retain(|it| !settings.is_some_and(|all| all.contains(&join(folder, it))));
+    names.retain(|name| !settings.is_some_and(|all| all.contains(&join(folder, name))));
     let files = files::load(root, folder, names)?;
     let moved = files
         .into_iter()
@@ -69,8 +72,9 @@ pub async fn add(
             files.extend(blocking(move || placed(&helm, fetched.folder.path(), "", None)).await?);
             continue;
         }
-        let beside = inside(&join(folder, &helm.chart))
-            .filter(|it| inside(&helm.chart).is_none() && root.join(it).join(CHART_FILE).is_file());
+        let beside = inside(&join(folder, &helm.chart)).filter(|path| {
+            inside(&helm.chart).is_none() && root.join(path).join(CHART_FILE).is_file()
+        });
         if let Some(beside) = beside {
             let (helm, root, settings) = (helm.clone(), root.to_owned(), settings.clone());
             files.extend(blocking(move || placed(&helm, &root, &beside, Some(&settings))).await?);
@@ -94,9 +98,9 @@ pub async fn add(
 
 /// Each chart, repository and version that the targets can add up to.
 fn variants(spec: &BundleSpec) -> Result<Vec<HelmOptions>, Error> {
-    let parts = |it: &HelmOptions| [it.chart.clone(), it.repo.clone(), it.version.clone()];
+    let parts = |helm: &HelmOptions| [helm.chart.clone(), helm.repo.clone(), helm.version.clone()];
     let mut variants = vec![parts(&spec.options.helm)];
-    for target in spec.targets.iter().filter(|it| !it.do_not_deploy) {
+    for target in spec.targets.iter().filter(|target| !target.do_not_deploy) {
         let bases = match spec.target_customization_mode {
             CustomizationMode::FirstMatch => 1,
             CustomizationMode::AllMatches => variants.len(),
@@ -128,6 +132,6 @@ fn variants(spec: &BundleSpec) -> Result<Vec<HelmOptions>, Error> {
 }
 
 fn has_dependencies(files: &Files, chart: &str) -> bool {
-    let lists = [CHART_FILE, "requirements.yaml"].map(|it| files.get(&join(chart, it)));
-    (lists.into_iter().flatten()).any(|it| String::from_utf8_lossy(it).contains("dependencies"))
+    let lists = [CHART_FILE, "requirements.yaml"].map(|name| files.get(&join(chart, name)));
+    (lists.into_iter().flatten()).any(|list| String::from_utf8_lossy(list).contains("dependencies"))
 }

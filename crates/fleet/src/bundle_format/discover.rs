@@ -6,18 +6,20 @@ use std::path::Path;
 
 use globset::Glob;
 use md5::{Digest, Md5};
-use walkdir::WalkDir;
-
-use super::layout::{self, FLEET_FILES, Marked};
-use super::{Error, files, join, shown};
 use tidegate_api::fleet::{GitRepoSpec, MAX_RELEASE_NAME};
 use tidegate_delivery::inside;
+use walkdir::WalkDir;
+
+use super::error::Error;
+use super::files;
+use super::layout::{self, FLEET_FILES, NestedFolders};
+use super::paths::{join, shown};
 
 const MAX_BUNDLES: usize = 1000;
 
 /// One Bundle's place. Paths are from the root.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Site {
+pub struct BundleLocation {
     pub folder: String,
     /// Its fleet.yaml, or what stands for that.
     pub file: Option<String>,
@@ -25,11 +27,11 @@ pub struct Site {
     pub path: String,
 }
 
-impl Site {
+impl BundleLocation {
     fn at(root: &Path, folder: String) -> Self {
-        let mut files = FLEET_FILES.iter().map(|it| join(&folder, it));
+        let mut files = FLEET_FILES.iter().map(|name| join(&folder, name));
         Self {
-            file: files.find(|it| root.join(it).is_file()),
+            file: files.find(|file| root.join(file).is_file()),
             path: folder.clone(),
             folder,
         }
@@ -41,27 +43,27 @@ impl Site {
     }
 }
 
-pub fn sites(
+pub fn locations(
     root: &Path,
     spec: &GitRepoSpec,
     warnings: &mut Vec<String>,
-) -> Result<BTreeSet<Site>, Error> {
-    let mut sites = BTreeSet::new();
+) -> Result<BTreeSet<BundleLocation>, Error> {
+    let mut locations = BTreeSet::new();
     for bundle in &spec.bundles {
-        let folder = inside(&bundle.base).filter(|it| root.join(it).is_dir());
+        let folder = inside(&bundle.base).filter(|folder| root.join(folder).is_dir());
         let folder = folder.ok_or_else(|| Error::at(&bundle.base, "no such folder"))?;
-        let mut site = Site::at(root, folder);
+        let mut location = BundleLocation::at(root, folder);
         if !bundle.options.is_empty() {
-            let file = join(&site.folder, &bundle.options);
+            let file = join(&location.folder, &bundle.options);
             let file = inside(&file).ok_or_else(|| Error::at(&file, "no such file"))?;
-            let stem = file.rsplit_once('.').filter(|it| !it.1.contains('/'));
-            site.path = stem.map_or(&*file, |it| it.0).to_owned();
-            site.file = Some(file);
+            let stem = file.rsplit_once('.').filter(|parts| !parts.1.contains('/'));
+            location.path = stem.map_or(&*file, |parts| parts.0).to_owned();
+            location.file = Some(file);
         }
-        sites.insert(site);
+        locations.insert(location);
     }
     let paths = match &spec.paths[..] {
-        _ if !sites.is_empty() => &[],
+        _ if !locations.is_empty() => &[],
         [] => &[String::new()][..],
         paths => paths,
     };
@@ -71,20 +73,20 @@ pub fn sites(
             warnings.push(format!("the path {path:?} matches no folder"));
         }
         for folder in folders {
-            search(root, folder, &mut sites)?;
+            search(root, folder, &mut locations)?;
         }
     }
-    if sites.len() > MAX_BUNDLES {
+    if locations.len() > MAX_BUNDLES {
         return Err(Error::Invalid(format!("more than {MAX_BUNDLES} Bundles")));
     }
-    Ok(sites)
+    Ok(locations)
 }
 
 /// The folders that a path matches. A wildcard stays within one part, and skips hidden folders.
 fn expand(root: &Path, path: &str) -> Result<Vec<String>, Error> {
     let pattern = inside(path).ok_or_else(|| Error::at(path, "leads out of the repository"))?;
     let mut folders = vec![String::new()];
-    for part in pattern.split('/').filter(|it| !it.is_empty()) {
+    for part in pattern.split('/').filter(|part| !part.is_empty()) {
         let glob = Glob::new(part).map_err(|error| Error::at(path, error.kind()))?;
         let matcher = glob.compile_matcher();
         let mut matched = Vec::new();
@@ -110,27 +112,31 @@ fn expand(root: &Path, path: &str) -> Result<Vec<String>, Error> {
 }
 
 /// Each folder with a fleet.yaml is a Bundle, and so is `top` if it has YAML outside those.
-fn search(root: &Path, top: String, sites: &mut BTreeSet<Site>) -> Result<(), Error> {
+fn search(root: &Path, top: String, locations: &mut BTreeSet<BundleLocation>) -> Result<(), Error> {
     let walk = WalkDir::new(root.join(&top)).min_depth(1).into_iter();
-    let is_visible_folder = |it: &walkdir::DirEntry| {
-        it.file_type().is_dir() && !it.file_name().as_encoded_bytes().starts_with(b".")
+    let is_visible_folder = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
     let mut nested = Vec::new();
     for entry in walk.filter_entry(is_visible_folder) {
         let entry = entry.map_err(|error| Error::at(shown(&top), error))?;
         let folder = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        let site = Site::at(root, folder.to_string_lossy().into_owned());
-        if let Some(file) = &site.file {
+        let location = BundleLocation::at(root, folder.to_string_lossy().into_owned());
+        if let Some(file) = &location.file {
             nested.push(file[top.len()..].trim_start_matches('/').to_owned());
-            sites.insert(site);
+            locations.insert(location);
         }
     }
-    let nested = Marked::by(&FLEET_FILES, nested.iter());
+    let nested = NestedFolders::by(&FLEET_FILES, nested.iter());
     let is_loose =
         |name: &String| layout::has_extension(name, &["yaml", "yml"]) && !nested.holds(name);
-    let site = Site::at(root, top);
-    if site.file.is_some() || files::list(root, &site.folder, true)?.iter().any(is_loose) {
-        sites.insert(site);
+    let location = BundleLocation::at(root, top);
+    if location.file.is_some()
+        || files::list(root, &location.folder, true)?
+            .iter()
+            .any(is_loose)
+    {
+        locations.insert(location);
     }
     Ok(())
 }
@@ -143,7 +149,8 @@ pub fn bundle_name(repository: &str, path: &str) -> String {
     if !name.chars().all(|c| is_kept(c) || c == '-') {
         name = format!("{name}-{:.8}", sum(&name)).to_lowercase();
     }
-    let name = Vec::from_iter(name.split(|c| !is_kept(c)).filter(|it| !it.is_empty())).join("-");
+    let name =
+        Vec::from_iter(name.split(|c| !is_kept(c)).filter(|word| !word.is_empty())).join("-");
     if name.len() <= MAX_RELEASE_NAME {
         return name;
     }

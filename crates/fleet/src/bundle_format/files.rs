@@ -10,11 +10,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use ignore::WalkBuilder;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
-
-use super::{Error, join, shown};
 use tidegate_api::documents::parse_documents;
 use tidegate_api::fleet::{BundleResource, MAX_UNPACKED_BYTES};
 use tidegate_delivery::inside;
+
+use super::error::Error;
+use super::paths::{join, shown};
 
 /// Links can make a small folder look endless.
 pub const MAX_ENTRIES: usize = 20_000;
@@ -36,22 +37,25 @@ pub fn list(root: &Path, folder: &str, is_source: bool) -> Result<Vec<String>, E
     walk.standard_filters(false).follow_links(true);
     if is_source {
         walk.add_custom_ignore_filename(".fleetignore")
-            .filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+            .filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     }
-    let fault = |problem: String| {
+    let invalid = |problem: String| {
         let problem = problem.replace(&root.join("").display().to_string(), "");
         Error::at(shown(folder), problem)
     };
     let mut names = Vec::new();
     for (count, entry) in walk.build().enumerate() {
-        let entry = entry.map_err(|error| fault(error.to_string()))?;
+        let entry = entry.map_err(|error| invalid(error.to_string()))?;
         if let Some(error) = entry.error() {
-            return Err(fault(error.to_string()));
+            return Err(invalid(error.to_string()));
         }
         if count > MAX_ENTRIES {
-            return Err(fault(format!("more than {MAX_ENTRIES} files")));
+            return Err(invalid(format!("more than {MAX_ENTRIES} files")));
         }
-        if entry.file_type().is_some_and(|it| it.is_file()) {
+        if entry
+            .file_type()
+            .is_some_and(|file_type| file_type.is_file())
+        {
             let name = entry.path().strip_prefix(&start).unwrap_or(entry.path());
             names.push(name.to_string_lossy().into_owned());
         }
@@ -84,7 +88,7 @@ fn read(root: &Path, path: &str, limit: usize) -> Result<Option<Vec<u8>>, Error>
     fs::File::open(root.join(path))
         .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Error::at(path, error))?;
-    Ok(Some(bytes).filter(|it| it.len() <= limit))
+    Ok(Some(bytes).filter(|bytes| bytes.len() <= limit))
 }
 
 /// A file that holds one YAML map, or nothing.
@@ -113,7 +117,10 @@ pub fn parse_one(name: &str, bytes: &[u8]) -> Result<Value, Error> {
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
     let documents = parse_documents(name, &decoded(bytes)?);
     let documents = documents.map_err(|error| Error::Invalid(error.to_string()))?;
-    Ok(documents.into_iter().map(|it| it.object).collect())
+    Ok(documents
+        .into_iter()
+        .map(|document| document.object)
+        .collect())
 }
 
 /// UTF-8, though the file may have been saved as UTF-16.
@@ -174,7 +181,7 @@ pub fn from_resources(resources: &[BundleResource]) -> Result<Files, Error> {
         let name = match resource.name.as_str() {
             "" => Some(format!("manifests/file{index:03}.yaml")),
             name if name.starts_with('/') => None,
-            name => inside(name).filter(|it| !it.is_empty()),
+            name => inside(name).filter(|path| !path.is_empty()),
         };
         let name = name.ok_or_else(|| Error::at(&resource.name, "not a path within the Bundle"))?;
         let bytes = resource.bytes(&mut room);

@@ -7,13 +7,15 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use super::discover::Site;
-use super::{Error, files, join};
 use tidegate_api::fleet::{Bundle, BundleSpec, HelmOptions, NamedSelection, Target, merge_values};
 use tidegate_api::json::{items, text};
 use tidegate_api::{Invalid, names, require};
 use tidegate_delivery::inside;
+
+use super::discover::BundleLocation;
+use super::error::Error;
+use super::files;
+use super::paths::join;
 
 /// A Bundle's own schema, with the fields that only a fleet.yaml has.
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -55,13 +57,14 @@ pub struct FleetYaml {
 }
 
 impl FleetYaml {
-    pub fn read(root: &Path, site: &Site) -> Result<Self, Error> {
-        let Some(file) = &site.file else {
+    pub fn read(root: &Path, location: &BundleLocation) -> Result<Self, Error> {
+        let Some(file) = &location.file else {
             return Ok(Self::default());
         };
         let mut document = Value::Object(files::read_map(root, file)?);
         let mut unknown = Vec::new();
-        conform(&mut document, &SCHEMA, "", &mut unknown).map_err(|it| Error::at(file, it))?;
+        conform(&mut document, &SCHEMA, "", &mut unknown)
+            .map_err(|error| Error::at(file, error))?;
         let mut this =
             tidegate_api::decode::<Self>(document).map_err(|error| Error::at(file, error))?;
         this.warnings = unknown;
@@ -72,22 +75,22 @@ impl FleetYaml {
         } = &mut this.spec;
         let all = [options]
             .into_iter()
-            .chain(targets.iter_mut().map(|it| &mut it.options));
+            .chain(targets.iter_mut().map(|target| &mut target.options));
         for options in all {
-            let read = inline_values(root, &site.folder, &mut options.helm);
+            let read = inline_values(root, &location.folder, &mut options.helm);
             (this.values_files).extend(read.map_err(|error| error.under(file))?);
         }
         Ok(this)
     }
 
     /// Runs a Bundle's own checks, with its fields named as the file names them.
-    fn check(&mut self) -> Result<(), String> {
+    fn check(&mut self) -> Result<(), Invalid> {
         let own = self.spec.targets.len();
         self.spec.targets.append(&mut self.target_customizations);
         let renamed = |message: String| {
             let message = message.strip_prefix("spec.").unwrap_or(&message);
-            let target = (message.strip_prefix("targets[")).and_then(|it| it.split_once(']'));
-            let index = target.and_then(|it| it.0.parse::<usize>().ok()?.checked_sub(own));
+            let target = (message.strip_prefix("targets[")).and_then(|rest| rest.split_once(']'));
+            let index = target.and_then(|parts| parts.0.parse::<usize>().ok()?.checked_sub(own));
             match target.zip(index) {
                 Some(((_, rest), index)) => format!("targetCustomizations[{index}]{rest}"),
                 None => message.to_owned(),
@@ -96,7 +99,7 @@ impl FleetYaml {
         let checked = self
             .check_own()
             .and_then(|own| Ok([own, self.spec.check()?].concat()));
-        let warnings = checked.map_err(|error| renamed(error.to_string()))?;
+        let warnings = checked.map_err(|error| Invalid::new(renamed(error.field), error.reason))?;
         self.warnings.extend(warnings.into_iter().map(renamed));
         for (index, target) in self.spec.targets.iter_mut().enumerate() {
             if target.name.is_empty() {
@@ -123,7 +126,7 @@ impl FleetYaml {
     }
 }
 
-/// Gives the paths of the files.
+/// Merges `valuesFiles` into `values`, and gives the paths of the files.
 fn inline_values(root: &Path, folder: &str, helm: &mut HelmOptions) -> Result<Vec<String>, Error> {
     let mut paths = Vec::new();
     for file in std::mem::take(&mut helm.values_files) {
@@ -165,8 +168,8 @@ fn conform(
                 }
             }
             let mut required = items(&schema["required"]).iter().map(text);
-            let missing = required.find(|it| !fields.contains_key(*it));
-            return missing.map_or(Ok(()), |it| Err(Invalid::new(path(it), "is required")));
+            let missing = required.find(|name| !fields.contains_key(*name));
+            return missing.map_or(Ok(()), |name| Err(Invalid::new(path(name), "is required")));
         }
         ("array", Value::Array(items)) => {
             return items.iter_mut().enumerate().try_for_each(|(index, item)| {

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 
 use sha2::{Digest, Sha256};
-
-use super::files::Files;
-use super::{Error, join, shown};
 use tidegate_api::fleet::{HelmOptions, Options};
 use tidegate_delivery::{inside, kustomize};
+
+use super::error::Error;
+use super::files::Files;
+use super::paths::{join, shown};
 
 pub const CHART_FILE: &str = "Chart.yaml";
 pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
 
-/// With neither, the files are plain manifests.
+/// Where a Bundle's chart and kustomization are. With neither, the files are plain manifests.
 pub struct Layout {
     /// A folder or an archive.
     pub chart: Option<String>,
@@ -30,8 +31,8 @@ impl Layout {
             return Err(Error::at("helm.chart", problem));
         }
         let kustomization = inside(dir).and_then(|folder| {
-            let mut paths = kustomize::FILE_NAMES.iter().map(|it| join(&folder, it));
-            paths.find(|it| files.contains_key(it))
+            let mut paths = kustomize::FILE_NAMES.iter().map(|name| join(&folder, name));
+            paths.find(|path| files.contains_key(path))
         });
         if kustomization.is_none() && !dir.is_empty() {
             let problem = format!("the Bundle has no kustomization.yaml in {}", shown(dir));
@@ -57,7 +58,7 @@ pub fn fetched_folder(helm: &HelmOptions) -> String {
 pub fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
     let fetched = fetched_folder(helm);
     // Fleet's own command keeps the archive's top folder.
-    let mut below = (files.range(fetched.clone()..).map(|it| it.0))
+    let mut below = (files.range(fetched.clone()..).map(|entry| entry.0))
         .take_while(|name| name.starts_with(&fetched));
     let is_chart = |folder: &String| files.contains_key(&join(folder, CHART_FILE));
     let local = inside(&helm.chart).filter(|_| helm.repo.is_empty());
@@ -68,7 +69,7 @@ pub fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
                 _ => None,
             })
         })
-        .or(local.filter(|it| is_chart(it) || files.contains_key(it)))
+        .or(local.filter(|path| is_chart(path) || files.contains_key(path)))
 }
 
 /// A path's folder and last part.
@@ -77,12 +78,14 @@ pub fn split(path: &str) -> (&str, &str) {
 }
 
 /// The folders below the top that hold a file with one of these names.
-pub struct Marked(HashSet<String>);
+pub struct NestedFolders(HashSet<String>);
 
-impl Marked {
+impl NestedFolders {
     pub fn by<'a>(marks: &[&str], paths: impl Iterator<Item = &'a String>) -> Self {
-        let marked = paths.map(|it| split(it)).filter(|it| marks.contains(&it.1));
-        Self(marked.map(|it| it.0.to_owned()).collect())
+        let marked = paths
+            .map(|path| split(path))
+            .filter(|parts| marks.contains(&parts.1));
+        Self(marked.map(|parts| parts.0.to_owned()).collect())
     }
 
     pub fn holds(&self, path: &str) -> bool {
@@ -91,8 +94,8 @@ impl Marked {
 }
 
 pub fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let extension = path.rsplit_once('.').map_or("", |it| it.1);
+    let extension = path.rsplit_once('.').map_or("", |parts| parts.1);
     extensions
         .iter()
-        .any(|it| it.eq_ignore_ascii_case(extension))
+        .any(|wanted| wanted.eq_ignore_ascii_case(extension))
 }

@@ -6,42 +6,31 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
-
-use super::discover::{self, Site};
-use super::files::{self, Files};
-use super::fleet_yaml::FleetYaml;
-use super::layout::{self, CHART_FILE, FLEET_FILES, Layout, Marked};
-use super::render::OVERLAYS;
-use super::{Error, SOURCE, blocking, charts, join, shown};
 use tidegate_api::fleet::{
     API_VERSION, Bundle, BundleSpec, GROUP, GitRepoSpec, NamedSelection, Target, labels,
 };
 use tidegate_api::{self as api, names};
-use tidegate_clients::outbound::Outbound;
-use tidegate_delivery::chart::Access;
 use tidegate_delivery::kustomize;
+
+use super::charts;
+use super::discover::{self, BundleLocation};
+use super::error::{Error, blocking};
+use super::files::{self, Files};
+use super::fleet_yaml::FleetYaml;
+use super::layout::{self, CHART_FILE, FLEET_FILES, Layout, NestedFolders};
+use super::origin::Origin;
+use super::paths::{SOURCE, join, shown};
+use super::render::OVERLAYS;
 
 /// All of a repository's Bundles are in memory before any is written.
 const MAX_TOTAL_BYTES: usize = 32 << 20;
-
-/// Where a folder came from, and what overrides its files.
-pub struct Origin<'a> {
-    /// The GitRepo's name, with which the Bundles' names start.
-    pub name: &'a str,
-    /// Without targets, each Bundle's own select its clusters.
-    pub spec: &'a GitRepoSpec,
-    pub commit: Option<&'a str>,
-    pub outbound: &'a Outbound,
-    /// The login for charts.
-    pub access: &'a Access,
-}
 
 #[derive(Default)]
 pub struct Found {
     pub bundles: Vec<Bundle>,
     pub image_scans: Vec<Value>,
     /// Each fleet.yaml that gave no files, and so no Bundle.
-    pub hollow: Vec<String>,
+    pub empty_sources: Vec<String>,
     /// Whether the source is paused, so that nothing is deleted.
     pub is_paused: bool,
     /// Each starts with its file.
@@ -53,63 +42,80 @@ pub struct Found {
 pub async fn read(root: &Path, origin: &Origin<'_>) -> Result<Found, Error> {
     let root: Arc<Path> = root.into();
     let (folder, spec) = (root.clone(), origin.spec.clone());
-    let (sites, settings, mut found) = blocking(move || {
+    let (locations, settings, mut found) = blocking(move || {
         let mut found = Found {
             is_paused: spec.paused,
             ..Found::default()
         };
-        let sites = discover::sites(&folder, &spec, &mut found.warnings)?;
-        let mut settings = HashSet::from_iter(sites.iter().filter_map(|it| it.file.clone()));
-        for site in &sites {
+        let locations = discover::locations(&folder, &spec, &mut found.warnings)?;
+        let mut settings = HashSet::from_iter(
+            locations
+                .iter()
+                .filter_map(|location| location.file.clone()),
+        );
+        for location in &locations {
             let is_defaults = |path: &String| {
                 let (parent, file) = layout::split(path);
                 file == "values.yaml" && folder.join(parent).join(CHART_FILE).is_file()
             };
-            let values = FleetYaml::read(&folder, site)?.values_files;
-            settings.extend(values.into_iter().filter(|it| !is_defaults(it)));
+            let values = FleetYaml::read(&folder, location)?.values_files;
+            settings.extend(values.into_iter().filter(|path| !is_defaults(path)));
         }
-        Ok((sites, Arc::new(settings), found))
+        Ok((locations, Arc::new(settings), found))
     })
     .await?;
     let mut sources = BTreeMap::new();
     let mut room = MAX_TOTAL_BYTES;
-    for site in sites {
+    for location in locations {
         let (folder, private) = (root.clone(), settings.clone());
-        let (site, yaml, files) = blocking(move || {
-            let yaml = FleetYaml::read(&folder, &site)?;
-            let files = own_files(&folder, &site.folder, &yaml, &private)?;
-            Ok((site, yaml, files))
+        let (location, yaml, files) = blocking(move || {
+            let yaml = FleetYaml::read(&folder, &location)?;
+            let files = own_files(&folder, &location.folder, &yaml, &private)?;
+            Ok((location, yaml, files))
         })
         .await?;
-        let source = site.source().to_owned();
-        let files = charts::add(files, &root, &site.folder, &yaml.spec, origin, &settings).await;
+        let source = location.source().to_owned();
+        let files = charts::add(
+            files,
+            &root,
+            &location.folder,
+            &yaml.spec,
+            origin,
+            &settings,
+        )
+        .await;
         let files = files.map_err(|error| error.under(&source))?;
         let mut warnings = yaml.warnings.clone();
         check_layouts(&files, &yaml.spec, &mut warnings).map_err(|error| error.under(&source))?;
         if files.is_empty() {
             warnings.push("there are no files to deploy, so it makes no Bundle".into());
         }
-        (found.warnings).extend(warnings.iter().map(|it| format!("{source}: {it}")));
+        (found.warnings).extend(
+            warnings
+                .iter()
+                .map(|warning| format!("{source}: {warning}")),
+        );
         if files.is_empty() {
-            found.hollow.push(source);
+            found.empty_sources.push(source);
             continue;
         }
 
-        let default_name = discover::bundle_name(origin.name, &site.path);
+        let default_name = discover::bundle_name(origin.name, &location.path);
         let scans = image_scans(&yaml.image_scans, &default_name, origin.name);
         (found.image_scans).extend(scans.map_err(|error| error.under(&source))?);
-        let mut bundle = bundle(yaml, default_name, &site, origin);
+        let mut bundle = bundle(yaml, default_name, &location, origin);
         if let Some(other) = sources.insert(bundle.name_any(), source.clone()) {
             let problem = format!("{other} also makes a Bundle named {}", bundle.name_any());
             return Err(Error::at(source, problem));
         }
-        bundle.spec.resources = blocking(move || files::to_resources(&site.folder, &files)).await?;
-        let left = room.checked_sub(serde_json::to_vec(&bundle).map_or(0, |it| it.len()));
+        bundle.spec.resources =
+            blocking(move || files::to_resources(&location.folder, &files)).await?;
+        let left = room.checked_sub(serde_json::to_vec(&bundle).map_or(0, |json| json.len()));
         room = left.ok_or_else(|| Error::at(source, "the Bundles together exceed 32 MiB"))?;
         found.bundles.push(bundle);
     }
     if found.bundles.is_empty() {
-        let causes = Vec::from_iter(found.warnings.iter().map(|it| format!("; {it}")));
+        let causes = Vec::from_iter(found.warnings.iter().map(|warning| format!("; {warning}")));
         let paths = origin.spec.paths.join(", ");
         let problem = format!("no manifests or charts were found{}", causes.concat());
         return Err(Error::at(shown(&paths), problem));
@@ -125,15 +131,16 @@ fn own_files(
     settings: &HashSet<String>,
 ) -> Result<Files, Error> {
     let mut names = files::list(root, folder, true)?;
-    let nested = Marked::by(&FLEET_FILES, names.iter());
+    let nested = NestedFolders::by(&FLEET_FILES, names.iter());
     let spec = &yaml.spec;
     let mut options = [&spec.options]
         .into_iter()
-        .chain(spec.targets.iter().map(|it| &it.options));
+        .chain(spec.targets.iter().map(|target| &target.options));
     // Only a kustomization or a chart can make use of a folder that is a Bundle of its own.
-    let needs_nested = options.any(|it| !it.kustomize.dir.is_empty() || !it.helm.chart.is_empty())
+    let needs_nested = options
+        .any(|options| !options.kustomize.dir.is_empty() || !options.helm.chart.is_empty())
         || (names.iter())
-            .any(|it| it == CHART_FILE || kustomize::FILE_NAMES.contains(&it.as_str()));
+            .any(|name| name == CHART_FILE || kustomize::FILE_NAMES.contains(&name.as_str()));
     names.retain(|name| {
         let is_wanted = match nested.holds(name) {
             true => needs_nested,
@@ -151,7 +158,7 @@ fn check_layouts(
     warnings: &mut Vec<String>,
 ) -> Result<(), Error> {
     let unchanged = Target::default();
-    let targets = spec.targets.iter().filter(|it| !it.do_not_deploy);
+    let targets = spec.targets.iter().filter(|target| !target.do_not_deploy);
     let mut notes = std::collections::BTreeSet::new();
     for target in [&unchanged].into_iter().chain(targets) {
         let mut options = spec.options.clone();
@@ -169,7 +176,7 @@ fn check_layouts(
             if !layout.is_plain() {
                 notes
                     .insert("yaml.overlays has no effect on a chart or a kustomization".to_owned());
-            } else if !files.keys().any(|it| it.starts_with(&prefix)) {
+            } else if !files.keys().any(|name| name.starts_with(&prefix)) {
                 notes.insert(format!("yaml.overlays: there are no files in {prefix}"));
             }
         }
@@ -178,18 +185,23 @@ fn check_layouts(
     Ok(())
 }
 
-fn bundle(yaml: FleetYaml, default_name: String, site: &Site, origin: &Origin) -> Bundle {
-    let name = Some(yaml.name).filter(|it| !it.is_empty());
+fn bundle(
+    yaml: FleetYaml,
+    default_name: String,
+    location: &BundleLocation,
+    origin: &Origin,
+) -> Bundle {
+    let name = Some(yaml.name).filter(|name| !name.is_empty());
     let mut bundle = Bundle::new(&name.unwrap_or(default_name), yaml.spec);
     *bundle.annotations_mut() = yaml.annotations;
-    (bundle.annotations_mut()).insert(SOURCE.into(), site.source().into());
+    (bundle.annotations_mut()).insert(SOURCE.into(), location.source().into());
     let own = bundle.labels_mut();
     *own = yaml.labels;
     own.insert(labels::REPO_NAME.into(), origin.name.into());
     own.extend(
         origin
             .commit
-            .map(|it| (labels::COMMIT.into(), format!("{it:.63}"))),
+            .map(|commit| (labels::COMMIT.into(), format!("{commit:.63}"))),
     );
 
     let spec = &mut bundle.spec;
@@ -197,9 +209,9 @@ fn bundle(yaml: FleetYaml, default_name: String, site: &Site, origin: &Origin) -
         true => origin.spec.targets.clone(),
         false => yaml.override_targets,
     };
-    let target = |it: NamedSelection| Target {
-        name: it.name,
-        selection: it.selection,
+    let target = |named: NamedSelection| Target {
+        name: named.name,
+        selection: named.selection,
         ..Target::default()
     };
     (spec.targets).extend(spec.target_restrictions.iter().cloned().map(target));
@@ -230,11 +242,11 @@ fn image_scans(specs: &[Value], bundle: &str, repository: &str) -> Result<Vec<Va
             "spec": spec,
         });
         match api::check(GROUP, "ImageScan", &scan, None) {
-            Some(Err(fault)) => {
-                let field = fault.field.strip_prefix("spec").unwrap_or_default();
+            Some(Err(error)) => {
+                let field = error.field.strip_prefix("spec").unwrap_or_default();
                 Err(Error::at(
                     format!("imageScans[{index}]{field}"),
-                    &fault.reason,
+                    &error.reason,
                 ))
             }
             _ => Ok(scan),

@@ -2,14 +2,16 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-
-use super::files::{self, Files};
-use super::layout::{self, CHART_FILE, FLEET_FILES, Layout, Marked};
-use super::{Error, blocking, join, patch};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{BundleResource, KeyRef, Options};
 use tidegate_api::json::{items, text};
 use tidegate_delivery::render::{self, HelmRelease, MAX_OBJECTS, Rendered};
+
+use super::error::{Error, blocking};
+use super::files::{self, Files};
+use super::layout::{self, CHART_FILE, FLEET_FILES, Layout, NestedFolders};
+use super::patch;
+use super::paths::join;
 
 pub const OVERLAYS: &str = "overlays/";
 /// The name under which a kustomization finds the chart's objects.
@@ -30,12 +32,12 @@ pub struct Input<'a> {
 /// The release's namespace, which is also that of objects that name none.
 pub fn namespace(options: &Options) -> &str {
     let named = [&options.namespace, &options.default_namespace];
-    (named.into_iter().find(|it| !it.is_empty())).map_or("default", String::as_str)
+    (named.into_iter().find(|name| !name.is_empty())).map_or("default", String::as_str)
 }
 
 /// The ConfigMaps and Secrets on the target cluster that `helm.valuesFrom` names.
 pub fn value_sources(options: &Options) -> Vec<ObjectKey> {
-    references(options).map(|it| it.0).collect()
+    references(options).map(|reference| reference.0).collect()
 }
 
 /// `sources`, with other text and numbers in the place of those in Secrets. What a chart renders
@@ -78,10 +80,10 @@ fn is_source(object: &Value, source: &ObjectKey) -> bool {
 }
 
 fn references(options: &Options) -> impl Iterator<Item = (ObjectKey, &KeyRef)> {
-    let named = options.helm.values_from.iter().flat_map(|it| {
+    let named = options.helm.values_from.iter().flat_map(|source| {
         [
-            ("ConfigMap", &it.config_map_key_ref),
-            ("Secret", &it.secret_key_ref),
+            ("ConfigMap", &source.config_map_key_ref),
+            ("Secret", &source.secret_key_ref),
         ]
     });
     named.filter_map(|(kind, reference)| {
@@ -172,15 +174,16 @@ fn stored_values(source: &ObjectKey, key: &str, objects: &[Value]) -> Result<Val
     }
 }
 
-/// Folders with a fleet.yaml or a chart of their own are not a part of it.
+/// Parses plain manifests and applies the overlays. It skips folders with a fleet.yaml or a chart.
 fn plain(files: &Files, overlays: &[String]) -> Result<Vec<Value>, Error> {
-    let foreign = Marked::by(&[&FLEET_FILES[..], &[CHART_FILE]].concat(), files.keys());
+    let foreign = NestedFolders::by(&[&FLEET_FILES[..], &[CHART_FILE]].concat(), files.keys());
     let manifests = files.iter().filter(|(name, _)| {
         layout::has_extension(name, &["yaml", "yml", "json"])
             && !FLEET_FILES.contains(&name.as_str())
             && !foreign.holds(name)
     });
-    let (layers, bases): (Vec<_>, Vec<_>) = manifests.partition(|it| it.0.starts_with(OVERLAYS));
+    let (layers, bases): (Vec<_>, Vec<_>) =
+        manifests.partition(|file| file.0.starts_with(OVERLAYS));
     let mut parsed = std::collections::BTreeMap::new();
     let mut room = MAX_OBJECTS;
     let mut objects_of = |name: &str, bytes: &[u8]| {
@@ -199,8 +202,9 @@ fn plain(files: &Files, overlays: &[String]) -> Result<Vec<Value>, Error> {
             let Some(name) = path.strip_prefix(&prefix) else {
                 continue;
             };
-            let Some((stem, extension)) =
-                name.rsplit_once("_patch.").filter(|it| !it.1.contains('/'))
+            let Some((stem, extension)) = name
+                .rsplit_once("_patch.")
+                .filter(|parts| !parts.1.contains('/'))
             else {
                 parsed.insert(name.to_owned(), objects_of(path, bytes)?);
                 continue;

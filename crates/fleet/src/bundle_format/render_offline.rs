@@ -1,11 +1,12 @@
 //! What an agent would apply, worked out without its cluster.
 
 use serde_json::Value;
-
-use super::{Error, Input, namespace, render};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::Options;
 use tidegate_offline::Scopes;
+
+use super::error::Error;
+use super::render::{Input, namespace, render};
 
 /// Every object of a Bundle, hooks too, each in its namespace.
 pub async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error> {

@@ -11,7 +11,7 @@ use regex::{NoExpand, Regex, RegexBuilder};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::template::{from_json, to_json};
+use super::template_value::{from_json, to_json};
 
 const MAX_ELEMENTS: usize = 4096;
 /// The most that a function may build before the engine weighs its result.
@@ -19,7 +19,30 @@ const MAX_WORK_BYTES: usize = 8 << 20;
 const MAX_REGEX_BYTES: usize = 1 << 20;
 const MAX_SUBJECT_BYTES: usize = 4096;
 
-type Outcome<T = Json> = Result<T, String>;
+type Outcome<T = Json> = Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("cannot take ({})", .0.join(", "))]
+    ArgumentTypes(Vec<&'static str>),
+    #[error("more than the {limit} {unit} allowed")]
+    Limit { limit: usize, unit: &'static str },
+    #[error("not base64")]
+    NotBase64,
+    #[error("not text")]
+    NotText,
+    #[error("out of range")]
+    OutOfRange,
+    #[error("overflow, or division by zero")]
+    Arithmetic,
+    #[error("nothing is at {0}")]
+    NoSuchIndex(Json),
+    #[error(transparent)]
+    Regex(#[from] regex::Error),
+    /// The template called `fail` with this message.
+    #[error("{0}")]
+    Fail(String),
+}
 
 /// The engine takes plain function pointers, so each name needs one of its own.
 macro_rules! functions {
@@ -48,7 +71,9 @@ fn call(
     args: &[Value],
 ) -> Result<Value, FuncError> {
     let result = group(name, &Vec::from_iter(args.iter().map(to_json)));
-    match result.and_then(|it| within(elements(&it), MAX_ELEMENTS, "elements").map(|()| it)) {
+    match result
+        .and_then(|result| within(elements(&result), MAX_ELEMENTS, "elements").map(|()| result))
+    {
         Ok(json) => Ok(from_json(&json)),
         Err(reason) => Err(FuncError::Generic(format!("{name}: {reason}"))),
     }
@@ -73,12 +98,12 @@ fn strings(name: &str, args: &[Json]) -> Outcome {
             text.repeat(count(times)).into()
         }
         ("substr", [start @ Number(_), end @ Number(_), Text(text)]) => {
-            let end = usize::try_from(whole(end)).map_or(text.len(), |it| it.min(text.len()));
+            let end = usize::try_from(whole(end)).map_or(text.len(), |end| end.min(text.len()));
             part(text, count(start), end)?
         }
         ("trunc", [length @ Number(_), Text(text)]) => {
             let kept = usize::try_from(whole(length).unsigned_abs());
-            let kept = kept.map_or(text.len(), |it| it.min(text.len()));
+            let kept = kept.map_or(text.len(), |kept| kept.min(text.len()));
             match whole(length) {
                 ..0 => part(text, text.len() - kept, text.len())?,
                 _ => part(text, 0, kept)?,
@@ -103,12 +128,12 @@ fn strings(name: &str, args: &[Json]) -> Outcome {
             .collect(),
         ("b64enc", [Text(text)]) => BASE64_STANDARD.encode(text).into(),
         ("b64dec", [Text(text)]) => {
-            let bytes = BASE64_STANDARD.decode(text).map_err(|_| "not base64")?;
-            String::from_utf8(bytes).map_err(|_| "not text")?.into()
+            let bytes = BASE64_STANDARD.decode(text).map_err(|_| Error::NotBase64)?;
+            String::from_utf8(bytes).map_err(|_| Error::NotText)?.into()
         }
         ("sha256sum", [Text(text)]) => hex::encode(Sha256::digest(text)).into(),
         ("fromJson", [Text(text)]) => serde_json::from_str(text).unwrap_or_default(),
-        ("fail", [Text(reason)]) => return Err(reason.clone()),
+        ("fail", [Text(reason)]) => return Err(Error::Fail(reason.clone())),
         _ => return misuse(args),
     })
 }
@@ -121,13 +146,13 @@ fn patterns(name: &str, args: &[Json]) -> Outcome {
     let regex = RegexBuilder::new(pattern)
         .size_limit(MAX_REGEX_BYTES)
         .build();
-    let regex: Regex = regex.map_err(|error| error.to_string())?;
+    let regex: Regex = regex?;
     let at_most = |limit| usize::try_from(whole(limit)).unwrap_or(usize::MAX);
     Ok(match (name, rest) {
         ("regexMatch", []) => regex.is_match(text).into(),
-        ("regexFind", []) => regex.find(text).map_or("", |it| it.as_str()).into(),
+        ("regexFind", []) => regex.find(text).map_or("", |found| found.as_str()).into(),
         ("regexFindAll", [limit]) => (regex.find_iter(text).take(at_most(limit)))
-            .map(|it| it.as_str())
+            .map(|found| found.as_str())
             .collect(),
         ("regexSplit", [limit]) => regex.splitn(text, at_most(limit)).collect(),
         ("regexReplaceAll", [Json::String(new)]) => {
@@ -144,22 +169,22 @@ fn patterns(name: &str, args: &[Json]) -> Outcome {
 
 fn values(name: &str, args: &[Json]) -> Outcome {
     let each = |show: fn(String) -> String| {
-        let given = args.iter().filter(|it| !it.is_null());
+        let given = args.iter().filter(|arg| !arg.is_null());
         Json::from(Vec::from_iter(given.map(printed).map(show)).join(" "))
     };
     Ok(match (name, args) {
         ("default", [_, given]) if !is_empty(given) => given.clone(),
         ("default", [fallback] | [fallback, _]) => fallback.clone(),
         ("empty", [value]) => is_empty(value).into(),
-        ("coalesce", _) => json!(args.iter().find(|it| !is_empty(it))),
+        ("coalesce", _) => json!(args.iter().find(|arg| !is_empty(arg))),
         ("ternary", [chosen, _, Json::Bool(true)] | [_, chosen, Json::Bool(false)]) => {
             chosen.clone()
         }
         ("all", _) => (!args.iter().any(is_empty)).into(),
         ("any", _) => (!args.iter().all(is_empty)).into(),
-        ("quote", _) => each(|it| Json::from(it).to_string()),
-        ("squote", _) => each(|it| format!("'{it}'")),
-        ("cat", _) => each(|it| it),
+        ("quote", _) => each(|text| Json::from(text).to_string()),
+        ("squote", _) => each(|text| format!("'{text}'")),
+        ("cat", _) => each(|text| text),
         ("toString", [value]) => printed(value).into(),
         ("toJson" | "toRawJson", [value]) => value.to_string().into(),
         ("toPrettyJson", [value]) => format!("{value:#}").into(),
@@ -171,7 +196,7 @@ fn values(name: &str, args: &[Json]) -> Outcome {
                     (Json::Object(_), Json::String(key)) => Some(&value[key]),
                     (_, key) => value.get(usize::try_from(key.as_u64()?).ok()?),
                 });
-            let missing = || format!("nothing is at {}", json!(keys));
+            let missing = || Error::NoSuchIndex(json!(keys));
             found.ok_or_else(missing)?.clone()
         }
         _ => return misuse(args),
@@ -193,11 +218,11 @@ fn numbers(name: &str, args: &[Json]) -> Outcome {
         ("min", [_, ..]) => all.min(),
         ("until", &[end]) => {
             let steps = (0..end.saturating_abs()).take(MAX_ELEMENTS + 1);
-            return Ok(steps.map(|it| it * end.signum()).collect());
+            return Ok(steps.map(|step| step * end.signum()).collect());
         }
         _ => return misuse(args),
     };
-    Ok(result.ok_or("overflow, or division by zero")?.into())
+    Ok(result.ok_or(Error::Arithmetic)?.into())
 }
 
 fn lists(name: &str, args: &[Json]) -> Outcome {
@@ -217,19 +242,23 @@ fn lists(name: &str, args: &[Json]) -> Outcome {
         ("reverse", [List(items)]) => items.iter().rev().cloned().collect(),
         ("uniq", [List(items)]) => {
             let mut seen = HashSet::new();
-            let fresh = items.iter().filter(|it| seen.insert(it.to_string()));
+            let fresh = items.iter().filter(|item| seen.insert(item.to_string()));
             fresh.cloned().collect()
         }
         ("without", [List(items), unwanted @ ..]) => {
-            let wanted = items.iter().filter(|it| !unwanted.contains(it));
+            let wanted = items.iter().filter(|item| !unwanted.contains(item));
             wanted.cloned().collect()
         }
         ("has", [item, List(items)]) => items.contains(item).into(),
         ("has", [_, Json::Null]) => false.into(),
-        ("compact", [List(items)]) => items.iter().filter(|it| !is_empty(it)).cloned().collect(),
+        ("compact", [List(items)]) => items
+            .iter()
+            .filter(|item| !is_empty(item))
+            .cloned()
+            .collect(),
         ("join", [Json::String(mark), List(items)]) => {
             fits(items.len(), mark.len())?;
-            let given = items.iter().filter(|it| !it.is_null());
+            let given = items.iter().filter(|item| !item.is_null());
             Vec::from_iter(given.map(printed)).join(mark).into()
         }
         ("join", [Json::String(_), only @ Json::String(_)]) => only.clone(),
@@ -257,7 +286,7 @@ fn maps(name: &str, args: &[Json]) -> Outcome {
         ("values", [Object(map)]) => map.values().cloned().collect(),
         ("pick" | "omit", [Object(map), keys @ ..]) => {
             let mut map = map.clone();
-            map.retain(|key, _| keys.iter().any(|it| it == key) == (name == "pick"));
+            map.retain(|key, _| keys.iter().any(|wanted| wanted == key) == (name == "pick"));
             map.into()
         }
         ("dig", [keys @ .., fallback, map @ Object(_)]) if !keys.is_empty() => (keys.iter())
@@ -270,7 +299,7 @@ fn maps(name: &str, args: &[Json]) -> Outcome {
 
 /// Names the arguments' types only, since their values may be credentials.
 fn misuse(args: &[Json]) -> Outcome {
-    let types = args.iter().map(|it| match it {
+    let types = args.iter().map(|arg| match arg {
         Json::Null => "a missing value",
         Json::Bool(_) => "a boolean",
         Json::Number(_) => "a number",
@@ -278,16 +307,13 @@ fn misuse(args: &[Json]) -> Outcome {
         Json::Array(_) => "a list",
         Json::Object(_) => "a map",
     });
-    Err(format!(
-        "cannot take ({})",
-        Vec::from_iter(types).join(", ")
-    ))
+    Err(Error::ArgumentTypes(types.collect()))
 }
 
-fn within(amount: usize, limit: usize, unit: &str) -> Outcome<()> {
+fn within(amount: usize, limit: usize, unit: &'static str) -> Outcome<()> {
     (amount <= limit)
         .then_some(())
-        .ok_or_else(|| format!("more than the {limit} {unit} allowed"))
+        .ok_or(Error::Limit { limit, unit })
 }
 
 fn fits(times: usize, bytes: usize) -> Outcome<()> {
@@ -296,8 +322,8 @@ fn fits(times: usize, bytes: usize) -> Outcome<()> {
 
 fn elements(value: &Json) -> usize {
     match value {
-        Json::Array(items) => items.iter().map(|it| 1 + elements(it)).sum(),
-        Json::Object(fields) => fields.values().map(|it| 1 + elements(it)).sum(),
+        Json::Array(items) => items.iter().map(|item| 1 + elements(item)).sum(),
+        Json::Object(fields) => fields.values().map(|field| 1 + elements(field)).sum(),
         _ => 0,
     }
 }
@@ -331,14 +357,14 @@ fn count(value: &Json) -> usize {
 }
 
 fn part(text: &str, start: usize, end: usize) -> Outcome {
-    Ok(text.get(start..end).ok_or("out of range")?.into())
+    Ok(text.get(start..end).ok_or(Error::OutOfRange)?.into())
 }
 
 fn split<'t>(text: &'t str, mark: &str) -> Outcome<Vec<&'t str>> {
     within(text.matches(mark).count(), MAX_ELEMENTS, "elements")?;
     let parts = text.split(mark);
     Ok(parts
-        .filter(|it| !mark.is_empty() || !it.is_empty())
+        .filter(|part| !mark.is_empty() || !part.is_empty())
         .collect())
 }
 

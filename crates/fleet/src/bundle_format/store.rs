@@ -6,12 +6,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
-
-use super::{Error, Found, SOURCE};
 use tidegate_api::fleet::{GROUP, labels};
 use tidegate_api::json::{items, text};
 use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
+
+use super::error::Error;
+use super::paths::SOURCE;
+use super::read::Found;
 
 const FIELD_MANAGER: &str = "tidegate";
 /// Admission writes annotations of this kind, such as the author's.
@@ -42,7 +44,11 @@ pub async fn store(
     owner: Option<&OwnerReference>,
     found: Found,
 ) -> Result<Vec<Change>, Error> {
-    let bundles = found.bundles.into_iter().map(|it| json!(it)).collect();
+    let bundles = found
+        .bundles
+        .into_iter()
+        .map(|bundle| json!(bundle))
+        .collect();
     let (mut steps, mut leftovers, mut changes) = (Vec::new(), Vec::new(), Vec::new());
     for (kind, all_wanted) in [("Bundle", bundles), ("ImageScan", found.image_scans)] {
         let objects = Objects::new(client, &resource(kind), namespace);
@@ -53,8 +59,10 @@ pub async fn store(
             }
             other => other.map_err(|error| refused(format!("cannot list {kind}s"), error))?,
         };
-        let named = listed.into_iter().map(|it| (name_of(&it).to_owned(), it));
-        let mut ours: BTreeMap<_, _> = named.filter(|it| is_free_for(&it.1, owner)).collect();
+        let named = listed
+            .into_iter()
+            .map(|object| (name_of(&object).to_owned(), object));
+        let mut ours: BTreeMap<_, _> = named.filter(|entry| is_free_for(&entry.1, owner)).collect();
         for mut wanted in all_wanted {
             let stored = ours.remove(name_of(&wanted));
             complete(&mut wanted, stored.as_ref(), owner);
@@ -65,13 +73,17 @@ pub async fn store(
             });
         }
         if !found.is_paused {
-            leftovers.extend(ours.into_values().map(|it| (kind, it)));
+            leftovers.extend(ours.into_values().map(|object| (kind, object)));
         }
     }
     // One misspelt field is enough to leave a remote chart's folder with nothing.
     for (_, object) in &leftovers {
         let source = text(&object["metadata"]["annotations"][SOURCE]);
-        if found.hollow.iter().any(|it| it == source) {
+        if found
+            .empty_sources
+            .iter()
+            .any(|empty_sources| empty_sources == source)
+        {
             let name = name_of(object);
             let problem =
                 format!("gives no files now; delete this file if the Bundle {name} should go");
@@ -99,10 +111,12 @@ pub async fn store(
     Ok(changes)
 }
 
-/// A GitRepo takes over what an earlier one of its name left. Nothing takes from anyone else.
+/// Whether `owner` may write `object`: it has no owner, or one of the same kind and name.
 fn is_free_for(object: &Value, owner: Option<&OwnerReference>) -> bool {
-    (items(&object["metadata"]["ownerReferences"]).iter())
-        .all(|it| owner.is_some_and(|owner| it["kind"] == owner.kind && it["name"] == owner.name))
+    (items(&object["metadata"]["ownerReferences"]).iter()).all(|reference| {
+        owner
+            .is_some_and(|owner| reference["kind"] == owner.kind && reference["name"] == owner.name)
+    })
 }
 
 fn complete(wanted: &mut Value, stored: Option<&Value>, owner: Option<&OwnerReference>) {
@@ -110,7 +124,7 @@ fn complete(wanted: &mut Value, stored: Option<&Value>, owner: Option<&OwnerRefe
     if let Some(owner) = owner {
         metadata["ownerReferences"] = json!([owner]);
     }
-    let old = stored.and_then(|it| it["metadata"]["annotations"].as_object());
+    let old = stored.and_then(|stored| stored["metadata"]["annotations"].as_object());
     for (key, value) in old.into_iter().flatten() {
         // Admission would put its stamps back, so a fleet.yaml that sets one would never match.
         let is_stamp = [keys::CREATED_BY, keys::CHANGED_BY].contains(&key.as_str());

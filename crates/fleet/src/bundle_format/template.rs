@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use gtmpl_ng::{Context, Limits, ParseError, Value};
-use serde_json::Value as Json;
+use gtmpl_ng::{Context, Limits, ParseError};
 
 use super::sprig;
 
@@ -21,12 +20,33 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// What the engine prints for an absent value, such as `index` gives.
 const ABSENT: &str = "<no value>";
 
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the template is larger than 256 KiB")]
+    TooLarge,
+    #[error("a template may have {MAX_VARIABLES} variables, and {MAX_WORDS} words in one ${{ }}")]
+    TooComplex,
+    #[error("a ${{ has no closing }}")]
+    Unclosed,
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    #[error(r#"{0}; read such a key with index, as in index .ClusterLabels "a-b""#)]
+    BadCharacter(String),
+    #[error("the key {0:?} is missing")]
+    MissingKey(String),
+    #[error("a key that it prints is missing or null")]
+    PrintsNothing,
+    /// The template engine's own message. It has no types for its causes.
+    #[error("{0}")]
+    Engine(String),
+}
+
 pub struct Template(gtmpl_ng::Template);
 
 impl Template {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, Error> {
         if text.len() > MAX_TEMPLATE_BYTES {
-            return Err("the template is larger than 256 KiB".into());
+            return Err(Error::TooLarge);
         }
         let limits = Limits::default()
             .with_total_iterations(MAX_ITERATIONS)
@@ -39,50 +59,47 @@ impl Template {
             Ok(()) => Ok(Self(template)),
             // Its position is one in the rewritten text.
             Err(ParseError::WithContext(_, reason)) if reason.contains("bad character") => {
-                Err(format!(
-                    r#"{reason}; read such a key with index, as in index .ClusterLabels "a-b""#
-                ))
+                Err(Error::BadCharacter(reason))
             }
-            Err(ParseError::WithContext(_, reason)) => Err(reason),
-            Err(other) => Err(other.to_string()),
+            Err(ParseError::WithContext(_, reason)) => Err(Error::Engine(reason)),
+            Err(other) => Err(Error::Engine(other.to_string())),
         }
     }
 
-    pub fn render(&self, context: &Context) -> Result<String, String> {
+    pub fn render(&self, context: &Context) -> Result<String, Error> {
         let text = self.0.render(context).map_err(|error| {
-            let reason = (error.as_structured()).map_or(error.to_string(), |it| it.message.clone());
+            let reason = (error.as_structured())
+                .map_or(error.to_string(), |structured| structured.message.clone());
             // The engine goes on to print the whole map, which may hold credentials.
-            let missing = (reason.strip_prefix("no field `")).and_then(|it| it.split_once('`'));
+            let missing = (reason.strip_prefix("no field `")).and_then(|rest| rest.split_once('`'));
             match missing {
-                Some((key, _)) => format!("the key {key:?} is missing"),
-                None => reason,
+                Some((key, _)) => Error::MissingKey(key.into()),
+                None => Error::Engine(reason),
             }
         })?;
         if text.contains(ABSENT) {
-            return Err("a key that it prints is missing or null".into());
+            return Err(Error::PrintsNothing);
         }
         Ok(text)
     }
 }
 
-/// The engine knows only `{{` and `}}`.
-fn with_go_delimiters(mut rest: &str) -> Result<String, String> {
+/// Rewrites `${ }` to `{{ }}`, the only delimiters that the engine knows, and checks the limits.
+fn with_go_delimiters(mut rest: &str) -> Result<String, Error> {
     let literal = |text: &str| text.replace('{', r#"{{"{"}}"#);
     let (mut rewritten, mut variables) = (String::new(), 0);
     while let Some((text, tail)) = rest.split_once(OPENING) {
-        let (action, code) = action(tail).ok_or("a ${ has no closing }")?;
+        let (action, code) = action(tail).ok_or(Error::Unclosed)?;
         let words = Vec::from_iter(
             code.split(|c: char| c.is_whitespace() || "()|".contains(c))
-                .filter(|it| !it.is_empty()),
+                .filter(|word| !word.is_empty()),
         );
         variables += code.matches(":=").count();
         if words.len() > MAX_WORDS || variables > MAX_VARIABLES {
-            return Err(format!(
-                "a template may have {MAX_VARIABLES} variables, and {MAX_WORDS} words in one ${{ }}"
-            ));
+            return Err(Error::TooComplex);
         }
-        if let Some(word) = (words.iter()).find(|it| ["define", "block"].contains(*it)) {
-            return Err(format!("{word} is not supported"));
+        if let Some(word) = (words.iter()).find(|word| ["define", "block"].contains(*word)) {
+            return Err(Error::Unsupported((*word).into()));
         }
         rewritten.extend([&literal(text), "{{", action, "}}"]);
         rest = &tail[action.len() + 1..];
@@ -114,37 +131,5 @@ fn action(text: &str) -> Option<(&str, String)> {
                 first.len_utf8()
             }
         };
-    }
-}
-
-/// Maps become the engine's objects, which refuse a key that they lack.
-pub fn from_json(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Nil,
-        Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => match number.as_i64() {
-            Some(whole) => Value::from(whole),
-            None => Value::from(number.as_f64().unwrap_or_default()),
-        },
-        Json::String(text) => Value::String(text.clone()),
-        Json::Array(items) => Value::Array(items.iter().map(from_json).collect()),
-        Json::Object(fields) => Value::Object(
-            (fields.iter())
-                .map(|(key, value)| (key.clone(), from_json(value)))
-                .collect(),
-        ),
-    }
-}
-
-pub fn to_json(value: &Value) -> Json {
-    match value {
-        Value::NoValue | Value::Nil | Value::Function(_) => Json::Null,
-        Value::Bool(truth) => Json::Bool(*truth),
-        Value::Number(number) => (number.as_i64()).map_or(number.as_f64().into(), Json::from),
-        Value::String(text) => Json::String(text.clone()),
-        Value::Array(items) => items.iter().map(to_json).collect(),
-        Value::Object(fields) | Value::Map(fields) => (fields.iter())
-            .map(|(key, value)| (key.clone(), to_json(value)))
-            .collect(),
     }
 }

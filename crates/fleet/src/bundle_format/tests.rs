@@ -20,11 +20,11 @@ fn filled(helm: Value) -> Result<Value, String> {
     let mut options: Options = serde_json::from_value(json!({"helm": helm})).unwrap();
     let done = Preprocessor::default().apply(&mut options, &cluster());
     done.map(|()| options.helm.values.into())
-        .map_err(|it| it.to_string())
+        .map_err(|error| error.to_string())
 }
 
 fn value(template: &str) -> Result<Value, String> {
-    filled(json!({"values": {"v": template}})).map(|it| it["v"].clone())
+    filled(json!({"values": {"v": template}})).map(|values| values["v"].clone())
 }
 
 #[test]
@@ -184,8 +184,8 @@ async fn rendered(resources: &[BundleResource]) -> Result<Vec<Value>, String> {
     };
     render(input)
         .await
-        .map(|it| it.objects)
-        .map_err(|it| it.to_string())
+        .map(|rendered| rendered.objects)
+        .map_err(|error| error.to_string())
 }
 
 #[tokio::test]
@@ -221,7 +221,7 @@ async fn a_resource_stays_within_its_bundle_and_its_limit() {
 #[test]
 fn a_patch_merges_lists_as_kubernetes_does() {
     let pod = |env: Value| json!({"apiVersion": "v1", "spec": {"containers": [{"name": "a", "env": env}]}});
-    let named = |names: &str| Value::from_iter(names.chars().map(|it| json!({"name": it})));
+    let named = |names: &str| Value::from_iter(names.chars().map(|name| json!({"name": name})));
     for (change, expected) in [
         (named("n"), "nabc"),
         (named("bn"), "abnc"),
@@ -233,7 +233,7 @@ fn a_patch_merges_lists_as_kubernetes_does() {
         assert_eq!(objects, [pod(named(expected))]);
     }
     let refusal = patch::apply(&mut [pod(named("a"))], &[json!({"spec": "a:b"})]);
-    assert_eq!(refusal, Err("spec must be a map".into()));
+    assert_eq!(refusal.unwrap_err().to_string(), "spec must be a map");
     let custom = |env| json!({"apiVersion": "example.test/v1", "spec": {"env": named(env)}});
     let mut objects = [custom("abc")];
     patch::apply(&mut objects, &[custom("n")]).unwrap();

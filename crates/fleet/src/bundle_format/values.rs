@@ -8,10 +8,12 @@ use std::time::{Duration, Instant};
 use gtmpl_ng::Context;
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
-
-use super::template::{self, OPENING, Template};
-use super::{Error, files};
 use tidegate_api::fleet::{Cluster, Options};
+
+use super::error::Error;
+use super::files;
+use super::template::{self, OPENING, Template};
+use super::template_value::from_json;
 
 const LABEL_PREFIX: &str = "global.fleet.clusterLabels.";
 const MAX_TEMPLATES: usize = 2000;
@@ -39,7 +41,7 @@ impl Preprocessor {
     fn fill(&mut self, options: &mut Options, cluster: &Cluster) -> Result<(), Error> {
         let (helm, started) = (&mut options.helm, Instant::now());
         self.earned += TIME_PER_CLUSTER;
-        let mut pass = Pass {
+        let mut expander = Expander {
             deadline: started + (BASE_TIME + self.earned).saturating_sub(self.spent),
             templates: &mut self.templates,
             cluster,
@@ -47,11 +49,11 @@ impl Preprocessor {
             is_on: !helm.disable_pre_process,
             room: MAX_OUTPUT_BYTES,
         };
-        helm.values = pass.map(std::mem::take(&mut helm.values), "helm.values")?;
+        helm.values = expander.map(std::mem::take(&mut helm.values), "helm.values")?;
         for (key, text) in std::mem::take(&mut helm.template_values) {
-            if pass.is_on {
+            if expander.is_on {
                 let at = format!("helm.templateValues.{key}");
-                let value = yaml(&pass.expand(&text, &at)?);
+                let value = yaml(&expander.expand(&text, &at)?);
                 let value = value.ok_or_else(|| Error::at(at, "its result is not YAML"))?;
                 helm.values.insert(key, value);
             }
@@ -61,7 +63,7 @@ impl Preprocessor {
     }
 }
 
-struct Pass<'a> {
+struct Expander<'a> {
     templates: &'a mut HashMap<String, Template>,
     cluster: &'a Cluster,
     /// Made for the first template, since most Bundles have none.
@@ -71,7 +73,7 @@ struct Pass<'a> {
     deadline: Instant,
 }
 
-impl Pass<'_> {
+impl Expander<'_> {
     fn map(&mut self, fields: Map<String, Value>, at: &str) -> Result<Map<String, Value>, Error> {
         let each = fields.into_iter().map(|(key, value)| {
             let at = format!("{at}.{key}");
@@ -109,7 +111,7 @@ impl Pass<'_> {
         if Instant::now() > self.deadline {
             return Err(Error::failed(at, "the Bundle's templates take too long"));
         }
-        let fault = |problem: String| Error::at(at, format!("{problem}, in {text:?}"));
+        let located = |error: template::Error| Error::at(at, format!("{error}, in {text:?}"));
         let is_full = self.templates.len() >= MAX_TEMPLATES;
         let template = match self.templates.entry(text.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),
@@ -119,11 +121,11 @@ impl Pass<'_> {
                     format!("more than {MAX_TEMPLATES} templates"),
                 ));
             }
-            Entry::Vacant(place) => place.insert(Template::parse(text).map_err(fault)?),
+            Entry::Vacant(place) => place.insert(Template::parse(text).map_err(located)?),
         };
         let cluster = self.cluster;
         let result = template.render(self.context.get_or_insert_with(|| context(cluster)));
-        let result = result.map_err(fault)?;
+        let result = result.map_err(located)?;
         let left = self.room.checked_sub(result.len());
         self.room = left.ok_or_else(|| Error::at(at, "the templates give more than 512 KiB"))?;
         Ok(result)
@@ -133,7 +135,7 @@ impl Pass<'_> {
 fn context(cluster: &Cluster) -> Context {
     let mut annotations = cluster.annotations().clone();
     annotations.retain(|key, _| !key.starts_with("kubectl.kubernetes.io/"));
-    Context::from(template::from_json(&json!({
+    Context::from(from_json(&json!({
         "ClusterName": cluster.name_any(),
         "ClusterNamespace": cluster.namespace().unwrap_or_default(),
         "ClusterLabels": cluster.labels(),
@@ -147,7 +149,9 @@ fn context(cluster: &Cluster) -> Context {
 fn is_bare(template: &str) -> bool {
     !template.starts_with(|c: char| "[]{}\"'#&*!|>%@`, ".contains(c))
         && !template.ends_with([' ', ':'])
-        && !["\n", ": ", " #"].iter().any(|it| template.contains(it))
+        && !["\n", ": ", " #"]
+            .iter()
+            .any(|mark| template.contains(mark))
 }
 
 /// Text becomes a number only if nothing is lost: `1.10`, `2.0` and `007` stay text.
@@ -157,7 +161,7 @@ fn typed(text: String) -> Value {
         flow if flow.starts_with(['"', '\'', '[', '{']) => yaml(flow),
         word => (serde_json::from_str::<Value>(word).ok())
             .map(as_stored)
-            .filter(|it| serde_json::to_string(it).is_ok_and(|it| it == word)),
+            .filter(|value| serde_json::to_string(value).is_ok_and(|json| json == word)),
     };
     value.unwrap_or(Value::String(text))
 }
@@ -172,11 +176,11 @@ fn as_stored(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(as_stored).collect(),
         Value::Object(fields) => fields
             .into_iter()
-            .map(|(key, it)| (key, as_stored(it)))
+            .map(|(key, field)| (key, as_stored(field)))
             .collect(),
         other => match other
             .as_f64()
-            .filter(|it| other.is_f64() && it.fract() == 0.0)
+            .filter(|number| other.is_f64() && number.fract() == 0.0)
         {
             Some(whole) if whole.abs() < i64::MAX as f64 => (whole as i64).into(),
             _ => other,

@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use kube::Client;
-use tokio::sync::watch;
-
-use crate::agent::{self, manifests};
-use tidegate_api::fleet::{self, ClusterRegistrationToken, Pass};
+use tidegate_api::fleet::{self, ClusterRegistrationToken, ManagerLogin};
 use tidegate_api::names;
 use tidegate_cli::cluster::{ClusterArgs, explained};
 use tidegate_cli::terminal::print_raw;
@@ -16,6 +13,9 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
 use tidegate_controller::Metrics;
 use tidegate_runtime::{self as runtime, Shutdown};
+use tokio::sync::watch;
+
+use crate::agent::{self, manifests};
 
 /// A token that was created a moment ago has no Secret yet.
 const TOKEN_WAIT: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ pub enum Command {
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
-    job: Option<Job>,
+    subcommand: Option<Subcommand>,
 
     #[command(flatten)]
     options: agent::Options,
@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Job {
+enum Subcommand {
     /// Print what to apply to a cluster so that it joins the fleet. The output holds the token
     Manifests(Manifests),
 }
@@ -48,8 +48,8 @@ enum Job {
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Agent(args) = self;
-        match args.job {
-            Some(Job::Manifests(manifests)) => manifests.print().await?,
+        match args.subcommand {
+            Some(Subcommand::Manifests(manifests)) => manifests.print().await?,
             None => serve(&args.options, &args.runtime).await?,
         }
         Ok(ExitCode::SUCCESS)
@@ -63,11 +63,11 @@ async fn serve(options: &agent::Options, runtime: &runtime::Options) -> anyhow::
     let client = client.context("cannot find a cluster")?;
     let mut registry = runtime::metrics::registry();
     let metrics = Metrics::register(&mut registry);
-    let (contact, readiness) = watch::channel(Err("the manager has not answered yet".to_owned()));
+    let (connection, readiness) = watch::channel(Err(agent::ConnectionError::NoAnswerYet));
     let ready = move || std::future::ready(readiness.borrow().clone());
     runtime::admin::start(runtime, vec![registry], &shutdown, ready).await?;
     tokio::select! {
-        () = agent::run(client, options, &metrics, &contact) => {}
+        () = agent::run(client, options, &metrics, &connection) => {}
         () = shutdown.closing() => {}
     }
     Ok(())
@@ -104,10 +104,10 @@ struct Manifests {
 
 impl Manifests {
     async fn print(self) -> anyhow::Result<()> {
-        let home = &self.agent_namespace;
+        let agent_namespace = &self.agent_namespace;
         anyhow::ensure!(
-            names::is_dns_label(home),
-            "--agent-namespace: {home:?} cannot name a Namespace"
+            names::is_dns_label(agent_namespace),
+            "--agent-namespace: {agent_namespace:?} cannot name a Namespace"
         );
         let client = self.cluster.connect().await?;
         let namespace = (self.namespace.as_deref()).unwrap_or(client.default_namespace());
@@ -115,12 +115,12 @@ impl Manifests {
         let secret = secret.await.context(
             "the token has no Secret; see its Events, and whether the module fleet is on",
         )??;
-        let pass = Pass {
+        let manager_login = ManagerLogin {
             client_id: self.client_id.unwrap_or_default(),
             labels: self.cluster_label.into_iter().collect(),
-            ..Pass::read(&login::secret(&client, namespace, &secret).await?)?
+            ..ManagerLogin::read(&login::secret(&client, namespace, &secret).await?)?
         };
-        let objects = manifests::downstream(home, &self.image, &pass, 0);
+        let objects = manifests::downstream(agent_namespace, &self.image, &manager_login, 0);
         Ok(print_raw(
             tidegate_api::documents::to_yaml(&objects)?.as_bytes(),
         )?)
@@ -141,9 +141,9 @@ async fn secret_name(client: &Client, namespace: &str, token: &str) -> anyhow::R
     }
 }
 
-fn label(text: &str) -> Result<(String, String), &'static str> {
+fn label(text: &str) -> anyhow::Result<(String, String)> {
     let pair = text.split_once('=');
     let pair = pair.filter(|(key, value)| fleet::is_label(key, value));
-    let (key, value) = pair.ok_or("must be a Kubernetes label, such as env=prod")?;
+    let (key, value) = pair.context("must be a Kubernetes label, such as env=prod")?;
     Ok((key.into(), value.into()))
 }

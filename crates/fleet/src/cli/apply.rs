@@ -1,15 +1,16 @@
 //! `tidegate fleet apply`.
 
+use anyhow::Context as _;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
-
-use super::{Folder, pair};
-use crate::bundle_format as bundle;
 use tidegate_api::documents::to_yaml;
 use tidegate_api::fleet::{GitRepoSpec, NamedSelection, Selection};
 use tidegate_cli::cluster::ClusterArgs;
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal;
+
+use super::folder::{Folder, pair};
+use crate::bundle_format as bundle;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,7 +73,7 @@ impl Args {
             .read(&self.name, spec, self.commit.as_deref())
             .await?;
         if self.dry_run {
-            let bundles = found.bundles.iter().map(|it| json!(it));
+            let bundles = found.bundles.iter().map(|bundle| json!(bundle));
             let mut objects = Vec::from_iter(bundles.chain(found.image_scans));
             for object in &mut objects {
                 object["metadata"]["namespace"] = json!(self.namespace);
@@ -90,8 +91,9 @@ impl Args {
     }
 }
 
-fn commit(text: &str) -> Result<String, &'static str> {
+fn commit(text: &str) -> anyhow::Result<String> {
     let fits =
-        text.len() <= 64 && !text.is_empty() && text.chars().all(|it| it.is_ascii_hexdigit());
-    fits.then(|| text.to_owned()).ok_or("write a commit's hash")
+        text.len() <= 64 && !text.is_empty() && text.chars().all(|digit| digit.is_ascii_hexdigit());
+    fits.then(|| text.to_owned())
+        .context("write a commit's hash")
 }

@@ -6,18 +6,17 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
-
-use super::{Folder, pair};
-use crate::bundle_format::{self as bundle, Input, Preprocessor};
 use tidegate_api::Shape;
-use tidegate_api::documents::Document;
-use tidegate_api::documents::to_yaml;
+use tidegate_api::documents::{Document, to_yaml};
 use tidegate_api::fleet::{
     API_VERSION, Candidate, Cluster, ClusterGroup, ClusterGroupSpec, GitRepo, GitRepoSpec,
     NamedSelection, Selection,
 };
 use tidegate_cli::terminal;
 use tidegate_runtime::facts;
+
+use super::folder::{Folder, pair};
+use crate::bundle_format::{self as bundle, Input, Preprocessor};
 
 const NAMESPACE: &str = "fleet-default";
 
@@ -66,7 +65,7 @@ impl Args {
         let found = self.folder.read(&name, spec, None).await?;
         let cluster = self.cluster(&documents)?;
         let groups = self.groups(&documents, &cluster)?;
-        let sources = Vec::from_iter(documents.into_iter().map(|it| it.object));
+        let sources = Vec::from_iter(documents.into_iter().map(|document| document.object));
         let mut parts = Vec::new();
         for bundle in &found.bundles {
             let source = bundle
@@ -140,7 +139,7 @@ impl Args {
     fn cluster(&self, documents: &[Document]) -> anyhow::Result<Cluster> {
         let mut given = of_kind::<Cluster>(documents, "Cluster")?;
         if let Some(name) = self.name.as_ref().filter(|_| !given.is_empty()) {
-            given.retain(|it| it.name_any() == *name);
+            given.retain(|cluster| cluster.name_any() == *name);
             ensure!(!given.is_empty(), "none of the Clusters is named {name}");
         }
         let names = Vec::from_iter(given.iter().map(ResourceExt::name_any)).join(", ");
@@ -184,8 +183,9 @@ impl Args {
 }
 
 fn of_kind<K: DeserializeOwned>(documents: &[Document], kind: &str) -> anyhow::Result<Vec<K>> {
-    let wanted = (documents.iter())
-        .filter(|it| it.object["apiVersion"] == API_VERSION && it.object["kind"] == kind);
+    let wanted = (documents.iter()).filter(|document| {
+        document.object["apiVersion"] == API_VERSION && document.object["kind"] == kind
+    });
     let each = wanted.map(|it| {
         tidegate_api::decode(&it.object).with_context(|| format!("{}: line {}", it.source, it.line))
     });

@@ -7,8 +7,6 @@ use anyhow::ensure;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
-
-use crate::Aim;
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleStatus, Cluster, ClusterGroup, State, labels,
 };
@@ -16,6 +14,8 @@ use tidegate_api::keys;
 use tidegate_cli::cluster::{self, ClusterArgs};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::{self, Format};
+
+use crate::bundle::Targets;
 
 const UNWANTED: &str = "to be removed, when the gates and the Cluster allow";
 
@@ -50,7 +50,7 @@ struct Row {
 }
 
 /// The Clusters and ClusterGroups of one namespace.
-type Residents = (Vec<Arc<Cluster>>, Vec<Arc<ClusterGroup>>);
+type ClustersAndGroups = (Vec<Arc<Cluster>>, Vec<Arc<ClusterGroup>>);
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
@@ -95,7 +95,7 @@ impl Args {
         };
         let mut bundles: Vec<Bundle> = cluster::list(&api, ListParams::default()).await?;
         if let Some(name) = &self.bundle {
-            bundles.retain(|it| it.name_any() == *name);
+            bundles.retain(|bundle| bundle.name_any() == *name);
             ensure!(
                 !bundles.is_empty(),
                 "there is no Fleet Bundle named {name:?}"
@@ -104,57 +104,68 @@ impl Args {
         let params = ListParams::default().labels(&selector);
         let all: Vec<BundleDeployment> = cluster::list(&Api::all(client.clone()), params).await?;
         let mut deployments = BTreeMap::<_, Vec<_>>::new();
-        for it in &all {
-            let (home, name) = it.bundle();
+        for deployment in &all {
+            let (bundle_namespace, name) = deployment.bundle();
             deployments
-                .entry((home.to_owned(), name.to_owned()))
+                .entry((bundle_namespace.to_owned(), name.to_owned()))
                 .or_default()
-                .push(it);
+                .push(deployment);
         }
 
-        let (mut rows, mut known) = (Vec::new(), BTreeMap::<String, Residents>::new());
+        let (mut rows, mut known) = (Vec::new(), BTreeMap::<String, ClustersAndGroups>::new());
         for bundle in &bundles {
-            let (home, name) = (bundle.namespace().unwrap_or_default(), bundle.name_any());
+            let (bundle_namespace, name) =
+                (bundle.namespace().unwrap_or_default(), bundle.name_any());
             let own = deployments
-                .remove(&(home.clone(), name.clone()))
+                .remove(&(bundle_namespace.clone(), name.clone()))
                 .unwrap_or_default();
-            let places =
-                BTreeSet::from_iter(own.iter().map(|it| it.cluster().0).chain([home.as_str()]));
-            let mut seen = Residents::default();
-            for place in places {
-                if !known.contains_key(place) {
-                    known.insert(place.to_owned(), residents(client, place).await?);
+            let namespaces = BTreeSet::from_iter(
+                own.iter()
+                    .map(|deployment| deployment.cluster().0)
+                    .chain([bundle_namespace.as_str()]),
+            );
+            let mut seen = ClustersAndGroups::default();
+            for namespace in namespaces {
+                if !known.contains_key(namespace) {
+                    known.insert(
+                        namespace.to_owned(),
+                        clusters_and_groups(client, namespace).await?,
+                    );
                 }
-                seen.0.extend_from_slice(&known[place].0);
-                seen.1.extend_from_slice(&known[place].1);
+                seen.0.extend_from_slice(&known[namespace].0);
+                seen.1.extend_from_slice(&known[namespace].1);
             }
             rows.extend(rows_of(bundle, &own, &seen).into_iter().map(|row| Row {
-                namespace: home.clone(),
+                namespace: bundle_namespace.clone(),
                 bundle: name.clone(),
                 ..row
             }));
         }
         // Those that are left have lost their Bundle.
-        for it in deployments
+        for deployment in deployments
             .values()
             .flatten()
             .filter(|_| self.bundle.is_none())
         {
-            let ((namespace, bundle), (cluster_namespace, cluster)) = (it.bundle(), it.cluster());
+            let ((namespace, bundle), (cluster_namespace, cluster)) =
+                (deployment.bundle(), deployment.cluster());
             rows.push(Row {
                 namespace: namespace.into(),
                 bundle: bundle.into(),
                 cluster_namespace: cluster_namespace.into(),
                 cluster: cluster.into(),
                 message: UNWANTED.into(),
-                ..deployed(None, it)
+                ..deployed(None, deployment)
             });
         }
         Ok(rows)
     }
 }
 
-async fn residents(client: &Client, namespace: &str) -> anyhow::Result<Residents> {
+async fn clusters_and_groups(
+    client: &Client,
+    namespace: &str,
+) -> anyhow::Result<ClustersAndGroups> {
     let (clusters, groups) = (
         Api::namespaced(client.clone(), namespace),
         Api::namespaced(client.clone(), namespace),
@@ -171,7 +182,7 @@ async fn residents(client: &Client, namespace: &str) -> anyhow::Result<Residents
 fn rows_of(
     bundle: &Bundle,
     deployments: &[&BundleDeployment],
-    (clusters, groups): &Residents,
+    (clusters, groups): &ClustersAndGroups,
 ) -> Vec<Row> {
     let of_bundle = |state, message| Row {
         state,
@@ -179,31 +190,39 @@ fn rows_of(
         ..Row::default()
     };
     let mut rows = BTreeMap::new();
-    for it in deployments {
-        let (namespace, name) = it.cluster();
+    for deployment in deployments {
+        let (namespace, name) = deployment.cluster();
         rows.insert(
             (namespace.to_owned(), name.to_owned()),
-            deployed(bundle.status.as_ref(), it),
+            deployed(bundle.status.as_ref(), deployment),
         );
     }
-    match Aim::new(bundle, clusters.clone(), groups) {
-        Err(fault) => {
+    match Targets::new(bundle, clusters.clone(), groups) {
+        Err(error) => {
             _ = rows.insert(
                 Default::default(),
-                of_bundle(State::ErrApplied, format!("{fault:#}")),
+                of_bundle(State::ErrApplied, format!("{error:#}")),
             )
         }
         Ok(targets) if targets.destinations.is_empty() && rows.is_empty() => {
             return vec![of_bundle(State::Ready, "targets no cluster".into())];
         }
         Ok(targets) => {
-            let targeted = BTreeSet::from_iter(targets.destinations.iter().map(|it| &it.cluster));
-            for (_, row) in rows.iter_mut().filter(|it| !targeted.contains(it.0)) {
+            let targeted = BTreeSet::from_iter(
+                targets
+                    .destinations
+                    .iter()
+                    .map(|destination| &destination.cluster),
+            );
+            for (_, row) in rows.iter_mut().filter(|entry| !targeted.contains(entry.0)) {
                 row.message = UNWANTED.into();
             }
-            let live = deployments
-                .iter()
-                .map(|it| (it.metadata.namespace.as_deref(), &it.spec.deployment_id));
+            let live = deployments.iter().map(|deployment| {
+                (
+                    deployment.metadata.namespace.as_deref(),
+                    &deployment.spec.deployment_id,
+                )
+            });
             let live = BTreeMap::from_iter(live);
             for (index, wanted) in targets.destinations.iter().enumerate() {
                 if live.get(&Some(wanted.namespace.as_str())) == Some(&&wanted.id) {
@@ -214,7 +233,7 @@ fn rows_of(
                 if row.state == State::Ready {
                     row.state = State::OutOfSync;
                 }
-                if targets.layout.strays.binary_search(&index).is_ok() {
+                if targets.layout.unpartitioned.binary_search(&index).is_ok() {
                     row.message = "in no partition".into();
                 } else if row.message.is_empty() {
                     row.message = "waiting for its turn".into();
@@ -242,17 +261,17 @@ fn rows_of(
 
 fn deployed(bundle: Option<&BundleStatus>, deployment: &BundleDeployment) -> Row {
     let (namespace, name) = deployment.cluster();
-    let holds = bundle.iter().flat_map(|it| &it.held);
-    let mut holds = holds.filter(|it| Some(it.environment.as_str()) == deployment.held_in());
+    let holds = bundle.iter().flat_map(|status| &status.held);
+    let mut holds = holds.filter(|held| Some(held.environment.as_str()) == deployment.held_in());
     let hold = holds
         .clone()
-        .find(|it| it.clusters.contains(&format!("{namespace}/{name}")));
+        .find(|held| held.clusters.contains(&format!("{namespace}/{name}")));
     Row {
         environment: deployment.held_in().unwrap_or_default().to_owned(),
         state: deployment.state(),
         held: deployment.held_in().is_some(),
         message: (hold.or_else(|| holds.next()))
-            .map_or_else(|| deployment.message(), |it| it.message.clone()),
+            .map_or_else(|| deployment.message(), |held| held.message.clone()),
         ..Row::default()
     }
 }

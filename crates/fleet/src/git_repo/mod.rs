@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 use kube::runtime::reflector::ObjectRef;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-
-use super::cache::Key;
-use super::{Manager, repository_of};
-use sync::Progress;
-pub use sync::open;
 use tidegate_api::fleet::{BundleDeployment, DEFAULT_POLLING_INTERVAL, GitRepo, labels};
 use tidegate_controller::{self as controller, Action, status, watch};
+
+use crate::cache::Key;
+use crate::manager::{Manager, repository_of};
+use sync::Progress;
+
+pub use sync::open;
 
 /// A rollout wakes its GitRepo for every cluster, and one status can speak for many of them.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -43,7 +44,7 @@ pub async fn run(manager: Arc<Manager>) {
             known.retain(|uid, progress| {
                 let (namespace, name) = &progress.key;
                 let current = store.get(&ObjectRef::new(name).within(namespace));
-                current.is_some_and(|it| it.metadata.uid.as_ref() == Some(uid))
+                current.is_some_and(|repo| repo.metadata.uid.as_ref() == Some(uid))
             });
         }
         Box::pin(reconcile(repo, shared.clone()))
@@ -92,7 +93,7 @@ async fn reconcile(repo: Arc<GitRepo>, shared: Arc<Repositories>) -> anyhow::Res
         let about = repo.object_ref(&());
         (context
             .events
-            .warning(&about, failure.reason, &failure.message))
+            .warning(&about, failure.reason.as_str(), &failure.message))
         .await;
     }
     Ok(controller::requeue(

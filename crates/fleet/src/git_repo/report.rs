@@ -1,26 +1,31 @@
 //! A GitRepo's status, from its last poll and the caches.
 
-use super::sync::{Progress, source_of};
-use crate::Manager;
 use tidegate_api::fleet::{Bundle, GitRepo, GitRepoStatus, INVALID};
 use tidegate_controller as controller;
 use tidegate_controller::status::{Finding, set_condition};
+
+use super::sync::{Progress, source_of};
+use crate::manager::Manager;
 
 const UPDATING: &str = "GitUpdating";
 const UNTARGETED: &str =
     "no Cluster is targeted; without spec.targets, only the ClusterGroup default is";
 
-/// Also tells whether the Accepted condition says something new.
+/// The status, and whether its condition `Accepted` has changed.
 pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRepoStatus, bool) {
     let (synced, generation) = (&progress.synced, repo.metadata.generation);
     let bundles = manager.bundles.indexed(&progress.key.0, &progress.key.1);
-    let fault = bundles.iter().find_map(|it| fault_of(it));
+    let error = bundles.iter().find_map(|bundle| error_of(bundle));
     let mut source = manager.source_status(bundles);
     let display = &mut source.display;
 
     let reading = "reading the repository";
     let (holds, reason, message) = match &progress.failure {
-        Some(failure) => (Some(false), failure.reason, failure.message.clone()),
+        Some(failure) => (
+            Some(false),
+            failure.reason.as_str(),
+            failure.message.clone(),
+        ),
         None if synced.commit.is_empty() => (None, UPDATING, reading.into()),
         None => (Some(true), "Synced", synced.warnings.join("; ")),
     };
@@ -30,13 +35,13 @@ pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRep
         reason,
         message: &message,
     };
-    let reason = match (holds, fault) {
+    let reason = match (holds, error) {
         (Some(true), _) if !progress.is_cached(manager) => {
             (display.state, display.message) = (UPDATING.into(), reading.into());
             UPDATING
         }
-        (Some(true), Some(fault)) => {
-            (display.message, display.error) = (fault, true);
+        (Some(true), Some(error)) => {
+            (display.message, display.error) = (error, true);
             INVALID
         }
         (Some(true), None) if display.message.is_empty() => "Ready",
@@ -56,7 +61,8 @@ pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRep
             message => message,
         },
     };
-    let mut conditions = (repo.status.as_ref().map(|it| it.conditions.clone())).unwrap_or_default();
+    let mut conditions =
+        (repo.status.as_ref().map(|status| status.conditions.clone())).unwrap_or_default();
     let is_news = set_condition(&mut conditions, &accepted, generation, controller::now());
     set_condition(&mut conditions, &ready, generation, controller::now());
     let status = GitRepoStatus {
@@ -69,9 +75,13 @@ pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRep
 }
 
 /// What the manager found wrong with a Bundle, such as a template's missing key, and in which file.
-fn fault_of(bundle: &Bundle) -> Option<String> {
+fn error_of(bundle: &Bundle) -> Option<String> {
     let status = bundle.status.as_ref();
-    let status = status.filter(|it| it.observed_generation == bundle.metadata.generation)?;
-    let fault = status.conditions.iter().find(|it| it.reason == INVALID)?;
-    Some(format!("{}: {}", source_of(bundle), fault.message))
+    let status =
+        status.filter(|status| status.observed_generation == bundle.metadata.generation)?;
+    let error = status
+        .conditions
+        .iter()
+        .find(|condition| condition.reason == INVALID)?;
+    Some(format!("{}: {}", source_of(bundle), error.message))
 }

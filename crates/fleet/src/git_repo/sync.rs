@@ -6,11 +6,6 @@ use std::time::{Duration, Instant};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
-
-use crate::Manager;
-use crate::bundle_format::{self as bundle, Origin};
-use crate::cache::{Key, key_of};
 use tidegate_api::Shape;
 use tidegate_api::fleet::{
     Bundle, GitRepo, GitRepoRestriction, GitRepoSpec, MAX_LISTED, Restriction, Synced,
@@ -23,6 +18,11 @@ use tidegate_clients::program::one_line;
 use tidegate_controller::Context;
 use tidegate_delivery::chart::Access;
 use tidegate_runtime::backoff::Exponential;
+use tokio::sync::Semaphore;
+
+use crate::bundle_format::{self as bundle, Origin};
+use crate::cache::{Key, key_of};
+use crate::manager::Manager;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
@@ -39,30 +39,53 @@ pub struct Progress {
     pub reported: Instant,
     pub synced: Synced,
     /// Why the last poll did not leave the Bundles up to date.
-    pub failure: Option<Failure>,
-    setback: Option<Setback>,
+    pub failure: Option<SyncError>,
+    failed_read: Option<FailedRead>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Failure {
-    pub reason: &'static str,
+pub struct SyncError {
+    pub reason: Reason,
     pub message: String,
+}
+
+/// The reason of the condition `Accepted`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    InvalidSpec,
+    Restricted,
+    FetchFailed,
+    InvalidFiles,
+    /// The only one that a retry of the same commit may cure.
+    SyncFailed,
+}
+
+impl Reason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidSpec => "InvalidSpec",
+            Self::Restricted => "Restricted",
+            Self::FetchFailed => "FetchFailed",
+            Self::InvalidFiles => "InvalidFiles",
+            Self::SyncFailed => "SyncFailed",
+        }
+    }
 }
 
 /// A reading that failed, kept so that the same inputs are not read at every poll.
 #[derive(Clone)]
-struct Setback {
+struct FailedRead {
     inputs_hash: String,
-    failure: Failure,
+    failure: SyncError,
     at: Instant,
-    /// `None` when only other inputs can help.
+    /// How long until a retry. `None` when only other inputs can help.
     wait: Option<Duration>,
     failures: u32,
 }
 
-fn failure<E: ToString>(reason: &'static str) -> impl Fn(E) -> Failure {
-    move |error| Failure {
+fn failure<E: ToString>(reason: Reason) -> impl Fn(E) -> SyncError {
+    move |error| SyncError {
         reason,
         message: one_line(&error.to_string()),
     }
@@ -79,20 +102,23 @@ pub async fn open(context: &Context, repo: &GitRepo) -> anyhow::Result<Arc<Repos
     Ok(connect(context, repo, &admit(context, repo).await?.spec).await?)
 }
 
+/// Applies the namespace's restrictions to a GitRepo.
+///
 /// Restrictions are listed each time, so that none is missed for a watch that has yet to show it.
-async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, Failure> {
-    repo.check().map_err(failure("InvalidSpec"))?;
+async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, SyncError> {
+    repo.check().map_err(failure(Reason::InvalidSpec))?;
     let restrictions = Objects::of::<GitRepoRestriction>(&context.client, &key_of(repo).0);
-    let listed = (restrictions.list("").await)
-        .map_err(|error| tidegate_api::failure::api_message(&error))
-        .and_then(|it| {
-            tidegate_api::decode(serde_json::Value::from(it)).map_err(|error| error.to_string())
-        })
-        .map_err(|cause| format!("cannot read the GitRepoRestrictions: {cause}"));
-    let restriction = Restriction::sum(listed.map_err(failure("Restricted"))?);
+    let unreadable = |cause: String| {
+        failure(Reason::Restricted)(format!("cannot read the GitRepoRestrictions: {cause}"))
+    };
+    let listed = restrictions.list("").await;
+    let listed = listed.map_err(|error| unreadable(tidegate_api::failure::api_message(&error)))?;
+    let listed =
+        serde_json::from_value(listed.into()).map_err(|error| unreadable(error.to_string()));
+    let restriction = Restriction::sum(listed?);
     let spec = restriction
         .admit(&repo.spec)
-        .map_err(failure("Restricted"))?;
+        .map_err(failure(Reason::Restricted))?;
     Ok(Admitted { spec, restriction })
 }
 
@@ -100,24 +126,24 @@ async fn connect(
     context: &Context,
     repo: &GitRepo,
     spec: &GitRepoSpec,
-) -> Result<Arc<Repository>, Failure> {
+) -> Result<Arc<Repository>, SyncError> {
     let login = Login::read(
         &context.client,
         &key_of(repo).0,
         given(&spec.client_secret_name),
     )
     .await;
-    let mut login = login.map_err(failure("FetchFailed"))?;
-    let authorities = spec.authorities().map_err(failure("InvalidSpec"))?;
+    let mut login = login.map_err(failure(Reason::FetchFailed))?;
+    let authorities = spec.authorities().map_err(failure(Reason::InvalidSpec))?;
     if !authorities.is_empty() {
         login.ca = authorities;
     }
     login.is_insecure = spec.insecure_skip_tls_verify;
-    (context.git.open(&spec.repo, &login).await).map_err(failure("FetchFailed"))
+    (context.git.open(&spec.repo, &login).await).map_err(failure(Reason::FetchFailed))
 }
 
 fn given(name: &str) -> Option<&str> {
-    Some(name).filter(|it| !it.is_empty())
+    Some(name).filter(|name| !name.is_empty())
 }
 
 impl Progress {
@@ -128,9 +154,9 @@ impl Progress {
             generation: None,
             due: Instant::now(),
             reported: Instant::now(),
-            synced: (repo.status.as_ref().map(|it| it.synced.clone())).unwrap_or_default(),
+            synced: (repo.status.as_ref().map(|status| status.synced.clone())).unwrap_or_default(),
             failure: None,
-            setback: None,
+            failed_read: None,
         }
     }
 
@@ -138,7 +164,7 @@ impl Progress {
     pub fn is_cached(&self, manager: &Manager) -> bool {
         self.synced.bundles.iter().all(|(name, written)| {
             let cached = manager.bundles.get(&self.key.0, name);
-            cached.is_some_and(|it| it.metadata.generation >= Some(*written))
+            cached.is_some_and(|bundle| bundle.metadata.generation >= Some(*written))
         })
     }
 
@@ -159,7 +185,7 @@ impl Progress {
         repo: &GitRepo,
         manager: &Manager,
         interval: Duration,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), SyncError> {
         let context = &manager.context;
         let admitted = admit(context, repo).await?;
         let spec = &admitted.spec;
@@ -168,7 +194,7 @@ impl Progress {
             hex::encode(Sha256::digest(inputs.to_string()))
         };
         let is_same_spec = hash(&self.synced.commit) == self.synced.inputs_hash;
-        let is_whole = self.is_cached(manager) && self.setback.is_none();
+        let is_whole = self.is_cached(manager) && self.failed_read.is_none();
         if spec.disable_polling && is_same_spec && is_whole {
             return Ok(());
         }
@@ -187,18 +213,18 @@ impl Progress {
             Some(revision) => repository.revision(revision, max_age).await,
             None => repository.branch(spec.branch(), max_age).await,
         };
-        let commit = commit.map_err(failure("FetchFailed"))?;
+        let commit = commit.map_err(failure(Reason::FetchFailed))?;
         let inputs_hash = hash(&commit);
         if inputs_hash == self.synced.inputs_hash && is_whole {
             return Ok(());
         }
 
         let earlier = self
-            .setback
+            .failed_read
             .as_ref()
-            .filter(|it| it.inputs_hash == inputs_hash);
+            .filter(|failed| failed.inputs_hash == inputs_hash);
         if let Some(earlier) =
-            earlier.filter(|it| it.wait.is_none_or(|wait| it.at.elapsed() < wait))
+            earlier.filter(|failed| failed.wait.is_none_or(|wait| failed.at.elapsed() < wait))
         {
             return Err(earlier.failure.clone());
         }
@@ -210,16 +236,16 @@ impl Progress {
                     inputs_hash,
                     ..synced
                 };
-                self.setback = None;
+                self.failed_read = None;
                 Ok(())
             }
             Err(mut failure) => {
                 failure.message = format!("commit {commit:.7}: {}", failure.message);
-                self.setback = Some(Setback {
+                self.failed_read = Some(FailedRead {
                     inputs_hash,
                     failure: failure.clone(),
                     at: Instant::now(),
-                    wait: (failure.reason == SYNC_FAILED).then_some(wait),
+                    wait: (failure.reason == Reason::SyncFailed).then_some(wait),
                     failures: failures.saturating_add(1),
                 });
                 Err(failure)
@@ -228,22 +254,19 @@ impl Progress {
     }
 }
 
-/// The one reason that waiting may cure, once the commit is here.
-const SYNC_FAILED: &str = "SyncFailed";
-
 async fn make_bundles(
     context: &Context,
     repo: &GitRepo,
     Admitted { spec, restriction }: &Admitted,
     repository: &Repository,
     commit: &str,
-) -> Result<Synced, Failure> {
+) -> Result<Synced, SyncError> {
     let _reading = READERS.acquire().await;
     let (namespace, name) = key_of(repo);
     tracing::info!(namespace, name, commit, "reading a GitRepo's files");
     let refused = |error: bundle::Error| match error.is_transient() {
-        true => failure(SYNC_FAILED)(error),
-        false => failure("InvalidFiles")(error),
+        true => failure(Reason::SyncFailed)(error),
+        false => failure(Reason::InvalidFiles)(error),
     };
     let access = Access::read(&context.client, &namespace, given(&spec.helm_secret_name)).await;
     let origin = Origin {
@@ -251,43 +274,44 @@ async fn make_bundles(
         spec,
         commit: Some(commit),
         outbound: &context.outbound,
-        access: &access.map_err(failure(SYNC_FAILED))?,
+        access: &access.map_err(failure(Reason::SyncFailed))?,
     };
     let checkout = repository
         .checkout(commit)
         .await
-        .map_err(failure(SYNC_FAILED))?;
+        .map_err(failure(Reason::SyncFailed))?;
     let mut found = bundle::read(checkout.path(), &origin)
         .await
         .map_err(refused)?;
     for bundle in &mut found.bundles {
         let confined = restriction.confine(&mut bundle.spec);
-        confined
-            .map_err(|fault| failure("Restricted")(format!("{}: {fault}", source_of(bundle))))?;
+        confined.map_err(|error| {
+            failure(Reason::Restricted)(format!("{}: {error}", source_of(bundle)))
+        })?;
     }
     for scan in &found.image_scans {
         let secret = text(&scan["spec"]["secretRef"]["name"]);
         restriction
             .confine_scan(secret)
-            .map_err(failure("Restricted"))?;
+            .map_err(failure(Reason::Restricted))?;
     }
     let warnings = found
         .warnings
         .iter()
         .take(MAX_LISTED)
-        .map(|it| one_line(it))
+        .map(|warning| one_line(warning))
         .collect();
     let owner = repo.controller_owner_ref(&());
     let changes = bundle::store(&context.client, &namespace, &name, owner.as_ref(), found).await;
     let written = changes
         .map_err(refused)?
         .into_iter()
-        .filter(|it| it.kind == "Bundle");
+        .filter(|change| change.kind == "Bundle");
     Ok(Synced {
         commit: commit.into(),
         inputs_hash: String::new(),
         bundles: written
-            .filter_map(|it| Some((it.name, it.generation?)))
+            .filter_map(|change| Some((change.name, change.generation?)))
             .collect(),
         warnings,
     })
@@ -299,7 +323,7 @@ pub fn source_of(bundle: &Bundle) -> String {
     source.cloned().unwrap_or_else(|| bundle.name_any())
 }
 
-/// `paused` and `keepResources` are set in emergencies, so they must not wait for git to be well.
+/// Passes `paused` and `keepResources` on while git fails, since they are set in emergencies.
 /// Tells whether any Bundle lacked one.
 async fn protect(repo: &GitRepo, manager: &Manager) -> bool {
     let mut has_written = false;
@@ -307,7 +331,7 @@ async fn protect(repo: &GitRepo, manager: &Manager) -> bool {
     let bundles = Objects::of::<Bundle>(&manager.context.client, &namespace);
     for bundle in manager.bundles.indexed(&namespace, &name) {
         let is_ours = (bundle.owner_references().iter())
-            .any(|it| Some(&it.uid) == repo.metadata.uid.as_ref());
+            .any(|owner| Some(&owner.uid) == repo.metadata.uid.as_ref());
         let wanted = [
             ("paused", repo.spec.paused && !bundle.spec.paused),
             (
@@ -315,7 +339,7 @@ async fn protect(repo: &GitRepo, manager: &Manager) -> bool {
                 repo.spec.keep_resources && !bundle.spec.options.keep_resources,
             ),
         ];
-        for (field, _) in wanted.into_iter().filter(|it| it.1 && is_ours) {
+        for (field, _) in wanted.into_iter().filter(|entry| entry.1 && is_ours) {
             has_written = true;
             let patch = json!({"spec": {field: true}});
             if let Err(error) = bundles.merge(&bundle.name_any(), &patch).await {

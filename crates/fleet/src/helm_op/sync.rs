@@ -5,24 +5,25 @@ use std::sync::Arc;
 use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::json;
-use tokio::sync::Semaphore;
-
-use super::Subject;
-use crate::Manager;
-use crate::bundle_format as bundle;
-use tidegate_api::fleet::{API_VERSION, Bundle, BundleSpec, HelmOptions, is_archive, labels};
-use tidegate_api::fleet::{GitRepoSpec, Target};
+use tidegate_api::fleet::{
+    API_VERSION, Bundle, BundleSpec, GitRepoSpec, HelmOptions, Target, is_archive, labels,
+};
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::Context;
 use tidegate_delivery::chart::{self, Access, Source};
+use tokio::sync::Semaphore;
+
+use super::source::HelmSource;
+use crate::bundle_format as bundle;
+use crate::manager::Manager;
 
 const MAX_CHARTS: usize = 20;
 
-/// Each holds its charts in memory.
+/// Limits how many Bundles are written at once, since each holds its charts in memory.
 static WRITERS: Semaphore = Semaphore::const_new(3);
 
 #[derive(Clone)]
-pub struct Made {
+pub struct WrittenBundle {
     /// Of the chart of the whole Bundle.
     pub version: String,
     /// The Bundle's.
@@ -30,62 +31,70 @@ pub struct Made {
 }
 
 /// The Bundle, unless someone has edited or deleted it since it was made.
-pub async fn intact(subject: &Subject, made: &Made, manager: &Manager) -> Option<Arc<Bundle>> {
-    let is_it =
-        |it: &Arc<Bundle>| subject.owns(it) && it.metadata.generation == Some(made.generation);
+pub async fn intact(
+    helm_source: &HelmSource,
+    written_bundle: &WrittenBundle,
+    manager: &Manager,
+) -> Option<Arc<Bundle>> {
+    let is_intact = |bundle: &Arc<Bundle>| {
+        helm_source.owns(bundle) && bundle.metadata.generation == Some(written_bundle.generation)
+    };
     match manager
         .bundles
-        .get(&subject.key.0, &subject.key.1)
-        .filter(is_it)
+        .get(&helm_source.key.0, &helm_source.key.1)
+        .filter(is_intact)
     {
         // The cache may only be behind.
-        None => stored(subject, &manager.context)
+        None => stored(helm_source, &manager.context)
             .await
             .ok()?
             .map(Arc::new)
-            .filter(is_it),
+            .filter(is_intact),
         cached => cached,
     }
 }
 
-/// `intact` is the Bundle that this same spec gave before.
+/// Writes the Bundle if it must change. `intact` is the one that this same spec gave before.
 pub async fn make(
-    subject: &Subject,
+    helm_source: &HelmSource,
     intact: Option<&Bundle>,
     context: &Context,
-) -> anyhow::Result<Made> {
-    let made = write(subject, intact, context).await;
-    if made.is_err() && intact.is_none() {
-        protect(subject, context).await?;
+) -> anyhow::Result<WrittenBundle> {
+    let written_bundle = write(helm_source, intact, context).await;
+    if written_bundle.is_err() && intact.is_none() {
+        protect(helm_source, context).await?;
     }
-    made
+    written_bundle
 }
 
 async fn write(
-    subject: &Subject,
+    helm_source: &HelmSource,
     intact: Option<&Bundle>,
     context: &Context,
-) -> anyhow::Result<Made> {
-    let ((namespace, name), own) = (&subject.key, &subject.spec);
-    own.check(&subject.metadata)?;
-    let secret = Some(own.helm_secret_name.as_str()).filter(|it| !it.is_empty());
+) -> anyhow::Result<WrittenBundle> {
+    let ((namespace, name), own) = (&helm_source.key, &helm_source.spec);
+    own.check(&helm_source.metadata)?;
+    let secret = Some(own.helm_secret_name.as_str()).filter(|name| !name.is_empty());
     let mut access = Access::read(&context.client, namespace, secret).await?;
     access.login.is_insecure |= own.insecure_skip_tls_verify;
 
-    let (mut spec, charts) = pin(subject, &access, context).await?;
-    if let Some(old) = intact.filter(|it| versions(&it.spec).eq(versions(&spec))) {
-        return Ok(Made {
+    let (mut spec, charts) = pin(helm_source, &access, context).await?;
+    if let Some(old) = intact.filter(|bundle| versions(&bundle.spec).eq(versions(&spec))) {
+        return Ok(WrittenBundle {
             version: spec.options.helm.version.clone(),
             generation: old.metadata.generation.unwrap_or_default(),
         });
     }
     // One that `kubectl delete --cascade=orphan` left is taken over.
-    let is_free = |it: &Bundle| {
-        subject.owns(it)
-            || (it.owner_references().is_empty()
-                && it.labels().get(labels::HELM_NAME) == Some(name))
+    let is_free = |bundle: &Bundle| {
+        helm_source.owns(bundle)
+            || (bundle.owner_references().is_empty()
+                && bundle.labels().get(labels::HELM_NAME) == Some(name))
     };
-    let is_free = stored(subject, context).await?.as_ref().is_none_or(is_free);
+    let is_free = stored(helm_source, context)
+        .await?
+        .as_ref()
+        .is_none_or(is_free);
     ensure!(
         is_free,
         "the Bundle {name} exists already, and has another source"
@@ -105,7 +114,7 @@ async fn write(
             tokio::task::spawn_blocking(move || bundle::chart_resources(&helm, folder.path()));
         spec.resources.extend(files.await??);
     }
-    let mut all_labels = subject.metadata.labels.clone().unwrap_or_default();
+    let mut all_labels = helm_source.metadata.labels.clone().unwrap_or_default();
     all_labels.extend(own.labels.clone());
     // A GitRepo would count the Bundle among its own.
     all_labels.retain(|key, _| !key.starts_with(labels::PREFIX));
@@ -113,7 +122,7 @@ async fn write(
     let mut wanted = json!({
         "apiVersion": API_VERSION,
         "kind": "Bundle",
-        "metadata": {"name": name, "labels": all_labels, "ownerReferences": [subject.owner]},
+        "metadata": {"name": name, "labels": all_labels, "ownerReferences": [helm_source.owner]},
         "spec": spec,
     });
     // Stated even when false, to undo what `protect` did.
@@ -126,7 +135,7 @@ async fn write(
         kube::Error::Api(status) => anyhow::anyhow!("cannot write the Bundle: {}", status.message),
         other => other.into(),
     })?;
-    Ok(Made {
+    Ok(WrittenBundle {
         version: version.unwrap_or_default(),
         generation: written["metadata"]["generation"]
             .as_i64()
@@ -136,15 +145,15 @@ async fn write(
 
 /// The Bundle's spec with a version in place of each range, and the charts that it then names.
 async fn pin(
-    subject: &Subject,
+    helm_source: &HelmSource,
     access: &Access,
     context: &Context,
 ) -> anyhow::Result<(BundleSpec, Vec<HelmOptions>)> {
-    let mut spec = subject.spec.bundle.clone();
+    let mut spec = helm_source.spec.bundle.clone();
     let mut charts: Vec<(Source, HelmOptions)> = Vec::new();
-    for (target, mut helm) in subject.spec.charts() {
+    for (target, mut helm) in helm_source.spec.charts() {
         let asked = source(&helm);
-        if let Some((_, known)) = charts.iter().find(|it| it.0 == asked) {
+        if let Some((_, known)) = charts.iter().find(|chart| chart.0 == asked) {
             helm.version.clone_from(&known.version);
         } else {
             ensure!(
@@ -171,7 +180,7 @@ async fn pin(
     }
     let mut distinct: Vec<HelmOptions> = Vec::new();
     for (_, helm) in charts {
-        if distinct.iter().all(|it| source(it) != source(&helm)) {
+        if distinct.iter().all(|known| source(known) != source(&helm)) {
             distinct.push(helm);
         }
     }
@@ -181,8 +190,8 @@ async fn pin(
 fn versions(spec: &BundleSpec) -> impl Iterator<Item = &str> {
     let all = [&spec.options]
         .into_iter()
-        .chain(spec.targets.iter().map(|it| &it.options));
-    all.map(|it| it.helm.version.as_str())
+        .chain(spec.targets.iter().map(|target| &target.options));
+    all.map(|options| options.helm.version.as_str())
 }
 
 fn source(helm: &HelmOptions) -> Source {
@@ -193,27 +202,27 @@ fn source(helm: &HelmOptions) -> Source {
     }
 }
 
-async fn stored(subject: &Subject, context: &Context) -> anyhow::Result<Option<Bundle>> {
-    let found = Objects::of::<Bundle>(&context.client, &subject.key.0)
-        .get(&subject.key.1)
+async fn stored(helm_source: &HelmSource, context: &Context) -> anyhow::Result<Option<Bundle>> {
+    let found = Objects::of::<Bundle>(&context.client, &helm_source.key.0)
+        .get(&helm_source.key.1)
         .await?;
     Ok(found.map(tidegate_api::decode).transpose()?)
 }
 
-/// `paused` and `keepResources` are set in emergencies, so they must not wait for the repository.
-async fn protect(subject: &Subject, context: &Context) -> anyhow::Result<()> {
-    let wanted = &subject.spec.bundle;
+/// Passes `paused` and `keepResources` on while the repository fails, since they are set in emergencies.
+async fn protect(helm_source: &HelmSource, context: &Context) -> anyhow::Result<()> {
+    let wanted = &helm_source.spec.bundle;
     let (paused, keep) = (wanted.paused, wanted.options.keep_resources);
     if (paused || keep)
-        && let Some(bundle) = stored(subject, context).await?
-        && subject.owns(&bundle)
+        && let Some(bundle) = stored(helm_source, context).await?
+        && helm_source.owns(&bundle)
     {
         let patch = json!({"spec": {
             "paused": paused || bundle.spec.paused,
             "keepResources": keep || bundle.spec.options.keep_resources,
         }});
-        Objects::of::<Bundle>(&context.client, &subject.key.0)
-            .merge(&subject.key.1, &patch)
+        Objects::of::<Bundle>(&context.client, &helm_source.key.0)
+            .merge(&helm_source.key.1, &patch)
             .await?;
     }
     Ok(())

@@ -8,14 +8,14 @@ use std::time::Duration;
 use anyhow::{Context as _, anyhow, bail, ensure};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use kube::{Resource, ResourceExt};
-
-use super::markers::{self, Latest};
-use crate::git_repo;
 use tidegate_api::fleet::{GitRepo, GitRepoSpec, ImageScan};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::git::{self, Author, File, Repository};
 use tidegate_controller::Context;
 use tidegate_delivery::inside;
+
+use super::markers::{self, Latest};
+use crate::git_repo;
 
 const MAX_RACES: usize = 5;
 const MAX_FILES: usize = 1000;
@@ -27,10 +27,10 @@ pub async fn sync(
     context: &Context,
 ) -> anyhow::Result<()> {
     let (name, tag_name) = (&scan.spec.gitrepo_name, &scan.spec.tag_name);
-    if let Some(rival) = all.iter().find(|other| yields_to(scan, other)) {
+    if let Some(conflicting) = all.iter().find(|other| yields_to(scan, other)) {
         bail!(
             "the ImageScan {} has the same tagName, with another image or policy",
-            rival.name_any()
+            conflicting.name_any()
         );
     }
     let repos = Objects::of::<GitRepo>(&context.client, &scan.namespace().unwrap_or_default());
@@ -86,10 +86,12 @@ pub async fn sync(
     Err(git::Error::Moved.into())
 }
 
+/// Whether `other` is older and has the same marker.
+///
 /// Two scans that want different values on one line would undo each other's commits for ever.
 fn yields_to(scan: &ImageScan, other: &ImageScan) -> bool {
     let (own, theirs) = (&scan.spec, &other.spec);
-    let age = |it: &ImageScan| (it.creation_timestamp(), it.name_any());
+    let age = |scan: &ImageScan| (scan.creation_timestamp(), scan.name_any());
     (&own.tag_name, &own.gitrepo_name) == (&theirs.tag_name, &theirs.gitrepo_name)
         && scan.metadata.namespace == other.metadata.namespace
         && (own.repository(), &own.policy) != (theirs.repository(), &theirs.policy)
@@ -103,10 +105,13 @@ fn folders(spec: &GitRepoSpec) -> anyhow::Result<GlobSet> {
     let patterns = match (&spec.bundles[..], &spec.paths[..]) {
         ([], []) => vec![String::new()],
         ([], paths) => paths.to_vec(),
-        (bundles, _) => bundles.iter().map(|it| globset::escape(&it.base)).collect(),
+        (bundles, _) => bundles
+            .iter()
+            .map(|bundle| globset::escape(&bundle.base))
+            .collect(),
     };
     let mut set = GlobSetBuilder::new();
-    for pattern in patterns.iter().filter_map(|it| inside(it)) {
+    for pattern in patterns.iter().filter_map(|pattern| inside(pattern)) {
         set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
     }
     Ok(set.build()?)
@@ -126,7 +131,7 @@ async fn edits(
             && Path::new(path)
                 .ancestors()
                 .skip(1)
-                .any(|it| folders.is_match(it))
+                .any(|folder| folders.is_match(folder))
     });
     ensure!(
         paths.len() <= MAX_FILES,
@@ -140,7 +145,7 @@ async fn edits(
         let edited = markers::rewrite(&file.bytes, tag_name, latest)
             .map_err(|error| anyhow!("{path}: {error}"))?;
         is_marked |= edited.is_some();
-        if let Some(bytes) = edited.filter(|it| *it != file.bytes) {
+        if let Some(bytes) = edited.filter(|bytes| *bytes != file.bytes) {
             files.insert(path, File { bytes, ..file });
         }
     }

@@ -3,7 +3,6 @@
 //! Each line is edited alone, so the file may hold many documents, or be a template.
 
 use serde_json::Value;
-
 use tidegate_delivery::edit::Document;
 
 pub const KEY: &str = "$imagescan";
@@ -16,10 +15,18 @@ pub struct Latest {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("line {line}: {problem}")]
+#[error("line {line}: {cause}")]
 pub struct Error {
     line: usize,
-    problem: &'static str,
+    cause: LineError,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum LineError {
+    #[error("a marker's suffix must be name, tag or digest")]
+    Suffix,
+    #[error("a marked line must hold exactly one value")]
+    NotOneValue,
 }
 
 /// The file with `latest` on the lines that are marked `tag_name`, or `None` if none is.
@@ -28,15 +35,15 @@ pub fn rewrite(file: &[u8], tag_name: &str, latest: &Latest) -> Result<Option<Ve
     for (index, line) in file.split_inclusive(|byte| *byte == b'\n').enumerate() {
         let marked = str::from_utf8(line)
             .ok()
-            .and_then(|it| marked(it, tag_name));
+            .and_then(|line| marked(line, tag_name));
         let Some((code, suffix)) = marked else {
             edited.extend_from_slice(line);
             continue;
         };
         let new = latest.part(&suffix).and_then(|value| set(code, &value));
-        edited.extend(new.map_err(|problem| Error {
+        edited.extend(new.map_err(|cause| Error {
             line: index + 1,
-            problem,
+            cause,
         })?);
         edited.extend_from_slice(&line[code.len()..]);
         is_marked = true;
@@ -45,14 +52,14 @@ pub fn rewrite(file: &[u8], tag_name: &str, latest: &Latest) -> Result<Option<Ve
 }
 
 impl Latest {
-    fn part(&self, suffix: &str) -> Result<String, &'static str> {
+    fn part(&self, suffix: &str) -> Result<String, LineError> {
         let Self { name, tag, digest } = self;
         match suffix {
             "" => Ok(format!("{name}:{tag}")),
             "name" => Ok(name.clone()),
             "tag" => Ok(tag.clone()),
             "digest" => Ok(format!("{name}:{tag}@{digest}")),
-            _ => Err("a marker's suffix must be name, tag or digest"),
+            _ => Err(LineError::Suffix),
         }
     }
 }
@@ -68,17 +75,18 @@ fn marked<'a>(line: &'a str, tag_name: &str) -> Option<(&'a str, String)> {
     (is_code && name == tag_name).then(|| (code.trim_end(), suffix.into()))
 }
 
-fn set(code: &str, text: &str) -> Result<Vec<u8>, &'static str> {
-    const UNFIT: &str = "a marked line must hold exactly one value";
+fn set(code: &str, text: &str) -> Result<Vec<u8>, LineError> {
     let opens_block = code
         .split_whitespace()
         .last()
-        .is_some_and(|it| it.starts_with(['|', '>']));
-    let mut document = Document::parse(code.as_bytes()).map_err(|_| UNFIT)?;
+        .is_some_and(|word| word.starts_with(['|', '>']));
+    let mut document = Document::parse(code.as_bytes()).map_err(|_| LineError::NotOneValue)?;
     let path = path_to_only_value(document.value()).filter(|_| !opens_block);
-    let path = path.ok_or(UNFIT)?;
+    let path = path.ok_or(LineError::NotOneValue)?;
     let path = Vec::from_iter(path.iter().map(String::as_str));
-    document.set(&path, text).map_err(|_| UNFIT)?;
+    document
+        .set(&path, text)
+        .map_err(|_| LineError::NotOneValue)?;
     Ok(document.into_bytes())
 }
 
@@ -87,7 +95,7 @@ fn path_to_only_value(mut value: &Value) -> Option<Vec<String>> {
     loop {
         let (key, child) = match value {
             Value::Object(fields) if fields.len() == 1 => {
-                fields.iter().next().map(|it| (&**it.0, it.1))?
+                fields.iter().next().map(|field| (&**field.0, field.1))?
             }
             Value::Array(items) if items.len() == 1 => ("0", items.first()?),
             Value::String(_) | Value::Number(_) => return Some(path),
@@ -110,16 +118,17 @@ mod tests {
             digest: "sha256:00".into(),
         };
         let pieces = file.split('%').enumerate();
-        let file = String::from_iter(pieces.map(|(at, it)| match at % 2 {
-            0 => it.to_owned(),
-            _ => format!(r#"# {{"$imagescan": "{it}"}}"#),
+        let file = String::from_iter(pieces.map(|(at, piece)| match at % 2 {
+            0 => piece.to_owned(),
+            _ => format!(r#"# {{"$imagescan": "{piece}"}}"#),
         }));
-        let edited = rewrite(file.as_bytes(), "cart", &latest).map_err(|it| it.to_string())?;
+        let edited =
+            rewrite(file.as_bytes(), "cart", &latest).map_err(|error| error.to_string())?;
         let restore = |text: String| {
             text.replace(r#"# {"$imagescan": ""#, "%")
                 .replace(r#""}"#, "%")
         };
-        Ok(edited.map(|it| restore(String::from_utf8(it).unwrap())))
+        Ok(edited.map(|bytes| restore(String::from_utf8(bytes).unwrap())))
     }
 
     #[test]

@@ -9,14 +9,14 @@ use std::time::Duration;
 use anyhow::{Context as _, ensure};
 use kube::runtime::reflector::Store;
 use kube::{Resource, ResourceExt};
-
-use markers::Latest;
 use tidegate_api::fleet::ImageScan;
 use tidegate_clients::login::Login;
 use tidegate_clients::program::one_line;
 use tidegate_clients::registry::{self, Repository};
 use tidegate_controller::status::{self, Finding};
 use tidegate_controller::{self as controller, Action, Context, watch};
+
+use markers::Latest;
 
 const RETRY: Duration = Duration::from_secs(60);
 const SCANNED: &str = "ImageScanned";
@@ -41,7 +41,8 @@ async fn reconcile(
     let mut new = scan.status.clone().unwrap_or_default();
     new.observed_generation = scan.metadata.generation;
     let commits = !spec.gitrepo_name.is_empty() && !spec.tag_name.is_empty();
-    new.conditions.retain(|it| commits || it.type_ != SYNCED);
+    new.conditions
+        .retain(|condition| commits || condition.type_ != SYNCED);
     let mut outcomes = Vec::new();
     match newest(&scan, &context).await {
         Ok(latest) => {
@@ -91,7 +92,7 @@ async fn reconcile(
 async fn newest(scan: &ImageScan, context: &Context) -> anyhow::Result<Latest> {
     let (spec, namespace) = (&scan.spec, scan.namespace().unwrap_or_default());
     spec.check()?;
-    let secret = spec.secret_ref.as_ref().map(|it| &*it.name);
+    let secret = spec.secret_ref.as_ref().map(|reference| &*reference.name);
     let login = Login::read(&context.client, &namespace, secret).await?;
     let mut repository = Repository::new(&context.outbound, spec.repository(), &login)?;
     // What the registry says ends up in manifests and templates.
@@ -102,7 +103,7 @@ async fn newest(scan: &ImageScan, context: &Context) -> anyhow::Result<Latest> {
                 .all(|c| c.is_ascii_alphanumeric() || more.contains(c))
     };
     let mut tags = repository.tags().await?;
-    tags.retain(|it| is_word(it, "._-"));
+    tags.retain(|tag| is_word(tag, "._-"));
     let tag = spec
         .policy
         .newest(&tags)?

@@ -9,11 +9,6 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::reflector::ObjectRef;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
-
-use super::objects::{self, object, owned};
-use super::{Registrar, import};
-use crate::Manager;
-use crate::cache::{key, key_of};
 use tidegate_api::failure;
 use tidegate_api::fleet::{
     BundleDeployment, Cluster, DEPLOYMENT_CRD, GROUP, PreviewRequest, content_name, labels,
@@ -21,6 +16,12 @@ use tidegate_api::fleet::{
 use tidegate_api::json::text;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::{Action, Controller, requeue, watch};
+
+use super::import;
+use super::objects::{self, object, owned, role_name};
+use super::registrar::Registrar;
+use crate::cache::{key, key_of};
+use crate::manager::Manager;
 
 /// A label on a cluster's namespace. Fleet's own namespaces lack it, and are never deleted.
 const CLUSTER_UID: &str = "fleet.cattle.io/cluster-uid";
@@ -33,13 +34,18 @@ pub fn controller(manager: &Manager) -> Controller<Cluster> {
         |deployment| Some(deployment.cluster()).map(|(namespace, name)| key(namespace, name)),
     );
     let clusters = manager.clusters.controller(|old, new| {
-        watch::spec_change(old, new) || old.uid() != new.uid() || stated(old) != stated(new)
+        watch::spec_change(old, new)
+            || old.uid() != new.uid()
+            || status_namespace(old) != status_namespace(new)
     });
     clusters.reconcile_on(contents)
 }
 
-fn stated(cluster: &Cluster) -> &str {
-    cluster.status.as_ref().map_or("", |it| &it.namespace)
+fn status_namespace(cluster: &Cluster) -> &str {
+    cluster
+        .status
+        .as_ref()
+        .map_or("", |status| &status.namespace)
 }
 
 pub async fn reconcile(cluster: Arc<Cluster>, registrar: Arc<Registrar>) -> anyhow::Result<Action> {
@@ -61,7 +67,7 @@ pub async fn reconcile(cluster: Arc<Cluster>, registrar: Arc<Registrar>) -> anyh
     if stored["rules"] != role["rules"] || owner(&stored) != owner(&role) {
         objects::put(client, &role).await?;
     }
-    if stated(&cluster) != name {
+    if status_namespace(&cluster) != name {
         let clusters = Objects::of::<Cluster>(client, &cluster.namespace().unwrap_or_default());
         let status = json!({"namespace": name});
         clusters.merge_status(&cluster.name_any(), &status).await?;
@@ -70,24 +76,19 @@ pub async fn reconcile(cluster: Arc<Cluster>, registrar: Arc<Registrar>) -> anyh
     Ok(requeue(next.unwrap_or(RECHECK)))
 }
 
-/// The name of a Cluster's ClusterRole, and of its Role, given its namespace.
-pub fn role_name(namespace: &str) -> String {
-    format!("tidegate-{namespace}")
-}
-
 /// The Cluster's stored namespace. `None` while an earlier one is still going.
 pub async fn namespace(client: &Client, cluster: &Cluster) -> anyhow::Result<Option<Value>> {
-    let (home, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
+    let (cluster_namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
     let uid = cluster.uid().unwrap_or_default();
     let body = json!({"metadata": {
         "labels": {labels::MANAGED: "true", CLUSTER_UID: uid},
-        "annotations": {labels::CLUSTER: name, labels::CLUSTER_NAMESPACE: home},
+        "annotations": {labels::CLUSTER: name, labels::CLUSTER_NAMESPACE: cluster_namespace},
     }});
     let wanted = object("Namespace", "", &cluster.deployment_namespace(), body);
     let stored = objects::ensure(client, &wanted).await?;
     let metadata = &stored["metadata"];
     anyhow::ensure!(
-        tenant(&stored) == (home.as_str(), name.as_str()),
+        owning_cluster(&stored) == (cluster_namespace.as_str(), name.as_str()),
         "the namespace {} exists, and is not this Cluster's",
         text(&metadata["name"])
     );
@@ -95,7 +96,7 @@ pub async fn namespace(client: &Client, cluster: &Cluster) -> anyhow::Result<Opt
         return Ok(None);
     }
     // A Cluster of the same name is another cluster, which the old credentials must not reach.
-    if (metadata["labels"][CLUSTER_UID].as_str()).is_some_and(|it| it != uid) {
+    if (metadata["labels"][CLUSTER_UID].as_str()).is_some_and(|owner_uid| owner_uid != uid) {
         delete_if_abandoned(client, &stored).await?;
         return Ok(None);
     }
@@ -103,7 +104,7 @@ pub async fn namespace(client: &Client, cluster: &Cluster) -> anyhow::Result<Opt
 }
 
 /// The namespace and name of the Cluster that a namespace says it belongs to.
-fn tenant(namespace: &Value) -> (&str, &str) {
+fn owning_cluster(namespace: &Value) -> (&str, &str) {
     let note = |key| text(&namespace["metadata"]["annotations"][key]);
     (note(labels::CLUSTER_NAMESPACE), note(labels::CLUSTER))
 }
@@ -118,6 +119,8 @@ fn readable_contents(deployment: &BundleDeployment) -> impl Iterator<Item = &str
         .filter(|name| !name.is_empty())
 }
 
+/// The rules of an agent's ClusterRole.
+///
 /// The namespace and the CRD let an agent tell a removed deployment from a dismantled manager.
 fn rules(namespace: &str, deployments: &[Arc<BundleDeployment>]) -> Vec<Value> {
     let contents = (deployments.iter()).flat_map(|deployment| readable_contents(deployment));
@@ -140,23 +143,23 @@ fn rules(namespace: &str, deployments: &[Arc<BundleDeployment>]) -> Vec<Value> {
 /// would do it too, but would keep a Cluster from being deleted while the controller is down.
 pub async fn sweep(manager: Arc<Manager>) {
     let clusters = &manager.clusters;
-    let mut comings_and_goings = clusters.wake::<Cluster>(|_, _| false, |it| Some(key_of(it)));
+    let mut changes = clusters.wake::<Cluster>(|_, _| false, |cluster| Some(key_of(cluster)));
     loop {
-        let uids = BTreeSet::from_iter(clusters.all().iter().filter_map(|it| it.uid()));
+        let uids = BTreeSet::from_iter(clusters.all().iter().filter_map(|cluster| cluster.uid()));
         if let Err(error) = sweep_once(&manager.context.client, &uids).await {
             let error = failure::chain(&error);
             tracing::warn!(error, "cannot delete the namespaces of deleted Clusters");
             tokio::time::sleep(PAUSE * 15).await;
             continue;
         }
-        let is_gone = |it: &ObjectRef<Cluster>| {
-            let namespace = it.namespace.as_deref().unwrap_or_default();
-            clusters.get(namespace, &it.name).is_none()
+        let is_gone = |cluster: &ObjectRef<Cluster>| {
+            let namespace = cluster.namespace.as_deref().unwrap_or_default();
+            clusters.get(namespace, &cluster.name).is_none()
         };
-        while !(comings_and_goings.next().await).is_none_or(|it| is_gone(&it)) {}
+        while !(changes.next().await).is_none_or(|cluster| is_gone(&cluster)) {}
         // One round serves all that go together.
         tokio::time::sleep(PAUSE).await;
-        while comings_and_goings.next().now_or_never().flatten().is_some() {}
+        while changes.next().now_or_never().flatten().is_some() {}
     }
 }
 
@@ -175,16 +178,18 @@ async fn sweep_once(client: &Client, uids: &BTreeSet<String>) -> anyhow::Result<
     Ok(())
 }
 
-/// Asks the API server, since a cache may lag.
+/// Deletes a namespace whose Cluster is gone. It asks the API server, since a cache may lag.
 async fn delete_if_abandoned(client: &Client, namespace: &Value) -> anyhow::Result<()> {
-    let ((home, name), metadata) = (tenant(namespace), &namespace["metadata"]);
+    let ((cluster_namespace, name), metadata) = (owning_cluster(namespace), &namespace["metadata"]);
     let mut supposed = Cluster::new(name, Default::default());
-    supposed.metadata.namespace = Some(home.into());
+    supposed.metadata.namespace = Some(cluster_namespace.into());
     if metadata["name"] != supposed.deployment_namespace() {
         return Ok(());
     }
-    let cluster = Objects::of::<Cluster>(client, home).get(name).await?;
-    if cluster.is_none_or(|it| it["metadata"]["uid"] != metadata["labels"][CLUSTER_UID]) {
+    let cluster = Objects::of::<Cluster>(client, cluster_namespace)
+        .get(name)
+        .await?;
+    if cluster.is_none_or(|cluster| cluster["metadata"]["uid"] != metadata["labels"][CLUSTER_UID]) {
         let uid = Some(text(&metadata["uid"]).to_owned());
         let namespaces = Objects::of::<Namespace>(client, "");
         namespaces.delete(text(&metadata["name"]), uid).await?;
@@ -206,8 +211,10 @@ mod tests {
         };
         let contents = |ids: &[&str]| {
             let all = rules("it", &Vec::from_iter(ids.iter().map(|id| deployment(id))));
-            let rule = all.into_iter().find(|it| it["resources"][0] == "contents");
-            rule.map(|it| it["resourceNames"].clone())
+            let rule = all
+                .into_iter()
+                .find(|rule| rule["resources"][0] == "contents");
+            rule.map(|rule| rule["resourceNames"].clone())
         };
         assert_eq!(contents(&[""]), None);
         assert_eq!(

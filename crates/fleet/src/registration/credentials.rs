@@ -2,11 +2,10 @@
 
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
-
-use super::cluster::role_name;
-use super::objects::{self, binding, object, owned, subject};
-use crate::agent::manifests::NAME;
 use tidegate_api::fleet::{AGENT_ROLE, Cluster, GROUP};
+
+use super::objects::{self, binding, object, owned, role_name, subject};
+use crate::agent::manifests::NAME;
 
 /// An annotation on the account: which agent it was made for.
 pub const FINGERPRINT: &str = "fleet.cattle.io/agent-fingerprint";
@@ -35,7 +34,7 @@ pub async fn issue(
     namespace: &Value,
     account: &Value,
 ) -> anyhow::Result<String> {
-    let (home, inside) = (
+    let (cluster_namespace, inside) = (
         cluster.namespace().unwrap_or_default(),
         cluster.deployment_namespace(),
     );
@@ -49,8 +48,13 @@ pub async fn issue(
             NAME,
             binding("ClusterRole", AGENT_ROLE, &agent),
         ),
-        object("Role", &home, &role, rules),
-        object("RoleBinding", &home, &role, binding("Role", &role, &agent)),
+        object("Role", &cluster_namespace, &role, rules),
+        object(
+            "RoleBinding",
+            &cluster_namespace,
+            &role,
+            binding("Role", &role, &agent),
+        ),
         object(
             "ClusterRoleBinding",
             "",

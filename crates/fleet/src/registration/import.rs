@@ -2,42 +2,28 @@
 //!
 //! The agent is handed its own credentials, so no token that could register others leaves here.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
 use kube::ResourceExt;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-use super::{Registrar, credentials, objects};
-use crate::agent::manifests;
 use tidegate_api::failure;
-use tidegate_api::fleet::{Cluster, Pass};
+use tidegate_api::fleet::{Cluster, ManagerLogin};
 use tidegate_clients::cluster::remote;
 use tidegate_clients::program::one_line;
 use tidegate_controller as controller;
 use tidegate_controller::status::{self, Finding};
 use tidegate_runtime::backoff::Exponential;
 
+use super::registrar::{Attempt, Registrar};
+use super::{credentials, objects};
+use crate::agent::manifests;
+
 const CONDITION: &str = "Imported";
 /// The wait after a success, when the same objects are written again to undo any damage.
 const REPAIR: Duration = Duration::from_hours(1);
 const RETRY: Exponential = Exponential::new(Duration::from_secs(2), Duration::from_mins(5));
 const TIME_LIMIT: Duration = Duration::from_secs(20);
-
-/// The last attempt for each Cluster, by its uid. A Cluster is reconciled at each change of its
-/// deployments, which must not wait on a downstream that does not answer.
-pub type Attempts = Mutex<HashMap<String, Attempt>>;
-
-#[derive(Clone)]
-pub struct Attempt {
-    generation: Option<i64>,
-    at: Instant,
-    wait: Duration,
-    failures: u32,
-    failure: Option<String>,
-}
 
 /// Returns when to look again, if the Cluster is one to import.
 pub async fn reconcile(
@@ -48,15 +34,21 @@ pub async fn reconcile(
     let (client, generation) = (&registrar.context.client, cluster.metadata.generation);
     let mut wanted = cluster.status.clone().unwrap_or_default();
     if cluster.spec.kube_config_secret.is_empty() {
-        if wanted.conditions.iter().any(|it| it.type_ == CONDITION) {
-            wanted.conditions.retain(|it| it.type_ != CONDITION);
+        if wanted
+            .conditions
+            .iter()
+            .any(|condition| condition.type_ == CONDITION)
+        {
+            wanted
+                .conditions
+                .retain(|condition| condition.type_ != CONDITION);
             status::write(client, cluster, &wanted).await?;
         }
         return Ok(None);
     }
     let uid = cluster.uid().unwrap_or_default();
     let last = registrar.imports.lock().get(&uid).cloned();
-    let attempt = match last.filter(|it| it.generation == generation) {
+    let attempt = match last.filter(|attempt| attempt.generation == generation) {
         Some(last) if last.at.elapsed() < last.wait => last,
         last => {
             let outcome = tokio::time::timeout(TIME_LIMIT, install(registrar, cluster, namespace));
@@ -78,7 +70,7 @@ pub async fn reconcile(
                 failure,
             };
             let mut attempts = registrar.imports.lock();
-            attempts.retain(|_, it| it.at.elapsed() < REPAIR * 2);
+            attempts.retain(|_, attempt| attempt.at.elapsed() < REPAIR * 2);
             attempts.insert(uid, attempt.clone());
             attempt
         }
@@ -108,17 +100,23 @@ async fn install(
     namespace: &Value,
 ) -> anyhow::Result<()> {
     let (context, spec) = (&registrar.context, &cluster.spec);
-    let (client, home) = (&context.client, cluster.namespace().unwrap_or_default());
+    let (client, cluster_namespace) = (&context.client, cluster.namespace().unwrap_or_default());
     ensure!(
-        ["", &home].contains(&spec.kube_config_secret_namespace.as_str()),
+        ["", &cluster_namespace].contains(&spec.kube_config_secret_namespace.as_str()),
         "spec.kubeConfigSecretNamespace: the Secret must be in the Cluster's own namespace"
     );
-    let downstream = remote(client, &context.outbound, &home, &spec.kube_config_secret).await?;
+    let downstream = remote(
+        client,
+        &context.outbound,
+        &cluster_namespace,
+        &spec.kube_config_secret,
+    )
+    .await?;
     let account = credentials::account(client, cluster, json!({})).await?;
     let token = credentials::issue(client, cluster, namespace, &account).await?;
-    let pass = Pass {
+    let manager_login = ManagerLogin {
         cluster_name: cluster.name_any(),
-        ..registrar.pass(&home, token).await?
+        ..registrar.manager_login(&cluster_namespace, token).await?
     };
     let agent_namespace = match spec.agent_namespace.as_str() {
         "" => manifests::DEFAULT_NAMESPACE,
@@ -128,7 +126,7 @@ async fn install(
         &registrar.options.agent_image,
         spec.redeploy_agent_generation,
     );
-    for object in manifests::downstream(agent_namespace, image, &pass, generation) {
+    for object in manifests::downstream(agent_namespace, image, &manager_login, generation) {
         objects::put(&downstream, &object).await?;
     }
     Ok(())

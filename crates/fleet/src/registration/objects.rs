@@ -6,7 +6,6 @@ use anyhow::{Context as _, bail};
 use kube::Client;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
-
 use tidegate_api::ObjectKey;
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
@@ -14,7 +13,8 @@ use tidegate_clients::login;
 const RBAC: &str = "rbac.authorization.k8s.io";
 const TOKEN_POLLS: u32 = 100;
 
-/// `body` holds its other fields, and may add to its metadata. No namespace is the empty one.
+/// A built-in object. `body` holds its other fields, and may add to its metadata. `namespace` is
+/// empty for a cluster-scoped kind.
 pub fn object(kind: &str, namespace: &str, name: &str, mut body: Value) -> Value {
     body["apiVersion"] = match kind.contains("Role") {
         true => format!("{RBAC}/v1").into(),
@@ -56,7 +56,7 @@ fn collection(client: &Client, key: &ObjectKey) -> Objects {
     Objects::new(client, &resource, &key.namespace)
 }
 
-/// The stored namesake of `object`.
+/// The stored object with the kind and name of `object`.
 pub async fn find(client: &Client, object: &Value) -> anyhow::Result<Option<Value>> {
     let key = ObjectKey::of(object);
     let found = collection(client, &key).get(&key.name).await;
@@ -88,7 +88,7 @@ pub async fn put(client: &Client, object: &Value) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Deletes the namesake of `object`; if that has a uid, only the one with the same.
+/// Deletes the stored object with the kind and name of `object`, and with its uid if it has one.
 pub async fn delete(client: &Client, object: &Value) -> anyhow::Result<()> {
     let key = ObjectKey::of(object);
     let uid = object["metadata"]["uid"].as_str().map(String::from);
@@ -115,4 +115,9 @@ pub async fn lasting_token(client: &Client, account: &Value) -> anyhow::Result<S
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     bail!("kube-controller-manager has issued no token for {key}")
+}
+
+/// The name of a Cluster's ClusterRole, and of its Role, given its namespace.
+pub fn role_name(namespace: &str) -> String {
+    format!("tidegate-{namespace}")
 }

@@ -5,22 +5,39 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use kube::ResourceExt;
 use serde_json::json;
-
-use super::credentials::{self, FINGERPRINT};
-use super::objects::{self, object};
-use super::{Registrar, cluster};
-use crate::agent::manifests::NAME;
 use tidegate_api::fleet::{
     ANSWER_LIFE, ANSWER_NAMESPACE, Cluster, ClusterRegistration, ClusterSpec, RegistrationStatus,
 };
 use tidegate_api::json::text;
-use tidegate_api::{Shape, parse};
+use tidegate_api::{Invalid, Shape, parse};
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::{self as controller, Action, status};
+
+use super::cluster;
+use super::credentials::{self, FINGERPRINT};
+use super::objects::{self, object};
+use super::registrar::Registrar;
+use crate::agent::manifests::NAME;
 
 /// An annotation on an account or an answer: the request that it was made for.
 const REQUEST: &str = "fleet.cattle.io/cluster-registration";
 const REQUEST_NAMESPACE: &str = "fleet.cattle.io/cluster-registration-namespace";
+
+/// Why an agent gets no credentials.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error(transparent)]
+    Invalid(Invalid),
+    #[error("the Cluster {0} has another clientID")]
+    OtherClientId(String),
+    #[error("the Cluster {0} has a kubeConfigSecret, so the manager installs its agent")]
+    Imported(String),
+    #[error(
+        "the Cluster {cluster} is registered to another agent; to replace that one, run \
+         `kubectl -n {namespace} delete serviceaccount {NAME}` on the manager"
+    )]
+    OtherAgent { cluster: String, namespace: String },
+}
 
 pub async fn reconcile(
     request: Arc<ClusterRegistration>,
@@ -38,11 +55,13 @@ pub async fn reconcile(
     let unwritten = |_| anyhow::anyhow!("cannot keep an answer in {ANSWER_NAMESPACE}");
     let created = request
         .creation_timestamp()
-        .map_or_else(controller::now, |it| it.0);
+        .map_or_else(controller::now, |time| time.0);
     let left = controller::until(created.checked_add(ANSWER_LIFE)?);
     if left.is_zero() {
         let stored = objects::find(client, &answer).await.map_err(unwritten)?;
-        if let Some(stored) = stored.filter(|it| it["metadata"]["annotations"][REQUEST] == name) {
+        if let Some(stored) =
+            stored.filter(|stored| stored["metadata"]["annotations"][REQUEST] == name)
+        {
             objects::delete(client, &stored).await.map_err(unwritten)?;
         }
         let requests =
@@ -58,7 +77,11 @@ pub async fn reconcile(
     let mut verdict = RegistrationStatus::default();
     let token = decide(&registrar, &request, &mut verdict.cluster_name).await?;
     verdict.granted = token.is_ok();
-    verdict.refusal = token.as_ref().err().cloned().unwrap_or_default();
+    verdict.refusal = token
+        .as_ref()
+        .err()
+        .map(Refusal::to_string)
+        .unwrap_or_default();
     answer["metadata"]["annotations"] = json!({REQUEST: name});
     answer["stringData"] = json!({
         "request": name,
@@ -66,8 +89,8 @@ pub async fn reconcile(
         "token": token.unwrap_or_default(),
         "refusal": verdict.refusal,
     });
-    let shelf = object("Namespace", "", ANSWER_NAMESPACE, json!({}));
-    objects::ensure(client, &shelf).await?;
+    let answers_namespace = object("Namespace", "", ANSWER_NAMESPACE, json!({}));
+    objects::ensure(client, &answers_namespace).await?;
     objects::delete(client, &answer).await.map_err(unwritten)?;
     objects::ensure(client, &answer).await.map_err(unwritten)?;
     status::write(client, &*request, &verdict).await?;
@@ -84,22 +107,18 @@ async fn decide(
     registrar: &Registrar,
     request: &ClusterRegistration,
     cluster_name: &mut String,
-) -> anyhow::Result<Result<String, String>> {
+) -> anyhow::Result<Result<String, Refusal>> {
     let client = &registrar.context.client;
     if let Err(invalid) = request.check() {
-        return Ok(Err(invalid.to_string()));
+        return Ok(Err(Refusal::Invalid(invalid)));
     }
     let cluster = find_or_create(registrar, request).await?;
     *cluster_name = cluster.name_any();
     if cluster.spec.client_id != request.spec.client_id {
-        return Ok(Err(format!(
-            "the Cluster {cluster_name} has another clientID"
-        )));
+        return Ok(Err(Refusal::OtherClientId(cluster.name_any())));
     }
     if !cluster.spec.kube_config_secret.is_empty() {
-        return Ok(Err(format!(
-            "the Cluster {cluster_name} has a kubeConfigSecret, so the manager installs its agent"
-        )));
+        return Ok(Err(Refusal::Imported(cluster.name_any())));
     }
     let namespace = cluster::namespace(client, &cluster).await?;
     let namespace = namespace.context("the Cluster's last namespace is still being deleted")?;
@@ -111,11 +130,10 @@ async fn decide(
     });
     let account = credentials::account(client, &cluster, annotations).await?;
     if account["metadata"]["annotations"][FINGERPRINT] != fingerprint {
-        return Ok(Err(format!(
-            "the Cluster {cluster_name} is registered to another agent; to replace that one, run \
-             `kubectl -n {} delete serviceaccount {NAME}` on the manager",
-            text(&namespace["metadata"]["name"])
-        )));
+        return Ok(Err(Refusal::OtherAgent {
+            cluster: cluster.name_any(),
+            namespace: text(&namespace["metadata"]["name"]).into(),
+        }));
     }
     Ok(Ok(credentials::issue(
         client, &cluster, &namespace, &account,

@@ -10,18 +10,19 @@ use kube::api::PostParams;
 use kube::core::Request;
 use kube::{Client, Resource, ResourceExt};
 use serde_json::{Value, json};
-
-use super::Registrar;
-use super::objects::{self, binding, object, owned, subject};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{
-    ANSWER_NAMESPACE, ANSWER_ROLE, ClusterRegistrationToken, Pass, REQUEST_ROLE, TokenStatus,
+    ANSWER_NAMESPACE, ANSWER_ROLE, ClusterRegistrationToken, ManagerLogin, REQUEST_ROLE,
+    TokenStatus,
 };
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::{self as controller, Action, status};
 
-/// The lives, in seconds, that the API server will give a token.
-const LIVES: std::ops::RangeInclusive<u64> = 600..=1 << 32;
+use super::objects::{self, binding, object, owned, subject};
+use super::registrar::Registrar;
+
+/// The lifetimes, in seconds, that the API server will give a token.
+const LIFETIMES: std::ops::RangeInclusive<u64> = 600..=1 << 32;
 const RECHECK: Duration = Duration::from_hours(1);
 
 pub async fn reconcile(
@@ -32,7 +33,7 @@ pub async fn reconcile(
     let (namespace, name) = (token.namespace().unwrap_or_default(), token.name_any());
     let created = token
         .creation_timestamp()
-        .map_or_else(controller::now, |it| it.0);
+        .map_or_else(controller::now, |time| time.0);
     let promised = token.spec.lifetime()?.map(|life| created.checked_add(life));
     let recorded = token.status.as_ref().and_then(|status| status.expires);
     let mut expires = promised.transpose()?.into_iter().chain(recorded).min();
@@ -49,7 +50,7 @@ pub async fn reconcile(
 
     let account = objects::ensure(client, &owned(account, &owner)).await?;
     grant(client, &account).await?;
-    match objects::find(client, &Pass::default().secret(&namespace, &name)).await? {
+    match objects::find(client, &ManagerLogin::default().secret(&namespace, &name)).await? {
         Some(stored) => ensure!(
             stored["metadata"]["ownerReferences"][0]["uid"] == owner["metadata"]["uid"],
             "the Secret {name} is not this token's; delete it, or give the token another name"
@@ -59,7 +60,7 @@ pub async fn reconcile(
                 Some(expires) => expiring_token(client, &account, expires).await?,
                 None => objects::lasting_token(client, &account).await?,
             };
-            let secret = registrar.pass(&namespace, bearer).await?;
+            let secret = registrar.manager_login(&namespace, bearer).await?;
             objects::ensure(client, &owned(secret.secret(&namespace, &name), &owner)).await?;
         }
     }
@@ -99,7 +100,8 @@ async fn expiring_token(
     expires: &mut Timestamp,
 ) -> anyhow::Result<String> {
     let key = ObjectKey::of(account);
-    let seconds = (controller::until(*expires).as_secs() + 2).clamp(*LIVES.start(), *LIVES.end());
+    let seconds =
+        (controller::until(*expires).as_secs() + 2).clamp(*LIFETIMES.start(), *LIFETIMES.end());
     let body = json!({"spec": {"expirationSeconds": seconds}}).to_string();
     let request = Request::new(ServiceAccount::url_path(&(), Some(&key.namespace)))
         .create_subresource("token", &key.name, &PostParams::default(), body.into())?;

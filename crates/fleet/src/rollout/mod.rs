@@ -1,7 +1,6 @@
 //! Which clusters get an update now. Nothing here does I/O.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-
 use tidegate_api::fleet::{RolloutStrategy, percentage};
 
 const AUTO_PARTITION_THRESHOLD: i64 = 200;
@@ -15,7 +14,7 @@ pub struct Layout {
     pub max_unavailable_partitions: usize,
     pub max_new: usize,
     /// The clusters that are in no partition, and so get nothing.
-    pub strays: Vec<usize>,
+    pub unpartitioned: Vec<usize>,
     /// Whether someone chose the partitions and their order.
     is_listed: bool,
 }
@@ -90,16 +89,16 @@ impl Layout {
             name,
             members,
         };
-        let mut strays = Vec::from_iter(0..clusters);
+        let mut unpartitioned = Vec::from_iter(0..clusters);
         let mut partitions = Vec::new();
         for (index, listed) in strategy.partitions.iter().enumerate() {
-            let members = strays.extract_if(.., |cluster| is_in(index, *cluster));
+            let members = unpartitioned.extract_if(.., |cluster| is_in(index, *cluster));
             let own = listed.max_unavailable.as_ref();
             partitions.push(partition(listed.name.clone(), members.collect(), own));
         }
         let is_listed = !partitions.is_empty();
         if !is_listed {
-            let all = std::mem::take(&mut strays);
+            let all = std::mem::take(&mut unpartitioned);
             match auto_size(strategy, clusters) {
                 None => partitions.push(partition("All".into(), all, None)),
                 Some(size) => partitions.extend(all.chunks(size).map(|members| {
@@ -115,9 +114,9 @@ impl Layout {
                 partitions.len(),
                 tolerated.unwrap_or(&IntOrString::Int(0)),
             ),
-            max_new: (strategy.max_new.and_then(|it| it.try_into().ok())).unwrap_or(MAX_NEW),
+            max_new: (strategy.max_new.and_then(|max| max.try_into().ok())).unwrap_or(MAX_NEW),
             partitions,
-            strays,
+            unpartitioned,
             is_listed,
         }
     }
@@ -125,7 +124,7 @@ impl Layout {
     pub fn plan(&self, members: &[Member]) -> Plan {
         let mut plan = Plan {
             steps: members.iter().map(Member::resting_step).collect(),
-            unavailable: members.iter().filter(|it| it.is_down).count(),
+            unavailable: members.iter().filter(|member| member.is_down).count(),
             lagging: Vec::new(),
             unavailable_partitions: 0,
             has_more: false,
@@ -135,7 +134,7 @@ impl Layout {
         for partition in &self.partitions {
             let is_reached = plan.unavailable_partitions <= self.max_unavailable_partitions;
             let mut down = (partition.members.iter())
-                .filter(|&&it| members[it].is_down)
+                .filter(|&&index| members[index].is_down)
                 .count();
             for &index in partition.members.iter().filter(|_| is_reached) {
                 let member = members[index];
@@ -177,9 +176,9 @@ impl Layout {
     fn lagging(&self, partition: &Partition, members: &[Member]) -> usize {
         let members = || partition.members.iter().map(|&index| &members[index]);
         let excuses = !self.is_listed || members().any(Member::is_done);
-        let is_excused = |it: &Member| excuses && it.is_held && !it.is_down;
+        let is_excused = |member: &Member| excuses && member.is_held && !member.is_down;
         members()
-            .filter(|it| !it.is_done() && !is_excused(it))
+            .filter(|member| !member.is_done() && !is_excused(member))
             .count()
     }
 }

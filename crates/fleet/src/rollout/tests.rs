@@ -76,7 +76,7 @@ fn amounts() {
 fn automatic_partitions() {
     let names = |strategy, count| {
         let partitions = layout(&strategy, &vec![0; count]).partitions;
-        Vec::from_iter(partitions.into_iter().map(|it| it.name)).join(", ")
+        Vec::from_iter(partitions.into_iter().map(|partition| partition.name)).join(", ")
     };
     assert_eq!(names(json!({}), 199), "All");
     assert_eq!(names(json!({}), 200).split(", ").count(), 4);
@@ -146,7 +146,7 @@ fn fleets(least: i32) -> impl Strategy<Value = (Value, Vec<usize>)> {
         prop_oneof![
             Just(Value::Null),
             (least..6).prop_map(Value::from),
-            (0..120).prop_map(|it: i32| json!(format!("{it}%"))),
+            (0..120).prop_map(|percent: i32| json!(format!("{percent}%"))),
         ]
     };
     let listed = prop::collection::vec(amount(least), 0..4);
@@ -196,33 +196,33 @@ proptest! {
             let before = members.clone();
             let plan = layout.plan(&members);
             let released = carry_out(&plan, &mut members);
-            let is_taken_down = |it: &usize| {
-                released.contains(it) && before[*it].live == Live::Older && !before[*it].is_down
+            let is_taken_down = |index: &usize| {
+                released.contains(index) && before[*index].live == Live::Older && !before[*index].is_down
             };
             let within = |set: &[usize], cap| {
-                let down = set.iter().filter(|&it| before[*it].is_down || is_taken_down(it));
+                let down = set.iter().filter(|&index| before[*index].is_down || is_taken_down(index));
                 !set.iter().any(is_taken_down) || down.count() <= cap
             };
             prop_assert!(within(&Vec::from_iter(0..homes.len()), layout.max_unavailable));
             let mut unavailable = 0;
             for partition in &layout.partitions {
                 prop_assert!(within(&partition.members, partition.max_unavailable));
-                let is_touched = partition.members.iter().any(|it| released.contains(it));
+                let is_touched = partition.members.iter().any(|index| released.contains(index));
                 prop_assert!(!is_touched || unavailable <= layout.max_unavailable_partitions);
-                let behind = partition.members.iter().map(|&it| members[it]);
-                let behind = behind.filter(|it| it.is_down || it.live != Live::Wanted && !it.is_held);
+                let behind = partition.members.iter().map(|&index| members[index]);
+                let behind = behind.filter(|member| member.is_down || member.live != Live::Wanted && !member.is_held);
                 unavailable += usize::from(behind.count() > partition.max_unavailable);
             }
-            for it in &released {
-                prop_assert!(!before[*it].is_paused && !before[*it].is_held && !layout.strays.contains(it));
+            for index in &released {
+                prop_assert!(!before[*index].is_paused && !before[*index].is_held && !layout.unpartitioned.contains(index));
             }
-            let missing = |all: &[Member]| all.iter().filter(|it| it.live == Live::Missing).count();
+            let missing = |all: &[Member]| all.iter().filter(|member| member.live == Live::Missing).count();
             prop_assert!(missing(&before) - missing(&members) <= layout.max_new);
-            prop_assert_eq!(plan.unavailable, members.iter().filter(|it| it.is_down).count());
+            prop_assert_eq!(plan.unavailable, members.iter().filter(|member| member.is_down).count());
 
             for (index, breaks) in events {
-                if let Some(it) = members.get_mut(index).filter(|it| matches!(it.live, Live::Older | Live::Wanted)) {
-                    it.is_down = breaks;
+                if let Some(member) = members.get_mut(index).filter(|member| matches!(member.live, Live::Older | Live::Wanted)) {
+                    member.is_down = breaks;
                 }
             }
         }
@@ -237,17 +237,17 @@ proptest! {
     ) {
         let layout = layout(&strategy, &homes);
         let start = start.iter().take(homes.len());
-        let mut members = Vec::from_iter(start.map(|it| Member { live: it.live, ..HEALTHY }));
+        let mut members = Vec::from_iter(start.map(|member| Member { live: member.live, ..HEALTHY }));
         for pick in order {
             carry_out(&layout.plan(&members), &mut members);
-            let mut busy = Vec::from_iter(members.iter_mut().filter(|it| it.is_down));
+            let mut busy = Vec::from_iter(members.iter_mut().filter(|member| member.is_down));
             let count = busy.len().max(1);
             if let Some(member) = busy.get_mut(pick % count) {
                 member.is_down = false;
             }
         }
         for (index, member) in members.iter().enumerate() {
-            prop_assert!(member.is_done() || layout.strays.contains(&index), "{index}: {member:?}");
+            prop_assert!(member.is_done() || layout.unpartitioned.contains(&index), "{index}: {member:?}");
         }
     }
 }

@@ -1,0 +1,150 @@
+//! A deployment's way into the cluster: its rights, its requests to the engine, and its record.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use serde_json::Value;
+use tidegate_api::fleet::{HelmOptions, Options};
+use tidegate_api::{ObjectKey, keys, names};
+use tidegate_clients::cluster::{self, Objects};
+use tidegate_delivery::engine::{self, Adopt, Diff, Owner, Scope, SyncOutcome, SyncRequest};
+
+use super::compare::ComparePatches;
+use super::context::Agent;
+use super::manager::with_timeout;
+use super::record::Record;
+use crate::bundle_format as bundle;
+
+/// Used by a deployment that names no ServiceAccount, if it exists.
+pub const DEFAULT_ACCOUNT: &str = "fleet-default";
+pub const EVERYTHING: Scope = Scope {
+    prune: true,
+    heal: true,
+};
+
+/// This cluster's own gates are closed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Held(pub tidegate_policy::Hold);
+
+/// The owner that a deployment's objects are marked with. It names the agent's namespace, so they
+/// stay the deployment's under a new manager.
+pub fn owner(agent: &Agent, name: &str) -> Owner {
+    Owner {
+        kind: "BundleDeployment",
+        namespace: agent.agent_namespace.clone(),
+        name: name.into(),
+    }
+}
+
+pub struct Deployer<'a> {
+    pub agent: &'a Agent,
+    pub owner: Owner,
+    pub options: &'a Options,
+    pub cluster: engine::Cluster,
+}
+
+impl<'a> Deployer<'a> {
+    pub async fn new(agent: &'a Agent, name: &str, options: &'a Options) -> anyhow::Result<Self> {
+        let (agent_namespace, named) = (&agent.agent_namespace, options.service_account.as_str());
+        let account = if named.is_empty() {
+            DEFAULT_ACCOUNT
+        } else {
+            named
+        };
+        let accounts = Objects::of::<ServiceAccount>(&agent.client, agent_namespace);
+        ensure!(
+            names::is_dns_subdomain(account),
+            "serviceAccount: {account:?} is not a valid name"
+        );
+        let (client, user) = if with_timeout(accounts.get(account)).await?.is_some() {
+            let choice = BTreeMap::from([(keys::SERVICE_ACCOUNT.into(), account.into())]);
+            let client = cluster::deployer(&agent.client, agent_namespace, &choice)?;
+            (
+                client,
+                format!("system:serviceaccount:{agent_namespace}:{account}"),
+            )
+        } else {
+            ensure!(
+                named.is_empty(),
+                "serviceAccount: this cluster has no ServiceAccount {agent_namespace}/{named}"
+            );
+            (agent.client.clone(), String::new())
+        };
+        let cluster = engine::Cluster {
+            client,
+            id: user,
+            user: None,
+            is_remote: false,
+        };
+        Ok(Self {
+            agent,
+            owner: owner(agent, name),
+            options,
+            cluster,
+        })
+    }
+
+    pub fn sync_request(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> SyncRequest {
+        SyncRequest {
+            owner: self.owner.clone(),
+            cluster: self.cluster.clone(),
+            objects,
+            inventory: inventory.to_vec(),
+            options: engine::Options {
+                namespace: bundle::namespace(self.options).into(),
+                confine: !self.options.namespace.is_empty(),
+                adopt: match self.options.helm.take_ownership {
+                    true => Adopt::Claimed,
+                    false => Adopt::Nothing,
+                },
+                replace: self.options.helm.force,
+                keep: self.keep(),
+                ignore: Some(ComparePatches::new(self.options).into_edit()),
+                ..engine::Options::default()
+            },
+        }
+    }
+
+    pub fn keep(&self) -> Option<fn(&Value) -> bool> {
+        let is_definition: fn(&Value) -> bool =
+            |object| object["kind"] == "CustomResourceDefinition";
+        (!self.options.delete_crd_resources).then_some(is_definition)
+    }
+
+    /// Applies `diff`, and gives the new inventory. Closed gates are the error [`Held`].
+    pub async fn sync<Stored: Future<Output = anyhow::Result<()>>>(
+        &self,
+        diff: &Diff,
+        store_inventory: impl FnOnce(Vec<ObjectKey>) -> Stored,
+    ) -> anyhow::Result<Vec<ObjectKey>> {
+        match self
+            .agent
+            .engine
+            .sync(diff, &[], EVERYTHING, store_inventory)
+            .await?
+        {
+            SyncOutcome::Unchanged => Ok(diff.inventory()),
+            SyncOutcome::Held(hold) => Err(Held(hold).into()),
+            SyncOutcome::Applied { inventory } => Ok(inventory),
+        }
+    }
+
+    /// Stores an edited record, and changes `record` only if that worked.
+    pub async fn update_record(
+        &self,
+        record: &mut Record,
+        edit: impl FnOnce(&mut Record),
+    ) -> anyhow::Result<()> {
+        let mut updated = record.clone();
+        edit(&mut updated);
+        updated.options = Options {
+            helm: HelmOptions::default(),
+            ..self.options.clone()
+        };
+        self.agent.records.store(&self.owner.name, &updated).await?;
+        *record = updated;
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! One cluster in one reconcile of a Bundle. No I/O.
+
+use std::sync::Arc;
+
+use tidegate_api::fleet::BundleDeployment;
+
+use super::gates::Change;
+use super::targets::Destination;
+use super::verdict::{Hold, Verdict};
+use crate::rollout::{Live, Member};
+
+/// One targeted cluster, as a pass finds it.
+pub struct TargetState<'a> {
+    pub destination: &'a Destination,
+    pub environment: &'a str,
+    pub deployment: Option<Arc<BundleDeployment>>,
+    /// Why it cannot have a BundleDeployment.
+    pub blocker: Option<String>,
+    /// `None` if the gates were not asked in this pass.
+    pub verdict: Option<Verdict>,
+}
+
+impl TargetState<'_> {
+    pub fn hold(&self) -> Option<&Hold> {
+        self.verdict.as_ref()?.hold()
+    }
+
+    pub fn change(&self) -> Change<'_> {
+        Change {
+            environment: self.environment,
+            deployment: self.deployment.as_deref(),
+            wanted: Some((&self.destination.id, &self.destination.options)),
+        }
+    }
+
+    /// Whether the gates are asked even if the rollout would not release this cluster now.
+    pub fn waits_for_gates(&self) -> bool {
+        let Some(deployment) = &self.deployment else {
+            return false;
+        };
+        let spec = &deployment.spec;
+        if spec.deployment_id != self.destination.id {
+            return deployment.held_in().is_some() || spec.preview.is_some();
+        }
+        // The values changed after the release, and the agent has applied nothing.
+        !spec.approved_digest.is_empty()
+            && (deployment.preview_of(&spec.deployment_id))
+                .is_some_and(|preview| preview.digest != spec.approved_digest)
+    }
+
+    pub fn member(&self) -> Member {
+        let live = match self
+            .deployment
+            .as_ref()
+            .map(|deployment| &deployment.spec.deployment_id)
+        {
+            None if self.blocker.is_some() => Live::Unreachable,
+            None => Live::Missing,
+            Some(id) if id.is_empty() => Live::Nothing,
+            Some(id) if *id == self.destination.id => Live::Wanted,
+            Some(_) => Live::Older,
+        };
+        Member {
+            live,
+            is_down: live != Live::Nothing
+                && (self.deployment.as_ref()).is_some_and(|deployment| !deployment.is_available()),
+            is_paused: self.destination.is_paused,
+            is_held: self.hold().is_some(),
+        }
+    }
+}
