@@ -1,6 +1,7 @@
 //! Taking a deployment away changes its cluster, so it waits as an update does. Otherwise a folder
 //! that is renamed during a freeze would lose its objects, and get the new ones only afterwards.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use kube::{Resource, ResourceExt};
@@ -12,7 +13,7 @@ use tidegate_policy::Snapshot;
 
 use super::gates::{self, Change, Evaluator};
 use super::rollback;
-use super::state::Rollouts;
+use super::state::{HeldRemovals, Rollouts};
 use super::verdict::Verdict;
 use crate::cache::{Key, key_of};
 
@@ -25,7 +26,10 @@ pub async fn retain_allowed(
     deployments: &mut Vec<Arc<BundleDeployment>>,
 ) -> anyhow::Result<bool> {
     let (manager, context) = (&rollouts.manager, &rollouts.manager.context);
-    let mut renders = rollouts.removals.lock().remove(key).unwrap_or_default();
+    let HeldRemovals {
+        mut renders,
+        mut announced,
+    } = rollouts.removals.lock().remove(key).unwrap_or_default();
     let mut gated = Vec::new();
     deployments.retain(|deployment| {
         let (namespace, name) = deployment.cluster();
@@ -54,18 +58,27 @@ pub async fn retain_allowed(
             .iter()
             .flat_map(|(deployment, _)| rollback::known_ids(deployment)),
     );
-    rollouts.removals.lock().insert(key.clone(), renders);
 
-    let mut any_waits = false;
+    let (mut any_waits, mut outcome) = (false, Ok(()));
     for ((deployment, cluster), verdict) in gated.into_iter().zip(verdicts) {
         if matches!(verdict, Verdict::Allowed { .. }) && !cluster.spec.paused {
             deployments.push(deployment);
         } else {
             any_waits = true;
             let environment = snapshot.cluster_environment(&cluster);
-            mark_waiting(context, &deployment, &cluster, environment, &verdict).await?;
+            let marked = mark_waiting(
+                context,
+                &deployment,
+                &cluster,
+                environment,
+                &verdict,
+                &mut announced,
+            );
+            outcome = outcome.and(marked.await);
         }
     }
+    (rollouts.removals.lock()).insert(key.clone(), HeldRemovals { renders, announced });
+    outcome?;
     Ok(any_waits)
 }
 
@@ -93,6 +106,7 @@ async fn mark_waiting(
     cluster: &Cluster,
     environment: &str,
     verdict: &Verdict,
+    announced: &mut HashSet<String>,
 ) -> kube::Result<()> {
     let cause = match verdict {
         Verdict::Held(hold) => Some(hold.to_string()),
@@ -108,7 +122,7 @@ async fn mark_waiting(
         let api = Objects::of::<BundleDeployment>(&context.client, &key_of(deployment).0);
         api.merge(&deployment.name_any(), &patch).await?;
     }
-    if let Some(cause) = cause.filter(|_| deployment.held_in() != held_in) {
+    if let Some(cause) = cause.filter(|_| announced.insert(key_of(deployment).0)) {
         let (namespace, name) = deployment.bundle();
         let note = format!("the Bundle {namespace}/{name} stays on it for now: {cause}");
         (context.events)

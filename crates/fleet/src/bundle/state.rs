@@ -1,6 +1,6 @@
 //! What the Bundle controller keeps in memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Instant;
@@ -25,9 +25,16 @@ pub struct Rollouts {
     pub bundle_states: Mutex<HashMap<Key, BundleState>>,
     /// The Content that each Bundle needs, entered before it is created.
     pub wanted: Mutex<HashMap<Key, String>>,
-    /// For each Bundle, the objects of the deployments whose removal waits.
-    pub removals: Mutex<HashMap<Key, Renders>>,
+    pub removals: Mutex<HashMap<Key, HeldRemovals>>,
     pub sweep_due: Arc<Notify>,
+}
+
+/// One Bundle's deployments whose removal waits.
+#[derive(Default)]
+pub struct HeldRemovals {
+    pub renders: Renders,
+    /// The namespaces of those that have had their Event.
+    pub announced: HashSet<String>,
 }
 
 /// What one pass over a Bundle leaves for the next.
