@@ -37,10 +37,13 @@ pub struct HeldRemovals {
     pub announced: HashSet<String>,
 }
 
+/// A Bundle's targets, or why it is invalid.
+pub type Targeting = Result<Arc<Targets>, Arc<targets::Error>>;
+
 /// What one pass over a Bundle leaves for the next.
 #[derive(Default)]
 pub struct BundleState {
-    pub targets: Option<(TargetInputs, Result<Arc<Targets>, Arc<targets::Error>>)>,
+    pub targets: Option<(TargetInputs, Targeting)>,
     pub renders: Renders,
     pub pending_writes: write::PendingWrites,
     pub cooldown_until: Option<Instant>,

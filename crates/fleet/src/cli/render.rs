@@ -186,8 +186,8 @@ fn of_kind<K: DeserializeOwned>(documents: &[Document], kind: &str) -> anyhow::R
     let wanted = (documents.iter()).filter(|document| {
         document.object["apiVersion"] == API_VERSION && document.object["kind"] == kind
     });
-    let each = wanted.map(|it| {
-        tidegate_api::decode(&it.object).with_context(|| format!("{}: line {}", it.source, it.line))
+    let each = wanted.map(|document| {
+        tidegate_api::decode(&document.object).with_context(|| format!("{}: line {}", document.source, document.line))
     });
     each.collect()
 }
