@@ -187,7 +187,8 @@ fn of_kind<K: DeserializeOwned>(documents: &[Document], kind: &str) -> anyhow::R
         document.object["apiVersion"] == API_VERSION && document.object["kind"] == kind
     });
     let each = wanted.map(|document| {
-        tidegate_api::decode(&document.object).with_context(|| format!("{}: line {}", document.source, document.line))
+        tidegate_api::decode(&document.object)
+            .with_context(|| format!("{}: line {}", document.source, document.line))
     });
     each.collect()
 }

@@ -113,8 +113,8 @@ async fn admit(context: &Context, repo: &GitRepo) -> Result<Admitted, SyncError>
     };
     let listed = restrictions.list("").await;
     let listed = listed.map_err(|error| unreadable(tidegate_api::failure::api_message(&error)))?;
-    let listed =
-        serde_json::from_value(listed.into()).map_err(|error| unreadable(error.to_string()));
+    let listed = tidegate_api::decode(serde_json::Value::from(listed))
+        .map_err(|error| unreadable(error.to_string()));
     let restriction = Restriction::sum(listed?);
     let spec = restriction
         .admit(&repo.spec)
