@@ -9,7 +9,7 @@ use std::path::Path;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::MODULES;
+use crate::modules::MODULES;
 use tidegate_api::documents::to_yaml;
 use tidegate_install::{Values, base, certificates, manifests};
 

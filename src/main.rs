@@ -6,15 +6,7 @@
 mod cli;
 #[cfg(test)]
 mod generated;
-
-/// The optional modules. Nothing else in the workspace names their crates.
-const MODULES: tidegate_module::Modules = &[
-    &tidegate_lifecycle::module::Lifecycle,
-    &tidegate_promotion::module::Promotion,
-    &tidegate_apps::module::Apps,
-    &tidegate_staging::module::Staging,
-    &tidegate_fleet::module::Fleet,
-];
+mod modules;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -2,7 +2,12 @@
 //!
 //! `cargo bench --bench peers -- [PART...]` runs the named parts, or all of them.
 //! It reads `/proc`, so it needs Linux.
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    unreachable_pub,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used
+)]
 
 mod direct;
 mod measure;

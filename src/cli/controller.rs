@@ -11,7 +11,7 @@ use kube::{Api, Client};
 use tokio::task::JoinSet;
 
 use super::settings::SettingsArgs;
-use crate::MODULES;
+use crate::modules::MODULES;
 use tidegate_api::time::duration;
 use tidegate_cli::names::InvalidValue;
 use tidegate_clients::git::Git;

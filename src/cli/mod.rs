@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::ArgMatches;
 
-use crate::MODULES;
+use crate::modules::MODULES;
 use tidegate_module::command::Commands;
 
 const BAD_INPUT: u8 = 2;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-use crate::MODULES;
+use crate::modules::MODULES;
 use tidegate_install::sandbox;
 use tidegate_install::{ExtraKind, Values};
 

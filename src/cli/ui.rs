@@ -60,7 +60,7 @@ impl Command {
                 names: args.hostname,
                 is_local: args.listen.ip().is_loopback(),
             },
-            modules: crate::MODULES,
+            modules: crate::modules::MODULES,
             settings,
             client,
         };

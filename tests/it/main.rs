@@ -1,5 +1,10 @@
 //! Integration tests: one binary, because linking dominates the build.
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    unreachable_pub,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used
+)]
 
 mod apps;
 mod audit;

@@ -51,14 +51,6 @@ impl ClusterArgs {
     }
 }
 
-/// Keeps the API server's own words, without the rest of its Status.
-pub fn explained(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(_) => anyhow::anyhow!(failure::api_message(&error)),
-        other => other.into(),
-    }
-}
-
 /// Who the API server takes the caller to be.
 pub async fn whoami(client: &Client) -> anyhow::Result<UserInfo> {
     let reviews = Api::<SelfSubjectReview>::all(client.clone());

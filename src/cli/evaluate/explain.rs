@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 
 use super::discovery;
 use super::inputs::{Change, Inputs, Loaded, display_paths};
-use crate::MODULES;
 use crate::cli::report::explanation;
+use crate::modules::MODULES;
 use tidegate_api::failure;
 use tidegate_cli::names::ObjectName;
 use tidegate_cli::terminal::{self, Format, warn};

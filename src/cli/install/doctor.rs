@@ -36,7 +36,7 @@ impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let findings = doctor::run(
             self.cluster.connect().await?,
-            crate::MODULES,
+            crate::modules::MODULES,
             &self.namespace,
         )
         .await?;

@@ -38,8 +38,11 @@ impl Args {
         values.namespace = self.namespace;
         values.image = self.image.unwrap_or(values.image);
         values.modules = self.enable.unwrap_or(values.modules);
-        values.check(crate::MODULES)?;
-        let yaml = tidegate_api::documents::to_yaml(&install::manifests(&values, crate::MODULES))?;
+        values.check(crate::modules::MODULES)?;
+        let yaml = tidegate_api::documents::to_yaml(&install::manifests(
+            &values,
+            crate::modules::MODULES,
+        ))?;
         std::io::stdout().write_all(yaml.as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }

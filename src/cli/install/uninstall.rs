@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let client = self.cluster.connect().await?;
-        let plan = uninstall::plan(&client, crate::MODULES, self.purge).await?;
+        let plan = uninstall::plan(&client, crate::modules::MODULES, self.purge).await?;
         // A reader that has gone away must not leave the job half done.
         let print = |line: String| _ = writeln!(std::io::stdout(), "{line}");
         if plan.delete.is_empty() {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use tidegate_api::wardn::App;
 use tidegate_api::{names, time};
-use tidegate_cli::cluster::{ClusterArgs, explained};
+use tidegate_cli::cluster::ClusterArgs;
 use tidegate_cli::names::dns_label;
 use tidegate_clients::cluster::Objects;
 
@@ -91,7 +91,7 @@ impl AppClient {
         let Self {
             namespace, name, ..
         } = self;
-        let found = (answer.map_err(explained)?)
+        let found = answer?
             .with_context(|| format!("there is no App {name} in the namespace {namespace}"))?;
         Ok(tidegate_api::decode(found)?)
     }

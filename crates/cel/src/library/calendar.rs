@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ToSpan};
 
-use super::{Call, Literal, Outcome, Overload, Run, method};
+use super::overload::{Call, Literal, Outcome, Overload, Run, method};
 use crate::types::Kind::{Duration, Int, Str, Timestamp};
 use crate::{Value, time};
 

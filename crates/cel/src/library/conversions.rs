@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Call, Outcome, Overload, Run, function, truth};
+use super::overload::{Call, Outcome, Overload, Run, function, truth};
 use crate::error::{invalid, overflow};
 use crate::types::Kind::{self, Any, Bool, Bytes, Double, Duration, Int, Str, Timestamp, Uint};
 use crate::{EvalError, Value, time};

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 
-use super::{Overload, function};
+use super::overload::{Overload, function};
 use crate::error::invalid;
 use crate::types::Kind::{Any, Bytes, Str};
 use crate::{EvalError, Value};

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use jiff::SignedDuration;
 
-use super::{Call, Outcome, Overload, Run, count, function, method, span, truth, within};
+use super::overload::{Call, Outcome, Overload, Run, count, function, method, span, truth, within};
 use crate::compare::{self, MAX_VALUE_DEPTH, order, position};
 use crate::error::overflow;
 use crate::types::Kind::{Any, Bool, Int, List, Map};

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Call, Outcome, Overload, Run, function, lists, truth};
+use super::overload::{Call, Outcome, Overload, Run, function, lists, truth};
 use crate::error::overflow;
 use crate::types::Kind::{Any, Bool, Double, Int, Uint};
 use crate::{EvalError, Value};

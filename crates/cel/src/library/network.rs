@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Call, Outcome, Overload, Run, function, method, truth};
+use super::overload::{Call, Outcome, Overload, Run, function, method, truth};
 use crate::error::invalid;
 use crate::types::Kind::{Bool, Cidr, Int, Ip, Str};
 use crate::{EvalError, Value};

@@ -1,6 +1,6 @@
 //! Making and opening optionals. The methods that skip an argument are macros.
 
-use super::{Call, Outcome, Overload, function, method};
+use super::overload::{Call, Outcome, Overload, function, method};
 use crate::types::Kind::{Any, List, Optional};
 use crate::{EvalError, Type, Value};
 

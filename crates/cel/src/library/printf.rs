@@ -1,7 +1,7 @@
 //! `"%s has %d".format([...])`.
 
 use super::conversions::{scalar_text, signed_exponent, utf8};
-use super::{Call, Outcome, Overload, as_double, method};
+use super::overload::{Call, Outcome, Overload, as_double, method};
 use crate::types::Kind::{List, Str};
 use crate::{EvalError, Value};
 

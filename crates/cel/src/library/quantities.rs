@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Call, Outcome, Overload, Run, function, method, truth};
+use super::overload::{Call, Outcome, Overload, Run, function, method, truth};
 use crate::error::invalid;
 use crate::quantity::Quantity;
 use crate::types::Kind::{self, Bool, Double, Int, Str};

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Call, Outcome, Overload, function};
+use super::overload::{Call, Outcome, Overload, function};
 use crate::types::Kind::{Int, Str};
 use crate::{EvalError, Value};
 

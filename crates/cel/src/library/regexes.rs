@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Call, Literal, Outcome, Overload, Run, function, list_of_strings, method, truth};
+use super::overload::{
+    Call, Literal, Outcome, Overload, Run, function, list_of_strings, method, truth,
+};
 use crate::pattern::Pattern;
 use crate::types::Kind::{Bool, Int, List, Str};
 use crate::{EvalError, Value};

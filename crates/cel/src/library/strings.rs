@@ -1,6 +1,6 @@
 //! Strings. Indexes count code points.
 
-use super::{
+use super::overload::{
     Call, Outcome, Overload, Run, count, function, list_of_strings, method, span, truth, within,
 };
 use crate::types::Kind::{Bool, Bytes, Int, List, Str};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-use super::{Call, Outcome, Overload, function, method, truth};
+use super::overload::{Call, Outcome, Overload, function, method, truth};
 use crate::error::invalid;
 use crate::types::Kind::{Bool, Map, Str, Url};
 use crate::{EvalError, Type, Value};

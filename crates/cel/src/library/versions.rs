@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use semver::Version;
 
-use super::{Call, Outcome, Overload, Run, function, method, truth};
+use super::overload::{Call, Outcome, Overload, Run, function, method, truth};
 use crate::compare::version_order;
 use crate::error::{invalid, overflow};
 use crate::types::Kind::{Bool, Int, Semver, Str};

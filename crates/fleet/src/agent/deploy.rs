@@ -98,7 +98,8 @@ impl Deployer<'_> {
         let namespaces = Objects::of::<Namespace>(&self.agent.client, "");
         let stored = with_timeout(namespaces.get(name)).await?;
         if let Some(allowed) = &options.allowed_target_namespace_selector {
-            let labels = |it: &Value| tidegate_api::decode(it["metadata"]["labels"].clone()).ok();
+            let labels =
+                |object: &Value| tidegate_api::decode(object["metadata"]["labels"].clone()).ok();
             ensure!(
                 stored
                     .as_ref()

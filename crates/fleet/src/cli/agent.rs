@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use kube::Client;
 use tidegate_api::fleet::{self, ClusterRegistrationToken, ManagerLogin};
 use tidegate_api::names;
-use tidegate_cli::cluster::{ClusterArgs, explained};
+use tidegate_cli::cluster::ClusterArgs;
 use tidegate_cli::terminal::print_raw;
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
@@ -130,7 +130,7 @@ impl Manifests {
 async fn secret_name(client: &Client, namespace: &str, token: &str) -> anyhow::Result<String> {
     let tokens = Objects::of::<ClusterRegistrationToken>(client, namespace);
     loop {
-        let found = tokens.get(token).await.map_err(explained)?;
+        let found = tokens.get(token).await?;
         let found = found.with_context(|| {
             format!("there is no ClusterRegistrationToken {namespace}/{token}; has it expired?")
         })?;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use tidegate_api::kardinal::{Bundle, Pipeline};
 use tidegate_api::names;
-use tidegate_cli::cluster::{self, ClusterArgs, explained};
+use tidegate_cli::cluster::{self, ClusterArgs};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal;
 use tidegate_clients::cluster::Objects;
@@ -52,8 +52,7 @@ impl PipelineArgs {
         let pipelines = Objects::of::<Pipeline>(&connection.client, &connection.namespace);
         pipelines
             .merge(&self.pipeline, &json!({"spec": {"paused": paused}}))
-            .await
-            .map_err(explained)?;
+            .await?;
         Ok(terminal::print(&format!(
             "{} is {}\n",
             self.pipeline,
@@ -92,8 +91,7 @@ impl Connection {
         );
         let found = Objects::of::<Pipeline>(&self.client, &self.namespace)
             .get(name)
-            .await
-            .map_err(explained)?;
+            .await?;
         let found = found.with_context(|| {
             format!(
                 "there is no Pipeline {name} in the namespace {}",

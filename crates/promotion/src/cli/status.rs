@@ -9,7 +9,6 @@ use super::scope::{Connection, Scope};
 use crate::lineage::{self, Lineage};
 use crate::plan::WAITING;
 use tidegate_api::kardinal::{Bundle, Pipeline, StepState};
-use tidegate_cli::cluster::explained;
 use tidegate_cli::terminal::{self, Format};
 use tidegate_clients::cluster::Objects;
 
@@ -88,8 +87,7 @@ impl Args {
             None => {
                 let all = Objects::of::<Pipeline>(&connection.client, &connection.namespace)
                     .list("")
-                    .await
-                    .map_err(explained)?;
+                    .await?;
                 tidegate_api::decode(serde_json::Value::from(all))?
             }
         };

@@ -9,7 +9,6 @@ use super::namespace::NamespaceArgs;
 use super::save;
 use tidegate_api::kindling::{DevStagingEnvironment, PathType, Route};
 use tidegate_api::names;
-use tidegate_cli::cluster::explained;
 use tidegate_cli::terminal::{self, Format, count, plain};
 use tidegate_clients::cluster::Objects;
 
@@ -172,7 +171,7 @@ impl EnvironmentClient<'_> {
     /// The routes start with the one to the app.
     async fn read(&self) -> anyhow::Result<(DevStagingEnvironment, Vec<Route>)> {
         let (name, namespace) = (self.name, &self.namespace);
-        let found = self.environments.get(name).await.map_err(explained)?;
+        let found = self.environments.get(name).await?;
         let found = found.with_context(|| {
             format!("there is no DevStagingEnvironment {name} in the namespace {namespace}")
         })?;
@@ -197,7 +196,7 @@ impl EnvironmentClient<'_> {
                 Ok(Some(_)) => return Ok(()),
                 Ok(None) => {}
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
-                Err(error) => return Err(explained(error)),
+                Err(error) => return Err(error.into()),
             }
         }
         bail!("{} keeps changing; try again", self.name)

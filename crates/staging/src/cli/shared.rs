@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::namespace::NamespaceArgs;
 use tidegate_api::json::text;
 use tidegate_api::kindling::{COMPONENT, DevStagingEnvironment, SHARED_KEY, claim_of, secret_of};
-use tidegate_cli::cluster::explained;
 use tidegate_cli::terminal::{self, Format};
 use tidegate_clients::cluster::Objects;
 
@@ -106,7 +105,7 @@ impl Namespace {
     async fn instances(&self) -> anyhow::Result<Vec<Shared>> {
         let mut instances = BTreeMap::<String, Shared>::new();
         for (kind, objects) in [&self.deployments, &self.services, &self.claims] {
-            for object in objects.list(SHARED_KEY).await.map_err(explained)? {
+            for object in objects.list(SHARED_KEY).await? {
                 let Some(name) = instance_of(&object) else {
                     continue;
                 };
@@ -117,7 +116,7 @@ impl Namespace {
             }
         }
         // Read last, so that no instance is newer than the list of its users.
-        for object in self.environments.list("").await.map_err(explained)? {
+        for object in self.environments.list("").await? {
             let environment: DevStagingEnvironment = tidegate_api::decode(object)?;
             for instance in instances.values_mut() {
                 let share = environment.share_of(&instance.name);
@@ -147,14 +146,14 @@ impl Namespace {
             // While it exists, a prune that was cut short is found again.
             removals.push((&self.services, name.clone()));
             for ((kind, objects), target) in removals {
-                let found = objects.get(&target).await.map_err(explained)?;
+                let found = objects.get(&target).await?;
                 let Some(found) = found.filter(|object| instance_of(object).as_ref() == Some(name))
                 else {
                     continue;
                 };
                 if !dry_run {
                     let uid = found["metadata"]["uid"].as_str().map(String::from);
-                    objects.delete(&target, uid).await.map_err(explained)?;
+                    objects.delete(&target, uid).await?;
                 }
                 let verb = if dry_run { "would delete" } else { "deleted" };
                 terminal::print(&format!("{verb} {kind} {target}\n"))?;
