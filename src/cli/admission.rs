@@ -17,7 +17,7 @@ use tidegate_runtime::facts::{self, SnapshotStore};
 use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Answer the API server's admission reviews, over TLS
     Webhook(Webhook),
     /// Run the webhook's sidecar, which holds the gates and evaluates them
@@ -25,7 +25,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Webhook(webhook) => webhook.run().await?,
             Self::Evaluator(sidecar) => sidecar.run().await?,
@@ -35,7 +35,7 @@ impl Command {
 }
 
 #[derive(clap::Args)]
-pub struct Webhook {
+pub(super) struct Webhook {
     /// Serve POST /mutate and POST /validate on this address
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
@@ -53,7 +53,7 @@ pub struct Webhook {
 }
 
 #[derive(clap::Args)]
-pub struct Sidecar {
+pub(super) struct Sidecar {
     /// Serve the webhook on this Unix socket
     #[arg(long, value_name = "unix:PATH", value_parser = socket)]
     listen: PathBuf,

@@ -27,20 +27,20 @@ use tidegate_runtime::leader::Candidate;
 use tidegate_runtime::{self as runtime, Shutdown};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Run the reconcilers: gate status, metrics, release history and any modules
     Controller(Controller),
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Controller(controller) = self;
         controller.run().await
     }
 }
 
 #[derive(clap::Args)]
-pub struct Controller {
+pub(super) struct Controller {
     /// Namespace of the Lease that elects the leader [default: the controller's own]
     #[arg(long, value_name = "NAMESPACE")]
     lease_namespace: Option<String>,

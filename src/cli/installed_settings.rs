@@ -20,12 +20,12 @@ use tidegate_install as install;
 const UPSTREAM: &str = "upstream";
 
 /// The install settings as flags, which remember whether the user gave them.
-pub struct SettingsFlags {
+pub(super) struct SettingsFlags {
     pub offline: SettingsArgs,
     matches: ArgMatches,
 }
 
-pub struct Installed {
+pub(super) struct Installed {
     pub settings: SettingsArgs,
     /// The environments whose history the install reads from other clusters.
     pub linked_environments: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Installed {
 
 impl SettingsFlags {
     /// The install's own settings, but for those that the user gave.
-    pub async fn resolve(&self, client: &Client) -> anyhow::Result<Installed> {
+    pub(super) async fn resolve(&self, client: &Client) -> anyhow::Result<Installed> {
         let mut flags = Vec::new();
         let read = async {
             let configuration = Api::<ValidatingWebhookConfiguration>::all(client.clone());

@@ -82,7 +82,7 @@ fn with_variables(command: clap::Command) -> clap::Command {
         .mut_subcommands(with_variables)
 }
 
-pub fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     run(&command().get_matches()).unwrap_or_else(|error| {
         eprintln!("error: {}", tidegate_api::failure::chain(&error));
         ExitCode::from(BAD_INPUT)

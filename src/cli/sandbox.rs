@@ -10,7 +10,7 @@ use tidegate_install::sandbox;
 use tidegate_install::{ExtraKind, Values};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Run a local cluster with Tidegate installed, until interrupted
     ///
     /// Starts etcd, kube-apiserver, kube-controller-manager and kube-scheduler from PATH on
@@ -20,7 +20,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Where to keep the kubeconfig, logs and data. An earlier sandbox's are replaced
     #[arg(long, value_name = "DIR", default_value = ".sandbox")]
     dir: PathBuf,
@@ -42,7 +42,7 @@ pub struct Args {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Sandbox(args) = self;
         let defaults = Values::default().with_all(MODULES);
         let values = Values {

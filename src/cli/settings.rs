@@ -16,7 +16,7 @@ use tidegate_runtime::facts::Upstream;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Install settings")]
-pub struct SettingsArgs {
+pub(super) struct SettingsArgs {
     /// Optional modules that are on
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     enable: Vec<String>,
@@ -71,12 +71,12 @@ pub struct SettingsArgs {
 }
 
 impl SettingsArgs {
-    pub fn settings(&self) -> Arc<Settings> {
+    pub(super) fn settings(&self) -> Arc<Settings> {
         self.settings_exempting(&Settings::default().exempt_namespaces)
     }
 
     /// For admission, which judges every namespace that its configuration sends.
-    pub fn admission_settings(&self) -> Arc<Settings> {
+    pub(super) fn admission_settings(&self) -> Arc<Settings> {
         self.settings_exempting(&[])
     }
 
@@ -110,7 +110,7 @@ impl SettingsArgs {
     }
 
     /// A client for each `--upstream`. Nothing is connected to yet.
-    pub async fn upstreams(&self) -> anyhow::Result<Vec<Upstream>> {
+    pub(super) async fn upstreams(&self) -> anyhow::Result<Vec<Upstream>> {
         let mut upstreams: Vec<Upstream> = Vec::new();
         for (environment, path) in &self.upstream {
             let flag = format!("--upstream {environment}={}", path.display());

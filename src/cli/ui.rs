@@ -14,13 +14,13 @@ use tidegate_runtime::http::Server;
 use tidegate_ui as ui;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Serve a read-only dashboard of what runs where, what is held, and why
     Ui(Args),
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The address to serve on. Whoever reaches it reads with your rights
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8470")]
     listen: SocketAddr,
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Ui(args) = self;
         let client = args.connection.connect().await?;
         let installed = args.settings.resolve(&client).await?;

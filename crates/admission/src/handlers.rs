@@ -20,20 +20,20 @@ const STAMP_LIMIT: Duration = Duration::from_secs(3);
 const MAX_OWN_VALUES: usize = 50_000;
 
 /// One call from the API server.
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub body: &'a Bytes,
     pub request: &'a Request<'a>,
     /// How long the evaluator may take. It leaves time to tell the API server about a time-out.
     pub limit: Duration,
 }
 
-pub struct Admission {
+pub(crate) struct Admission {
     pub evaluator: Arc<Evaluator>,
     pub pool: FairPool,
 }
 
 impl Admission {
-    pub async fn validate(&self, call: &Call<'_>) -> Result<Response, Error> {
+    pub(crate) async fn validate(&self, call: &Call<'_>) -> Result<Response, Error> {
         let check = |write: Write<'_>| api::check(write.group, write.kind, write.object, write.old);
         // Only the evaluator knows whether Fleet's kinds are ours here, or the real Fleet's.
         let early = match call.request.kind.group == api::fleet::GROUP {
@@ -67,7 +67,7 @@ impl Admission {
         })
     }
 
-    pub async fn mutate(&self, call: &Call<'_>) -> Result<Response, Error> {
+    pub(crate) async fn mutate(&self, call: &Call<'_>) -> Result<Response, Error> {
         let Request { kind, object, .. } = call.request;
         let (patch, warnings) = match (WorkloadKind::of(&kind.group, &kind.kind), object) {
             (Some(_), Some(object)) if call.request.writes_object() => {
@@ -91,7 +91,7 @@ impl Admission {
         })
     }
 
-    pub async fn mutate_pod(&self, call: &Call<'_>) -> Result<Response, Error> {
+    pub(crate) async fn mutate_pod(&self, call: &Call<'_>) -> Result<Response, Error> {
         let verdict = self.query(QueryKind::Pod, call, call.limit).await?;
         let patch = match call.request.object {
             Some(pod) if verdict != Verdict::default() => {

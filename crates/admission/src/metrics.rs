@@ -17,7 +17,7 @@ const BUCKETS: [f64; 14] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Allowed,
     Denied,
     /// No verdict was reached: the validator denied, or the mutator changed nothing.
@@ -26,7 +26,7 @@ pub enum Outcome {
     Refused,
 }
 
-pub struct Metrics {
+pub(crate) struct Metrics {
     routes: [RouteMetrics; 3],
     failures: [Counter; Cause::VARIANTS.len()],
 }
@@ -37,7 +37,7 @@ struct RouteMetrics {
 }
 
 impl Metrics {
-    pub fn new(registry: &mut Registry) -> Self {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
         let requests = Family::<[(&str, &str); 2], Counter>::default();
         let durations: Family<[(&str, &str); 1], Histogram> =
             Family::new_with_constructor(|| Histogram::new(BUCKETS));
@@ -61,7 +61,7 @@ impl Metrics {
         Self { routes, failures }
     }
 
-    pub fn record(&self, route: Route, outcome: Outcome, took: Duration) {
+    pub(crate) fn record(&self, route: Route, outcome: Outcome, took: Duration) {
         let RouteMetrics { results, duration } = &self.routes[route as usize];
         let [allowed, denied, failed, refused] = results;
         match outcome {

@@ -7,7 +7,7 @@ use crate::evaluator::Verdict;
 use tidegate_api::keptn::pod::{GATE, is_gated};
 
 /// The patch that carries out the evaluator's verdict about a new Pod.
-pub fn patch(pod: &str, verdict: &Verdict) -> serde_json::Result<Patch> {
+pub(crate) fn patch(pod: &str, verdict: &Verdict) -> serde_json::Result<Patch> {
     let before: Value = serde_json::from_str(pod)?;
     let mut after = before.clone();
     for (key, value) in &verdict.stamps {

@@ -20,7 +20,7 @@ const WARNINGS_LIMIT: usize = 4096;
 const WARNING_LIMIT: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReadError {
+pub(crate) enum ReadError {
     #[error("the body is not an AdmissionReview: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the body is not an {KIND} of {API_VERSION}")]
@@ -46,7 +46,7 @@ struct Review<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
@@ -69,7 +69,7 @@ pub struct Request<'a> {
 }
 
 #[derive(Deserialize)]
-pub struct Kind<'a> {
+pub(crate) struct Kind<'a> {
     #[serde(borrow, default)]
     pub group: Cow<'a, str>,
     #[serde(borrow)]
@@ -77,7 +77,7 @@ pub struct Kind<'a> {
 }
 
 #[derive(Default, Deserialize)]
-pub struct User<'a> {
+pub(crate) struct User<'a> {
     #[serde(borrow, default)]
     pub username: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -85,7 +85,7 @@ pub struct User<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn read(body: &'a [u8]) -> Result<Self, ReadError> {
+    pub(crate) fn read(body: &'a [u8]) -> Result<Self, ReadError> {
         let review: Review = serde_json::from_slice(body)?;
         if review.api_version != API_VERSION || review.kind != KIND {
             Err(ReadError::Type)
@@ -100,7 +100,7 @@ impl<'a> Request<'a> {
 
     /// As [`Self::read`], for a review that may hold only so many values. Parsed,
     /// a tiny value takes many times its size, so bytes alone do not bound memory.
-    pub fn read_at_most(values: usize, body: &'a [u8]) -> Result<Self, ReadError> {
+    pub(crate) fn read_at_most(values: usize, body: &'a [u8]) -> Result<Self, ReadError> {
         let request = Self::read(body)?;
         if count_values(body) > values {
             return Err(ReadError::TooManyValues(values));
@@ -109,12 +109,12 @@ impl<'a> Request<'a> {
     }
 
     /// Whether it creates or updates the object itself.
-    pub fn writes_object(&self) -> bool {
+    pub(crate) fn writes_object(&self) -> bool {
         matches!(&*self.operation, "CREATE" | "UPDATE") && self.sub_resource.is_empty()
     }
 
     /// The namespace that holds the object. The API server gives a Namespace its own name there.
-    pub fn object_namespace(&self) -> &str {
+    pub(crate) fn object_namespace(&self) -> &str {
         match (&*self.kind.group, &*self.kind.kind) {
             ("", "Namespace") => "",
             _ => &self.namespace,
@@ -122,7 +122,7 @@ impl<'a> Request<'a> {
     }
 
     /// The object's kind and name for a message, such as `Deployment shop/cart`.
-    pub fn subject(&self) -> String {
+    pub(crate) fn subject(&self) -> String {
         match self.object_namespace() {
             "" => format!("{} {}", self.kind.kind, self.name),
             namespace => format!("{} {namespace}/{}", self.kind.kind, self.name),
@@ -147,7 +147,7 @@ fn count_values(json: &[u8]) -> usize {
 
 /// The default admits the request as it is.
 #[derive(Debug, Default)]
-pub struct Response {
+pub(crate) struct Response {
     pub denial: Option<String>,
     pub causes: Vec<StatusCause>,
     pub patch: Patch,
@@ -156,14 +156,14 @@ pub struct Response {
 }
 
 impl Response {
-    pub fn denying(message: String) -> Self {
+    pub(crate) fn denying(message: String) -> Self {
         Self {
             denial: Some(message),
             ..Self::default()
         }
     }
 
-    pub fn into_review(self, uid: &str) -> impl Serialize + use<> {
+    pub(crate) fn into_review(self, uid: &str) -> impl Serialize + use<> {
         let patch = (!self.patch.is_empty()).then_some(self.patch);
         Reply {
             api_version: API_VERSION,

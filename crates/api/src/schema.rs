@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-pub fn conditions(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn conditions(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "array",
         "x-kubernetes-list-type": "map",
@@ -24,12 +24,12 @@ pub fn conditions(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-pub fn label_selector(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn label_selector(_: &mut SchemaGenerator) -> Schema {
     crate::selector::schema().try_into().unwrap()
 }
 
 /// Stands in for k8s-openapi's type, which is built without schemas.
-pub struct IntOrString;
+pub(crate) struct IntOrString;
 
 impl JsonSchema for IntOrString {
     fn schema_name() -> Cow<'static, str> {
@@ -53,11 +53,11 @@ impl JsonSchema for crate::keptn::State {
 }
 
 /// A map that holds anything.
-pub fn free_map(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn free_map(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 /// Any value at all. The kind's shape check says what it may be.
-pub fn untyped(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn untyped(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }

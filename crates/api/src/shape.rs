@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::deserializer::Decoder;
 
-pub type Warnings = Vec<String>;
+pub(crate) type Warnings = Vec<String>;
 
 /// The field that an error names when it is about the object as a whole.
 const ROOT: &str = "object";
@@ -115,17 +115,17 @@ pub fn require(holds: bool, field: &str, reason: impl Display) -> Result<(), Inv
     }
 }
 
-pub fn not_blank(text: &str, field: &str) -> Result<(), Invalid> {
+pub(crate) fn not_blank(text: &str, field: &str) -> Result<(), Invalid> {
     require(!text.trim().is_empty(), field, "must not be empty")
 }
 
-pub fn at_least(least: i32, number: Option<i32>, field: &str) -> Result<(), Invalid> {
+pub(crate) fn at_least(least: i32, number: Option<i32>, field: &str) -> Result<(), Invalid> {
     let holds = number.is_none_or(|number| number >= least);
     require(holds, field, format_args!("must be at least {least}"))
 }
 
 /// A required value with two spellings, each given as its field and text.
-pub fn either(first: (&str, &str), second: (&str, &str)) -> Result<(), Invalid> {
+pub(crate) fn either(first: (&str, &str), second: (&str, &str)) -> Result<(), Invalid> {
     match (first.1, second.1) {
         ("", "") => Err(Invalid::new(
             first.0,
@@ -141,7 +141,7 @@ pub fn either(first: (&str, &str), second: (&str, &str)) -> Result<(), Invalid> 
 }
 
 /// Requires an HTTP or HTTPS URL without a password. The error never quotes the URL.
-pub fn http_url(text: &str, field: &str) -> Result<(), Invalid> {
+pub(crate) fn http_url(text: &str, field: &str) -> Result<(), Invalid> {
     let url = url::Url::parse(text).ok();
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| Invalid::new(field, "must be an http:// or https:// URL"))?;

@@ -22,7 +22,7 @@ const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// Connects to the App's destination.
 /// `known` is what the last call gave, and is used again unless the kubeconfig has changed.
-pub async fn connect(
+pub(crate) async fn connect(
     context: &Context,
     app: &App,
     known: Option<Cluster>,
@@ -62,7 +62,7 @@ pub async fn connect(
 }
 
 /// Whether deleting the object would delete data, or other people's objects.
-pub fn is_never_pruned(object: &Value) -> bool {
+pub(crate) fn is_never_pruned(object: &Value) -> bool {
     let key = ObjectKey::of(object);
     matches!(
         (key.group(), key.kind.as_str()),
@@ -74,7 +74,7 @@ pub fn is_never_pruned(object: &Value) -> bool {
 }
 
 /// The owner's own workloads that `kubectl rollout restart` could restart.
-pub fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<ObjectKey> {
+pub(crate) fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<ObjectKey> {
     let mark = owner.to_string();
     let is_wanted = |(key, live): &(ObjectKey, Option<Value>)| {
         key.group() == "apps"
@@ -92,7 +92,11 @@ pub fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<
 }
 
 /// Does what `kubectl rollout restart` does. Doing it again with the same `at` restarts nothing.
-pub async fn restart(cluster: &Cluster, key: &ObjectKey, at: Timestamp) -> Result<(), SyncError> {
+pub(crate) async fn restart(
+    cluster: &Cluster,
+    key: &ObjectKey,
+    at: Timestamp,
+) -> Result<(), SyncError> {
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &key.kind));
     let patch = json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}});
     let objects = Objects::new(&cluster.client, &resource, &key.namespace);

@@ -22,7 +22,7 @@ const UNSHOWN: [&str; 11] = [
 ];
 
 /// Lines such as `- spec.replicas: 1` and `+ spec.replicas: 2`. `before` is null for a new object.
-pub fn lines(before: &Value, after: &Value) -> Vec<String> {
+pub(crate) fn lines(before: &Value, after: &Value) -> Vec<String> {
     let is_secret = after["kind"] == "Secret";
     let [before, after] = [before, after].map(|object| {
         let mut leaves = BTreeMap::new();

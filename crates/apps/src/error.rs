@@ -7,7 +7,7 @@ use tidegate_clients::{git, login, registry};
 use tidegate_delivery::{chart, engine, render};
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     /// This goes into the status.
     #[error(transparent)]
     Sync(#[from] SyncError),
@@ -24,7 +24,7 @@ impl From<engine::Error> for Error {
 
 /// The reasons of the condition SyncError, and of a failed operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
+pub(crate) enum Reason {
     Invalid,
     Outdated,
     DestinationFailed,
@@ -34,7 +34,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Invalid => "Invalid",
             Self::Outdated => "Outdated",
@@ -49,7 +49,7 @@ impl Reason {
 /// What the condition SyncError reports. It can be cloned, so that a failure can be cached.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct SyncError {
+pub(crate) struct SyncError {
     pub reason: Reason,
     pub message: String,
     /// Whether the same reconcile may succeed later with nothing changed.
@@ -57,7 +57,7 @@ pub struct SyncError {
 }
 
 impl SyncError {
-    pub fn new(reason: Reason, cause: impl Display, is_transient: bool) -> Self {
+    pub(crate) fn new(reason: Reason, cause: impl Display, is_transient: bool) -> Self {
         Self {
             reason,
             message: one_line(&cause.to_string()),
@@ -66,12 +66,12 @@ impl SyncError {
     }
 
     /// A mistake in the source's files.
-    pub fn render(cause: impl Display) -> Self {
+    pub(crate) fn render(cause: impl Display) -> Self {
         Self::new(Reason::RenderFailed, cause, false)
     }
 
     /// Whether the same revision and spec would fail to render again.
-    pub fn is_in_source(&self) -> bool {
+    pub(crate) fn is_in_source(&self) -> bool {
         self.reason == Reason::RenderFailed && !self.is_transient
     }
 }

@@ -10,7 +10,7 @@ const PORT_NAME: &str = "http";
 const DEFAULT_CPU_PERCENT: i32 = 80;
 
 /// All are named `name`. `revision` is a tag, perhaps with a digest.
-pub fn objects(name: &str, source: &ImageSource, revision: &str) -> Vec<Value> {
+pub(crate) fn objects(name: &str, source: &ImageSource, revision: &str) -> Vec<Value> {
     let labels = json!({"app.kubernetes.io/name": name});
     let object = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": labels}, "spec": spec});
     let workload = source.workload.clone().unwrap_or_default();

@@ -6,7 +6,7 @@ use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, c
 const KINDS: &[&str] = &["apps"];
 
 /// The controller gains no right to an App's objects: it writes them as the App's own account.
-pub fn resources() -> Resources {
+pub(crate) fn resources() -> Resources {
     Resources {
         name: wardn::MODULE,
         crds: vec![crd::<wardn::App>()],

@@ -22,20 +22,20 @@ const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Manifests {
+pub(crate) struct Manifests {
     pub objects: Vec<Value>,
     pub warnings: Vec<String>,
 }
 
 /// The files of one commit, in a folder that may be written to and that no link leaves.
-pub struct Checkout<'a> {
+pub(crate) struct Checkout<'a> {
     pub root: &'a Path,
     pub app: &'a App,
     pub git: &'a GitSource,
 }
 
 /// Where the objects that name no namespace go.
-pub fn namespace(app: &App) -> &str {
+pub(crate) fn namespace(app: &App) -> &str {
     let helm = app
         .spec
         .source
@@ -49,7 +49,7 @@ pub fn namespace(app: &App) -> &str {
 }
 
 impl Checkout<'_> {
-    pub async fn render(
+    pub(crate) async fn render(
         &self,
         outbound: &Outbound,
         cluster: &Cluster,

@@ -31,7 +31,7 @@ type Notification<'a> = (Topic, &'a str, String);
 
 /// Sends the Events and messages for a change of status. Call it once `new` is stored: then nothing
 /// is sent twice, though a kill at this moment loses a message.
-pub async fn announce(context: &Arc<Context>, app: &App, old: &AppStatus, new: &AppStatus) {
+pub(crate) async fn announce(context: &Arc<Context>, app: &App, old: &AppStatus, new: &AppStatus) {
     let wanted = app.spec.notifications.clone().unwrap_or_default();
     let about = app.object_ref(&());
     for (topic, reason, text) in notifications(app, old, new) {

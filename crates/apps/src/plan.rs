@@ -20,19 +20,19 @@ const HEALING_PAUSE: SignedDuration = SignedDuration::from_secs(5);
 const SELF_HEAL: &str = "self-heal";
 
 /// The reason of an operation that may have begun to write.
-pub const WRITING: &str = "Writing";
-pub const SUCCESSFUL: &str = "SyncSuccessful";
+pub(crate) const WRITING: &str = "Writing";
+pub(crate) const SUCCESSFUL: &str = "SyncSuccessful";
 
 /// Where an operation has got to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub phase: Phase,
     pub reason: &'static str,
     pub message: String,
 }
 
 impl Outcome {
-    pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
         Self {
             phase,
             reason,
@@ -42,7 +42,11 @@ impl Outcome {
 }
 
 /// The operation that `spec.operation` asks for, unless it has ended. One that it replaces ends here.
-pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option<OperationState> {
+pub(crate) fn request(
+    spec: &AppSpec,
+    status: &mut AppStatus,
+    now: Timestamp,
+) -> Option<OperationState> {
     let asked = (spec.operation.as_ref()).map(|operation| (operation.key(), operation));
     if let Some(last) = status.last_request.clone() {
         let is_open = last.finished_at.is_none();
@@ -80,7 +84,7 @@ pub fn request(spec: &AppSpec, status: &mut AppStatus, now: Timestamp) -> Option
 }
 
 /// The outcome of a request that is refused before the source is read.
-pub fn refusal(spec: &AppSpec, request: &OperationState) -> Option<Outcome> {
+pub(crate) fn refusal(spec: &AppSpec, request: &OperationState) -> Option<Outcome> {
     if spec.freeze {
         return Some(frozen());
     }
@@ -89,7 +93,12 @@ pub fn refusal(spec: &AppSpec, request: &OperationState) -> Option<Outcome> {
 }
 
 /// Stores an operation's outcome. An automatic one that only repeats itself changes nothing.
-pub fn record(status: &mut AppStatus, operation: OperationState, outcome: Outcome, now: Timestamp) {
+pub(crate) fn record(
+    status: &mut AppStatus,
+    operation: OperationState,
+    outcome: Outcome,
+    now: Timestamp,
+) {
     let goes_on = match outcome.phase {
         Phase::Pending => true,
         Phase::Held => !operation.dry_run,
@@ -125,7 +134,7 @@ pub fn record(status: &mut AppStatus, operation: OperationState, outcome: Outcom
 }
 
 /// The rendered set, and how the cluster differs from it.
-pub struct Desired<'a> {
+pub(crate) struct Desired<'a> {
     pub revision: &'a str,
     pub hash: &'a str,
     pub states: Vec<&'a State>,
@@ -143,7 +152,7 @@ impl Desired<'_> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub(crate) enum Step {
     /// The cluster holds this content, as far as the policy cares.
     MarkSynced,
     /// It does not, and nothing asks for that.
@@ -159,7 +168,7 @@ pub enum Step {
 ///
 /// New content is written in full. That also finishes a delivery that was cut short, whose
 /// missing objects look as if someone had deleted them.
-pub fn scope(spec: &AppSpec, status: &AppStatus, is_requested: bool, hash: &str) -> Scope {
+pub(crate) fn scope(spec: &AppSpec, status: &AppStatus, is_requested: bool, hash: &str) -> Scope {
     let policy = spec.policy();
     Scope {
         prune: policy.prune,
@@ -169,7 +178,7 @@ pub fn scope(spec: &AppSpec, status: &AppStatus, is_requested: bool, hash: &str)
 
 /// Picks the next step from the App's own settings, in order: freeze, approval, automation.
 /// The gates come after these.
-pub fn step(
+pub(crate) fn step(
     spec: &AppSpec,
     status: &AppStatus,
     request: Option<&OperationState>,
@@ -211,7 +220,7 @@ fn tag_moved(spec: &AppSpec, status: &AppStatus, desired: &Desired) -> bool {
 }
 
 /// The operation to record for an automatic delivery.
-pub fn automatic(
+pub(crate) fn automatic(
     spec: &AppSpec,
     status: &AppStatus,
     desired: &Desired,
@@ -242,7 +251,7 @@ fn only_source(spec: &AppSpec) -> Scope {
 }
 
 /// How long `operation` has to wait, if it is a repair that comes too soon after the last.
-pub fn healing_pause(
+pub(crate) fn healing_pause(
     status: &AppStatus,
     operation: &OperationState,
     now: Timestamp,
@@ -255,28 +264,28 @@ pub fn healing_pause(
     (is_repair(operation) && left.is_positive()).then(|| left.unsigned_abs())
 }
 
-pub fn frozen() -> Outcome {
+pub(crate) fn frozen() -> Outcome {
     Outcome::new(Phase::Skipped, "Frozen", "spec.freeze is on")
 }
 
-pub fn held(hold: &Hold) -> Outcome {
+pub(crate) fn held(hold: &Hold) -> Outcome {
     Outcome::new(Phase::Held, "HeldByGate", hold.to_string())
 }
 
-pub fn writing() -> Outcome {
+pub(crate) fn writing() -> Outcome {
     Outcome::new(Phase::Pending, WRITING, "it is being written")
 }
 
-pub fn awaiting_approval(hash: &str) -> Outcome {
+pub(crate) fn awaiting_approval(hash: &str) -> Outcome {
     let message = format!("{hash} awaits approval");
     Outcome::new(Phase::Held, AWAITING_APPROVAL, message)
 }
 
-pub fn up_to_date() -> Outcome {
+pub(crate) fn up_to_date() -> Outcome {
     Outcome::new(Phase::Skipped, UP_TO_DATE, "there is nothing to change")
 }
 
-pub fn delivered(revision: &str) -> Outcome {
+pub(crate) fn delivered(revision: &str) -> Outcome {
     Outcome::new(
         Phase::Succeeded,
         SUCCESSFUL,
@@ -286,7 +295,7 @@ pub fn delivered(revision: &str) -> Outcome {
 
 /// Notes that the cluster holds this content. A commit that changes no object is no step to
 /// roll back.
-pub fn mark_synced(status: &mut AppStatus, revision: &str, hash: &str) {
+pub(crate) fn mark_synced(status: &mut AppStatus, revision: &str, hash: &str) {
     let replaced = std::mem::replace(&mut status.revision, revision.into());
     if hash != status.synced_hash && !replaced.is_empty() {
         let previous = &mut status.previous_revisions;

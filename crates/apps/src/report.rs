@@ -19,7 +19,7 @@ const START_TIME: SignedDuration = SignedDuration::from_mins(5);
 const MAX_RESOURCES: usize = 1000;
 
 /// One object, and how it compares with the source if that could be rendered.
-pub struct Observed<'a> {
+pub(crate) struct Observed<'a> {
     pub key: &'a ObjectKey,
     pub state: Option<&'a State>,
     pub live: Option<&'a Value>,
@@ -36,7 +36,7 @@ impl<'a> From<&'a Item> for Observed<'a> {
 }
 
 /// Sets the resources, the sync status, the health and the URL.
-pub fn describe(status: &mut AppStatus, observed: &[Observed], now: Timestamp) {
+pub(crate) fn describe(status: &mut AppStatus, observed: &[Observed], now: Timestamp) {
     let old = std::mem::take(&mut status.resources);
     let old: HashMap<_, _> = old
         .into_iter()
@@ -153,7 +153,7 @@ fn url(ingress: &Value) -> Option<String> {
 
 /// Sets the conditions at the end of a reconcile, which may have left a change waiting or have
 /// failed.
-pub fn conclude(
+pub(crate) fn conclude(
     status: &mut AppStatus,
     result: Result<Option<&Outcome>, &SyncError>,
     generation: Option<i64>,
@@ -202,7 +202,7 @@ pub fn conclude(
 }
 
 /// Says that a delivery is being written.
-pub fn syncing(status: &mut AppStatus, generation: Option<i64>, now: Timestamp) {
+pub(crate) fn syncing(status: &mut AppStatus, generation: Option<i64>, now: Timestamp) {
     status.sync_status = SyncStatus::Syncing;
     let finding = Finding {
         type_: READY,
@@ -214,7 +214,7 @@ pub fn syncing(status: &mut AppStatus, generation: Option<i64>, now: Timestamp) 
 }
 
 /// Keeps the status of a large App within what the API server stores. Troubled objects stay.
-pub fn trim(status: &mut AppStatus) {
+pub(crate) fn trim(status: &mut AppStatus) {
     if status.resources.len() > MAX_RESOURCES {
         status.resources.sort_by_key(|resource| {
             (
@@ -227,7 +227,7 @@ pub fn trim(status: &mut AppStatus) {
 }
 
 /// The first few, and how many more there are.
-pub fn listed(entries: impl Iterator<Item = String>) -> String {
+pub(crate) fn listed(entries: impl Iterator<Item = String>) -> String {
     const MOST: usize = 10;
     let entries = Vec::from_iter(entries);
     match entries.split_at_checked(MOST) {

@@ -30,7 +30,7 @@ static CHECKOUTS: Semaphore = Semaphore::const_new(4);
 
 /// What one App's next reconcile can reuse. Losing it is harmless.
 #[derive(Default)]
-pub struct Cache {
+pub(crate) struct Cache {
     poll: Option<Poll>,
     render: Option<Render>,
 }
@@ -46,7 +46,7 @@ struct Render {
     packed: Result<(Vec<u8>, SemaphorePermit<'static>), SyncError>,
 }
 
-pub struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub shared: &'a SharedState,
     pub app: &'a App,
     pub cache: &'a mut Cache,
@@ -60,7 +60,7 @@ pub struct Source<'a> {
 
 impl Source<'_> {
     /// The commit at the head of the branch, or `tag` with any digest that is followed.
-    pub async fn newest(&mut self, tag: &str) -> Result<String, SyncError> {
+    pub(crate) async fn newest(&mut self, tag: &str) -> Result<String, SyncError> {
         let app = self.app;
         let refresh = app.annotations().get(REFRESH);
         let inputs = digest(&json!([app.uid(), app.metadata.generation, refresh, tag]));
@@ -93,14 +93,14 @@ impl Source<'_> {
     }
 
     /// The whole name of a revision that a person gave.
-    pub async fn resolve(&self, revision: &str) -> Result<String, SyncError> {
+    pub(crate) async fn resolve(&self, revision: &str) -> Result<String, SyncError> {
         match &self.app.spec.source.git {
             Some(git) => Ok(self.repository(git).await?.commit(revision).await?),
             None => Ok(revision.into()),
         }
     }
 
-    pub async fn manifests(
+    pub(crate) async fn manifests(
         &mut self,
         revision: &str,
         cluster: &Cluster,
@@ -135,7 +135,7 @@ impl Source<'_> {
     }
 
     /// A hash of the objects of a revision. `None` when its files are broken.
-    pub async fn content_hash(
+    pub(crate) async fn content_hash(
         &mut self,
         revision: &str,
         cluster: &Cluster,
@@ -219,7 +219,7 @@ impl Source<'_> {
     }
 }
 
-pub fn digest(value: &serde_json::Value) -> String {
+pub(crate) fn digest(value: &serde_json::Value) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(value.to_string())))
 }
 

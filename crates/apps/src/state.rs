@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tidegate_controller::Context;
 use tidegate_delivery::engine::Engine;
 
-pub struct SharedState {
+pub(crate) struct SharedState {
     pub context: Arc<Context>,
     pub engine: Engine,
     /// How often a source is polled.

@@ -12,10 +12,13 @@ const MAX_ADDED_BYTES: usize = 16 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("substitution adds more than {} MiB", MAX_ADDED_BYTES >> 20)]
-pub struct TooLarge;
+pub(crate) struct TooLarge;
 
 /// A name that `variables` lacks stays as it is written.
-pub fn apply(objects: &mut [Value], variables: &BTreeMap<String, String>) -> Result<(), TooLarge> {
+pub(crate) fn apply(
+    objects: &mut [Value],
+    variables: &BTreeMap<String, String>,
+) -> Result<(), TooLarge> {
     let mut substitution = Substitution {
         variables,
         room: MAX_ADDED_BYTES,

@@ -31,7 +31,7 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub fn compile(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
+    pub(crate) fn compile(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
         budget.charge(BUILD + source.len().saturating_mul(40))?;
         let translated = Translation::of(source);
         let invalid_pattern =
@@ -69,13 +69,13 @@ impl Pattern {
         })
     }
 
-    pub fn is_match(&self, text: &str, budget: &mut Budget) -> Result<bool, EvalError> {
+    pub(crate) fn is_match(&self, text: &str, budget: &mut Budget) -> Result<bool, EvalError> {
         self.charge(text.len(), budget)?;
         Ok(self.regex.is_match(text))
     }
 
     /// The first match at or after the byte `start`.
-    pub fn find(
+    pub(crate) fn find(
         &self,
         text: &str,
         start: usize,

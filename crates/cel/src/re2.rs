@@ -19,7 +19,7 @@ pub(super) struct Translation {
 }
 
 impl Translation {
-    pub fn of(source: &str) -> Self {
+    pub(crate) fn of(source: &str) -> Self {
         let mut out = Self::default();
         let mut rest = source;
         while let Some(next) = take(&mut rest) {
@@ -38,7 +38,7 @@ impl Translation {
     }
 
     /// What parsing will cost beyond the pattern's length.
-    pub fn cost(&self) -> usize {
+    pub(crate) fn cost(&self) -> usize {
         self.unicode_classes * UNICODE_CLASS + if self.ignores_case { self.folding } else { 0 }
     }
 

@@ -101,19 +101,19 @@ fn explain(errors: &[ParseError]) -> CompileError {
 
 impl Parsed {
     /// An error at a node's own token: an operator, a literal or a name.
-    pub fn error(&self, id: u64, message: String) -> CompileError {
+    pub(crate) fn error(&self, id: u64, message: String) -> CompileError {
         self.error_at(self.offset(id), message)
     }
 
     /// An error at the name that follows a node's dot.
-    pub fn field_error(&self, id: u64, name: &str, message: String) -> CompileError {
+    pub(crate) fn field_error(&self, id: u64, name: &str, message: String) -> CompileError {
         let dot = self.offset(id);
         let gap = self.info.source.get(dot..).and_then(|rest| rest.find(name));
         self.error_at(dot + gap.unwrap_or(0), message)
     }
 
     /// An error at the name that precedes a call's parenthesis.
-    pub fn call_error(&self, id: u64, name: &str, message: String) -> CompileError {
+    pub(crate) fn call_error(&self, id: u64, name: &str, message: String) -> CompileError {
         let parenthesis = self.offset(id);
         let start = self
             .info

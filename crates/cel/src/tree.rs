@@ -101,7 +101,7 @@ pub(super) enum Arithmetic {
 }
 
 impl Arithmetic {
-    pub fn symbol(self) -> char {
+    pub(crate) fn symbol(self) -> char {
         match self {
             Self::Add => '+',
             Self::Subtract => '-',
@@ -164,7 +164,7 @@ pub(super) enum Constant {
 
 impl Constant {
     /// Keeps a value of fixed size, so that folding cannot grow a program.
-    pub fn folded(value: Value<'_>) -> Option<Self> {
+    pub(crate) fn folded(value: Value<'_>) -> Option<Self> {
         Some(match value {
             Value::Bool(flag) => Self::Bool(flag),
             Value::Int(number) => Self::Int(number),
@@ -180,7 +180,7 @@ impl Constant {
     }
 
     #[inline]
-    pub fn value(&self) -> Value<'_> {
+    pub(crate) fn value(&self) -> Value<'_> {
         match self {
             Self::Null => Value::Null,
             Self::Bool(flag) => Value::Bool(*flag),
@@ -200,7 +200,7 @@ impl Constant {
 }
 
 impl Node {
-    pub fn constant(&self) -> Option<Value<'_>> {
+    pub(crate) fn constant(&self) -> Option<Value<'_>> {
         match self {
             Node::Constant(constant) => Some(constant.value()),
             _ => None,
@@ -208,7 +208,7 @@ impl Node {
     }
 
     /// The text of a string literal.
-    pub fn literal(&self) -> Option<&str> {
+    pub(crate) fn literal(&self) -> Option<&str> {
         self.constant()?.as_str()
     }
 }

@@ -55,7 +55,7 @@ impl Default for Queue {
 impl Queue {
     /// Reconciles each triggered key in a task of its own, for ever, starting once `ready` ends.
     /// A key never runs twice at once: triggers that arrive meanwhile merge into one more run.
-    pub async fn run(self, mut ready: BoxFuture<'_, ()>, start: &mut Start<'_>) {
+    pub(crate) async fn run(self, mut ready: BoxFuture<'_, ()>, start: &mut Start<'_>) {
         let (requeue, requeued) = mpsc::unbounded();
         let triggered = stream::select_all(self.triggers).map(|message| ScheduleRequest {
             message,

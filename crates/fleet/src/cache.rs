@@ -12,12 +12,12 @@ use tidegate_controller::{Controller, Kind, watch};
 use tokio::task::JoinSet;
 
 /// A namespace and a name.
-pub type Key = (String, String);
+pub(crate) type Key = (String, String);
 
 /// Is called with an object as it was and as it is.
 type Listener<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
 
-pub struct Cache<K: Kind> {
+pub(crate) struct Cache<K: Kind> {
     store: Store<K>,
     index_of: fn(&K) -> Option<Key>,
     state: Mutex<State<K>>,
@@ -30,17 +30,17 @@ struct State<K> {
     listeners: Vec<Listener<K>>,
 }
 
-pub fn key(namespace: &str, name: &str) -> Key {
+pub(crate) fn key(namespace: &str, name: &str) -> Key {
     (namespace.into(), name.into())
 }
 
-pub fn key_of(object: &impl kube::Resource) -> Key {
+pub(crate) fn key_of(object: &impl kube::Resource) -> Key {
     (object.namespace().unwrap_or_default(), object.name_any())
 }
 
 impl<K: Kind> Cache<K> {
     /// Starts the watch, and returns once the cache is full.
-    pub async fn start(
+    pub(crate) async fn start(
         client: &Client,
         tasks: &mut JoinSet<()>,
         index_of: fn(&K) -> Option<Key>,
@@ -70,7 +70,7 @@ impl<K: Kind> Cache<K> {
         cache
     }
 
-    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.state
             .lock()
             .objects
@@ -79,11 +79,11 @@ impl<K: Kind> Cache<K> {
     }
 
     /// In order of namespace and name, as are the other lists.
-    pub fn all(&self) -> Vec<Arc<K>> {
+    pub(crate) fn all(&self) -> Vec<Arc<K>> {
         self.state.lock().objects.values().cloned().collect()
     }
 
-    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+    pub(crate) fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
         let state = self.state.lock();
         let inside = state.objects.range(key(namespace, "")..);
         let inside = inside.take_while(|(key, _)| key.0 == namespace);
@@ -91,21 +91,25 @@ impl<K: Kind> Cache<K> {
     }
 
     /// The objects that the index files under this key.
-    pub fn indexed(&self, namespace: &str, name: &str) -> Vec<Arc<K>> {
+    pub(crate) fn indexed(&self, namespace: &str, name: &str) -> Vec<Arc<K>> {
         let state = self.state.lock();
         let keys = state.index.get(&key(namespace, name)).into_iter().flatten();
         keys.filter_map(|key| state.objects.get(key).cloned())
             .collect()
     }
 
-    pub fn index_keys(&self) -> Vec<Key> {
+    pub(crate) fn index_keys(&self) -> Vec<Key> {
         self.state.lock().index.keys().cloned().collect()
     }
 
     /// Calls `on_change` for every object now, and then for each that comes, goes, or changes in a way
     /// that `matters(old, new)`: with the old one and with the new one. The cache is locked
     /// meanwhile, so `on_change` must not read this or any other cache.
-    pub fn listen(&self, matters: fn(&K, &K) -> bool, on_change: impl Fn(&K) + Send + 'static) {
+    pub(crate) fn listen(
+        &self,
+        matters: fn(&K, &K) -> bool,
+        on_change: impl Fn(&K) + Send + 'static,
+    ) {
         let mut state = self.state.lock();
         state.objects.values().for_each(|object| on_change(object));
         state.listeners.push(Box::new(move |old, new| {
@@ -116,7 +120,7 @@ impl<K: Kind> Cache<K> {
     }
 
     /// As [`Self::listen`], for `Controller::reconcile_on`: `key_to_reconcile` names the object to reconcile.
-    pub fn wake<T: Kind>(
+    pub(crate) fn wake<T: Kind>(
         &self,
         matters: fn(&K, &K) -> bool,
         key_to_reconcile: fn(&K) -> Option<Key>,
@@ -131,7 +135,7 @@ impl<K: Kind> Cache<K> {
     }
 
     /// A controller of the cached objects, woken by the changes that `matters(old, new)`.
-    pub fn controller(&self, matters: fn(&K, &K) -> bool) -> Controller<K> {
+    pub(crate) fn controller(&self, matters: fn(&K, &K) -> bool) -> Controller<K> {
         let changed = self.wake::<K>(matters, |object| Some(key_of(object)));
         Controller::new(self.store.clone()).reconcile_on(changed)
     }

@@ -21,7 +21,7 @@ const AUTHORED: &[&str] = &[
 /// These hold an agent's secret, so `view` does not gain them.
 const REQUESTS: &[&str] = &["clusterregistrations"];
 
-pub fn resources() -> Resources {
+pub(crate) fn resources() -> Resources {
     let viewed = [AUTHORED, &["bundledeployments"]].concat();
     // A mapping and a restriction have no spec.
     let changed = "oldObject == null || !has(object.spec) || object.?spec != oldObject.?spec \

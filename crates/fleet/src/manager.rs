@@ -12,12 +12,12 @@ use tokio::sync::Notify;
 use crate::cache::{Cache, Key, key, key_of};
 
 /// The least time between two runs of [`run_debounced`].
-pub const DEBOUNCE: Duration = Duration::from_millis(500);
+pub(crate) const DEBOUNCE: Duration = Duration::from_millis(500);
 /// One object that keeps failing must not put off the others for long.
-pub const LONGEST_RETRY: Duration = Duration::from_secs(10);
+pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 /// What the module's reconcilers share. Every cache is full before any of them starts.
-pub struct Manager {
+pub(crate) struct Manager {
     pub context: Arc<Context>,
     /// Indexed by namespace and GitRepo.
     pub bundles: Arc<Cache<Bundle>>,
@@ -30,7 +30,7 @@ pub struct Manager {
 
 impl Manager {
     /// What a GitRepo or a HelmOp reports about these Bundles.
-    pub fn source_status(&self, bundles: Vec<Arc<Bundle>>) -> SourceStatus {
+    pub(crate) fn source_status(&self, bundles: Vec<Arc<Bundle>>) -> SourceStatus {
         let with_deployments = |bundle: Arc<Bundle>| {
             let (namespace, name) = key_of(&*bundle);
             (bundle, self.deployments.indexed(&namespace, &name))
@@ -41,7 +41,7 @@ impl Manager {
 
 /// Runs `work` whenever it is `due`, for ever. The pauses between runs gather a burst of changes
 /// into one, and grow with the work.
-pub async fn run_debounced<'a>(
+pub(crate) async fn run_debounced<'a>(
     name: &'static str,
     context: &Context,
     due: &Notify,
@@ -65,17 +65,17 @@ pub async fn run_debounced<'a>(
     }
 }
 
-pub fn repository_of(bundle: &Bundle) -> Option<Key> {
+pub(crate) fn repository_of(bundle: &Bundle) -> Option<Key> {
     let name = bundle.labels().get(labels::REPO_NAME)?;
     Some((bundle.namespace()?, name.clone()))
 }
 
-pub fn bundle_of(deployment: &BundleDeployment) -> Option<Key> {
+pub(crate) fn bundle_of(deployment: &BundleDeployment) -> Option<Key> {
     let (namespace, name) = deployment.bundle();
     (!name.is_empty()).then(|| key(namespace, name))
 }
 
-pub fn client_of(cluster: &Cluster) -> Option<Key> {
+pub(crate) fn client_of(cluster: &Cluster) -> Option<Key> {
     let id = Some(&cluster.spec.client_id).filter(|id| !id.is_empty())?;
     Some((cluster.namespace()?, id.clone()))
 }

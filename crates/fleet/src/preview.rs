@@ -10,7 +10,7 @@ const MAX_UNPACKED_BYTES: usize = 4 << 20;
 const NAME: &str = "status.preview.changes";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error("the changed objects are too large to show to the gates; split the Bundle")]
     TooLarge,
     #[error(transparent)]
@@ -21,7 +21,7 @@ pub enum Error {
 
 /// The fields of [`tidegate_policy::ObjectChanges`], with the values of Secrets hidden.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Changes {
+pub(crate) struct Changes {
     pub writes: Vec<(Value, Value)>,
     pub removals: Vec<Value>,
     pub unchanged: Vec<Value>,
@@ -30,7 +30,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn pack(&self) -> Result<String, Error> {
+    pub(crate) fn pack(&self) -> Result<String, Error> {
         let json = serde_json::to_vec(self)?;
         let packed = BundleResource::compressed(NAME, &json).content;
         let fits = json.len() <= MAX_UNPACKED_BYTES && packed.len() <= MAX_PACKED_BYTES;
@@ -38,7 +38,7 @@ impl Changes {
     }
 
     /// The limits are checked again, since the text comes from another cluster.
-    pub fn unpack(packed: &str) -> Result<Self, Error> {
+    pub(crate) fn unpack(packed: &str) -> Result<Self, Error> {
         if packed.len() > MAX_PACKED_BYTES {
             return Err(Error::TooLarge);
         }

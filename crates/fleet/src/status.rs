@@ -19,7 +19,7 @@ use crate::manager::{Manager, run_debounced};
 
 type Deployments = Vec<Arc<BundleDeployment>>;
 
-pub async fn of_clusters(manager: Arc<Manager>) {
+pub(crate) async fn of_clusters(manager: Arc<Manager>) {
     let reports = manager.deployments.wake(watch::any_change, |deployment| {
         let (namespace, name) = deployment.cluster();
         Some(key(namespace, name))
@@ -42,7 +42,7 @@ pub async fn of_clusters(manager: Arc<Manager>) {
 }
 
 /// One report can concern every group, so they are all summed up together, after a pause.
-pub async fn of_groups(manager: Arc<Manager>) {
+pub(crate) async fn of_groups(manager: Arc<Manager>) {
     let due = Arc::new(Notify::new());
     let [a, b, c] = [(); 3].map(|()| due.clone());
     (manager.groups).listen(watch::any_change, move |_| a.notify_one());
@@ -176,7 +176,7 @@ fn group_status(group: &ClusterGroup, members: &[(String, Deployments)]) -> Clus
 }
 
 /// `kind` is what the summary's names are names of.
-pub fn set_ready(
+pub(crate) fn set_ready(
     conditions: &mut Vec<Condition>,
     summary: &Summary,
     kind: &str,

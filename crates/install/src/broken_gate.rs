@@ -3,13 +3,13 @@
 /// A field that `schedule` does not have.
 const UNKNOWN_FIELD: &str = "tidegateProbe";
 
-pub fn expression() -> String {
+pub(crate) fn expression() -> String {
     format!("schedule.{UNKNOWN_FIELD}")
 }
 
 /// Whether `status` denies the gate for its expression. Only the evaluator compiles a gate, so
 /// no other error names the field.
-pub fn was_compiled(status: &kube::core::Status) -> bool {
+pub(crate) fn was_compiled(status: &kube::core::Status) -> bool {
     status.message.contains(UNKNOWN_FIELD)
 }
 

@@ -15,7 +15,7 @@ use tidegate_clients::cluster::Objects;
 
 /// The values that decide which objects an install has and where: its namespace, modules,
 /// policy namespaces, mode and Secret. The others, and any that cannot be found, are defaults.
-pub async fn values(client: &Client) -> Result<Values> {
+pub(crate) async fn values(client: &Client) -> Result<Values> {
     let mut values = Values::default();
     let bindings = Api::<ClusterRoleBinding>::all(client.clone());
     for name in [CONTROLLER, WEBHOOK] {
@@ -68,7 +68,7 @@ fn read_flag(values: &mut Values, arg: &str) {
 }
 
 /// The collection that `object` belongs in.
-pub fn collection(client: &Client, object: &Value) -> Result<Api<DynamicObject>> {
+pub(crate) fn collection(client: &Client, object: &Value) -> Result<Api<DynamicObject>> {
     let types: TypeMeta = tidegate_api::decode(object.clone())?;
     let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(types)?);
     Ok(match object["metadata"]["namespace"].as_str() {
@@ -78,7 +78,7 @@ pub fn collection(client: &Client, object: &Value) -> Result<Api<DynamicObject>>
 }
 
 /// The stored object of the same kind and name as `object`.
-pub async fn find(client: &Client, object: &Value) -> Result<Option<Value>> {
+pub(crate) async fn find(client: &Client, object: &Value) -> Result<Option<Value>> {
     match collection(client, object)?.get(name(object)).await {
         Ok(stored) => Ok(Some(serde_json::to_value(stored)?)),
         // Also the answer when the kind itself is not served.
@@ -87,12 +87,12 @@ pub async fn find(client: &Client, object: &Value) -> Result<Option<Value>> {
     }
 }
 
-pub fn name(object: &Value) -> &str {
+pub(crate) fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
 /// Such as `Service tidegate-system/tidegate-webhook`.
-pub fn title(object: &Value) -> String {
+pub(crate) fn title(object: &Value) -> String {
     let kind = object["kind"].as_str().unwrap_or_default();
     match object["metadata"]["namespace"].as_str() {
         Some(namespace) => format!("{kind} {namespace}/{}", name(object)),

@@ -14,7 +14,7 @@ const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const HTTPS_PORT: u16 = 8443;
 const HTTP_PORT: u16 = 8083;
 
-pub fn objects(values: &Values, modules: Modules) -> Vec<Value> {
+pub(crate) fn objects(values: &Values, modules: Modules) -> Vec<Value> {
     let enabled = tidegate_module::select(modules, &values.modules);
     let serves_http = enabled.iter().any(|module| module.serves_http());
     let service = json!({"spec": {

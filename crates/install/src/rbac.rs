@@ -9,7 +9,7 @@ use tidegate_module::install::{Resources, allow, cluster_object, cluster_role};
 const GROUP: &str = "rbac.authorization.k8s.io";
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
-pub fn objects(values: &Values, modules: &[Resources]) -> Vec<Value> {
+pub(crate) fn objects(values: &Values, modules: &[Resources]) -> Vec<Value> {
     let gather = |list: fn(&Resources) -> &Vec<Value>| -> Vec<Value> {
         modules.iter().flat_map(list).cloned().collect()
     };

@@ -9,7 +9,7 @@ use crate::names::{NAME, WEBHOOK};
 use crate::values::Values;
 use tidegate_module::install::{Hook, Resources, cluster_object, condition, writes};
 
-pub fn objects(values: &Values, modules: &[Resources]) -> [Value; 2] {
+pub(crate) fn objects(values: &Values, modules: &[Resources]) -> [Value; 2] {
     let mutators = modules.iter().flat_map(|module| &module.mutators).map(|hook| {
         let policy = json!({"failurePolicy": "Ignore", "timeoutSeconds": 5, "reinvocationPolicy": "IfNeeded"});
         entry(values, hook, policy)

@@ -16,7 +16,7 @@ use tidegate_api::keptn::*;
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "keptn");
 
 /// Lists an app's workloads in its KeptnApp, once those of one release have had time to arrive.
-pub fn discover_app(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn discover_app(planner: &mut Planner, name: &str) -> Option<()> {
     let request_kind = Kind::KeptnAppCreationRequest;
     let app = planner.get::<KeptnApp>(Kind::KeptnApp, name);
     let requests = planner.linked::<KeptnAppCreationRequest>(request_kind, name);
@@ -136,7 +136,7 @@ fn short_name(workload: &KeptnWorkload) -> String {
 }
 
 /// Gives this generation of a KeptnApp its KeptnAppVersion, and retires earlier revisions.
-pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnAppVersion;
     let app = planner.get::<KeptnApp>(Kind::KeptnApp, name)?;
     let version_name = app.version_name();

@@ -24,14 +24,14 @@ enum Error {
 }
 
 /// What became of a write.
-pub enum Applied {
+pub(crate) enum Applied {
     /// Carry on. The object is as the API server now has it.
     Done(Option<(Kind, DynamicObject)>),
     /// The plan was made from a cache that is out of date.
     Outdated(Option<(Kind, DynamicObject)>),
 }
 
-pub async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
+pub(crate) async fn apply(client: &Client, write: Write) -> anyhow::Result<Applied> {
     let api = |key: &Key| {
         Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &key.kind.resource())
     };

@@ -15,11 +15,11 @@ use super::key::{Key, Kind};
 use super::objects::{self, Object};
 
 /// The engine writes the cache, and a scrape of the metrics reads it.
-pub type SharedCache = Arc<Mutex<Cache>>;
+pub(crate) type SharedCache = Arc<Mutex<Cache>>;
 
 /// Where a copy of an object came from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub(crate) enum Source {
     List,
     Watch,
     /// The response to a request of ours. Keeping it stops the next plan from repeating a write.
@@ -41,7 +41,7 @@ struct Position {
 }
 
 #[derive(Default)]
-pub struct Cache {
+pub(crate) struct Cache {
     entries: BTreeMap<Key, Entry>,
     links: BTreeSet<(Key, String)>,
     positions: BTreeMap<Kind, Position>,
@@ -49,7 +49,7 @@ pub struct Cache {
 
 impl Cache {
     /// Stores an object, unless a newer state of it is known, and returns the keys that changed.
-    pub fn insert(&mut self, kind: Kind, json: &Value, source: Source) -> Vec<Key> {
+    pub(crate) fn insert(&mut self, kind: Kind, json: &Value, source: Source) -> Vec<Key> {
         let (key, version) = (Key::of(kind, json), version(json));
         let position = self.positions.entry(kind).or_default();
         match source {
@@ -83,7 +83,7 @@ impl Cache {
     }
 
     /// Takes in a deletion that the watch showed.
-    pub fn delete(&mut self, kind: Kind, json: &Value) -> Vec<Key> {
+    pub(crate) fn delete(&mut self, kind: Kind, json: &Value) -> Vec<Key> {
         let (key, version) = (Key::of(kind, json), version(json));
         self.positions.entry(kind).or_default().version = version;
         let is_recreated = self
@@ -97,7 +97,7 @@ impl Cache {
         }
     }
 
-    pub fn begin_list(&mut self, kind: Kind) {
+    pub(crate) fn begin_list(&mut self, kind: Kind) {
         let position = self.positions.entry(kind).or_default();
         *position = Position {
             list: position.list + 1,
@@ -106,7 +106,7 @@ impl Cache {
     }
 
     /// Drops the objects that the list did not have.
-    pub fn end_list(&mut self, kind: Kind) -> Vec<Key> {
+    pub(crate) fn end_list(&mut self, kind: Kind) -> Vec<Key> {
         let list = self.positions.entry(kind).or_default().list;
         let gone = self.of_kind(kind).filter(|(_, entry)| entry.list < list);
         let gone: Vec<_> = gone.map(|(key, _)| key.clone()).collect();
@@ -128,16 +128,16 @@ impl Cache {
     }
 
     /// Whether `key` names an object, or a link that any object has.
-    pub fn contains(&self, key: &Key) -> bool {
+    pub(crate) fn contains(&self, key: &Key) -> bool {
         let first_linked = self.links.range((key.clone(), String::new())..).next();
         self.entries.contains_key(key) || first_linked.is_some_and(|(link, _)| link == key)
     }
 
-    pub fn all<T: Object>(&self, kind: Kind) -> impl Iterator<Item = &T> {
+    pub(crate) fn all<T: Object>(&self, kind: Kind) -> impl Iterator<Item = &T> {
         self.of_kind(kind).filter_map(|(_, entry)| entry.get())
     }
 
-    pub fn view(&self) -> View<'_> {
+    pub(crate) fn view(&self) -> View<'_> {
         View {
             cache: self,
             read: RefCell::default(),
@@ -156,13 +156,13 @@ fn version(json: &Value) -> u64 {
     text.and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
-pub struct View<'a> {
+pub(crate) struct View<'a> {
     cache: &'a Cache,
     read: RefCell<Vec<Key>>,
 }
 
 impl<'a> View<'a> {
-    pub fn get<T: Object>(&self, kind: Kind, namespace: &str, name: &str) -> Option<&'a T> {
+    pub(crate) fn get<T: Object>(&self, kind: Kind, namespace: &str, name: &str) -> Option<&'a T> {
         let key = Key::object(kind, namespace, name);
         let found = self.cache.entries.get(&key).and_then(Entry::get);
         self.read.borrow_mut().push(key);
@@ -170,14 +170,14 @@ impl<'a> View<'a> {
     }
 
     /// Whether a name is taken. It is not noted, since a name that frees up changes no plan.
-    pub fn has(&self, kind: Kind, namespace: &str, name: &str) -> bool {
+    pub(crate) fn has(&self, kind: Kind, namespace: &str, name: &str) -> bool {
         self.cache
             .entries
             .contains_key(&Key::object(kind, namespace, name))
     }
 
     /// The objects that share `link`, in the order of their names.
-    pub fn linked<T: Object>(&self, kind: Kind, namespace: &str, link: &str) -> Vec<&'a T> {
+    pub(crate) fn linked<T: Object>(&self, kind: Kind, namespace: &str, link: &str) -> Vec<&'a T> {
         let key = Key::link(kind, namespace, link);
         let found = (self.cache.links.range((key.clone(), String::new())..))
             .take_while(|(link, _)| *link == key)
@@ -192,7 +192,7 @@ impl<'a> View<'a> {
         found
     }
 
-    pub fn into_read(self) -> Vec<Key> {
+    pub(crate) fn into_read(self) -> Vec<Key> {
         self.read.into_inner()
     }
 }

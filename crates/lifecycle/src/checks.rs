@@ -13,7 +13,7 @@ use tidegate_api::keptn::*;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The version and phase that checks belong to.
-pub struct Parent<'a> {
+pub(crate) struct Parent<'a> {
     pub subject: &'a Subject<'a>,
     pub phase: Phase,
     pub context: TaskContext,
@@ -30,7 +30,7 @@ struct Check<'a> {
 }
 
 /// Starts what has not been started, and brings `items` up to date.
-pub fn sync(
+pub(crate) fn sync(
     planner: &mut Planner,
     parent: &Parent,
     definitions: &[String],
@@ -193,7 +193,7 @@ fn start(planner: &mut Planner, parent: &Parent, definition: &str) -> Option<Str
 }
 
 /// The labels and annotations that pass from a definition to its task, and on to its Job.
-pub fn inherited(from: &ObjectMeta) -> Value {
+pub(crate) fn inherited(from: &ObjectMeta) -> Value {
     let mut annotations = from.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED);
     json!({"labels": from.labels.clone().unwrap_or_default(), "annotations": annotations})

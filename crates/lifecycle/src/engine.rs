@@ -59,7 +59,12 @@ struct Attempt {
     result: anyhow::Result<Option<Vec<Report>>>,
 }
 
-pub async fn run(context: Arc<Context>, settings: Settings, cache: SharedCache, counts: Metrics) {
+pub(crate) async fn run(
+    context: Arc<Context>,
+    settings: Settings,
+    cache: SharedCache,
+    counts: Metrics,
+) {
     let mut changes = stream::select_all(Kind::ALL.map(|kind| {
         let api = Api::<DynamicObject>::all_with(context.client.clone(), &kind.resource());
         watch::events(api, Config::default())

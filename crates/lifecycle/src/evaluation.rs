@@ -10,7 +10,7 @@ use tidegate_api::keptn::*;
 
 const DEFINITION: Kind = Kind::KeptnEvaluationDefinition;
 
-pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn run(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnEvaluation;
     let evaluation = planner.get::<KeptnEvaluation>(kind, name)?;
     let (spec, stored) = (&evaluation.spec, evaluation.status.as_ref());
@@ -128,7 +128,7 @@ fn evaluate_objectives(
 }
 
 /// Why an evaluation has not passed.
-pub fn unmet_objectives(status: &EvaluationStatus) -> String {
+pub(crate) fn unmet_objectives(status: &EvaluationStatus) -> String {
     let unmet = status
         .evaluation_status
         .iter()

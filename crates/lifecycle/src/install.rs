@@ -34,7 +34,7 @@ const DRIVEN: &[&str] = &[
 const METRICS: &[&str] = &["keptnmetrics", "keptnmetricsproviders"];
 const CONFIGS: &[&str] = &["keptnconfigs"];
 
-pub fn resources() -> Resources {
+pub(crate) fn resources() -> Resources {
     let both_versions = [
         crd::<keptn::KeptnApp>(),
         crd::<keptn::KeptnAppContext>(),

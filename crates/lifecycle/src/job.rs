@@ -17,13 +17,13 @@ use tidegate_clients::outbound;
 
 const DEFINITION: Kind = Kind::KeptnTaskDefinition;
 const CODE_VOLUME: &str = "function-mount";
-pub const CODE_KEY: &str = "code";
+pub(crate) const CODE_KEY: &str = "code";
 const CONTEXT: &str = "KEPTN_CONTEXT";
 const SECURE_DATA: &str = "SECURE_DATA";
 
 /// Why a task has no Job.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     /// The definition may yet be created.
     #[error(transparent)]
     DefinitionNotFound(#[from] NotFound),
@@ -37,7 +37,7 @@ pub enum Error {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum DefinitionError {
+pub(crate) enum DefinitionError {
     #[error(transparent)]
     Spec(Invalid),
     #[error("a functionRef cannot name a container")]
@@ -59,7 +59,7 @@ struct JobParts {
 }
 
 /// The writes that create the task's Job.
-pub fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Error> {
+pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, Error> {
     let wanted = &task.spec.task_definition;
     let definition = (planner.resolve::<KeptnTaskDefinition>(DEFINITION, wanted))
         .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
@@ -256,7 +256,7 @@ fn mounted_code(
     (copy, Some(Write::Code { metadata, source }))
 }
 
-pub fn inline_code(definition: &KeptnTaskDefinition, text: &str) -> Write {
+pub(crate) fn inline_code(definition: &KeptnTaskDefinition, text: &str) -> Write {
     let metadata = json!({
         "name": names::code(name(&definition.metadata)),
         "namespace": definition.namespace(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tidegate_api::keptn::{GROUP, METRICS_GROUP, OPTIONS_GROUP};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub(crate) enum Kind {
     Pod,
     ReplicaSet,
     StatefulSet,
@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 18] = [
+    pub(crate) const ALL: [Self; 18] = [
         Self::Pod,
         Self::ReplicaSet,
         Self::StatefulSet,
@@ -50,7 +50,7 @@ impl Kind {
         Self::KeptnConfig,
     ];
 
-    pub fn resource(self) -> ApiResource {
+    pub(crate) fn resource(self) -> ApiResource {
         let (group, version) = match self {
             Self::Pod => ("", "v1"),
             Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => ("apps", "v1"),
@@ -63,7 +63,7 @@ impl Kind {
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &format!("{self:?}")))
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL
             .into_iter()
             .find(|kind| format!("{kind:?}") == name)
@@ -72,7 +72,7 @@ impl Kind {
 
 /// One object, or all the objects of a kind that share a link: their app, workload or owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
+pub(crate) struct Key {
     pub kind: Kind,
     pub is_link: bool,
     pub namespace: String,
@@ -80,7 +80,7 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn object(kind: Kind, namespace: &str, name: &str) -> Self {
+    pub(crate) fn object(kind: Kind, namespace: &str, name: &str) -> Self {
         Self {
             kind,
             is_link: false,
@@ -89,14 +89,14 @@ impl Key {
         }
     }
 
-    pub fn link(kind: Kind, namespace: &str, link: &str) -> Self {
+    pub(crate) fn link(kind: Kind, namespace: &str, link: &str) -> Self {
         Self {
             is_link: true,
             ..Self::object(kind, namespace, link)
         }
     }
 
-    pub fn of(kind: Kind, object: &Value) -> Self {
+    pub(crate) fn of(kind: Kind, object: &Value) -> Self {
         let field = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
         Self::object(kind, field("namespace"), field("name"))
     }

@@ -37,7 +37,7 @@ enum Error {
     Query(#[from] QueryError),
 }
 
-pub async fn run(context: Arc<Context>) {
+pub(crate) async fn run(context: Arc<Context>) {
     let controller = watch::controller(&context.client, watch::spec_change);
     controller::drive("keptn-metric", controller, context, reconcile).await;
 }

@@ -27,11 +27,11 @@ struct Counters {
     series: HashSet<Labels>,
 }
 
-pub struct Metrics(BTreeMap<&'static str, Counters>);
+pub(crate) struct Metrics(BTreeMap<&'static str, Counters>);
 
 impl Metrics {
     /// Registers every `keptn_*` metric. `registry` must have no prefix.
-    pub fn register(registry: &mut Registry, cache: SharedCache) -> Self {
+    pub(crate) fn register(registry: &mut Registry, cache: SharedCache) -> Self {
         registry.register_collector(Box::new(Gauges(cache)));
         let counters = |noun| {
             let counters = Counters {
@@ -64,7 +64,7 @@ impl Metrics {
         )
     }
 
-    pub fn record(
+    pub(crate) fn record(
         &mut self,
         Completion {
             noun,

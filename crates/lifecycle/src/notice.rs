@@ -10,7 +10,7 @@ use super::report::{HttpPost, Report};
 use tidegate_api::keptn::{GROUP, names};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verb {
+pub(crate) enum Verb {
     Started,
     Finished,
     Failed,
@@ -19,7 +19,7 @@ pub enum Verb {
     ReconcileError,
 }
 
-pub struct Notice {
+pub(crate) struct Notice {
     /// The phase's short name.
     pub reason: String,
     pub title: String,
@@ -29,7 +29,7 @@ pub struct Notice {
 
 impl Notice {
     /// A notice about a `Workload`, `Task` or `Evaluation` that belongs to no phase.
-    pub fn reconcile(noun: &str, verb: Verb, detail: String) -> Self {
+    pub(crate) fn reconcile(noun: &str, verb: Verb, detail: String) -> Self {
         Self {
             reason: format!("Reconcile{noun}"),
             title: format!("Reconcile {noun}"),
@@ -38,20 +38,20 @@ impl Notice {
         }
     }
 
-    pub fn full_reason(&self) -> String {
+    pub(crate) fn full_reason(&self) -> String {
         format!("{}{:?}", self.reason, self.verb)
     }
 }
 
 /// The object that a notice is about.
-pub struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub kind: Kind,
     pub metadata: &'a ObjectMeta,
     pub version: &'a str,
 }
 
 impl Subject<'_> {
-    pub fn emit_event(&self, planner: &mut Planner, notice: Notice) {
+    pub(crate) fn emit_event(&self, planner: &mut Planner, notice: Notice) {
         let Notice {
             title,
             verb,

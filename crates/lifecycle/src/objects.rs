@@ -13,9 +13,9 @@ use tidegate_api::keptn::*;
 use tidegate_health::{Health, Pause, WorkloadStatus};
 
 /// Holds a Job's time to live until its result has been recorded.
-pub const KEEP_SECONDS: &str = "tidegate.io/ttl-seconds-after-finished";
+pub(crate) const KEEP_SECONDS: &str = "tidegate.io/ttl-seconds-after-finished";
 
-pub trait Object: Any + Send + Sync {
+pub(crate) trait Object: Any + Send + Sync {
     /// What its siblings share: their app, their workload or their owner's UID.
     fn link(&self) -> &str {
         ""
@@ -24,7 +24,7 @@ pub trait Object: Any + Send + Sync {
 
 /// Decodes an object into what the cache keeps of it. `None` if it is no part of the lifecycle, is
 /// being deleted or does not decode.
-pub fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
+pub(crate) fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
     fn boxed(object: Option<impl Object>) -> Option<Box<dyn Object>> {
         Some(Box::new(object?))
     }
@@ -94,14 +94,14 @@ impl Object for KeptnEvaluation {
     }
 }
 
-pub fn owner_uid(metadata: &ObjectMeta) -> &str {
+pub(crate) fn owner_uid(metadata: &ObjectMeta) -> &str {
     let mut owners = metadata.owner_references.iter().flatten();
     owners
         .find(|owner| owner.controller == Some(true))
         .map_or("", |owner| &owner.uid)
 }
 
-pub struct AppVersion {
+pub(crate) struct AppVersion {
     pub object: KeptnAppVersion,
     /// The KeptnWorkloadVersion of each entry of `spec.workloads`.
     pub members: Vec<String>,
@@ -128,7 +128,7 @@ impl Object for AppVersion {
 }
 
 /// A pod that the mutator has handled.
-pub struct Pod {
+pub(crate) struct Pod {
     pub uid: String,
     pub created: Option<Timestamp>,
     pub is_gated: bool,
@@ -165,7 +165,7 @@ impl Object for Pod {
 }
 
 /// A ReplicaSet, StatefulSet, DaemonSet or Rollout.
-pub struct PodOwner {
+pub(crate) struct PodOwner {
     pub uid: String,
     pub owner: Option<ResourceReference>,
     /// A ReplicaSet's place among its owner's.
@@ -207,7 +207,7 @@ impl Object for PodOwner {
 }
 
 /// The Job of a KeptnTask.
-pub struct Job {
+pub(crate) struct Job {
     pub name: String,
     pub task_uid: String,
     pub state: State,

@@ -8,7 +8,7 @@ use tidegate_api::keptn::{COMPLETED, Level, Phase, Progress, State};
 const MAX_LISTED_NAMES: usize = 5;
 
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub(crate) struct Rules {
     pub level: Level,
     /// Whether a failed check ends the version.
     pub blocking: bool,
@@ -17,7 +17,7 @@ pub struct Rules {
 
 /// How a phase stands now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct PhaseStatus {
+pub(crate) struct PhaseStatus {
     pub state: State,
     /// What it waits for, or why it failed.
     pub detail: String,
@@ -26,7 +26,7 @@ pub struct PhaseStatus {
 }
 
 impl PhaseStatus {
-    pub fn new(state: State, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(state: State, detail: impl Into<String>) -> Self {
         Self {
             state,
             detail: detail.into(),
@@ -36,7 +36,7 @@ impl PhaseStatus {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub(crate) enum Step {
     Started(Phase),
     Waits(Phase, PhaseStatus),
     Ended {
@@ -48,7 +48,7 @@ pub enum Step {
 }
 
 /// Takes a version as far as it can go. `check_phase` is asked only about the phase whose turn it is.
-pub fn advance(
+pub(crate) fn advance(
     progress: &mut Progress,
     rules: Rules,
     now: Timestamp,
@@ -102,7 +102,7 @@ pub fn advance(
 }
 
 /// Gives every phase of the level a state, even one that has not begun.
-pub fn fill_in_phases(progress: &mut Progress, level: Level) {
+pub(crate) fn fill_in_phases(progress: &mut Progress, level: Level) {
     for &phase in level.phases() {
         progress.set(level, phase, progress.state(phase));
     }
@@ -115,7 +115,7 @@ fn end(progress: &mut Progress, state: State, now: Timestamp) {
 }
 
 /// Retires an app version whose place a newer revision has taken.
-pub fn deprecate(progress: &mut Progress) {
+pub(crate) fn deprecate(progress: &mut Progress) {
     progress.status = State::Deprecated;
     for &phase in Level::App.phases() {
         progress.set(Level::App, phase, State::Deprecated);
@@ -123,7 +123,11 @@ pub fn deprecate(progress: &mut Progress) {
 }
 
 /// Names the `parts` that put a phase in its `state`.
-pub fn explain(state: State, noun: &str, parts: impl Iterator<Item = (String, State)>) -> String {
+pub(crate) fn explain(
+    state: State,
+    noun: &str,
+    parts: impl Iterator<Item = (String, State)>,
+) -> String {
     let (start, end) = match state {
         State::Succeeded => return String::new(),
         State::Failed => ("", " did not succeed"),

@@ -9,7 +9,7 @@ use super::settings::Settings;
 use super::{app, evaluation, task, version, workload};
 
 /// The key to plan when `key` changes, apart from those whose last plans read it.
-pub fn key_to_plan(key: &Key) -> Option<Key> {
+pub(crate) fn key_to_plan(key: &Key) -> Option<Key> {
     use Kind::*;
     match (key.kind, key.is_link) {
         (KeptnAppCreationRequest, true) => Some(Key {
@@ -24,7 +24,7 @@ pub fn key_to_plan(key: &Key) -> Option<Key> {
 }
 
 /// The plan, and the keys that it was made from.
-pub fn plan(
+pub(crate) fn plan(
     key: &Key,
     cache: &Cache,
     settings: &Settings,

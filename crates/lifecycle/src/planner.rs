@@ -14,7 +14,7 @@ use super::report::Report;
 use super::settings::Settings;
 use tidegate_api::keptn::{KeptnConfig, KeptnConfigSpec};
 
-pub enum Write {
+pub(crate) enum Write {
     Create(Kind, Value),
     /// A merge patch. It is strategic for a Pod.
     Patch(Key, Value),
@@ -29,14 +29,14 @@ pub enum Write {
     },
 }
 
-pub enum Source {
+pub(crate) enum Source {
     Text(String),
     ConfigMap { namespace: String, name: String },
 }
 
 /// The writes are made in order. The reports go out once all of them have been made.
 #[derive(Default)]
-pub struct Plan {
+pub(crate) struct Plan {
     pub writes: Vec<Write>,
     pub reports: Vec<Report>,
     /// When time alone will change the plan.
@@ -46,13 +46,13 @@ pub struct Plan {
 /// A definition is neither in the plan's namespace nor in the shared one.
 #[derive(Debug, thiserror::Error)]
 #[error("{kind:?} {name} does not exist in {} or {}", .namespaces[0], .namespaces[1])]
-pub struct NotFound {
+pub(crate) struct NotFound {
     kind: Kind,
     name: String,
     namespaces: [String; 2],
 }
 
-pub struct Planner<'a> {
+pub(crate) struct Planner<'a> {
     pub view: View<'a>,
     pub settings: &'a Settings,
     pub namespace: &'a str,
@@ -63,21 +63,21 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn get<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
+    pub(crate) fn get<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
         self.view.get(kind, self.namespace, name)
     }
 
-    pub fn linked<T: Object>(&self, kind: Kind, link: &str) -> Vec<&'a T> {
+    pub(crate) fn linked<T: Object>(&self, kind: Kind, link: &str) -> Vec<&'a T> {
         self.view.linked(kind, self.namespace, link)
     }
 
     /// A definition or a metric: this namespace's, else the shared one's.
-    pub fn resolve<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
+    pub(crate) fn resolve<T: Object>(&self, kind: Kind, name: &str) -> Option<&'a T> {
         self.get(kind, name)
             .or_else(|| self.view.get(kind, &self.settings.shared_namespace, name))
     }
 
-    pub fn not_found(&self, kind: Kind, name: &str) -> NotFound {
+    pub(crate) fn not_found(&self, kind: Kind, name: &str) -> NotFound {
         NotFound {
             kind,
             name: name.into(),
@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn config(&self) -> KeptnConfigSpec {
+    pub(crate) fn config(&self) -> KeptnConfigSpec {
         (self.settings.config_namespaces.iter())
             .flat_map(|namespace| {
                 self.view
@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether `wait` has passed since `start`. If not, the plan is made again when it has.
-    pub fn has_passed(&mut self, wait: Duration, start: Timestamp) -> bool {
+    pub(crate) fn has_passed(&mut self, wait: Duration, start: Timestamp) -> bool {
         let due = start.saturating_add(wait).unwrap_or(Timestamp::MAX);
         if due > self.now {
             self.plan.requeue_at = Some(self.plan.requeue_at.map_or(due, |other| other.min(due)));
@@ -109,12 +109,12 @@ impl<'a> Planner<'a> {
     }
 
     /// The time in whole seconds, which is how Kubernetes objects hold it.
-    pub fn second(&self) -> Timestamp {
+    pub(crate) fn second(&self) -> Timestamp {
         Timestamp::from_second(self.now.as_second()).unwrap_or(self.now)
     }
 
     /// `metadata` is all of it but the namespace.
-    pub fn create(&mut self, kind: Kind, mut metadata: Value, spec: &impl Serialize) {
+    pub(crate) fn create(&mut self, kind: Kind, mut metadata: Value, spec: &impl Serialize) {
         let resource = kind.resource();
         metadata["namespace"] = self.namespace.into();
         let object = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec});
@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Gives an object the spec `new`, unless it has been written since it was read.
-    pub fn replace_spec(
+    pub(crate) fn replace_spec(
         &mut self,
         kind: Kind,
         of: &ObjectMeta,
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
         ));
     }
 
-    pub fn set_status<S: Serialize + PartialEq>(
+    pub(crate) fn set_status<S: Serialize + PartialEq>(
         &mut self,
         kind: Kind,
         of: &ObjectMeta,
@@ -164,7 +164,7 @@ fn remove_absent(old: &Value, new: &mut Value) {
 }
 
 /// The owner references of a child of `parent`.
-pub fn owned_by(kind: Kind, parent: &ObjectMeta) -> Value {
+pub(crate) fn owned_by(kind: Kind, parent: &ObjectMeta) -> Value {
     let resource = kind.resource();
     json!([{
         "apiVersion": resource.api_version,
@@ -176,15 +176,15 @@ pub fn owned_by(kind: Kind, parent: &ObjectMeta) -> Value {
     }])
 }
 
-pub fn name(metadata: &ObjectMeta) -> &str {
+pub(crate) fn name(metadata: &ObjectMeta) -> &str {
     metadata.name.as_deref().unwrap_or_default()
 }
 
-pub fn uid(metadata: &ObjectMeta) -> &str {
+pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
     metadata.uid.as_deref().unwrap_or_default()
 }
 
-pub fn created(metadata: &ObjectMeta) -> Timestamp {
+pub(crate) fn created(metadata: &ObjectMeta) -> Timestamp {
     metadata
         .creation_timestamp
         .as_ref()

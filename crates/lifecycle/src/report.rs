@@ -7,7 +7,7 @@ use url::Url;
 
 use tidegate_api::keptn::{State, TaskContext};
 
-pub enum Report {
+pub(crate) enum Report {
     Event {
         about: Box<ObjectReference>,
         is_warning: bool,
@@ -19,23 +19,23 @@ pub enum Report {
 }
 
 /// JSON for a collector or a CloudEvents receiver.
-pub struct HttpPost {
+pub(crate) struct HttpPost {
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
     pub body: Value,
 }
 
-pub type Labels = Vec<(String, String)>;
+pub(crate) type Labels = Vec<(String, String)>;
 
 /// Something that has ended, for the counters. No label holds a version or a random name.
-pub struct Completion {
+pub(crate) struct Completion {
     /// What follows `keptn_` in the metrics' names.
     pub noun: &'static str,
     pub labels: Labels,
     pub took: Option<SignedDuration>,
 }
 
-pub fn labels(noun: &str, fields: &[(&str, &str)]) -> Labels {
+pub(crate) fn labels(noun: &str, fields: &[(&str, &str)]) -> Labels {
     let label = |(key, value): &(&str, &str)| {
         (
             format!("keptn_deployment_{noun}_{key}"),
@@ -46,7 +46,7 @@ pub fn labels(noun: &str, fields: &[(&str, &str)]) -> Labels {
 }
 
 impl Completion {
-    pub fn version(
+    pub(crate) fn version(
         namespace: &str,
         context: &TaskContext,
         state: State,
@@ -77,7 +77,7 @@ impl Completion {
         }
     }
 
-    pub fn promotion(namespace: &str, context: &TaskContext, state: State) -> Self {
+    pub(crate) fn promotion(namespace: &str, context: &TaskContext, state: State) -> Self {
         Self {
             noun: "promotion",
             took: None,
@@ -85,7 +85,7 @@ impl Completion {
         }
     }
 
-    pub fn check(
+    pub(crate) fn check(
         noun: &'static str,
         definition: &str,
         check_type: &str,

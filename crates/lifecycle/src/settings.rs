@@ -4,7 +4,7 @@ use tidegate_clients::outbound::Outbound;
 
 /// The install's choices that bear on a plan.
 #[derive(Default)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub shared_namespace: String,
     /// Where a KeptnConfig counts.
     pub config_namespaces: Vec<String>,

@@ -16,7 +16,7 @@ const SERVICE: &str = "lifecycle-operator";
 /// A span lasts longer than a controller may. So its IDs derive from its object's UID, and it is
 /// sent whole when it ends.
 #[derive(Clone)]
-pub struct Span {
+pub(crate) struct Span {
     name: String,
     trace: String,
     id: String,
@@ -27,7 +27,12 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn root(name: &str, uid: &str, traceparent: Option<&str>, attributes: &Strings) -> Self {
+    pub(crate) fn root(
+        name: &str,
+        uid: &str,
+        traceparent: Option<&str>,
+        attributes: &Strings,
+    ) -> Self {
         let hash = names::sha256(uid);
         let (trace, parent) = traceparent.and_then(span_of).unwrap_or((&hash[..32], ""));
         Self {
@@ -40,7 +45,7 @@ impl Span {
         }
     }
 
-    pub fn child(&self, name: &str) -> Self {
+    pub(crate) fn child(&self, name: &str) -> Self {
         Self::root(
             name,
             &format!("{}/{name}", self.id),
@@ -49,19 +54,25 @@ impl Span {
         )
     }
 
-    pub fn describe(&mut self, noun: &str, fields: &[(&str, &str)]) {
+    pub(crate) fn describe(&mut self, noun: &str, fields: &[(&str, &str)]) {
         let attribute = |(key, value): &(&str, &str)| {
             (format!("keptn.deployment.{noun}.{key}"), value.to_string())
         };
         self.attributes.extend(fields.iter().map(attribute));
     }
 
-    pub fn traceparent(&self) -> String {
+    pub(crate) fn traceparent(&self) -> String {
         format!("00-{}-{}-01", self.trace, self.id)
     }
 
     /// Sends it in OTLP's JSON encoding, if a collector is configured.
-    pub fn report(self, planner: &mut Planner, start: Timestamp, end: Timestamp, state: State) {
+    pub(crate) fn report(
+        self,
+        planner: &mut Planner,
+        start: Timestamp,
+        end: Timestamp,
+        state: State,
+    ) {
         let Ok(Some(url)) = planner.config().collector() else {
             return;
         };

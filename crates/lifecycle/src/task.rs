@@ -15,7 +15,7 @@ use tidegate_api::keptn::*;
 
 const REFUSED: &str = "JobRefused";
 
-pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn run(planner: &mut Planner, name: &str) -> Option<()> {
     let task = planner.get::<KeptnTask>(Kind::KeptnTask, name)?;
     let old = task.status.clone().unwrap_or_default();
     let jobs = planner.linked::<Job>(Kind::Job, uid(&task.metadata));
@@ -115,7 +115,7 @@ pub fn run(planner: &mut Planner, name: &str) -> Option<()> {
 }
 
 /// Keeps a definition's inline code in a ConfigMap, and its status pointing at the code.
-pub fn store_code(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn store_code(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnTaskDefinition;
     let definition = planner.get::<KeptnTaskDefinition>(kind, name)?;
     let code = match definition.spec.runtime().ok()? {

@@ -16,7 +16,7 @@ use super::{checks, workload};
 use tidegate_api::keptn::*;
 use tidegate_controller::status::{Finding, set_condition};
 
-pub const TRACEPARENT: &str = "traceparent";
+pub(crate) const TRACEPARENT: &str = "traceparent";
 /// A wait for the app that is over sooner than this is not worth a write and an Event.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
@@ -32,7 +32,7 @@ struct Version<'a> {
     span: Span,
 }
 
-pub fn app(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn app(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnAppVersion;
     let AppVersion { object, members } = planner.get::<AppVersion>(kind, name)?;
     let (spec, stored) = (&object.spec, object.status.as_ref());
@@ -91,7 +91,7 @@ pub fn app(planner: &mut Planner, name: &str) -> Option<()> {
     Some(())
 }
 
-pub fn workload(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn workload(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnWorkloadVersion;
     let object = planner.get::<KeptnWorkloadVersion>(kind, name)?;
     let (spec, stored) = (&object.spec.workload, object.status.as_ref());
@@ -422,7 +422,7 @@ fn report_progress(
 }
 
 /// Sets the Ready condition, and returns whether it changed.
-pub fn set_ready_condition(
+pub(crate) fn set_ready_condition(
     planner: &Planner,
     of: &ObjectMeta,
     progress: &mut Progress,

@@ -9,7 +9,7 @@ use tidegate_api::keptn::pod::{APP_TYPE, GATE, GATE_REMOVED, SINGLE_SERVICE, WOR
 use tidegate_api::keptn::*;
 
 /// Removes a pod's scheduling gate once its version's pre-deployment checks have passed.
-pub fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
     let pod = planner
         .get::<Pod>(Kind::Pod, name)
         .filter(|pod| pod.is_gated)?;
@@ -24,7 +24,7 @@ pub fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
     Some(())
 }
 
-pub fn progress<'a>(planner: &Planner<'a>, version: &str) -> Option<&'a Progress> {
+pub(crate) fn progress<'a>(planner: &Planner<'a>, version: &str) -> Option<&'a Progress> {
     planner
         .get::<KeptnWorkloadVersion>(Kind::KeptnWorkloadVersion, version)?
         .status
@@ -32,7 +32,7 @@ pub fn progress<'a>(planner: &Planner<'a>, version: &str) -> Option<&'a Progress
 }
 
 /// Makes the KeptnWorkload say what the pods of the newest template do.
-pub fn discover(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn discover(planner: &mut Planner, name: &str) -> Option<()> {
     let existing = planner.get::<KeptnWorkload>(Kind::KeptnWorkload, name);
     let mut pods = planner.linked::<Pod>(Kind::Pod, name);
     pods.sort_by_key(|pod| pod.created);
@@ -100,7 +100,7 @@ fn is_newest(planner: &Planner, set: &PodOwner) -> bool {
 }
 
 /// Whether the version's pods are all available.
-pub fn is_deployed(planner: &Planner, version: &KeptnWorkloadVersionSpec) -> bool {
+pub(crate) fn is_deployed(planner: &Planner, version: &KeptnWorkloadVersionSpec) -> bool {
     let Some(found) = set(planner, &version.workload.resource_reference) else {
         return false;
     };
@@ -126,7 +126,7 @@ pub fn is_deployed(planner: &Planner, version: &KeptnWorkloadVersionSpec) -> boo
 }
 
 /// Gives the KeptnWorkload's version its KeptnWorkloadVersion.
-pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
+pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnWorkloadVersion;
     let workload = planner.get::<KeptnWorkload>(Kind::KeptnWorkload, name)?;
     let version = &workload.spec.version;
@@ -167,7 +167,7 @@ pub fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
     Some(())
 }
 
-pub fn previous(status: Option<&CurrentVersion>, version: &str) -> String {
+pub(crate) fn previous(status: Option<&CurrentVersion>, version: &str) -> String {
     (status
         .map(|status| status.current_version.clone())
         .filter(|current| current != version))

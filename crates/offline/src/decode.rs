@@ -11,7 +11,7 @@ use tidegate_api::Invalid;
 use tidegate_api::json::drop_nulls;
 
 /// Decodes `object` in place. Gives its unknown fields, which are left in it.
-pub fn decode(object: &mut Json) -> Result<Vec<Invalid>, Invalid> {
+pub(crate) fn decode(object: &mut Json) -> Result<Vec<Invalid>, Invalid> {
     drop_nulls(object);
     let text = |field: &str| object[field].as_str().unwrap_or_default();
     let (api_version, name) = (text("apiVersion"), text("kind"));

@@ -10,7 +10,7 @@ use tidegate_policy::release::image;
 type Fields = Map<String, Json>;
 
 /// Whether Go holds this flag or number without a pointer, so that false or 0 is dropped.
-pub fn drops_zero(owner: &str, key: &str) -> bool {
+pub(crate) fn drops_zero(owner: &str, key: &str) -> bool {
     match key {
         "readOnly" => !matches!(owner, "CSIVolumeSource" | "AzureDiskVolumeSource"),
         "terminationGracePeriodSeconds" => false,
@@ -22,7 +22,7 @@ pub fn drops_zero(owner: &str, key: &str) -> bool {
 }
 
 /// Whether Go holds this text behind a pointer, so that "" is kept.
-pub fn keeps_empty_text(owner: &str, key: &str) -> bool {
+pub(crate) fn keeps_empty_text(owner: &str, key: &str) -> bool {
     matches!(
         (owner, key),
         (
@@ -32,7 +32,7 @@ pub fn keeps_empty_text(owner: &str, key: &str) -> bool {
     )
 }
 
-pub fn fill(owner: &str, fields: &mut Fields) {
+pub(crate) fn fill(owner: &str, fields: &mut Fields) {
     let defaults = match owner {
         "Pod" => return pod(fields),
         "PodTemplateSpec" | "JobTemplateSpec" | "PersistentVolumeClaimTemplate" => {

@@ -26,7 +26,7 @@ struct BuiltIn {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Kind {
+pub(crate) struct Kind {
     name: &'static str,
     group: &'static str,
     api_version: &'static str,
@@ -34,7 +34,7 @@ pub struct Kind {
 }
 
 /// The JSON Schema of a built-in type, by its full name.
-pub fn named_type(name: &str) -> Option<&'static Json> {
+pub(crate) fn named_type(name: &str) -> Option<&'static Json> {
     BUILT_IN.types.get(name)
 }
 
@@ -43,7 +43,7 @@ impl Kind {
     ///
     /// No gate would match a misspelt workload, so a kind or version that no
     /// cluster can serve is an error.
-    pub fn find(api_version: &str, name: &str) -> Result<Option<&'static Self>, Invalid> {
+    pub(crate) fn find(api_version: &str, name: &str) -> Result<Option<&'static Self>, Invalid> {
         let mut same_name = BUILT_IN.kinds.iter().filter(|kind| kind.name == name);
         if let Some(kind) = same_name
             .clone()
@@ -70,12 +70,12 @@ impl Kind {
     }
 }
 
-pub fn group_of(api_version: &str) -> &str {
+pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 /// The end of a message that suggests the nearest of `known`, or nothing.
-pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     const MOST_EDITS: usize = 2;
     let word = word.to_lowercase();
     known

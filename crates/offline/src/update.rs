@@ -18,7 +18,7 @@ const TOOLS_KEYS: [&str; 7] = [
 /// Adds to the manifest `new` what others than its author wrote in `old`.
 ///
 /// An `old` that was never stored is an earlier manifest, all of it the author's.
-pub fn merge_stored(new: &mut Json, old: &Json) {
+pub(crate) fn merge_stored(new: &mut Json, old: &Json) {
     let applied = old["metadata"]["annotations"][LAST_APPLIED].as_str();
     if let Some(applied) = applied.and_then(|text| serde_json::from_str(text).ok()) {
         keep_unapplied(new, old, &applied);

@@ -9,7 +9,7 @@ use tidegate_api::{fleet, kardinal, keys, tidegate};
 use tidegate_cel::Value;
 
 /// What is wrong with the authors that this write names, if anything.
-pub fn forgery(input: &Input) -> Option<String> {
+pub(crate) fn forgery(input: &Input) -> Option<String> {
     let request = &input.release.request;
     let (field, author) = if let Some(author) = foreign_last_author(request) {
         (keys::CHANGED_BY, author)

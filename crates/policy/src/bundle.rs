@@ -8,7 +8,7 @@ use crate::release::image;
 use tidegate_api::kardinal::{self, BundleSpec, ImageRef};
 use tidegate_api::{Invalid, keys};
 
-pub struct Bundle {
+pub(crate) struct Bundle {
     pub namespace: String,
     pub name: String,
     pub spec: BundleSpec,
@@ -20,14 +20,14 @@ pub struct Bundle {
 
 /// How a promotion to one environment ended.
 #[derive(Clone, Copy, PartialEq)]
-pub enum End {
+pub(crate) enum End {
     Verified(Timestamp),
     Failed(Timestamp),
 }
 
 /// The reviews of one Bundle's pull request for one environment.
 #[derive(Default)]
-pub struct PullRequest {
+pub(crate) struct PullRequest {
     pub bundle: String,
     pub environment: String,
     pub approved: bool,
@@ -35,7 +35,7 @@ pub struct PullRequest {
 }
 
 impl PullRequest {
-    pub fn new(object: &Json) -> Self {
+    pub(crate) fn new(object: &Json) -> Self {
         let label = |key: &str| {
             object["metadata"]["labels"][key]
                 .as_str()
@@ -51,7 +51,7 @@ impl PullRequest {
 }
 
 impl Bundle {
-    pub fn new(object: &Json) -> Result<Self, Invalid> {
+    pub(crate) fn new(object: &Json) -> Result<Self, Invalid> {
         let kardinal::Bundle {
             metadata,
             spec,
@@ -86,7 +86,7 @@ impl Bundle {
         })
     }
 
-    pub fn end(&self, environment: &str) -> Option<End> {
+    pub(crate) fn end(&self, environment: &str) -> Option<End> {
         self.ends
             .iter()
             .find(|(name, _)| name == environment)
@@ -94,13 +94,13 @@ impl Bundle {
     }
 
     /// Orders Bundles from oldest to newest.
-    pub fn age(&self) -> (Timestamp, &str) {
+    pub(crate) fn age(&self) -> (Timestamp, &str) {
         (self.created, &self.name)
     }
 
     /// Whether this Bundle brings every one of `new`. When nothing is new, it
     /// must be a Bundle whose images all run in the workload.
-    pub fn delivers(&self, new: &[String], all: &[String]) -> bool {
+    pub(crate) fn delivers(&self, new: &[String], all: &[String]) -> bool {
         let images = &self.spec.images;
         if new.is_empty() {
             !images.is_empty()

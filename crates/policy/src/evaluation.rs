@@ -7,7 +7,7 @@ use tidegate_api::keptn::Objective;
 
 /// For the definition called `name` in the first of `namespaces` that has one:
 /// how many objectives it has, and what is wrong with each that is not met.
-pub fn failures(
+pub(crate) fn failures(
     snapshot: &Snapshot,
     namespaces: &[&str],
     name: &str,

@@ -39,7 +39,7 @@ pub enum Effort {
 #[error("the decision needs more than a quick evaluation")]
 pub struct TooCostly;
 
-pub struct Evaluation {
+pub(crate) struct Evaluation {
     pub passed: Result<bool, EvalError>,
     /// When something that the gate read will next change with the clock alone.
     pub next_change: Option<Timestamp>,
@@ -47,14 +47,14 @@ pub struct Evaluation {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     Verdict,
     Forecast,
 }
 
 /// Org and team gates draw on separate pools, as do gates that can deny and
 /// those that cannot, so none can spend what another kind needs.
-pub struct Evaluator {
+pub(crate) struct Evaluator {
     pools: [u64; 4],
     /// What is left of [`Effort::Quick`].
     quick: Option<u64>,
@@ -66,7 +66,7 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
-    pub fn new(effort: Effort) -> Self {
+    pub(crate) fn new(effort: Effort) -> Self {
         Self {
             pools: [POOL_BUDGET; 4],
             quick: (effort == Effort::Quick).then_some(QUICK_BUDGET),
@@ -77,7 +77,7 @@ impl Evaluator {
     }
 
     /// Whether all results so far stand. If not, the work must start again with full effort.
-    pub fn within_effort(&self) -> Result<(), TooCostly> {
+    pub(crate) fn within_effort(&self) -> Result<(), TooCostly> {
         match self.is_too_costly {
             true => Err(TooCostly),
             false => Ok(()),
@@ -85,18 +85,18 @@ impl Evaluator {
     }
 
     /// Gives the budgets of a new request.
-    pub fn refill(&mut self) {
+    pub(crate) fn refill(&mut self) {
         self.pools = [POOL_BUDGET; 4];
     }
 
     /// Whether `gate` is compiled, or may be compiled here.
-    pub fn may_compile(&mut self, gate: &Gate) -> bool {
+    pub(crate) fn may_compile(&mut self, gate: &Gate) -> bool {
         self.is_too_costly |= self.quick.is_some() && !gate.is_compiled();
         !self.is_too_costly
     }
 
     /// What one gate says now, before any waiver.
-    pub fn evaluate_gate(&mut self, input: &Input, gate: &Arc<Gate>) -> GateResult {
+    pub(crate) fn evaluate_gate(&mut self, input: &Input, gate: &Arc<Gate>) -> GateResult {
         let evaluation = self.evaluate(input, gate, input.now, Purpose::Verdict);
         let (outcome, message) = match evaluation.passed {
             _ if self.is_too_costly => return GateResult::new(gate, Outcome::Error, String::new()),
@@ -118,7 +118,7 @@ impl Evaluator {
         }
     }
 
-    pub fn evaluate(
+    pub(crate) fn evaluate(
         &mut self,
         input: &Input,
         gate: &Gate,
@@ -187,7 +187,7 @@ impl Evaluator {
         usize::from(gate.scope == Scope::Org) * 2 + usize::from(denies)
     }
 
-    pub fn has_whole_budget(&self, gate: &Gate) -> bool {
+    pub(crate) fn has_whole_budget(&self, gate: &Gate) -> bool {
         self.pools[self.pool(gate)] >= EXPRESSION_BUDGET
     }
 

@@ -81,7 +81,7 @@ impl FactKind {
 }
 
 /// A definition's objectives, or why they cannot be read.
-pub type Definition = Result<Vec<Objective>, Invalid>;
+pub(crate) type Definition = Result<Vec<Objective>, Invalid>;
 
 /// One object, reduced to what decisions need of it.
 pub struct Fact {

@@ -37,7 +37,7 @@ pub(crate) struct Condition<'s, 'a> {
 impl<'s, 'a> Condition<'s, 'a> {
     /// The condition behind `result`, unless waiting cannot make it deny. A gate that passes now
     /// counts too, since it may close in the meantime.
-    pub fn of(
+    pub(crate) fn of(
         input: &'s Input<'a>,
         gate: &'s Gate,
         result: &GateResult,

@@ -6,14 +6,14 @@ use tidegate_api::tidegate::{GateOverride, GateOverrideSpec};
 
 use crate::settings::Settings;
 
-pub struct Override {
+pub(crate) struct Override {
     pub spec: GateOverrideSpec,
     pub created_by: String,
 }
 
 impl Override {
     /// The cap holds here too, for an object that admission never saw.
-    pub fn new(mut object: GateOverride, settings: &Settings) -> Self {
+    pub(crate) fn new(mut object: GateOverride, settings: &Settings) -> Self {
         let created = object.creation_timestamp();
         if let Some(cap) = created.and_then(|at| at.0.checked_add(settings.max_override).ok()) {
             object.spec.expires_at = object.spec.expires_at.min(cap);

@@ -9,7 +9,7 @@ use super::gate::{Environments, Gate, Role};
 
 /// Gates by name, then namespace: the order in which results are listed.
 #[derive(Clone, Default)]
-pub struct GateSet {
+pub(crate) struct GateSet {
     gates: RedBlackTreeMapSync<(String, String), Arc<Gate>>,
     /// Built on first use, so that loading many gates takes linear time.
     index: Arc<OnceLock<Index>>,
@@ -31,13 +31,13 @@ struct Bucket {
 }
 
 impl GateSet {
-    pub fn insert(&mut self, gate: Arc<Gate>) {
+    pub(crate) fn insert(&mut self, gate: Arc<Gate>) {
         let key = (gate.name.clone(), gate.namespace.clone());
         self.gates.insert_mut(key, gate);
         self.index = Arc::default();
     }
 
-    pub fn remove(&mut self, namespace: &str, name: &str) {
+    pub(crate) fn remove(&mut self, namespace: &str, name: &str) {
         if self
             .gates
             .remove_mut(&(name.to_owned(), namespace.to_owned()))
@@ -46,25 +46,25 @@ impl GateSet {
         }
     }
 
-    pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Gate>> {
+    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Gate>> {
         self.gates.get(&(name.to_owned(), namespace.to_owned()))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Gate>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Gate>> {
         self.gates.values()
     }
 
     /// Whether neither has changed since one was cloned from the other.
-    pub fn ptr_eq(&self, other: &Self) -> bool {
+    pub(crate) fn ptr_eq(&self, other: &Self) -> bool {
         self.gates.ptr_eq(&other.gates)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.gates.is_empty()
     }
 
     /// The gates of `environment` that are no rules, or are rules on a kind of this name.
-    pub fn candidates(
+    pub(crate) fn candidates(
         &self,
         environment: &str,
         kind: &str,

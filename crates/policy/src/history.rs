@@ -9,7 +9,7 @@ use tidegate_api::tidegate::{ReleaseHistorySpec, ReleaseOutcome, ReleaseRecord, 
 const ROLLBACK_TEMPLATES: usize = 3;
 
 #[derive(Debug)]
-pub struct History {
+pub(crate) struct History {
     pub workload: WorkloadRef,
     pub app: Box<str>,
     pub environment: Box<str>,
@@ -23,7 +23,7 @@ pub struct History {
 
 /// One release.
 #[derive(Debug)]
-pub struct PastRelease {
+pub(crate) struct PastRelease {
     template: Box<str>,
     pub at: Timestamp,
     pub healthy_since: Option<Timestamp>,
@@ -41,14 +41,14 @@ struct ImageRun {
 
 /// The latest thing known of an image in one workload.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Run {
+pub(crate) struct Run {
     /// When the run began, or failed. The latest run is the one that counts.
     pub at: Timestamp,
     pub state: RunState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RunState {
+pub(crate) enum RunState {
     Failed,
     /// A Job that ran to its end.
     Succeeded,
@@ -59,7 +59,7 @@ pub enum RunState {
 }
 
 impl History {
-    pub fn new(spec: ReleaseHistorySpec) -> Self {
+    pub(crate) fn new(spec: ReleaseHistorySpec) -> Self {
         let records = &spec.releases;
         let mut images: Vec<&str> = records.iter().flat_map(identities).collect();
         images.sort_unstable();
@@ -91,11 +91,11 @@ impl History {
         }
     }
 
-    pub fn has_run_healthy(&self, reference: &str) -> bool {
+    pub(crate) fn has_run_healthy(&self, reference: &str) -> bool {
         self.image(reference).is_some_and(|run| run.ever_healthy)
     }
 
-    pub fn latest_run(&self, reference: &str) -> Option<Run> {
+    pub(crate) fn latest_run(&self, reference: &str) -> Option<Run> {
         self.image(reference).map(|run| run.latest)
     }
 
@@ -107,7 +107,7 @@ impl History {
 
     /// Whether `template` is one of the last three that ran healthy. One whose
     /// latest run failed is nothing to go back to.
-    pub fn can_roll_back_to(&self, template: &str) -> bool {
+    pub(crate) fn can_roll_back_to(&self, template: &str) -> bool {
         let mut seen: Vec<&str> = Vec::new();
         let mut healthy = 0;
         for past in &self.releases {
@@ -125,13 +125,13 @@ impl History {
     }
 
     /// Whether `template` is the newest release, and became healthy.
-    pub fn has_rolled_out(&self, template: &str) -> bool {
+    pub(crate) fn has_rolled_out(&self, template: &str) -> bool {
         let newest = self.releases.first();
         newest.is_some_and(|newest| *newest.template == *template && newest.healthy_since.is_some())
     }
 
     /// Whether a past release could have left `author` on a copy of `template`.
-    pub fn explains_stamp(&self, template: &str, author: &str) -> bool {
+    pub(crate) fn explains_stamp(&self, template: &str, author: &str) -> bool {
         self.releases.iter().any(|past| *past.template == *template)
             && self.authors.iter().any(|known| **known == *author)
     }

@@ -25,7 +25,7 @@ use tidegate_cel::EvalError;
 
 /// Whether a change counts as a rollback.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rollback {
+pub(crate) enum Rollback {
     /// If the workload's history shows that its template ran healthy.
     ByHistory,
     /// The whole set returns to what ran before.
@@ -35,7 +35,7 @@ pub enum Rollback {
 }
 
 /// What a gate is evaluated on. What costs something is worked out when a gate first asks for it.
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     pub release: Release<'a>,
     pub target: Target<'a>,
     pub snapshot: &'a Snapshot,
@@ -53,7 +53,7 @@ pub struct Input<'a> {
 }
 
 #[derive(Default)]
-pub struct Cache {
+pub(crate) struct Cache {
     item_count: OnceCell<usize>,
     unlisted_namespace: OnceCell<Namespace>,
     template_hash: OnceCell<String>,
@@ -65,7 +65,7 @@ pub struct Cache {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(
+    pub(crate) fn new(
         release: Release<'a>,
         target: Target<'a>,
         snapshot: &'a Snapshot,
@@ -94,7 +94,7 @@ impl<'a> Input<'a> {
     }
 
     /// The same write, as if it went to `environment`.
-    pub fn bound_for(&self, environment: &'a str) -> Self {
+    pub(crate) fn bound_for(&self, environment: &'a str) -> Self {
         Self {
             environment,
             cache: Cache::default(),
@@ -103,7 +103,7 @@ impl<'a> Input<'a> {
     }
 
     /// A write that leaves the old object as it is.
-    pub fn before(&self) -> Self {
+    pub(crate) fn before(&self) -> Self {
         let mut request = self.release.request;
         request.object = request.old;
         Self {
@@ -118,7 +118,7 @@ impl<'a> Input<'a> {
     }
 
     /// The namespace whose team gates, overrides and metrics count.
-    pub fn home(&self) -> &'a str {
+    pub(crate) fn home(&self) -> &'a str {
         self.target
             .remote_home
             .unwrap_or(self.release.request.namespace)
@@ -136,14 +136,14 @@ impl<'a> Input<'a> {
     }
 
     /// The environment of a Namespace in the target cluster.
-    pub fn environment_of(&self, namespace: &'a str) -> &'a str {
+    pub(crate) fn environment_of(&self, namespace: &'a str) -> &'a str {
         self.snapshot
             .settings()
             .environment(namespace, self.find_namespace(namespace))
     }
 
     /// The Namespace that the change goes to. A cluster-scoped object has none.
-    pub fn namespace(&self) -> Option<&Namespace> {
+    pub(crate) fn namespace(&self) -> Option<&Namespace> {
         let name = self.namespace_name;
         let imagined = || match self.target.environment {
             Some(environment) => Namespace::in_environment(name, environment),
@@ -154,7 +154,7 @@ impl<'a> Input<'a> {
     }
 
     /// The items of a comma list in one of the home Namespace's annotations.
-    pub fn namespace_list(&self, key: &str) -> Vec<&'a str> {
+    pub(crate) fn namespace_list(&self, key: &str) -> Vec<&'a str> {
         let home = match self.target.remote_home {
             Some(home) => self.snapshot.namespace(home),
             None => self.find_namespace(self.home()),
@@ -165,7 +165,7 @@ impl<'a> Input<'a> {
     }
 
     /// Such as `Deployment shop/cart 1.4.2 in prod`.
-    pub fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         let request = &self.release.request;
         let mut words = vec![request.kind.to_owned()];
         words.push(match request.namespace {
@@ -180,15 +180,15 @@ impl<'a> Input<'a> {
         one_line(&words.join(" "))
     }
 
-    pub fn creates_bundle(&self) -> bool {
+    pub(crate) fn creates_bundle(&self) -> bool {
         self.is_bundle() && self.release.request.old.is_null()
     }
 
-    pub fn is_bundle(&self) -> bool {
+    pub(crate) fn is_bundle(&self) -> bool {
         self.release.request.is(kardinal::GROUP, "Bundle")
     }
 
-    pub fn app(&self) -> &str {
+    pub(crate) fn app(&self) -> &str {
         match self.release.workload {
             Some(workload) => workload.app(),
             None => self
@@ -198,7 +198,7 @@ impl<'a> Input<'a> {
     }
 
     /// The Bundle that is being written or promoted, else the trusted one behind a direct deploy.
-    pub fn bundle(&self) -> Option<&Bundle> {
+    pub(crate) fn bundle(&self) -> Option<&Bundle> {
         if self.is_bundle() {
             let read = || {
                 let mut bundle =
@@ -241,19 +241,19 @@ impl<'a> Input<'a> {
     }
 
     /// A Bundle that would be behind this deploy if its namespace were trusted.
-    pub fn untrusted_bundle(&self) -> Option<&'a Bundle> {
+    pub(crate) fn untrusted_bundle(&self) -> Option<&'a Bundle> {
         let any = || self.bundle_among(self.snapshot.bundles.namespaces());
         self.bundle().is_none().then(any)?
     }
 
-    pub fn pipeline(&self) -> Option<&'a Pipeline> {
+    pub(crate) fn pipeline(&self) -> Option<&'a Pipeline> {
         let bundle = self.bundle()?;
         self.snapshot
             .pipelines
             .get(&bundle.namespace, &bundle.spec.pipeline)
     }
 
-    pub fn version(&self) -> String {
+    pub(crate) fn version(&self) -> String {
         match self.release.workload {
             Some(workload) => workload.version().to_owned(),
             None => self
@@ -263,7 +263,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn images(&self) -> Vec<String> {
+    pub(crate) fn images(&self) -> Vec<String> {
         match self.release.workload {
             Some(workload) => workload.images().into_iter().map(str::to_owned).collect(),
             None => {
@@ -277,7 +277,7 @@ impl<'a> Input<'a> {
     }
 
     /// The images that have not yet been healthy in this workload.
-    pub fn new_images(&self) -> Vec<String> {
+    pub(crate) fn new_images(&self) -> Vec<String> {
         let restores_workload = self.rollback == Rollback::Yes && self.release.workload.is_some();
         if self.is_stand_in || restores_workload {
             return Vec::new();
@@ -295,7 +295,7 @@ impl<'a> Input<'a> {
     }
 
     /// How many items a read of this input may have to walk.
-    pub fn item_count(&self) -> usize {
+    pub(crate) fn item_count(&self) -> usize {
         *self.cache.item_count.get_or_init(|| self.count_items())
     }
 
@@ -313,7 +313,7 @@ impl<'a> Input<'a> {
         containers + items + self.snapshot.bundles.count(request.namespace)
     }
 
-    pub fn history(&self) -> Option<&'a History> {
+    pub(crate) fn history(&self) -> Option<&'a History> {
         let key = self
             .release
             .workload
@@ -322,7 +322,7 @@ impl<'a> Input<'a> {
         self.snapshot.history(self.release.request.namespace, key)
     }
 
-    pub fn template_hash(&self) -> &str {
+    pub(crate) fn template_hash(&self) -> &str {
         let hash = || {
             self.release
                 .workload
@@ -334,7 +334,7 @@ impl<'a> Input<'a> {
     }
 
     /// Whether release gates have a say.
-    pub fn is_release(&self) -> bool {
+    pub(crate) fn is_release(&self) -> bool {
         match self.release.change {
             Change::Template => !self.is_task() && !self.reruns_healthy_images(),
             Change::Resume => {
@@ -370,7 +370,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn is_rollback(&self) -> bool {
+    pub(crate) fn is_rollback(&self) -> bool {
         match self.rollback {
             Rollback::ByHistory => {
                 matches!(self.release.change, Change::Template | Change::Resume)
@@ -383,7 +383,7 @@ impl<'a> Input<'a> {
     }
 
     /// The environments behind `bundle.upstreamSoakMinutes`.
-    pub fn upstream_environments(&self) -> Vec<&str> {
+    pub(crate) fn upstream_environments(&self) -> Vec<&str> {
         match self
             .pipeline()
             .filter(|pipeline| pipeline.has(self.environment))
@@ -393,7 +393,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn upstream(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
+    pub(crate) fn upstream(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
         if let Some(known) = self.cache.upstreams.borrow().get(environment) {
             return Ok(known.clone());
         }
@@ -427,12 +427,12 @@ impl<'a> Input<'a> {
         Ok(upstream)
     }
 
-    pub fn upstreams_read(&self) -> Vec<Rc<Upstream>> {
+    pub(crate) fn upstreams_read(&self) -> Vec<Rc<Upstream>> {
         self.cache.upstreams.borrow().values().cloned().collect()
     }
 
     /// Whether a Namespace, a link to another cluster or the app's Pipeline has this environment.
-    pub fn knows_environment(&self, name: &str) -> bool {
+    pub(crate) fn knows_environment(&self, name: &str) -> bool {
         let snapshot = self.snapshot;
         let all = || snapshot.environments().map(str::to_owned).collect();
         self.pipeline().is_some_and(|pipeline| pipeline.has(name))
@@ -441,7 +441,7 @@ impl<'a> Input<'a> {
 
     /// The gates of this environment that select this write, org gates first. Where the labels are
     /// not `known`, any selector may.
-    pub fn gates(&self, known: InputSet) -> impl Iterator<Item = &'a Arc<Gate>> {
+    pub(crate) fn gates(&self, known: InputSet) -> impl Iterator<Item = &'a Arc<Gate>> {
         let request = &self.release.request;
         let may_select = move |gate: &Gate| {
             !known.contains(InputSet::LABELS) && gate.inputs().contains(InputSet::LABELS)
@@ -451,7 +451,7 @@ impl<'a> Input<'a> {
             .filter(move |gate| self.is_selected_by(gate) || may_select(gate))
     }
 
-    pub fn is_selected_by(&self, gate: &Gate) -> bool {
+    pub(crate) fn is_selected_by(&self, gate: &Gate) -> bool {
         let request = &self.release.request;
         let own_label = |key: &str| request.object.at(&["metadata", "labels", key]).as_str();
         let by_labels = if self.is_bundle() {

@@ -8,7 +8,7 @@ use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult};
 /// A value is stale once this many queries should have replaced it.
 const STALE_AFTER_INTERVALS: u32 = 3;
 
-pub struct Metric(Result<Sample, NoSample>);
+pub(crate) struct Metric(Result<Sample, NoSample>);
 
 #[derive(Debug, thiserror::Error)]
 enum NoSample {
@@ -27,14 +27,14 @@ struct Sample {
 
 /// What a gate reads. A result that does not count has no value, so an
 /// expression on the number fails as surely as one on the result.
-pub struct MetricReading<'a> {
+pub(crate) struct MetricReading<'a> {
     pub value: &'a str,
     pub passed: bool,
     pub reason: String,
 }
 
 impl Metric {
-    pub fn new(check: Result<MetricCheck, Invalid>) -> Self {
+    pub(crate) fn new(check: Result<MetricCheck, Invalid>) -> Self {
         Self(Self::sample(check))
     }
 
@@ -56,7 +56,7 @@ impl Metric {
         Ok(Sample { status, expires })
     }
 
-    pub fn read(&self, now: Timestamp) -> MetricReading<'_> {
+    pub(crate) fn read(&self, now: Timestamp) -> MetricReading<'_> {
         let failed = |reason| MetricReading {
             value: "",
             passed: false,

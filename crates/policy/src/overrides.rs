@@ -8,13 +8,13 @@ use super::input_set::InputSet;
 use tidegate_api::tidegate::OverrideUse;
 
 /// An override in force for one gate.
-pub struct Opening {
+pub(crate) struct Opening {
     pub record: OverrideUse,
     pub until: Timestamp,
 }
 
 /// The longest-lasting override that opens `gate` for this input at `at`.
-pub fn opening(input: &Input, gate: &Gate, at: Timestamp) -> Option<Opening> {
+pub(crate) fn opening(input: &Input, gate: &Gate, at: Timestamp) -> Option<Opening> {
     if !gate.spec.overridable {
         return None;
     }
@@ -54,7 +54,7 @@ pub fn opening(input: &Input, gate: &Gate, at: Timestamp) -> Option<Opening> {
 
 /// Whether any override could bear on this input. It nearly never can, which
 /// spares the mutator a decision of its own.
-pub fn any_in_force(input: &Input) -> bool {
+pub(crate) fn any_in_force(input: &Input) -> bool {
     let mut objects = input.snapshot.overrides.within(input.home());
     let mut inline = input
         .gates(InputSet::all())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{self, Approval, EnvironmentGraph, NamespacedRef};
 
-pub struct Pipeline {
+pub(crate) struct Pipeline {
     labels: BTreeMap<String, String>,
     stages: Vec<Stage>,
     /// Further gates that its author asks for. They add to the org's, and replace none.
@@ -21,7 +21,7 @@ struct Stage {
 }
 
 impl Pipeline {
-    pub fn new(pipeline: kardinal::Pipeline) -> Result<Self, Invalid> {
+    pub(crate) fn new(pipeline: kardinal::Pipeline) -> Result<Self, Invalid> {
         let environments = &pipeline.spec.environments;
         let graph = EnvironmentGraph::new(environments)?;
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
@@ -42,15 +42,15 @@ impl Pipeline {
         })
     }
 
-    pub fn label(&self, key: &str) -> Option<&str> {
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }
 
-    pub fn approval(&self, environment: &str) -> &'static str {
+    pub(crate) fn approval(&self, environment: &str) -> &'static str {
         self.stage(environment).map_or("", |stage| stage.approval)
     }
 
-    pub fn upstreams(&self, environment: &str) -> Vec<&str> {
+    pub(crate) fn upstreams(&self, environment: &str) -> Vec<&str> {
         let names = self
             .stage(environment)
             .into_iter()
@@ -58,7 +58,7 @@ impl Pipeline {
         names.map(String::as_str).collect()
     }
 
-    pub fn has(&self, environment: &str) -> bool {
+    pub(crate) fn has(&self, environment: &str) -> bool {
         self.stage(environment).is_some()
     }
 
@@ -67,7 +67,7 @@ impl Pipeline {
     }
 
     /// The environments on the way to `target`, or all when it is empty.
-    pub fn route(&self, target: &str) -> Vec<&str> {
+    pub(crate) fn route(&self, target: &str) -> Vec<&str> {
         let last = self.stage(target);
         let names = self.stages.iter().map(|stage| &stage.name);
         names

@@ -120,7 +120,7 @@ pub(super) struct KindPattern {
 }
 
 impl KindPattern {
-    pub fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         let (kind, group) = kardinal::split_kind(text).unwrap_or((text, None));
         Self {
             kind: kind.to_owned(),
@@ -128,7 +128,7 @@ impl KindPattern {
         }
     }
 
-    pub fn matches(&self, group: &str, kind: &str) -> bool {
+    pub(crate) fn matches(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group.as_deref().is_none_or(|own| own == group)
     }
 }

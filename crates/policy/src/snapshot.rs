@@ -345,23 +345,23 @@ impl<T> Clone for Namespaced<T> {
 }
 
 impl<T> Namespaced<T> {
-    pub fn get(&self, namespace: &str, name: &str) -> Option<&T> {
+    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<&T> {
         self.0.get(namespace)?.get(name).map(Arc::as_ref)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn count(&self, namespace: &str) -> usize {
+    pub(crate) fn count(&self, namespace: &str) -> usize {
         self.0.get(namespace).map_or(0, Map::size)
     }
 
-    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
 
-    pub fn within(&self, namespace: &str) -> impl Iterator<Item = (&str, &T)> + use<'_, T> {
+    pub(crate) fn within(&self, namespace: &str) -> impl Iterator<Item = (&str, &T)> + use<'_, T> {
         let entries = self.0.get(namespace).into_iter().flatten();
         entries.map(|(name, value)| (name.as_str(), value.as_ref()))
     }

@@ -8,13 +8,13 @@ use super::history::{History, Run, RunState};
 use crate::release::WorkloadKind;
 
 /// The soak of images that need none: about 4,000 years, so arithmetic on it is safe.
-pub const UNLIMITED: i64 = i32::MAX as i64;
+pub(crate) const UNLIMITED: i64 = i32::MAX as i64;
 
 /// How many releases the `recent*` counts cover.
 const RECENT: usize = 10;
 
 /// An app's record in one environment. It does not depend on the time.
-pub struct Upstream {
+pub(crate) struct Upstream {
     pub environment: String,
     /// The app whose histories were searched, unless a Bundle's record stands in for them.
     app: Option<String>,
@@ -27,7 +27,7 @@ pub struct Upstream {
     pub last_promoted: Option<Timestamp>,
 }
 
-pub struct Soak {
+pub(crate) struct Soak {
     pub minutes: i64,
     pub next_change: Option<Timestamp>,
     /// Which image sets the figure, and why.
@@ -36,7 +36,7 @@ pub struct Soak {
 
 impl Upstream {
     /// `kind` is that of the workload whose `new_images` need a soak. A promotion step has none.
-    pub fn new(
+    pub(crate) fn new(
         environment: &str,
         app: &str,
         kind: Option<WorkloadKind>,
@@ -76,7 +76,7 @@ impl Upstream {
 
     /// A Bundle's own record replaces the workloads' history, except that a
     /// failure which only the history saw still withdraws the soak.
-    pub fn follow(&mut self, bundle: &Bundle, siblings: &[&Bundle], is_step: bool) {
+    pub(crate) fn follow(&mut self, bundle: &Bundle, siblings: &[&Bundle], is_step: bool) {
         let ends = siblings
             .iter()
             .take(RECENT)
@@ -112,7 +112,7 @@ impl Upstream {
 
     /// The least soak among the new images. Only that image can raise the
     /// figure, so only its next minute is a change.
-    pub fn soak(&self, at: Timestamp, explained: bool) -> Soak {
+    pub(crate) fn soak(&self, at: Timestamp, explained: bool) -> Soak {
         let soaks = self.runs.iter().map(|(image, run)| {
             let (seconds, growing) = match run.map(|run| run.state) {
                 None | Some(RunState::Failed) => (0, false),

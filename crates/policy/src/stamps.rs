@@ -12,7 +12,7 @@ use crate::release::{self, Change, Deployer};
 use tidegate_api::keys;
 
 /// An annotation's key and the value that it must have. `None` removes it.
-pub type Stamp = (&'static str, Option<String>);
+pub(crate) type Stamp = (&'static str, Option<String>);
 
 /// Every annotation of ours that the written workload should carry. A write that
 /// releases nothing keeps the record of the last release, whoever sends it, so

@@ -8,7 +8,7 @@ use tidegate_api::Invalid;
 use tidegate_api::kardinal::Window;
 
 /// A window as it is stored, which may be unreadable.
-pub struct StoredWindow {
+pub(crate) struct StoredWindow {
     pub window: Result<Window, Invalid>,
     pub reason: String,
 }
@@ -38,7 +38,7 @@ pub fn window_state(window: &Window, at: Timestamp) -> WindowState {
 }
 
 /// A blackout blocks strictly inside its bounds, a recurring window outside its hours.
-pub fn is_active(window: &Window, at: Timestamp) -> bool {
+pub(crate) fn is_active(window: &Window, at: Timestamp) -> bool {
     match window {
         Window::Blackout { start, end } => *start < at && at < *end,
         Window::Recurring {
@@ -63,7 +63,7 @@ pub fn is_active(window: &Window, at: Timestamp) -> bool {
 
 /// The next instant at which the window may change. At the very start of a
 /// blackout that is `at` itself: it blocks from then on.
-pub fn next_mark(window: &Window, at: Timestamp) -> Option<Timestamp> {
+pub(crate) fn next_mark(window: &Window, at: Timestamp) -> Option<Timestamp> {
     match window {
         Window::Blackout { start, .. } if at <= *start => Some(*start),
         Window::Blackout { end, .. } => (at < *end).then_some(*end),

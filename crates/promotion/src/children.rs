@@ -7,7 +7,7 @@ use tidegate_api::names;
 use tidegate_clients::cluster::Objects;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error(transparent)]
     Kube(#[from] kube::Error),
     #[error("{0} is being deleted")]
@@ -18,7 +18,7 @@ pub enum Error {
 
 /// Creates `object`, or finds the one that `is_same`, and returns its name. The name is `parts`
 /// joined by dashes. Where that is invalid or another object's, it gets a hash.
-pub async fn ensure(
+pub(crate) async fn ensure(
     objects: &Objects,
     parts: &[&str],
     mut object: Value,
@@ -41,26 +41,26 @@ pub async fn ensure(
 }
 
 /// The `ownerReferences` of an object that goes when `owner` does.
-pub fn owned_by<K: Resource<DynamicType = ()>>(owner: &K) -> Value {
+pub(crate) fn owned_by<K: Resource<DynamicType = ()>>(owner: &K) -> Value {
     json!([{"apiVersion": K::api_version(&()), "kind": K::kind(&()), "name": owner.name_any(),
         "uid": owner.uid(), "controller": true}])
 }
 
 /// Whether two objects have the same owner and labels.
-pub fn same_owner_and_labels(one: &Value, other: &Value) -> bool {
+pub(crate) fn same_owner_and_labels(one: &Value, other: &Value) -> bool {
     let (one, other) = (&one["metadata"], &other["metadata"]);
     let mut labels = one["labels"].as_object().into_iter().flatten();
     one["ownerReferences"][0]["uid"] == other["ownerReferences"][0]["uid"]
         && labels.all(|(key, value)| other["labels"][key] == *value)
 }
 
-pub fn is_owner(owner: &impl Resource, child: &impl Resource) -> bool {
+pub(crate) fn is_owner(owner: &impl Resource, child: &impl Resource) -> bool {
     child
         .owner_references()
         .iter()
         .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
 }
 
-pub fn namespace_of(object: &impl kube::Resource) -> &str {
+pub(crate) fn namespace_of(object: &impl kube::Resource) -> &str {
     object.meta().namespace.as_deref().unwrap_or_default()
 }

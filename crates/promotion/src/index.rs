@@ -13,13 +13,13 @@ use tidegate_controller::Kind;
 /// For each namespace and Pipeline, the names of its objects and a fingerprint of each.
 type Members = HashMap<(String, String), BTreeMap<String, String>>;
 
-pub struct Index<K: Kind> {
+pub(crate) struct Index<K: Kind> {
     pub store: Store<K>,
     members: Mutex<Members>,
 }
 
 impl<K: Kind> Index<K> {
-    pub fn new(store: Store<K>) -> Self {
+    pub(crate) fn new(store: Store<K>) -> Self {
         Self {
             store,
             members: Mutex::default(),
@@ -27,7 +27,7 @@ impl<K: Kind> Index<K> {
     }
 
     /// Records that `object` came, changed or went. Returns whether `fingerprint` is new.
-    pub fn on_change(&self, object: &K, pipeline: &str, fingerprint: String) -> bool {
+    pub(crate) fn on_change(&self, object: &K, pipeline: &str, fingerprint: String) -> bool {
         let key = (namespace_of(object).to_owned(), pipeline.to_owned());
         let mut members = self.members.lock();
         let group = members.entry(key.clone()).or_default();
@@ -41,11 +41,11 @@ impl<K: Kind> Index<K> {
         true
     }
 
-    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.store.get(&ObjectRef::new(name).within(namespace))
     }
 
-    pub fn of(&self, namespace: &str, pipeline: &str) -> Vec<Arc<K>> {
+    pub(crate) fn of(&self, namespace: &str, pipeline: &str) -> Vec<Arc<K>> {
         let members = self.members.lock();
         let names = members
             .get(&(namespace.into(), pipeline.into()))

@@ -9,7 +9,7 @@ use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, c
 const TEAM_KINDS: &[&str] = &["notificationhooks", "rollbackpolicies", "subscriptions"];
 const OWN_KINDS: &[&str] = &["promotionsteps", "prstatuses"];
 
-pub fn resources() -> Resources {
+pub(crate) fn resources() -> Resources {
     let read = allow(GROUP, &[TEAM_KINDS, OWN_KINDS].concat(), READ);
     Resources {
         name: "promotion",

@@ -12,7 +12,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_clients::{login, notify};
 use tidegate_controller::{self as controller, Context};
 
-pub struct Notification<'a> {
+pub(crate) struct Notification<'a> {
     pub event: HookEvent,
     pub bundle: &'a Bundle,
     pub environment: &'a str,
@@ -20,7 +20,7 @@ pub struct Notification<'a> {
 }
 
 impl Notification<'_> {
-    pub fn send(&self, context: &Arc<Context>) {
+    pub(crate) fn send(&self, context: &Arc<Context>) {
         let Self {
             event,
             bundle,

@@ -22,7 +22,10 @@ use tidegate_controller::{self as controller, Action, status};
 /// How often the soak minutes of a Bundle under way are brought up to date.
 const SOAK_PERIOD: Duration = Duration::from_secs(60);
 
-pub async fn reconcile(pipeline: Arc<Pipeline>, module: Arc<Promotion>) -> anyhow::Result<Action> {
+pub(crate) async fn reconcile(
+    pipeline: Arc<Pipeline>,
+    module: Arc<Promotion>,
+) -> anyhow::Result<Action> {
     let (client, namespace, name) = (
         &module.context.client,
         namespace_of(&*pipeline),

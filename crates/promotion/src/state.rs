@@ -14,12 +14,12 @@ use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep, StepState};
 use tidegate_controller::Context;
 
 /// Changing this annotation of a step makes it look at its pull request at once.
-pub const REFRESH: &str = "tidegate.io/refreshed-at";
+pub(crate) const REFRESH: &str = "tidegate.io/refreshed-at";
 /// Held steps look at their gates again no more often than this.
 const GATE_RECHECK_DELAY: Duration = Duration::from_millis(500);
 
 /// What the module's reconcilers share.
-pub struct Promotion {
+pub(crate) struct Promotion {
     pub context: Arc<Context>,
     pub pipelines: Store<Pipeline>,
     pub bundles: Index<Bundle>,
@@ -28,7 +28,7 @@ pub struct Promotion {
     pub wake_step: UnboundedSender<ObjectRef<PromotionStep>>,
 }
 
-pub enum Change {
+pub(crate) enum Change {
     Pipeline(Arc<Pipeline>),
     Bundle(Arc<Bundle>),
     Step(Arc<PromotionStep>),
@@ -36,7 +36,7 @@ pub enum Change {
 
 impl Promotion {
     /// Wakes whatever depends on the object. A step's own progress reports do not wake it.
-    pub fn on_change(&self, change: Change) {
+    pub(crate) fn on_change(&self, change: Change) {
         let (namespace, pipeline, concerns_steps) = match &change {
             Change::Pipeline(pipeline) => (namespace_of(&**pipeline), pipeline.name_any(), true),
             Change::Bundle(bundle) => {
@@ -82,7 +82,7 @@ impl Promotion {
     }
 
     /// Wakes the held steps whenever a fact changes, since any fact may open a gate.
-    pub async fn follow_gates(self: Arc<Self>) {
+    pub(crate) async fn follow_gates(self: Arc<Self>) {
         let mut snapshots = self.context.snapshots.clone();
         loop {
             snapshots.changed().await;
@@ -95,7 +95,7 @@ impl Promotion {
         }
     }
 
-    pub fn pipeline(&self, namespace: &str, name: &str) -> Option<Arc<Pipeline>> {
+    pub(crate) fn pipeline(&self, namespace: &str, name: &str) -> Option<Arc<Pipeline>> {
         self.pipelines.get(&ObjectRef::new(name).within(namespace))
     }
 }

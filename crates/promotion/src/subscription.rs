@@ -41,7 +41,7 @@ enum Error {
     NoMatchingPath,
 }
 
-pub async fn reconcile(
+pub(crate) async fn reconcile(
     subscription: Arc<Subscription>,
     module: Arc<Promotion>,
 ) -> anyhow::Result<Action> {

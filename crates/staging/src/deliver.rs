@@ -29,14 +29,14 @@ const RESYNC: Duration = Duration::from_secs(300);
 const RETRY: Duration = Duration::from_secs(10);
 
 /// What the reconciler of one kind works with.
-pub struct Staging {
+pub(crate) struct Staging {
     pub context: Arc<Context>,
     pub options: crate::options::Options,
     pub engine: Engine,
 }
 
 /// The request for `parent`'s own objects. All but its data are deleted with it.
-pub fn own_request<K: Kind>(
+pub(crate) fn own_request<K: Kind>(
     staging: &Staging,
     parent: &K,
     mut objects: Vec<Value>,
@@ -58,7 +58,7 @@ fn is_data(object: &Value) -> bool {
 }
 
 /// The part of the status that a delivery reads and updates.
-pub struct DeliveryState {
+pub(crate) struct DeliveryState {
     pub inventory: Vec<ObjectKey>,
     pub synced_hash: String,
     pub healthy_revisions: HealthyRevisions,
@@ -67,7 +67,12 @@ pub struct DeliveryState {
 
 impl Staging {
     /// The controller writes the objects, and gates see `author` as their sender.
-    pub fn request(&self, owner: Owner, author: Option<User>, objects: Vec<Value>) -> SyncRequest {
+    pub(crate) fn request(
+        &self,
+        owner: Owner,
+        author: Option<User>,
+        objects: Vec<Value>,
+    ) -> SyncRequest {
         SyncRequest {
             cluster: Cluster {
                 client: self.context.client.clone(),
@@ -89,7 +94,7 @@ impl Staging {
     }
 
     /// Applies the owner's objects and the shared instances, or nothing unless the gates allow all.
-    pub async fn deliver(
+    pub(crate) async fn deliver(
         &self,
         own: SyncRequest,
         shared: Vec<SyncRequest>,
@@ -132,14 +137,14 @@ impl Staging {
     }
 
     /// A Secret's data, which is empty when there is no such Secret.
-    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Data, Error> {
+    pub(crate) async fn secret(&self, namespace: &str, name: &str) -> Result<Data, Error> {
         match login::secret(&self.context.client, namespace, name).await {
             Err(login::Error::Missing(_)) => Ok(Data::new()),
             other => Ok(other?),
         }
     }
 
-    pub async fn secret_key(
+    pub(crate) async fn secret_key(
         &self,
         namespace: &str,
         name: &str,
@@ -151,7 +156,7 @@ impl Staging {
     }
 
     /// The live object, or null unless it exists and is the owner's.
-    pub async fn live<K: Resource<DynamicType = ()>>(
+    pub(crate) async fn live<K: Resource<DynamicType = ()>>(
         &self,
         owner: &Owner,
         name: &str,
@@ -164,7 +169,7 @@ impl Staging {
 }
 
 /// Why the Deployment `live` is not ready, or `None` when it is.
-pub fn unready_reason(name: &str, live: &Value) -> Option<String> {
+pub(crate) fn unready_reason(name: &str, live: &Value) -> Option<String> {
     match health::of(live) {
         _ if live.is_null() => Some(format!("{name} does not exist")),
         Health::Healthy => None,
@@ -172,13 +177,13 @@ pub fn unready_reason(name: &str, live: &Value) -> Option<String> {
     }
 }
 
-pub fn available(deployment: &Value) -> i32 {
+pub(crate) fn available(deployment: &Value) -> i32 {
     let count = deployment["status"]["availableReplicas"].as_i64();
     count.and_then(|count| count.try_into().ok()).unwrap_or(0)
 }
 
 /// The Ready condition of one reconcile, and what follows from it.
-pub struct Readiness {
+pub(crate) struct Readiness {
     reason: &'static str,
     message: String,
     is_ready: bool,
@@ -189,7 +194,7 @@ pub struct Readiness {
 impl Readiness {
     /// `unready` says what is not running yet.
     /// The two reasons are for when all is running, and when not.
-    pub fn new(
+    pub(crate) fn new(
         outcome: Result<(), Error>,
         unready: &[String],
         [ready, not_ready]: [&'static str; 2],
@@ -209,7 +214,7 @@ impl Readiness {
         }
     }
 
-    pub fn set(&mut self, conditions: &mut Vec<Condition>, generation: Option<i64>) {
+    pub(crate) fn set(&mut self, conditions: &mut Vec<Condition>, generation: Option<i64>) {
         let finding = Finding {
             type_: "Ready",
             holds: Some(self.is_ready),
@@ -221,7 +226,7 @@ impl Readiness {
     }
 
     /// Sends any Event, and says when to reconcile again. Call it once the status is stored.
-    pub async fn finish(
+    pub(crate) async fn finish(
         self,
         staging: &Staging,
         about: &ObjectReference,

@@ -23,7 +23,7 @@ use tidegate_controller::{Action, status};
 use tidegate_delivery::engine::Owner;
 use tidegate_policy::User;
 
-pub async fn reconcile(
+pub(crate) async fn reconcile(
     environment: Arc<DevStagingEnvironment>,
     staging: Arc<Staging>,
     neighbours: Arc<Neighbours>,

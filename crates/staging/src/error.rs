@@ -6,7 +6,7 @@ use tidegate_delivery::engine;
 use tidegate_policy::Hold;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error(transparent)]
     Invalid(#[from] Invalid),
     #[error("the Secret {0} does not exist, or has no value for {1}")]
@@ -40,7 +40,7 @@ pub enum Error {
 
 /// Why an environment cannot use a shared instance.
 #[derive(Debug, thiserror::Error)]
-pub enum Conflict {
+pub(crate) enum Conflict {
     #[error("is not of the type {0}; set another sharedKey")]
     Type(&'static str),
     #[error(
@@ -54,7 +54,7 @@ pub enum Conflict {
 
 impl Error {
     /// The reason of the condition Ready. `None` for what is only a step of a delivery.
-    pub fn reason(&self) -> Option<&'static str> {
+    pub(crate) fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Invalid(_) => "InvalidSpec",
             Self::SecretNotFound(..) => "SecretNotFound",
@@ -68,7 +68,7 @@ impl Error {
     }
 
     /// Whether another try may succeed with nothing changed.
-    pub fn is_transient(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Delivery(error) => error.is_transient(),
             other => matches!(other, Self::Secret(_) | Self::Claim(..)),

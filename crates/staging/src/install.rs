@@ -9,7 +9,7 @@ use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, c
 const KINDS: &[&str] = &["cirunnerpools", "devstagingenvironments"];
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub fn resources() -> Resources {
+pub(crate) fn resources() -> Resources {
     let read = allow(GROUP, KINDS, READ);
     let changed = format!(
         "oldObject == null || object.?spec != oldObject.?spec \

@@ -10,17 +10,17 @@ use tokio::sync::{Mutex, MutexGuard};
 use tidegate_api::kindling::DevStagingEnvironment;
 
 /// The owner's kind for a shared instance, which no one environment owns.
-pub const SHARED_KIND: &str = "SharedDependency";
+pub(crate) const SHARED_KIND: &str = "SharedDependency";
 
 /// The environments that might share an instance.
-pub struct Neighbours {
+pub(crate) struct Neighbours {
     environments: Store<DevStagingEnvironment>,
     locks: [Mutex<()>; 32],
     hasher: RandomState,
 }
 
 impl Neighbours {
-    pub fn new(environments: Store<DevStagingEnvironment>) -> Self {
+    pub(crate) fn new(environments: Store<DevStagingEnvironment>) -> Self {
         Self {
             environments,
             locks: Default::default(),
@@ -30,12 +30,15 @@ impl Neighbours {
 
     /// Lets one environment of the namespace at a time write shared instances.
     /// Two that made a shared instance at once would each give it a password of their own.
-    pub async fn lock(&self, namespace: &str) -> MutexGuard<'_, ()> {
+    pub(crate) async fn lock(&self, namespace: &str) -> MutexGuard<'_, ()> {
         let index = self.hasher.hash_one(namespace) as usize % self.locks.len();
         self.locks[index].lock().await
     }
 
-    pub fn of(&self, environment: &DevStagingEnvironment) -> Vec<Arc<DevStagingEnvironment>> {
+    pub(crate) fn of(
+        &self,
+        environment: &DevStagingEnvironment,
+    ) -> Vec<Arc<DevStagingEnvironment>> {
         let mut others = self.environments.state();
         others.retain(|other| {
             other.metadata.namespace == environment.metadata.namespace

@@ -13,7 +13,10 @@ use tidegate_api::kindling::{CIRunnerPool, PoolStatus};
 use tidegate_controller::{Action, status};
 use tidegate_delivery::engine::Owner;
 
-pub async fn reconcile(pool: Arc<CIRunnerPool>, staging: Arc<Staging>) -> anyhow::Result<Action> {
+pub(crate) async fn reconcile(
+    pool: Arc<CIRunnerPool>,
+    staging: Arc<Staging>,
+) -> anyhow::Result<Action> {
     if pool.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }

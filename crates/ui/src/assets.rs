@@ -1,6 +1,6 @@
 //! The page's files, embedded.
 
-pub const PAGE: &str = include_str!("web/index.html");
+pub(crate) const PAGE: &str = include_str!("web/index.html");
 
 macro_rules! embedded {
     ($($name:literal),* $(,)?) => {
@@ -28,7 +28,7 @@ const FILES: &[(&str, &str)] = embedded![
 ];
 
 /// A file's media type and text.
-pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
+pub(crate) fn find(name: &str) -> Option<(&'static str, &'static str)> {
     let (_, text) = FILES.iter().find(|(known, _)| *known == name)?;
     let media_type = match name.rsplit_once('.')?.1 {
         "js" => "text/javascript; charset=utf-8",

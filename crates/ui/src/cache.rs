@@ -13,7 +13,7 @@ use tidegate_policy::{FactKind, Settings, Snapshot};
 
 /// What one watch reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub(crate) struct Source {
     pub kind: Kind,
     /// The one namespace that it reads, or empty for all.
     pub namespace: String,
@@ -23,7 +23,7 @@ pub struct Source {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(tag = "access", content = "cause", rename_all = "lowercase")]
-pub enum WatchState {
+pub(crate) enum WatchState {
     #[default]
     Loading,
     Live,
@@ -38,7 +38,7 @@ pub enum WatchState {
     clippy::large_enum_variant,
     reason = "applied at once, and never stored"
 )]
-pub enum Update {
+pub(crate) enum Update {
     Listed(Vec<Entry>),
     Changed(Entry),
     Removed((String, String)),
@@ -52,7 +52,7 @@ struct Store {
 }
 
 #[derive(Clone)]
-pub struct ClusterCache {
+pub(crate) struct ClusterCache {
     pub kinds: Arc<Kinds>,
     pub snapshot: Snapshot,
     stores: BTreeMap<Source, Store>,
@@ -61,7 +61,7 @@ pub struct ClusterCache {
 }
 
 impl Source {
-    pub fn of(kind: Kind) -> Self {
+    pub(crate) fn of(kind: Kind) -> Self {
         Self {
             kind,
             namespace: String::new(),
@@ -71,7 +71,7 @@ impl Source {
 }
 
 impl ClusterCache {
-    pub fn new(kinds: Arc<Kinds>, settings: Arc<Settings>) -> Self {
+    pub(crate) fn new(kinds: Arc<Kinds>, settings: Arc<Settings>) -> Self {
         Self {
             kinds,
             snapshot: Snapshot::new(settings),
@@ -81,7 +81,7 @@ impl ClusterCache {
     }
 
     /// Applies one event of a watch, and returns whether anything changed.
-    pub fn apply(&mut self, source: &Source, update: Update) -> bool {
+    pub(crate) fn apply(&mut self, source: &Source, update: Update) -> bool {
         let is_known = self.stores.contains_key(source);
         let store = self.stores.entry(source.clone()).or_default();
         let stored_keys = |store: &Store| Vec::from_iter(store.items.keys().cloned());
@@ -127,14 +127,14 @@ impl ClusterCache {
         true
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = (&Source, &WatchState)> {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = (&Source, &WatchState)> {
         self.stores
             .iter()
             .map(|(source, store)| (source, &store.access))
     }
 
     /// What the modules keep of the objects that have this namespace and name, of whichever kind.
-    pub fn summaries(
+    pub(crate) fn summaries(
         &self,
         namespace: &str,
         name: &str,
@@ -147,7 +147,7 @@ impl ClusterCache {
     }
 
     /// The objects of a kind, each with its namespace.
-    pub fn items(&self, kind: Kind) -> impl Iterator<Item = (&str, &Item)> {
+    pub(crate) fn items(&self, kind: Kind) -> impl Iterator<Item = (&str, &Item)> {
         let stores = self
             .stores
             .iter()

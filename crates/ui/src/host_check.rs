@@ -46,7 +46,11 @@ impl AllowedHosts {
     }
 }
 
-pub async fn check(State(hosts): State<AllowedHosts>, request: Request, next: Next) -> Response {
+pub(crate) async fn check(
+    State(hosts): State<AllowedHosts>,
+    request: Request,
+    next: Next,
+) -> Response {
     let host = request.headers().get(header::HOST);
     let is_allowed = host.is_some_and(|value| value.to_str().is_ok_and(|host| hosts.allow(host)));
     let mut response = match is_allowed {

@@ -14,7 +14,7 @@ use tidegate_module::dashboard::{Dashboard, Flow, StageFlow, Summary, Watch};
 use tidegate_policy::{Fact, FactKind, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub(crate) enum Kind {
     Fact(FactKind),
     Report,
     /// A kind that a module watches, by its index in [`Kinds`].
@@ -22,7 +22,7 @@ pub enum Kind {
 }
 
 /// What the views need of an object, beyond the snapshot.
-pub enum Item {
+pub(crate) enum Item {
     Nothing,
     History(ReleaseHistorySpec),
     Override(Box<GateOverride>),
@@ -33,7 +33,7 @@ pub enum Item {
 }
 
 /// One decoded object. Any part of it that does not decode is left out.
-pub struct Entry {
+pub(crate) struct Entry {
     /// Its namespace and name.
     pub key: (String, String),
     pub fact: Option<Fact>,
@@ -41,24 +41,24 @@ pub struct Entry {
 }
 
 impl Kind {
-    pub const HISTORY: Self = Self::Fact(FactKind::History);
-    pub const NAMESPACE: Self = Self::Fact(FactKind::Namespace);
+    pub(crate) const HISTORY: Self = Self::Fact(FactKind::History);
+    pub(crate) const NAMESPACE: Self = Self::Fact(FactKind::Namespace);
 
-    pub fn is_namespaced(self) -> bool {
+    pub(crate) fn is_namespaced(self) -> bool {
         !matches!(self, Self::Fact(kind) if !kind.is_namespaced())
     }
 }
 
 /// The built-in kinds and those of the modules. Each of the latter has its module's name.
 #[derive(Default)]
-pub struct Kinds {
+pub(crate) struct Kinds {
     facts: Vec<(&'static str, FactKind)>,
     watches: Vec<(&'static str, Watch)>,
     stage_flow: Option<StageFlow>,
 }
 
 impl Kinds {
-    pub fn new(dashboards: impl IntoIterator<Item = (&'static str, Dashboard)>) -> Self {
+    pub(crate) fn new(dashboards: impl IntoIterator<Item = (&'static str, Dashboard)>) -> Self {
         let mut kinds = Self::default();
         for (module, dashboard) in dashboards {
             (kinds.facts).extend(dashboard.facts.iter().map(|&fact| (module, fact)));
@@ -68,16 +68,16 @@ impl Kinds {
         kinds
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Kind> + use<> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = Kind> + use<> {
         let facts = FactKind::ALL.into_iter().map(Kind::Fact);
         facts.chain([Kind::Report]).chain(self.of_modules())
     }
 
-    pub fn of_modules(&self) -> impl Iterator<Item = Kind> + use<> {
+    pub(crate) fn of_modules(&self) -> impl Iterator<Item = Kind> + use<> {
         (0..self.watches.len()).map(Kind::Module)
     }
 
-    pub fn resource(&self, kind: Kind) -> ApiResource {
+    pub(crate) fn resource(&self, kind: Kind) -> ApiResource {
         match kind {
             Kind::Fact(fact) => fact.resource(),
             Kind::Report => openreports::resource(),
@@ -86,7 +86,7 @@ impl Kinds {
     }
 
     /// The name of the optional module that installs `kind`.
-    pub fn module(&self, kind: Kind) -> Option<&'static str> {
+    pub(crate) fn module(&self, kind: Kind) -> Option<&'static str> {
         match kind {
             Kind::Fact(wanted) => {
                 let mut facts = self.facts.iter();
@@ -98,7 +98,7 @@ impl Kinds {
     }
 
     /// The flow of `pipeline` into `environment`, given its Bundles, newest first.
-    pub fn stage_flow(
+    pub(crate) fn stage_flow(
         &self,
         pipeline: &Pipeline,
         bundles: &[Arc<Bundle>],
@@ -107,7 +107,7 @@ impl Kinds {
         (self.stage_flow?)(pipeline, bundles, environment)
     }
 
-    pub fn decode(&self, kind: Kind, object: &Json, settings: &Settings) -> Entry {
+    pub(crate) fn decode(&self, kind: Kind, object: &Json, settings: &Settings) -> Entry {
         let metadata = |field: &str| text(&object["metadata"][field]).into();
         Entry {
             key: (metadata("namespace"), metadata("name")),

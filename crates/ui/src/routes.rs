@@ -42,7 +42,7 @@ struct Shared {
 type Context = State<Arc<Shared>>;
 type View = fn(&ClusterCache, &Filter, Timestamp) -> Value;
 
-pub fn routes(
+pub(crate) fn routes(
     caches: watch::Receiver<Arc<ClusterCache>>,
     options: Options,
     shutdown: Shutdown,

@@ -8,7 +8,7 @@ use tidegate_api::json::{items, text};
 /// One stored workload that breaks one rule.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Violation {
+pub(crate) struct Violation {
     pub gate_namespace: String,
     pub gate: String,
     pub app: String,
@@ -20,14 +20,14 @@ pub struct Violation {
 }
 
 #[derive(Default)]
-pub struct Violations {
+pub(crate) struct Violations {
     pub listed: Vec<Violation>,
     /// How many more did not fit in the Report.
     pub omitted: u64,
 }
 
 /// The violations in one of our Reports. Another tool's Report has none.
-pub fn of_report(report: &Json) -> Violations {
+pub(crate) fn of_report(report: &Json) -> Violations {
     let metadata = &report["metadata"];
     if metadata["labels"]["app.kubernetes.io/managed-by"] != "tidegate" {
         return Violations::default();

@@ -40,7 +40,7 @@ struct Watcher {
 }
 
 /// The latest cache, and the tasks that keep it current until they are dropped.
-pub fn start(options: &Options) -> (Receiver<Arc<ClusterCache>>, JoinSet<()>) {
+pub(crate) fn start(options: &Options) -> (Receiver<Arc<ClusterCache>>, JoinSet<()>) {
     let dashboards = (options.modules.iter()).map(|module| (module.name(), module.dashboard()));
     let kinds = Arc::new(Kinds::new(dashboards));
     let (caches, latest) = channel(Arc::new(ClusterCache::new(

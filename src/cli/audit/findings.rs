@@ -7,7 +7,7 @@ use tidegate_policy::audit::Audit;
 
 /// What an audit found.
 #[derive(Default)]
-pub struct Findings {
+pub(super) struct Findings {
     /// The workloads that break a rule, each with just those results.
     pub violators: Vec<Audit>,
     /// How many workloads some rule judged.
@@ -17,7 +17,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn add(&mut self, mut audit: Audit) {
+    pub(super) fn add(&mut self, mut audit: Audit) {
         self.judged += usize::from(!audit.results.is_empty());
         let gates = audit.results.iter().map(|result| &result.gate);
         (self.evaluated_rules)

@@ -25,13 +25,13 @@ use tidegate_policy::{Fact, FactKind, GateResult, Snapshot};
 use tidegate_runtime::facts;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// List the stored workloads that break a rule, or would break a proposed one
     Audit(Args),
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Judge by these rules in place of the cluster's: a file, a folder, or - for standard input; repeatable
     #[arg(short, long, value_name = "PATH")]
     policies: Vec<PathBuf>,
@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 impl Command {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<ExitCode> {
         let Self::Audit(args) = self;
         let proposed = facts::documents(&args.policies)?;
         let client = args.connection.connect().await?;

@@ -12,7 +12,7 @@ use tidegate_policy::audit::Audit;
 use tidegate_policy::{GateResult, Outcome};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     #[value(alias = "text")]
     Table,
     Json,
@@ -30,7 +30,7 @@ struct Entry<'a> {
     results: Vec<GateEntry<'a>>,
 }
 
-pub fn print(format: Format, findings: &Findings) -> anyhow::Result<()> {
+pub(super) fn print(format: Format, findings: &Findings) -> anyhow::Result<()> {
     let violators = &findings.violators;
     match format {
         Format::Table => Ok(table(findings)?),

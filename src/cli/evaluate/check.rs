@@ -11,7 +11,7 @@ use tidegate_offline::Verdict;
 use tidegate_policy::{Scope, Snapshot};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The format to print in
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -30,7 +30,7 @@ enum Format {
 
 impl Args {
     /// Whether every object is allowed.
-    pub async fn run(self) -> anyhow::Result<bool> {
+    pub(crate) async fn run(self) -> anyhow::Result<bool> {
         ensure!(
             !self.inputs.filename.is_empty(),
             "name the manifests with -f PATH, or -f - for standard input"

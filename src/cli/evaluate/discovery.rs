@@ -20,13 +20,13 @@ const NOT_FOUND: u16 = 404;
 type Served = Vec<(ApiResource, Scope)>;
 
 /// The kinds that a cluster serves, by API version.
-pub struct Discovery<'a> {
+pub(super) struct Discovery<'a> {
     client: &'a Client,
     served: HashMap<String, Served>,
 }
 
 impl<'a> Discovery<'a> {
-    pub fn new(client: &'a Client) -> Self {
+    pub(super) fn new(client: &'a Client) -> Self {
         Self {
             client,
             served: HashMap::new(),
@@ -35,7 +35,7 @@ impl<'a> Discovery<'a> {
 
     /// Adds to `scopes` the kinds of each API version among `documents`. One that does not answer
     /// is only a warning, since no gate may be about it.
-    pub async fn learn_scopes(&mut self, documents: &[&Document], scopes: &mut Scopes) {
+    pub(super) async fn learn_scopes(&mut self, documents: &[&Document], scopes: &mut Scopes) {
         let api_versions =
             (documents.iter()).filter_map(|document| document.object["apiVersion"].as_str());
         for api_version in BTreeSet::from_iter(api_versions.filter(|text| !text.is_empty())) {
@@ -49,7 +49,7 @@ impl<'a> Discovery<'a> {
     }
 
     /// The stored form of each manifest that has one.
-    pub async fn stored(
+    pub(super) async fn stored(
         &mut self,
         manifests: impl Iterator<Item = &Manifest>,
         scopes: &Scopes,
@@ -98,7 +98,7 @@ impl<'a> Discovery<'a> {
 }
 
 /// One stored object. `namespace` is empty for a cluster-scoped kind.
-pub async fn get(
+pub(super) async fn get(
     client: &Client,
     resource: &ApiResource,
     namespace: &str,

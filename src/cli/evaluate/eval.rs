@@ -10,7 +10,7 @@ use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Snapshot, declarations};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The CEL to evaluate, once for each object under -f; put -- before one that starts with -
     #[arg(value_name = "EXPR")]
     expression: String,
@@ -29,7 +29,7 @@ fn time_zone(name: &str) -> anyhow::Result<TimeZone> {
 
 impl Args {
     /// Whether every evaluation gave a value.
-    pub async fn run(self) -> anyhow::Result<bool> {
+    pub(crate) async fn run(self) -> anyhow::Result<bool> {
         let compiler = Compiler::new(declarations::gate()).lenient();
         let program = compiler.compile(&self.expression, Expect::Any)?;
         let mut loaded = self.inputs.load().await?;

@@ -21,7 +21,7 @@ use tidegate_policy::release::WorkloadKind;
 const CHANGE_MARKER: &str = "tidegate.io/explain";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// A workload or Bundle in the cluster, whose next release is judged; with -f, one of the manifests
     #[arg(value_name = "KIND/NAME", value_parser = ObjectName::parse, required_unless_present = "filename")]
     target: Option<ObjectName>,
@@ -49,7 +49,7 @@ struct Entry<'a, T> {
 
 impl Args {
     /// Whether every object is allowed.
-    pub async fn run(mut self) -> anyhow::Result<bool> {
+    pub(crate) async fn run(mut self) -> anyhow::Result<bool> {
         self.inputs.cluster |= self.inputs.filename.is_empty();
         let mut loaded = self.inputs.load_with_gates().await?;
         let mut explanations = Vec::new();

@@ -18,10 +18,10 @@ use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes};
 use tidegate_policy::{Settings, Snapshot, User};
 use tidegate_runtime::facts;
 
-pub const DEFAULT_NAMESPACE: &str = "default";
+pub(super) const DEFAULT_NAMESPACE: &str = "default";
 
 #[derive(clap::Args)]
-pub struct Inputs {
+pub(super) struct Inputs {
     /// Manifests: a file, a folder, or - for standard input; repeatable
     #[arg(short, long, value_name = "PATH")]
     pub filename: Vec<PathBuf>,
@@ -70,7 +70,7 @@ pub struct Inputs {
 }
 
 /// The gates, facts and cluster that the flags name.
-pub struct Loaded {
+pub(super) struct Loaded {
     pub dry_run: DryRun,
     pub namespace: String,
     pub client: Option<Client>,
@@ -78,10 +78,10 @@ pub struct Loaded {
 }
 
 /// A manifest, and the object that it replaces.
-pub type Change = (Manifest, Option<Manifest>);
+pub(super) type Change = (Manifest, Option<Manifest>);
 
 impl Inputs {
-    pub async fn load(&self) -> anyhow::Result<Loaded> {
+    pub(super) async fn load(&self) -> anyhow::Result<Loaded> {
         let paths = self.filename.iter().chain(&self.policies).chain(&self.old);
         let from_stdin = paths.filter(|path| path.as_os_str() == "-").count();
         ensure!(
@@ -119,7 +119,7 @@ impl Inputs {
     }
 
     /// Like [`Self::load`], but requires a gate: without one, everything would seem to pass.
-    pub async fn load_with_gates(&self) -> anyhow::Result<Loaded> {
+    pub(super) async fn load_with_gates(&self) -> anyhow::Result<Loaded> {
         ensure!(
             self.cluster || !self.policies.is_empty(),
             "name the gates with -p PATH, or pass --cluster"
@@ -175,7 +175,7 @@ impl Inputs {
     }
 
     /// The objects under `-f`, in order.
-    pub async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
+    pub(super) async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
         let is_test = |document: &Document| Suite::is_test_file(&document.source, &document.object);
         let found = facts::manifests(&self.filename)?;
         let found =
@@ -229,7 +229,7 @@ impl Inputs {
 }
 
 /// A dry run at the present time, by nobody, with no gates or facts yet.
-pub fn blank_dry_run(settings: &Settings, policies: &[Document]) -> DryRun {
+pub(super) fn blank_dry_run(settings: &Settings, policies: &[Document]) -> DryRun {
     DryRun {
         snapshot: offline::blank_snapshot(settings, policies),
         now: Timestamp::now(),
@@ -239,7 +239,7 @@ pub fn blank_dry_run(settings: &Settings, policies: &[Document]) -> DryRun {
     }
 }
 
-pub fn display_paths(paths: &[PathBuf]) -> String {
+pub(super) fn display_paths(paths: &[PathBuf]) -> String {
     let names = paths.iter().map(|path| match path.to_str() {
         Some("-") => "standard input".into(),
         _ => path.to_string_lossy(),

@@ -11,7 +11,7 @@ mod test;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Judge manifests as the cluster would, without applying them
     Check(check::Args),
     /// Show each gate of an object, the values that it read, and when it opens
@@ -23,7 +23,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         let passed = match self {
             Self::Check(args) => args.run().await?,
             Self::Explain(args) => args.run().await?,

@@ -14,14 +14,14 @@ use tidegate_policy::{Decision, GateResult, Outcome};
 const SUFFIXES: [&str; 3] = [".test.yaml", ".test.yml", ".test.json"];
 
 #[derive(Deserialize)]
-pub struct Suite {
+pub(super) struct Suite {
     pub policies: Vec<PathBuf>,
     pub cases: Vec<Case>,
 }
 
 /// Each of `object`, `old` and `facts` is a path, an object, or a list of either.
 #[derive(Deserialize)]
-pub struct Case {
+pub(super) struct Case {
     pub name: String,
     pub object: Json,
     #[serde(default)]
@@ -40,7 +40,7 @@ pub struct Case {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Expectation {
+pub(super) struct Expectation {
     allowed: bool,
     gate: Option<String>,
     result: Option<Expected>,
@@ -64,7 +64,7 @@ enum Expected {
 
 impl Suite {
     /// Tells test files from the gates and manifests beside them.
-    pub fn is_test_file(file: &str, document: &Json) -> bool {
+    pub(super) fn is_test_file(file: &str, document: &Json) -> bool {
         let has = |key| document.get(key).is_some();
         !has("kind")
             && (has("cases")
@@ -72,7 +72,7 @@ impl Suite {
                 || SUFFIXES.iter().any(|suffix| file.ends_with(suffix)))
     }
 
-    pub fn parse(document: &Json) -> Result<Self, Invalid> {
+    pub(super) fn parse(document: &Json) -> Result<Self, Invalid> {
         let mut suite: Self = api::parse(document)?;
         require(!suite.cases.is_empty(), "cases", "must not be empty")?;
         for (index, case) in suite.cases.iter_mut().enumerate() {
@@ -109,7 +109,7 @@ impl Case {
 
 impl Expectation {
     /// Each way in which `decision` is not as expected.
-    pub fn mismatches(&self, decision: &Decision) -> Vec<String> {
+    pub(super) fn mismatches(&self, decision: &Decision) -> Vec<String> {
         let mut mismatches = Vec::new();
         let verdict = |allowed| if allowed { "allowed" } else { "denied" };
         if self.allowed != decision.allowed() {

@@ -19,7 +19,7 @@ use tidegate_policy::User;
 use tidegate_runtime::facts;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Test files, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -47,7 +47,7 @@ struct CaseResult {
 
 impl Args {
     /// Whether every case passed.
-    pub fn run(self) -> anyhow::Result<bool> {
+    pub(crate) fn run(self) -> anyhow::Result<bool> {
         let settings = self.settings.settings();
         let mut results = Vec::new();
         for file in facts::documents(&self.paths)? {

@@ -13,7 +13,7 @@ use tidegate_install::doctor::{self, Finding, Level};
 #[command(
     after_help = "Exit status: 0 if no check failed, 1 if one did, 2 if the cluster cannot be read."
 )]
-pub struct Args {
+pub(crate) struct Args {
     /// Namespace in which to dry-run a deploy
     #[arg(short, long, default_value = "default")]
     namespace: String,
@@ -33,7 +33,7 @@ enum Format {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub(crate) async fn run(self) -> Result<ExitCode> {
         let findings = doctor::run(
             self.cluster.connect().await?,
             crate::modules::MODULES,

@@ -11,7 +11,7 @@ use tidegate_api::failure;
 use tidegate_install::{self as install, Values};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// A values file, as for the Helm chart; later files win
     #[arg(short = 'f', long, value_name = "PATH")]
     values: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let mut values = Values::default();
         for path in &self.values {
             values = merge(values, path).with_context(|| path.display().to_string())?;

@@ -7,7 +7,7 @@ mod uninstall;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Print the objects of an install, for `kubectl apply -f -`
     Manifests(manifests::Args),
     /// Check an install, and say how to fix what is wrong
@@ -17,7 +17,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Manifests(args) => args.run(),
             Self::Doctor(args) => args.run().await,

@@ -9,7 +9,7 @@ use tidegate_cli::cluster::ClusterArgs;
 use tidegate_install::uninstall;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Also delete Tidegate's namespace and CRDs, and with them every gate, Pipeline,
     /// Bundle and history
     #[arg(long)]
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub(crate) async fn run(self) -> Result<ExitCode> {
         let client = self.cluster.connect().await?;
         let plan = uninstall::plan(&client, crate::modules::MODULES, self.purge).await?;
         // A reader that has gone away must not leave the job half done.

@@ -32,7 +32,7 @@ const EVERYWHERE: &str = "*";
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
@@ -102,7 +102,7 @@ fn environment(text: &str) -> Result<String, InvalidValue> {
 }
 
 impl Args {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub(crate) async fn run(self) -> anyhow::Result<()> {
         let client = self.cluster.connect().await?;
         match &self.action {
             None => self.freeze(&client).await,

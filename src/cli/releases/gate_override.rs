@@ -18,7 +18,7 @@ use tidegate_controller as controller;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
@@ -77,7 +77,7 @@ fn object_name(text: &str) -> Result<String, InvalidValue> {
 }
 
 impl Args {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub(crate) async fn run(self) -> anyhow::Result<()> {
         let client = self.cluster.connect().await?;
         let namespace = self
             .namespace

@@ -10,7 +10,7 @@ use tidegate_cli::names::{ObjectName, dns_label};
 use tidegate_cli::terminal::{self, Format};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// One workload [default: all]
     #[arg(value_name = "[KIND/]NAME", value_parser = ObjectName::parse)]
     workload: Option<ObjectName>,
@@ -47,7 +47,7 @@ struct Row<'a> {
 }
 
 impl Args {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub(crate) async fn run(self) -> anyhow::Result<()> {
         let client = self.cluster.connect().await?;
         let namespace = self
             .namespace

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "one value exists per process")]
-pub enum Command {
+pub(super) enum Command {
     /// Stop releases into environments for a while; or list and lift freezes
     Freeze(freeze::Args),
     /// Break glass: let releases through closed gates for a while
@@ -18,7 +18,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(super) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Freeze(args) => args.run().await?,
             Self::Override(args) => args.run().await?,

@@ -13,7 +13,7 @@ use tidegate_policy::{GateResult, Outcome};
 /// Text output cuts a value here. JSON output has all of it.
 const VALUE_CHARS: usize = 160;
 
-pub fn text(explanation: &Explanation) -> String {
+pub(crate) fn text(explanation: &Explanation) -> String {
     let mut text = text::heading(&explanation.verdict);
     for (result, details) in explanation.gates() {
         let state = match result.message.is_empty() {

@@ -6,7 +6,7 @@ use super::summary::{finding, not_judged};
 use tidegate_offline::Verdict;
 
 /// A suite for each file, and a test for each object.
-pub fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {
+pub(crate) fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {
     let cases = verdicts.iter().map(|verdict| {
         let mut case = case(&verdict.identity.to_string(), verdict.decision.denial());
         let waived = verdict
@@ -25,7 +25,7 @@ pub fn report(verdicts: &[Verdict]) -> Result<String, SerializeError> {
     document("tidegate check", cases)
 }
 
-pub fn case(name: &str, failure: Option<String>) -> TestCase {
+pub(crate) fn case(name: &str, failure: Option<String>) -> TestCase {
     let Some(failure) = failure else {
         return TestCase::new(name, TestCaseStatus::success());
     };
@@ -36,7 +36,7 @@ pub fn case(name: &str, failure: Option<String>) -> TestCase {
 }
 
 /// `cases` come with their file, those of one file together.
-pub fn document<'a>(
+pub(crate) fn document<'a>(
     name: &str,
     cases: impl Iterator<Item = (&'a str, TestCase)>,
 ) -> Result<String, SerializeError> {

@@ -14,7 +14,7 @@ use tidegate_policy::{Gate, GateResult, Outcome};
 
 /// A rule for each gate that applied, and a result for each time that one was closed or
 /// not judged.
-pub fn report(verdicts: &[Verdict]) -> Json {
+pub(crate) fn report(verdicts: &[Verdict]) -> Json {
     let mut evaluated = Vec::new();
     for verdict in verdicts {
         let (name, decision) = (verdict.identity.to_string(), &verdict.decision);
@@ -27,7 +27,7 @@ pub fn report(verdicts: &[Verdict]) -> Json {
 }
 
 /// The same for stored workloads, which are in no file.
-pub fn audit(audits: &[Audit]) -> Json {
+pub(crate) fn audit(audits: &[Audit]) -> Json {
     let mut evaluated = Vec::new();
     for Audit {
         subject, results, ..
@@ -89,24 +89,28 @@ fn sarif_result(
     parts.extend(result.notes.iter().cloned());
     parts.extend((opens_at.filter(|_| result.denies())).map(|at| format!("opens at {at}")));
     let (kind, level) = match (result.outcome, result.mode) {
-        (Outcome::NotApplicable, _) => ("notApplicable", "none"),
-        (Outcome::Deferred | Outcome::Unknown, _) => ("open", "none"),
-        _ if result.denies() => ("fail", "error"),
-        (_, Mode::Audit) => ("fail", "note"),
-        (_, Mode::Warn | Mode::Enforce) => ("fail", "warning"),
+        (Outcome::NotApplicable, _) => (Some("notApplicable"), "none"),
+        (Outcome::Deferred | Outcome::Unknown, _) => (Some("open"), "none"),
+        _ if result.denies() => (None, "error"),
+        (_, Mode::Audit) => (None, "note"),
+        (_, Mode::Warn | Mode::Enforce) => (None, "warning"),
     };
     let mut location =
         json!({"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]});
     if let Some(origin) = origin {
         location["physicalLocation"] = physical_location(origin);
     }
-    Some(json!({
+    let mut entry = json!({
         "ruleId": rule_id(&result.gate),
-        "kind": kind,
         "level": level,
         "message": {"text": parts.join("; ")},
         "locations": [location],
-    }))
+    });
+    // Without one, SARIF takes the kind to be `fail`.
+    if let Some(kind) = kind {
+        entry["kind"] = kind.into();
+    }
+    Some(entry)
 }
 
 fn physical_location(origin: &Origin) -> Json {

@@ -4,7 +4,7 @@ use tidegate_api::kardinal::Mode;
 use tidegate_policy::GateResult;
 
 /// What a closed gate says, whether or not it denies.
-pub fn finding(result: &GateResult) -> Option<String> {
+pub(super) fn finding(result: &GateResult) -> Option<String> {
     let (gate, message) = (&result.gate, &result.message);
     if result.denies() {
         Some(format!("{} ({}): {message}", gate.name, gate.scope))
@@ -19,7 +19,7 @@ pub fn finding(result: &GateResult) -> Option<String> {
 }
 
 /// Why a gate that covers the object gave no answer, if it gave none.
-pub fn not_judged(result: &GateResult) -> Option<String> {
+pub(super) fn not_judged(result: &GateResult) -> Option<String> {
     let (gate, message) = (&result.gate, &result.message);
     (!result.was_judged())
         .then(|| format!("{} ({}) was not judged: {message}", gate.name, gate.scope))

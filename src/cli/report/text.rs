@@ -9,7 +9,7 @@ use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
 use tidegate_offline::Verdict;
 
 /// Objects of kinds that are not gated are only counted.
-pub fn report(verdicts: &[Verdict]) -> String {
+pub(crate) fn report(verdicts: &[Verdict]) -> String {
     let mut text = String::new();
     let of_interest = |verdict: &&Verdict| {
         let may_have_gates = verdict.identity.workload_kind().is_some() || verdicts.len() == 1;
@@ -55,7 +55,7 @@ pub fn report(verdicts: &[Verdict]) -> String {
 }
 
 /// The line that gives the verdict.
-pub fn heading(verdict: &Verdict) -> String {
+pub(crate) fn heading(verdict: &Verdict) -> String {
     let word = match verdict.decision.allowed() {
         true => paint(GOOD, "allowed"),
         false => paint(BAD, "denied"),

@@ -1,4 +1,5 @@
-//! `cargo install --git` with no package name needs one package with a binary or an example.
+//! `cargo install --git` with no package name needs one package with a binary. It looks at examples
+//! only when there is none.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,10 +25,8 @@ fn only_the_root_package_has_something_to_install() {
     assert!(!packages.is_empty());
     for package in packages {
         let manifest = fs::read_to_string(package.join("Cargo.toml")).unwrap();
-        for table in ["[[bin]]", "[[example]]"] {
-            assert!(!manifest.contains(table), "{package:?} has a {table}");
-        }
-        for path in ["src/main.rs", "src/bin", "examples"] {
+        assert!(!manifest.contains("[[bin]]"), "{package:?} has a [[bin]]");
+        for path in ["src/main.rs", "src/bin"] {
             assert!(!package.join(path).exists(), "{package:?} has {path}");
         }
     }

@@ -33,13 +33,13 @@ enum LookupError {
     Invalid(#[from] Invalid),
 }
 
-pub struct Cluster {
+pub(super) struct Cluster {
     client: Client,
     permits: Semaphore,
 }
 
 /// A write that stands only if its author may `assign` the Namespace.
-pub struct Assignment {
+pub(super) struct Assignment {
     user: UserInfo,
     namespace: String,
     /// The message if they may not.
@@ -47,7 +47,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub fn new(request: &Request, denial: String) -> serde_json::Result<Self> {
+    pub(super) fn new(request: &Request, denial: String) -> serde_json::Result<Self> {
         Ok(Self {
             user: serde_json::from_value(serde_json::to_value(request.raw.get("userInfo"))?)?,
             namespace: request.name.to_owned(),
@@ -57,7 +57,7 @@ impl Assignment {
 }
 
 impl Cluster {
-    pub fn new(client: Client) -> Self {
+    pub(super) fn new(client: Client) -> Self {
         Self {
             client,
             permits: Semaphore::new(MAX_AT_ONCE),
@@ -65,7 +65,7 @@ impl Cluster {
     }
 
     /// Reads a Namespace so new that the watch has not shown it.
-    pub async fn namespace(&self, name: &str, snapshot: &Snapshot) -> Result<Fact, Error> {
+    pub(super) async fn namespace(&self, name: &str, snapshot: &Snapshot) -> Result<Fact, Error> {
         if !names::is_dns_label(name) {
             return Err(Error::new(
                 Cause::Malformed,
@@ -85,7 +85,7 @@ impl Cluster {
     }
 
     /// Reads an object. Null if it does not exist.
-    pub async fn object(
+    pub(super) async fn object(
         &self,
         kind: &ApiResource,
         namespace: &str,
@@ -104,7 +104,10 @@ impl Cluster {
 
     /// Runs a SubjectAccessReview, and returns the denial unless the user has the `assign` verb.
     /// The review is at cluster scope, so that `*` inside the namespace is not enough.
-    pub async fn check_access(&self, assignment: Assignment) -> Result<Option<String>, Error> {
+    pub(super) async fn check_access(
+        &self,
+        assignment: Assignment,
+    ) -> Result<Option<String>, Error> {
         let user = assignment.user;
         let review = SubjectAccessReview {
             spec: SubjectAccessReviewSpec {

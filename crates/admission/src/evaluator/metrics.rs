@@ -20,7 +20,7 @@ use tidegate_runtime::metrics::counters;
 /// A series outlives its gate, so past this many gates, new ones get an empty `gate` label.
 const MAX_NAMED_GATES: usize = 200;
 
-pub struct Metrics {
+pub(super) struct Metrics {
     pub inline: Counter,
     pub pooled: Counter,
     failures: Family<[(&'static str, String); 4], Counter>,
@@ -28,7 +28,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(snapshots: &SnapshotStore, registry: &mut Registry) -> Self {
+    pub(super) fn new(snapshots: &SnapshotStore, registry: &mut Registry) -> Self {
         let help = "Evaluations, by whether they were too long for an I/O thread";
         let [inline, pooled] = counters(registry, "evaluations", help, "lane", ["inline", "pool"]);
         let failures = Family::default();
@@ -43,7 +43,7 @@ impl Metrics {
         }
     }
 
-    pub fn record(&self, decision: &Decision) {
+    pub(super) fn record(&self, decision: &Decision) {
         for result in &decision.results {
             let outcome = match result.outcome {
                 Outcome::Pass | Outcome::Deferred | Outcome::Unknown | Outcome::NotApplicable => {

@@ -14,7 +14,11 @@ use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::{KeptnWorkloadVersion, Progress, Strings};
 
 /// The annotations to add to the Pod in `review`, and whether to hold it.
-pub async fn verdict(cluster: &Cluster, namespace: &str, review: &[u8]) -> Result<Verdict, Error> {
+pub(super) async fn verdict(
+    cluster: &Cluster,
+    namespace: &str,
+    review: &[u8],
+) -> Result<Verdict, Error> {
     let review: Value =
         serde_json::from_slice(review).map_err(|error| Error::new(Cause::Malformed, error))?;
     let mut pod = review["request"]["object"].clone();

@@ -23,10 +23,10 @@ const HOLD: u8 = b'H';
 /// Large enough for a typical review in one read.
 const BUFFER_BYTES: usize = 16 << 10;
 
-pub type Reply = std::result::Result<Verdict, Error>;
+pub(super) type Reply = std::result::Result<Verdict, Error>;
 
 #[derive(Debug, PartialEq)]
-pub enum Request {
+pub(super) enum Request {
     Query {
         query: Query,
         traceparent: String,
@@ -35,14 +35,14 @@ pub enum Request {
     Hold,
 }
 
-pub struct Connection<S>(BufReader<S>);
+pub(super) struct Connection<S>(BufReader<S>);
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
-    pub fn new(stream: S) -> Self {
+    pub(super) fn new(stream: S) -> Self {
         Self(BufReader::with_capacity(BUFFER_BYTES, stream))
     }
 
-    pub async fn query(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
+    pub(super) async fn query(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
         let code = match query.kind {
             QueryKind::Ready => b'R',
             QueryKind::Validate => b'V',
@@ -55,7 +55,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Ok(serde_json::from_slice(&self.take(length).await?)?)
     }
 
-    pub async fn hold(&mut self) -> Result<()> {
+    pub(super) async fn hold(&mut self) -> Result<()> {
         self.send(HOLD, "", "", &[]).await
     }
 
@@ -76,11 +76,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     }
 
     /// Waits for the start of a request. False when the peer has closed instead.
-    pub async fn has_request(&mut self) -> Result<bool> {
+    pub(super) async fn has_request(&mut self) -> Result<bool> {
         Ok(!self.0.fill_buf().await?.is_empty())
     }
 
-    pub async fn request(&mut self) -> Result<Request> {
+    pub(super) async fn request(&mut self) -> Result<Request> {
         let [version, code, namespace, traceparent] = self.0.read_u32().await?.to_be_bytes();
         if version != VERSION {
             return Err(invalid("the peer is not a webhook of this version"));
@@ -104,7 +104,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Ok(Request::Query { query, traceparent })
     }
 
-    pub async fn reply(&mut self, reply: &Reply) -> Result<()> {
+    pub(super) async fn reply(&mut self, reply: &Reply) -> Result<()> {
         let json = serde_json::to_vec(reply)?;
         let head = length::<u32>(&json)?.to_be_bytes();
         let mut frame = Buf::chain(head.as_slice(), json.as_slice());

@@ -16,7 +16,7 @@ use tidegate_clients::cluster::Objects;
 const POLL_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
-pub struct AppArgs {
+pub(super) struct AppArgs {
     /// The App's name
     app: String,
 
@@ -33,7 +33,7 @@ pub struct AppArgs {
 }
 
 impl AppArgs {
-    pub async fn connect(&self) -> anyhow::Result<AppClient> {
+    pub(super) async fn connect(&self) -> anyhow::Result<AppClient> {
         let name = self.app.clone();
         ensure!(
             names::is_dns_subdomain(&name),
@@ -52,7 +52,7 @@ impl AppArgs {
 }
 
 /// One App of one cluster.
-pub struct AppClient {
+pub(super) struct AppClient {
     pub client: Client,
     namespace: String,
     name: String,
@@ -60,16 +60,16 @@ pub struct AppClient {
 }
 
 impl AppClient {
-    pub async fn read(&self) -> anyhow::Result<App> {
+    pub(super) async fn read(&self) -> anyhow::Result<App> {
         self.found(self.apps().get(&self.name).await)
     }
 
-    pub async fn patch(&self, patch: &Value) -> anyhow::Result<App> {
+    pub(super) async fn patch(&self, patch: &Value) -> anyhow::Result<App> {
         self.found(self.apps().merge(&self.name, patch).await)
     }
 
     /// Reads the App until `answer` finds what it wants there.
-    pub async fn wait<T>(&self, answer: impl Fn(App) -> Option<T>) -> anyhow::Result<T> {
+    pub(super) async fn wait<T>(&self, answer: impl Fn(App) -> Option<T>) -> anyhow::Result<T> {
         let started = Instant::now();
         loop {
             if let Some(found) = answer(self.read().await?) {
@@ -97,7 +97,7 @@ impl AppClient {
     }
 
     /// The command that approves `hash`.
-    pub fn approval(&self, hash: &str) -> String {
+    pub(super) fn approval(&self, hash: &str) -> String {
         format!(
             "tidegate app approve {} {hash} -n {}",
             self.name, self.namespace

@@ -29,7 +29,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
 /// What one reconcile caches for the next. Losing it is harmless.
 #[derive(Default)]
-pub struct AppCache {
+pub(crate) struct AppCache {
     source: Cache,
     cluster: Option<Cluster>,
     failing_since: Option<Instant>,
@@ -54,7 +54,7 @@ struct Reconcile<'a> {
 
 /// Reconciles the App, and gives the time until the next reconcile.
 /// It fails only when the status cannot be stored.
-pub async fn run(
+pub(crate) async fn run(
     shared: &SharedState,
     app: &App,
     cache: &mut AppCache,

@@ -34,7 +34,7 @@ pub(super) struct Machine<'a, 'b> {
 
 impl<'a, 'b> Machine<'a, 'b> {
     #[inline]
-    pub fn new(
+    pub(crate) fn new(
         root: &'a dyn Host,
         lazies: &'a [Arc<Node>],
         slots: usize,
@@ -55,7 +55,7 @@ impl<'a, 'b> Machine<'a, 'b> {
 
     /// Leaves are read in place: they are half of all nodes, and cost no call.
     #[inline]
-    pub fn eval(&mut self, node: &'a Node) -> Evaluated<'a> {
+    pub(crate) fn eval(&mut self, node: &'a Node) -> Evaluated<'a> {
         self.budget.charge(1)?;
         match node {
             Node::Slot(slot) => Ok(self.slots[*slot]),

@@ -3,7 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::overload::{Call, Outcome, Overload, function, method, urls};
+use super::overload::{Call, Outcome, Overload, function, method};
+use super::urls;
 use crate::types::Kind::{Format, Optional, Str};
 use crate::{Type, Value, time};
 use tidegate_api::names::{is_dns_label, is_dns_subdomain, is_label_value};

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::overload::{Call, Outcome, Overload, Run, function, lists, truth};
+use super::lists;
+use super::overload::{Call, Outcome, Overload, Run, function, truth};
 use crate::error::overflow;
 use crate::types::Kind::{Any, Bool, Double, Int, Uint};
 use crate::{EvalError, Value};

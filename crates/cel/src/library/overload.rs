@@ -87,14 +87,14 @@ impl Overload {
     }
 
     #[inline]
-    pub fn accepts(&self, kinds: impl ExactSizeIterator<Item = Kind>) -> bool {
+    pub(crate) fn accepts(&self, kinds: impl ExactSizeIterator<Item = Kind>) -> bool {
         kinds.len() == self.parameters.len()
             && kinds
                 .zip(self.parameters)
                 .all(|(kind, wanted)| wanted.overlaps(kind))
     }
 
-    pub fn result(&self, first: &Type) -> Type {
+    pub(crate) fn result(&self, first: &Type) -> Type {
         match self.returns {
             Returns::Kind(kind) => Type::Plain(kind),
             Returns::Derived(derive) => derive(first),
@@ -139,7 +139,7 @@ impl<'a> Call<'a, '_> {
     /// Runs the first overload that fits. One pass over each text argument is
     /// charged here; an overload charges for anything more before it does it.
     #[inline]
-    pub fn dispatch(mut self, overloads: &[&Overload]) -> Outcome<'a> {
+    pub(crate) fn dispatch(mut self, overloads: &[&Overload]) -> Outcome<'a> {
         let Some(overload) = overloads
             .iter()
             .find(|overload| overload.accepts(self.args.iter().map(Value::kind)))

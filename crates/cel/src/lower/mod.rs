@@ -77,7 +77,7 @@ impl Shared {
         Node::Root(name, slot)
     }
 
-    pub fn variable(&self, name: &str) -> Option<&Arc<Variable>> {
+    pub(crate) fn variable(&self, name: &str) -> Option<&Arc<Variable>> {
         self.variables
             .iter()
             .find(|variable| variable.binding.name == name)
@@ -116,7 +116,7 @@ pub(super) struct Lowering<'p> {
 }
 
 impl<'p> Lowering<'p> {
-    pub fn new(
+    pub(crate) fn new(
         parsed: &'p Parsed,
         declarations: &'p Declarations,
         shared: Shared,
@@ -136,7 +136,7 @@ impl<'p> Lowering<'p> {
     }
 
     /// Lowers the whole expression, which must be able to give `expect`.
-    pub fn result(&mut self, expect: Kind) -> Result<Node, CompileError> {
+    pub(crate) fn result(&mut self, expect: Kind) -> Result<Node, CompileError> {
         let expr = &self.parsed.expr;
         let Typed { node, ty } = self.lower(expr)?;
         if expect == Kind::Bool
@@ -153,7 +153,7 @@ impl<'p> Lowering<'p> {
     }
 
     /// Lowers the whole expression as one more variable.
-    pub fn variable_named(mut self, name: &str) -> Result<Shared, CompileError> {
+    pub(crate) fn variable_named(mut self, name: &str) -> Result<Shared, CompileError> {
         let binding = self.lazy(name, &self.parsed.expr)?;
         self.shared.variables.push(Arc::new(Variable {
             binding,

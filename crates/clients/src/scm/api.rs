@@ -46,7 +46,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub fn new(
+    pub(super) fn new(
         outbound: &Outbound,
         base: &str,
         credential: Option<(&'static str, String)>,
@@ -64,7 +64,7 @@ impl Api {
         })
     }
 
-    pub async fn call(
+    pub(super) async fn call(
         &self,
         method: Method,
         path: &str,
@@ -77,7 +77,7 @@ impl Api {
     }
 
     /// Every page, up to the one on which an item `is_past`.
-    pub async fn list(
+    pub(super) async fn list(
         &self,
         path: &str,
         query: &[(&str, String)],

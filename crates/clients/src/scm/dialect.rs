@@ -27,7 +27,7 @@ impl From<GitProvider> for Dialect {
 
 impl Dialect {
     /// The repository's address in the API, and its name.
-    pub fn locate(self, git_url: &str) -> Option<(String, String)> {
+    pub(super) fn locate(self, git_url: &str) -> Option<(String, String)> {
         let url = Url::parse(git_url).ok()?;
         let origin = url.origin().ascii_serialization();
         let path = url.path().trim_matches('/');
@@ -52,7 +52,7 @@ impl Dialect {
     }
 
     /// The header that carries a token.
-    pub fn credential(self, token: &str) -> Option<(&'static str, String)> {
+    pub(super) fn credential(self, token: &str) -> Option<(&'static str, String)> {
         (!token.is_empty()).then(|| match self {
             Self::GitHub => ("authorization", format!("Bearer {token}")),
             Self::GitLab => ("private-token", token.into()),
@@ -60,7 +60,7 @@ impl Dialect {
         })
     }
 
-    pub fn collection(self) -> &'static str {
+    pub(super) fn collection(self) -> &'static str {
         if self == Self::GitLab {
             "merge_requests"
         } else {
@@ -69,7 +69,7 @@ impl Dialect {
     }
 
     /// Whether a pull request comes from `branch` of this repository, and not of a fork.
-    pub fn is_from(self, item: &Value, branch: &str) -> bool {
+    pub(super) fn is_from(self, item: &Value, branch: &str) -> bool {
         let (head, base) = (&item["head"], &item["base"]);
         match self {
             Self::GitLab => {
@@ -82,7 +82,7 @@ impl Dialect {
         }
     }
 
-    pub fn pull_request(self, item: &Value) -> Result<PullRequest, Error> {
+    pub(super) fn pull_request(self, item: &Value) -> Result<PullRequest, Error> {
         let first = |pointers: &[&str]| {
             one_line(
                 pointers

@@ -15,12 +15,12 @@ use super::store;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asking for one workload by name costs about as much as listing this many.
 const COST_OF_A_REQUEST: usize = 20;
 
-pub struct Reconcile {
+pub(super) struct Reconcile {
     pub client: Client,
     pub auditor: Arc<Auditor>,
     pub namespace: String,
@@ -34,7 +34,7 @@ struct Audited {
 }
 
 impl Reconcile {
-    pub async fn run(&self, work: Work) -> Result<Reconciled> {
+    pub(super) async fn run(&self, work: Work) -> Result<Reconciled> {
         // Most changes to a workload leave its violations as they were.
         if !work.must_write {
             let stale = work.stale.keys().cloned().collect();

@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 512 << 10;
 const MAX_APP_CHARS: usize = 253;
 
 #[derive(Default)]
-pub struct ReportBuilder {
+pub(super) struct ReportBuilder {
     /// By how many results the same rule had before, then by arrival. Cutting from the end
     /// takes from the rules with the most, so that one rule cannot hide the others.
     kept: BTreeMap<(usize, usize), Finding>,
@@ -28,7 +28,7 @@ pub struct ReportBuilder {
 }
 
 impl ReportBuilder {
-    pub fn add(&mut self, audit: &Audit) {
+    pub(super) fn add(&mut self, audit: &Audit) {
         for result in audit.violations() {
             let rule = (result.gate.namespace.clone(), result.gate.name.clone());
             let arrival = self.total();
@@ -45,13 +45,13 @@ impl ReportBuilder {
         }
     }
 
-    pub fn total(&self) -> usize {
+    pub(super) fn total(&self) -> usize {
         self.summary.fail + self.summary.error
     }
 
     /// The Report to put in the place of `stored`. A result that is there already keeps its
     /// time, so the two are equal unless something has changed.
-    pub fn finish(self, stored: &Report, now: Timestamp) -> Report {
+    pub(super) fn finish(self, stored: &Report, now: Timestamp) -> Report {
         let total = self.total();
         let found: HashMap<_, _> = (stored.results.iter())
             .map(|finding| (identity(finding), finding.timestamp))

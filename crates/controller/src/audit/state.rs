@@ -13,10 +13,10 @@ use tidegate_policy::release::WorkloadKind;
 /// The least time between two audits of a workload that only the clock asks for.
 const CLOCK_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
-pub type Key = (WorkloadKind, Box<str>);
+pub(super) type Key = (WorkloadKind, Box<str>);
 
 #[derive(Default)]
-pub struct NamespaceState {
+pub(super) struct NamespaceState {
     workloads: BTreeMap<Key, WorkloadState>,
     scope: AuditScope,
     has_stale: bool,
@@ -43,16 +43,16 @@ struct WorkloadState {
 
 /// What is kept of one audit. The default is that of a workload that is clean, or gone.
 #[derive(Clone, Copy, Default)]
-pub struct ResultDigest {
+pub(super) struct ResultDigest {
     /// A digest of the violations, if there are any.
     pub violations: Option<u64>,
     due: Option<Timestamp>,
 }
 
-pub type ResultDigests = BTreeMap<Key, ResultDigest>;
+pub(super) type ResultDigests = BTreeMap<Key, ResultDigest>;
 
 /// The work that a namespace needs.
-pub struct Work {
+pub(super) struct Work {
     /// The workloads that may have changed, as they were last read.
     pub stale: ResultDigests,
     /// The others that belong in the Report.
@@ -64,14 +64,14 @@ pub struct Work {
 }
 
 /// What a reconcile found and wrote.
-pub struct Reconciled {
+pub(super) struct Reconciled {
     pub results: ResultDigests,
     /// If the Report was brought up to date, its version. There is none without violations.
     pub written: Option<Option<String>>,
 }
 
 impl ResultDigest {
-    pub fn new(audit: &Audit, now: Timestamp) -> Self {
+    pub(super) fn new(audit: &Audit, now: Timestamp) -> Self {
         let violations: Vec<_> = (audit.violations())
             .map(|result| {
                 (
@@ -92,28 +92,28 @@ impl ResultDigest {
 }
 
 impl NamespaceState {
-    pub fn new(scope: AuditScope) -> Self {
+    pub(super) fn new(scope: AuditScope) -> Self {
         Self {
             scope,
             ..Self::default()
         }
     }
 
-    pub fn set_scope(&mut self, scope: AuditScope) {
+    pub(super) fn set_scope(&mut self, scope: AuditScope) {
         if std::mem::replace(&mut self.scope, scope) != self.scope {
             self.invalidate();
         }
     }
 
     /// Marks every workload stale, and the Report as due to be written.
-    pub fn invalidate(&mut self) {
+    pub(super) fn invalidate(&mut self) {
         self.workloads
             .values_mut()
             .for_each(|workload| workload.is_stale = true);
         self.must_write = true;
     }
 
-    pub fn observe(&mut self, kind: WorkloadKind, metadata: &ObjectMeta, exists: bool) {
+    pub(super) fn observe(&mut self, kind: WorkloadKind, metadata: &ObjectMeta, exists: bool) {
         let key = (kind, metadata.name.as_deref().unwrap_or_default().into());
         if !exists || !is_audited(kind, metadata) {
             let gone = self.workloads.remove(&key);
@@ -147,12 +147,12 @@ impl NamespaceState {
         }
     }
 
-    pub fn begin_list(&mut self, kind: WorkloadKind) {
+    pub(super) fn begin_list(&mut self, kind: WorkloadKind) {
         let workloads = self.workloads.iter_mut().filter(|(key, _)| key.0 == kind);
         workloads.for_each(|(_, workload)| workload.is_listed = false);
     }
 
-    pub fn end_list(&mut self, kind: WorkloadKind) {
+    pub(super) fn end_list(&mut self, kind: WorkloadKind) {
         self.workloads.retain(|key, workload| {
             let is_gone = key.0 == kind && !workload.is_listed;
             self.must_write |= is_gone && workload.result.violations.is_some();
@@ -161,19 +161,19 @@ impl NamespaceState {
     }
 
     /// Notes the Report's version, or that there is no Report.
-    pub fn observe_report(&mut self, version: Option<String>) {
+    pub(super) fn observe_report(&mut self, version: Option<String>) {
         (self.seen, self.has_report_changed) = (version, true);
     }
 
     /// Whether a reconcile is due. Ask only while none of this namespace runs, or its own write
     /// may look like someone else's.
-    pub fn has_work(&mut self, now: Timestamp) -> bool {
+    pub(super) fn has_work(&mut self, now: Timestamp) -> bool {
         self.must_write |=
             std::mem::take(&mut self.has_report_changed) && self.seen != self.written;
         self.must_write || self.has_stale || self.due.is_some_and(|at| at <= now)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.workloads.is_empty() && !self.has_report()
     }
 
@@ -182,7 +182,7 @@ impl NamespaceState {
     }
 
     /// Hands out the pending work. What changes from here on is left for the next reconcile.
-    pub fn take(&mut self, now: Timestamp) -> Work {
+    pub(super) fn take(&mut self, now: Timestamp) -> Work {
         let mut work = Work {
             stale: ResultDigests::new(),
             violators: Vec::new(),
@@ -207,7 +207,7 @@ impl NamespaceState {
         work
     }
 
-    pub fn record(&mut self, reconciled: Reconciled) {
+    pub(super) fn record(&mut self, reconciled: Reconciled) {
         for (key, result) in reconciled.results {
             match self.workloads.get_mut(&key) {
                 Some(workload) => workload.result = result,

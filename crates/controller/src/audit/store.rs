@@ -20,7 +20,7 @@ fn is_absent(error: &kube::Error) -> bool {
 
 /// Installs each CRD that is absent. They are shared with other tools, so one that is there is
 /// left alone, and they carry no label that would have `uninstall` take them for ours.
-pub async fn install_crds(client: &Client) -> Result<()> {
+pub(super) async fn install_crds(client: &Client) -> Result<()> {
     let kind = GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition");
     let resource = ApiResource::from_gvk(&kind);
     for (name, crd) in openreports::DEFINITIONS
@@ -44,7 +44,7 @@ pub async fn install_crds(client: &Client) -> Result<()> {
 }
 
 /// Whether any namespace holds a Report of ours.
-pub async fn has_any(client: &Client) -> Result<bool> {
+pub(super) async fn has_any(client: &Client) -> Result<bool> {
     let params = ListParams::default().labels(SELECTOR).limit(1);
     let request = collection(&openreports::resource(), None).list_metadata(&params)?;
     match client.request::<Value>(request).await {
@@ -54,7 +54,7 @@ pub async fn has_any(client: &Client) -> Result<bool> {
 }
 
 /// Writes the Report unless it is stored just so, and gives its version.
-pub async fn write(
+pub(super) async fn write(
     client: &Client,
     namespace: &str,
     builder: ReportBuilder,
@@ -89,7 +89,7 @@ pub async fn write(
         .map(str::to_owned))
 }
 
-pub async fn delete(client: &Client, namespace: &str) -> kube::Result<()> {
+pub(super) async fn delete(client: &Client, namespace: &str) -> kube::Result<()> {
     let reports = Objects::new(client, &openreports::resource(), namespace);
     reports.delete(NAME, None).await
 }

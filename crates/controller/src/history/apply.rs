@@ -13,7 +13,7 @@ use tidegate_api::decode;
 use tidegate_api::tidegate::{ReleaseHistory, ReleaseHistorySpec, ReleaseRecord};
 
 /// Brings one history up to date, and returns when it must next be reconciled.
-pub async fn apply(
+pub(super) async fn apply(
     context: &Context,
     key: &Key,
     environment: &str,

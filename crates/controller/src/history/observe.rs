@@ -11,7 +11,7 @@ use tidegate_policy::release::{Workload, WorkloadKind, annotation, label, text};
 
 /// One live object's part in a history.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Member {
+pub(super) struct Member {
     role: Role,
     app: String,
     created: Timestamp,
@@ -34,7 +34,10 @@ enum Role {
 }
 
 /// Whose history the workload `json` belongs to, and what it adds. `None` if it adds nothing.
-pub fn member(kind: WorkloadKind, json: &serde_json::Value) -> Option<(WorkloadRef, Member)> {
+pub(super) fn member(
+    kind: WorkloadKind,
+    json: &serde_json::Value,
+) -> Option<(WorkloadRef, Member)> {
     use WorkloadKind as Kind;
     let arena = Arena::new();
     let workload = Workload::new(kind, Value::from_json(json, &arena));
@@ -84,7 +87,7 @@ pub fn member(kind: WorkloadKind, json: &serde_json::Value) -> Option<(WorkloadR
 }
 
 /// A workload's template and stamps, without its health.
-pub fn template(workload: Workload) -> Template {
+pub(super) fn template(workload: Workload) -> Template {
     let stamp = |key| annotation(workload.object, key);
     let overrides = stamp(keys::OVERRIDES).and_then(|list| serde_json::from_str(list).ok());
     Template {
@@ -108,7 +111,9 @@ fn is_owned_by_apps(pod: Workload) -> bool {
 }
 
 /// The kind of the object that holds the template, if it can have had earlier ones.
-pub fn revised_kind<'a>(members: impl IntoIterator<Item = &'a Member>) -> Option<WorkloadKind> {
+pub(super) fn revised_kind<'a>(
+    members: impl IntoIterator<Item = &'a Member>,
+) -> Option<WorkloadKind> {
     members.into_iter().find_map(|member| match member.role {
         Role::Owner { kind, generation } if generation > 1 => Some(kind),
         _ => None,
@@ -116,7 +121,7 @@ pub fn revised_kind<'a>(members: impl IntoIterator<Item = &'a Member>) -> Option
 }
 
 /// Joins the members of the history `key`.
-pub fn observe<'a>(
+pub(super) fn observe<'a>(
     key: &WorkloadRef,
     members: impl IntoIterator<Item = &'a Member>,
 ) -> Observation {
@@ -237,11 +242,11 @@ fn verdict(runs: &[&Template]) -> RunState {
 }
 
 /// An integer, or text that holds one, as a Rollout's generations and a ReplicaSet's revision do.
-pub fn number(value: Value) -> Option<i64> {
+pub(super) fn number(value: Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
-pub fn time(value: Value) -> Option<Timestamp> {
+pub(super) fn time(value: Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok()
 }
 

@@ -17,7 +17,7 @@ const MAX_OVERRIDES: usize = 50;
 
 /// What runs under one history at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Observation {
+pub(super) struct Observation {
     pub app: String,
     /// Oldest first, and empty when nothing is left.
     pub templates: Vec<Template>,
@@ -25,7 +25,7 @@ pub struct Observation {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Shape {
+pub(super) enum Shape {
     /// One object, whose newest template replaces the one before.
     #[default]
     Single,
@@ -37,7 +37,7 @@ pub enum Shape {
 
 /// One pod template that is in use.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Template {
+pub(super) struct Template {
     pub hash: String,
     pub images: Vec<String>,
     pub version: String,
@@ -51,7 +51,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn record(&self, released_at: Timestamp) -> ReleaseRecord {
+    pub(super) fn record(&self, released_at: Timestamp) -> ReleaseRecord {
         ReleaseRecord {
             template_hash: self.hash.clone(),
             images: self.images.clone(),
@@ -64,7 +64,7 @@ impl Template {
 }
 
 /// Brings `history` up to date. `window` is how long a run may stay below minimum availability.
-pub fn plan(
+pub(super) fn plan(
     history: &mut ReleaseHistorySpec,
     seen: &Observation,
     now: Timestamp,
@@ -122,7 +122,7 @@ pub fn plan(
 }
 
 /// When the passing of time alone next changes `history`.
-pub fn due(
+pub(super) fn due(
     history: &ReleaseHistorySpec,
     seen: &Observation,
     window: SignedDuration,
@@ -145,7 +145,7 @@ pub fn due(
 }
 
 /// When the history of a deleted workload is removed.
-pub fn expiry(history: &ReleaseHistorySpec) -> Option<Timestamp> {
+pub(super) fn expiry(history: &ReleaseHistorySpec) -> Option<Timestamp> {
     history.deleted_at.map(|at| after(at, RETENTION))
 }
 
@@ -260,7 +260,7 @@ fn expire(record: &mut ReleaseRecord, now: Timestamp, window: SignedDuration) {
     }
 }
 
-pub fn end(record: &mut ReleaseRecord, outcome: ReleaseOutcome, at: Timestamp) {
+pub(super) fn end(record: &mut ReleaseRecord, outcome: ReleaseOutcome, at: Timestamp) {
     if record.outcome.is_none() {
         let at = at.max(record.healthy_since.unwrap_or(record.released_at));
         if record.idle_since.is_some() {

@@ -19,14 +19,14 @@ const PAGE_SIZE: u32 = 50;
 
 /// A template that a workload once had.
 #[derive(Debug)]
-pub struct Revision {
+pub(super) struct Revision {
     pub number: i64,
     pub created: Timestamp,
     pub template: Template,
 }
 
 /// The revisions of the workload `key`, oldest first.
-pub async fn fetch(
+pub(super) async fn fetch(
     client: &Client,
     key: &Key,
     kind: WorkloadKind,
@@ -86,7 +86,7 @@ fn read(kind: WorkloadKind, revision: &Json) -> Option<Revision> {
 ///
 /// Nobody saw how they fared, so none is given health or soak. Those that predate the history are
 /// marked as seeded, which lets a rollback return to them.
-pub fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], current: &str) {
+pub(super) fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], current: &str) {
     let last = |hash: &str| {
         revisions
             .iter()

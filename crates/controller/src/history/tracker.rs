@@ -16,14 +16,14 @@ const MAX_WAITING: usize = 100;
 
 /// Names one history.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
+pub(super) struct Key {
     pub namespace: String,
     pub workload: WorkloadRef,
 }
 
 impl Key {
     /// The name of the ReleaseHistory, such as `deployment-cart`.
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         names::child(&[&self.workload.kind.to_lowercase(), &self.workload.name])
     }
 }
@@ -37,7 +37,7 @@ impl fmt::Display for Key {
 
 /// What one history has to catch up with.
 #[derive(Debug, Default)]
-pub struct Work {
+pub(super) struct Work {
     /// Each state since the last write and when it was seen, oldest first.
     pub changes: VecDeque<(Timestamp, Observation)>,
     pub latest: Observation,
@@ -73,7 +73,7 @@ struct Membership {
 }
 
 #[derive(Default)]
-pub struct Tracker {
+pub(super) struct Tracker {
     entries: BTreeMap<Key, Entry>,
     memberships: HashMap<String, Membership>,
 }
@@ -81,7 +81,7 @@ pub struct Tracker {
 impl Tracker {
     /// Takes the new state of an object, and returns the histories that it touches. `seen` is when a
     /// watch showed it, or `None` if a list did.
-    pub fn update(
+    pub(super) fn update(
         &mut self,
         kind: WorkloadKind,
         uid: &str,
@@ -147,7 +147,7 @@ impl Tracker {
         true
     }
 
-    pub fn begin_list(&mut self, kind: WorkloadKind) {
+    pub(super) fn begin_list(&mut self, kind: WorkloadKind) {
         let memberships = self
             .memberships
             .values_mut()
@@ -156,7 +156,7 @@ impl Tracker {
     }
 
     /// Forgets the objects that the list did not show, and returns their histories.
-    pub fn end_list(&mut self, kind: WorkloadKind) -> Vec<Key> {
+    pub(super) fn end_list(&mut self, kind: WorkloadKind) -> Vec<Key> {
         let gone = self
             .memberships
             .iter()
@@ -167,27 +167,27 @@ impl Tracker {
             .collect()
     }
 
-    pub fn latest(&self, key: &Key) -> Observation {
+    pub(super) fn latest(&self, key: &Key) -> Observation {
         match self.entries.get(key) {
             Some(entry) => entry.observe(key),
             None => observe::observe(&key.workload, []),
         }
     }
 
-    pub fn has_changes(&self, key: &Key) -> bool {
+    pub(super) fn has_changes(&self, key: &Key) -> bool {
         self.entries
             .get(key)
             .is_some_and(|entry| !entry.changes.is_empty())
     }
 
-    pub fn begin_history_list(&mut self) {
+    pub(super) fn begin_history_list(&mut self) {
         self.entries
             .values_mut()
             .for_each(|entry| entry.stored = false);
     }
 
     /// Notes that a history is stored, and whether it agrees with [`Self::latest`].
-    pub fn mark_stored(&mut self, key: &Key, agrees: bool) {
+    pub(super) fn mark_stored(&mut self, key: &Key, agrees: bool) {
         if let Some(entry) = self.entries.get_mut(key) {
             entry.stored = true;
             entry.listed &= !agrees;
@@ -195,18 +195,18 @@ impl Tracker {
     }
 
     /// Notes that a history was deleted, so that it is seeded again.
-    pub fn mark_deleted(&mut self, key: &Key) {
+    pub(super) fn mark_deleted(&mut self, key: &Key) {
         if let Some(entry) = self.entries.get_mut(key) {
             entry.listed = true;
         }
     }
 
-    pub fn unstored(&self) -> Vec<Key> {
+    pub(super) fn unstored(&self) -> Vec<Key> {
         let missing = self.entries.iter().filter(|(_, entry)| !entry.stored);
         missing.map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn in_namespace(&self, namespace: &str) -> Vec<Key> {
+    pub(super) fn in_namespace(&self, namespace: &str) -> Vec<Key> {
         let first = Key {
             namespace: namespace.to_owned(),
             ..Key::default()
@@ -219,7 +219,7 @@ impl Tracker {
 
     /// Forgets the deleted workloads of a namespace that does not exist. Returns whether any
     /// workloads are left, as when a new Namespace has yet to be seen.
-    pub fn forget_deleted(&mut self, namespace: &str) -> bool {
+    pub(super) fn forget_deleted(&mut self, namespace: &str) -> bool {
         for key in self.in_namespace(namespace) {
             if self
                 .entries
@@ -233,7 +233,7 @@ impl Tracker {
     }
 
     /// Hands out what a history has to catch up with. If that fails, [`Self::restore`] the work.
-    pub fn take(&mut self, key: &Key, taken: Timestamp) -> Work {
+    pub(super) fn take(&mut self, key: &Key, taken: Timestamp) -> Work {
         let latest = self.latest(key);
         let Some(entry) = self.entries.get_mut(key) else {
             return Work {
@@ -256,7 +256,7 @@ impl Tracker {
         work
     }
 
-    pub fn restore(&mut self, key: &Key, mut work: Work) {
+    pub(super) fn restore(&mut self, key: &Key, mut work: Work) {
         let entry = self.entries.entry(key.clone()).or_default();
         work.changes.append(&mut entry.changes);
         entry.changes = work.changes;

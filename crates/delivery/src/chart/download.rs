@@ -76,7 +76,7 @@ pub async fn fetch(outbound: &Outbound, source: &Source, access: &Access) -> Res
     unpacked.await.map_err(std::io::Error::other)?
 }
 
-pub async fn download(
+pub(super) async fn download(
     outbound: &Outbound,
     source: &Source,
     access: &Access,

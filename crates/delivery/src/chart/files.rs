@@ -25,13 +25,13 @@ pub enum Error {
 
 /// What one chart and its subcharts have taken of the disk.
 #[derive(Default)]
-pub struct Budget {
+pub(crate) struct Budget {
     bytes: u64,
     files: usize,
 }
 
 impl Budget {
-    pub fn write(&mut self, path: &Path, content: impl Read) -> Result<(), Error> {
+    pub(crate) fn write(&mut self, path: &Path, content: impl Read) -> Result<(), Error> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         let room = MAX_BYTES.saturating_sub(self.bytes);
         self.bytes += io::copy(&mut content.take(room + 1), &mut fs::File::create(path)?)?;
@@ -52,7 +52,7 @@ fn too_large() -> Error {
 
 /// Writes an archive's files into the empty `folder`, without the folder that they share. Only
 /// plain files are made, so none can lead a later one elsewhere.
-pub fn unpack(archive: impl Read, folder: &Path, budget: &mut Budget) -> Result<(), Error> {
+pub(crate) fn unpack(archive: impl Read, folder: &Path, budget: &mut Budget) -> Result<(), Error> {
     let broken = |error: io::Error| {
         Error::Invalid(format!(
             "not a chart archive: {}",
@@ -114,7 +114,7 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 #[derive(Deserialize)]
-pub struct Metadata {
+pub(crate) struct Metadata {
     pub name: String,
     pub version: String,
     #[serde(skip)]
@@ -122,7 +122,7 @@ pub struct Metadata {
 }
 
 #[derive(Deserialize)]
-pub struct Dependency {
+pub(crate) struct Dependency {
     pub name: String,
     #[serde(default)]
     pub version: String,
@@ -131,7 +131,7 @@ pub struct Dependency {
 }
 
 /// Reads `Chart.yaml`, and the `requirements.yaml` of an older chart.
-pub fn metadata(chart: &Path) -> Result<Metadata, Error> {
+pub(crate) fn metadata(chart: &Path) -> Result<Metadata, Error> {
     let missing = || Error::Invalid("not a chart: it has no Chart.yaml".into());
     let mut metadata: Metadata = read(chart, "Chart.yaml")?.ok_or_else(missing)?;
     metadata.dependencies = listed(chart, ["requirements.yaml", "Chart.yaml"])?;
@@ -139,7 +139,7 @@ pub fn metadata(chart: &Path) -> Result<Metadata, Error> {
 }
 
 /// The versions that `helm dependency update` chose.
-pub fn locked(chart: &Path) -> Result<Vec<Dependency>, Error> {
+pub(crate) fn locked(chart: &Path) -> Result<Vec<Dependency>, Error> {
     listed(chart, ["requirements.lock", "Chart.lock"])
 }
 
@@ -170,7 +170,7 @@ fn read<T: DeserializeOwned>(chart: &Path, name: &str) -> Result<Option<T>, Erro
 }
 
 /// The folders and archives in `charts/` that Helm would load.
-pub fn subcharts(chart: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn subcharts(chart: &Path) -> io::Result<Vec<PathBuf>> {
     let folder = chart.join("charts");
     let mut found = Vec::new();
     if folder.is_dir() {
@@ -190,7 +190,7 @@ pub fn subcharts(chart: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Makes an empty folder in `charts/`. Its name is the same each time, and is none of the author's.
-pub fn new_subchart(chart: &Path) -> io::Result<PathBuf> {
+pub(crate) fn new_subchart(chart: &Path) -> io::Result<PathBuf> {
     let parent = chart.join("charts");
     fs::create_dir_all(&parent)?;
     let mut number = fs::read_dir(&parent)?.count();
@@ -204,14 +204,14 @@ pub fn new_subchart(chart: &Path) -> io::Result<PathBuf> {
 }
 
 #[cfg(test)]
-pub mod tests {
+pub(crate) mod tests {
     use flate2::Compression;
     use flate2::write::GzEncoder;
     use tar::EntryType;
 
     use super::*;
 
-    pub fn archive(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
+    pub(crate) fn archive(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
         let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
         for (path, kind, content) in entries {
             let mut header = tar::Header::new_gnu();

@@ -28,14 +28,18 @@ struct Index {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub(super) struct Entry {
     pub version: String,
     urls: Vec<String>,
     digest: Option<String>,
 }
 
 /// The newest version that `source` allows.
-pub async fn find(outbound: &Outbound, source: &Source, login: &Login) -> Result<Entry, Error> {
+pub(super) async fn find(
+    outbound: &Outbound,
+    source: &Source,
+    login: &Login,
+) -> Result<Entry, Error> {
     let url = index_url(outbound, &source.repo)?;
     let _slot = SLOTS.acquire().await;
     let bytes = get(outbound, &url, login, "index.yaml", MAX_INDEX_BYTES).await?;
@@ -69,7 +73,7 @@ fn entry(index: &[u8], source: &Source) -> Result<Entry, Error> {
 }
 
 /// The archive of an entry, checked against its digest.
-pub async fn archive(
+pub(super) async fn archive(
     outbound: &Outbound,
     repo: &str,
     entry: &Entry,
@@ -100,7 +104,11 @@ pub async fn archive(
     Ok(bytes)
 }
 
-pub async fn archive_at(outbound: &Outbound, url: &str, login: &Login) -> Result<Vec<u8>, Error> {
+pub(super) async fn archive_at(
+    outbound: &Outbound,
+    url: &str,
+    login: &Login,
+) -> Result<Vec<u8>, Error> {
     get(
         outbound,
         &outbound.url(url)?,

@@ -14,7 +14,7 @@ pub struct Source {
     pub version: String,
 }
 
-pub enum Location {
+pub(super) enum Location {
     Repository,
     Archive,
     /// The name in a registry, without its scheme.
@@ -41,7 +41,7 @@ impl Source {
 }
 
 /// The version `wanted` itself, or else the highest in that range.
-pub fn choose<'a>(
+pub(super) fn choose<'a>(
     wanted: &str,
     versions: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<&'a str, Error> {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 /// A value, and its bytes without any anchor or tag before it.
-pub struct Node {
+pub(super) struct Node {
     pub span: Range<usize>,
     pub shape: Shape,
 }
 
-pub enum Shape {
+pub(super) enum Shape {
     Scalar {
         text: String,
         style: ScalarStyle,
@@ -26,7 +26,7 @@ pub enum Shape {
 }
 
 impl Node {
-    pub fn text(&self) -> Option<&str> {
+    pub(super) fn text(&self) -> Option<&str> {
         match &self.shape {
             Shape::Scalar { text, .. } => Some(text),
             _ => None,
@@ -35,7 +35,7 @@ impl Node {
 }
 
 /// The first document's root. The text must have been parsed before, which bounds its depth.
-pub fn outline(yaml: &str) -> Option<Node> {
+pub(super) fn outline(yaml: &str) -> Option<Node> {
     let mut open: Vec<Node> = Vec::new();
     for event in Parser::new_from_str(yaml) {
         let (event, span) = event.ok()?;

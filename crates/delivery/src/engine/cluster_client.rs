@@ -15,21 +15,21 @@ use tidegate_api::ObjectKey;
 use tidegate_api::json::text;
 use tidegate_clients::cluster::{Objects, within};
 
-pub use tidegate_clients::cluster::FIELD_MANAGER as MANAGER;
+pub(super) use tidegate_clients::cluster::FIELD_MANAGER as MANAGER;
 
 /// A server that takes a connection and then says nothing must not hold a reconciler for ever.
-pub const TIME_LIMIT: Duration = Duration::from_secs(45);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(45);
 
 /// How many requests one delivery has open at once.
 const CONCURRENCY: usize = 8;
 
 #[derive(Clone)]
-pub struct ServedKind {
+pub(super) struct ServedKind {
     pub resource: ApiResource,
     pub is_namespaced: bool,
 }
 
-pub struct ClusterClient {
+pub(super) struct ClusterClient {
     pub client: Client,
     /// By API version and kind.
     kinds: Mutex<HashMap<(String, String), ServedKind>>,
@@ -37,7 +37,7 @@ pub struct ClusterClient {
 }
 
 impl ClusterClient {
-    pub fn new(client: Client) -> Self {
+    pub(super) fn new(client: Client) -> Self {
         Self {
             client,
             kinds: Mutex::default(),
@@ -46,7 +46,7 @@ impl ClusterClient {
     }
 
     /// How the server serves the key's kind, from discovery. `None` if it does not.
-    pub async fn kind(&self, key: &ObjectKey) -> Result<Option<ServedKind>, Error> {
+    pub(super) async fn kind(&self, key: &ObjectKey) -> Result<Option<ServedKind>, Error> {
         let wanted = (key.api_version.clone(), key.kind.clone());
         if let Some(known) = self.kinds.lock().get(&wanted) {
             return Ok(Some(known.clone()));
@@ -103,7 +103,7 @@ impl ClusterClient {
         Ok(served.map(|served| Objects::new(&self.client, &served.resource, &key.namespace)))
     }
 
-    pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
+    pub(super) async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
         let Some(objects) = self.objects(key).await? else {
             return Ok(None);
         };
@@ -112,7 +112,7 @@ impl ClusterClient {
     }
 
     /// The object as stored, or as it would be. `None` when its kind is not served.
-    pub async fn apply(
+    pub(super) async fn apply(
         &self,
         key: &ObjectKey,
         object: &Value,
@@ -125,7 +125,7 @@ impl ClusterClient {
         applied.map(Some).map_err(|error| Error::write(key, error))
     }
 
-    pub async fn merge(&self, key: &ObjectKey, patch: &Value) -> Result<(), Error> {
+    pub(super) async fn merge(&self, key: &ObjectKey, patch: &Value) -> Result<(), Error> {
         let Some(objects) = self.objects(key).await? else {
             return Ok(());
         };
@@ -134,7 +134,7 @@ impl ClusterClient {
     }
 
     /// Deletes `live`, and never a newer object of the same name.
-    pub async fn delete(
+    pub(super) async fn delete(
         &self,
         key: &ObjectKey,
         live: &Value,
@@ -154,7 +154,7 @@ impl ClusterClient {
 }
 
 /// Runs `requests` a few at a time, and gives their results in order.
-pub async fn join_bounded<T>(
+pub(super) async fn join_bounded<T>(
     requests: Vec<impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
     let running = futures::stream::iter(requests).buffered(CONCURRENCY);

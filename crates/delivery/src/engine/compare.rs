@@ -16,14 +16,14 @@ const CLAIMS: [(&str, &str); 4] = [
 ];
 
 /// What a dry run showed of one version of a live object.
-pub struct DriftCheck {
+pub(super) struct DriftCheck {
     pub resource_version: Value,
     /// How it seemed to differ before the dry run.
     pub apparent: Value,
     pub drift: Option<Value>,
 }
 
-pub fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
+pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
     text(&object["metadata"]["annotations"][key])
 }
 
@@ -37,7 +37,7 @@ const WHOLE: [&str; 4] = [
 
 /// A merge patch of what `wanted` sets and `live` lacks. Fields that only `live` has are someone
 /// else's, or defaults. The API server drops empty lists and maps, so those equal absence.
-pub fn drift_patch(wanted: &Value, live: &Value) -> Option<Value> {
+pub(super) fn drift_patch(wanted: &Value, live: &Value) -> Option<Value> {
     difference(wanted, live, false)
 }
 
@@ -69,7 +69,7 @@ fn difference(wanted: &Value, live: &Value, is_whole: bool) -> Option<Value> {
 }
 
 /// The object without what changes by itself, or with every write.
-pub fn content(object: &Value) -> Value {
+pub(super) fn content(object: &Value) -> Value {
     let mut annotations = object["metadata"]["annotations"].clone();
     if let Some(all) = annotations.as_object_mut() {
         all.retain(|key, _| !keys::STAMPS.contains(&key.as_str()));
@@ -92,13 +92,16 @@ pub fn conceal(patch: &mut Value) {
 }
 
 /// The marks of other tools that `live` has and `desired` does not ask for.
-pub fn claims(desired: &Value, live: &Value) -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(super) fn claims(
+    desired: &Value,
+    live: &Value,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
     let has = |object: &Value, map: &str, key: &str| !object["metadata"][map][key].is_null();
     (CLAIMS.into_iter()).filter(move |(map, key)| has(live, map, key) && !has(desired, map, key))
 }
 
 /// Whether `owner` may write `desired` over `live`.
-pub fn may_write(
+pub(super) fn may_write(
     key: &ObjectKey,
     desired: &Value,
     live: &Value,
@@ -121,7 +124,7 @@ pub fn may_write(
 }
 
 /// Whether `live` is the owner's alone, so that deleting it takes nothing from anyone else.
-pub fn is_held_by(live: &Value, owner: &Owner) -> bool {
+pub(super) fn is_held_by(live: &Value, owner: &Owner) -> bool {
     let metadata = &live["metadata"];
     let ours = &super::owned::managed_fields(live)["f:metadata"];
     let is_claimed = CLAIMS.iter().any(|(map, key)| {
@@ -133,7 +136,7 @@ pub fn is_held_by(live: &Value, owner: &Owner) -> bool {
         && !is_claimed
 }
 
-pub fn is_kept(live: &Value, keep: Option<fn(&Value) -> bool>) -> bool {
+pub(super) fn is_kept(live: &Value, keep: Option<fn(&Value) -> bool>) -> bool {
     annotation(live, "helm.sh/resource-policy") == "keep" || keep.is_some_and(|keep| keep(live))
 }
 

@@ -7,13 +7,13 @@ use tidegate_cel::Arena;
 use tidegate_policy::{self as policy, Delivery, Hold, Snapshot};
 
 /// A delivery that was held, kept so that it can be judged again without a request.
-pub struct Held {
+pub(super) struct Held {
     pub delivery: Delivery,
     pub hold: Hold,
 }
 
 /// What holds `delivery` now, if anything does.
-pub fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Option<Hold>, Error> {
+pub(super) fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Option<Hold>, Error> {
     let arena = Arena::new();
     let set = (delivery.change_set(&arena)).map_err(|error| Error::Invalid(error.to_string()))?;
     match policy::decide(&set, snapshot, Timestamp::now()).hold() {

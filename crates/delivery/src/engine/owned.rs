@@ -6,14 +6,14 @@ use super::cluster_client::MANAGER;
 use tidegate_api::json::items;
 
 /// Our entry in `managedFields`, or null.
-pub fn managed_fields(live: &Value) -> &Value {
+pub(super) fn managed_fields(live: &Value) -> &Value {
     let mut managers = items(&live["metadata"]["managedFields"]).iter();
     let ours = managers.find(|entry| entry["manager"] == MANAGER && entry["operation"] == "Apply");
     ours.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
 /// `live` without defaults and what others set, so it can be compared with a manifest.
-pub fn applied_fields(live: &Value) -> Value {
+pub(super) fn applied_fields(live: &Value) -> Value {
     pick(live, managed_fields(live)).unwrap_or_default()
 }
 

@@ -58,13 +58,13 @@ const SERVER_FIELDS: [&str; 6] = [
 ];
 
 /// The kind's position in the apply order.
-pub fn rank(key: &ObjectKey) -> Option<usize> {
+pub(super) fn rank(key: &ObjectKey) -> Option<usize> {
     let position = |kind: &str| ORDER.iter().position(|listed| *listed == kind);
     position(&key.kind).or_else(|| position("*"))
 }
 
 /// Refuses a set that cannot be applied whatever the cluster holds.
-pub fn check(objects: &[Value]) -> Result<(), Error> {
+pub(super) fn check(objects: &[Value]) -> Result<(), Error> {
     if objects.is_empty() {
         return Err(Error::Empty);
     }
@@ -115,14 +115,14 @@ pub fn check(objects: &[Value]) -> Result<(), Error> {
 }
 
 /// Whether `definition` is the CustomResourceDefinition of the kind of `key`.
-pub fn defines(definition: &Value, key: &ObjectKey) -> bool {
+pub(super) fn defines(definition: &Value, key: &ObjectKey) -> bool {
     definition["kind"] == "CustomResourceDefinition"
         && definition["spec"]["group"] == key.group()
         && definition["spec"]["names"]["kind"] == *key.kind
 }
 
 /// Puts a checked object in its namespace, and drops what cannot be applied.
-pub fn set_namespace(
+pub(super) fn set_namespace(
     object: &mut Value,
     is_namespaced: bool,
     options: &Options,
@@ -162,7 +162,7 @@ pub fn set_namespace(
 
 /// The placed objects in the order in which to apply them, each marked as the owner's, and their
 /// digests, which leave those marks out.
-pub fn mark_and_order(
+pub(super) fn mark_and_order(
     objects: Vec<Value>,
     owner: &Owner,
 ) -> Result<(Digests, Vec<(ObjectKey, Value)>), Error> {
@@ -192,7 +192,7 @@ pub fn mark_and_order(
 
 /// Names `user` as the author of an object. Admission trusts the annotation, so whatever the
 /// manifest says there is replaced, or removed if there is no user.
-pub fn stamp_user(object: &mut Value, user: Option<&User>) {
+pub(super) fn stamp_user(object: &mut Value, user: Option<&User>) {
     let stamp = json!({"metadata": {"annotations": {keys::CHANGED_BY: user.map(User::stamp)}}});
     json_patch::merge(object, &stamp);
 }

@@ -31,19 +31,19 @@ struct Watch {
 }
 
 /// Keeps a watch running, and an owner subscribed to it, until it is dropped.
-pub struct Subscription {
+pub(super) struct Subscription {
     _watch: Arc<Watch>,
     _names: Arc<HashSet<String>>,
 }
 
 /// The running watches of one cluster, by API version, kind and namespace.
 #[derive(Default)]
-pub struct Watches(Mutex<HashMap<ObjectKey, Weak<Watch>>>);
+pub(super) struct Watches(Mutex<HashMap<ObjectKey, Weak<Watch>>>);
 
 impl Watches {
     /// Sends `owner` to `wake` when one of `names` changes. `group` is their key without a name, and
     /// `api` makes the handle for it if no watch of that group is running.
-    pub fn subscribe(
+    pub(super) fn subscribe(
         &self,
         (group, names): (ObjectKey, HashSet<String>),
         api: impl FnOnce() -> Api<Metadata>,

@@ -17,7 +17,7 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
     objects(documents.map_err(|error| Error::Invalid(one_line(&error.to_string())))?)
 }
 
-pub fn objects(documents: Vec<Document>) -> Result<Vec<Value>, Error> {
+pub(super) fn objects(documents: Vec<Document>) -> Result<Vec<Value>, Error> {
     check_count(documents.len())?;
     let checked = documents
         .into_iter()
@@ -32,7 +32,7 @@ pub fn objects(documents: Vec<Document>) -> Result<Vec<Value>, Error> {
 }
 
 /// Says which of the fields that identify an object the document lacks, if any.
-pub fn missing_field(object: &Value) -> Option<String> {
+pub(super) fn missing_field(object: &Value) -> Option<String> {
     let fields = [
         ("apiVersion", &object["apiVersion"]),
         ("kind", &object["kind"]),
@@ -44,7 +44,7 @@ pub fn missing_field(object: &Value) -> Option<String> {
     ))
 }
 
-pub fn check_size(source: &str, bytes: u64) -> Result<(), Error> {
+pub(super) fn check_size(source: &str, bytes: u64) -> Result<(), Error> {
     if bytes > MAX_BYTES {
         return Err(Error::at(
             source,
@@ -54,7 +54,7 @@ pub fn check_size(source: &str, bytes: u64) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn check_count(count: usize) -> Result<(), Error> {
+pub(super) fn check_count(count: usize) -> Result<(), Error> {
     if count > MAX_OBJECTS {
         return Err(Error::Invalid(format!("more than {MAX_OBJECTS} objects")));
     }

@@ -8,7 +8,7 @@ const RUN: usize = 6;
 
 /// `message` without the words that hold one of the values in `secrets`, or a part of one, as it
 /// is or in base64.
-pub fn redact(message: &str, secrets: &[Value]) -> String {
+pub(super) fn redact(message: &str, secrets: &[Value]) -> String {
     let mut texts = Vec::new();
     let mut pending = Vec::from_iter(secrets);
     while let Some(value) = pending.pop() {

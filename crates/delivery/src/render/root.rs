@@ -11,27 +11,27 @@ use crate::paths::inside;
 const MAX_ENTRIES: usize = 20_000;
 
 /// The folder that no read may leave, with its links resolved.
-pub struct Root(pub PathBuf);
+pub(super) struct Root(pub PathBuf);
 
 impl Root {
-    pub fn new(path: &Path) -> std::io::Result<Self> {
+    pub(super) fn new(path: &Path) -> std::io::Result<Self> {
         path.canonicalize().map(Self)
     }
 
     /// Where a path from the root really is.
-    pub fn find(&self, path: &str) -> Result<PathBuf, Error> {
+    pub(super) fn find(&self, path: &str) -> Result<PathBuf, Error> {
         let found = inside(path).and_then(|relative| self.resolve(&self.0.join(relative)));
         found.ok_or_else(|| Error::at(path, "no such file or folder in the checkout"))
     }
 
-    pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
+    pub(super) fn resolve(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize()
             .ok()
             .filter(|real| real.starts_with(&self.0))
     }
 
     /// A path as its author knows it.
-    pub fn name(&self, path: &Path) -> String {
+    pub(super) fn name(&self, path: &Path) -> String {
         match path.strip_prefix(&self.0).unwrap_or(path) {
             name if name.as_os_str().is_empty() => ".".into(),
             name => name.display().to_string(),
@@ -39,7 +39,7 @@ impl Root {
     }
 
     /// The files below `start`, in order, through links.
-    pub fn files(
+    pub(super) fn files(
         &self,
         start: &Path,
         enters: impl Fn(&DirEntry) -> bool,

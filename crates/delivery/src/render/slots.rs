@@ -5,9 +5,9 @@ use tokio::sync::Semaphore;
 use super::error::Error;
 
 /// A render is all computation and memory, so more at once would only crowd the controller.
-pub static SLOTS: Semaphore = Semaphore::const_new(2);
+pub(super) static SLOTS: Semaphore = Semaphore::const_new(2);
 
-pub async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;

@@ -22,7 +22,7 @@ const DIALECTS: [&str; 6] = [
     "draft/2020-12/schema",
 ];
 
-pub fn chart(root: &Root, path: &str, skip_schema: bool, copy: &Path) -> Result<(), Error> {
+pub(super) fn chart(root: &Root, path: &str, skip_schema: bool, copy: &Path) -> Result<(), Error> {
     let mut stage = Stage {
         root,
         skip_schema,

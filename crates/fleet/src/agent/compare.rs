@@ -10,10 +10,10 @@ use tidegate_delivery::engine::Ignore;
 use tidegate_health::{self as health, Health};
 
 /// The compare patches, each with its name as a pattern if it is one.
-pub struct ComparePatches(Vec<(ComparePatch, Option<Regex>)>);
+pub(super) struct ComparePatches(Vec<(ComparePatch, Option<Regex>)>);
 
 impl ComparePatches {
-    pub fn new(options: &Options) -> Self {
+    pub(super) fn new(options: &Options) -> Self {
         // A pattern must match the whole name, or `web` would hide the drift of `web-admin`.
         let compiled = |patch: &ComparePatch| {
             (
@@ -39,7 +39,7 @@ impl ComparePatches {
     }
 
     /// Whether the whole object is left out.
-    pub fn ignores(&self, key: &ObjectKey) -> bool {
+    pub(super) fn ignores(&self, key: &ObjectKey) -> bool {
         let mut operations = self.patches(key).flat_map(|patch| &patch.operations);
         operations.any(|operation| operation.op == "ignore")
     }
@@ -61,7 +61,7 @@ impl ComparePatches {
         }
     }
 
-    pub fn into_edit(self) -> Ignore {
+    pub(super) fn into_edit(self) -> Ignore {
         Arc::new(move |key, object| {
             self.edit(key, object);
             !self.ignores(key)
@@ -70,7 +70,7 @@ impl ComparePatches {
 }
 
 /// The object's health, without the conditions that `options` hide.
-pub fn health(live: &Value, options: &Options) -> Health {
+pub(super) fn health(live: &Value, options: &Options) -> Health {
     let hidden = &options.ignore.conditions;
     if hidden.is_empty() {
         return health::of(live);

@@ -14,7 +14,7 @@ use super::manager::ManagerClient;
 use super::record::Records;
 
 /// What the workers of a session share.
-pub struct Agent {
+pub(super) struct Agent {
     /// For the agent's own cluster.
     pub client: Client,
     pub agent_namespace: String,

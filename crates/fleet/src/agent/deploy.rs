@@ -23,7 +23,11 @@ use crate::bundle_format as bundle;
 
 impl Deployer<'_> {
     /// Applies a release whole, between its hooks.
-    pub async fn deploy(&self, pending: &mut Pending, record: &mut Record) -> anyhow::Result<()> {
+    pub(super) async fn deploy(
+        &self,
+        pending: &mut Pending,
+        record: &mut Record,
+    ) -> anyhow::Result<()> {
         let engine = &self.agent.engine;
         let relabelled = self
             .prepare_namespace(&mut pending.release.objects, &record.options)
@@ -137,7 +141,7 @@ impl Deployer<'_> {
     }
 
     /// Compares the cluster with the stored release. Also returns whether it corrected anything.
-    pub async fn inspect(
+    pub(super) async fn inspect(
         &self,
         record: &Record,
         corrects: bool,
@@ -182,7 +186,7 @@ impl Deployer<'_> {
         ))
     }
 
-    pub async fn remove(&self, record: &Record) -> anyhow::Result<()> {
+    pub(super) async fn remove(&self, record: &Record) -> anyhow::Result<()> {
         let (engine, cluster) = (&self.agent.engine, &self.cluster);
         engine
             .remove(&self.owner, cluster, &record.inventory, self.keep())

@@ -17,8 +17,8 @@ use super::record::Record;
 use crate::bundle_format as bundle;
 
 /// Used by a deployment that names no ServiceAccount, if it exists.
-pub const DEFAULT_ACCOUNT: &str = "fleet-default";
-pub const EVERYTHING: Scope = Scope {
+pub(super) const DEFAULT_ACCOUNT: &str = "fleet-default";
+pub(super) const EVERYTHING: Scope = Scope {
     prune: true,
     heal: true,
 };
@@ -26,11 +26,11 @@ pub const EVERYTHING: Scope = Scope {
 /// This cluster's own gates are closed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Held(pub tidegate_policy::Hold);
+pub(super) struct Held(pub tidegate_policy::Hold);
 
 /// The owner that a deployment's objects are marked with. It names the agent's namespace, so they
 /// stay the deployment's under a new manager.
-pub fn owner(agent: &Agent, name: &str) -> Owner {
+pub(super) fn owner(agent: &Agent, name: &str) -> Owner {
     Owner {
         kind: "BundleDeployment",
         namespace: agent.agent_namespace.clone(),
@@ -38,7 +38,7 @@ pub fn owner(agent: &Agent, name: &str) -> Owner {
     }
 }
 
-pub struct Deployer<'a> {
+pub(super) struct Deployer<'a> {
     pub agent: &'a Agent,
     pub owner: Owner,
     pub options: &'a Options,
@@ -46,7 +46,11 @@ pub struct Deployer<'a> {
 }
 
 impl<'a> Deployer<'a> {
-    pub async fn new(agent: &'a Agent, name: &str, options: &'a Options) -> anyhow::Result<Self> {
+    pub(super) async fn new(
+        agent: &'a Agent,
+        name: &str,
+        options: &'a Options,
+    ) -> anyhow::Result<Self> {
         let (agent_namespace, named) = (&agent.agent_namespace, options.service_account.as_str());
         let account = if named.is_empty() {
             DEFAULT_ACCOUNT
@@ -86,7 +90,7 @@ impl<'a> Deployer<'a> {
         })
     }
 
-    pub fn sync_request(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> SyncRequest {
+    pub(super) fn sync_request(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> SyncRequest {
         SyncRequest {
             owner: self.owner.clone(),
             cluster: self.cluster.clone(),
@@ -107,14 +111,14 @@ impl<'a> Deployer<'a> {
         }
     }
 
-    pub fn keep(&self) -> Option<fn(&Value) -> bool> {
+    pub(super) fn keep(&self) -> Option<fn(&Value) -> bool> {
         let is_definition: fn(&Value) -> bool =
             |object| object["kind"] == "CustomResourceDefinition";
         (!self.options.delete_crd_resources).then_some(is_definition)
     }
 
     /// Applies `diff`, and gives the new inventory. Closed gates are the error [`Held`].
-    pub async fn sync<Stored: Future<Output = anyhow::Result<()>>>(
+    pub(super) async fn sync<Stored: Future<Output = anyhow::Result<()>>>(
         &self,
         diff: &Diff,
         store_inventory: impl FnOnce(Vec<ObjectKey>) -> Stored,
@@ -132,7 +136,7 @@ impl<'a> Deployer<'a> {
     }
 
     /// Stores an edited record, and changes `record` only if that worked.
-    pub async fn update_record(
+    pub(super) async fn update_record(
         &self,
         record: &mut Record,
         edit: impl FnOnce(&mut Record),

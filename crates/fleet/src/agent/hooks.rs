@@ -30,7 +30,7 @@ fn listed<'a>(hook: &'a Value, key: &str) -> Vec<&'a str> {
 }
 
 /// The hooks of an event, in the order in which they run.
-pub fn due<'a>(hooks: &'a [Value], event: &str) -> Vec<&'a Value> {
+pub(super) fn due<'a>(hooks: &'a [Value], event: &str) -> Vec<&'a Value> {
     let mut due = Vec::from_iter(
         hooks
             .iter()
@@ -51,7 +51,7 @@ pub fn due<'a>(hooks: &'a [Value], event: &str) -> Vec<&'a Value> {
 }
 
 /// A warning for each hook that has an event which never comes.
-pub fn unsupported(hooks: &[Value]) -> Vec<String> {
+pub(super) fn unsupported(hooks: &[Value]) -> Vec<String> {
     let warning = |hook: &Value| {
         let mut events = listed(hook, EVENT);
         events.retain(|event| !SUPPORTED_EVENTS.contains(event));
@@ -73,7 +73,7 @@ fn owner(deployer: &Deployer) -> Owner {
     }
 }
 
-pub async fn run(
+pub(super) async fn run(
     deployer: &Deployer<'_>,
     hooks: &[&Value],
     record: &mut Record,
@@ -165,7 +165,7 @@ fn has_ended(live: Option<&Value>) -> anyhow::Result<bool> {
     }
 }
 
-pub async fn remove(deployer: &Deployer<'_>, keys: &[ObjectKey]) -> anyhow::Result<()> {
+pub(super) async fn remove(deployer: &Deployer<'_>, keys: &[ObjectKey]) -> anyhow::Result<()> {
     let holds_others: fn(&Value) -> bool =
         |object| object["kind"] == "CustomResourceDefinition" || object["kind"] == "Namespace";
     let (engine, owner) = (&deployer.agent.engine, owner(deployer));

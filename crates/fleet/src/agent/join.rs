@@ -29,7 +29,7 @@ const READ_LIMIT: Duration = Duration::from_secs(300);
 const POLL: Exponential = Exponential::new(Duration::from_millis(100), Duration::from_secs(15));
 
 /// Connects the manager's own cluster, which needs no registration, and creates its Cluster.
-pub async fn local(client: &Client) -> anyhow::Result<ManagerClient> {
+pub(super) async fn local(client: &Client) -> anyhow::Result<ManagerClient> {
     let namespace = object("Namespace", "", LOCAL_NAMESPACE, json!({}));
     objects::ensure(client, &namespace).await?;
     let clusters = Objects::of::<Cluster>(client, LOCAL_NAMESPACE);
@@ -54,7 +54,10 @@ pub async fn local(client: &Client) -> anyhow::Result<ManagerClient> {
 /// Connects with the stored credentials, or registers.
 ///
 /// A token is used only while the agent has no credentials that the manager takes.
-pub async fn remote(client: &Client, agent_namespace: &str) -> anyhow::Result<ManagerClient> {
+pub(super) async fn remote(
+    client: &Client,
+    agent_namespace: &str,
+) -> anyhow::Result<ManagerClient> {
     let secrets = Objects::of::<Secret>(client, agent_namespace);
     let has_token = secrets.get(BOOTSTRAP).await?.is_some();
     match login::secret(client, agent_namespace, NAME).await {

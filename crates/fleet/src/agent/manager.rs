@@ -18,7 +18,7 @@ use tidegate_controller as controller;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
-pub struct ManagerClient {
+pub(super) struct ManagerClient {
     pub client: Client,
     /// Where the cluster's BundleDeployments are.
     pub namespace: String,
@@ -27,7 +27,7 @@ pub struct ManagerClient {
 }
 
 impl ManagerClient {
-    pub fn new(client: Client, cluster_namespace: &str, cluster: &str) -> Self {
+    pub(super) fn new(client: Client, cluster_namespace: &str, cluster: &str) -> Self {
         let mut own = Cluster::new(cluster, Default::default());
         own.metadata.namespace = Some(cluster_namespace.into());
         Self {
@@ -39,28 +39,28 @@ impl ManagerClient {
     }
 
     /// Whether the manager answers, and does not know the credentials.
-    pub async fn is_unauthorized(&self) -> bool {
+    pub(super) async fn is_unauthorized(&self) -> bool {
         let answer = with_timeout(self.clusters.get(&self.cluster)).await;
         answer.is_err_and(|error| code(&error) == Some(401))
     }
 
     /// The uids of the Cluster and its namespace, which change if either is created anew. It is an
     /// error if either is deleted or being deleted.
-    pub async fn cluster_uids(&self) -> anyhow::Result<String> {
+    pub(super) async fn cluster_uids(&self) -> anyhow::Result<String> {
         let namespaces = Objects::of::<Namespace>(&self.client, "");
         let cluster = live_uid(&self.clusters, "Cluster", &self.cluster).await?;
         let namespace = live_uid(&namespaces, "namespace", &self.namespace).await?;
         Ok(format!("{cluster}/{namespace}"))
     }
 
-    pub async fn check_in(&self, agent_namespace: &str) -> anyhow::Result<()> {
+    pub(super) async fn check_in(&self, agent_namespace: &str) -> anyhow::Result<()> {
         let status =
             json!({"agent": {"lastSeen": controller::now(), "namespace": agent_namespace}});
         with_timeout(self.clusters.merge_status(&self.cluster, &status)).await
     }
 
     /// Writes the status if it differs. A conflict is no failure: a fresher copy is on its way.
-    pub async fn report(
+    pub(super) async fn report(
         &self,
         deployment: &BundleDeployment,
         status: &BundleDeploymentStatus,
@@ -73,7 +73,7 @@ impl ManagerClient {
     }
 
     /// The files of a Content, checked against its name. `None` when it may not be read yet.
-    pub async fn content(&self, name: &str) -> anyhow::Result<Option<Vec<BundleResource>>> {
+    pub(super) async fn content(&self, name: &str) -> anyhow::Result<Option<Vec<BundleResource>>> {
         let contents = Objects::of::<Content>(&self.client, "");
         let found = with_timeout(async {
             match contents.get(name).await {
@@ -94,7 +94,7 @@ impl ManagerClient {
     /// Only a list that succeeds says so, since a proxy or a missing CRD answers 404 as well.
     /// Deployments also vanish with their Cluster, their namespace or their CRD, none of which is an
     /// order to remove workloads, so those are read afterwards and must still exist.
-    pub async fn confirm_gone(&self, name: &str) -> anyhow::Result<Option<String>> {
+    pub(super) async fn confirm_gone(&self, name: &str) -> anyhow::Result<Option<String>> {
         let path = BundleDeployment::url_path(&(), Some(&self.namespace));
         let params = ListParams::default().fields(&format!("metadata.name={name}"));
         let list: Value =
@@ -128,6 +128,8 @@ async fn live_uid(objects: &Objects, kind: &str, name: &str) -> anyhow::Result<S
 }
 
 /// Limits the time of a request: a connection that has gone silent must not hold the agent up.
-pub async fn with_timeout<T>(request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
+pub(super) async fn with_timeout<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> anyhow::Result<T> {
     Ok(within(TIME_LIMIT, request).await?)
 }

@@ -36,13 +36,13 @@ enum Error {
 /// The renderings that wait for the manager's gates, by deployment ID. They are kept because a
 /// chart may render differently each time, and what is applied must be what was judged.
 #[derive(Default)]
-pub struct Renderings {
+pub(super) struct Renderings {
     by_id: HashMap<String, Arc<Rendering>>,
     /// When each Content was first refused.
     refused: HashMap<String, Instant>,
 }
 
-pub struct Rendering {
+pub(super) struct Rendering {
     pub release: Release,
     options: Options,
     /// The objects that `valuesFrom` names, as they were read.
@@ -52,19 +52,19 @@ pub struct Rendering {
 }
 
 impl Renderings {
-    pub fn retain(&mut self, is_needed: impl Fn(&str) -> bool) {
+    pub(super) fn retain(&mut self, is_needed: impl Fn(&str) -> bool) {
         self.by_id.retain(|id, _| is_needed(id));
         self.refused.retain(|id, _| is_needed(id));
     }
 
     /// How long to wait before asking again for a Content that was refused.
-    pub fn grant_retry(&self) -> Duration {
+    pub(super) fn grant_retry(&self) -> Duration {
         let waited = self.refused.values().map(Instant::elapsed).min();
         FIRST_GRANT_RETRY + waited.unwrap_or_default() / 4
     }
 
     /// Renders `wanted` and keeps nothing. `None` while its Content may not be read yet.
-    pub async fn fresh(
+    pub(super) async fn fresh(
         &mut self,
         agent: &Agent,
         wanted: Wanted<'_>,
@@ -83,7 +83,7 @@ impl Renderings {
 
     /// The kept rendering of `wanted`, made anew if its values have changed. `None` while its
     /// Content may not be read yet.
-    pub async fn current(
+    pub(super) async fn current(
         &mut self,
         agent: &Agent,
         wanted: Wanted<'_>,
@@ -162,14 +162,14 @@ fn fingerprints(record: &Record, release: &Release, options: &Options) -> Vec<Va
 }
 
 /// What the manager approves a rendering by.
-pub fn digest(record: &Record, release: &Release, options: &Options) -> String {
+pub(super) fn digest(record: &Record, release: &Release, options: &Options) -> String {
     Digests::of(&fingerprints(record, release, options))
         .hash()
         .to_owned()
 }
 
 /// The stored release, as the manager keeps it in order to recognise a rollback.
-pub fn applied_revision(record: &Record) -> String {
+pub(super) fn applied_revision(record: &Record) -> String {
     let mut revisions = HealthyRevisions::default();
     if let Some(release) = &record.release {
         revisions.record_healthy(
@@ -180,7 +180,7 @@ pub fn applied_revision(record: &Record) -> String {
 }
 
 /// The change from the release that was last applied to `new`, which is `None` for a removal.
-pub async fn of_change(
+pub(super) async fn of_change(
     spec: &BundleDeploymentSpec,
     record: &Record,
     new: Option<Arc<Rendering>>,

@@ -29,7 +29,7 @@ const MAX_RELEASE_BYTES: usize = 900 << 10;
 /// It has no `Debug`, since the objects may be Secrets.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Record {
+pub(super) struct Record {
     /// The Cluster under which the deployment was last seen. See
     /// [`super::manager::ManagerClient::cluster_uids`].
     #[serde(rename = "tenure")]
@@ -54,17 +54,17 @@ pub struct Record {
 
 impl Record {
     /// Notes that the cluster is about to hold no release whole.
-    pub fn begin_update(&mut self) {
+    pub(super) fn begin_update(&mut self) {
         self.replaced = self.release.take().or(self.replaced.take());
     }
 
-    pub fn finish_update(&mut self, release: Release, inventory: Vec<ObjectKey>) {
+    pub(super) fn finish_update(&mut self, release: Release, inventory: Vec<ObjectKey>) {
         (self.release, self.replaced) = (Some(release), None);
         (self.inventory, self.is_installed) = (inventory, true);
     }
 
     /// The release that was last applied whole.
-    pub fn last_release(&self) -> Option<&Release> {
+    pub(super) fn last_release(&self) -> Option<&Release> {
         self.release.as_ref().or(self.replaced.as_ref())
     }
 }
@@ -73,7 +73,7 @@ impl Record {
 /// a password does.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Release {
+pub(super) struct Release {
     pub id: String,
     pub sync_generation: i64,
     pub objects: Vec<Value>,
@@ -85,12 +85,12 @@ pub struct Release {
 
 impl Release {
     /// Whether it is the one that `spec` asks for.
-    pub fn matches(&self, spec: &BundleDeploymentSpec) -> bool {
+    pub(super) fn matches(&self, spec: &BundleDeploymentSpec) -> bool {
         self.id == spec.deployment_id && self.sync_generation == spec.options.force_sync_generation
     }
 
     /// Refuses a release that is too large for the record.
-    pub fn check_size(&self) -> anyhow::Result<()> {
+    pub(super) fn check_size(&self) -> anyhow::Result<()> {
         ensure!(
             pack(self)?.len() <= MAX_RELEASE_BYTES,
             "the rendered objects compress to more than {} KiB; split the Bundle",
@@ -100,15 +100,15 @@ impl Release {
     }
 }
 
-pub struct Records(Objects);
+pub(super) struct Records(Objects);
 
 impl Records {
-    pub fn new(client: &Client, agent_namespace: &str) -> Self {
+    pub(super) fn new(client: &Client, agent_namespace: &str) -> Self {
         Self(Objects::of::<Secret>(client, agent_namespace))
     }
 
     /// The deployments that have a record.
-    pub async fn names(&self) -> anyhow::Result<Vec<String>> {
+    pub(super) async fn names(&self) -> anyhow::Result<Vec<String>> {
         let name = |secret: &Value| text(&secret["metadata"]["annotations"][DEPLOYMENT]).to_owned();
         let names = with_timeout(self.0.list(MARK)).await?;
         Ok(names
@@ -118,7 +118,7 @@ impl Records {
             .collect())
     }
 
-    pub async fn load(&self, deployment: &str) -> anyhow::Result<Option<Record>> {
+    pub(super) async fn load(&self, deployment: &str) -> anyhow::Result<Option<Record>> {
         let name = secret_name(deployment);
         let read = |secret: Value| {
             let packed = BASE64_STANDARD.decode(text(&secret["data"][KEY])).ok()?;
@@ -131,7 +131,7 @@ impl Records {
             .transpose()
     }
 
-    pub async fn store(&self, deployment: &str, record: &Record) -> anyhow::Result<()> {
+    pub(super) async fn store(&self, deployment: &str, record: &Record) -> anyhow::Result<()> {
         let name = secret_name(deployment);
         let secret = json!({
             "apiVersion": "v1",
@@ -143,7 +143,7 @@ impl Records {
         stored.map(drop).context("cannot store the inventory")
     }
 
-    pub async fn delete(&self, deployment: &str) -> anyhow::Result<()> {
+    pub(super) async fn delete(&self, deployment: &str) -> anyhow::Result<()> {
         with_timeout(self.0.delete(&secret_name(deployment), None)).await
     }
 }

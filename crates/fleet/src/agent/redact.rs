@@ -11,7 +11,7 @@ use tidegate_policy::is_workload;
 /// Longer text, such as a dashboard in a ConfigMap, is hidden to keep the preview small.
 const MAX_TEXT_BYTES: usize = 4096;
 
-pub struct Redactor(hmac::Key);
+pub(super) struct Redactor(hmac::Key);
 
 /// Where a value is in its object.
 struct Location<'a> {
@@ -23,7 +23,7 @@ struct Location<'a> {
 }
 
 impl Redactor {
-    pub fn new(key: &str) -> Self {
+    pub(super) fn new(key: &str) -> Self {
         Self(hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()))
     }
 
@@ -34,7 +34,7 @@ impl Redactor {
     }
 
     /// An object with the same identity, which is equal for equal objects and tells nothing else.
-    pub fn fingerprint(&self, object: &Value) -> Value {
+    pub(super) fn fingerprint(&self, object: &Value) -> Value {
         let key = ObjectKey::of(object);
         json!({
             "apiVersion": key.api_version,
@@ -46,7 +46,7 @@ impl Redactor {
 
     /// `object`, with a marker for each value that `public` does not have in the same place. A
     /// marker changes when its value does, so gates still see what an update changes.
-    pub fn redact(&self, object: &Value, public: &Value) -> Value {
+    pub(super) fn redact(&self, object: &Value, public: &Value) -> Value {
         let mut location = Location {
             object: &ObjectKey::of(object),
             is_workload: is_workload(object),

@@ -14,7 +14,7 @@ use super::record::Release;
 use crate::bundle_format as bundle;
 
 /// A release on its way in.
-pub struct Pending {
+pub(super) struct Pending {
     pub release: Release,
     /// Whether the hooks before it have run. From then on, every attempt uses this rendering.
     pub has_begun: bool,
@@ -22,7 +22,7 @@ pub struct Pending {
 
 /// What is to be rendered: the released deployment, or the staged one.
 #[derive(Clone, Copy)]
-pub struct Wanted<'a> {
+pub(super) struct Wanted<'a> {
     /// The Bundle's.
     pub name: &'a str,
     pub id: &'a str,
@@ -31,7 +31,10 @@ pub struct Wanted<'a> {
 
 /// Reads the objects that `valuesFrom` names. `cluster` has the deployment's rights, so that reads
 /// only what the deployment may.
-pub async fn read_sources(cluster: &Cluster, options: &Options) -> anyhow::Result<Vec<Value>> {
+pub(super) async fn read_sources(
+    cluster: &Cluster,
+    options: &Options,
+) -> anyhow::Result<Vec<Value>> {
     let mut sources = Vec::new();
     for key in bundle::value_sources(options) {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", &key.kind));
@@ -43,7 +46,7 @@ pub async fn read_sources(cluster: &Cluster, options: &Options) -> anyhow::Resul
     Ok(sources)
 }
 
-pub async fn render(
+pub(super) async fn render(
     cluster: &Cluster,
     Wanted { name, id, options }: Wanted<'_>,
     resources: &[BundleResource],
@@ -78,7 +81,7 @@ pub async fn render(
 
 /// The deployment's Namespace, with the labels and annotations of `options`. If `objects` hold that
 /// Namespace, those are merged into it, and there is no separate one.
-pub fn separate_namespace(objects: &mut [Value], options: &Options) -> Option<Value> {
+pub(super) fn separate_namespace(objects: &mut [Value], options: &Options) -> Option<Value> {
     let name = bundle::namespace(options);
     let wanted = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
         "name": name,

@@ -21,7 +21,7 @@ const UNSHOWN_PATCH: &str = "{}";
 
 const UNAPPROVED: &str = "waiting for the manager's gates to judge the objects as they render now";
 
-pub enum Outcome {
+pub(super) enum Outcome {
     /// There is nothing new to say.
     Unchanged,
     /// A reason and a message. Something else must happen before the release is applied.
@@ -38,14 +38,14 @@ pub enum Outcome {
 
 impl Outcome {
     /// Whether the next attempt has to wait, even if the worker is woken.
-    pub fn needs_backoff(&self) -> bool {
+    pub(super) fn needs_backoff(&self) -> bool {
         matches!(self, Self::Held(_) | Self::Failed(_) | Self::Unwatched(_))
     }
 }
 
 /// How the cluster compares with a release that was applied whole.
 #[derive(Default)]
-pub struct Observation {
+pub(super) struct Observation {
     /// As `namespace/name`.
     pub release: String,
     /// See [`BundleDeploymentStatus::applied_revision`].
@@ -59,7 +59,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn new(release: &Release, items: &[Item], options: &Options) -> Self {
+    pub(super) fn new(release: &Release, items: &[Item], options: &Options) -> Self {
         let wanted = || items.iter().filter(|item| item.desired.is_some());
         // A chart may put a Secret's values anywhere, and the report leaves the cluster.
         let has_secrets = options.has_secret_values();
@@ -139,7 +139,7 @@ fn non_ready_status(item: &Item, options: &Options) -> Option<NonReadyStatus> {
 }
 
 /// The whole status, or `None` to leave it be. The same outcome always gives the same status.
-pub fn status(
+pub(super) fn status(
     deployment: &BundleDeployment,
     outcome: &Outcome,
     now: Timestamp,

@@ -29,7 +29,7 @@ const PREVIEW_RECHECK: Duration = Duration::from_secs(10);
 const CORRECTION_GAP: Duration = Duration::from_secs(3);
 const REPORT_RETRY: Duration = Duration::from_secs(5);
 
-pub struct Worker {
+pub(super) struct Worker {
     agent: Arc<Agent>,
     name: String,
     /// A copy of the stored record, once it has been read.
@@ -47,7 +47,7 @@ struct Attempt {
 }
 
 impl Worker {
-    pub fn new(agent: Arc<Agent>, name: &str) -> Self {
+    pub(super) fn new(agent: Arc<Agent>, name: &str) -> Self {
         Self {
             agent,
             name: name.into(),
@@ -59,7 +59,7 @@ impl Worker {
     }
 
     /// Returns the deployment's name once nothing is left to do for it.
-    pub async fn run(mut self, wakeup: Arc<Notify>) -> String {
+    pub(super) async fn run(mut self, wakeup: Arc<Notify>) -> String {
         let (agent, mut last) = (self.agent.clone(), None::<Attempt>);
         loop {
             let (slot, started) = (agent.slots.acquire().await, Instant::now());

@@ -12,7 +12,11 @@ const SOURCES: [&str; 3] = ["GitRepo", "HelmOp", "HelmApp"];
 
 /// Whoever last changed the Bundle's spec or, if that was the controller, its source's. It is never
 /// the controller itself.
-pub async fn of(client: &Client, bundle: &Bundle, controller: &str) -> kube::Result<Option<User>> {
+pub(super) async fn of(
+    client: &Client,
+    bundle: &Bundle,
+    controller: &str,
+) -> kube::Result<Option<User>> {
     let is_controllers = match User::author_of(bundle.annotations()) {
         Some(author) if author.name != controller => return Ok(Some(author)),
         Some(_) => true,

@@ -25,7 +25,7 @@ use crate::preview::Changes;
 const UNSEEN: &str = "unseen";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error("cannot read the Bundle's source: {0}")]
     Author(#[from] kube::Error),
     #[error(transparent)]
@@ -36,7 +36,7 @@ pub enum Error {
 
 /// An update or a removal on one cluster.
 #[derive(Clone, Copy)]
-pub struct Change<'a> {
+pub(super) struct Change<'a> {
     pub environment: &'a str,
     /// What the cluster was last given.
     pub deployment: Option<&'a BundleDeployment>,
@@ -45,7 +45,7 @@ pub struct Change<'a> {
 }
 
 /// Judges one Bundle's changes by one snapshot, and asks each distinct question once.
-pub struct Evaluator<'a> {
+pub(super) struct Evaluator<'a> {
     snapshot: &'a Arc<Snapshot>,
     owner: ObjectKey,
     /// `None` once it is deleted.
@@ -75,7 +75,7 @@ impl Answer {
 
 impl<'a> Change<'a> {
     /// The deployments that judging it may render.
-    pub fn deployment_ids(self) -> impl Iterator<Item = &'a str> {
+    pub(super) fn deployment_ids(self) -> impl Iterator<Item = &'a str> {
         let known = self.deployment.into_iter().flat_map(rollback::known_ids);
         [self.wanted_id()].into_iter().chain(known)
     }
@@ -122,7 +122,7 @@ impl<'a> Change<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(
+    pub(super) fn new(
         client: &'a Client,
         snapshot: &'a Arc<Snapshot>,
         (namespace, name): &'a Key,
@@ -152,12 +152,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Names the Content that the Bundle's own files make.
-    pub fn with_content(mut self, name: &'a str) -> Self {
+    pub(super) fn with_content(mut self, name: &'a str) -> Self {
         self.files.present = self.bundle.map(|bundle| (name, &bundle.spec.resources[..]));
         self
     }
 
-    pub async fn verdict(&mut self, change: Change<'_>) -> Result<Verdict, Error> {
+    pub(super) async fn verdict(&mut self, change: Change<'_>) -> Result<Verdict, Error> {
         let unrendered = self.ask_without_objects(change).await?;
         if unrendered.is_final() {
             return Ok(Verdict::Allowed { digest: None });

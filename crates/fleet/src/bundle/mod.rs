@@ -34,7 +34,7 @@ use target_state::TargetState;
 use targets::Destination;
 use verdict::Verdict;
 
-pub use targets::Targets;
+pub(crate) use targets::Targets;
 
 /// After a pass a Bundle waits, longer for more clusters, while its agents' reports gather. So a
 /// thousand reports cost a few passes, and not a thousand.
@@ -43,7 +43,7 @@ const COOLDOWN_PER_CLUSTER: Duration = Duration::from_micros(500);
 /// How often a cluster is tried again when another Bundle has the name there.
 const NAME_RECHECK: Duration = Duration::from_secs(15);
 
-pub async fn run(manager: Arc<Manager>) {
+pub(crate) async fn run(manager: Arc<Manager>) {
     let (context, mut tasks) = (manager.context.clone(), JoinSet::new());
     let rollouts = Arc::new(Rollouts {
         mappings: Cache::start(&context.client, &mut tasks, |_| None).await,

@@ -19,7 +19,7 @@ use crate::cache::{Key, key_of};
 
 /// Leaves those of one Bundle's `deployments` that may go now, and tells whether any has to wait.
 /// `bundle` is `None` if the Bundle is deleted.
-pub async fn retain_allowed(
+pub(super) async fn retain_allowed(
     rollouts: &Rollouts,
     key: &Key,
     bundle: Option<&Bundle>,

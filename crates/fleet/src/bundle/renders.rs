@@ -16,11 +16,11 @@ use crate::bundle_format::{self, Input, render_offline};
 use crate::preview;
 
 /// How long a failure stands before the render is tried again.
-pub const RETRY: Duration = Duration::from_secs(15);
+pub(super) const RETRY: Duration = Duration::from_secs(15);
 
 /// Why the objects of a change are not known.
 #[derive(Debug, thiserror::Error)]
-pub enum RenderError {
+pub(super) enum RenderError {
     #[error("the Content {0} is gone")]
     MissingContent(String),
     #[error("cannot read a Content: {0}")]
@@ -44,19 +44,19 @@ pub enum RenderError {
 }
 
 /// A deployment's objects as a cluster would store them.
-pub struct Rendered {
+pub(super) struct Rendered {
     pub objects: Vec<Value>,
     pub digests: Digests,
 }
 
-pub type Render = Result<Arc<Rendered>, Arc<RenderError>>;
+pub(super) type Render = Result<Arc<Rendered>, Arc<RenderError>>;
 
 /// One Bundle's renders, by deployment ID, each with its time.
 #[derive(Default)]
-pub struct Renders(HashMap<String, (Render, Instant)>);
+pub(super) struct Renders(HashMap<String, (Render, Instant)>);
 
 /// Where the files of a Bundle's deployments come from.
-pub struct Files<'a> {
+pub(super) struct Files<'a> {
     pub client: &'a Client,
     pub bundle_name: &'a str,
     /// The name of the Bundle's present Content, which may not be stored yet, and its files.
@@ -66,22 +66,27 @@ pub struct Files<'a> {
 }
 
 impl Renders {
-    pub fn keep_only<'a>(&mut self, ids: impl Iterator<Item = &'a str>) {
+    pub(super) fn keep_only<'a>(&mut self, ids: impl Iterator<Item = &'a str>) {
         if !self.0.is_empty() {
             let ids = HashSet::<&str>::from_iter(ids);
             self.0.retain(|id, _| ids.contains(id.as_str()));
         }
     }
 
-    pub fn forget_old_failures(&mut self) {
+    pub(super) fn forget_old_failures(&mut self) {
         (self.0).retain(|_, (render, at)| render.is_ok() || at.elapsed() < RETRY);
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub async fn get(&mut self, files: &mut Files<'_>, id: &str, options: &Options) -> Render {
+    pub(super) async fn get(
+        &mut self,
+        files: &mut Files<'_>,
+        id: &str,
+        options: &Options,
+    ) -> Render {
         if let Some((known, _)) = self.0.get(id) {
             return known.clone();
         }

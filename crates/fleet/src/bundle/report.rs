@@ -19,10 +19,10 @@ const MAX_ENTRIES: usize = 100;
 const MAX_RESOURCE_KEYS: usize = 500;
 
 /// The reason and note of an Event that is due.
-pub type Warning = (&'static str, String);
+pub(super) type Warning = (&'static str, String);
 
 /// The status of an invalid Bundle. It keeps the counts of the last valid spec, which the clusters run.
-pub fn invalid(bundle: &Bundle, error: &str) -> (BundleStatus, Vec<Warning>) {
+pub(super) fn invalid(bundle: &Bundle, error: &str) -> (BundleStatus, Vec<Warning>) {
     let mut status = bundle.status.clone().unwrap_or_default();
     status.observed_generation = bundle.metadata.generation;
     status.display.state = State::ErrApplied.to_string();
@@ -31,7 +31,7 @@ pub fn invalid(bundle: &Bundle, error: &str) -> (BundleStatus, Vec<Warning>) {
     (status, Vec::from_iter(warning))
 }
 
-pub fn status(
+pub(super) fn status(
     bundle: &Bundle,
     targets: &Targets,
     target_states: &[TargetState],

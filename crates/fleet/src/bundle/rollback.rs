@@ -11,7 +11,7 @@ const MAX_BYTES: usize = 384 << 10;
 
 /// The record once `next_id` replaces the present deployment, which joins it only if it is ready.
 /// `next_id` leaves it, and so is a target again only if its new run ends ready too.
-pub fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<RollbackTarget> {
+pub(super) fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<RollbackTarget> {
     let spec = &deployment.spec;
     let ready = (deployment.status.as_ref())
         .filter(|_| deployment.is_available() && !spec.deployment_id.is_empty());
@@ -40,7 +40,7 @@ pub fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<Rollba
 }
 
 /// The IDs of the present deployment and of its rollback targets.
-pub fn known_ids(deployment: &BundleDeployment) -> impl Iterator<Item = &str> {
+pub(super) fn known_ids(deployment: &BundleDeployment) -> impl Iterator<Item = &str> {
     let targets = deployment.spec.rollback_targets.iter();
     let ids = [&deployment.spec.deployment_id].into_iter();
     (ids.chain(targets.map(|target| &target.deployment_id))).map(String::as_str)
@@ -48,7 +48,7 @@ pub fn known_ids(deployment: &BundleDeployment) -> impl Iterator<Item = &str> {
 
 /// The targets that an update with `options` may be a rollback to, going by the options that change
 /// a cluster without changing a rendered object: they must stay, or return to the target's.
-pub fn candidates<'a>(
+pub(super) fn candidates<'a>(
     deployment: &'a BundleDeployment,
     options: &'a Options,
 ) -> impl Iterator<Item = &'a RollbackTarget> {

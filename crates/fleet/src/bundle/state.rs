@@ -16,7 +16,7 @@ use super::write;
 use crate::cache::{Cache, Key};
 use crate::manager::Manager;
 
-pub struct Rollouts {
+pub(super) struct Rollouts {
     pub manager: Arc<Manager>,
     pub mappings: Arc<Cache<BundleNamespaceMapping>>,
     pub contents: Arc<Cache<PartialObjectMeta<Content>>>,
@@ -31,18 +31,18 @@ pub struct Rollouts {
 
 /// One Bundle's deployments whose removal waits.
 #[derive(Default)]
-pub struct HeldRemovals {
+pub(super) struct HeldRemovals {
     pub renders: Renders,
     /// The namespaces of those that have had their Event.
     pub announced: HashSet<String>,
 }
 
 /// A Bundle's targets, or why it is invalid.
-pub type Targeting = Result<Arc<Targets>, Arc<targets::Error>>;
+pub(super) type Targeting = Result<Arc<Targets>, Arc<targets::Error>>;
 
 /// What one pass over a Bundle leaves for the next.
 #[derive(Default)]
-pub struct BundleState {
+pub(super) struct BundleState {
     pub targets: Option<(TargetInputs, Targeting)>,
     pub renders: Renders,
     pub pending_writes: write::PendingWrites,
@@ -53,7 +53,7 @@ pub struct BundleState {
 
 /// All that an [`Targets`] depends on.
 #[derive(PartialEq)]
-pub struct TargetInputs {
+pub(super) struct TargetInputs {
     pub uid: Option<String>,
     pub generation: Option<i64>,
     pub namespaces: Vec<String>,

@@ -27,10 +27,10 @@ use crate::cache::key_of;
 use crate::manager::run_debounced;
 
 /// How often a removal that has to wait is looked at again.
-pub const RECHECK: Duration = Duration::from_secs(5);
+pub(super) const RECHECK: Duration = Duration::from_secs(5);
 
 /// Deletes the deployments of deleted Bundles, and the Contents that nothing uses.
-pub async fn run(rollouts: Arc<Rollouts>) {
+pub(super) async fn run(rollouts: Arc<Rollouts>) {
     let (manager, due) = (rollouts.manager.clone(), rollouts.sweep_due.clone());
     let [a, b, c] = [(); 3].map(|()| due.clone());
     manager
@@ -144,7 +144,7 @@ async fn contents(rollouts: &Rollouts) -> anyhow::Result<()> {
 
 /// Deletes the Bundle's deployments on clusters that it no longer targets. Tells whether any
 /// has to wait.
-pub async fn untargeted(
+pub(super) async fn untargeted(
     rollouts: &Rollouts,
     bundle: &Bundle,
     targets: &Targets,

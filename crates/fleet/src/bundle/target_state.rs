@@ -10,7 +10,7 @@ use super::verdict::{Hold, Verdict};
 use crate::rollout::{Live, Member};
 
 /// One targeted cluster, as a pass finds it.
-pub struct TargetState<'a> {
+pub(super) struct TargetState<'a> {
     pub destination: &'a Destination,
     pub environment: &'a str,
     pub deployment: Option<Arc<BundleDeployment>>,
@@ -21,11 +21,11 @@ pub struct TargetState<'a> {
 }
 
 impl TargetState<'_> {
-    pub fn hold(&self) -> Option<&Hold> {
+    pub(super) fn hold(&self) -> Option<&Hold> {
         self.verdict.as_ref()?.hold()
     }
 
-    pub fn change(&self) -> Change<'_> {
+    pub(super) fn change(&self) -> Change<'_> {
         Change {
             environment: self.environment,
             deployment: self.deployment.as_deref(),
@@ -34,7 +34,7 @@ impl TargetState<'_> {
     }
 
     /// Whether the gates are asked even if the rollout would not release this cluster now.
-    pub fn waits_for_gates(&self) -> bool {
+    pub(super) fn waits_for_gates(&self) -> bool {
         let Some(deployment) = &self.deployment else {
             return false;
         };
@@ -48,7 +48,7 @@ impl TargetState<'_> {
                 .is_some_and(|preview| preview.digest != spec.approved_digest)
     }
 
-    pub fn member(&self) -> Member {
+    pub(super) fn member(&self) -> Member {
         let live = match self
             .deployment
             .as_ref()

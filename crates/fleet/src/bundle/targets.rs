@@ -16,14 +16,14 @@ use crate::rollout::Layout;
 
 /// Why a Bundle cannot be rolled out as it is.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error(transparent)]
     Spec(#[from] Invalid),
     #[error(transparent)]
     Template(#[from] bundle_format::Error),
 }
 
-pub struct Targets {
+pub(crate) struct Targets {
     /// The Content's name.
     pub content: String,
     pub sha256sum: String,
@@ -32,7 +32,7 @@ pub struct Targets {
     pub layout: Layout,
 }
 
-pub struct Destination {
+pub(crate) struct Destination {
     pub cluster: Key,
     /// Where its BundleDeployment goes.
     pub namespace: String,
@@ -46,7 +46,7 @@ pub struct Destination {
 
 impl Targets {
     /// `clusters` are those that the Bundle can see. An error for any one of them fails it all.
-    pub fn new(
+    pub(crate) fn new(
         bundle: &Bundle,
         mut clusters: Vec<Arc<Cluster>>,
         groups: &[Arc<ClusterGroup>],
@@ -99,17 +99,17 @@ impl Targets {
 }
 
 impl Destination {
-    pub fn environment<'a>(&'a self, snapshot: &'a Snapshot) -> &'a str {
+    pub(crate) fn environment<'a>(&'a self, snapshot: &'a Snapshot) -> &'a str {
         snapshot.cluster_environment(&self.object)
     }
 
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("{}/{}", self.cluster.0, self.cluster.1)
     }
 }
 
 /// Whether a change to a Cluster can change an [`Targets`]. A heartbeat cannot.
-pub fn affects_targets(old: &Cluster, new: &Cluster) -> bool {
+pub(super) fn affects_targets(old: &Cluster, new: &Cluster) -> bool {
     let namespace = |cluster: &Cluster| {
         cluster
             .status
@@ -123,7 +123,7 @@ pub fn affects_targets(old: &Cluster, new: &Cluster) -> bool {
 }
 
 /// Whether `mapping` lets a Bundle with these labels see a namespace with those.
-pub fn mapping_selects<'a>(
+pub(super) fn mapping_selects<'a>(
     mapping: &BundleNamespaceMapping,
     bundle: &BTreeMap<String, String>,
     namespace: impl Fn(&str) -> Option<&'a str>,
@@ -135,7 +135,7 @@ pub fn mapping_selects<'a>(
 }
 
 /// The namespaces whose Clusters a Bundle can see, given the mappings beside it.
-pub fn visible_namespaces(
+pub(super) fn visible_namespaces(
     bundle: &Bundle,
     mappings: &[Arc<BundleNamespaceMapping>],
     snapshot: &Snapshot,

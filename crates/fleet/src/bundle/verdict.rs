@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::renders::{RETRY, RenderError};
 
 #[derive(Clone)]
-pub enum Verdict {
+pub(super) enum Verdict {
     Allowed {
         /// Set if the agent renders the objects: the digest that they must have.
         digest: Option<String>,
@@ -19,7 +19,7 @@ pub enum Verdict {
     AwaitsPreview,
 }
 
-pub struct Hold {
+pub(super) struct Hold {
     pub gates: tidegate_policy::Hold,
     /// Why the gates had to do without the objects, if they did.
     pub render_error: Option<Arc<RenderError>>,
@@ -28,7 +28,7 @@ pub struct Hold {
 }
 
 impl Verdict {
-    pub fn hold(&self) -> Option<&Hold> {
+    pub(super) fn hold(&self) -> Option<&Hold> {
         match self {
             Self::Held(hold) => Some(hold),
             _ => None,
@@ -36,7 +36,7 @@ impl Verdict {
     }
 
     /// Whether the verdict depends on the agent's preview.
-    pub fn needs_preview(&self) -> bool {
+    pub(super) fn needs_preview(&self) -> bool {
         match self {
             Self::Allowed { digest } => digest.is_some(),
             Self::Held(hold) => hold.is_previewed,
@@ -45,7 +45,7 @@ impl Verdict {
     }
 
     /// How long to wait before asking again, if nothing changes meanwhile.
-    pub fn wait(&self, now: Timestamp) -> Option<Duration> {
+    pub(super) fn wait(&self, now: Timestamp) -> Option<Duration> {
         match self {
             Self::Allowed { .. } => None,
             Self::Held(hold) if hold.render_error.is_none() => Some(hold.gates.wait(now)),

@@ -35,7 +35,7 @@ struct ChangeQueue {
     changed: Notify,
 }
 
-pub fn start(
+pub(super) fn start(
     rollouts: &Arc<Rollouts>,
     tasks: &mut JoinSet<()>,
 ) -> UnboundedReceiver<ObjectRef<Bundle>> {

@@ -20,13 +20,13 @@ use crate::cache::key_of;
 use crate::manager::Manager;
 use crate::rollout::{Plan, Step};
 
-pub const WRITES_AT_ONCE: usize = 16;
+pub(super) const WRITES_AT_ONCE: usize = 16;
 /// How long the cache gets to show a write, before the API server is asked if it still stands.
-pub const CACHE_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const CACHE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The BundleDeployments that were written, and that the cache may not show yet.
 #[derive(Default)]
-pub struct PendingWrites(Vec<Written>);
+pub(super) struct PendingWrites(Vec<Written>);
 
 struct Written {
     namespace: String,
@@ -37,7 +37,11 @@ struct Written {
 
 impl PendingWrites {
     /// Whether the cache shows every write. `name` is the Bundle's, and so each BundleDeployment's.
-    pub async fn have_arrived(&mut self, manager: &Manager, name: &str) -> anyhow::Result<bool> {
+    pub(super) async fn have_arrived(
+        &mut self,
+        manager: &Manager,
+        name: &str,
+    ) -> anyhow::Result<bool> {
         self.0.retain(|written| {
             let cached = manager.deployments.get(&written.namespace, name);
             !cached.is_some_and(|cached| {
@@ -64,7 +68,7 @@ impl PendingWrites {
     }
 }
 
-pub async fn content(manager: &Manager, bundle: &Arc<Bundle>) -> anyhow::Result<()> {
+pub(super) async fn content(manager: &Manager, bundle: &Arc<Bundle>) -> anyhow::Result<()> {
     let bundle = bundle.clone();
     let pack = move || json!(Content::pack(&bundle.spec.resources));
     let content = tokio::task::spawn_blocking(pack).await?;
@@ -75,7 +79,7 @@ pub async fn content(manager: &Manager, bundle: &Arc<Bundle>) -> anyhow::Result<
 }
 
 /// Passes `paused` and `keepResources` on from an invalid Bundle, since they are set in emergencies.
-pub async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
+pub(super) async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
     let (bundle_namespace, name) = key_of(bundle);
     for old in manager.deployments.indexed(&bundle_namespace, &name) {
         let mut new = BundleDeployment::clone(&old);
@@ -91,7 +95,7 @@ pub async fn protect(manager: &Manager, bundle: &Bundle) -> anyhow::Result<()> {
 
 /// Writes each BundleDeployment that must change, and puts the stored one in `target_states`. One
 /// cluster's failure keeps no other from being written.
-pub async fn deployments(
+pub(super) async fn deployments(
     manager: &Manager,
     bundle: &Bundle,
     target_states: &mut [TargetState<'_>],

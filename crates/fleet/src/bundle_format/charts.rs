@@ -17,7 +17,10 @@ use super::paths::join;
 const MAX_CHARTS: usize = 20;
 
 /// A fetched chart, as the resources in which [`super::render`] looks for the one that `helm` names.
-pub fn chart_resources(helm: &HelmOptions, folder: &Path) -> Result<Vec<BundleResource>, Error> {
+pub(crate) fn chart_resources(
+    helm: &HelmOptions,
+    folder: &Path,
+) -> Result<Vec<BundleResource>, Error> {
     files::to_resources("the chart", &placed(helm, folder, "", None)?)
 }
 
@@ -38,7 +41,7 @@ fn placed(
 }
 
 /// `folder` is the Bundle's, from `root`, and `settings` are the files that travel in no Bundle.
-pub async fn add(
+pub(super) async fn add(
     mut files: Files,
     root: &Path,
     folder: &str,

@@ -19,7 +19,7 @@ const MAX_BUNDLES: usize = 1000;
 
 /// One Bundle's place. Paths are from the root.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct BundleLocation {
+pub(super) struct BundleLocation {
     pub folder: String,
     /// Its fleet.yaml, or what stands for that.
     pub file: Option<String>,
@@ -38,12 +38,12 @@ impl BundleLocation {
     }
 
     /// What messages about it start with.
-    pub fn source(&self) -> &str {
+    pub(super) fn source(&self) -> &str {
         self.file.as_deref().unwrap_or(shown(&self.folder))
     }
 }
 
-pub fn locations(
+pub(super) fn locations(
     root: &Path,
     spec: &GitRepoSpec,
     warnings: &mut Vec<String>,
@@ -142,7 +142,7 @@ fn search(root: &Path, top: String, locations: &mut BTreeSet<BundleLocation>) ->
 }
 
 /// The name that Fleet gives, so that a move from Fleet renames nothing.
-pub fn bundle_name(repository: &str, path: &str) -> String {
+pub(super) fn bundle_name(repository: &str, path: &str) -> String {
     let sum = |text: &str| hex::encode(Md5::digest(text));
     let is_kept = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let mut name = join(repository, path).replace('/', "-");

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use tidegate_clients::program::one_line;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     /// The files or the options are at fault. The text starts with the file or field.
     #[error("{0}")]
     Invalid(String),
@@ -16,19 +16,19 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
-    pub fn is_transient(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self, Self::Failed(_))
     }
 
-    pub fn at(place: impl Display, problem: impl Display) -> Self {
+    pub(crate) fn at(place: impl Display, problem: impl Display) -> Self {
         Self::Invalid(one_line(&format!("{place}: {problem}")))
     }
 
-    pub fn failed(place: impl Display, problem: impl Display) -> Self {
+    pub(crate) fn failed(place: impl Display, problem: impl Display) -> Self {
         Self::Failed(one_line(&format!("{place}: {problem}")))
     }
 
-    pub fn under(self, place: &str) -> Self {
+    pub(crate) fn under(self, place: &str) -> Self {
         match self {
             Self::Invalid(problem) => Self::at(place, problem),
             Self::Failed(problem) => Self::failed(place, problem),
@@ -51,7 +51,7 @@ impl From<tidegate_delivery::render::Error> for Error {
     }
 }
 
-pub async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;

@@ -18,7 +18,7 @@ use super::error::Error;
 use super::paths::{join, shown};
 
 /// Links can make a small folder look endless.
-pub const MAX_ENTRIES: usize = 20_000;
+pub(super) const MAX_ENTRIES: usize = 20_000;
 /// Fleet's threshold, from which every file is compressed.
 const PLAIN_BYTES: usize = 1_000_000;
 /// Leaves room for the rest of a Bundle in the 1.5 MiB that etcd takes.
@@ -27,11 +27,11 @@ const MAX_STORED_BYTES: usize = 1_300_000;
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// By path from the Bundle's top. No path is empty or leads out of it.
-pub type Files = BTreeMap<String, Vec<u8>>;
+pub(super) type Files = BTreeMap<String, Vec<u8>>;
 
 /// The paths from `folder` of the files below it. With `is_source`, hidden ones and those that a
 /// `.fleetignore` matches are left out.
-pub fn list(root: &Path, folder: &str, is_source: bool) -> Result<Vec<String>, Error> {
+pub(super) fn list(root: &Path, folder: &str, is_source: bool) -> Result<Vec<String>, Error> {
     let start = root.join(folder);
     let mut walk = WalkBuilder::new(&start);
     walk.standard_filters(false).follow_links(true);
@@ -63,7 +63,7 @@ pub fn list(root: &Path, folder: &str, is_source: bool) -> Result<Vec<String>, E
     Ok(names)
 }
 
-pub fn load(root: &Path, folder: &str, names: Vec<String>) -> Result<Files, Error> {
+pub(super) fn load(root: &Path, folder: &str, names: Vec<String>) -> Result<Files, Error> {
     let mut room = MAX_UNPACKED_BYTES;
     let mut files = Files::new();
     for name in names {
@@ -92,13 +92,13 @@ fn read(root: &Path, path: &str, limit: usize) -> Result<Option<Vec<u8>>, Error>
 }
 
 /// A file that holds one YAML map, or nothing.
-pub fn read_map(root: &Path, path: &str) -> Result<Map<String, Value>, Error> {
+pub(super) fn read_map(root: &Path, path: &str) -> Result<Map<String, Value>, Error> {
     let bytes = read(root, path, MAX_SETTINGS_BYTES)?;
     let bytes = bytes.ok_or_else(|| Error::at(path, "larger than the limit of 1 MiB"))?;
     parse_map(path, &bytes)
 }
 
-pub fn parse_map(name: &str, bytes: &[u8]) -> Result<Map<String, Value>, Error> {
+pub(super) fn parse_map(name: &str, bytes: &[u8]) -> Result<Map<String, Value>, Error> {
     match parse_one(name, bytes)? {
         Value::Null => Ok(Map::new()),
         Value::Object(fields) => Ok(fields),
@@ -106,7 +106,7 @@ pub fn parse_map(name: &str, bytes: &[u8]) -> Result<Map<String, Value>, Error> 
     }
 }
 
-pub fn parse_one(name: &str, bytes: &[u8]) -> Result<Value, Error> {
+pub(super) fn parse_one(name: &str, bytes: &[u8]) -> Result<Value, Error> {
     let mut documents = parse(name, bytes)?.into_iter();
     match (documents.next(), documents.next()) {
         (only, None) => Ok(only.unwrap_or_default()),
@@ -114,7 +114,7 @@ pub fn parse_one(name: &str, bytes: &[u8]) -> Result<Value, Error> {
     }
 }
 
-pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
+pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
     let documents = parse_documents(name, &decoded(bytes)?);
     let documents = documents.map_err(|error| Error::Invalid(error.to_string()))?;
     Ok(documents
@@ -124,14 +124,14 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
 }
 
 /// UTF-8, though the file may have been saved as UTF-16.
-pub fn decoded(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+pub(super) fn decoded(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut text = Vec::new();
     let mut reader = (DecodeReaderBytesBuilder::new().utf8_passthru(true)).build(bytes);
     reader.read_to_end(&mut text).map(|_| text)
 }
 
 /// Writes the files to a new folder that only we can read.
-pub fn stage(files: &Files) -> Result<TempDir, Error> {
+pub(super) fn stage(files: &Files) -> Result<TempDir, Error> {
     let private = PermissionsExt::from_mode(0o700);
     let folder = tempfile::Builder::new().permissions(private).tempdir()?;
     for (name, bytes) in files {
@@ -144,7 +144,7 @@ pub fn stage(files: &Files) -> Result<TempDir, Error> {
 }
 
 /// `folder` is only for messages.
-pub fn to_resources(folder: &str, files: &Files) -> Result<Vec<BundleResource>, Error> {
+pub(super) fn to_resources(folder: &str, files: &Files) -> Result<Vec<BundleResource>, Error> {
     let size: usize = files.values().map(Vec::len).sum();
     if size > MAX_UNPACKED_BYTES {
         return Err(too_large(folder));
@@ -168,7 +168,7 @@ pub fn to_resources(folder: &str, files: &Files) -> Result<Vec<BundleResource>, 
         })
 }
 
-pub fn from_resources(resources: &[BundleResource]) -> Result<Files, Error> {
+pub(super) fn from_resources(resources: &[BundleResource]) -> Result<Files, Error> {
     if resources.len() > MAX_ENTRIES {
         return Err(Error::at(
             "resources",

@@ -39,7 +39,7 @@ fn spec_schema<K: CustomResourceExt>() -> Value {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct FleetYaml {
+pub(super) struct FleetYaml {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -57,7 +57,7 @@ pub struct FleetYaml {
 }
 
 impl FleetYaml {
-    pub fn read(root: &Path, location: &BundleLocation) -> Result<Self, Error> {
+    pub(super) fn read(root: &Path, location: &BundleLocation) -> Result<Self, Error> {
         let Some(file) = &location.file else {
             return Ok(Self::default());
         };

@@ -10,11 +10,11 @@ use super::error::Error;
 use super::files::Files;
 use super::paths::{join, shown};
 
-pub const CHART_FILE: &str = "Chart.yaml";
-pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
+pub(super) const CHART_FILE: &str = "Chart.yaml";
+pub(super) const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
 
 /// Where a Bundle's chart and kustomization are. With neither, the files are plain manifests.
-pub struct Layout {
+pub(super) struct Layout {
     /// A folder or an archive.
     pub chart: Option<String>,
     pub kustomization: Option<String>,
@@ -23,7 +23,7 @@ pub struct Layout {
 impl Layout {
     /// A chart or folder that the options name must be there: anything else that the files might
     /// yield would replace what runs.
-    pub fn of(files: &Files, options: &Options) -> Result<Self, Error> {
+    pub(super) fn of(files: &Files, options: &Options) -> Result<Self, Error> {
         let (helm, dir) = (&options.helm, &options.kustomize.dir);
         let chart = chart(files, helm);
         if chart.is_none() && !(helm.chart.is_empty() && helm.repo.is_empty()) {
@@ -44,18 +44,18 @@ impl Layout {
         })
     }
 
-    pub fn is_plain(&self) -> bool {
+    pub(super) fn is_plain(&self) -> bool {
         self.chart.is_none() && self.kustomization.is_none()
     }
 }
 
 /// Where a Bundle keeps a chart that came from outside its folder.
-pub fn fetched_folder(helm: &HelmOptions) -> String {
+pub(super) fn fetched_folder(helm: &HelmOptions) -> String {
     let sum = Sha256::digest(format!("{}:{}:{}", helm.chart, helm.repo, helm.version));
     format!(".chart/{}", hex::encode(sum))
 }
 
-pub fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
+pub(super) fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
     let fetched = fetched_folder(helm);
     // Fleet's own command keeps the archive's top folder.
     let mut below = (files.range(fetched.clone()..).map(|entry| entry.0))
@@ -73,27 +73,27 @@ pub fn chart(files: &Files, helm: &HelmOptions) -> Option<String> {
 }
 
 /// A path's folder and last part.
-pub fn split(path: &str) -> (&str, &str) {
+pub(super) fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
 /// The folders below the top that hold a file with one of these names.
-pub struct NestedFolders(HashSet<String>);
+pub(super) struct NestedFolders(HashSet<String>);
 
 impl NestedFolders {
-    pub fn by<'a>(marks: &[&str], paths: impl Iterator<Item = &'a String>) -> Self {
+    pub(super) fn by<'a>(marks: &[&str], paths: impl Iterator<Item = &'a String>) -> Self {
         let marked = paths
             .map(|path| split(path))
             .filter(|parts| marks.contains(&parts.1));
         Self(marked.map(|parts| parts.0.to_owned()).collect())
     }
 
-    pub fn holds(&self, path: &str) -> bool {
+    pub(super) fn holds(&self, path: &str) -> bool {
         (path.match_indices('/')).any(|(end, _)| self.0.contains(&path[..end]))
     }
 }
 
-pub fn has_extension(path: &str, extensions: &[&str]) -> bool {
+pub(super) fn has_extension(path: &str, extensions: &[&str]) -> bool {
     let extension = path.rsplit_once('.').map_or("", |parts| parts.1);
     extensions
         .iter()

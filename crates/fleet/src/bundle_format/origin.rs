@@ -5,7 +5,7 @@ use tidegate_clients::outbound::Outbound;
 use tidegate_delivery::chart::Access;
 
 /// Where a folder came from, and what overrides its files.
-pub struct Origin<'a> {
+pub(crate) struct Origin<'a> {
     /// The GitRepo's name, with which the Bundles' names start.
     pub name: &'a str,
     /// Without targets, each Bundle's own select its clusters.

@@ -8,7 +8,7 @@ const DIRECTIVE: &str = "$patch";
 const MAX_COPIES: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error("has more than {MAX_COPIES} copy operations")]
     TooManyCopies,
     #[error("must pick one of its base's objects, by kind and metadata.name")]
@@ -28,7 +28,7 @@ pub enum Error {
 }
 
 /// Applies each of a file's patches to the one among another file's `objects` that it is for.
-pub fn apply(objects: &mut [Value], patches: &[Value]) -> Result<(), Error> {
+pub(super) fn apply(objects: &mut [Value], patches: &[Value]) -> Result<(), Error> {
     let steps = patches.iter().flat_map(items);
     if steps.filter(|step| step["op"] == "copy").count() > MAX_COPIES {
         return Err(Error::TooManyCopies);

@@ -26,7 +26,7 @@ use super::render::OVERLAYS;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
-pub struct Found {
+pub(crate) struct Found {
     pub bundles: Vec<Bundle>,
     pub image_scans: Vec<Value>,
     /// Each fleet.yaml that gave no files, and so no Bundle.
@@ -39,7 +39,7 @@ pub struct Found {
 
 /// Links below `root` are followed. Finding nothing is an error, since storing that would remove
 /// everything.
-pub async fn read(root: &Path, origin: &Origin<'_>) -> Result<Found, Error> {
+pub(crate) async fn read(root: &Path, origin: &Origin<'_>) -> Result<Found, Error> {
     let root: Arc<Path> = root.into();
     let (folder, spec) = (root.clone(), origin.spec.clone());
     let (locations, settings, mut found) = blocking(move || {

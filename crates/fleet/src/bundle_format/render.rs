@@ -13,11 +13,11 @@ use super::layout::{self, CHART_FILE, FLEET_FILES, Layout, NestedFolders};
 use super::patch;
 use super::paths::join;
 
-pub const OVERLAYS: &str = "overlays/";
+pub(super) const OVERLAYS: &str = "overlays/";
 /// The name under which a kustomization finds the chart's objects.
 const CHART_OUTPUT: &str = "fleet-manifests.yaml";
 
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     /// The Bundle's.
     pub name: &'a str,
     pub resources: &'a [BundleResource],
@@ -30,19 +30,19 @@ pub struct Input<'a> {
 }
 
 /// The release's namespace, which is also that of objects that name none.
-pub fn namespace(options: &Options) -> &str {
+pub(crate) fn namespace(options: &Options) -> &str {
     let named = [&options.namespace, &options.default_namespace];
     (named.into_iter().find(|name| !name.is_empty())).map_or("default", String::as_str)
 }
 
 /// The ConfigMaps and Secrets on the target cluster that `helm.valuesFrom` names.
-pub fn value_sources(options: &Options) -> Vec<ObjectKey> {
+pub(crate) fn value_sources(options: &Options) -> Vec<ObjectKey> {
     references(options).map(|reference| reference.0).collect()
 }
 
 /// `sources`, with other text and numbers in the place of those in Secrets. What a chart renders
 /// alike from both does not come from a Secret.
-pub fn mask_secrets(options: &Options, sources: &[Value]) -> Result<Vec<Value>, Error> {
+pub(crate) fn mask_secrets(options: &Options, sources: &[Value]) -> Result<Vec<Value>, Error> {
     fn mask(value: &mut Value, placeholder: &str) {
         match value {
             Value::Object(fields) => fields
@@ -98,7 +98,7 @@ fn references(options: &Options) -> impl Iterator<Item = (ObjectKey, &KeyRef)> {
     })
 }
 
-pub async fn render(input: Input<'_>) -> Result<Rendered, Error> {
+pub(crate) async fn render(input: Input<'_>) -> Result<Rendered, Error> {
     let resources = input.resources.to_vec();
     let files = blocking(move || files::from_resources(&resources)).await?;
     let layout = Layout::of(&files, input.options)?;

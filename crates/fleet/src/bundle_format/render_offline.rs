@@ -9,7 +9,7 @@ use super::error::Error;
 use super::render::{Input, namespace, render};
 
 /// Every object of a Bundle, hooks too, each in its namespace.
-pub async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error> {
+pub(crate) async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error> {
     let options = input.options;
     let rendered = render(input).await?;
     let mut objects = [rendered.objects, rendered.hooks].concat();
@@ -25,7 +25,7 @@ pub async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error> {
 
 /// Writes the namespace that each object would be applied to, and returns the objects that have
 /// none. Their kinds are known from a table and from the Bundle's own CRDs, not from a cluster.
-pub fn set_namespaces(objects: &mut [Value], options: &Options) -> Vec<ObjectKey> {
+pub(crate) fn set_namespaces(objects: &mut [Value], options: &Options) -> Vec<ObjectKey> {
     let scopes = Scopes::defined_by(&*objects);
     let is_forced = !options.namespace.is_empty();
     let mut cluster_scoped = Vec::new();

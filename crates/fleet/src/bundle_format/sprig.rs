@@ -47,7 +47,7 @@ enum Error {
 /// The engine takes plain function pointers, so each name needs one of its own.
 macro_rules! functions {
     ($($group:ident: $($name:literal)*;)*) => {
-        pub const FUNCTIONS: &[(&str, Func)] = &[$($(($name, |args| call($group, $name, args)),)*)*];
+        pub(super) const FUNCTIONS: &[(&str, Func)] = &[$($(($name, |args| call($group, $name, args)),)*)*];
     };
 }
 

@@ -20,7 +20,7 @@ const FIELD_MANAGER: &str = "tidegate";
 const OWN_KEYS: &str = "tidegate.io/";
 
 /// What became of one object.
-pub struct Change {
+pub(crate) struct Change {
     pub kind: &'static str,
     pub name: String,
     /// `created`, `updated`, `unchanged` or `deleted`.
@@ -37,7 +37,7 @@ struct Step {
 
 /// Every write is first a dry run, so a refusal changes nothing, and deletions come last.
 /// `owner` is the GitRepo, if there is one, and `name` the one that `found` was read under.
-pub async fn store(
+pub(crate) async fn store(
     client: &Client,
     namespace: &str,
     name: &str,

@@ -6,7 +6,7 @@ use gtmpl_ng::{Context, Limits, ParseError};
 
 use super::sprig;
 
-pub const OPENING: &str = "${";
+pub(super) const OPENING: &str = "${";
 
 const MAX_TEMPLATE_BYTES: usize = 256 << 10;
 const MAX_OUTPUT_BYTES: usize = 256 << 10;
@@ -21,7 +21,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 const ABSENT: &str = "<no value>";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error("the template is larger than 256 KiB")]
     TooLarge,
     #[error("a template may have {MAX_VARIABLES} variables, and {MAX_WORDS} words in one ${{ }}")]
@@ -41,10 +41,10 @@ pub enum Error {
     Engine(String),
 }
 
-pub struct Template(gtmpl_ng::Template);
+pub(super) struct Template(gtmpl_ng::Template);
 
 impl Template {
-    pub fn parse(text: &str) -> Result<Self, Error> {
+    pub(super) fn parse(text: &str) -> Result<Self, Error> {
         if text.len() > MAX_TEMPLATE_BYTES {
             return Err(Error::TooLarge);
         }
@@ -66,7 +66,7 @@ impl Template {
         }
     }
 
-    pub fn render(&self, context: &Context) -> Result<String, Error> {
+    pub(super) fn render(&self, context: &Context) -> Result<String, Error> {
         let text = self.0.render(context).map_err(|error| {
             let reason = (error.as_structured())
                 .map_or(error.to_string(), |structured| structured.message.clone());

@@ -4,7 +4,7 @@ use gtmpl_ng::Value;
 use serde_json::Value as Json;
 
 /// Maps become the engine's objects, which refuse a key that they lack.
-pub fn from_json(json: &Json) -> Value {
+pub(super) fn from_json(json: &Json) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(truth) => Value::Bool(*truth),
@@ -22,7 +22,7 @@ pub fn from_json(json: &Json) -> Value {
     }
 }
 
-pub fn to_json(value: &Value) -> Json {
+pub(super) fn to_json(value: &Value) -> Json {
     match value {
         Value::NoValue | Value::Nil | Value::Function(_) => Json::Null,
         Value::Bool(truth) => Json::Bool(*truth),

@@ -25,7 +25,7 @@ const TIME_PER_CLUSTER: Duration = Duration::from_millis(20);
 
 /// Keep one for a pass over a Bundle's clusters: it parses each template once.
 #[derive(Default)]
-pub struct Preprocessor {
+pub(crate) struct Preprocessor {
     templates: HashMap<String, Template>,
     spent: Duration,
     earned: Duration,
@@ -33,7 +33,7 @@ pub struct Preprocessor {
 
 impl Preprocessor {
     /// An error names the cluster, the field and the cause.
-    pub fn apply(&mut self, options: &mut Options, cluster: &Cluster) -> Result<(), Error> {
+    pub(crate) fn apply(&mut self, options: &mut Options, cluster: &Cluster) -> Result<(), Error> {
         let filled = self.fill(options, cluster);
         filled.map_err(|error| error.under(&format!("cluster {}", cluster.name_any())))
     }

@@ -12,7 +12,7 @@ use crate::bundle_format::{self as bundle, Found, Origin};
 
 /// What stands for a GitRepo's repository.
 #[derive(clap::Args)]
-pub struct Folder {
+pub(super) struct Folder {
     /// The folder, read as the top of a repository
     #[arg(value_name = "DIR", default_value = ".")]
     pub dir: PathBuf,
@@ -28,7 +28,7 @@ pub struct Folder {
 
 impl Folder {
     /// Prints the warnings. The flags win over `spec`.
-    pub async fn read(
+    pub(super) async fn read(
         &self,
         name: &str,
         mut spec: GitRepoSpec,
@@ -57,7 +57,7 @@ impl Folder {
         Ok(found)
     }
 
-    pub fn root(&self) -> anyhow::Result<PathBuf> {
+    pub(super) fn root(&self) -> anyhow::Result<PathBuf> {
         let root = self.dir.canonicalize();
         let root = root.with_context(|| format!("cannot read {}", self.dir.display()))?;
         ensure!(root.is_dir(), "{} is not a folder", self.dir.display());
@@ -65,7 +65,7 @@ impl Folder {
     }
 }
 
-pub fn pair(text: &str) -> anyhow::Result<(String, String)> {
+pub(super) fn pair(text: &str) -> anyhow::Result<(String, String)> {
     let pair = text.split_once('=').filter(|pair| !pair.0.is_empty());
     let (key, value) = pair.context("write KEY=VALUE")?;
     Ok((key.into(), value.into()))

@@ -17,7 +17,7 @@ use crate::cache::Key;
 use crate::manager::{Manager, repository_of};
 use sync::Progress;
 
-pub use sync::open;
+pub(crate) use sync::open;
 
 /// A rollout wakes its GitRepo for every cluster, and one status can speak for many of them.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -28,7 +28,7 @@ struct Repositories {
     progress: Mutex<HashMap<String, Progress>>,
 }
 
-pub async fn run(manager: Arc<Manager>) {
+pub(crate) async fn run(manager: Arc<Manager>) {
     let context = manager.context.clone();
     let controller = watch::controller::<GitRepo>(&context.client, watch::spec_change)
         .reconcile_on(manager.bundles.wake(watch::any_change, repository_of))

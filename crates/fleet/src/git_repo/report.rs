@@ -12,7 +12,11 @@ const UNTARGETED: &str =
     "no Cluster is targeted; without spec.targets, only the ClusterGroup default is";
 
 /// The status, and whether its condition `Accepted` has changed.
-pub fn status(repo: &GitRepo, progress: &Progress, manager: &Manager) -> (GitRepoStatus, bool) {
+pub(super) fn status(
+    repo: &GitRepo,
+    progress: &Progress,
+    manager: &Manager,
+) -> (GitRepoStatus, bool) {
     let (synced, generation) = (&progress.synced, repo.metadata.generation);
     let bundles = manager.bundles.indexed(&progress.key.0, &progress.key.1);
     let error = bundles.iter().find_map(|bundle| error_of(bundle));

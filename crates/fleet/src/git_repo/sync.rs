@@ -30,7 +30,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 static READERS: Semaphore = Semaphore::const_new(3);
 
 #[derive(Clone)]
-pub struct Progress {
+pub(super) struct Progress {
     pub key: Key,
     /// The generation of the last poll.
     pub generation: Option<i64>,
@@ -45,14 +45,14 @@ pub struct Progress {
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct SyncError {
+pub(super) struct SyncError {
     pub reason: Reason,
     pub message: String,
 }
 
 /// The reason of the condition `Accepted`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
+pub(super) enum Reason {
     InvalidSpec,
     Restricted,
     FetchFailed,
@@ -62,7 +62,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub fn as_str(self) -> &'static str {
+    pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::InvalidSpec => "InvalidSpec",
             Self::Restricted => "Restricted",
@@ -98,7 +98,7 @@ struct Admitted {
 }
 
 /// A GitRepo's repository, with its login, provided that the restrictions allow both.
-pub async fn open(context: &Context, repo: &GitRepo) -> anyhow::Result<Arc<Repository>> {
+pub(crate) async fn open(context: &Context, repo: &GitRepo) -> anyhow::Result<Arc<Repository>> {
     Ok(connect(context, repo, &admit(context, repo).await?.spec).await?)
 }
 
@@ -148,7 +148,7 @@ fn given(name: &str) -> Option<&str> {
 
 impl Progress {
     /// Carries on from what an earlier process left in the status.
-    pub fn of(repo: &GitRepo) -> Self {
+    pub(super) fn of(repo: &GitRepo) -> Self {
         Self {
             key: key_of(repo),
             generation: None,
@@ -161,14 +161,14 @@ impl Progress {
     }
 
     /// Whether the cache shows every Bundle as it was written, or newer.
-    pub fn is_cached(&self, manager: &Manager) -> bool {
+    pub(super) fn is_cached(&self, manager: &Manager) -> bool {
         self.synced.bundles.iter().all(|(name, written)| {
             let cached = manager.bundles.get(&self.key.0, name);
             cached.is_some_and(|bundle| bundle.metadata.generation >= Some(*written))
         })
     }
 
-    pub async fn advance(&mut self, repo: &GitRepo, manager: &Manager, interval: Duration) {
+    pub(super) async fn advance(&mut self, repo: &GitRepo, manager: &Manager, interval: Duration) {
         self.failure = self.poll(repo, manager, interval).await.err();
         if self.failure.is_some() && protect(repo, manager).await {
             // Even the old inputs must now be written again.
@@ -318,7 +318,7 @@ async fn make_bundles(
 }
 
 /// The file or folder that a Bundle was made from.
-pub fn source_of(bundle: &Bundle) -> String {
+pub(super) fn source_of(bundle: &Bundle) -> String {
     let source = bundle.annotations().get(bundle::SOURCE);
     source.cloned().unwrap_or_else(|| bundle.name_any())
 }

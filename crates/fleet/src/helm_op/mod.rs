@@ -47,7 +47,7 @@ struct Charts {
     attempts: Mutex<HashMap<String, Attempt>>,
 }
 
-pub async fn run(manager: Arc<Manager>) {
+pub(crate) async fn run(manager: Arc<Manager>) {
     let charts = Arc::new(Charts {
         manager,
         attempts: Mutex::default(),

@@ -8,7 +8,7 @@ use tidegate_api::fleet::{Bundle, HelmOpSpec, HelmOpStatus};
 use crate::cache::Key;
 
 /// A HelmOp or a HelmApp.
-pub struct HelmSource {
+pub(super) struct HelmSource {
     pub resource: ApiResource,
     pub metadata: ObjectMeta,
     pub key: Key,
@@ -18,7 +18,7 @@ pub struct HelmSource {
 }
 
 impl HelmSource {
-    pub fn owns(&self, bundle: &Bundle) -> bool {
+    pub(super) fn owns(&self, bundle: &Bundle) -> bool {
         bundle
             .owner_references()
             .iter()

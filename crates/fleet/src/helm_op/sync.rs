@@ -23,7 +23,7 @@ const MAX_CHARTS: usize = 20;
 static WRITERS: Semaphore = Semaphore::const_new(3);
 
 #[derive(Clone)]
-pub struct WrittenBundle {
+pub(super) struct WrittenBundle {
     /// Of the chart of the whole Bundle.
     pub version: String,
     /// The Bundle's.
@@ -31,7 +31,7 @@ pub struct WrittenBundle {
 }
 
 /// The Bundle, unless someone has edited or deleted it since it was made.
-pub async fn intact(
+pub(super) async fn intact(
     helm_source: &HelmSource,
     written_bundle: &WrittenBundle,
     manager: &Manager,
@@ -55,7 +55,7 @@ pub async fn intact(
 }
 
 /// Writes the Bundle if it must change. `intact` is the one that this same spec gave before.
-pub async fn make(
+pub(super) async fn make(
     helm_source: &HelmSource,
     intact: Option<&Bundle>,
     context: &Context,

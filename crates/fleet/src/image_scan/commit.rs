@@ -20,7 +20,7 @@ use crate::git_repo;
 const MAX_RACES: usize = 5;
 const MAX_FILES: usize = 1000;
 
-pub async fn sync(
+pub(super) async fn sync(
     scan: &ImageScan,
     all: &[Arc<ImageScan>],
     latest: &Latest,

@@ -5,10 +5,10 @@
 use serde_json::Value;
 use tidegate_delivery::edit::Document;
 
-pub const KEY: &str = "$imagescan";
+pub(super) const KEY: &str = "$imagescan";
 
 /// The newest image of a scan.
-pub struct Latest {
+pub(super) struct Latest {
     pub name: String,
     pub tag: String,
     pub digest: String,
@@ -16,7 +16,7 @@ pub struct Latest {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Error {
+pub(super) struct Error {
     line: usize,
     cause: LineError,
 }
@@ -30,7 +30,11 @@ enum LineError {
 }
 
 /// The file with `latest` on the lines that are marked `tag_name`, or `None` if none is.
-pub fn rewrite(file: &[u8], tag_name: &str, latest: &Latest) -> Result<Option<Vec<u8>>, Error> {
+pub(super) fn rewrite(
+    file: &[u8],
+    tag_name: &str,
+    latest: &Latest,
+) -> Result<Option<Vec<u8>>, Error> {
     let (mut edited, mut is_marked) = (Vec::with_capacity(file.len()), false);
     for (index, line) in file.split_inclusive(|byte| *byte == b'\n').enumerate() {
         let marked = str::from_utf8(line)

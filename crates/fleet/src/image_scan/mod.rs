@@ -22,7 +22,7 @@ const RETRY: Duration = Duration::from_secs(60);
 const SCANNED: &str = "ImageScanned";
 const SYNCED: &str = "ImageSynced";
 
-pub async fn run(context: Arc<Context>) {
+pub(crate) async fn run(context: Arc<Context>) {
     let controller = watch::controller::<ImageScan>(&context.client, watch::spec_change);
     let scans = controller.store();
     let reconcile = move |scan, context| Box::pin(reconcile(scan, scans.clone(), context));

@@ -28,7 +28,7 @@ const CLUSTER_UID: &str = "fleet.cattle.io/cluster-uid";
 const RECHECK: Duration = Duration::from_mins(30);
 const PAUSE: Duration = Duration::from_secs(2);
 
-pub fn controller(manager: &Manager) -> Controller<Cluster> {
+pub(super) fn controller(manager: &Manager) -> Controller<Cluster> {
     let contents = manager.deployments.wake::<Cluster>(
         |old, new| readable_contents(old).ne(readable_contents(new)),
         |deployment| Some(deployment.cluster()).map(|(namespace, name)| key(namespace, name)),
@@ -48,7 +48,10 @@ fn status_namespace(cluster: &Cluster) -> &str {
         .map_or("", |status| &status.namespace)
 }
 
-pub async fn reconcile(cluster: Arc<Cluster>, registrar: Arc<Registrar>) -> anyhow::Result<Action> {
+pub(super) async fn reconcile(
+    cluster: Arc<Cluster>,
+    registrar: Arc<Registrar>,
+) -> anyhow::Result<Action> {
     let client = &registrar.context.client;
     if cluster.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
@@ -77,7 +80,7 @@ pub async fn reconcile(cluster: Arc<Cluster>, registrar: Arc<Registrar>) -> anyh
 }
 
 /// The Cluster's stored namespace. `None` while an earlier one is still going.
-pub async fn namespace(client: &Client, cluster: &Cluster) -> anyhow::Result<Option<Value>> {
+pub(super) async fn namespace(client: &Client, cluster: &Cluster) -> anyhow::Result<Option<Value>> {
     let (cluster_namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
     let uid = cluster.uid().unwrap_or_default();
     let body = json!({"metadata": {
@@ -141,7 +144,7 @@ fn rules(namespace: &str, deployments: &[Arc<BundleDeployment>]) -> Vec<Value> {
 
 /// Deletes the namespaces of deleted Clusters, and with them their agents' credentials. A finalizer
 /// would do it too, but would keep a Cluster from being deleted while the controller is down.
-pub async fn sweep(manager: Arc<Manager>) {
+pub(super) async fn sweep(manager: Arc<Manager>) {
     let clusters = &manager.clusters;
     let mut changes = clusters.wake::<Cluster>(|_, _| false, |cluster| Some(key_of(cluster)));
     loop {

@@ -8,11 +8,11 @@ use super::objects::{self, binding, object, owned, role_name, subject};
 use crate::agent::manifests::NAME;
 
 /// An annotation on the account: which agent it was made for.
-pub const FINGERPRINT: &str = "fleet.cattle.io/agent-fingerprint";
+pub(super) const FINGERPRINT: &str = "fleet.cattle.io/agent-fingerprint";
 
 /// The Cluster's stored account, made with `annotations` if there is none. Of two agents that ask
 /// at once, the API server lets only one make it.
-pub async fn account(
+pub(super) async fn account(
     client: &Client,
     cluster: &Cluster,
     annotations: Value,
@@ -28,7 +28,7 @@ pub async fn account(
 }
 
 /// Gives the account its rights, and returns its token. `namespace` is the Cluster's stored one.
-pub async fn issue(
+pub(super) async fn issue(
     client: &Client,
     cluster: &Cluster,
     namespace: &Value,

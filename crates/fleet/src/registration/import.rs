@@ -26,7 +26,7 @@ const RETRY: Exponential = Exponential::new(Duration::from_secs(2), Duration::fr
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// Returns when to look again, if the Cluster is one to import.
-pub async fn reconcile(
+pub(super) async fn reconcile(
     registrar: &Registrar,
     cluster: &Cluster,
     namespace: &Value,

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use crate::manager::Manager;
 use registrar::{Attempts, Registrar};
 
-pub use registrar::Options;
+pub(crate) use registrar::Options;
 
 /// A whole fleet may join at once.
 const CONCURRENCY: u16 = 8;

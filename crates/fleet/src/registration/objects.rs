@@ -15,7 +15,7 @@ const TOKEN_POLLS: u32 = 100;
 
 /// A built-in object. `body` holds its other fields, and may add to its metadata. `namespace` is
 /// empty for a cluster-scoped kind.
-pub fn object(kind: &str, namespace: &str, name: &str, mut body: Value) -> Value {
+pub(crate) fn object(kind: &str, namespace: &str, name: &str, mut body: Value) -> Value {
     body["apiVersion"] = match kind.contains("Role") {
         true => format!("{RBAC}/v1").into(),
         false => "v1".into(),
@@ -29,18 +29,18 @@ pub fn object(kind: &str, namespace: &str, name: &str, mut body: Value) -> Value
 }
 
 /// The body of a binding to a Role or ClusterRole.
-pub fn binding(role_kind: &str, role: &str, subject: &Value) -> Value {
+pub(crate) fn binding(role_kind: &str, role: &str, subject: &Value) -> Value {
     json!({"roleRef": {"apiGroup": RBAC, "kind": role_kind, "name": role}, "subjects": [subject]})
 }
 
 /// A ServiceAccount as the subject of a binding.
-pub fn subject(account: &Value) -> Value {
+pub(crate) fn subject(account: &Value) -> Value {
     let key = ObjectKey::of(account);
     json!({"kind": key.kind, "namespace": key.namespace, "name": key.name})
 }
 
 /// `object`, to be deleted with the stored object `owner`.
-pub fn owned(mut object: Value, owner: &Value) -> Value {
+pub(crate) fn owned(mut object: Value, owner: &Value) -> Value {
     object["metadata"]["ownerReferences"] = json!([{
         "apiVersion": owner["apiVersion"],
         "kind": owner["kind"],
@@ -57,14 +57,14 @@ fn collection(client: &Client, key: &ObjectKey) -> Objects {
 }
 
 /// The stored object with the kind and name of `object`.
-pub async fn find(client: &Client, object: &Value) -> anyhow::Result<Option<Value>> {
+pub(crate) async fn find(client: &Client, object: &Value) -> anyhow::Result<Option<Value>> {
     let key = ObjectKey::of(object);
     let found = collection(client, &key).get(&key.name).await;
     found.with_context(|| format!("cannot read {key}"))
 }
 
 /// The stored object, which is created if it is missing and otherwise left as it is.
-pub async fn ensure(client: &Client, object: &Value) -> anyhow::Result<Value> {
+pub(crate) async fn ensure(client: &Client, object: &Value) -> anyhow::Result<Value> {
     if let Some(stored) = find(client, object).await? {
         return Ok(stored);
     }
@@ -77,7 +77,7 @@ pub async fn ensure(client: &Client, object: &Value) -> anyhow::Result<Value> {
 }
 
 /// Creates the object, or merges it into the stored one.
-pub async fn put(client: &Client, object: &Value) -> anyhow::Result<()> {
+pub(crate) async fn put(client: &Client, object: &Value) -> anyhow::Result<()> {
     let key = ObjectKey::of(object);
     let objects = collection(client, &key);
     let context = || format!("cannot write {key}");
@@ -89,7 +89,7 @@ pub async fn put(client: &Client, object: &Value) -> anyhow::Result<()> {
 }
 
 /// Deletes the stored object with the kind and name of `object`, and with its uid if it has one.
-pub async fn delete(client: &Client, object: &Value) -> anyhow::Result<()> {
+pub(crate) async fn delete(client: &Client, object: &Value) -> anyhow::Result<()> {
     let key = ObjectKey::of(object);
     let uid = object["metadata"]["uid"].as_str().map(String::from);
     let deleted = collection(client, &key).delete(&key.name, uid).await;
@@ -98,7 +98,7 @@ pub async fn delete(client: &Client, object: &Value) -> anyhow::Result<()> {
 
 /// A token that works until the stored `account` is deleted. Hosted clusters cap the life of a
 /// requested token at a day or two, which would lock out an agent that was offline for longer.
-pub async fn lasting_token(client: &Client, account: &Value) -> anyhow::Result<String> {
+pub(crate) async fn lasting_token(client: &Client, account: &Value) -> anyhow::Result<String> {
     let (key, uid) = (ObjectKey::of(account), &account["metadata"]["uid"]);
     let name = format!("tidegate-token-{}", uid.as_str().unwrap_or_default());
     let body = json!({
@@ -118,6 +118,6 @@ pub async fn lasting_token(client: &Client, account: &Value) -> anyhow::Result<S
 }
 
 /// The name of a Cluster's ClusterRole, and of its Role, given its namespace.
-pub fn role_name(namespace: &str) -> String {
+pub(crate) fn role_name(namespace: &str) -> String {
     format!("tidegate-{namespace}")
 }

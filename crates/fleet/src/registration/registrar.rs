@@ -16,7 +16,7 @@ use crate::manager::Manager;
 
 #[derive(Clone, clap::Args)]
 #[group(id = "registration")]
-pub struct Options {
+pub(crate) struct Options {
     /// Where Fleet agents reach this cluster's API server [default: where the controller does]
     #[arg(long, value_name = "URL")]
     pub api_server_url: Option<String>,
@@ -31,7 +31,7 @@ pub struct Options {
 }
 
 /// What the three reconcilers share.
-pub struct Registrar {
+pub(super) struct Registrar {
     pub context: Arc<Context>,
     pub manager: Arc<Manager>,
     pub options: Options,
@@ -40,10 +40,10 @@ pub struct Registrar {
 
 /// The last attempt for each Cluster, by its uid. A Cluster is reconciled at each change of its
 /// deployments, which must not wait on a downstream that does not answer.
-pub type Attempts = Mutex<HashMap<String, Attempt>>;
+pub(super) type Attempts = Mutex<HashMap<String, Attempt>>;
 
 #[derive(Clone)]
-pub struct Attempt {
+pub(super) struct Attempt {
     pub generation: Option<i64>,
     pub at: Instant,
     pub wait: Duration,
@@ -53,7 +53,7 @@ pub struct Attempt {
 
 impl Registrar {
     /// How an agent reaches this API server with `token`. Its Cluster is in `namespace`.
-    pub async fn manager_login(
+    pub(super) async fn manager_login(
         &self,
         namespace: &str,
         token: String,

@@ -39,7 +39,7 @@ enum Refusal {
     OtherAgent { cluster: String, namespace: String },
 }
 
-pub async fn reconcile(
+pub(super) async fn reconcile(
     request: Arc<ClusterRegistration>,
     registrar: Arc<Registrar>,
 ) -> anyhow::Result<Action> {

@@ -25,7 +25,7 @@ use super::registrar::Registrar;
 const LIFETIMES: std::ops::RangeInclusive<u64> = 600..=1 << 32;
 const RECHECK: Duration = Duration::from_hours(1);
 
-pub async fn reconcile(
+pub(super) async fn reconcile(
     token: Arc<ClusterRegistrationToken>,
     registrar: Arc<Registrar>,
 ) -> anyhow::Result<Action> {

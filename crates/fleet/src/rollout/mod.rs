@@ -8,7 +8,7 @@ const MAX_NEW: usize = 50;
 
 /// A strategy, applied to a list of clusters. A cluster is its index in that list.
 #[derive(Debug)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub partitions: Vec<Partition>,
     pub max_unavailable: usize,
     pub max_unavailable_partitions: usize,
@@ -20,7 +20,7 @@ pub struct Layout {
 }
 
 #[derive(Debug)]
-pub struct Partition {
+pub(crate) struct Partition {
     pub name: String,
     pub members: Vec<usize>,
     pub max_unavailable: usize,
@@ -28,7 +28,7 @@ pub struct Partition {
 
 /// What a cluster's BundleDeployment tells its agent to apply.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Live {
+pub(crate) enum Live {
     /// There is no BundleDeployment, and none can be made for now.
     Unreachable,
     /// There is no BundleDeployment.
@@ -39,7 +39,7 @@ pub enum Live {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Member {
+pub(crate) struct Member {
     pub live: Live,
     /// Whether it has something to apply, and is not ready with it.
     pub is_down: bool,
@@ -49,7 +49,7 @@ pub struct Member {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub(crate) enum Step {
     /// The rollout has not reached it.
     Leave,
     /// Record the update as the next one.
@@ -59,7 +59,7 @@ pub enum Step {
 }
 
 #[derive(Debug)]
-pub struct Plan {
+pub(crate) struct Plan {
     /// For each cluster.
     pub steps: Vec<Step>,
     /// The clusters that are down after these steps.
@@ -74,7 +74,7 @@ pub struct Plan {
 impl Layout {
     /// `is_in(partition, cluster)` says whether a listed partition selects a cluster. A cluster
     /// belongs to the first that does.
-    pub fn new(
+    pub(crate) fn new(
         strategy: &RolloutStrategy,
         clusters: usize,
         is_in: impl Fn(usize, usize) -> bool,
@@ -121,7 +121,7 @@ impl Layout {
         }
     }
 
-    pub fn plan(&self, members: &[Member]) -> Plan {
+    pub(crate) fn plan(&self, members: &[Member]) -> Plan {
         let mut plan = Plan {
             steps: members.iter().map(Member::resting_step).collect(),
             unavailable: members.iter().filter(|member| member.is_down).count(),

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-pub const REAPPLY: &str = "apply the install again, with Helm, Kustomize or `tidegate manifests`";
+pub(super) const REAPPLY: &str =
+    "apply the install again, with Helm, Kustomize or `tidegate manifests`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,7 +48,7 @@ impl Finding {
 }
 
 /// `findings`, or one passing finding with `message` if there are none.
-pub fn or_ok(mut findings: Vec<Finding>, message: impl Into<String>) -> Vec<Finding> {
+pub(super) fn or_ok(mut findings: Vec<Finding>, message: impl Into<String>) -> Vec<Finding> {
     if findings.is_empty() {
         findings.push(Finding::ok(message));
     }

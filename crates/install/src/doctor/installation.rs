@@ -10,7 +10,7 @@ use tidegate_api::json::items;
 
 pub(super) const RUNS_OUTSIDE: &str = "skipped, since no webhook is called through a Service";
 
-pub struct Installation {
+pub(super) struct Installation {
     pub client: Client,
     pub values: Values,
     /// The objects that this version would install with those values.

@@ -13,14 +13,14 @@ use url::{Host, Url};
 use super::folder::Folder;
 
 /// One cluster and one user, as their kubeconfig entries.
-pub struct Credentials {
+pub(super) struct Credentials {
     cluster: Value,
     user: Value,
     namespace: String,
 }
 
 impl Credentials {
-    pub fn new(server: SocketAddr, authority_pem: &str, token: &str) -> Self {
+    pub(super) fn new(server: SocketAddr, authority_pem: &str, token: &str) -> Self {
         Self {
             cluster: json!({
                 "server": format!("https://{server}"),
@@ -32,7 +32,7 @@ impl Credentials {
     }
 
     /// Reads a kubeconfig's current context, which must name a loopback address.
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(super) fn read(path: &Path) -> Result<Self> {
         let read = || Self::current(&Kubeconfig::read_from(std::path::absolute(path)?)?);
         read().with_context(|| format!("cannot attach to {}", path.display()))
     }
@@ -69,7 +69,7 @@ impl Credentials {
     }
 
     /// The same cluster, as someone else.
-    pub fn with_token(&self, token: &str, namespace: &str) -> Self {
+    pub(super) fn with_token(&self, token: &str, namespace: &str) -> Self {
         Self {
             cluster: self.cluster.clone(),
             user: json!({"token": token}),
@@ -77,11 +77,11 @@ impl Credentials {
         }
     }
 
-    pub fn save(&self, folder: &Folder, name: &str) -> Result<()> {
+    pub(super) fn save(&self, folder: &Folder, name: &str) -> Result<()> {
         folder.write(name, serde_saphyr::to_string(&self.kubeconfig())?)
     }
 
-    pub async fn client(&self) -> Result<Client> {
+    pub(super) async fn client(&self) -> Result<Client> {
         let file = Kubeconfig::from_yaml(&self.kubeconfig().to_string())?;
         let mut config =
             Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
@@ -107,7 +107,7 @@ impl Credentials {
     }
 }
 
-pub fn is_loopback(url: &str) -> bool {
+pub(super) fn is_loopback(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

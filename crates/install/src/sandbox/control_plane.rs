@@ -18,7 +18,7 @@ const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 const SCHEDULER: &str = "kube-scheduler";
 
 /// Names every program that is missing, before anything is started.
-pub fn check_programs() -> Result<()> {
+pub(super) fn check_programs() -> Result<()> {
     let missing: Vec<_> = [ETCD, API_SERVER, CONTROLLER_MANAGER, SCHEDULER]
         .into_iter()
         .filter(|name| locate(name).is_err())

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-pub const KUBECONFIG: &str = "kubeconfig";
-pub const SOCKET: &str = "evaluator.sock";
+pub(super) const KUBECONFIG: &str = "kubeconfig";
+pub(super) const SOCKET: &str = "evaluator.sock";
 
 /// Locked while a sandbox runs. Left behind, it marks the other entries as ours.
 const LOCK: &str = "sandbox.lock";
@@ -17,14 +17,14 @@ const FOLDERS: [&str; 5] = ["credentials", "data", "logs", "processes", "tls"];
 
 /// A folder that no other sandbox can use until this value is dropped.
 #[derive(Debug)]
-pub struct Folder {
+pub(super) struct Folder {
     path: PathBuf,
     _lock: File,
 }
 
 impl Folder {
     /// Takes the folder and clears what an earlier sandbox left in it. Nothing else is touched.
-    pub fn claim(path: &Path) -> Result<Self> {
+    pub(super) fn claim(path: &Path) -> Result<Self> {
         Self::try_claim(path).with_context(|| format!("cannot use {}", path.display()))
     }
 
@@ -54,12 +54,12 @@ impl Folder {
         Ok(Self { path, _lock: lock })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Writes a file that only its owner can read.
-    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+    pub(super) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
         let path = self.path.join(name);
         OpenOptions::new()
             .write(true)

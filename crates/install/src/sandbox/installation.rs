@@ -127,7 +127,7 @@ impl Sandbox {
 }
 
 /// Readies a running cluster for the sandbox, unless another Tidegate is serving it.
-pub async fn take_over(client: &Client) -> Result<()> {
+pub(super) async fn take_over(client: &Client) -> Result<()> {
     let configurations = Api::<ValidatingWebhookConfiguration>::all(client.clone());
     let existing = timeout(API_TIMEOUT, configurations.get_opt(WEBHOOKS))
         .await
@@ -150,7 +150,7 @@ pub async fn take_over(client: &Client) -> Result<()> {
 
 /// Deletes both webhook configurations. The validator fails closed, so a cluster that kept it
 /// would refuse every deploy.
-pub async fn remove_webhooks(client: &Client) -> Result<()> {
+pub(super) async fn remove_webhooks(client: &Client) -> Result<()> {
     let remove = async {
         let validating = Objects::of::<ValidatingWebhookConfiguration>(client, "");
         validating.delete(WEBHOOKS, None).await?;

@@ -16,9 +16,9 @@ use super::pod;
 
 const NAME: &str = "sandbox";
 const CONCURRENT_WRITES: usize = 16;
-pub const RETRY: Duration = Duration::from_millis(500);
+pub(super) const RETRY: Duration = Duration::from_millis(500);
 
-pub async fn register(client: &Client) -> anyhow::Result<()> {
+pub(super) async fn register(client: &Client) -> anyhow::Result<()> {
     let capacity =
         json!({"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "100k"});
     let node = tidegate_api::decode(json!({
@@ -43,7 +43,7 @@ pub async fn register(client: &Client) -> anyhow::Result<()> {
 }
 
 /// Serves the pods that the scheduler binds to the node, through restarts of the API server.
-pub async fn run(client: Client) {
+pub(super) async fn run(client: Client) {
     let bound = watcher::Config::default().fields(&format!("spec.nodeName={NAME}"));
     let client = &client;
     let pods = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<Pod>(&()));

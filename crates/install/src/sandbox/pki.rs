@@ -9,10 +9,10 @@ use rcgen::{
 use super::folder::Folder;
 
 /// A CA whose key stays in memory.
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(super) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    pub fn new() -> Result<Self> {
+    pub(super) fn new() -> Result<Self> {
         let mut params = CertificateParams::default();
         params
             .distinguished_name
@@ -25,12 +25,12 @@ impl Authority {
         )?))
     }
 
-    pub fn pem(&self) -> String {
+    pub(super) fn pem(&self) -> String {
         self.0.pem()
     }
 
     /// Writes `STEM.crt` and `STEM.key` for a server on loopback.
-    pub fn issue(&self, folder: &Folder, stem: &str) -> Result<()> {
+    pub(super) fn issue(&self, folder: &Folder, stem: &str) -> Result<()> {
         let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
         params
             .distinguished_name

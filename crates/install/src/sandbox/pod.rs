@@ -64,7 +64,7 @@ impl State {
 }
 
 /// The status that the pod should have, unless it has it already.
-pub fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
+pub(super) fn next_status(pod: &Pod, now: Timestamp) -> Option<Value> {
     let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
     if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
         return None;

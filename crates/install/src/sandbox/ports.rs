@@ -10,16 +10,16 @@ use anyhow::{Context, Result};
 const RANGE: Range<u16> = 20_000..32_000;
 
 /// Hands out each port at most once.
-pub struct Ports(Box<dyn Iterator<Item = u16> + Send + Sync>);
+pub(super) struct Ports(Box<dyn Iterator<Item = u16> + Send + Sync>);
 
 impl Ports {
     /// Starts at random, so that sandboxes started together do not pick the same ports.
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let start = rand::random_range(RANGE);
         Self(Box::new((start..RANGE.end).chain(RANGE.start..start)))
     }
 
-    pub fn free(&mut self) -> Result<SocketAddr> {
+    pub(super) fn free(&mut self) -> Result<SocketAddr> {
         (&mut self.0)
             .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))
             .find(|address| TcpListener::bind(address).is_ok())

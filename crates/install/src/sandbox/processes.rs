@@ -26,7 +26,7 @@ const LOG_LINES: usize = 15;
 
 /// How to start one process.
 #[derive(Default, Serialize)]
-pub struct Launch {
+pub(super) struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
     /// Laid over the sandbox's own environment. `None` removes a variable.
@@ -51,13 +51,13 @@ struct Record<'a> {
 /// How a child ended.
 #[derive(Debug, thiserror::Error)]
 #[error("{name} stopped ({status}); see {}", log.display())]
-pub struct Exit {
+pub(super) struct Exit {
     name: &'static str,
     status: String,
     log: PathBuf,
 }
 
-pub struct Processes {
+pub(super) struct Processes {
     dir: PathBuf,
     reaper: Child,
     group: Pid,
@@ -67,7 +67,7 @@ pub struct Processes {
 impl Processes {
     /// Children run in `dir`, so their paths stay short however long it is:
     /// a Unix socket's address holds only about 100 bytes.
-    pub fn new(dir: &Path) -> Result<Self> {
+    pub(super) fn new(dir: &Path) -> Result<Self> {
         let reaper = Command::new("/bin/sh")
             .args(["-c", REAPER])
             .process_group(0)
@@ -88,7 +88,7 @@ impl Processes {
         })
     }
 
-    pub fn start(&mut self, name: &'static str, launch: &Launch) -> Result<()> {
+    pub(super) fn start(&mut self, name: &'static str, launch: &Launch) -> Result<()> {
         let log = File::options()
             .create(true)
             .append(true)
@@ -124,7 +124,7 @@ impl Processes {
     }
 
     /// Repeats `attempt` until it succeeds. Gives up at once if any child exits.
-    pub async fn until<T>(
+    pub(super) async fn until<T>(
         &mut self,
         goal: &str,
         attempt: impl AsyncFn() -> Result<T>,
@@ -151,7 +151,7 @@ impl Processes {
     }
 
     /// Waits for any child to exit.
-    pub async fn next_exit(&mut self) -> Exit {
+    pub(super) async fn next_exit(&mut self) -> Exit {
         if self.children.is_empty() {
             return std::future::pending().await;
         }
@@ -170,7 +170,7 @@ impl Processes {
     }
 
     /// Stops every child and whatever else has joined their group.
-    pub async fn stop(mut self) {
+    pub(super) async fn stop(mut self) {
         for signal in [Signal::TERM, Signal::KILL] {
             // The reaper is not waited for until below, so the group's id cannot have been reused.
             let _ = kill_process_group(self.group, signal);

@@ -8,7 +8,7 @@ use super::ports::Ports;
 use super::processes::Processes;
 use tidegate_module::Modules;
 
-pub struct Sandbox {
+pub(super) struct Sandbox {
     pub modules: Modules,
     pub folder: Folder,
     pub authority: Authority,

@@ -12,7 +12,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_controller::watch;
 
 /// Gives a volume to each claim that asks for no particular one, for as long as the claim exists.
-pub async fn run(client: Client) {
+pub(super) async fn run(client: Client) {
     let volumes = Objects::of::<PersistentVolume>(&client, "");
     let claims = Api::all_with(client, &ApiResource::erase::<PersistentVolumeClaim>(&()));
     let mut events = watch::events(claims, Config::default());

@@ -33,7 +33,7 @@ type Read<'a> = Result<Option<Value<'a>>, EvalError>;
 
 /// One evaluation's view of an input. It remembers when what was read will
 /// change, and what in it might explain a failure.
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     input: &'a Input<'a>,
     /// The gate's namespace, where names resolve first.
     home: &'a str,
@@ -47,7 +47,12 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(input: &'a Input<'a>, home: &'a str, zone: &'a TimeZone, at: Timestamp) -> Self {
+    pub(crate) fn new(
+        input: &'a Input<'a>,
+        home: &'a str,
+        zone: &'a TimeZone,
+        at: Timestamp,
+    ) -> Self {
         Self {
             input,
             home,

@@ -5,7 +5,7 @@ use crate::decision::one_line;
 use tidegate_cel::{Arena, EvalError, Host, Value};
 
 #[derive(Clone, Copy)]
-pub enum Part<'a> {
+pub(super) enum Part<'a> {
     Schedule,
     Environment,
     Release,
@@ -19,7 +19,7 @@ pub enum Part<'a> {
     Upstream(&'a str),
 }
 
-pub struct View<'a> {
+pub(super) struct View<'a> {
     pub context: &'a Context<'a>,
     pub part: Part<'a>,
 }

@@ -29,7 +29,7 @@ fn metadata<'a>(
 }
 
 /// Every label counts here, even a generated one: changing any starts a rollout.
-pub fn same<'a>(a: Value<'a>, b: Value<'a>) -> bool {
+pub(super) fn same<'a>(a: Value<'a>, b: Value<'a>) -> bool {
     let annotations = |template| metadata(template, "annotations", &[RESTARTED_AT]);
     let labels = |template| metadata(template, "labels", &[]);
     annotations(a).eq(annotations(b)) && labels(a).eq(labels(b)) && a.get("spec") == b.get("spec")
@@ -38,22 +38,22 @@ pub fn same<'a>(a: Value<'a>, b: Value<'a>) -> bool {
 /// SHA-256 over a tagged, length-prefixed form of JSON, in which a null field
 /// equals a missing one.
 #[derive(Default)]
-pub struct Digest(Sha256);
+pub(super) struct Digest(Sha256);
 
 impl Digest {
-    pub fn template(&mut self, template: Value) {
+    pub(super) fn template(&mut self, template: Value) {
         self.fields(metadata(template, "labels", &GENERATED_LABELS));
         self.fields(metadata(template, "annotations", &[RESTARTED_AT]));
         self.value(template.get("spec"));
     }
 
-    pub fn text(&mut self, text: &str) {
+    pub(super) fn text(&mut self, text: &str) {
         self.tagged(b"s", (text.len() as u64).to_be_bytes());
         self.0.update(text);
     }
 
     /// The first 128 bits, in hex.
-    pub fn finish(self) -> String {
+    pub(super) fn finish(self) -> String {
         hex::encode(&self.0.finalize()[..16])
     }
 

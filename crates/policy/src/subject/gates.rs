@@ -19,7 +19,7 @@ pub(crate) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(input: Input<'a>, gates: Vec<Arc<Gate>>, known: InputSet) -> Self {
+    pub(crate) fn new(input: Input<'a>, gates: Vec<Arc<Gate>>, known: InputSet) -> Self {
         Self {
             input,
             gates,
@@ -31,7 +31,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Rules judge every write, and release gates only a release.
-    pub fn of_write(input: Input<'a>, known: InputSet, is_release: bool) -> Self {
+    pub(crate) fn of_write(input: Input<'a>, known: InputSet, is_release: bool) -> Self {
         let gates = input.gates(known).filter(|gate| match gate.role {
             Role::Rule(_) => true,
             Role::Release => is_release,

@@ -61,7 +61,7 @@ impl PipelineArgs {
     }
 }
 
-pub fn require_environment(pipeline: &Pipeline, name: &str) -> anyhow::Result<()> {
+pub(super) fn require_environment(pipeline: &Pipeline, name: &str) -> anyhow::Result<()> {
     let known = Vec::from_iter(
         pipeline
             .spec

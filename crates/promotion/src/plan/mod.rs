@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::children::is_owner;
 use crate::lineage::{self, Lineage, ROLLBACK, ROLLED_BACK, age, is_finished};
-pub use progress::{SUPERSEDED, WAITING};
+pub(crate) use progress::{SUPERSEDED, WAITING};
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{
     Bundle, BundlePhase, BundleStatus, Environment, EnvironmentGraph, EnvironmentStatus, Pipeline,
@@ -27,7 +27,7 @@ const DEFAULT_HISTORY_LIMIT: i32 = 50;
 const KEPT_PER_ENVIRONMENT: usize = 2;
 
 #[derive(Default)]
-pub struct Plan<'a> {
+pub(crate) struct Plan<'a> {
     /// Oldest first, so that a Bundle is superseded before its successor starts.
     pub bundles: Vec<(&'a Bundle, BundleStatus)>,
     pub new_steps: Vec<NewStep<'a>>,
@@ -35,7 +35,7 @@ pub struct Plan<'a> {
     pub pipeline: PipelineStatus,
 }
 
-pub struct NewStep<'a> {
+pub(crate) struct NewStep<'a> {
     pub bundle: &'a Bundle,
     pub environment: &'a Environment,
     pub region: &'a str,
@@ -51,7 +51,7 @@ struct Planner<'a> {
     plan: Plan<'a>,
 }
 
-pub fn plan<'a>(
+pub(crate) fn plan<'a>(
     pipeline: &'a Pipeline,
     bundles: &'a [Arc<Bundle>],
     steps: &'a [Arc<PromotionStep>],

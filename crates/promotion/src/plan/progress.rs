@@ -11,11 +11,11 @@ use tidegate_api::kardinal::{
 use tidegate_controller::status::{Finding, set_condition};
 
 /// The phase of an environment that a Bundle has not reached.
-pub const WAITING: &str = "Waiting";
+pub(crate) const WAITING: &str = "Waiting";
 /// The phase of an environment whose step was called off, and that step's reason.
-pub const SUPERSEDED: &str = "Superseded";
+pub(crate) const SUPERSEDED: &str = "Superseded";
 
-pub fn has_failed(entry: &EnvironmentStatus) -> bool {
+pub(super) fn has_failed(entry: &EnvironmentStatus) -> bool {
     [
         StepState::Failed,
         StepState::AbortedByAlarm,
@@ -26,7 +26,7 @@ pub fn has_failed(entry: &EnvironmentStatus) -> bool {
 }
 
 /// The status of one environment, which is as far as the worst of its `wanted` steps. Soak is counted up to `now`.
-pub fn entry(
+pub(super) fn entry(
     bundle: &Bundle,
     name: &str,
     wanted: usize,
@@ -98,7 +98,11 @@ fn is_superseded(step: &PromotionStep) -> bool {
         .any(|condition| condition.reason == SUPERSEDED)
 }
 
-pub fn metrics(bundle: &Bundle, status: &BundleStatus, steps: &[&PromotionStep]) -> BundleMetrics {
+pub(super) fn metrics(
+    bundle: &Bundle,
+    status: &BundleStatus,
+    steps: &[&PromotionStep],
+) -> BundleMetrics {
     let statuses = || steps.iter().filter_map(|step| step.status.as_ref());
     let ended = status
         .environments
@@ -125,7 +129,7 @@ pub fn metrics(bundle: &Bundle, status: &BundleStatus, steps: &[&PromotionStep])
 }
 
 /// The status of a Pipeline, from those of its Bundles, oldest first.
-pub fn pipeline_status(
+pub(super) fn pipeline_status(
     pipeline: &Pipeline,
     bundles: &[&BundleStatus],
     now: Timestamp,

@@ -8,11 +8,11 @@ use tidegate_api::kardinal::{BakePolicy, Environment, PromotionStepStatus};
 use tidegate_health::Health;
 
 /// However often a step looks, one failure is counted in this time.
-pub const PROBE_PERIOD: Duration = Duration::from_secs(10);
+pub(super) const PROBE_PERIOD: Duration = Duration::from_secs(10);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Probe {
+pub(super) enum Probe {
     /// The promoted version is not the live one.
     Absent(String),
     /// Nothing can be said, so nothing is held against the version.
@@ -21,14 +21,14 @@ pub enum Probe {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub(super) enum Verdict {
     Waiting(String),
     Verified,
     Failed(String),
 }
 
 /// Counts `probe` in `status`, and says whether the step is verified, has failed or must wait.
-pub fn evaluate(
+pub(super) fn evaluate(
     status: &mut PromotionStepStatus,
     probe: &Probe,
     environment: &Environment,
@@ -93,13 +93,13 @@ fn healthy(status: &mut PromotionStepStatus, environment: &Environment, now: Tim
     }
 }
 
-pub fn stop_clock(status: &mut PromotionStepStatus, now: Timestamp) {
+pub(super) fn stop_clock(status: &mut PromotionStepStatus, now: Timestamp) {
     status.clock_stopped_at.get_or_insert(now);
 }
 
 /// Restarts the clock. The time that it stood still counts neither against a timeout nor towards
 /// the bake.
-pub fn start_clock(status: &mut PromotionStepStatus, now: Timestamp) {
+pub(super) fn start_clock(status: &mut PromotionStepStatus, now: Timestamp) {
     let lost = status
         .clock_stopped_at
         .take()

@@ -9,7 +9,7 @@ use tidegate_api::names;
 use tidegate_policy::release::WorkloadKind;
 
 #[derive(Debug, PartialEq)]
-pub struct Destination {
+pub(super) struct Destination {
     /// Whether it deploys to another cluster than the one that holds it.
     pub is_other_cluster: bool,
     /// The namespaces of its workloads. Empty if it does not say.
@@ -18,7 +18,7 @@ pub struct Destination {
 
 impl Destination {
     /// `None` if the Application names no cluster.
-    pub fn of_application(application: &Value) -> Option<Self> {
+    pub(super) fn of_application(application: &Value) -> Option<Self> {
         let destination = &application["spec"]["destination"];
         let is_own_cluster = match (text(&destination["server"]), text(&destination["name"])) {
             ("", "") => return None,
@@ -39,7 +39,7 @@ impl Destination {
         })
     }
 
-    pub fn of_kustomization(kustomization: &Value) -> Self {
+    pub(super) fn of_kustomization(kustomization: &Value) -> Self {
         let spec = &kustomization["spec"];
         let namespaces = match text(&spec["targetNamespace"]) {
             "" => {

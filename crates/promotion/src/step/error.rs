@@ -9,7 +9,7 @@ use tidegate_delivery::{edit, kustomize};
 use tidegate_policy::Staleness;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(super) enum Error {
     #[error(transparent)]
     Git(#[from] git::Error),
     #[error(transparent)]
@@ -62,7 +62,7 @@ pub enum Error {
 
 impl Error {
     /// Whether it may pass without anyone changing anything.
-    pub fn is_transient(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         match self {
             Self::Git(error) => error.is_transient(),
             Self::GitHost(error) => error.is_transient() || self.rate_limited_until().is_some(),
@@ -77,7 +77,7 @@ impl Error {
     }
 
     /// When the git host will take requests again, if it refused this one for their number.
-    pub fn rate_limited_until(&self) -> Option<Timestamp> {
+    pub(super) fn rate_limited_until(&self) -> Option<Timestamp> {
         match self {
             Self::GitHost(scm::Error::RateLimited(until)) => Some(*until),
             _ => None,

@@ -7,7 +7,7 @@ use tidegate_api::kardinal::ImageRef;
 use tidegate_health::{self as health, Health};
 
 /// The images of the workloads' pod templates.
-pub fn images(workloads: &[Value]) -> Vec<&str> {
+pub(super) fn images(workloads: &[Value]) -> Vec<&str> {
     let pods = workloads
         .iter()
         .map(|workload| &workload["spec"]["template"]["spec"]);
@@ -22,13 +22,13 @@ pub fn images(workloads: &[Value]) -> Vec<&str> {
 }
 
 /// Whether some wanted image is in use, and every use of one is at the wanted version.
-pub fn runs_images(wanted: &[ImageRef], running: &[&str]) -> bool {
+pub(super) fn runs_images(wanted: &[ImageRef], running: &[&str]) -> bool {
     let matches = Vec::from_iter(wanted.iter().flat_map(|image| uses(image, running)));
     wanted.is_empty() || (!matches.is_empty() && !matches.contains(&false))
 }
 
 /// Whether some wanted image is in use, but only at other versions.
-pub fn runs_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
+pub(super) fn runs_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
     wanted
         .iter()
         .map(|image| uses(image, running))
@@ -61,7 +61,7 @@ fn uses(image: &ImageRef, running: &[&str]) -> Vec<bool> {
 }
 
 /// The commits that an Argo CD Application or a Flux Kustomization reports on.
-pub fn revisions(object: &Value) -> Vec<&str> {
+pub(super) fn revisions(object: &Value) -> Vec<&str> {
     let status = &object["status"];
     let flux = if health::of(object) == Health::Healthy {
         "lastAppliedRevision"
@@ -77,7 +77,7 @@ pub fn revisions(object: &Value) -> Vec<&str> {
 
 /// Whether `live` has all that `wanted` sets. The API server adds defaults, drops zero values and
 /// respells quantities, and admission may add to a list.
-pub fn contains_spec(live: &Value, wanted: &Value) -> bool {
+pub(super) fn contains_spec(live: &Value, wanted: &Value) -> bool {
     match wanted {
         Value::Object(fields) => {
             fields

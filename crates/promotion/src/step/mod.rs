@@ -39,7 +39,10 @@ use tidegate_controller::{self as controller, Action, status};
 
 const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
-pub async fn reconcile(step: Arc<PromotionStep>, module: Arc<Promotion>) -> anyhow::Result<Action> {
+pub(crate) async fn reconcile(
+    step: Arc<PromotionStep>,
+    module: Arc<Promotion>,
+) -> anyhow::Result<Action> {
     let (context, namespace, spec) = (&module.context, namespace_of(&*step), &step.spec);
     let is_ours =
         spec.shard == context.shard.as_deref().unwrap_or_default() && !step.state().is_final();

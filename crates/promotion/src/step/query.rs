@@ -11,10 +11,10 @@ use tidegate_api::kardinal::{ArgoCdUpdate, HealthType};
 use tidegate_api::names;
 use tidegate_clients::cluster::Objects;
 
-pub const ARGO_CD_NAMESPACE: &str = "argocd";
+pub(super) const ARGO_CD_NAMESPACE: &str = "argocd";
 
 /// One object by its name, or with a selector all that it picks.
-pub struct Query {
+pub(super) struct Query {
     pub type_: HealthType,
     pub resource: ApiResource,
     pub namespace: String,
@@ -24,13 +24,18 @@ pub struct Query {
 
 impl Query {
     /// The Application that the argocd strategy edits.
-    pub fn application(update: &ArgoCdUpdate) -> Result<Self, Error> {
+    pub(super) fn application(update: &ArgoCdUpdate) -> Result<Self, Error> {
         let namespace = or_default(&update.namespace, ARGO_CD_NAMESPACE);
         Self::new(HealthType::Argocd, "", namespace, &update.application)
     }
 
     /// `kind` counts only for the type `resource`.
-    pub fn new(type_: HealthType, kind: &str, namespace: &str, name: &str) -> Result<Self, Error> {
+    pub(super) fn new(
+        type_: HealthType,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Self, Error> {
         let resource = match type_ {
             HealthType::Resource => workload_resource(or_default(kind, "Deployment"))?,
             HealthType::ArgoRollouts => resource("argoproj.io", "v1alpha1", "Rollout"),
@@ -49,15 +54,15 @@ impl Query {
     }
 
     /// Whether the objects are a GitOps tool's, which may deploy anywhere.
-    pub fn is_gitops(&self) -> bool {
+    pub(super) fn is_gitops(&self) -> bool {
         matches!(self.type_, HealthType::Argocd | HealthType::Flux)
     }
 
-    pub fn objects(&self, client: &Client) -> Objects {
+    pub(super) fn objects(&self, client: &Client) -> Objects {
         Objects::new(client, &self.resource, &self.namespace)
     }
 
-    pub async fn fetch(&self, client: &Client) -> Result<Vec<Value>, Error> {
+    pub(super) async fn fetch(&self, client: &Client) -> Result<Vec<Value>, Error> {
         let objects = self.objects(client);
         let mut found = match self.selector.as_str() {
             "" => Vec::from_iter(objects.get(&self.name).await?),
@@ -87,7 +92,7 @@ fn resource(group: &str, version: &str, kind: &str) -> ApiResource {
 }
 
 /// The controller reads workloads with its own rights, so only these kinds may be named.
-pub fn workload_resource(kind: &str) -> Result<ApiResource, Error> {
+pub(super) fn workload_resource(kind: &str) -> Result<ApiResource, Error> {
     match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" => Ok(resource("apps", "v1", kind)),
         _ => Err(Error::UnsupportedKind(kind.into())),
@@ -95,7 +100,7 @@ pub fn workload_resource(kind: &str) -> Result<ApiResource, Error> {
 }
 
 /// Checks an object's namespace and name, since both become parts of a request's path.
-pub fn check_name(namespace: &str, name: &str) -> Result<(), Error> {
+pub(super) fn check_name(namespace: &str, name: &str) -> Result<(), Error> {
     if names::is_dns_label(namespace) && names::is_dns_subdomain(name) {
         return Ok(());
     }
@@ -105,6 +110,6 @@ pub fn check_name(namespace: &str, name: &str) -> Result<(), Error> {
     })
 }
 
-pub fn or_default<'a>(given: &'a str, default: &'a str) -> &'a str {
+pub(super) fn or_default<'a>(given: &'a str, default: &'a str) -> &'a str {
     if given.is_empty() { default } else { given }
 }

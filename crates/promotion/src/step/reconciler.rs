@@ -14,15 +14,15 @@ use tidegate_clients::program::one_line;
 use tidegate_controller::status::{self, Finding};
 use tidegate_controller::{self as controller, Context};
 
-pub const GATE_CLOSED: &str = "GateClosed";
+pub(super) const GATE_CLOSED: &str = "GateClosed";
 /// The wait of a step that only an event can move. The event wakes it sooner.
-pub const IDLE: Duration = Duration::from_secs(300);
+pub(super) const IDLE: Duration = Duration::from_secs(300);
 
 /// How long to wait before the next reconcile.
-pub type Requeue = Result<Duration, Error>;
+pub(super) type Requeue = Result<Duration, Error>;
 
 /// One reconcile of a step.
-pub struct StepReconciler<'a> {
+pub(super) struct StepReconciler<'a> {
     pub module: &'a Promotion,
     pub context: &'a Context,
     pub namespace: &'a str,
@@ -36,7 +36,7 @@ pub struct StepReconciler<'a> {
 }
 
 impl StepReconciler<'_> {
-    pub fn report(&mut self, state: StepState, reason: &str, message: &str) {
+    pub(super) fn report(&mut self, state: StepState, reason: &str, message: &str) {
         let status = &mut self.status;
         if status.state != Some(state) {
             status.state_since = Some(Timestamp::now());
@@ -59,7 +59,7 @@ impl StepReconciler<'_> {
     }
 
     /// Records that the version is on the target branch, or in the Application.
-    pub fn deployed(&mut self, commit: String) -> Requeue {
+    pub(super) fn deployed(&mut self, commit: String) -> Requeue {
         self.status.outputs.commit_sha = commit;
         self.status.deployed_at = Some(Timestamp::now());
         self.status.wait_for_merge_expiry = None;
@@ -71,12 +71,12 @@ impl StepReconciler<'_> {
         Ok(IDLE)
     }
 
-    pub fn state(&self) -> StepState {
+    pub(super) fn state(&self) -> StepState {
         self.status.state.unwrap_or_default()
     }
 
     /// How long it has been in its state.
-    pub fn age(&self) -> Duration {
+    pub(super) fn age(&self) -> Duration {
         let age = self
             .status
             .state_since
@@ -85,11 +85,11 @@ impl StepReconciler<'_> {
     }
 
     /// The wait before the next poll: short at first, when a change is likeliest, and up to `longest`.
-    pub fn poll_interval(&self, longest: Duration) -> Duration {
+    pub(super) fn poll_interval(&self, longest: Duration) -> Duration {
         (self.age() / 4).clamp(Duration::from_secs(1), longest)
     }
 
-    pub fn siblings(&self) -> Vec<Arc<Bundle>> {
+    pub(super) fn siblings(&self) -> Vec<Arc<Bundle>> {
         self.module
             .bundles
             .of(self.namespace, &self.step.spec.pipeline)

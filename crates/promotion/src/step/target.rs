@@ -15,7 +15,7 @@ use tidegate_policy::Namespace;
 
 /// One namespace that a step deploys to.
 #[derive(Default)]
-pub struct StepTarget {
+pub(super) struct StepTarget {
     /// Empty if it is not known, or is in a cluster that cannot be read.
     pub namespace: String,
     /// Set unless it is known to be in this cluster, where our admission will see the workloads.

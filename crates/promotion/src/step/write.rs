@@ -192,7 +192,7 @@ impl StepReconciler<'_> {
 }
 
 /// The keys of a Helm value such as `.image.tag`, which is also the default.
-pub fn value_path(text: &str) -> Vec<&str> {
+pub(super) fn value_path(text: &str) -> Vec<&str> {
     or_default(text.trim_start_matches('.'), "image.tag")
         .split('.')
         .collect()

@@ -28,7 +28,7 @@ const GONE: u16 = 410;
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
-pub enum WatchError {
+pub(super) enum WatchError {
     #[error("{}", failure::api_message(.0))]
     Api(#[from] kube::Error),
     #[error(transparent)]
@@ -40,7 +40,7 @@ pub enum WatchError {
 }
 
 /// What a watch learned.
-pub enum Update {
+pub(super) enum Update {
     Listed(Vec<Fact>),
     Changed(Fact),
     Removed {
@@ -52,7 +52,7 @@ pub enum Update {
 }
 
 impl Update {
-    pub fn apply(self, kind: FactKind, snapshot: &mut Snapshot) {
+    pub(super) fn apply(self, kind: FactKind, snapshot: &mut Snapshot) {
         match self {
             Self::Listed(facts) => snapshot.replace(kind, facts),
             Self::Changed(fact) => snapshot.insert(fact),
@@ -63,7 +63,7 @@ impl Update {
     }
 }
 
-pub struct Watch {
+pub(super) struct Watch {
     pub client: Client,
     pub kind: FactKind,
     pub settings: Arc<Settings>,
@@ -78,7 +78,7 @@ struct Page {
 
 impl Watch {
     /// Lists and watches for ever. A relist is published in one update, so no fact is ever missing.
-    pub async fn run(self, publish: impl Fn(Update)) {
+    pub(super) async fn run(self, publish: impl Fn(Update)) {
         let mut version = None;
         let mut failures = 0u32;
         loop {
@@ -118,7 +118,7 @@ impl Watch {
     }
 
     /// Every fact of this kind, and the version to watch from.
-    pub async fn list(&self) -> Result<(Vec<Fact>, String), WatchError> {
+    pub(super) async fn list(&self) -> Result<(Vec<Fact>, String), WatchError> {
         let mut facts = Vec::new();
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {

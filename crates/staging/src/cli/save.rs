@@ -11,7 +11,12 @@ use tempfile::NamedTempFile;
 use tidegate_api::kindling::Route;
 use tidegate_delivery::edit::Document;
 
-pub fn routes(file: &Path, namespace: &str, name: &str, routes: &[Route]) -> anyhow::Result<()> {
+pub(super) fn routes(
+    file: &Path,
+    namespace: &str,
+    name: &str,
+    routes: &[Route],
+) -> anyhow::Result<()> {
     // A link stays a link.
     let file = file.canonicalize()?;
     let old = fs::read_to_string(&file)?;

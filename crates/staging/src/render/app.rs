@@ -13,14 +13,14 @@ use tidegate_api::kindling::{
 };
 
 /// A dependency as one app sees it.
-pub struct Binding {
+pub(crate) struct Binding {
     pub instance: Instance,
     pub variable: String,
     pub database: u8,
 }
 
 /// Everything that belongs to the environment alone, its dedicated dependencies included.
-pub fn objects(
+pub(crate) fn objects(
     environment: &DevStagingEnvironment,
     bindings: &[Binding],
     wait_image: &str,

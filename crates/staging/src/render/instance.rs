@@ -25,7 +25,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 
 /// What the cluster holds for an instance.
 #[derive(Default)]
-pub struct LiveState {
+pub(crate) struct LiveState {
     /// Its own Secret.
     pub stored: Data,
     /// The settings that its `env` takes from other Secrets.
@@ -33,7 +33,7 @@ pub struct LiveState {
     pub has_claim: bool,
 }
 
-pub struct Instance {
+pub(crate) struct Instance {
     pub name: String,
     /// For a shared instance, the keys that record who uses it and how.
     pub record: Data,
@@ -44,7 +44,7 @@ pub struct Instance {
 
 impl Instance {
     /// A setting is what the spec says, else what it has been, else its default or new.
-    pub fn new(
+    pub(crate) fn new(
         name: String,
         dependency: &Dependency,
         found: &LiveState,
@@ -86,19 +86,19 @@ impl Instance {
         })
     }
 
-    pub fn is_shared(&self) -> bool {
+    pub(crate) fn is_shared(&self) -> bool {
         self.dependency.shared
     }
 
     /// Changes with anything that a pod takes from the Secret.
-    pub fn checksum(&self) -> Option<String> {
+    pub(crate) fn checksum(&self) -> Option<String> {
         let values = self.values().into_iter();
         let fields = values.map(|(key, value)| (key, value.into())).collect();
         (!self.settings.is_empty()).then(|| digest(fields))
     }
 
     /// The variables of an app that wants the URL in `variable`.
-    pub fn app_variables(&self, variable: &str, database: u8) -> Vec<Value> {
+    pub(crate) fn app_variables(&self, variable: &str, database: u8) -> Vec<Value> {
         let (secret, template) = (secret_of(&self.name), self.recipe.url.1);
         let url = if self.settings.keys().any(|key| template.contains(key)) {
             from_secret(variable, &secret, URL)
@@ -113,7 +113,7 @@ impl Instance {
     }
 
     /// An init container that ends when the server answers.
-    pub fn wait_container(&self, image: &str) -> Value {
+    pub(crate) fn wait_container(&self, image: &str) -> Value {
         let name = if self.is_shared() {
             &self.name
         } else {
@@ -129,7 +129,7 @@ impl Instance {
         })
     }
 
-    pub fn objects(&self, environment: &str) -> Vec<Value> {
+    pub(crate) fn objects(&self, environment: &str) -> Vec<Value> {
         let mut labels = json!({
             NAME: self.name,
             COMPONENT: self.recipe.name,

@@ -1,9 +1,9 @@
 //! From a spec to its objects. Nothing here does I/O.
 
-pub mod app;
-pub mod instance;
-pub mod runner;
-pub mod sharing;
+pub(crate) mod app;
+pub(crate) mod instance;
+pub(crate) mod runner;
+pub(crate) mod sharing;
 #[cfg(test)]
 mod tests;
 
@@ -24,7 +24,7 @@ const ENVIRONMENT_MANAGER: &str = "devstagingenvironment-operator";
 const CHECKSUM: &str = "tidegate.io/credentials";
 
 /// A Secret's keys and values.
-pub type Data = BTreeMap<String, String>;
+pub(crate) type Data = BTreeMap<String, String>;
 
 /// What the objects of one app, server or pool have in common.
 struct ObjectBuilder<'a> {

@@ -20,7 +20,7 @@ const BUILDS: &str = "/builds";
 /// Time for a job to abort, and for two calls that deregister the runner.
 const GRACE_SECONDS: u32 = 90;
 
-pub fn objects(pool: &CIRunnerPool, options: &Options) -> Vec<Value> {
+pub(crate) fn objects(pool: &CIRunnerPool, options: &Options) -> Vec<Value> {
     let (spec, name) = (&pool.spec, pool.spec.runner());
     let builder = ObjectBuilder {
         name: &name,

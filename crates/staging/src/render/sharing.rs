@@ -17,7 +17,7 @@ const DATABASE: &str = "SHARED_DATABASE_";
 
 /// One environment's place in a shared instance.
 #[derive(Debug)]
-pub struct Share<'a> {
+pub(crate) struct Share<'a> {
     /// The description to run, the same for every environment that agrees with it.
     pub server: &'a Dependency,
     pub record: Data,
@@ -27,7 +27,7 @@ pub struct Share<'a> {
 /// Gives `environment` its place in the shared instance that `wanted` names.
 ///
 /// `others` are the namespace's other environments, and `stored` is the instance's Secret.
-pub fn join<'a>(
+pub(crate) fn join<'a>(
     environment: &'a DevStagingEnvironment,
     wanted: &'a Dependency,
     others: &[&'a DevStagingEnvironment],

@@ -23,7 +23,7 @@ const MAX_VIOLATIONS: usize = 100;
 const MAX_PIPELINES: usize = 8;
 const MAX_BUNDLES: usize = 5;
 
-pub fn app(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+pub(crate) fn app(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
     let app = grouping::apps(cache)
         .remove(filter.name.as_str())
         .unwrap_or_default();

@@ -17,25 +17,25 @@ const MAX_CHANGES: usize = 2 * 15 * 24 + 1;
 /// A closed time. It has no end when waiting alone never opens the gate.
 type Span = (Timestamp, Option<Timestamp>);
 
-pub struct Calendars<'a> {
+pub(super) struct Calendars<'a> {
     snapshot: &'a Snapshot,
     now: Timestamp,
     known: HashMap<(&'a str, &'a str), Option<Vec<Span>>>,
 }
 
 /// Whether it is an enforced release gate.
-pub fn can_deny(gate: &Gate) -> bool {
+pub(super) fn can_deny(gate: &Gate) -> bool {
     gate.is_release_gate() && gate.mode == Mode::Enforce
 }
 
 /// Whether it holds every release alike, by the clock alone.
-pub fn follows_clock(gate: &Gate) -> bool {
+pub(super) fn follows_clock(gate: &Gate) -> bool {
     gate.spec.selector.is_none()
         && !gate.reads(|root, _| !matches!(root, "now" | "schedule" | "changewindow"))
 }
 
 impl<'a> Calendars<'a> {
-    pub fn new(snapshot: &'a Snapshot, now: Timestamp) -> Self {
+    pub(super) fn new(snapshot: &'a Snapshot, now: Timestamp) -> Self {
         Self {
             snapshot,
             now,
@@ -44,7 +44,7 @@ impl<'a> Calendars<'a> {
     }
 
     /// The org's gates of `environment`, and those of the team in `namespace`.
-    pub fn of(&mut self, environment: &str, namespace: &str) -> Json {
+    pub(super) fn of(&mut self, environment: &str, namespace: &str) -> Json {
         let (snapshot, now) = (self.snapshot, self.now);
         let gates = (snapshot.gates())
             .filter(|gate| gate.scope == Scope::Org || gate.namespace == namespace)

@@ -7,7 +7,7 @@ use super::forecast::Forecast;
 use super::grouping::{Cell, Workload};
 
 /// Shows up to `limit` each of its workloads and flows. Only these cost an evaluation.
-pub fn show(environment: &str, cell: &Cell, forecast: &Forecast, limit: usize) -> Json {
+pub(super) fn show(environment: &str, cell: &Cell, forecast: &Forecast, limit: usize) -> Json {
     json!({
         "environment": environment,
         "workloads": truncated(&cell.workloads, limit, |entry| workload(entry, forecast)),

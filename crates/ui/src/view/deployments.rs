@@ -10,7 +10,7 @@ const PERIOD: SignedDuration = SignedDuration::from_hours(29 * 24);
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Deployment {
+pub(super) struct Deployment {
     pub at: Timestamp,
     pub failed: bool,
     /// From the failure until a later release was healthy. Of several failures
@@ -19,7 +19,7 @@ pub struct Deployment {
 }
 
 /// The recent releases of one workload, which are given newest first.
-pub fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment> {
+pub(super) fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment> {
     let mut found: Vec<Deployment> = Vec::new();
     let mut outage: Option<(usize, Timestamp)> = None;
     // Nobody saw how the revisions that were found at install fared.

@@ -8,7 +8,7 @@ const PAGE_SIZE: usize = 50;
 /// A page's query string.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Filter {
+pub(crate) struct Filter {
     /// Words that must all occur.
     pub q: String,
     pub environment: String,
@@ -22,7 +22,7 @@ pub struct Filter {
 
 impl Filter {
     /// Whether each word of the search is part of one of `texts`.
-    pub fn matches<'a>(&self, texts: impl Iterator<Item = &'a str>) -> bool {
+    pub(crate) fn matches<'a>(&self, texts: impl Iterator<Item = &'a str>) -> bool {
         if self.q.trim().is_empty() {
             return true;
         }
@@ -32,7 +32,7 @@ impl Filter {
     }
 
     /// The wanted page of `items`, or the last if it is past the end, and where that is.
-    pub fn page_of<'a, T>(&self, items: &'a [T]) -> (&'a [T], Json) {
+    pub(crate) fn page_of<'a, T>(&self, items: &'a [T]) -> (&'a [T], Json) {
         let pages = items.len().div_ceil(PAGE_SIZE).max(1);
         let page = self.page.parse().unwrap_or(1_usize).clamp(1, pages);
         let shown = items.chunks(PAGE_SIZE).nth(page - 1).unwrap_or_default();
@@ -44,7 +44,7 @@ impl Filter {
 }
 
 /// The first `limit` of `items`, and how many there are.
-pub fn truncated<T>(items: &[T], limit: usize, show: impl FnMut(&T) -> Json) -> Json {
+pub(super) fn truncated<T>(items: &[T], limit: usize, show: impl FnMut(&T) -> Json) -> Json {
     let shown = Vec::from_iter(items.iter().take(limit).map(show));
     json!({"items": shown, "total": items.len()})
 }

@@ -31,13 +31,13 @@ const OF_WORKLOAD: InputSet = InputSet::AMBIENT
 /// What is known of a release that has been seen upstream.
 const OF_RELEASE: InputSet = OF_WORKLOAD.union(InputSet::VERSION).union(InputSet::IMAGES);
 
-pub struct Forecast {
+pub(super) struct Forecast {
     snapshot: Snapshot,
     now: Timestamp,
 }
 
 impl Forecast {
-    pub fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
+    pub(super) fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
         Self {
             snapshot: snapshot.clone(),
             now,
@@ -45,7 +45,7 @@ impl Forecast {
     }
 
     /// The minutes that a gate downstream would count for what `workload` runs.
-    pub fn soak_minutes(&self, workload: &Workload) -> Option<i64> {
+    pub(super) fn soak_minutes(&self, workload: &Workload) -> Option<i64> {
         // In no namespace, the release has no history, so all its images are new.
         let anywhere = Workload {
             namespace: "",
@@ -59,7 +59,7 @@ impl Forecast {
     }
 
     /// The gates that would deny the release that is ahead of `workload`, or else any, and until when.
-    pub fn verdict(&self, workload: &Workload) -> Option<Json> {
+    pub(super) fn verdict(&self, workload: &Workload) -> Option<Json> {
         let (record, known) = match workload.ahead {
             Some((_, record)) => (record, OF_RELEASE),
             None => (workload.release, OF_WORKLOAD),

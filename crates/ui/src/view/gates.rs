@@ -24,7 +24,7 @@ const MAX_ENVIRONMENTS: usize = 500;
 
 const TABS: [&str; 4] = ["all", "release", "rule", "violated"];
 
-pub fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+pub(crate) fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
     let snapshot = &cache.snapshot;
     let mut violations = HashMap::<_, Vec<_>>::new();
     for violation in grouping::violations(cache) {

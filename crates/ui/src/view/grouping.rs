@@ -19,10 +19,10 @@ use tidegate_policy::{FactKind, Snapshot};
 /// Longer chains of environments, and cycles, are ordered by name from here on.
 const MAX_DEPTH: usize = 16;
 
-pub type Apps<'a> = BTreeMap<&'a str, App<'a>>;
+pub(super) type Apps<'a> = BTreeMap<&'a str, App<'a>>;
 
 #[derive(Default)]
-pub struct App<'a> {
+pub(super) struct App<'a> {
     pub cells: BTreeMap<&'a str, Cell<'a>>,
     pub pipelines: Vec<(&'a Pipeline, Vec<Arc<Bundle>>)>,
     pub violations: Vec<&'a Violation>,
@@ -30,13 +30,13 @@ pub struct App<'a> {
 
 /// An app in one environment. Both lists start with the most urgent.
 #[derive(Default)]
-pub struct Cell<'a> {
+pub(super) struct Cell<'a> {
     pub workloads: Vec<Workload<'a>>,
     pub flows: Vec<Cow<'a, Flow>>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Workload<'a> {
+pub(super) struct Workload<'a> {
     pub namespace: &'a str,
     pub history: &'a ReleaseHistorySpec,
     pub release: &'a ReleaseRecord,
@@ -45,7 +45,7 @@ pub struct Workload<'a> {
 }
 
 impl Workload<'_> {
-    pub fn health(&self) -> (Tone, &'static str) {
+    pub(super) fn health(&self) -> (Tone, &'static str) {
         match self.history.deleted_at {
             Some(_) => (Tone::Idle, "Deleted"),
             None => health(self.release),
@@ -53,7 +53,7 @@ impl Workload<'_> {
     }
 }
 
-pub fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
+pub(super) fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
     match release.outcome {
         Some(ReleaseOutcome::Failed) => (Tone::Bad, "Failed"),
         Some(ReleaseOutcome::Succeeded) => (Tone::Good, "Succeeded"),
@@ -67,14 +67,14 @@ pub fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
 }
 
 impl Cell<'_> {
-    pub fn is_failing(&self) -> bool {
+    pub(super) fn is_failing(&self) -> bool {
         self.workloads
             .iter()
             .any(|workload| workload.health().0 == Tone::Bad)
             || self.flows.iter().any(|flow| flow.tone == Tone::Bad)
     }
 
-    pub fn is_waiting(&self) -> bool {
+    pub(super) fn is_waiting(&self) -> bool {
         self.workloads
             .iter()
             .any(|workload| workload.ahead.is_some())
@@ -82,7 +82,7 @@ impl Cell<'_> {
     }
 }
 
-pub fn apps(cache: &ClusterCache) -> Apps<'_> {
+pub(super) fn apps(cache: &ClusterCache) -> Apps<'_> {
     let mut apps = Apps::new();
     let (mut owners, mut running) = (HashMap::new(), HashSet::new());
     for (namespace, item) in cache.items(Kind::HISTORY) {
@@ -126,7 +126,7 @@ pub fn apps(cache: &ClusterCache) -> Apps<'_> {
     apps
 }
 
-pub fn violations(cache: &ClusterCache) -> impl Iterator<Item = &Violation> {
+pub(super) fn violations(cache: &ClusterCache) -> impl Iterator<Item = &Violation> {
     cache.items(Kind::Report).flat_map(|(_, item)| match item {
         Item::Violations(found) => found.listed.as_slice(),
         _ => &[],
@@ -292,7 +292,10 @@ fn find_ahead_and_sort<'a>(app: &mut App<'a>, snapshot: &'a Snapshot) {
 }
 
 /// `names` in the order in which a release meets them, as far as Namespaces and Pipelines tell.
-pub fn in_order<'a>(cache: &ClusterCache, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+pub(super) fn in_order<'a>(
+    cache: &ClusterCache,
+    names: impl Iterator<Item = &'a str>,
+) -> Vec<&'a str> {
     let (snapshot, mut edges) = (&cache.snapshot, BTreeSet::new());
     for namespace in snapshot.namespace_names() {
         let upstreams = listed(snapshot, namespace, keys::UPSTREAM).into_iter();

@@ -10,18 +10,18 @@ mod forecast;
 mod gates;
 mod grouping;
 mod overview;
-pub mod playground;
+pub(crate) mod playground;
 
 use serde_json::{Value as Json, json};
 
 use super::cache::ClusterCache;
-pub use app::app;
-pub use filter::Filter;
-pub use gates::gates;
-pub use overview::overview;
+pub(crate) use app::app;
+pub(crate) use filter::Filter;
+pub(crate) use gates::gates;
+pub(crate) use overview::overview;
 
 /// The user, and the state of each watch.
-pub fn status(cache: &ClusterCache, user: &str) -> Json {
+pub(crate) fn status(cache: &ClusterCache, user: &str) -> Json {
     let sources = cache.sources().map(|(source, access)| {
         let resource = cache.kinds.resource(source.kind);
         let name = format!("{}.{}", resource.plural, resource.group);

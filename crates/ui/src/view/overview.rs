@@ -17,7 +17,7 @@ const MAX_ENVIRONMENTS: usize = 500;
 
 const TABS: [&str; 4] = ["all", "waiting", "failing", "violating"];
 
-pub fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+pub(crate) fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
     let mut apps = grouping::apps(cache);
     let everywhere = apps.values().flat_map(|app| app.cells.keys().copied());
     let environments = grouping::in_order(cache, everywhere);

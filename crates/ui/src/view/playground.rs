@@ -10,7 +10,7 @@ use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes};
 use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts::{self, LoadError};
 
-pub const MAX_REQUEST_BYTES: usize = 256 << 10;
+pub(crate) const MAX_REQUEST_BYTES: usize = 256 << 10;
 /// YAML's aliases can make much of little.
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 const MAX_MANIFESTS: usize = 10;
@@ -22,7 +22,7 @@ const NAMESPACE: &str = "default";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Input {
+pub(crate) struct Input {
     pub manifest: String,
     pub gates: String,
     pub at: Option<Timestamp>,
@@ -34,7 +34,7 @@ pub struct Input {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error("manifest: paste an object to judge")]
     NoManifest,
     #[error("gates: paste a PolicyGate, or use the cluster's")]
@@ -53,7 +53,7 @@ pub enum Error {
     Object(#[from] ObjectError),
 }
 
-pub fn explain(
+pub(crate) fn explain(
     input: Input,
     live: &Snapshot,
     caller: &User,
