@@ -82,6 +82,9 @@ fn decide_with(
             if result.denies() && is_delivery && gate.is_rule() && is_evaluable {
                 result.notes.insert(0, input.title());
             }
+            if result.denies() && waiver::lets_rollbacks_pass(gate) {
+                result.notes.extend(subject.rollback_note.clone());
+            }
             decision.results.push(result);
         }
         if matches!(set.caller, Caller::Admission) && !subject.is_preview && input.creates_bundle()

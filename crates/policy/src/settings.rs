@@ -80,6 +80,17 @@ impl Settings {
             .unwrap_or(name)
     }
 
+    /// Whether `user` is the Fleet agent that runs beside the controller, in the same namespace.
+    pub(crate) fn is_local_agent(&self, user: &str) -> bool {
+        let namespace = self
+            .controller_user
+            .rsplit_once(':')
+            .map(|(namespace, _)| namespace);
+        user.rsplit_once(':') == namespace.map(|namespace| (namespace, "tidegate-agent"))
+            && namespace.is_some()
+            && self.has_module(fleet::MODULE)
+    }
+
     pub fn is_exempt_namespace(&self, namespace: &str) -> bool {
         self.exempt_namespaces.iter().any(|name| name == namespace)
     }

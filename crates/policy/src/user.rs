@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tidegate_api::{fleet, keys, kindling};
 use tidegate_cel::{Arena, Value};
 
+use crate::exemption::is_own_group;
 use crate::release::{self, Request};
 use crate::settings::Settings;
 
@@ -58,13 +59,22 @@ pub(crate) fn records_author(group: &str, kind: &str) -> bool {
     )
 }
 
-/// The request as gates should see it: a delivery that our controller applies is its author's.
+/// The request as gates should see it: a delivery that this install's controller or Fleet agent
+/// applies is its author's.
 pub fn attribute<'a>(request: Request<'a>, settings: &Settings, arena: &'a Arena) -> Request<'a> {
     // The controller's Jobs and Pods carry annotations that tenants choose.
-    let is_delivered = request.user == settings.controller_user
-        && release::annotation(request.object, keys::OWNER).is_some()
+    let is_controllers = request.user == settings.controller_user
         && !request.is("batch", "Job")
         && !request.is("", "Pod");
+    // The writer of these is checked against their stamps, or for the verb `assign`.
+    let needs_writer = || {
+        is_own_group(request.group)
+            || records_author(request.group, request.kind)
+            || request.is("", "Namespace")
+    };
+    let is_delivered = (is_controllers || settings.is_local_agent(request.user))
+        && release::annotation(request.object, keys::OWNER).is_some()
+        && !needs_writer();
     let stamp = is_delivered.then(|| release::annotation(request.object, keys::CHANGED_BY));
     let Some(author) = stamp.flatten().and_then(User::from_stamp) else {
         return request;

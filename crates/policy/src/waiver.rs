@@ -33,7 +33,11 @@ pub(crate) fn apply(
 }
 
 pub(crate) fn passes_as_rollback(input: &Input, gate: &Gate) -> bool {
-    !gate.is_rule() && gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback()
+    lets_rollbacks_pass(gate) && input.is_rollback()
+}
+
+pub(crate) fn lets_rollbacks_pass(gate: &Gate) -> bool {
+    !gate.is_rule() && gate.spec.rollbacks == Rollbacks::Allow
 }
 
 /// Whether the old object broke this rule too, and the write leaves its template alone. A rule

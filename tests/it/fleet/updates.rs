@@ -176,6 +176,11 @@ fn gates_see_the_author_of_a_bundle_or_of_its_git_repo() {
     let spec = json!({"repo": repository.url, "branch": "main", "clientSecretName": "git", "targets": [{"clusterSelector": {}}]});
     estate.create("gitrepos", &fleet("GitRepo", "till", spec));
     estate.await_status("bundles/till", "/held/0/message", "admin may not deploy");
+    // A new author counts even if the Bundle stays as it is.
+    let bea = estate.tenant.user("bea", "cluster-admin");
+    bea.patch("gitrepo/till", &json!({"spec": {"pollingInterval": "1m"}}))
+        .ok();
+    estate.await_status("bundles/till", "/held/0/message", "bea may not deploy");
     ada.patch(
         "gitrepo/till",
         &json!({"spec": {"targetNamespace": "tills"}}),
@@ -185,4 +190,46 @@ fn gates_see_the_author_of_a_bundle_or_of_its_git_repo() {
     let bundle = estate.read("bundles/till");
     assert!(bundle["status"]["held"].is_null(), "{bundle}");
     assert_eq!(bundle["metadata"]["generation"], 2);
+}
+
+#[test]
+fn an_update_that_the_cluster_holds_is_not_the_old_side() {
+    let estate = prod(support::shared());
+    estate.gate(
+        "no-downgrade",
+        json!({"expression": NO_DOWNGRADE, "message": "It is older"}),
+    );
+    estate.start(web_and_settings("1", "a"));
+    estate.await_released("prod");
+    estate.succeed(&["prod"]);
+    let running = estate.deployments()["prod"]["spec"]["deploymentID"].clone();
+    assert_released(&estate, web_and_settings("3", "a"));
+    let held = json!({"type": "Deployed", "status": "Unknown", "reason": "HeldByGate", "message": "held by team",
+        "lastTransitionTime": "2027-01-01T00:00:00Z"});
+    estate.report(
+        &estate.deployments()["prod"],
+        json!({"appliedDeploymentID": running, "conditions": [held]}),
+    );
+    estate.change(web_and_settings("2", "b"));
+    estate.await_released("prod");
+}
+
+#[test]
+fn admission_beside_the_local_agent_sees_the_bundles_author() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("authored");
+    let gate = json!({"expression": "release.user == 'admin'", "messageExpression": "release.user + ' may not deploy'"});
+    shop.org_gate("only-admin", gate);
+    let spec = json!({"resources": files("1"), "defaultNamespace": shop.namespace, "targets": [{"clusterName": "local"}]});
+    let local = sandbox.within("fleet-local");
+    local.apply(&fleet("Bundle", &shop.namespace, spec)).ok();
+    support::eventually_eq("the release's author", "admin", || {
+        shop.find("deployment/web")["metadata"]["annotations"]["tidegate.io/deployed-by"].take()
+    });
+    local
+        .kubectl(&format!(
+            "delete bundles.fleet.cattle.io/{}",
+            shop.namespace
+        ))
+        .ok();
 }

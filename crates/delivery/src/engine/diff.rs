@@ -79,7 +79,11 @@ impl Engine {
             prepare::mark_and_order(place_all(&client, objects, &options).await?, &owner)?;
         let hash = digests.hash().to_owned();
         if options.stamp_user {
-            for (_, object) in &mut desired {
+            // Our keys on a Namespace need the verb `assign`, and admission reads no author there.
+            for (_, object) in desired
+                .iter_mut()
+                .filter(|(key, _)| key.kind != "Namespace")
+            {
                 prepare::stamp_user(object, cluster.user.as_ref());
             }
         }

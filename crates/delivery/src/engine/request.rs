@@ -84,7 +84,7 @@ pub struct Options {
     /// The owner's earlier sets. Gates see a return to one of them as a rollback.
     pub healthy_revisions: HealthyRevisions,
     /// Names the cluster's `user` on each object that is written, for a client that writes as the
-    /// controller. Admission then judges the write as that user's.
+    /// controller or as Fleet's agent. Admission then judges the write as that user's.
     pub stamp_user: bool,
     /// Deletes and creates again an object whose update is refused as immutable.
     pub replace: bool,

@@ -9,6 +9,7 @@ use tidegate_api::fleet::{HelmOptions, Options};
 use tidegate_api::{ObjectKey, keys, names};
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_delivery::engine::{self, Adopt, Diff, Owner, Scope, SyncOutcome, SyncRequest};
+use tidegate_policy::User;
 
 use super::compare::ComparePatches;
 use super::context::Agent;
@@ -90,6 +91,12 @@ impl<'a> Deployer<'a> {
         })
     }
 
+    /// Names `author` on what it writes.
+    pub(super) fn on_behalf_of(mut self, author: Option<User>) -> Self {
+        self.cluster.user = author;
+        self
+    }
+
     pub(super) fn sync_request(&self, objects: Vec<Value>, inventory: &[ObjectKey]) -> SyncRequest {
         SyncRequest {
             owner: self.owner.clone(),
@@ -105,6 +112,7 @@ impl<'a> Deployer<'a> {
                 },
                 replace: self.options.helm.force,
                 keep: self.keep(),
+                stamp_user: true,
                 ignore: Some(ComparePatches::new(self.options).into_edit()),
                 ..engine::Options::default()
             },

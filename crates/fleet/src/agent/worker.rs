@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use kube::ResourceExt;
 use tidegate_api::failure;
 use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest};
 use tidegate_clients::program::one_line;
 use tidegate_controller as controller;
+use tidegate_policy::User;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -214,6 +216,7 @@ impl Worker {
         deployment: &BundleDeployment,
     ) -> anyhow::Result<(Outcome, Duration)> {
         let (agent, spec) = (self.agent.clone(), &deployment.spec);
+        let author = User::author_of(deployment.annotations());
         self.load_record(spec).await?;
         if spec.deployment_id.is_empty() || deployment.metadata.deletion_timestamp.is_some() {
             return Ok((Outcome::Unchanged, RESYNC));
@@ -222,12 +225,14 @@ impl Worker {
             if let Some(waiting) = self.blocker(deployment) {
                 return Ok((waiting, RESYNC));
             }
-            if let Some(delay) = self.deploy(spec).await? {
+            if let Some(delay) = self.deploy(spec, author.clone()).await? {
                 return Ok(delay);
             }
         }
         let record = self.record.as_ref().context("there is no record")?;
-        let deployer = Deployer::new(&agent, &self.name, &spec.options).await?;
+        let deployer = Deployer::new(&agent, &self.name, &spec.options)
+            .await?
+            .on_behalf_of(author);
         let drift = spec.options.correct_drift.as_ref();
         let corrects = !spec.paused && drift.is_some_and(|drift| drift.enabled);
         let may_correct = corrects
@@ -305,8 +310,11 @@ impl Worker {
     async fn deploy(
         &mut self,
         spec: &BundleDeploymentSpec,
+        author: Option<User>,
     ) -> anyhow::Result<Option<(Outcome, Duration)>> {
-        let deployer = Deployer::new(&self.agent, &self.name, &spec.options).await?;
+        let deployer = Deployer::new(&self.agent, &self.name, &spec.options)
+            .await?
+            .on_behalf_of(author);
         self.pending
             .take_if(|pending| !pending.release.matches(spec));
         let record = self.record.as_mut().context("there is no record")?;

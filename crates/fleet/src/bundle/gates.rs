@@ -87,8 +87,15 @@ impl<'a> Change<'a> {
     /// All that the verdict depends on, if the manager renders the objects.
     fn question(self) -> Vec<String> {
         let failed_over = self.failed_over().map(|applied| format!("over {applied}"));
+        let held_over = self
+            .held_over()
+            .map(|applied| format!("held over {applied}"));
         let parts = [self.environment].into_iter().chain(self.deployment_ids());
-        parts.map(str::to_owned).chain(failed_over).collect()
+        parts
+            .map(str::to_owned)
+            .chain(failed_over)
+            .chain(held_over)
+            .collect()
     }
 
     /// If the agent failed to apply the present deployment, the ID of the one that it did apply.
@@ -96,6 +103,17 @@ impl<'a> Change<'a> {
         let failed =
             (self.deployment).filter(|deployment| deployment.state() == State::ErrApplied)?;
         Some(&failed.status.as_ref()?.applied_deployment_id)
+    }
+
+    /// If admission on the cluster holds the present deployment, the ID of the one that runs instead.
+    fn held_over(self) -> Option<&'a str> {
+        let deployment =
+            (self.deployment).filter(|deployment| deployment.state() == State::WaitApplied)?;
+        let status = deployment.status.as_ref()?;
+        let mut conditions = status.conditions.iter();
+        let is_held = conditions
+            .any(|condition| condition.type_ == "Deployed" && condition.reason == "HeldByGate");
+        is_held.then_some(&status.applied_deployment_id)
     }
 
     fn rollback_candidates(self) -> impl Iterator<Item = &'a RollbackTarget> {
@@ -157,6 +175,28 @@ impl<'a> Evaluator<'a> {
         self
     }
 
+    /// Whom the gates saw as the user, if they were asked.
+    pub(super) fn author(&self) -> Option<&User> {
+        self.author.as_ref()?.as_ref()
+    }
+
+    fn answer(&self, decision: &Decision) -> Answer {
+        let mut hold = decision.hold();
+        // Nothing wakes a Bundle when its source gets another author.
+        let has_source = self
+            .bundle
+            .is_some_and(|bundle| bundle.metadata.owner_references.is_some());
+        let mut denials = decision.results.iter().filter(|result| result.denies());
+        if has_source && denials.any(|result| result.gate.inputs().contains(policy::InputSet::USER))
+        {
+            hold.iter_mut().for_each(policy::Hold::poll);
+        }
+        Answer {
+            hold,
+            uses_override: !decision.overrides_used().is_empty(),
+        }
+    }
+
     pub(super) async fn verdict(&mut self, change: Change<'_>) -> Result<Verdict, Error> {
         let unrendered = self.ask_without_objects(change).await?;
         if unrendered.is_final() {
@@ -188,7 +228,7 @@ impl<'a> Evaluator<'a> {
         let mut decision = self.decide::<Error>(change, None, is_rollback).await?;
         // Rules judge writes, and a removal is known to have none.
         (decision.results).retain(|result| !is_removal || !result.gate.is_rule());
-        let answer = answer(&decision);
+        let answer = self.answer(&decision);
         self.without_objects.insert(question, answer.clone());
         Ok(answer)
     }
@@ -236,7 +276,7 @@ impl<'a> Evaluator<'a> {
         Ok(answer)
     }
 
-    /// The objects that the cluster was last given, or `None` before its first deployment.
+    /// The objects that the cluster was last given and did not refuse, or `None` before its first deployment.
     async fn old_side(
         &mut self,
         change: Change<'_>,
@@ -245,6 +285,25 @@ impl<'a> Evaluator<'a> {
         let Some(spec) = spec.filter(|spec| !spec.deployment_id.is_empty()) else {
             return Ok(None);
         };
+        let rendered_here = |id: &str| {
+            let mut targets = spec.rollback_targets.iter();
+            targets
+                .find(|target| target.deployment_id == id && !target.options.has_cluster_values())
+        };
+        match change
+            .held_over()
+            .map(|applied| (applied, rendered_here(applied)))
+        {
+            Some(("", _)) => return Ok(None),
+            Some((applied, Some(target))) => {
+                return (self
+                    .renders
+                    .get(&mut self.files, applied, &target.options)
+                    .await)
+                    .map(Some);
+            }
+            _ => {}
+        }
         let error = match self
             .renders
             .get(&mut self.files, &spec.deployment_id, &spec.options)
@@ -261,10 +320,7 @@ impl<'a> Evaluator<'a> {
         let Some(applied) = change.failed_over().filter(|_| is_invalid) else {
             return Err(error);
         };
-        let mut targets = spec.rollback_targets.iter();
-        match targets
-            .find(|target| target.deployment_id == applied && !target.options.has_cluster_values())
-        {
+        match rendered_here(applied) {
             Some(target) => (self
                 .renders
                 .get(&mut self.files, applied, &target.options)
@@ -344,7 +400,7 @@ impl<'a> Evaluator<'a> {
         objects: ObjectChanges,
         is_rollback: bool,
     ) -> Result<Answer, RenderError> {
-        Ok(answer(
+        Ok(self.answer(
             &self
                 .decide::<RenderError>(change, Some(objects), is_rollback)
                 .await?,
@@ -374,13 +430,6 @@ impl<'a> Evaluator<'a> {
             set.map(|set| policy::decide(&set, &snapshot, Timestamp::now()))
         });
         Ok(decision.await??)
-    }
-}
-
-fn answer(decision: &Decision) -> Answer {
-    Answer {
-        hold: decision.hold(),
-        uses_override: !decision.overrides_used().is_empty(),
     }
 }
 

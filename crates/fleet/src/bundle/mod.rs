@@ -133,12 +133,9 @@ impl Rollouts {
             Some(bundle),
             &mut state.renders,
         );
-        let plan = decide(
-            &targets,
-            &mut target_states,
-            evaluator.with_content(&targets.content),
-        )
-        .await?;
+        let mut evaluator = evaluator.with_content(&targets.content);
+        let plan = decide(&targets, &mut target_states, &mut evaluator).await?;
+        let author = evaluator.author().cloned();
         // Rendering can take minutes, in which a gate may close. The next pass has the renders.
         state.has_rendered = state.renders.len() > known;
         if state.has_rendered {
@@ -161,6 +158,7 @@ impl Rollouts {
             bundle,
             &mut target_states,
             &plan,
+            author.as_ref(),
             &mut state.pending_writes,
         )
         .await;
@@ -279,7 +277,7 @@ impl Rollouts {
 async fn decide(
     targets: &Targets,
     target_states: &mut [TargetState<'_>],
-    mut evaluator: Evaluator<'_>,
+    evaluator: &mut Evaluator<'_>,
 ) -> Result<Plan, gates::Error> {
     for &index in targets
         .layout

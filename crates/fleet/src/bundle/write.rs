@@ -11,7 +11,9 @@ use serde_json::json;
 use tidegate_api::fleet::{
     Bundle, BundleDeployment, BundleDeploymentSpec, Content, PreviewRequest, content_name, labels,
 };
+use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
+use tidegate_policy::User;
 
 use super::rollback;
 use super::target_state::TargetState;
@@ -100,12 +102,13 @@ pub(super) async fn deployments(
     bundle: &Bundle,
     target_states: &mut [TargetState<'_>],
     plan: &Plan,
+    author: Option<&User>,
     pending_writes: &mut PendingWrites,
 ) -> anyhow::Result<()> {
     let mut writes = Vec::new();
     for (target, &step) in target_states.iter_mut().zip(&plan.steps) {
         if !is_settled(bundle, target, step) {
-            writes.push(store(manager, bundle, target, step).boxed());
+            writes.push(store(manager, bundle, target, step, author).boxed());
         }
     }
     let mut writes = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE);
@@ -124,10 +127,11 @@ async fn store(
     bundle: &Bundle,
     target: &mut TargetState<'_>,
     step: Step,
+    author: Option<&User>,
 ) -> anyhow::Result<Written> {
     let namespace = target.destination.namespace.clone();
     let api = Objects::of::<BundleDeployment>(&manager.context.client, &namespace);
-    let object = json!(desired(bundle, target, step));
+    let object = json!(desired(bundle, target, step, author));
     // An update carries the version that was read, so it fails if the agent has since reported.
     let stored = match target.deployment {
         Some(_) => api.replace(&bundle.name_any(), &object).await.map(Some),
@@ -185,7 +189,12 @@ fn goes_live(target: &TargetState, step: Step) -> bool {
     step == Step::Release || has_id && !target.destination.is_paused
 }
 
-fn desired(bundle: &Bundle, target: &TargetState, step: Step) -> BundleDeployment {
+fn desired(
+    bundle: &Bundle,
+    target: &TargetState,
+    step: Step,
+    author: Option<&User>,
+) -> BundleDeployment {
     let wanted = target.destination;
     let mut new = BundleDeployment::new(&bundle.name_any(), BundleDeploymentSpec::default());
     if let Some(old) = &target.deployment {
@@ -200,6 +209,15 @@ fn desired(bundle: &Bundle, target: &TargetState, step: Step) -> BundleDeploymen
             .insert(labels::HELD_IN.into(), target.environment.into()),
         None => new.annotations_mut().remove(labels::HELD_IN),
     };
+    if step == Step::Release {
+        // The agent passes it on, so that admission on this cluster sees the same user.
+        match author {
+            Some(author) => new
+                .annotations_mut()
+                .insert(keys::CHANGED_BY.into(), author.stamp()),
+            None => new.annotations_mut().remove(keys::CHANGED_BY),
+        };
+    }
     if step != Step::Leave {
         stage(bundle, target, step, &mut new.spec);
         new.metadata.labels = Some(labels_of(bundle, target, &new.spec.deployment_id));

@@ -80,6 +80,16 @@ pub(super) fn subjects<'a>(
     } else {
         Rollback::No
     };
+    let rider = (!is_rollback && writes.iter().any(Input::is_rollback)).then(|| {
+        let mut others = writes
+            .iter()
+            .filter(|write| !only_rolls_back_template(write))
+            .chain(&removals);
+        others.next().map(Input::title)
+    });
+    let rollback_note = rider
+        .flatten()
+        .map(|title| format!("not a rollback, since {title} gets a new change"));
     let stand_in = |input: Input<'a>| stand_in(Input { rollback, ..input }, set.known);
     let mut subjects = Vec::new();
     // The namespaces whose changes have a workload to answer for them.
@@ -112,6 +122,9 @@ pub(super) fn subjects<'a>(
         let mut inputs = Vec::from_iter(workloads.copied().map(input));
         inputs.extend(inputs.is_empty().then(|| owner_in(namespace)));
         subjects.extend(inputs.into_iter().map(stand_in));
+    }
+    for subject in &mut subjects {
+        subject.rollback_note.clone_from(&rollback_note);
     }
     Ok(subjects)
 }

@@ -16,6 +16,8 @@ pub(crate) struct Subject<'a> {
     pub needs_current_facts: bool,
     /// Set for a later step of a new Bundle. A closed gate then only warns.
     pub is_preview: bool,
+    /// Why a set that rolls a workload back is no rollback, for the gates that would let one pass.
+    pub rollback_note: Option<String>,
 }
 
 impl<'a> Subject<'a> {
@@ -27,6 +29,7 @@ impl<'a> Subject<'a> {
             absent: InputSet::empty(),
             needs_current_facts: true,
             is_preview: false,
+            rollback_note: None,
         }
     }
 

@@ -258,6 +258,10 @@ fn a_rollback_carries_nothing_else() {
         world.holding(&local(&old, &[back(), till(), settings_map("a")])),
         NONE
     );
+    assert_eq!(
+        world.hold_text(&local(&old, &[back(), till(), settings_map("b")])),
+        "held by freeze: freeze (not a rollback, since ConfigMap shop/settings in prod gets a new change)"
+    );
     for new in [
         vec![back(), till(), settings_map("b")],
         vec![back(), till()],
@@ -398,10 +402,21 @@ fn nobody_passes_a_spec_off_as_anothers() {
 }
 
 #[test]
-fn only_the_controller_speaks_for_an_author() {
+fn only_the_controller_and_its_agent_speak_for_an_author() {
+    const AGENT: &str = "system:serviceaccount:tidegate-system:tidegate-agent";
+    const NAMESAKE: &str = "system:serviceaccount:shop:tidegate-agent";
+    let settings = Settings {
+        modules: vec!["fleet".into()],
+        ..Settings::default()
+    };
     let marks = r#"metadata: {annotations: {delivery.tidegate.io/owner: a, tidegate.io/changed-by: '{"username": "lead"}'}}"#;
     let (arena, object) = (Arena::new(), with(deployment("cart:1"), marks));
-    for (sender, seen) in [(Settings::CONTROLLER_USER, "lead"), ("dev", "dev")] {
+    for (sender, seen) in [
+        (Settings::CONTROLLER_USER, "lead"),
+        (AGENT, "lead"),
+        (NAMESAKE, NAMESAKE),
+        ("dev", "dev"),
+    ] {
         let request = Request::imagine(
             &arena,
             Value::from_json(&object, &arena),
@@ -410,7 +425,7 @@ fn only_the_controller_speaks_for_an_author() {
             [],
         )
         .unwrap();
-        let request = attribute(request, &Settings::default(), &arena);
+        let request = attribute(request, &settings, &arena);
         assert_eq!(
             (
                 request.user,
