@@ -1,4 +1,4 @@
-//! The names of our labels and annotations, and of the users that are exempt by default.
+//! The names of our labels, annotations and reasons, and of the users that are exempt by default.
 
 /// Starts every key of our own. On a Namespace, changing one needs [`ASSIGN_VERB`].
 pub const PREFIX: &str = "tidegate.io/";
@@ -32,6 +32,9 @@ pub const CREATED_BY: &str = "tidegate.io/created-by";
 /// The annotation that names whoever last changed the spec of an object that orders deliveries, as
 /// JSON with `username` and `groups`. Gates see that user as the sender.
 pub const CHANGED_BY: &str = "tidegate.io/changed-by";
+
+/// The reason of a condition while a gate holds a delivery.
+pub const HELD_BY_GATE: &str = "HeldByGate";
 
 /// The annotations that admission writes, whatever a manifest says.
 pub const STAMPS: [&str; 9] = [

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_api::wardn::{
     AWAITING_APPROVAL, AppSpec, AppStatus, ImageSource, OperationKind, OperationState, Phase,
     UP_TO_DATE,
@@ -269,7 +270,7 @@ pub(crate) fn frozen() -> Outcome {
 }
 
 pub(crate) fn held(hold: &Hold) -> Outcome {
-    Outcome::new(Phase::Held, "HeldByGate", hold.to_string())
+    Outcome::new(Phase::Held, HELD_BY_GATE, hold.to_string())
 }
 
 pub(crate) fn writing() -> Outcome {

@@ -12,6 +12,7 @@ use tidegate_api::ObjectKey;
 use tidegate_api::fleet::Cluster;
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::{Bundle, Pipeline};
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_policy::FactKind;
 use tidegate_policy::release::WorkloadKind;
 
@@ -152,7 +153,7 @@ impl Flow {
         let (tone, state) = match (text(&ready["status"]), text(&ready["reason"])) {
             ("True", _) => (Tone::Good, "Ready"),
             ("", _) => (Tone::Busy, "Pending"),
-            (_, "HeldByGate") => (Tone::Held, "Held"),
+            (_, HELD_BY_GATE) => (Tone::Held, "Held"),
             (_, reason) if held.contains(&reason) => (Tone::Held, reason),
             (_, reason) if busy.contains(&reason) => (Tone::Busy, reason),
             (_, reason) => (Tone::Bad, reason),

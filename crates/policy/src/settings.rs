@@ -86,7 +86,7 @@ impl Settings {
             .controller_user
             .rsplit_once(':')
             .map(|(namespace, _)| namespace);
-        user.rsplit_once(':') == namespace.map(|namespace| (namespace, "tidegate-agent"))
+        user.rsplit_once(':') == namespace.map(|namespace| (namespace, fleet::AGENT_NAME))
             && namespace.is_some()
             && self.has_module(fleet::MODULE)
     }

@@ -1,6 +1,7 @@
 //! Why a reconcile did not deliver. Each message goes into a status, so it must hold no secret.
 
 use tidegate_api::Invalid;
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_clients::login;
 use tidegate_delivery::engine;
 use tidegate_policy::Hold;
@@ -60,7 +61,7 @@ impl Error {
             Self::SecretNotFound(..) => "SecretNotFound",
             Self::CredentialsLost { .. } => "CredentialsLost",
             Self::SharedConflict { .. } => "SharedConflict",
-            Self::Held(_) => "HeldByGate",
+            Self::Held(_) => HELD_BY_GATE,
             Self::Delivery(engine::Error::Foreign { .. }) => "NameTaken",
             Self::Delivery(_) | Self::Secret(_) | Self::Claim(..) => "DeliveryFailed",
             Self::InventoryNotStored => return None,

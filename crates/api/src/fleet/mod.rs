@@ -36,6 +36,8 @@ pub use target::*;
 use crate::checker::{Checker, checker};
 
 pub const MODULE: &str = "fleet";
+/// The name of an agent's Deployment and ServiceAccount.
+pub const AGENT_NAME: &str = "tidegate-agent";
 pub const GROUP: &str = "fleet.cattle.io";
 pub const API_VERSION: &str = "fleet.cattle.io/v1alpha1";
 

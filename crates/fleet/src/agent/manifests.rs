@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tidegate_api::fleet::ManagerLogin;
 
 /// The name of the agent's Deployment and ServiceAccount, and of the Secret with its credentials.
-pub const NAME: &str = "tidegate-agent";
+pub const NAME: &str = tidegate_api::fleet::AGENT_NAME;
 /// The Secret with a registration token. The agent deletes it once it has registered.
 pub const BOOTSTRAP: &str = "tidegate-agent-bootstrap";
 /// Fleet's, so that the ServiceAccounts which Bundles name are found where they are.

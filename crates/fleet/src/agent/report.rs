@@ -7,6 +7,7 @@ use tidegate_api::fleet::{
     NonReadyStatus, Options,
 };
 use tidegate_api::json::text;
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_controller::status::{Finding, set_condition};
 use tidegate_delivery::engine::{Item, State, conceal};
 use tidegate_health::Health;
@@ -163,7 +164,7 @@ pub(super) fn status(
         Outcome::Waiting(reason, message) => ("Deployed", None, *reason, message.as_str()),
         Outcome::Held(hold) => {
             held = hold.to_string();
-            ("Deployed", None, "HeldByGate", held.as_str())
+            ("Deployed", None, HELD_BY_GATE, held.as_str())
         }
         Outcome::Unapproved => ("Deployed", None, "WaitingForApproval", UNAPPROVED),
         Outcome::Failed(message) => ("Deployed", Some(false), "Failed", message.as_str()),

@@ -9,6 +9,7 @@ use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{
     self, Bundle, BundleDeployment, Options, Preview, RollbackTarget, State,
 };
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_cel::Arena;
 use tidegate_delivery::revision::{Digests, HealthyRevisions};
 use tidegate_policy::release::RequestError;
@@ -112,7 +113,7 @@ impl<'a> Change<'a> {
         let status = deployment.status.as_ref()?;
         let mut conditions = status.conditions.iter();
         let is_held = conditions
-            .any(|condition| condition.type_ == "Deployed" && condition.reason == "HeldByGate");
+            .any(|condition| condition.type_ == "Deployed" && condition.reason == HELD_BY_GATE);
         is_held.then_some(&status.applied_deployment_id)
     }
 

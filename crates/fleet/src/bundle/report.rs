@@ -3,6 +3,7 @@
 use tidegate_api::fleet::{
     Bundle, BundleDisplay, BundleStatus, Held, INVALID, MAX_LISTED, PartitionStatus, State, Summary,
 };
+use tidegate_api::keys::HELD_BY_GATE;
 use tidegate_controller as controller;
 use tidegate_controller::status::{Finding, set_condition};
 
@@ -11,7 +12,6 @@ use super::targets::Targets;
 use crate::rollout::Plan;
 use crate::status::set_ready;
 
-const HELD: &str = "HeldByGate";
 const PARTITIONED: &str = "Partitioned";
 const NO_PARTITION: &str = "NoPartition";
 /// All the partitions or environments of a large fleet might not fit in a status.
@@ -113,7 +113,7 @@ pub(super) fn status(
             if !message.contains(&held.message) {
                 message = format!("{message}; in {}, {}", held.environment, held.message);
             }
-            warnings.extend(warn(&mut status, "Ready", HELD, message));
+            warnings.extend(warn(&mut status, "Ready", HELD_BY_GATE, message));
         }
     }
     if layout.unpartitioned.is_empty() {
