@@ -137,6 +137,16 @@ impl HealthyRevisions {
         self.0.drain(..self.0.len().saturating_sub(MAX_REVISIONS));
     }
 
+    /// Notes that the cluster holds the set with this hash. If that is an earlier one, the newest has
+    /// been rolled back from, and is forgotten until it runs healthy again.
+    pub fn record_applied(&mut self, hash: &str) {
+        let earlier = &self.0[..self.0.len().saturating_sub(1)];
+        if let Some(index) = earlier.iter().position(|known| known.hash() == hash) {
+            self.0.pop();
+            self.0[index..].rotate_left(1);
+        }
+    }
+
     /// Forgets the set with this hash, whose latest run has failed.
     pub fn record_failed(&mut self, hash: &str) {
         self.0.retain(|known| known.hash() != hash);
@@ -249,6 +259,16 @@ mod tests {
         assert!(restores(&revisions, "web=4", "web=2"));
         revisions.record_failed(digests("web=2").hash());
         assert!(!restores(&revisions, "web=4", "web=2"));
+    }
+
+    #[test]
+    fn what_was_rolled_back_from_is_no_target() {
+        let mut revisions = healthy(&["web=1", "web=2", "web=3"]);
+        for _ in 0..2 {
+            revisions.record_applied(digests("web=1").hash());
+            assert_eq!(revisions, healthy(&["web=2", "web=1"]));
+        }
+        assert!(!restores(&revisions, "web=1", "web=3"));
     }
 
     #[test]

@@ -177,6 +177,23 @@ impl<'a> Lineage<'a> {
         })
     }
 
+    /// Whether a rollback replaced these artifacts when they were last verified in `environment`.
+    pub fn was_undone_in(self, environment: &str, spec: &BundleSpec) -> bool {
+        let deployed_at = |bundle: &Bundle| entry(bundle, environment)?.deployed_at;
+        let mut verified = self.verified(environment).into_iter();
+        verified
+            .find(|bundle| same_artifacts(&bundle.spec, spec))
+            .is_some_and(|last| {
+                let later = self.all().filter(|other| {
+                    deployed_at(other) > deployed_at(last)
+                        && overlap(&other.spec, spec)
+                        && !same_artifacts(&other.spec, spec)
+                });
+                (later.min_by_key(|other| deployed_at(other)))
+                    .is_some_and(|next| has_condition(next, ROLLBACK))
+            })
+    }
+
     /// For each artifact of `failing`, its last good version in `environment`; and the latest Bundle
     /// that supplies one. `None` if that would change nothing.
     pub fn last_good(

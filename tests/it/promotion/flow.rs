@@ -291,6 +291,14 @@ fn the_commands_release_pause_roll_back_and_promote_again() {
     app.tidegate(&format!("rollback cart --env {prod}"))
         .exits(2)
         .says(&["no earlier version"]);
+    // Calling it a rollback does not bring the version that was undone back through a freeze.
+    let freeze = app.prod.freeze();
+    let forward = created(&format!("rollback cart --env {prod} --to w2"));
+    app.await_step(&forward, "prod", "Pending", &format!("held by {freeze}"));
+    app.test
+        .kubectl(&format!("delete bundles.kardinal.io/{forward}"))
+        .ok();
+    app.prod.lift(&freeze);
     let again = created(&format!("promote cart --env {prod} --bundle w2"));
     app.await_step(&again, "prod", "HealthChecking", "");
     assert_eq!(app.kustomization("prod"), with_tag("v2"));

@@ -2,7 +2,7 @@
 
 use super::diff::{Diff, Item, State};
 use crate::revision::HealthyRevisions;
-use tidegate_health::{self as health, Health};
+use tidegate_health::{self as health, Health, Pause, WorkloadStatus};
 
 impl Diff {
     /// Notes in `revisions` how the set with the hash `applied` runs, as far as this diff shows.
@@ -16,8 +16,10 @@ impl Diff {
         let runs = |item: &Item| {
             item.state == State::Synced
                 && matches!(health(item), Some(Health::Healthy | Health::Suspended(_)))
+                && !is_staged(item)
         };
         let desired = || self.items.iter().filter(|item| item.desired.is_some());
+        revisions.record_applied(applied);
         if desired().any(has_failed) {
             revisions.record_failed(applied);
         } else if self.hash == applied && desired().all(runs) {
@@ -38,4 +40,13 @@ impl Diff {
         !changed.iter().all(only_heals)
             && (self.options.healthy_revisions).restores(applied, &self.digests, keys)
     }
+}
+
+/// Whether the item's template waits behind pods of another. A workload with no pods, or a Job that
+/// is suspended, may stay so for good, and must not keep its set from being one to go back to.
+fn is_staged(item: &Item) -> bool {
+    let [group, kind, ..] = <[&str; 4]>::from(item.key.identity());
+    let status = (item.live.as_ref()).and_then(|live| WorkloadStatus::of(group, kind, live));
+    let pause = status.and_then(|status| status.pause);
+    kind != "Job" && matches!(pause, Some(Pause::OnDelete | Pause::Requested))
 }

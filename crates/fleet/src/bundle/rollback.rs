@@ -9,12 +9,14 @@ const MAX_TARGETS: usize = 3;
 /// Options hold Helm values, and the BundleDeployment must still fit in etcd.
 const MAX_BYTES: usize = 384 << 10;
 
-/// The record once `next_id` replaces the present deployment, which joins it only if it is ready.
-/// `next_id` leaves it, and so is a target again only if its new run ends ready too.
+/// The record once `next_id` replaces the present deployment, which joins it only if it is ready
+/// and is not being rolled back from. `next_id` leaves it, and so is a target again only if its new
+/// run ends ready too.
 pub(super) fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<RollbackTarget> {
     let spec = &deployment.spec;
+    let goes_back = (spec.rollback_targets.iter()).any(|target| target.deployment_id == next_id);
     let ready = (deployment.status.as_ref())
-        .filter(|_| deployment.is_available() && !spec.deployment_id.is_empty());
+        .filter(|_| deployment.is_available() && !spec.deployment_id.is_empty() && !goes_back);
     let replaced = ready.map(|status| RollbackTarget {
         deployment_id: spec.deployment_id.clone(),
         options: spec.options.clone(),
@@ -92,8 +94,9 @@ mod tests {
             ("a", ""),
             ("a b c d e", "d c b"),
             ("a b! c", "a"),
-            ("a b a", "b"),
-            ("a b a! c", "b"),
+            ("a b a", ""),
+            ("a b a b c", "b a"),
+            ("a b c b! d", "a"),
         ] {
             let deployment = after(releases);
             let ids = Vec::from_iter(known_ids(&deployment).skip(1));

@@ -76,12 +76,9 @@ impl StepReconciler<'_> {
             .get_or_insert_default()
             .environments
             .extend(upstream);
-        (
-            bundle,
-            lineage
-                .depth(name, &self.bundle.spec)
-                .is_some_and(|depth| depth < ROLLBACK_DEPTH),
-        )
+        let spec = &self.bundle.spec;
+        let is_recent = (lineage.depth(name, spec)).is_some_and(|depth| depth < ROLLBACK_DEPTH);
+        (bundle, is_recent && !lineage.was_undone_in(name, spec))
     }
 }
 
