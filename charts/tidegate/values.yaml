@@ -26,6 +26,16 @@ maxOverride: 24h
 # How long a watch may go unconfirmed before releases are denied.
 maxStaleness: 5m
 
+# How long an image keeps its soak after it has stopped running upstream.
+soakRetention: 720h
+
+# Further annotations of a pod template that only restart it, and so release nothing.
+restartAnnotations: []
+
+# The users of tools that are not installed in their usual place, such as
+# reloader=system:serviceaccount:ops:reloader.
+toolUsers: []
+
 # Users whose writes to workloads and extra kinds are never judged. An entry may end in *.
 # To keep these and add your own, use extraExemptUsers.
 exemptUsers:

@@ -47,13 +47,99 @@ spec:
                 description: The app that the workload is part of.
                 type: string
               deletedAt:
-                description: When the workload was found deleted. The history is removed a week later.
+                description: |-
+                  When the workload was found deleted. The history is removed once its soak has expired, and
+                  no sooner than a week later.
                 format: date-time
                 nullable: true
                 type: string
+              earlierRuns:
+                description: What the releases before those showed of each image, until its soak expires.
+                items:
+                  description: The latest run of one image, which may span several releases.
+                  properties:
+                    endedAt:
+                      description: When its last release ended. Its soak expires some time after this.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    environment:
+                      description: The environment of the run, if the Namespace has moved since.
+                      type: string
+                    excludedSeconds:
+                      description: Seconds of the run in which it was not healthy.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    healthyAt:
+                      description: When it last became healthy, in this run or an earlier one.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    image:
+                      description: The image.
+                      type: string
+                    result:
+                      description: How it fared.
+                      enum:
+                      - Unproven
+                      - Healthy
+                      - Unavailable
+                      - Succeeded
+                      - Failed
+                      type: string
+                    rolledBackAt:
+                      description: When it was rolled back from, unless it has been healthy since.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    since:
+                      description: When the run began, or failed.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When it stopped adding to its soak.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - image
+                  - result
+                  - since
+                  type: object
+                type: array
               environment:
                 description: The environment that the workload runs in.
                 type: string
+              heartbeat:
+                description: Set on one history in the controller's namespace, which has no releases.
+                nullable: true
+                properties:
+                  at:
+                    description: When the leader last said that it was watching.
+                    format: date-time
+                    type: string
+                  gaps:
+                    description: The times in which none was, oldest first.
+                    items:
+                      description: A time in which no controller watched.
+                      properties:
+                        from:
+                          description: The last heartbeat before it.
+                          format: date-time
+                          type: string
+                        to:
+                          description: The first heartbeat after it.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                required:
+                - at
+                type: object
               releases:
                 default: []
                 description: The last 20 releases, newest first.
@@ -65,6 +151,41 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    environment:
+                      description: The environment of the release, if the Namespace has moved since.
+                      type: string
+                    failing:
+                      description: >-
+                        Set while it crash-loops or has failed a check. If it is replaced then, it has
+                        failed.
+                      type: string
+                    failures:
+                      description: The last failures that it recovered from, oldest first.
+                      items:
+                        description: A failure that healed.
+                        properties:
+                          at:
+                            description: When the release failed.
+                            format: date-time
+                            type: string
+                          message:
+                            default: ""
+                            description: The cause.
+                            type: string
+                          recoveredAt:
+                            description: When it was healthy again.
+                            format: date-time
+                            type: string
+                        required:
+                        - at
+                        - recoveredAt
+                        type: object
+                      type: array
+                    generation:
+                      description: The workload's generation when the release was first seen.
+                      format: int64
+                      nullable: true
+                      type: integer
                     healthySince:
                       description: The start of its latest healthy run. Absent if it never became healthy.
                       format: date-time
@@ -87,6 +208,11 @@ spec:
                       type: array
                     message:
                       description: The cause of a failure.
+                      type: string
+                    objectHash:
+                      description: >-
+                        A digest of the rest of the object, by which it is recognised if it is deleted
+                        and put back.
                       type: string
                     outcome:
                       description: How it ended. Absent while it is current.
@@ -126,13 +252,35 @@ spec:
                     releasedBy:
                       description: The user who released it. Empty when that is not known.
                       type: string
+                    reloadedHashes:
+                      description: >-
+                        Digests of the template as written, for each set of Reloader's variables that
+                        it has had.
+                      items:
+                        type: string
+                      type: array
+                    rolledBack:
+                      description: True if the next release went back to an earlier one.
+                      type: boolean
                     seeded:
                       description: True for an old revision that was found at install, whose health nobody saw.
+                      type: boolean
+                    staged:
+                      description: >-
+                        True while the workload's spec has kept the template from every pod, as a pause
+                        does.
                       type: boolean
                     templateHash:
                       default: ""
                       description: A digest of the pod template, by which a rollback is recognised.
                       type: string
+                    unavailableSeconds:
+                      description: >-
+                        Seconds of the run that were spent below minimum availability, before
+                        `unavailableSince`.
+                      format: int64
+                      nullable: true
+                      type: integer
                     unavailableSince:
                       description: Set while it is below minimum availability. Five minutes of that fail the run.
                       format: date-time
@@ -154,7 +302,7 @@ spec:
                     description: The workload's kind, or for an operator's Pods their owner's.
                     type: string
                   name:
-                    description: The workload's name, or for Jobs outside a CronJob their app's.
+                    description: The workload's name, or the name that one-off Jobs or Pods share.
                     type: string
                 required:
                 - kind

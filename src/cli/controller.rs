@@ -41,7 +41,7 @@ impl Command {
 
 #[derive(clap::Args)]
 pub(super) struct Controller {
-    /// Namespace of the Lease that elects the leader [default: the controller's own]
+    /// Namespace of the Lease that elects the leader, and of its heartbeat [default: the controller's own]
     #[arg(long, value_name = "NAMESPACE")]
     lease_namespace: Option<String>,
 
@@ -162,7 +162,11 @@ impl Controller {
                 tasks.spawn(gate::run(context.clone()));
                 tasks.spawn(window::run(context.clone()));
                 tasks.spawn(metric::run(context.clone()));
-                tasks.spawn(history::run(context.clone(), self.failure_window));
+                tasks.spawn(history::run(
+                    context.clone(),
+                    self.failure_window,
+                    namespace.to_owned(),
+                ));
                 tasks.spawn(audit::run(context.clone()));
             }
             tokio::select! {

@@ -11,7 +11,7 @@ use tidegate_api::kardinal::{self, Mode};
 use tidegate_api::keys;
 use tidegate_api::time::duration;
 use tidegate_cli::names::InvalidValue;
-use tidegate_policy::Settings;
+use tidegate_policy::{Settings, ToolUser};
 use tidegate_runtime::facts::Upstream;
 
 #[derive(Clone, clap::Args)]
@@ -49,6 +49,18 @@ pub(super) struct SettingsArgs {
     /// How long a watch may go unconfirmed before releases are denied
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     max_staleness: SignedDuration,
+
+    /// How long an image keeps its soak after it has stopped running upstream
+    #[arg(long, value_name = "DURATION", default_value = "720h", value_parser = duration)]
+    soak_retention: SignedDuration,
+
+    /// Further annotations of a pod template that only restart it
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    restart_annotations: Vec<String>,
+
+    /// Further users of an autoscaler, flagger, kueue or reloader
+    #[arg(long, value_name = "TOOL=USER", value_delimiter = ',')]
+    tool_users: Vec<ToolUser>,
 
     /// Users whose writes to workloads are not judged; an entry may end in *
     /// [default: Kubernetes' controllers and Argo Rollouts]
@@ -97,6 +109,9 @@ impl SettingsArgs {
             max_mode: self.max_mode,
             max_override: self.max_override,
             max_staleness: self.max_staleness,
+            soak_retention: self.soak_retention,
+            restart_annotations: listed(&self.restart_annotations),
+            tool_users: self.tool_users.clone(),
             exempt_users: listed(&self.exempt_users),
             exempt_namespaces: listed(
                 self.exempt_namespaces

@@ -108,6 +108,9 @@ args:
 {{ include "tidegate.flag" (list "max-mode" .maxMode) }}
 {{ include "tidegate.flag" (list "max-override" .maxOverride) }}
 {{ include "tidegate.flag" (list "max-staleness" .maxStaleness) }}
+{{ include "tidegate.flag" (list "soak-retention" .soakRetention) }}
+{{ include "tidegate.flag" (list "restart-annotations" (join "," .restartAnnotations)) }}
+{{ include "tidegate.flag" (list "tool-users" (join "," .toolUsers)) }}
 {{ include "tidegate.flag" (list "extra-kinds" (join "," $kinds)) }}
 - {{ concat .exemptUsers .extraExemptUsers | join "," | printf "--exempt-users=%s" | quote }}
 {{- range $index, $upstream := .upstreams }}

@@ -19,6 +19,8 @@ pub const VERSION: &str = "tidegate.io/version";
 pub const DEPLOYER: &str = "tidegate.io/deployer";
 pub const DEPLOYED_BY: &str = "tidegate.io/deployed-by";
 pub const OVERRIDES: &str = "tidegate.io/overrides";
+/// The write that `DEPLOYED_BY` and `OVERRIDES` describe, as `GENERATION/TEMPLATE-HASH`.
+pub const STAMPED_FOR: &str = "tidegate.io/stamped-for";
 
 // Marks on a delivered object: two annotations, and the label that watches select. They lie
 // outside `PREFIX`, so that delivering a Namespace needs no `ASSIGN_VERB`.
@@ -37,7 +39,7 @@ pub const CHANGED_BY: &str = "tidegate.io/changed-by";
 pub const HELD_BY_GATE: &str = "HeldByGate";
 
 /// The annotations that admission writes, whatever a manifest says.
-pub const STAMPS: [&str; 9] = [
+pub const STAMPS: [&str; 10] = [
     APP,
     WORKLOAD,
     VERSION,
@@ -45,6 +47,7 @@ pub const STAMPS: [&str; 9] = [
     DEPLOYER,
     DEPLOYED_BY,
     OVERRIDES,
+    STAMPED_FOR,
     CREATED_BY,
     CHANGED_BY,
 ];

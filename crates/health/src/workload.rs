@@ -342,7 +342,9 @@ fn pod(object: &Value) -> WorkloadStatus {
             WorkloadStatus::new(RunState::Healthy { since }, Health::Healthy)
         }
         (_, None) => {
-            let mut reasons = states().map(|state| text(&state["waiting"]["reason"]));
+            let init = items(&report["initContainerStatuses"]).iter();
+            let states = init.map(|status| &status["state"]).chain(states());
+            let mut reasons = states.map(|state| text(&state["waiting"]["reason"]));
             let error =
                 reasons.find(|reason| reason.ends_with("BackOff") || reason.contains("Err"));
             let health = match error {

@@ -50,6 +50,16 @@ pub struct Values {
     /// How long a watch may go unconfirmed before releases are denied.
     #[schemars(pattern(DURATION))]
     pub max_staleness: GoDuration,
+    /// How long an image keeps its soak after it has stopped running upstream.
+    #[schemars(pattern(DURATION))]
+    pub soak_retention: GoDuration,
+    /// Further annotations of a pod template that only restart it, and so release nothing.
+    #[schemars(inner(pattern(r"^[-./_A-Za-z0-9]+$")))]
+    pub restart_annotations: Vec<String>,
+    /// The users of tools that are not installed in their usual place, such as
+    /// reloader=system:serviceaccount:ops:reloader.
+    #[schemars(inner(pattern(r"^(autoscaler|flagger|kueue|reloader)=[^*,]+$")))]
+    pub tool_users: Vec<String>,
     /// Users whose writes to workloads and extra kinds are never judged. An entry may end in *.
     /// To keep these and add your own, use extraExemptUsers.
     #[schemars(inner(pattern(r"^[^*,]+\*?$")))]
@@ -214,6 +224,9 @@ impl Default for Values {
             max_mode: Mode::Enforce,
             max_override: GoDuration("24h".into()),
             max_staleness: GoDuration("5m".into()),
+            soak_retention: GoDuration("720h".into()),
+            restart_annotations: Vec::new(),
+            tool_users: Vec::new(),
             exempt_users: list(keys::DEFAULT_EXEMPT_USERS),
             extra_exempt_users: Vec::new(),
             exempt_namespaces: list(&[
@@ -341,6 +354,20 @@ impl Values {
         }
         self.max_override.parse("maxOverride")?;
         self.max_staleness.parse("maxStaleness")?;
+        self.soak_retention.parse("soakRetention")?;
+        for key in &self.restart_annotations {
+            let is_key = |c: char| c.is_ascii_alphanumeric() || "-./_".contains(c);
+            let reason = format!("{key:?} cannot name an annotation");
+            require(
+                !key.is_empty() && key.chars().all(is_key),
+                "restartAnnotations",
+                reason,
+            )?;
+        }
+        for entry in &self.tool_users {
+            (entry.parse::<tidegate_policy::ToolUser>())
+                .map_err(|reason| Invalid::new("toolUsers", reason))?;
+        }
         require(
             self.webhook.replicas > 0,
             "webhook.replicas",
@@ -441,6 +468,9 @@ impl Values {
             ("max-mode", self.max_mode.to_string()),
             ("max-override", self.max_override.0.clone()),
             ("max-staleness", self.max_staleness.0.clone()),
+            ("soak-retention", self.soak_retention.0.clone()),
+            ("restart-annotations", self.restart_annotations.join(",")),
+            ("tool-users", self.tool_users.join(",")),
             ("extra-kinds", kinds.join(",")),
         ]);
         // Even when empty, since the flag's default is not.

@@ -5,10 +5,12 @@ use std::fmt;
 
 use serde_json::{Map, Value as Json};
 
+use super::defaults;
 use super::kinds::{Kind, did_you_mean, named_type};
-use super::{defaults, quantity};
 use tidegate_api::Invalid;
 use tidegate_api::json::drop_nulls;
+use tidegate_policy::release::defaults::{drops_zero, keeps_empty_text};
+use tidegate_policy::release::quantity;
 
 /// Decodes `object` in place. Gives its unknown fields, which are left in it.
 pub(crate) fn decode(object: &mut Json) -> Result<Vec<Invalid>, Invalid> {
@@ -162,11 +164,9 @@ fn is_zero(owner: &str, key: &str, value: &Json, schema: &Json) -> bool {
     match value {
         Json::Array(items) => items.is_empty() && typed("array"),
         Json::Object(entries) => entries.is_empty() && typed("object"),
-        Json::String(text) => {
-            text.is_empty() && typed("string") && !defaults::keeps_empty_text(owner, key)
-        }
-        Json::Bool(flag) => !flag && typed("boolean") && defaults::drops_zero(owner, key),
-        Json::Number(_) => *value == 0 && typed("integer") && defaults::drops_zero(owner, key),
+        Json::String(text) => text.is_empty() && typed("string") && !keeps_empty_text(owner, key),
+        Json::Bool(flag) => !flag && typed("boolean") && drops_zero(owner, key),
+        Json::Number(_) => *value == 0 && typed("integer") && drops_zero(owner, key),
         Json::Null => true,
     }
 }

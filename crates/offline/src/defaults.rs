@@ -5,62 +5,26 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use tidegate_policy::release::image;
+use tidegate_policy::release::defaults as template;
 
 type Fields = Map<String, Json>;
 
-/// Whether Go holds this flag or number without a pointer, so that false or 0 is dropped.
-pub(crate) fn drops_zero(owner: &str, key: &str) -> bool {
-    match key {
-        "readOnly" => !matches!(owner, "CSIVolumeSource" | "AzureDiskVolumeSource"),
-        "terminationGracePeriodSeconds" => false,
-        _ if owner == "Probe" => true,
-        "hostIPC" | "hostNetwork" | "hostPID" | "hostPort" | "minReadySeconds" | "nodePort" => true,
-        "paused" | "publishNotReadyAddresses" | "start" | "stdin" | "stdinOnce" | "tty" => true,
-        _ => false,
-    }
-}
-
-/// Whether Go holds this text behind a pointer, so that "" is kept.
-pub(crate) fn keeps_empty_text(owner: &str, key: &str) -> bool {
-    matches!(
-        (owner, key),
-        (
-            "PersistentVolumeClaimSpec",
-            "storageClassName" | "volumeAttributesClassName"
-        )
-    )
-}
-
 pub(crate) fn fill(owner: &str, fields: &mut Fields) {
+    for (key, value) in template::of(owner) {
+        fields.entry(*key).or_insert_with(|| json!(value));
+    }
     let defaults = match owner {
         "Pod" => return pod(fields),
-        "PodTemplateSpec" | "JobTemplateSpec" | "PersistentVolumeClaimTemplate" => {
-            json!({"metadata": {}})
+        "PodTemplateSpec" | "JobTemplateSpec" => json!({"metadata": {}}),
+        "PodSpec" => return service_account(fields),
+        "Container" | "EphemeralContainer" => {
+            json!({"imagePullPolicy": template::pull_policy(text(fields, "image"))})
         }
-        "PodSpec" => return pod_spec(fields),
-        "Container" | "EphemeralContainer" => return container(fields),
-        "ContainerPort" | "NetworkPolicyPort" => json!({"protocol": "TCP"}),
-        "Probe" => json!({
-            "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3,
-        }),
-        "HTTPGetAction" => json!({"path": "/", "scheme": "HTTP"}),
-        "GRPCAction" => json!({"service": ""}),
-        "ObjectFieldSelector" => json!({"apiVersion": "v1"}),
-        "ResourceFieldSelector" => json!({"divisor": "0"}),
+        "NetworkPolicyPort" => json!({"protocol": "TCP"}),
         "Volume" if fields.keys().eq(["name"]) => json!({"emptyDir": {}}),
-        "ConfigMapVolumeSource"
-        | "DownwardAPIVolumeSource"
-        | "ProjectedVolumeSource"
-        | "SecretVolumeSource" => {
-            json!({"defaultMode": 0o644})
-        }
-        "HostPathVolumeSource" => json!({"type": ""}),
-        "ServiceAccountTokenProjection" => json!({"expirationSeconds": 3600}),
         "PersistentVolumeClaim" => json!({
             "apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": "Pending"},
         }),
-        "PersistentVolumeClaimSpec" => json!({"volumeMode": "Filesystem"}),
         "DeploymentSpec" => json!({
             "replicas": 1, "revisionHistoryLimit": 10, "progressDeadlineSeconds": 600, "strategy": {},
         }),
@@ -100,7 +64,7 @@ pub(crate) fn fill(owner: &str, fields: &mut Fields) {
     add_missing(fields, defaults);
 }
 
-fn pod_spec(fields: &mut Fields) {
+fn service_account(fields: &mut Fields) {
     let account = fields
         .get("serviceAccountName")
         .or(fields.get("serviceAccount"));
@@ -108,26 +72,6 @@ fn pod_spec(fields: &mut Fields) {
         fields.insert("serviceAccount".into(), account.clone());
         fields.insert("serviceAccountName".into(), account);
     }
-    add_missing(
-        fields,
-        json!({
-            "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler",
-            "securityContext": {}, "terminationGracePeriodSeconds": 30,
-        }),
-    );
-}
-
-fn container(fields: &mut Fields) {
-    let is_latest = image::version(text(fields, "image")) == "latest";
-    add_missing(
-        fields,
-        json!({
-            "imagePullPolicy": if is_latest { "Always" } else { "IfNotPresent" },
-            "resources": {},
-            "terminationMessagePath": "/dev/termination-log",
-            "terminationMessagePolicy": "File",
-        }),
-    );
 }
 
 /// What a Pod gets and a template does not, the standard admission plugins' part included.

@@ -90,7 +90,8 @@ impl DryRun {
         let identity = &manifest.identity;
         let admit = |set: &ChangeSet, snapshot: &Snapshot| {
             let admission = policy::admit(set, snapshot, self.now, Effort::Full);
-            admission.map(|admission| (admission, set.first_write().change == Change::Template))
+            let change = set.first_write().change(snapshot.settings());
+            admission.map(|admission| (admission, change == Change::Template))
         };
         let (admission, changes_template) = match self.exemption(identity) {
             Some(exemption) => {

@@ -7,7 +7,6 @@ mod dry_run;
 pub mod explanation;
 mod kinds;
 mod manifest;
-mod quantity;
 mod scope;
 mod update;
 

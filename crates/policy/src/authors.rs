@@ -4,6 +4,7 @@
 use super::decision::one_line;
 use super::input::Input;
 use crate::release::{self, Request};
+use crate::stamps::stamped_generation;
 use crate::user::{User, records_author};
 use tidegate_api::{fleet, kardinal, keys, tidegate};
 use tidegate_cel::Value;
@@ -14,14 +15,7 @@ pub(crate) fn forgery(input: &Input) -> Option<String> {
     let (field, author) = if let Some(author) = foreign_last_author(request) {
         (keys::CHANGED_BY, author)
     } else if input.release.workload.is_some() {
-        // `kubectl rollout undo` brings back the annotations of the old revision.
-        let is_stale = |author: &str| {
-            (input.history())
-                .is_some_and(|history| history.explains_stamp(input.template_hash(), author))
-        };
-        let author =
-            foreign_stamp(request, keys::DEPLOYED_BY).filter(|author| !is_stale(author))?;
-        (keys::DEPLOYED_BY, author)
+        (keys::DEPLOYED_BY, foreign_releaser(input)?)
     } else if input.is_bundle()
         || request.is(fleet::GROUP, "Bundle")
         || request.is(tidegate::GROUP, "GateOverride")
@@ -36,6 +30,25 @@ pub(crate) fn forgery(input: &Input) -> Option<String> {
     Some(format!(
         "{field} names {author:?} as the author, but the request is from {user:?}"
     ))
+}
+
+/// Someone else whom the write newly names as a releaser, or moves to another release.
+fn foreign_releaser<'a>(input: &Input<'a>) -> Option<&'a str> {
+    let request = &input.release.request;
+    let stamped_for = |object| release::annotation(object, keys::STAMPED_FOR);
+    let is_moved =
+        stamped_for(request.object).is_some_and(|new| Some(new) != stamped_for(request.old));
+    let author = match is_moved {
+        true => release::annotation(request.object, keys::DEPLOYED_BY),
+        false => foreign_stamp(request, keys::DEPLOYED_BY),
+    };
+    // `kubectl rollout undo` brings back the annotations of the old revision.
+    let is_stale = |author: &str| {
+        let template = input.template_hashes();
+        (!is_moved || stamped_generation(request.object, template).is_some())
+            && (input.history()).is_some_and(|history| history.explains_stamp(template, author))
+    };
+    author.filter(|author| *author != request.user && !is_stale(author))
 }
 
 /// The stamp must name the writer with the writer's groups, unless it and the spec stay as stored.

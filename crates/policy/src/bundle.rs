@@ -25,6 +25,15 @@ pub(crate) enum End {
     Failed(Timestamp),
 }
 
+impl End {
+    pub(crate) fn verified_at(self) -> Option<Timestamp> {
+        match self {
+            Self::Verified(at) => Some(at),
+            Self::Failed(_) => None,
+        }
+    }
+}
+
 /// The reviews of one Bundle's pull request for one environment.
 #[derive(Default)]
 pub(crate) struct PullRequest {
@@ -116,6 +125,8 @@ impl Bundle {
 
 /// The helm and argocd strategies write only the tag of an image that has a digest too.
 fn names_image(listed: &ImageRef, reference: &str) -> bool {
-    image::identity(&listed.reference()) == image::identity(reference)
-        || reference == format!("{}:{}", listed.repository, listed.tag)
+    let by_tag = format!("{}:{}", listed.repository, listed.tag);
+    [&listed.reference(), &by_tag]
+        .iter()
+        .any(|spelling| image::identity(spelling) == image::identity(reference))
 }

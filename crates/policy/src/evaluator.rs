@@ -149,6 +149,10 @@ impl Evaluator {
         let passed = self.run(gate, &programs.expression, &context, &mut budget, |value| {
             Ok(value.as_bool() == Some(true))
         });
+        let passed = match passed {
+            Err(error) if context.lacks_evidence.get() && !error.is_limit() => Ok(false),
+            passed => passed,
+        };
         let by_now = budget
             .next_change()
             .map(|wait| clock::after(at, wait.as_secs()));

@@ -65,5 +65,5 @@ pub(crate) fn is_beyond_gates(group: &str, kind: &str) -> bool {
 fn is_housekeeping(request: &Request, settings: &Settings) -> bool {
     request.user == settings.controller_user
         && (request.is("", "Pod") || request.is("batch", "Job"))
-        && Release::new(*request).change == Change::Incidental
+        && Release::new(*request).change(settings) == Change::Incidental
 }

@@ -18,7 +18,7 @@ use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
 use tidegate_api::keptn::{
     KeptnEvaluationDefinition, KeptnMetric, Objective, Reading, ReadingError,
 };
-use tidegate_api::tidegate::{GateOverride, ReleaseHistory};
+use tidegate_api::tidegate::{GateOverride, Heartbeat, ReleaseHistory};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FactKind {
@@ -95,7 +95,8 @@ pub(super) enum Content {
     Window(StoredWindow),
     Metric(Metric),
     Override(Override),
-    History(History),
+    History(Box<History>),
+    Heartbeat(Heartbeat),
     Pipeline(Pipeline),
     Namespace(Namespace),
     Evaluation(Definition),
@@ -105,6 +106,11 @@ pub(super) enum Content {
 }
 
 impl Fact {
+    /// Whether it only says that the controller is watching.
+    pub fn is_heartbeat(&self) -> bool {
+        matches!(self.content, Content::Heartbeat(_))
+    }
+
     /// An unreadable gate, window, metric or evaluation becomes a fact that fails closed.
     /// The other kinds only ever open gates, so they are an error, and left out.
     pub fn new(kind: FactKind, object: &Json, settings: &Settings) -> Result<Self, Invalid> {
@@ -117,7 +123,11 @@ impl Fact {
             FactKind::Metric => Content::Metric(Metric::new(read(object))),
             FactKind::Override => Content::Override(Override::new(read(object)?, settings)),
             FactKind::History => {
-                Content::History(History::new(read::<ReleaseHistory>(object)?.spec))
+                let mut spec = read::<ReleaseHistory>(object)?.spec;
+                match spec.heartbeat.take() {
+                    Some(heartbeat) => Content::Heartbeat(heartbeat),
+                    None => Content::History(Box::new(History::new(spec))),
+                }
             }
             FactKind::Pipeline => Content::Pipeline(Pipeline::new(read(object)?)?),
             FactKind::Bundle => Content::Bundle(Box::new(Bundle::new(object)?)),

@@ -1,7 +1,7 @@
 //! A write together with the facts that bear on it.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,17 +11,17 @@ use super::bundle::Bundle;
 use super::change_set::Target;
 use super::decision::one_line;
 use super::gate::{Gate, Role};
-use super::history::History;
+use super::history::{History, is_known_good};
 use super::input_set::InputSet;
 use super::lineage;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
 use super::snapshot::Snapshot;
 use super::soak::Upstream;
-use crate::release::{self, Change, Release, WorkloadKind};
+use super::tool::Tool;
+use crate::release::{self, Change, Release, TemplateHashes};
 use tidegate_api::kardinal::{self, ImageRef};
 use tidegate_api::{keptn, keys, selector};
-use tidegate_cel::EvalError;
 
 /// Whether a change counts as a rollback.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +37,7 @@ pub(crate) enum Rollback {
 /// What a gate is evaluated on. What costs something is worked out when a gate first asks for it.
 pub(crate) struct Input<'a> {
     pub release: Release<'a>,
+    pub change: Change,
     pub target: Target<'a>,
     pub snapshot: &'a Snapshot,
     /// When the facts are judged fresh or stale, also while a forecast looks ahead.
@@ -56,23 +57,27 @@ pub(crate) struct Input<'a> {
 pub(crate) struct Cache {
     item_count: OnceCell<usize>,
     unlisted_namespace: OnceCell<Namespace>,
-    template_hash: OnceCell<String>,
+    template_hashes: OnceCell<TemplateHashes>,
     written_bundle: OnceCell<Option<Bundle>>,
     /// The namespace and name of the trusted Bundle behind a direct deploy.
     linked_bundle: OnceCell<Option<(String, String)>>,
-    upstreams: RefCell<HashMap<String, Rc<Upstream>>>,
-    environments: OnceCell<HashSet<String>>,
+    pub upstreams: RefCell<HashMap<String, Rc<Upstream>>>,
 }
 
 impl<'a> Input<'a> {
     pub(crate) fn new(
-        release: Release<'a>,
+        mut release: Release<'a>,
         target: Target<'a>,
         snapshot: &'a Snapshot,
         now: Timestamp,
     ) -> Self {
+        let settings = snapshot.settings();
+        if let Some(workload) = &mut release.workload {
+            workload.is_flagger_copy |= settings.is_tool(Tool::Flagger, release.request.user);
+        }
         let mut input = Self {
             release,
+            change: release.change(settings),
             target,
             snapshot,
             now,
@@ -108,12 +113,13 @@ impl<'a> Input<'a> {
         request.object = request.old;
         Self {
             release: Release::new(request),
+            change: Change::Incidental,
             cache: Cache::default(),
             ..*self
         }
     }
 
-    fn is_remote(&self) -> bool {
+    pub(crate) fn is_remote(&self) -> bool {
         self.target.remote_home.is_some()
     }
 
@@ -240,9 +246,10 @@ impl<'a> Input<'a> {
         )
     }
 
-    /// A Bundle that would be behind this deploy if its namespace were trusted.
+    /// The team's own Bundle that would be behind this deploy if its namespace were trusted.
     pub(crate) fn untrusted_bundle(&self) -> Option<&'a Bundle> {
-        let any = || self.bundle_among(self.snapshot.bundles.namespaces());
+        let own = self.namespace_list(keys::UPSTREAM_NAMESPACES).into_iter();
+        let any = || self.bundle_among(own.chain([self.home()]));
         self.bundle().is_none().then(any)?
     }
 
@@ -276,7 +283,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The images that have not yet been healthy in this workload.
+    /// The images that have not been healthy in this workload, or were rolled back from since.
     pub(crate) fn new_images(&self) -> Vec<String> {
         let restores_workload = self.rollback == Rollback::Yes && self.release.workload.is_some();
         if self.is_stand_in || restores_workload {
@@ -284,12 +291,12 @@ impl<'a> Input<'a> {
         }
         let mut images = self.images();
         if let Some(history) = self.history() {
-            images.retain(|image| !history.has_run_healthy(image));
+            images.retain(|image| !is_known_good(history.runs_of(image)));
         }
         // Another cluster shows no history, only what runs there now.
         if let Some(old) = self.release.old_workload().filter(|_| self.is_remote()) {
-            let running = old.images();
-            images.retain(|image| !running.contains(&image.as_str()));
+            let running = Vec::from_iter(old.images().into_iter().map(release::image::identity));
+            images.retain(|image| !running.contains(&release::image::identity(image)));
         }
         images
     }
@@ -322,121 +329,20 @@ impl<'a> Input<'a> {
         self.snapshot.history(self.release.request.namespace, key)
     }
 
-    pub(crate) fn template_hash(&self) -> &str {
-        let hash = || {
-            self.release
-                .workload
-                .map(|workload| workload.template_hash())
-        };
-        self.cache
-            .template_hash
-            .get_or_init(|| hash().unwrap_or_default())
-    }
-
-    /// Whether release gates have a say.
-    pub(crate) fn is_release(&self) -> bool {
-        match self.release.change {
-            Change::Template => !self.is_task() && !self.reruns_healthy_images(),
-            Change::Resume => {
-                let history = self.history();
-                !history.is_some_and(|history| history.has_rolled_out(self.template_hash()))
-            }
-            Change::Content | Change::Incidental => false,
-        }
+    pub(crate) fn template_hashes(&self) -> &TemplateHashes {
+        let marks = &self.snapshot.settings().restart_annotations;
+        let hashes = |workload: release::Workload| workload.template_hashes(marks);
+        (self.cache.template_hashes)
+            .get_or_init(|| self.release.workload.map(hashes).unwrap_or_default())
     }
 
     /// A lifecycle task's Job. Anyone can write the label, so the user decides.
-    fn is_task(&self) -> bool {
+    pub(crate) fn is_task(&self) -> bool {
         let request = &self.release.request;
         !self.is_delivered
             && request.user == self.snapshot.settings().controller_user
             && request.is("batch", "Job")
             && release::label(request.object, keptn::TASK_LABEL).is_some()
-    }
-
-    /// A failover, a manual backup or a rollback hook brings no new code.
-    fn reruns_healthy_images(&self) -> bool {
-        let request = &self.release.request;
-        let Some(workload) = self.release.workload.filter(|_| !self.is_remote()) else {
-            return false;
-        };
-        let has_run = |image: &&str| {
-            let mut histories = self.snapshot.histories_in(request.namespace);
-            histories.any(|history| history.has_run_healthy(image))
-        };
-        matches!(workload.kind, WorkloadKind::Pod | WorkloadKind::Job) && request.old.is_null() && {
-            let images = workload.images();
-            !images.is_empty() && images.iter().all(has_run)
-        }
-    }
-
-    pub(crate) fn is_rollback(&self) -> bool {
-        match self.rollback {
-            Rollback::ByHistory => {
-                matches!(self.release.change, Change::Template | Change::Resume)
-                    && (self.history())
-                        .is_some_and(|history| history.can_roll_back_to(self.template_hash()))
-            }
-            Rollback::Yes => true,
-            Rollback::No => false,
-        }
-    }
-
-    /// The environments behind `bundle.upstreamSoakMinutes`.
-    pub(crate) fn upstream_environments(&self) -> Vec<&str> {
-        match self
-            .pipeline()
-            .filter(|pipeline| pipeline.has(self.environment))
-        {
-            Some(pipeline) => pipeline.upstreams(self.environment),
-            None => self.namespace_list(keys::UPSTREAM),
-        }
-    }
-
-    pub(crate) fn upstream(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
-        if let Some(known) = self.cache.upstreams.borrow().get(environment) {
-            return Ok(known.clone());
-        }
-        let narrowed = self.namespace_list(keys::UPSTREAM_NAMESPACES);
-        let histories = (self
-            .snapshot
-            .app_histories(environment, self.app(), self.now))
-        .map_err(|stale| EvalError::new(stale.to_string()))?
-        .filter(|(namespace, _)| narrowed.is_empty() || narrowed.contains(namespace))
-        .map(|(_, history)| history);
-        let (histories, kind) = (
-            Vec::from_iter(histories),
-            self.release.workload.map(|workload| workload.kind),
-        );
-        let mut upstream =
-            Upstream::new(environment, self.app(), kind, self.new_images(), &histories);
-        if let Some(bundle) = self.bundle() {
-            upstream.follow(
-                bundle,
-                &lineage::siblings(self.snapshot, bundle),
-                kind.is_none(),
-            );
-        }
-        let upstream = Rc::new(upstream);
-        let mut known = self.cache.upstreams.borrow_mut();
-        if known.len() >= MAX_UPSTREAMS {
-            let limit = format!("gates may read at most {MAX_UPSTREAMS} upstream environments");
-            return Err(EvalError::new(limit));
-        }
-        known.insert(environment.to_owned(), upstream.clone());
-        Ok(upstream)
-    }
-
-    pub(crate) fn upstreams_read(&self) -> Vec<Rc<Upstream>> {
-        self.cache.upstreams.borrow().values().cloned().collect()
-    }
-
-    /// Whether a Namespace, a link to another cluster or the app's Pipeline has this environment.
-    pub(crate) fn knows_environment(&self, name: &str) -> bool {
-        let snapshot = self.snapshot;
-        let all = || snapshot.environments().map(str::to_owned).collect();
-        self.pipeline().is_some_and(|pipeline| pipeline.has(name))
-            || self.cache.environments.get_or_init(all).contains(name)
     }
 
     /// The gates of this environment that select this write, org gates first. Where the labels are
@@ -485,6 +391,3 @@ impl<'a> Input<'a> {
             }
     }
 }
-
-/// Each one costs a pass over the app's history, which the budget does not see.
-const MAX_UPSTREAMS: usize = 256;

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use crate::namespace::Namespace;
 use crate::release::WorkloadKind;
+use crate::tool::{Tool, ToolUser};
 use tidegate_api::kardinal::{self, Mode};
 use tidegate_api::{fleet, keys};
 
@@ -19,6 +20,12 @@ pub struct Settings {
     pub max_override: SignedDuration,
     /// How long a watch may go unconfirmed before its facts stop counting.
     pub max_staleness: SignedDuration,
+    /// How long an image keeps its soak after its last release has ended.
+    pub soak_retention: SignedDuration,
+    /// Further annotations of a pod template that only restart it.
+    pub restart_annotations: Vec<String>,
+    /// The users that tools act as, beside their usual accounts.
+    pub tool_users: Vec<ToolUser>,
     /// Users whose writes to workloads are not judged. An entry may end in `*`.
     pub exempt_users: Vec<String>,
     /// Namespaces in which nothing is judged.
@@ -39,6 +46,9 @@ impl Default for Settings {
             max_mode: Mode::Enforce,
             max_override: SignedDuration::from_hours(24),
             max_staleness: SignedDuration::from_mins(5),
+            soak_retention: SignedDuration::from_hours(30 * 24),
+            restart_annotations: Vec::new(),
+            tool_users: Vec::new(),
             exempt_users: keys::DEFAULT_EXEMPT_USERS
                 .iter()
                 .map(|&user| user.into())
@@ -78,6 +88,12 @@ impl Settings {
             .filter(|label| !label.is_empty())
             .or(self.default_environment.as_deref())
             .unwrap_or(name)
+    }
+
+    pub(crate) fn is_tool(&self, tool: Tool, user: &str) -> bool {
+        let account = user.strip_prefix("system:serviceaccount:");
+        account.is_some_and(|account| tool.usual_accounts().contains(&account))
+            || (self.tool_users.iter()).any(|listed| listed.tool == tool && listed.user == user)
     }
 
     /// Whether `user` is the Fleet agent that runs beside the controller, in the same namespace.

@@ -1,7 +1,7 @@
 //! Everything that a decision may know, at one moment. Copies share their parts,
 //! so cloning is cheap and a change costs only what it touches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -13,14 +13,14 @@ use super::fact::{Content, Definition, Fact, FactKind};
 use super::gate::{Gate, Scope};
 use super::gate_override::Override;
 use super::gate_set::GateSet;
-use super::history::History;
+use super::history::{History, Watched};
 use super::metric::Metric;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
 use super::window::StoredWindow;
 use tidegate_api::fleet::Cluster;
 use tidegate_api::keptn::{Reading, ReadingError};
-use tidegate_api::tidegate::WorkloadRef;
+use tidegate_api::tidegate::{Heartbeat, WorkloadRef};
 
 type Map<V> = HashTrieMapSync<String, V>;
 
@@ -39,6 +39,7 @@ pub struct Snapshot {
     pub(super) evaluations: Namespaced<Definition>,
     pub(super) keptn_metrics: Namespaced<Result<Reading, ReadingError>>,
     histories: Histories,
+    taken_at: Option<Timestamp>,
     /// The environments whose history comes from another cluster.
     links: BTreeMap<String, Link>,
     /// When each watch was last known to be current. Files need no confirming.
@@ -84,6 +85,7 @@ impl Snapshot {
             bundles: Namespaced::default(),
             pull_requests: Namespaced::default(),
             histories: Histories::default(),
+            taken_at: None,
             links: BTreeMap::new(),
             confirmed: BTreeMap::new(),
         }
@@ -115,7 +117,10 @@ impl Snapshot {
             Content::KeptnMetric(fact) => {
                 self.keptn_metrics.insert(&namespace, name, Arc::new(fact))
             }
-            Content::History(fact) => self.histories.insert(&namespace, name, fact),
+            Content::History(fact) => self.histories.insert(&namespace, name, *fact),
+            Content::Heartbeat(fact) => {
+                (self.histories.heartbeats).insert(&namespace, name, Arc::new(fact))
+            }
         }
     }
 
@@ -254,12 +259,19 @@ impl Snapshot {
             .unwrap_or_else(|| self.environment(namespace))
     }
 
-    /// Those of the Namespaces and the links, with repeats.
-    pub(super) fn environments(&self) -> impl Iterator<Item = &str> {
-        let local = self
-            .namespace_names()
-            .map(|namespace| self.environment(namespace));
-        local.chain(self.links.keys().map(String::as_str))
+    /// Whether a Namespace is in `environment`, or a history in `source` has run there.
+    pub(super) fn shows_environment(&self, environment: &str, source: &Histories) -> bool {
+        let is_there = |namespace| self.environment(namespace) == environment;
+        !self.links.contains_key(environment) && self.namespace_names().any(is_there)
+            || source.by_app.keys().any(|(name, _)| name == environment)
+    }
+
+    /// The same question of one namespace.
+    pub(super) fn is_in(&self, namespace: &str, environment: &str, source: &Histories) -> bool {
+        let is_local = !self.links.contains_key(environment) && self.has_namespace(namespace);
+        let mut histories = source.by_name.within(namespace);
+        is_local && self.environment(namespace) == environment
+            || histories.any(|(_, history)| *history.environment == *environment)
     }
 
     pub(super) fn window(&self, name: &str) -> Option<&StoredWindow> {
@@ -282,21 +294,34 @@ impl Snapshot {
             .map(|(_, history)| history)
     }
 
-    /// An app's histories in an environment, each with its namespace.
-    pub(super) fn app_histories(
+    /// The histories of the cluster that `environment` is in.
+    pub(super) fn histories_of(
         &self,
         environment: &str,
-        app: &str,
         now: Timestamp,
-    ) -> Result<impl Iterator<Item = (&str, &History)> + use<'_>, StaleLink> {
+    ) -> Result<&Histories, StaleLink> {
         let Some(link) = self.links.get(environment) else {
-            return Ok(self.histories.of_app(environment, app));
+            return Ok(&self.histories);
         };
         match link.confirmed {
-            Some(at) if !self.is_stale(at, now) => Ok(link.histories.of_app(environment, app)),
+            Some(at) if !self.is_stale(at, now) => Ok(&link.histories),
             Some(at) => Err(StaleLink::Since(environment.to_owned(), at)),
             None => Err(StaleLink::Always(environment.to_owned())),
         }
+    }
+
+    /// When the controller that keeps `source` was watching.
+    pub(super) fn watched<'h>(&self, source: &'h Histories, now: Timestamp) -> Watched<'h> {
+        let heartbeats = source.heartbeats.0.values().flat_map(Map::values);
+        let latest = heartbeats.max_by_key(|heartbeat| heartbeat.at);
+        let now = self.taken_at.map_or(now, |at| at.min(now));
+        latest.map_or_else(Watched::default, |heartbeat| Watched::new(heartbeat, now))
+    }
+
+    /// Says that the facts were read once, at `at`. A controller that was watching then is taken to
+    /// go on, so that they can be judged at a later time.
+    pub fn mark_taken(&mut self, at: Timestamp) {
+        self.taken_at = Some(at);
     }
 
     /// Takes `environment`'s history from `remote`, another cluster's snapshot,
@@ -383,7 +408,8 @@ impl<T> Namespaced<T> {
 }
 
 #[derive(Clone, Default)]
-struct Histories {
+pub(super) struct Histories {
+    heartbeats: Namespaced<Heartbeat>,
     by_name: Namespaced<History>,
     by_workload: HashTrieMapSync<(String, WorkloadRef), Arc<History>>,
     /// From environment and app to namespaces and names.
@@ -394,32 +420,36 @@ impl Histories {
     fn insert(&mut self, namespace: &str, name: String, history: History) {
         self.remove(namespace, &name);
         let history = Arc::new(history);
-        let app = (history.environment.to_string(), history.app.to_string());
-        let members = self.by_app.get(&app).cloned().unwrap_or_default();
-        let members = members.insert((namespace.to_owned(), name.clone()));
-        self.by_app.insert_mut(app, members);
+        for app in app_keys(&history) {
+            let members = self.by_app.get(&app).cloned().unwrap_or_default();
+            let members = members.insert((namespace.to_owned(), name.clone()));
+            self.by_app.insert_mut(app, members);
+        }
         let workload = (namespace.to_owned(), history.workload.clone());
         self.by_workload.insert_mut(workload, history.clone());
         self.by_name.insert(namespace, name, history);
     }
 
     fn remove(&mut self, namespace: &str, name: &str) {
+        self.heartbeats.remove(namespace, name);
         let Some(history) = self.by_name.get(namespace, name) else {
             return;
         };
-        let app = (history.environment.to_string(), history.app.to_string());
         let workload = (namespace.to_owned(), history.workload.clone());
-        if let Some(members) = self.by_app.get_mut(&app) {
-            members.remove_mut(&(namespace.to_owned(), name.to_owned()));
-            if members.is_empty() {
-                self.by_app.remove_mut(&app);
+        for app in app_keys(history) {
+            if let Some(members) = self.by_app.get_mut(&app) {
+                members.remove_mut(&(namespace.to_owned(), name.to_owned()));
+                if members.is_empty() {
+                    self.by_app.remove_mut(&app);
+                }
             }
         }
         self.by_workload.remove_mut(&workload);
         self.by_name.remove(namespace, name);
     }
 
-    fn of_app(
+    /// An app's histories that have run in an environment, each with its namespace.
+    pub(super) fn of_app(
         &self,
         environment: &str,
         app: &str,
@@ -432,4 +462,9 @@ impl Histories {
                 Some((namespace.as_str(), self.by_name.get(namespace, name)?))
             })
     }
+}
+
+fn app_keys(history: &History) -> BTreeSet<(String, String)> {
+    let key = |environment: &str| (environment.to_owned(), history.app.to_string());
+    history.environments().map(key).collect()
 }

@@ -40,16 +40,23 @@ pub(crate) fn lets_rollbacks_pass(gate: &Gate) -> bool {
     !gate.is_rule() && gate.spec.rollbacks == Rollbacks::Allow
 }
 
-/// Whether the old object broke this rule too, and the write leaves its template alone. A rule
-/// that is added later must not stop the scaling or relabelling of what already runs.
+/// Whether the old object broke this rule too, and the write leaves its template alone or rolls it
+/// back. A rule that is added later must not stop the scaling or the recovery of what already runs.
 pub(crate) fn already_failed(
     evaluator: &mut Evaluator,
     input: &Input,
     gate: &Gate,
     at: Timestamp,
 ) -> bool {
-    let outside_template = matches!(input.release.change, Change::Incidental | Change::Resume);
-    if !gate.is_rule() || !outside_template {
+    if !gate.is_rule() {
+        return false;
+    }
+    if input.release.request.old.is_null() {
+        return input.puts_back_whole();
+    }
+    let outside_template = matches!(input.change, Change::Incidental | Change::Start);
+    let rolls_back = || gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback();
+    if !outside_template && !rolls_back() {
         return false;
     }
     let before = input.before();

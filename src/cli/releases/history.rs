@@ -43,7 +43,7 @@ struct Row<'a> {
     app: &'a str,
     environment: &'a str,
     #[serde(flatten)]
-    release: &'a ReleaseRecord,
+    release: ReleaseRecord,
 }
 
 impl Args {
@@ -93,20 +93,39 @@ fn releases(history: &ReleaseHistory) -> impl Iterator<Item = Row<'_>> {
         kind: &spec.workload.kind,
         name: &spec.workload.name,
         app: &spec.app,
-        environment: &spec.environment,
-        release,
+        environment: match release.environment.as_str() {
+            "" => &spec.environment,
+            former => former,
+        },
+        // The row has the environment, and JSON must not name it twice.
+        release: ReleaseRecord {
+            environment: String::new(),
+            ..release.clone()
+        },
     })
 }
 
 fn row(listed: &Row) -> [String; 7] {
-    let release = listed.release;
+    let release = &listed.release;
     let overrides = (release.overrides.iter()).map(|used| {
         format!(
             "{} overridden by {}: {}",
             used.gate, used.created_by, used.reason
         )
     });
-    let failure = Some(release.message.clone()).filter(|message| !message.is_empty());
+    let healed = (release.failures.iter()).map(|failure| {
+        format!(
+            "failed at {:.0} and recovered: {}",
+            failure.at, failure.message
+        )
+    });
+    let undone = if release.rolled_back {
+        "rolled back from"
+    } else {
+        ""
+    };
+    let notes = [&release.message, &release.failing, undone].map(str::to_owned);
+    let notes = notes.into_iter().filter(|note| !note.is_empty());
     let author = Some(release.released_by.as_str()).filter(|user| !user.is_empty());
     [
         format!("{:.0}", release.released_at),
@@ -115,7 +134,7 @@ fn row(listed: &Row) -> [String; 7] {
         release.version.clone(),
         author.unwrap_or("-").to_owned(),
         state(release),
-        Vec::from_iter(failure.into_iter().chain(overrides)).join("; "),
+        Vec::from_iter(notes.chain(healed).chain(overrides)).join("; "),
     ]
 }
 
@@ -126,6 +145,8 @@ fn state(release: &ReleaseRecord) -> String {
         Some(ReleaseOutcome::Succeeded) => "succeeded".to_owned(),
         Some(ReleaseOutcome::Failed) => "failed".to_owned(),
         Some(ReleaseOutcome::Deleted) => "deleted".to_owned(),
+        None if !release.failing.is_empty() => "failing".to_owned(),
+        None if release.staged => "staged".to_owned(),
         None => since("unavailable", release.unavailable_since)
             .or_else(|| since("idle", release.idle_since))
             .or_else(|| since("healthy", release.healthy_since))

@@ -326,3 +326,28 @@ fn address(object: &Value) -> String {
         text(&object["metadata"]["name"])
     )
 }
+
+#[test]
+fn docker_hub_can_be_allowed_however_an_image_is_spelt() {
+    let folder = Folder::new();
+    let gate = fs::read_to_string(in_repository("policies/allowed-registries.yaml")).unwrap();
+    folder.write(
+        "gate.yaml",
+        gate.replace("mirror.example.com/", "docker.io/library/"),
+    );
+    for (image, code) in [
+        ("nginx:1", 0),
+        ("library/nginx:1", 0),
+        ("docker.io/nginx:1", 0),
+        ("index.docker.io/library/nginx:1", 0),
+        ("shop/nginx:1", 1),
+        ("localhost/nginx:1", 1),
+        ("docker.io.example/library/nginx:1", 1),
+    ] {
+        folder.write("web.yaml", workload("Deployment", "web", image));
+        let verdict = folder.run("check -f web.yaml -p gate.yaml -e prod");
+        verdict
+            .exits(code)
+            .prints(&[["allowed", image][code as usize]]);
+    }
+}

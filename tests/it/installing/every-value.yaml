@@ -7,6 +7,9 @@ defaultEnvironment: "no"
 maxMode: warn
 maxOverride: 1h30m
 maxStaleness: 90s
+soakRetention: 48h
+restartAnnotations: [example.com/restarted]
+toolUsers: ["reloader=system:serviceaccount:ops:reloader", "flagger=flagger"]
 exemptUsers: [system:kube-controller-manager]
 extraExemptUsers: ["system:serviceaccount:backup:*", "o'neil \"ops\" <a&b> \\ é"]
 exemptNamespaces: [kube-system, cilium]

@@ -91,6 +91,14 @@ fn a_pod_waits_for_its_checks_and_a_failed_one_leaves_the_old_version_serving() 
         &["AppDeployFailed", "workload cart 2.0"],
     );
 
+    // The history holds it against the release, which ends in failure if it is replaced now.
+    let history = format!("history deployment/cart -n {} -o json", team.namespace);
+    support::eventually_eq(
+        "the failed check",
+        "its checks failed in WorkloadPreDeployTasks",
+        || sandbox.tidegate(&history).run().json()[0]["failing"].clone(),
+    );
+
     let explain = format!("explain deployment/cart -n {}", team.namespace);
     sandbox
         .tidegate(&explain)

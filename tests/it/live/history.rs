@@ -178,7 +178,7 @@ fn quick_releases_are_all_kept_up_to_twenty() {
 }
 
 #[test]
-fn a_history_outlasts_scaling_and_restarts_and_goes_a_week_after_its_workload() {
+fn a_history_outlasts_scaling_and_restarts_and_goes_once_its_soak_has_expired() {
     let sandbox = support::shared();
     let (shop, name) = (sandbox.tenant("shop"), "deployment-cart");
     release(&shop, "cart", "cart:1");
@@ -213,8 +213,8 @@ fn a_history_outlasts_scaling_and_restarts_and_goes_a_week_after_its_workload() 
 
     shop.kubectl("delete deployment/cart").ok();
     await_releases(&shop, name, |it| it["outcome"] == "Deleted");
-    let almost_a_week = SignedDuration::from_hours(7 * 24) - SignedDuration::from_secs(2);
-    backdate(&shop, name, "deletedAt", almost_a_week);
+    let almost_a_month = SignedDuration::from_hours(30 * 24) - SignedDuration::from_secs(2);
+    backdate(&shop, name, "deletedAt", almost_a_month);
     await_object(&shop, &target, Value::is_null);
 }
 

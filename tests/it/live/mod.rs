@@ -1,9 +1,11 @@
 //! The controller, and gates that read what it writes.
 
+mod evidence;
 mod history;
 mod metrics;
 mod outage;
 mod overrides;
+mod releases;
 mod rollback;
 mod soak;
 mod status;

@@ -110,5 +110,9 @@ fn fail_and_recover(staging: &Tenant, while_failed: impl FnOnce()) {
     assert_eq!(note, "1 failed: below minimum availability for 2s");
     while_failed();
     staging.kubectl("delete pods --all").ok();
-    await_healthy(staging, "deployment-cart", "cart:1");
+    let healed = await_healthy(staging, "deployment-cart", "cart:1");
+    assert_eq!(
+        healed[0]["failures"][0]["message"],
+        "below minimum availability for 2s"
+    );
 }

@@ -34,12 +34,83 @@ pub struct ReleaseHistorySpec {
     pub app: String,
     /// The environment that the workload runs in.
     pub environment: String,
-    /// When the workload was found deleted. The history is removed a week later.
+    /// When the workload was found deleted. The history is removed once its soak has expired, and
+    /// no sooner than a week later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_at: Option<Timestamp>,
     /// The last 20 releases, newest first.
     #[serde(default)]
     pub releases: Vec<ReleaseRecord>,
+    /// What the releases before those showed of each image, until its soak expires.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_runs: Vec<ImageRun>,
+    /// Set on one history in the controller's namespace, which has no releases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat: Option<Heartbeat>,
+}
+
+/// When a controller was watching. Only that time counts as soak.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Heartbeat {
+    /// When the leader last said that it was watching.
+    pub at: Timestamp,
+    /// The times in which none was, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+}
+
+/// A time in which no controller watched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Gap {
+    /// The last heartbeat before it.
+    pub from: Timestamp,
+    /// The first heartbeat after it.
+    pub to: Timestamp,
+}
+
+/// The latest run of one image, which may span several releases.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ImageRun {
+    /// The image.
+    pub image: String,
+    /// The environment of the run, if the Namespace has moved since.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub environment: String,
+    /// How it fared.
+    pub result: RunResult,
+    /// When the run began, or failed.
+    pub since: Timestamp,
+    /// When it stopped adding to its soak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// Seconds of the run in which it was not healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excluded_seconds: Option<i64>,
+    /// When its last release ended. Its soak expires some time after this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Timestamp>,
+    /// When it last became healthy, in this run or an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_at: Option<Timestamp>,
+    /// When it was rolled back from, unless it has been healthy since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolled_back_at: Option<Timestamp>,
+}
+
+/// How a run of an image fared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum RunResult {
+    #[default]
+    Unproven,
+    Healthy,
+    Unavailable,
+    Succeeded,
+    Failed,
 }
 
 /// Names a workload within its namespace.
@@ -48,7 +119,7 @@ pub struct ReleaseHistorySpec {
 pub struct WorkloadRef {
     /// The workload's kind, or for an operator's Pods their owner's.
     pub kind: String,
-    /// The workload's name, or for Jobs outside a CronJob their app's.
+    /// The workload's name, or the name that one-off Jobs or Pods share.
     pub name: String,
 }
 
@@ -60,6 +131,18 @@ pub struct ReleaseRecord {
     /// A digest of the pod template, by which a rollback is recognised.
     #[serde(default)]
     pub template_hash: String,
+    /// Digests of the template as written, for each set of Reloader's variables that it has had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reloaded_hashes: Vec<String>,
+    /// A digest of the rest of the object, by which it is recognised if it is deleted and put back.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub object_hash: String,
+    /// The workload's generation when the release was first seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
+    /// The environment of the release, if the Namespace has moved since.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub environment: String,
     /// The images of its containers and init containers.
     pub images: Vec<String>,
     /// The declared version, else the first container's tag or short digest.
@@ -76,6 +159,12 @@ pub struct ReleaseRecord {
     /// True for an old revision that was found at install, whose health nobody saw.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seeded: bool,
+    /// True while the workload's spec has kept the template from every pod, as a pause does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub staged: bool,
+    /// True if the next release went back to an earlier one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
     /// Set while it is scaled to zero, which neither ends the run nor adds to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_since: Option<Timestamp>,
@@ -85,6 +174,15 @@ pub struct ReleaseRecord {
     /// Set while it is below minimum availability. Five minutes of that fail the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unavailable_since: Option<Timestamp>,
+    /// Seconds of the run that were spent below minimum availability, before `unavailableSince`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unavailable_seconds: Option<i64>,
+    /// Set while it crash-loops or has failed a check. If it is replaced then, it has failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub failing: String,
+    /// The last failures that it recovered from, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<PastFailure>,
     /// When it ended. Absent while it is current.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Timestamp>,
@@ -97,6 +195,20 @@ pub struct ReleaseRecord {
     /// The gates that it passed only by an override.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<OverrideUse>,
+}
+
+/// A failure that healed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PastFailure {
+    /// When the release failed.
+    pub at: Timestamp,
+    /// When it was healthy again.
+    pub recovered_at: Timestamp,
+    /// The cause.
+    #[serde(default)]
+    pub message: String,
 }
 
 /// How a release ended.
@@ -129,5 +241,17 @@ pub struct OverrideUse {
 impl ReleaseRecord {
     pub fn failed(&self) -> bool {
         self.outcome == Some(ReleaseOutcome::Failed)
+    }
+
+    /// Whether it is failing, has failed, or once did.
+    pub fn ever_failed(&self) -> bool {
+        self.failed() || !self.failing.is_empty() || !self.failures.is_empty()
+    }
+
+    /// When its latest run became healthy or succeeded. A file may give a success no such time.
+    pub fn proven_at(&self) -> Option<Timestamp> {
+        let succeeded = self.outcome == Some(ReleaseOutcome::Succeeded);
+        let finished = succeeded.then(|| self.ended_at.unwrap_or(self.released_at));
+        self.healthy_since.or(finished)
     }
 }

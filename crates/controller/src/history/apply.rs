@@ -1,11 +1,11 @@
 //! Reads one history, plans it, and writes it back if it changed.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::Resource;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, PostParams};
 use serde_json::json;
 
-use super::plan::{self, plan};
+use super::plan::{self, Limits, plan};
 use super::revisions;
 use super::tracker::{Key, Work};
 use crate::Context;
@@ -18,7 +18,7 @@ pub(super) async fn apply(
     key: &Key,
     environment: &str,
     work: &Work,
-    window: SignedDuration,
+    limits: Limits,
 ) -> anyhow::Result<Option<Timestamp>> {
     let resource = ApiResource::erase::<ReleaseHistory>(&());
     let api =
@@ -30,25 +30,28 @@ pub(super) async fn apply(
         (stored.clone()).unwrap_or_else(|| ReleaseHistory::new(&name, Default::default()));
     let spec = &mut history.spec;
     spec.workload = key.workload.clone();
-    spec.environment = environment.to_owned();
 
     let first = work.changes.front().map_or(&work.latest, |(_, seen)| seen);
     if let (Some(kind), [current]) = (work.gap, first.templates.as_slice())
         && spec
             .releases
             .first()
-            .is_none_or(|newest| newest.template_hash != current.hash)
+            .is_none_or(|newest| !current.is(newest))
     {
-        let revisions = revisions::fetch(&context.client, key, kind).await?;
-        revisions::backfill(&mut spec.releases, &revisions, &current.hash);
+        let marks = &context.settings.restart_annotations;
+        let revisions = revisions::fetch(&context.client, key, kind, marks).await?;
+        revisions::backfill(&mut spec.releases, &revisions, current);
     }
     for (at, seen) in &work.changes {
-        plan(spec, seen, *at, window);
+        plan(spec, seen, *at, limits);
     }
-    plan(spec, &work.latest, work.taken, window);
-    let due = plan::due(spec, &work.latest, window);
+    plan(spec, &work.latest, work.taken, limits);
+    // Nobody knows just when the Namespace moved, so what was seen until now stays behind.
+    plan::move_to(spec, environment, work.latest.shape, work.taken);
+    plan(spec, &work.latest, work.taken, limits);
+    let due = plan::due(spec, &work.latest, limits);
     let is_obsolete =
-        spec.releases.is_empty() || plan::expiry(spec).is_some_and(|at| at <= work.taken);
+        spec.releases.is_empty() || plan::expiry(spec, limits).is_some_and(|at| at <= work.taken);
 
     let params = PostParams {
         field_manager: Some(crate::FIELD_MANAGER.into()),
@@ -104,7 +107,11 @@ fn new_warnings(
         if record.failed() && !earlier.is_some_and(ReleaseRecord::failed) {
             warnings.push(("ReleaseFailed", format!("{version} failed: {message}")));
         }
-        let known = earlier.map_or(0, |old| old.overrides.len());
+        // A release that starts again in another environment has used no override to do so.
+        let is_moved = before.environment != after.environment && !before.releases.is_empty();
+        let known = earlier.map_or(if is_moved { usize::MAX } else { 0 }, |old| {
+            old.overrides.len()
+        });
         for used in record.overrides.iter().skip(known) {
             let (gate, by, reason) = (&used.gate, &used.created_by, &used.reason);
             let note = format!("{version} passed {gate} by an override from {by}: {reason}");

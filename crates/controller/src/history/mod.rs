@@ -4,10 +4,15 @@
 //! tracker as its own watch shows it, and read again only when there is something to write.
 
 mod apply;
+mod heartbeat;
+mod observation;
 mod observe;
 mod plan;
 mod revisions;
+mod run;
+mod sources;
 mod tracker;
+mod trouble;
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
@@ -15,21 +20,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc::{UnboundedSender, unbounded};
-use futures::{Stream, StreamExt, stream};
+use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use kube::api::{Api, DynamicObject};
+use kube::ResourceExt;
 use kube::core::DeserializeGuard;
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
-use kube::runtime::watcher::{Config, Event};
-use kube::{Client, ResourceExt};
+use kube::runtime::watcher::Event;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use self::observe::Member;
-use self::tracker::{Key, Tracker, Work};
+use self::plan::Limits;
+use self::sources::Summary;
+use self::tracker::{Key, Source, Tracker, Work};
 use crate::{Backoff, Context, watch};
 use tidegate_api::tidegate::ReleaseHistory;
-use tidegate_policy::release::WorkloadKind;
 
 const CONCURRENT_WRITES: usize = 8;
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -38,10 +42,14 @@ const ENVIRONMENT_CHECK: Duration = Duration::from_secs(1);
 
 struct HistoryController {
     context: Arc<Context>,
-    window: SignedDuration,
+    limits: Limits,
     tracker: Tracker,
     /// The kinds that have yet to be listed once. Until then, a missing object proves nothing.
-    unlisted: HashSet<WorkloadKind>,
+    unlisted: HashSet<Source>,
+    /// Whether the stored histories have been listed once.
+    has_compared: bool,
+    /// The histories that were found out of date at the start, and have had no attempt yet.
+    behind: HashSet<Key>,
     /// The environment of each namespace that has histories, once its Namespace is known.
     environments: HashMap<String, Option<String>>,
     queue: UnboundedSender<ScheduleRequest<Key>>,
@@ -56,11 +64,17 @@ struct Attempt {
     result: anyhow::Result<Option<Timestamp>>,
 }
 
-/// Runs for ever. `window` is how long a run may stay below minimum availability.
-pub async fn run(context: Arc<Context>, window: SignedDuration) {
+/// Runs for ever. `failure_window` is how long a run may stay below minimum availability, and
+/// `namespace` is where the heartbeat goes.
+pub async fn run(context: Arc<Context>, failure_window: SignedDuration, namespace: String) {
     let client = &context.client;
-    let mut workloads =
-        stream::select_all(WorkloadKind::ALL.map(|kind| workloads(client, kind).boxed()));
+    let sources = sources::sources(&context);
+    let mut workloads = stream::select_all(
+        sources
+            .iter()
+            .map(|source| sources::events(&context, *source)),
+    );
+    let mut heartbeat = pin!(heartbeat::run(client.clone(), namespace));
     let mut histories = watch::typed(client, None);
     let (queue, requests) = unbounded();
     let mut schedule = pin!(scheduler(requests));
@@ -69,15 +83,22 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
     let mut controller = HistoryController {
         backoff: Backoff::new("history", &context.metrics),
         context: context.clone(),
-        window,
+        limits: Limits {
+            failure_window,
+            soak_retention: context.settings.soak_retention,
+        },
         tracker: Tracker::default(),
-        unlisted: WorkloadKind::ALL.into(),
+        unlisted: sources.into_iter().collect(),
+        has_compared: false,
+        behind: HashSet::new(),
         environments: HashMap::new(),
         queue,
     };
     loop {
         let is_synced = controller.unlisted.is_empty();
         let has_room = is_synced && busy.len() < CONCURRENT_WRITES;
+        // Until then a history may show a run as healthy that failed while nobody watched.
+        let has_caught_up = controller.has_compared && controller.behind.is_empty();
         let ready = async {
             schedule
                 .as_mut()
@@ -86,18 +107,22 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
                 .await
         };
         tokio::select! {
-            Some((kind, event)) = workloads.next() => controller.on_workload(kind, event),
+            never = &mut heartbeat, if has_caught_up => match never {},
+            Some((source, event)) = workloads.next() => controller.on_workload(source, event),
             Some(event) = histories.next(), if is_synced => controller.on_history(event),
             _ = environment_check.tick() => controller.check_environments(),
             Some(key) = ready, if has_room => {
                 if let Some(write) = controller.write(key.clone()) {
                     writes.spawn(write);
                     busy.insert(key);
+                } else {
+                    controller.behind.remove(&key);
                 }
             }
             Some(joined) = writes.join_next() => {
                 let Ok(attempt) = joined else { return };
                 busy.remove(&attempt.key);
+                controller.behind.remove(&attempt.key);
                 controller.on_attempt(attempt);
             }
         }
@@ -105,20 +130,17 @@ pub async fn run(context: Arc<Context>, window: SignedDuration) {
 }
 
 impl HistoryController {
-    fn on_workload(&mut self, kind: WorkloadKind, event: Event<DynamicObject>) {
-        let now = Some(crate::now());
-        let uid = |object: &DynamicObject| object.uid().unwrap_or_default();
+    fn on_workload(&mut self, source: Source, event: Event<Summary>) {
         let tracker = &mut self.tracker;
         let touched = match event {
-            Event::Init => return tracker.begin_list(kind),
-            Event::InitApply(object) => {
-                tracker.update(kind, &uid(&object), summary(kind, object), None)
+            Event::Init => return tracker.begin_list(source),
+            Event::InitApply((uid, member)) => tracker.update(source, &uid, member, None),
+            Event::Apply((uid, member)) | Event::Delete((uid, member)) => {
+                tracker.update(source, &uid, member, Some(crate::now()))
             }
-            Event::Apply(object) => tracker.update(kind, &uid(&object), summary(kind, object), now),
-            Event::Delete(object) => tracker.update(kind, &uid(&object), None, now),
             Event::InitDone => {
-                self.unlisted.remove(&kind);
-                tracker.end_list(kind)
+                self.unlisted.remove(&source);
+                tracker.end_list(source)
             }
         };
         // The first lists are compared with the list of histories, which saves reading each.
@@ -133,7 +155,10 @@ impl HistoryController {
     fn on_history(&mut self, event: Event<DeserializeGuard<ReleaseHistory>>) {
         match event {
             Event::Init => self.tracker.begin_history_list(),
-            Event::InitDone => self.schedule_all(self.tracker.unstored()),
+            Event::InitDone => {
+                self.has_compared = true;
+                self.schedule_all(self.tracker.unstored());
+            }
             Event::InitApply(history) | Event::Apply(history) => {
                 if let Some((key, history)) = with_key(history) {
                     self.compare(key, history);
@@ -153,12 +178,14 @@ impl HistoryController {
         let seen = self.tracker.latest(&key);
         let mut planned = stored.spec.clone();
         planned.environment = self.environment(&key.namespace).unwrap_or_default();
-        plan::plan(&mut planned, &seen, crate::now(), self.window);
+        plan::plan(&mut planned, &seen, crate::now(), self.limits);
         let agrees = planned == stored.spec;
         self.tracker.mark_stored(&key, agrees);
         if !agrees {
+            self.behind
+                .extend((!self.has_compared).then(|| key.clone()));
             self.schedule(key, Duration::ZERO);
-        } else if let Some(due) = plan::due(&planned, &seen, self.window) {
+        } else if let Some(due) = plan::due(&planned, &seen, self.limits) {
             self.schedule(key, crate::until(due));
         }
     }
@@ -167,10 +194,10 @@ impl HistoryController {
     fn write(&mut self, key: Key) -> Option<impl Future<Output = Attempt> + use<>> {
         let environment = self.environment(&key.namespace)?;
         let work = self.tracker.take(&key, crate::now());
-        let (context, window) = (self.context.clone(), self.window);
+        let (context, limits) = (self.context.clone(), self.limits);
         Some(async move {
             let started = Instant::now();
-            let write = apply::apply(&context, &key, &environment, &work, window);
+            let write = apply::apply(&context, &key, &environment, &work, limits);
             let result = tokio::time::timeout(WRITE_TIMEOUT, write).await;
             let result = result.unwrap_or_else(|late| Err(late.into()));
             Attempt {
@@ -249,33 +276,8 @@ fn environment(context: &Context, namespace: &str) -> Option<String> {
         .then(|| snapshot.environment(namespace).to_owned())
 }
 
-fn workloads(
-    client: &Client,
-    kind: WorkloadKind,
-) -> impl Stream<Item = (WorkloadKind, Event<DynamicObject>)> + Send + use<> {
-    let config = Config {
-        label_selector: kind.unmanaged().map(str::to_owned),
-        ..Config::default()
-    };
-    let api = Api::all_with(client.clone(), &kind.resource());
-    watch::events(api, config).map(move |event| (kind, event))
-}
-
-fn summary(kind: WorkloadKind, object: DynamicObject) -> Option<(Key, Member)> {
-    let namespace = object.namespace()?;
-    let json = serde_json::to_value(object).ok()?;
-    let (workload, member) = observe::member(kind, &json)?;
-    Some((
-        Key {
-            namespace,
-            workload,
-        },
-        member,
-    ))
-}
-
-/// Pairs a history with its key. One that is not named after its workload was written by hand, and
-/// is left alone.
+/// Pairs a history with its key. One that is not named after its workload is the heartbeat, or was
+/// written by hand, and is left alone.
 fn with_key(history: DeserializeGuard<ReleaseHistory>) -> Option<(Key, ReleaseHistory)> {
     let history = history.0.ok()?;
     let key = Key {
@@ -284,3 +286,6 @@ fn with_key(history: DeserializeGuard<ReleaseHistory>) -> Option<(Key, ReleaseHi
     };
     (history.name_any() == key.name()).then_some((key, history))
 }
+
+#[cfg(test)]
+mod model;

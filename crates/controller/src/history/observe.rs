@@ -1,13 +1,16 @@
 //! Reduces live objects to the little that a history needs, and joins those that share one.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
-use super::plan::{Observation, Shape, Template};
-use tidegate_api::tidegate::{HISTORY_LENGTH, WorkloadRef};
+use super::observation::{Observation, Shape, Stamp, Template};
+use tidegate_api::tidegate::{HISTORY_LENGTH, OverrideUse, WorkloadRef};
 use tidegate_api::{keptn, keys};
 use tidegate_cel::{Arena, Value};
-use tidegate_health::{RunState, WorkloadStatus};
-use tidegate_policy::release::{Workload, WorkloadKind, annotation, label, text};
+use tidegate_health::{Health, RunState, WorkloadStatus};
+use tidegate_policy::release::{Progress, Workload, WorkloadKind, annotation, label, number, text};
+use tidegate_policy::stamped_generation;
 
 /// One live object's part in a history.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,14 +32,31 @@ enum Role {
     Proxy {
         observed: Option<i64>,
     },
+    /// A Job, or a one-off Pod.
     Job,
     Pod,
+    /// A crashing pod or a failed check, which says only what is wrong with a template.
+    Trouble,
+}
+
+impl Member {
+    /// Trouble with the template that has the hash of `template`, or if it has none, its version.
+    pub(super) fn trouble(template: Template) -> Self {
+        Self {
+            role: Role::Trouble,
+            app: String::new(),
+            created: Timestamp::UNIX_EPOCH,
+            template,
+        }
+    }
 }
 
 /// Whose history the workload `json` belongs to, and what it adds. `None` if it adds nothing.
+/// `marks` are the install's restart annotations.
 pub(super) fn member(
     kind: WorkloadKind,
     json: &serde_json::Value,
+    marks: &[String],
 ) -> Option<(WorkloadRef, Member)> {
     use WorkloadKind as Kind;
     let arena = Arena::new();
@@ -54,9 +74,7 @@ pub(super) fn member(
         (Kind::Job, _) => Role::Job,
         (Kind::ReplicaSet, Some("Deployment" | "Rollout")) => return None,
         (Kind::Pod, Some("Job" | "Node")) => return None,
-        (Kind::Pod, Some("StatefulSet" | "DaemonSet")) if is_owned_by_apps(workload) => {
-            return None;
-        }
+        (Kind::Pod, _) if workload.one_off_name().is_some() => Role::Job,
         (Kind::Pod, Some(_)) => Role::Pod,
         (Kind::Rollout, _) if !borrowed.is_null() => {
             key.kind = text(borrowed.get("kind"))?.to_owned();
@@ -74,40 +92,56 @@ pub(super) fn member(
     let status = WorkloadStatus::of(kind.group(), kind.name(), json)?;
     let member = Member {
         role,
-        app: workload.app().to_owned(),
+        app: workload.history_app().to_owned(),
         created,
         template: Template {
             released_at: is_original.then_some(created),
+            object_hash: workload.object_hash().unwrap_or_default(),
+            stopped: workload.stop().map(|_| workload.progress()),
+            crash: crash(&status).filter(|_| kind == Kind::Pod),
             health: status.run,
             stalled: status.stalled,
-            ..template(workload)
+            ..template(workload, marks)
         },
     };
     Some((key, member))
 }
 
-/// A workload's template and stamps, without its health.
-pub(super) fn template(workload: Workload) -> Template {
-    let stamp = |key| annotation(workload.object, key);
-    let overrides = stamp(keys::OVERRIDES).and_then(|list| serde_json::from_str(list).ok());
-    Template {
-        hash: workload.template_hash(),
-        images: workload.images().into_iter().map(str::to_owned).collect(),
-        version: workload.version().to_owned(),
-        released_by: stamp(keys::DEPLOYED_BY).unwrap_or_default().to_owned(),
-        overrides: overrides.unwrap_or_default(),
-        ..Template::default()
+/// Why the Pod with this status cannot start, if it cannot.
+pub(super) fn crash(pod: &WorkloadStatus) -> Option<String> {
+    match (&pod.health, &pod.run) {
+        (Health::Degraded(reason), RunState::Unavailable { .. }) => Some(reason.clone()),
+        _ => None,
     }
 }
 
-/// Operators have kinds of the same names.
-fn is_owned_by_apps(pod: Workload) -> bool {
-    let mut owners = pod
-        .object
-        .at(&["metadata", "ownerReferences"])
-        .items()
-        .iter();
-    owners.any(|owner| owner.get("apiVersion").as_str() == Some("apps/v1"))
+/// A workload's template and stamps, without its health.
+pub(super) fn template(workload: Workload, marks: &[String]) -> Template {
+    let (object, hashes) = (workload.object, workload.template_hashes(marks));
+    let generation = object.at(&["metadata", "generation"]).as_i64();
+    // The validator has checked the author that an object was created with.
+    let stamped = match generation {
+        Some(1) => Some(1),
+        _ => stamped_generation(object, &hashes),
+    };
+    let stamp = |stamped| Stamp {
+        generation: stamped,
+        user: annotation(object, keys::DEPLOYED_BY)
+            .unwrap_or_default()
+            .to_owned(),
+        overrides: annotation(object, keys::OVERRIDES)
+            .and_then(|list| serde_json::from_str(list).ok())
+            .unwrap_or_default(),
+    };
+    Template {
+        stamp: (stamped.filter(|stamped| generation.is_none_or(|now| *stamped <= now))).map(stamp),
+        hashes,
+        has_reloader_variables: workload.reloader_variables().next().is_some(),
+        images: workload.images().into_iter().map(str::to_owned).collect(),
+        version: workload.version().to_owned(),
+        generation,
+        ..Template::default()
+    }
 }
 
 /// The kind of the object that holds the template, if it can have had earlier ones.
@@ -125,20 +159,25 @@ pub(super) fn observe<'a>(
     key: &WorkloadRef,
     members: impl IntoIterator<Item = &'a Member>,
 ) -> Observation {
-    let mut members: Vec<_> = members.into_iter().collect();
-    members.sort_by_key(|member| (member.created, &member.template.hash));
+    let (troubles, mut members): (Vec<_>, Vec<_>) =
+        (members.into_iter()).partition(|member| member.role == Role::Trouble);
+    members.sort_by_key(|member| (member.created, &member.template.hashes.canonical));
     for owner in &members {
         if let Role::Owner { kind, generation } = owner.role {
+            let mut template = owned(&owner.template, kind, generation, &members);
+            troubles
+                .iter()
+                .for_each(|trouble| add_trouble(&mut template, &trouble.template));
             return Observation {
                 app: owner.app.clone(),
-                templates: vec![owned(&owner.template, kind, generation, &members)],
+                templates: vec![template],
                 shape: Shape::Single,
             };
         }
     }
     let is_built_in = WorkloadKind::ALL.iter().any(|kind| kind.name() == key.kind);
     let (shape, role) = match key.kind.as_str() {
-        "Job" => (Shape::Jobs, Role::Job),
+        "Job" | "Pod" => (Shape::Jobs, Role::Job),
         // Here these are an operator's kinds of the same names.
         "StatefulSet" | "DaemonSet" if !members.is_empty() => (Shape::Pods, Role::Pod),
         // Whatever is left has outlived its owner.
@@ -146,13 +185,26 @@ pub(super) fn observe<'a>(
         _ => (Shape::Pods, Role::Pod),
     };
     members.retain(|member| member.role == role);
-    let mut templates: Vec<Template> = Vec::new();
-    for member in members.iter().rev() {
-        let hash = &member.template.hash;
-        if templates.len() < HISTORY_LENGTH && !templates.iter().any(|seen| seen.hash == *hash) {
-            templates.push(joined(&with_template(&members, role, hash)));
-        }
+    let mut by_hash = BTreeMap::<_, Vec<_>>::new();
+    for Member { template, .. } in &members {
+        by_hash
+            .entry(&template.hashes.canonical)
+            .or_default()
+            .push(template);
     }
+    // Those in which something happened last, so that each Job is in view when it ends.
+    let mut groups = Vec::from_iter(by_hash.into_values());
+    let last_event = |template: &&Template| match template.health {
+        RunState::Succeeded { at } | RunState::Failed { at, .. } => at.max(template.released_at),
+        _ => template.released_at,
+    };
+    groups.sort_by_cached_key(|group| std::cmp::Reverse(group.iter().map(last_event).max()));
+    let mut templates = Vec::from_iter(
+        groups
+            .iter()
+            .take(HISTORY_LENGTH)
+            .map(|group| joined(group)),
+    );
     templates.sort_by_key(|template| template.released_at);
     Observation {
         app: members
@@ -161,6 +213,18 @@ pub(super) fn observe<'a>(
             .unwrap_or_default(),
         templates,
         shape,
+    }
+}
+
+fn add_trouble(template: &mut Template, trouble: &Template) {
+    let is_its = match trouble.hashes.canonical.as_str() {
+        "" => trouble.version == template.version,
+        hash => hash == template.hashes.canonical,
+    };
+    if is_its {
+        // The greatest, so that the order of the pods does not matter.
+        template.crash = template.crash.take().max(trouble.crash.clone());
+        template.failed_check = (template.failed_check.take()).max(trouble.failed_check.clone());
     }
 }
 
@@ -174,24 +238,31 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
         WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController
     );
     if kind == WorkloadKind::CronJob {
-        let jobs = with_template(members, Role::Job, &own.hash);
+        let jobs = members.iter().filter(|member| member.role == Role::Job);
+        let mut jobs = Vec::from_iter(jobs.map(|job| &job.template));
+        jobs.retain(|job| job.hashes.canonical == own.hashes.canonical);
         template.health = verdict(&jobs);
-        template
-            .overrides
-            .extend(jobs.iter().flat_map(|job| job.overrides.clone()));
+        template.run_overrides = overrides(&jobs);
     }
     for member in members {
         match member.role {
             Role::Proxy { observed } => {
                 is_live = observed >= Some(generation);
+                // The Deployment has no replicas of its own, and the Rollout's status may be of an
+                // earlier template.
+                template.stopped = (member.template.stopped)
+                    .map(|progress| if is_live { progress } else { Progress::Unknown });
                 template.health = member.template.health.clone();
                 template.stalled = member.template.stalled.clone().filter(|_| is_live);
             }
-            Role::Pod if keeps_pods && generation > 1 => {
-                is_live &= own
-                    .images
-                    .iter()
-                    .all(|image| member.template.images.contains(image));
+            Role::Pod if keeps_pods => {
+                let pod = &member.template;
+                if own.images.iter().all(|image| pod.images.contains(image)) {
+                    template.stopped = None;
+                    template.crash = template.crash.take().max(pod.crash.clone());
+                } else {
+                    is_live &= generation <= 1;
+                }
             }
             _ => {}
         }
@@ -202,11 +273,9 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
     template
 }
 
-fn with_template<'a>(members: &[&'a Member], role: Role, hash: &str) -> Vec<&'a Template> {
-    let with_template = members
-        .iter()
-        .filter(|member| member.role == role && member.template.hash == hash);
-    with_template.map(|member| &member.template).collect()
+fn overrides(runs: &[&Template]) -> Vec<OverrideUse> {
+    let stamps = runs.iter().filter_map(|run| run.stamp.as_ref());
+    stamps.flat_map(|stamp| stamp.overrides.clone()).collect()
 }
 
 /// Jobs or Pods of one template, oldest first, as one.
@@ -220,13 +289,17 @@ fn joined(all: &[&Template]) -> Template {
         RunState::Idle if count(|health| *health != RunState::Idle) > 0 => verdict(all),
         health => health,
     };
+    let first = all.first().copied().cloned().unwrap_or_default();
+    let last = all.last().copied().unwrap_or(&first);
     Template {
         health,
-        overrides: all
-            .iter()
-            .flat_map(|template| template.overrides.clone())
-            .collect(),
-        ..all.first().copied().cloned().unwrap_or_default()
+        run_overrides: overrides(all),
+        object_hash: last.object_hash.clone(),
+        stopped: first
+            .stopped
+            .filter(|_| all.iter().all(|run| run.stopped.is_some())),
+        crash: all.iter().filter_map(|run| run.crash.clone()).max(),
+        ..first
     }
 }
 
@@ -239,11 +312,6 @@ fn verdict(runs: &[&Template]) -> RunState {
     });
     let last = finished.max_by_key(|(order, _)| *order);
     last.map(|(_, run)| run.health.clone()).unwrap_or_default()
-}
-
-/// An integer, or text that holds one, as a Rollout's generations and a ReplicaSet's revision do.
-pub(super) fn number(value: Value) -> Option<i64> {
-    value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
 pub(super) fn time(value: Value) -> Option<Timestamp> {

@@ -8,12 +8,12 @@ use kube::core::Selector;
 use kube::{Client, ResourceExt};
 use serde_json::{Value as Json, json};
 
-use super::observe::{self, number, time};
-use super::plan::Template;
+use super::observation::Template;
+use super::observe::{self, time};
 use super::tracker::Key;
 use tidegate_api::tidegate::{ReleaseOutcome, ReleaseRecord};
 use tidegate_cel::{Arena, Value};
-use tidegate_policy::release::{Workload, WorkloadKind};
+use tidegate_policy::release::{Workload, WorkloadKind, annotation, number};
 
 const PAGE_SIZE: u32 = 50;
 
@@ -22,6 +22,8 @@ const PAGE_SIZE: u32 = 50;
 pub(super) struct Revision {
     pub number: i64,
     pub created: Timestamp,
+    /// Whether it says that it had an earlier number, as a ReplicaSet that was gone back to does.
+    pub was_renumbered: bool,
     pub template: Template,
 }
 
@@ -30,6 +32,7 @@ pub(super) async fn fetch(
     client: &Client,
     key: &Key,
     kind: WorkloadKind,
+    marks: &[String],
 ) -> anyhow::Result<Vec<Revision>> {
     use WorkloadKind as Kind;
     let resource = match kind {
@@ -53,7 +56,7 @@ pub(super) async fn fetch(
         for item in page.items {
             let mut owners = item.owner_references().iter();
             if owners.any(|reference| Some(&reference.uid) == owner.metadata.uid.as_ref()) {
-                revisions.extend(read(kind, &serde_json::to_value(item)?));
+                revisions.extend(read(kind, &serde_json::to_value(item)?, marks));
             }
         }
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -65,7 +68,7 @@ pub(super) async fn fetch(
 }
 
 /// Reads a ReplicaSet or ControllerRevision as the workload that undoing to it would give.
-fn read(kind: WorkloadKind, revision: &Json) -> Option<Revision> {
+pub(super) fn read(kind: WorkloadKind, revision: &Json, marks: &[String]) -> Option<Revision> {
     let spec = revision.pointer("/data/spec").unwrap_or(&revision["spec"]);
     // A revision's own labels are copies of the template's, and its annotations of the workload's.
     let annotations = &revision["metadata"]["annotations"];
@@ -78,7 +81,16 @@ fn read(kind: WorkloadKind, revision: &Json) -> Option<Revision> {
             .or_else(|| annotated("deployment.kubernetes.io/revision"))
             .or_else(|| annotated("rollout.argoproj.io/revision"))?,
         created: time(revision.at(&["metadata", "creationTimestamp"]))?,
-        template: observe::template(Workload::new(kind, Value::from_json(&workload, &arena))),
+        was_renumbered: [
+            "deployment.kubernetes.io/revision-history",
+            "rollout.argoproj.io/revision-history",
+        ]
+        .iter()
+        .any(|key| annotation(revision, key).is_some()),
+        template: observe::template(
+            Workload::new(kind, Value::from_json(&workload, &arena)),
+            marks,
+        ),
     })
 }
 
@@ -86,50 +98,49 @@ fn read(kind: WorkloadKind, revision: &Json) -> Option<Revision> {
 ///
 /// Nobody saw how they fared, so none is given health or soak. Those that predate the history are
 /// marked as seeded, which lets a rollback return to them.
-pub(super) fn backfill(releases: &mut Vec<ReleaseRecord>, revisions: &[Revision], current: &str) {
-    let last = |hash: &str| {
-        revisions
-            .iter()
-            .rposition(|revision| revision.template.hash == hash)
-    };
+pub(super) fn backfill(
+    releases: &mut Vec<ReleaseRecord>,
+    revisions: &[Revision],
+    current: &Template,
+) {
+    let hash = |index: usize| &revisions[index].template.hashes.canonical;
+    let is_current = |index: &usize| *hash(*index) == current.hashes.canonical;
     // A restart makes a revision but no release, so a template can have several in a row.
-    let mut end = last(current).unwrap_or(revisions.len());
-    while end > 0 && revisions[end - 1].template.hash == current {
+    let mut end = (0..revisions.len())
+        .rfind(is_current)
+        .unwrap_or(revisions.len());
+    while end > 0 && is_current(&(end - 1)) {
         end -= 1;
     }
     let start = releases.first().map_or(0, |newest| {
-        let later = || {
-            revisions
-                .iter()
-                .position(|revision| revision.created > newest.released_at)
-        };
-        last(&newest.template_hash)
-            .map(|index| index + 1)
-            .or_else(later)
-            .unwrap_or(end)
+        let same = (revisions.iter()).rposition(|revision| revision.template.is(newest));
+        let later =
+            || (revisions.iter()).position(|revision| revision.created > newest.released_at);
+        same.map(|index| index + 1).or_else(later).unwrap_or(end)
     });
     let seeded = releases.is_empty();
-    for revision in revisions.iter().take(end).skip(start) {
+    for (index, revision) in revisions.iter().enumerate().take(end).skip(start) {
         let previous = releases.first();
-        if previous.is_some_and(|previous| previous.template_hash == revision.template.hash) {
+        if previous.is_some_and(|previous| revision.template.is(previous)) {
             continue;
         }
         // A revision that was rolled back to keeps its first creation time.
         let at = previous.map_or(revision.created, |previous| {
             previous.released_at.max(revision.created)
         });
+        let next = (index..revisions.len()).find(|later| hash(*later) != hash(index));
+        let is_return = |next: usize| {
+            revisions[next].was_renumbered || revisions[next].created < revision.created
+        };
+        let record = ReleaseRecord {
+            seeded,
+            rolled_back: next.is_some_and(is_return),
+            ..revision.template.record(at, previous)
+        };
         if let Some(previous) = releases.first_mut() {
-            super::plan::end(previous, ReleaseOutcome::Superseded, at);
+            super::run::end(previous, ReleaseOutcome::Superseded, at);
         }
-        let overrides = revision.template.overrides.clone();
-        releases.insert(
-            0,
-            ReleaseRecord {
-                seeded,
-                overrides,
-                ..revision.template.record(at)
-            },
-        );
+        releases.insert(0, record);
     }
 }
 
@@ -140,18 +151,22 @@ mod tests {
     /// Each letter is a template, and each revision is made a second after the last.
     fn filled(stored: &str, revisions: &str, current: char) -> Vec<ReleaseRecord> {
         let template = |hash: char| Template {
-            hash: hash.into(),
+            hashes: tidegate_policy::release::TemplateHashes {
+                canonical: hash.into(),
+                written: None,
+            },
             ..Template::default()
         };
         let revision = |(hash, number)| Revision {
             number,
             created: Timestamp::from_second(number).unwrap(),
+            was_renumbered: false,
             template: template(hash),
         };
         let revisions: Vec<_> = revisions.chars().zip(1..).map(revision).collect();
-        let record = |hash| template(hash).record(Timestamp::from_second(1).unwrap());
+        let record = |hash| template(hash).record(Timestamp::from_second(1).unwrap(), None);
         let mut releases = stored.chars().map(record).collect();
-        backfill(&mut releases, &revisions, &current.to_string());
+        backfill(&mut releases, &revisions, &template(current));
         releases
     }
 

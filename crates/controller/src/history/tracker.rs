@@ -5,14 +5,22 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use super::observation::Observation;
 use super::observe::{self, Member};
-use super::plan::Observation;
 use tidegate_api::names;
 use tidegate_api::tidegate::WorkloadRef;
 use tidegate_policy::release::WorkloadKind;
 
 /// How many changes one history may have waiting. It is enough for a full history of releases.
 const MAX_WAITING: usize = 100;
+
+/// One watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Source {
+    Workload(WorkloadKind),
+    /// The lifecycle module's runs of checks.
+    Checks,
+}
 
 /// Names one history.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,7 +75,7 @@ impl Entry {
 /// Which history an object belongs to.
 struct Membership {
     key: Key,
-    kind: WorkloadKind,
+    source: Source,
     /// Whether a list that is under way has yet to show the object.
     awaits_list: bool,
 }
@@ -83,7 +91,7 @@ impl Tracker {
     /// watch showed it, or `None` if a list did.
     pub(super) fn update(
         &mut self,
-        kind: WorkloadKind,
+        source: Source,
         uid: &str,
         state: Option<(Key, Member)>,
         seen: Option<Timestamp>,
@@ -106,7 +114,7 @@ impl Tracker {
                 uid.to_owned(),
                 Membership {
                     key,
-                    kind,
+                    source,
                     awaits_list,
                 },
             );
@@ -147,23 +155,23 @@ impl Tracker {
         true
     }
 
-    pub(super) fn begin_list(&mut self, kind: WorkloadKind) {
+    pub(super) fn begin_list(&mut self, source: Source) {
         let memberships = self
             .memberships
             .values_mut()
-            .filter(|membership| membership.kind == kind);
+            .filter(|membership| membership.source == source);
         memberships.for_each(|membership| membership.awaits_list = true);
     }
 
     /// Forgets the objects that the list did not show, and returns their histories.
-    pub(super) fn end_list(&mut self, kind: WorkloadKind) -> Vec<Key> {
+    pub(super) fn end_list(&mut self, source: Source) -> Vec<Key> {
         let gone = self
             .memberships
             .iter()
-            .filter(|(_, membership)| membership.kind == kind && membership.awaits_list);
+            .filter(|(_, membership)| membership.source == source && membership.awaits_list);
         let gone: Vec<String> = gone.map(|(uid, _)| uid.clone()).collect();
         gone.iter()
-            .flat_map(|uid| self.update(kind, uid, None, None))
+            .flat_map(|uid| self.update(source, uid, None, None))
             .collect()
     }
 
@@ -271,6 +279,7 @@ mod tests {
     use super::*;
 
     const KIND: WorkloadKind = WorkloadKind::Deployment;
+    const SOURCE: Source = Source::Workload(KIND);
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
     fn cart(image: &str) -> (Key, Member) {
@@ -278,7 +287,7 @@ mod tests {
             "metadata": {"name": "cart", "generation": 2, "creationTimestamp": NOW},
             "spec": {"template": {"spec": {"containers": [{"image": image}]}}},
         });
-        let (workload, member) = observe::member(KIND, &object).unwrap();
+        let (workload, member) = observe::member(KIND, &object, &[]).unwrap();
         (
             Key {
                 namespace: "shop".into(),
@@ -291,11 +300,11 @@ mod tests {
     #[test]
     fn changes_wait_in_order_through_a_failed_write() {
         let (mut tracker, key) = (Tracker::default(), cart("a").0);
-        tracker.update(KIND, "1", Some(cart("a")), None);
-        tracker.update(KIND, "1", Some(cart("b")), Some(NOW));
+        tracker.update(SOURCE, "1", Some(cart("a")), None);
+        tracker.update(SOURCE, "1", Some(cart("b")), Some(NOW));
         let work = tracker.take(&key, NOW);
-        tracker.update(KIND, "1", Some(cart("c")), Some(NOW));
-        assert_eq!(tracker.update(KIND, "1", Some(cart("c")), Some(NOW)), []);
+        tracker.update(SOURCE, "1", Some(cart("c")), Some(NOW));
+        assert_eq!(tracker.update(SOURCE, "1", Some(cart("c")), Some(NOW)), []);
         tracker.restore(&key, work);
         let work = tracker.take(&key, NOW);
         let images: Vec<_> = work
@@ -310,12 +319,12 @@ mod tests {
     #[test]
     fn a_relist_finds_what_was_deleted_meanwhile_and_frees_it() {
         let (mut tracker, key) = (Tracker::default(), cart("a").0);
-        tracker.update(KIND, "1", Some(cart("a")), None);
-        tracker.begin_list(KIND);
-        tracker.update(KIND, "1", Some(cart("a")), None);
-        assert_eq!(tracker.end_list(KIND), []);
-        tracker.begin_list(KIND);
-        assert_eq!(tracker.end_list(KIND), std::slice::from_ref(&key));
+        tracker.update(SOURCE, "1", Some(cart("a")), None);
+        tracker.begin_list(SOURCE);
+        tracker.update(SOURCE, "1", Some(cart("a")), None);
+        assert_eq!(tracker.end_list(SOURCE), []);
+        tracker.begin_list(SOURCE);
+        assert_eq!(tracker.end_list(SOURCE), std::slice::from_ref(&key));
         assert_eq!(tracker.take(&key, NOW).latest.templates, []);
         assert!(tracker.entries.is_empty() && tracker.memberships.is_empty());
     }

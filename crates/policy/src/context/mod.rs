@@ -11,6 +11,7 @@ use self::view::{Part, View};
 use super::bundle::PullRequest;
 use super::clock::{self, DAY, HOUR, MINUTE};
 use super::input::Input;
+use super::soak::{NoEvidence, Upstream};
 use super::{evaluation, lineage, soak, window};
 use tidegate_api::kardinal::ImageRef;
 use tidegate_api::{keys, names};
@@ -42,6 +43,8 @@ pub(crate) struct Context<'a> {
     /// Pays for computing what is read, which the evaluator cannot see.
     pub reads: RefCell<Budget>,
     pub next_change: Cell<Option<Timestamp>>,
+    /// Set once a read has failed for want of evidence, which closes the gate but is no fault in it.
+    pub lacks_evidence: Cell<bool>,
     /// `None` while a forecast runs, which needs no words.
     pub notes: Option<RefCell<Vec<String>>>,
 }
@@ -60,6 +63,7 @@ impl<'a> Context<'a> {
             at,
             reads: RefCell::new(Budget::new(EXPRESSION_BUDGET)),
             next_change: Cell::new(None),
+            lacks_evidence: Cell::new(false),
             notes: None,
         }
     }
@@ -183,15 +187,28 @@ impl<'a> Context<'a> {
     }
 
     fn soak_minutes(&self, environment: &str) -> Result<i64, EvalError> {
-        let soak = self
-            .input
-            .upstream(environment)?
-            .soak(self.at, self.notes.is_some());
-        self.changes_at(soak.next_change);
-        if let Some(note) = soak.note {
+        let upstream = self.input.upstream(environment)?;
+        let soak = upstream.soak(self.at, self.notes.is_some());
+        let is_ambiguous = matches!(upstream.lack, Some(NoEvidence::Ambiguous { .. }));
+        if let Some(note) = soak.note.filter(|_| !is_ambiguous) {
             self.note(|| note);
         }
+        // A release with no new image asks nothing of the environment.
+        if soak.minutes < soak::UNLIMITED {
+            self.require_evidence(&upstream)?;
+        }
+        self.changes_at(soak.next_change);
         Ok(soak.minutes)
+    }
+
+    fn require_evidence(&self, upstream: &Upstream) -> Result<(), EvalError> {
+        (upstream.lack.as_ref()).map_or(Ok(()), |lack| Err(self.no_evidence(lack.to_string())))
+    }
+
+    fn no_evidence(&self, cause: String) -> EvalError {
+        self.lacks_evidence.set(true);
+        self.note(|| cause.clone());
+        EvalError::new(cause)
     }
 
     fn direct_upstream_soak(&self) -> Result<i64, EvalError> {
@@ -202,17 +219,20 @@ impl<'a> Context<'a> {
             .pipeline()
             .is_some_and(|pipeline| pipeline.has(self.input.environment));
         if environments.is_empty() && !is_first && !self.input.new_images().is_empty() {
-            self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
-            return Ok(0);
+            let cause = format!("no upstream environment is named: see {}", keys::UPSTREAM);
+            return Err(self.no_evidence(cause));
         }
         let least = |least: i64, name| Ok(least.min(self.soak_minutes(name)?));
         environments.into_iter().try_fold(soak::UNLIMITED, least)
     }
 
     fn upstream(&self, environment: &str, name: &str, arena: &'a Arena) -> Read<'a> {
+        if name == "soakMinutes" {
+            return Ok(Some(Value::Int(self.soak_minutes(environment)?)));
+        }
         let record = self.input.upstream(environment)?;
+        self.require_evidence(&record)?;
         Ok(Some(match name {
-            "soakMinutes" => Value::Int(self.soak_minutes(environment)?),
             "recentSuccessCount" => Value::Int(record.recent_successes),
             "recentFailureCount" => Value::Int(record.recent_failures),
             "lastPromotedAt" => {
@@ -406,8 +426,11 @@ impl Host for Context<'_> {
             "changewindow" => self.part(Part::Windows, arena),
             "upstream" => self.part(Part::Upstreams, arena),
             "previousBundle" => self.part(Part::Previous, arena),
-            "delegation" => strings(arena, [("status", "")]),
-            "externalApproval" => Value::Map(&[]),
+            "delegation" | "externalApproval" => {
+                return Err(
+                    self.no_evidence(format!("{name} is always empty: nothing fills it in"))
+                );
+            }
             _ => return Ok(None),
         }))
     }

@@ -24,3 +24,8 @@ pub fn name(object: Value<'_>) -> &str {
 pub fn text(value: Value<'_>) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
+
+/// An integer, or text that holds one, as a Rollout's generations and a ReplicaSet's revision do.
+pub fn number(value: Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}

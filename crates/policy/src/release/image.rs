@@ -11,8 +11,13 @@ const DOCKER_HUB: [&str; 3] = ["docker.io/", "index.docker.io/", "registry-1.doc
 pub fn identity(reference: &str) -> &str {
     match reference.rfind('@') {
         Some(at) => &reference[at..],
-        None => shortest(reference.strip_suffix(":latest").unwrap_or(reference)),
+        None => spelling(reference),
     }
+}
+
+/// The shortest reference that pulls the same image from the same place.
+pub(super) fn spelling(reference: &str) -> &str {
+    shortest(reference.strip_suffix(":latest").unwrap_or(reference))
 }
 
 /// The shortest spelling of the reference, less its tag and digest.

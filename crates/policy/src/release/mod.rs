@@ -1,28 +1,39 @@
 //! What a write to the cluster means: which workload it touches, and whether it
 //! releases anything.
 
+mod canonical;
+pub mod defaults;
 mod deployer;
+mod digest;
 mod fields;
 mod identity;
 pub mod image;
+pub mod quantity;
 mod request;
+mod staging;
 mod template;
 mod workload;
 
 pub use deployer::Deployer;
-pub use fields::{annotation, label, name, text};
+pub use fields::{annotation, label, name, number, text};
 pub use request::{Request, RequestError};
+pub use staging::{Progress, Stop};
+pub use template::TemplateHashes;
 pub use workload::{Workload, WorkloadKind};
 
 use tidegate_cel::Value;
+
+use crate::settings::Settings;
+use crate::tool::Tool;
 
 /// What a write does to its object, as far as the write alone can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     /// Creates a workload or changes its pod template.
     Template,
-    /// Resumes a paused workload whose status does not show its template rolled out.
-    Resume,
+    /// Lets the template reach pods that the spec kept it from, as resuming or scaling from zero
+    /// does. That is a release if it has reached none before.
+    Start,
     /// Releases nothing, but changes what rules are there to judge.
     Content,
     /// Changes only metadata, or a workload outside its template.
@@ -35,23 +46,22 @@ pub struct Release<'a> {
     pub request: Request<'a>,
     /// `None` when the object is no workload.
     pub workload: Option<Workload<'a>>,
-    pub change: Change,
 }
 
 impl<'a> Release<'a> {
     pub fn new(request: Request<'a>) -> Self {
         let workload = WorkloadKind::of(request.group, request.kind)
             .map(|kind| Workload::new(kind, request.object));
-        let change = match (workload, request.old.is_null()) {
-            (Some(_), true) => Change::Template,
-            (Some(new), false) => workload_change(new, Workload::new(new.kind, request.old)),
-            (None, false) if content(request.object).eq(content(request.old)) => Change::Incidental,
+        Self { request, workload }
+    }
+
+    pub fn change(&self, settings: &Settings) -> Change {
+        let Request { object, old, .. } = self.request;
+        match (self.workload, self.old_workload()) {
+            (Some(new), Some(old)) => workload_change(new, old, self.request.user, settings),
+            (Some(_), None) => Change::Template,
+            (None, _) if !old.is_null() && content(object).eq(content(old)) => Change::Incidental,
             (None, _) => Change::Content,
-        };
-        Self {
-            request,
-            workload,
-            change,
         }
     }
 
@@ -66,15 +76,25 @@ impl<'a> Release<'a> {
     }
 }
 
-fn workload_change(new: Workload, old: Workload) -> Change {
+fn workload_change<'a>(
+    new: Workload<'a>,
+    old: Workload<'a>,
+    user: &str,
+    settings: &Settings,
+) -> Change {
     let debug_containers = |workload: Workload<'_>| {
         let containers = workload.pod_spec().get("ephemeralContainers");
         containers.items().len()
     };
-    if !new.same_template(old) {
+    // A variable can change behaviour, so it is a restart only from Reloader's account.
+    let is_restart_at_most = || {
+        new.reloader_variables().eq(old.reloader_variables())
+            || settings.is_tool(Tool::Reloader, user)
+    };
+    if !new.same_template(old, &settings.restart_annotations) || !is_restart_at_most() {
         Change::Template
-    } else if old.is_paused() && !new.is_paused() && !old.has_rolled_out() {
-        Change::Resume
+    } else if new.lifts_stop(old) {
+        Change::Start
     } else if debug_containers(new) != debug_containers(old) {
         Change::Content
     } else {

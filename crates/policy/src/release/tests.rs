@@ -29,7 +29,9 @@ fn inspect<T>(object: &Json, old: &Json, read: impl FnOnce(Release) -> T) -> T {
 }
 
 fn change(old: Json, patch: Json) -> Change {
-    inspect(&merged(old.clone(), &patch), &old, |release| release.change)
+    inspect(&merged(old.clone(), &patch), &old, |release| {
+        release.change(&Settings::default())
+    })
 }
 
 fn template_metadata(metadata: Json) -> Json {
@@ -57,17 +59,99 @@ fn only_template_changes_release_a_deployment() {
 }
 
 #[test]
-fn resuming_releases_unless_the_template_has_rolled_out() {
-    for (observed, replicas, updated, expected) in [
-        (2, 2, 2, Change::Incidental),
-        (2, 2, 0, Change::Resume),
-        (1, 2, 2, Change::Resume),
-        (2, 0, 0, Change::Resume),
+fn a_template_starts_when_the_spec_stops_keeping_it_from_pods() {
+    let strategy =
+        |strategy: Json, replicas: i64| json!({"updateStrategy": strategy, "replicas": replicas});
+    let partition = |at: i64, replicas| {
+        strategy(
+            json!({"type": "RollingUpdate", "rollingUpdate": {"partition": at}}),
+            replicas,
+        )
+    };
+    let on_delete =
+        |replicas| strategy(json!({"type": "OnDelete", "rollingUpdate": null}), replicas);
+    for (old, new, starts) in [
+        (json!({"paused": true}), json!({"paused": false}), true),
+        (json!({"paused": true}), json!({"replicas": 9}), false),
+        (
+            json!({"paused": true, "replicas": 0}),
+            json!({"paused": false}),
+            false,
+        ),
+        (
+            json!({"paused": true, "replicas": 0}),
+            json!({"replicas": 1}),
+            true,
+        ),
+        (json!({"replicas": 0}), json!({"replicas": 1}), true),
+        (json!({"suspend": true}), json!({"suspend": false}), true),
+        (partition(2, 2), partition(1, 2), true),
+        (partition(2, 2), partition(2, 3), true),
+        (partition(2, 2), on_delete(2), true),
+        (partition(9, 2), partition(2, 2), false),
+        (partition(1, 2), partition(0, 2), false),
+        (on_delete(2), partition(0, 2), true),
+        (on_delete(2), on_delete(3), true),
+        (on_delete(2), on_delete(1), false),
+        (on_delete(2), partition(2, 2), false),
     ] {
-        let paused = json!({"spec": {"paused": true}, "status":
-            {"observedGeneration": observed, "replicas": replicas, "updatedReplicas": updated}});
-        let resume = json!({"spec": {"paused": false}});
-        assert_eq!(change(merged(deployment(), &paused), resume), expected);
+        let stored = merged(deployment(), &json!({"spec": old}));
+        let expected = if starts {
+            Change::Start
+        } else {
+            Change::Incidental
+        };
+        assert_eq!(
+            change(stored, json!({"spec": new})),
+            expected,
+            "{old} to {new}"
+        );
+    }
+}
+
+#[test]
+fn a_template_is_the_same_however_it_is_spelt() {
+    let with_spec = |spec: Json| json!({"spec": {"template": {"spec": spec}}});
+    let short = with_spec(json!({
+        "serviceAccountName": "cart", "volumes": [{"name": "a"}, {"name": "b", "secret": {"secretName": "b"}}],
+        "hostNetwork": false, "nodeSelector": {}, "tolerations": [],
+        "containers": [{"name": "main", "image": "nginx", "ports": [{"containerPort": 80}],
+            "env": [{"name": "A", "value": ""}], "readinessProbe": {"httpGet": {"port": 80}},
+            "resources": {"limits": {"cpu": 0.5, "memory": "1024Mi"}}}]}));
+    let long = with_spec(json!({
+        "serviceAccountName": "cart", "serviceAccount": "cart", "dnsPolicy": "ClusterFirst", "restartPolicy": "Always",
+        "schedulerName": "default-scheduler", "securityContext": {}, "terminationGracePeriodSeconds": 30,
+        "volumes": [{"name": "a", "emptyDir": {}}, {"name": "b", "secret": {"secretName": "b", "defaultMode": 420}}],
+        "containers": [{"name": "main", "image": "docker.io/library/nginx:latest", "imagePullPolicy": "Always",
+            "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File",
+            "ports": [{"containerPort": 80, "protocol": "TCP"}], "env": [{"name": "A"}],
+            "readinessProbe": {"httpGet": {"port": 80, "path": "/", "scheme": "HTTP"},
+                "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3},
+            "resources": {"limits": {"cpu": "500m", "memory": "1Gi"}}}]}));
+    let [short, long] = [short, long].map(|patch| merged(deployment(), &patch));
+    let hash = |object: &Json| {
+        inspect(object, &Json::Null, |release| {
+            release.workload.unwrap().template_hash(&[])
+        })
+    };
+    assert_eq!(hash(&short), hash(&long));
+    assert_eq!(
+        inspect(&long, &short, |release| release
+            .change(&Settings::default())),
+        Change::Incidental
+    );
+    for other in [
+        json!({"nodeSelector": {"pool": ""}}),
+        json!({"terminationGracePeriodSeconds": 0}),
+        json!({"automountServiceAccountToken": false}),
+        json!({"serviceAccountName": "admin"}),
+    ] {
+        assert_ne!(
+            hash(&merged(short.clone(), &with_spec(other.clone()))),
+            hash(&short),
+            "{other}"
+        );
+        assert_eq!(change(short.clone(), with_spec(other)), Change::Template);
     }
 }
 
@@ -95,7 +179,12 @@ fn the_stored_template_hash_is_stable() {
     let hash = |patch: Json| {
         let object = merged(deployment(), &patch);
         inspect(&object, &Json::Null, |release| {
-            release.workload.unwrap().template_hash()
+            release
+                .workload
+                .unwrap()
+                .template_hashes(&[])
+                .as_written()
+                .to_owned()
         })
     };
     let copy = template_metadata(json!({"labels": {"pod-template-hash": "abc"}}));

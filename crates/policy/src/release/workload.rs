@@ -2,10 +2,9 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-use tidegate_api::tidegate::WorkloadRef;
 use tidegate_cel::Value;
 
-use super::{template, text};
+use super::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -92,15 +91,20 @@ pub struct Workload<'a> {
     pub kind: WorkloadKind,
     pub object: Value<'a>,
     pub template: Value<'a>,
+    /// Whether Flagger owns or sends it. That only names it, as its author could.
+    pub(crate) is_flagger_copy: bool,
 }
 
 impl<'a> Workload<'a> {
     pub fn new(kind: WorkloadKind, object: Value<'a>) -> Self {
-        Self {
+        let mut workload = Self {
             kind,
             object,
             template: object.at(kind.template_path()),
-        }
+            is_flagger_copy: false,
+        };
+        workload.is_flagger_copy = matches!(workload.controller(), Some(("Canary", _)));
+        workload
     }
 
     pub fn pod_spec(self) -> Value<'a> {
@@ -120,7 +124,7 @@ impl<'a> Workload<'a> {
             .collect()
     }
 
-    fn each_image(self) -> impl Iterator<Item = &'a str> {
+    pub(super) fn each_image(self) -> impl Iterator<Item = &'a str> {
         let containers = self.containers_in(&["containers", "initContainers"]);
         containers.filter_map(|container| text(container.get("image")))
     }
@@ -133,62 +137,22 @@ impl<'a> Workload<'a> {
             .copied()
     }
 
-    /// Whether both would run the same pods, restarts aside.
-    pub fn same_template(self, other: Self) -> bool {
-        if self.kind == WorkloadKind::Pod {
-            return self.each_image().eq(other.each_image());
-        }
-        self.borrowed_template() == other.borrowed_template()
-            && template::same(self.template, other.template)
-    }
-
     /// Whether all of the spec but the template and the pause is the same, such as `replicas`.
     pub fn same_spec_outside_template(self, other: Self) -> bool {
+        self.kind == WorkloadKind::Pod
+            || self.same_spec_but(other, &["template", "jobTemplate", "paused"])
+    }
+
+    pub(crate) fn differs_only_in_replicas(self, other: Self) -> bool {
+        self.same_spec_but(other, &["replicas"])
+    }
+
+    fn same_spec_but(self, other: Self, ignored: &[&str]) -> bool {
         let rest = |workload: Self| {
             let fields = workload.object.get("spec").entries().iter();
-            fields.filter(|(key, _)| {
-                !matches!(key.as_str(), Some("template" | "jobTemplate" | "paused"))
-            })
+            fields.filter(|(key, _)| !key.as_str().is_some_and(|key| ignored.contains(&key)))
         };
-        self.kind == WorkloadKind::Pod || rest(self).eq(rest(other))
-    }
-
-    /// A digest that is equal for workloads with the same template. Histories
-    /// store it, so how it is computed must never change.
-    pub fn template_hash(self) -> String {
-        let mut digest = template::Digest::default();
-        if self.kind == WorkloadKind::Pod {
-            self.each_image().for_each(|image| digest.text(image));
-        } else {
-            digest.template(self.template);
-            let borrowed = self.borrowed_template().into_iter().flatten();
-            borrowed.for_each(|part| digest.text(part));
-        }
-        digest.finish()
-    }
-
-    /// The kind and name of the workload whose template a Rollout uses.
-    fn borrowed_template(self) -> [Option<&'a str>; 2] {
-        let reference = self.object.at(&["spec", "workloadRef"]);
-        ["kind", "name"].map(|field| text(reference.get(field)))
-    }
-
-    pub fn is_paused(self) -> bool {
-        self.object.at(&["spec", "paused"]).as_bool() == Some(true)
-    }
-
-    /// Whether the status shows every pod on the current template.
-    pub(super) fn has_rolled_out(self) -> bool {
-        let status = self.object.get("status");
-        let observed = status.get("observedGeneration");
-        // A Rollout reports its generation as a string.
-        let observed = observed
-            .as_i64()
-            .or_else(|| observed.as_str()?.parse().ok());
-        let replicas = status.get("replicas").as_i64();
-        observed >= self.object.at(&["metadata", "generation"]).as_i64()
-            && replicas > Some(0)
-            && status.get("updatedReplicas").as_i64() == replicas
+        rest(self).eq(rest(other))
     }
 
     /// The kind and name of the owner that controls this object. Authors can
@@ -199,19 +163,5 @@ impl<'a> Workload<'a> {
             .iter()
             .find(|owner| owner.get("controller").as_bool() == Some(true))?;
         Some((text(owner.get("kind"))?, text(owner.get("name"))?))
-    }
-
-    /// Whose ReleaseHistory this object's releases go under.
-    pub fn history_key(self) -> WorkloadRef {
-        let (kind, name) = match (self.kind, self.controller()) {
-            (WorkloadKind::Job, Some(owner @ ("CronJob", _))) => owner,
-            (WorkloadKind::Job, _) => ("Job", self.app()),
-            (WorkloadKind::Pod, Some(owner)) => owner,
-            (kind, _) => (kind.name(), super::name(self.object)),
-        };
-        WorkloadRef {
-            kind: kind.to_owned(),
-            name: name.to_owned(),
-        }
     }
 }

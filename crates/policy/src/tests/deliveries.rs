@@ -289,7 +289,7 @@ fn a_rollback_carries_nothing_else() {
 #[test]
 fn a_restored_set_passes_only_the_gates_that_let_rollbacks_pass() {
     let strict = with(gate(ORG, "strict", "false"), "spec: {rollbacks: judge}");
-    let world = World::new([freeze(), strict, rule("pinned", "false")]);
+    let world = World::new([freeze(), strict, rule("pinned", "release.version == '2'")]);
     let mut delivery = remote(&[deployment("cart:2")], &[deployment("cart:1")]);
     delivery.restores_earlier_set = true;
     assert_eq!(world.holding(&delivery), ["pinned", "strict"]);

@@ -12,7 +12,7 @@ fn metric(namespace: &str, status: &str) -> Json {
 pub(super) fn history(namespace: &str, releases: &[(&str, &str)]) -> Json {
     let record = |(image, rest): &(&str, &str)| {
         let hash = inspect(&deployment(image), &Json::Null, |set| {
-            set.first_write().workload.unwrap().template_hash()
+            set.first_write().workload.unwrap().template_hash(&[])
         });
         let record = json!({"images": [image], "templateHash": hash, "releasedBy": "ci", "releasedAt": "2027-01-09T08:00:00Z"});
         with(record, &format!("{{{}}}", rest.replace('@', "2027-01-09T")))
@@ -29,12 +29,9 @@ pub(super) fn history(namespace: &str, releases: &[(&str, &str)]) -> Json {
     )
 }
 
-fn soak() -> Json {
-    gate(ORG, "soak", "bundle.upstreamSoakMinutes >= 30")
-}
-
 pub(super) const HEALTHY: &str = "healthySince: '@09:00:00Z'";
-const FAILED: &str = "healthySince: '@09:00:00Z', endedAt: '@11:00:00Z', outcome: Failed";
+pub(super) const FAILED: &str =
+    "healthySince: '@09:00:00Z', endedAt: '@11:00:00Z', outcome: Failed";
 
 #[test]
 fn a_metric_counts_for_three_intervals() {
@@ -74,116 +71,6 @@ fn a_team_cannot_shadow_an_org_metric() {
     world.deploy().allowed();
     world.add(metric(ORG, "{result: Fail, reason: too high}"));
     world.deploy().denied("metric errors: too high");
-}
-
-#[test]
-fn soak_is_the_latest_healthy_run_of_the_exact_image() {
-    let deploy = |releases: &[(&str, &str)]| World::new([soak(), history("qa", releases)]).deploy();
-    deploy(&[("cart:2", HEALTHY)]).allowed();
-    deploy(&[("cart:2", "healthySince: '@11:45:10Z'")])
-        .denied("for 14 min")
-        .opens_at(Some("2027-01-09T12:15:10Z"));
-    deploy(&[("cart:1", HEALTHY)])
-        .denied("cart:2 has not run healthy in staging")
-        .opens_at(None);
-    deploy(&[("cart:2", "")]).denied("has not run healthy");
-    deploy(&[("cart:2", "seeded: true")]).denied("has not run healthy");
-    deploy(&[("cart:2", FAILED)])
-        .denied("cart:2 failed in staging")
-        .opens_at(None);
-    deploy(&[("cart:2", "outcome: Failed"), ("cart:2", HEALTHY)]).denied("failed in staging");
-    deploy(&[("cart:2", "outcome: Succeeded")]).denied("only as a Job");
-    deploy(&[(
-        "cart:2",
-        "healthySince: '@09:00:00Z', idleSince: '@09:10:00Z'",
-    )])
-    .denied("for 10 min")
-    .opens_at(None);
-    deploy(&[("cart:2", "healthySince: '@11:00:00Z', idleSeconds: 2400")])
-        .opens_at(Some("2027-01-09T12:10:00Z"));
-    let earlier = "healthySince: '@11:20:00Z', endedAt: '@11:45:00Z', outcome: Superseded";
-    deploy(&[("cart:3", HEALTHY), ("cart:2", earlier)]).denied("for 25 min, and has stopped");
-    deploy(&[
-        ("cart:2", "healthySince: '@11:50:00Z'"),
-        ("cart:2", earlier),
-    ])
-    .allowed();
-}
-
-#[test]
-fn soak_is_asked_only_of_new_images_and_trusted_namespaces() {
-    let mut world = World::new([soak(), history("qa", &[("cart:2", HEALTHY)])]);
-    world.add(with(
-        shop(),
-        "metadata: {annotations: {tidegate.io/upstream-namespaces: 'a, b'}}",
-    ));
-    world.deploy().denied("has not run healthy");
-    world.add(history("shop", &[("cart:2", FAILED)]));
-    world.deploy().allowed();
-}
-
-#[test]
-fn a_linked_environment_counts_only_while_its_link_is_fresh() {
-    let soaked = history("qa", &[("cart:2", HEALTHY)]);
-    let mut world = World::new([soak(), soaked.clone()]);
-    let mut remote = World::new([soaked]).snapshot;
-    world.snapshot.link("staging", &remote);
-    world
-        .deploy()
-        .denied("the link to the staging cluster is stale");
-    remote.confirm(FactKind::History, world.now);
-    world.snapshot.link("staging", &remote);
-    world.deploy().allowed();
-    world
-        .at(time("2027-01-09T12:05:01Z"))
-        .deploy()
-        .denied("it last answered at 2027-01-09T12:00:00Z");
-}
-
-#[test]
-fn a_rollback_reaches_the_last_three_healthy_templates() {
-    let releases = [
-        ("v6", ""),
-        ("v5", FAILED),
-        ("v4", HEALTHY),
-        ("v3", "seeded: true"),
-        ("v4", HEALTHY),
-        ("v2", HEALTHY),
-        ("v1", HEALTHY),
-    ];
-    let mut world = World::new([freeze(), history("shop", &releases)]);
-    let undo = |world: &World, image| {
-        let stale = "metadata: {annotations: {tidegate.io/deployed-by: ci}}";
-        world.update(&with(deployment(image), stale), &deployment("v6"))
-    };
-    for image in ["v4", "v3", "v2"] {
-        undo(&world, image).allowed().warns("a rollback passes");
-    }
-    for image in ["v5", "v1"] {
-        undo(&world, image).denied("freeze (org)");
-    }
-    undo(&world, "v7").denied("as the author");
-    world.add(with(freeze(), "spec: {rollbacks: judge}"));
-    undo(&world, "v4").denied("freeze (org)");
-}
-
-#[test]
-fn a_pod_of_images_that_ran_here_is_no_release() {
-    let world = World::new([freeze(), history("shop", &[("cart:1", HEALTHY)])]);
-    let pod = |image| {
-        object(
-            "v1",
-            "Pod",
-            "shop",
-            "p",
-            deployment(image)["spec"]["template"]["spec"].take(),
-        )
-    };
-    world.create(&pod("cart:1")).allowed();
-    world.create(&pod("cart:2")).denied("freeze");
-    world
-        .create(&with(deployment("cart:1"), "metadata: {name: copy}"))
-        .denied("freeze");
 }
 
 #[test]
@@ -318,30 +205,4 @@ fn only_the_controllers_task_job_is_no_release() {
     let world = World::with_settings(settings, [freeze()]);
     world.create(&task).allowed();
     world.create(&job).denied("freeze");
-}
-
-#[test]
-fn a_denial_names_an_upstream_environment_that_does_not_exist() {
-    let hint = "no environment \"staging\" is known: no Namespace is in it";
-    let staging = with(
-        shop(),
-        "metadata: {name: trial, labels: {tidegate.io/environment: staging}}",
-    );
-    for expression in [
-        "upstream.staging.soakMinutes >= 30",
-        "upstream['stag' + 'ing'].recentSuccessCount > 0",
-        "bundle.upstreamSoakMinutes >= 30",
-    ] {
-        let other = gate(ORG, "z", "upstream.prod.recentSuccessCount > 0");
-        let mut world = World::new([gate(ORG, "soak", expression), other]);
-        let denial = |world: &World| world.deploy().decision.denial().unwrap();
-        assert_eq!(
-            denial(&world).matches(hint).count(),
-            1,
-            "{}",
-            denial(&world)
-        );
-        world.add(staging.clone());
-        assert!(!denial(&world).contains("is known"), "{}", denial(&world));
-    }
 }

@@ -3,9 +3,11 @@
 mod audit;
 mod bundles;
 mod deliveries;
+mod evidence;
 mod facts;
 mod gates;
 mod properties;
+mod rollbacks;
 mod times;
 
 use std::sync::Arc;

@@ -104,7 +104,11 @@ fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec
         if kind == FactKind::Gate {
             warnings.extend(review_gate(&object, snapshot.settings())?);
         }
-        snapshot.insert(Fact::new(kind, &object, snapshot.settings())?);
+        let fact = Fact::new(kind, &object, snapshot.settings())?;
+        // A file's runs count as watched, however long ago it was saved.
+        if !fact.is_heartbeat() {
+            snapshot.insert(fact);
+        }
     }
     Ok(warnings)
 }

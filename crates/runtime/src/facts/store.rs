@@ -152,6 +152,7 @@ pub async fn fetch(
         Ok(())
     };
     let mut snapshot = Snapshot::new(settings.clone());
+    snapshot.mark_taken(jiff::Timestamp::now());
     for kind in FactKind::ALL {
         // The caller may not know which modules are on, so their kinds are read where they can be.
         let is_required = FactKind::enabled(settings).any(|enabled| enabled == kind);

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use tidegate_api::tidegate::{ReleaseOutcome, ReleaseRecord};
+use tidegate_api::tidegate::ReleaseRecord;
 
 /// Four weeks from the start of a day, in any time zone. The page cuts it to its own.
 const PERIOD: SignedDuration = SignedDuration::from_hours(29 * 24);
@@ -13,7 +13,7 @@ const PERIOD: SignedDuration = SignedDuration::from_hours(29 * 24);
 pub(super) struct Deployment {
     pub at: Timestamp,
     pub failed: bool,
-    /// From the failure until a later release was healthy. Of several failures
+    /// From the failure until it or a later release was healthy. Of several failures
     /// in a row, the first has it.
     pub restore_seconds: Option<i64>,
 }
@@ -24,13 +24,14 @@ pub(super) fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Dep
     let mut outage: Option<(usize, Timestamp)> = None;
     // Nobody saw how the revisions that were found at install fared.
     for record in releases.iter().rev().filter(|record| !record.seeded) {
-        let succeeded = record
-            .ended_at
-            .filter(|_| record.outcome == Some(ReleaseOutcome::Succeeded));
-        if let Some(healthy) = record.healthy_since.or(succeeded)
+        let healed = record.failures.first();
+        let first_healthy = healed
+            .map(|failure| failure.recovered_at)
+            .or(record.proven_at());
+        if let Some(healthy) = first_healthy
             && let Some((index, since)) = outage.take()
         {
-            found[index].restore_seconds = Some(healthy.duration_since(since).as_secs().max(0));
+            found[index].restore_seconds = Some(seconds(since, healthy));
         }
         if record.failed() {
             let since = record.unavailable_since.or(record.ended_at);
@@ -38,10 +39,14 @@ pub(super) fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Dep
         }
         found.push(Deployment {
             at: record.released_at,
-            failed: record.failed(),
-            restore_seconds: None,
+            failed: record.ever_failed(),
+            restore_seconds: healed.map(|failure| seconds(failure.at, failure.recovered_at)),
         });
     }
     found.retain(|deployment| now.duration_since(deployment.at) < PERIOD);
     found
+}
+
+fn seconds(from: Timestamp, to: Timestamp) -> i64 {
+    to.duration_since(from).as_secs().max(0)
 }

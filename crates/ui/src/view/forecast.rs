@@ -8,11 +8,12 @@ use serde_json::{Value as Json, json};
 
 use super::grouping::Workload;
 use tidegate_api::kardinal::Mode;
+use tidegate_api::keys;
 use tidegate_api::tidegate::ReleaseRecord;
 use tidegate_cel::{Arena, Compiler, Expect, Program, Value};
 use tidegate_policy::release::{Request, WorkloadKind};
 use tidegate_policy::{
-    self as policy, Caller, ChangeSet, InputSet, Outcome, Snapshot, declarations,
+    self as policy, Caller, ChangeSet, InputSet, Namespace, Outcome, Snapshot, declarations,
 };
 
 static SOAK: LazyLock<Option<Program>> = LazyLock::new(|| {
@@ -51,10 +52,16 @@ impl Forecast {
             namespace: "",
             ..*workload
         };
+        let annotations = json!({keys::UPSTREAM_NAMESPACES: workload.namespace});
+        let downstream = [Namespace::new(
+            &json!({"metadata": {"annotations": annotations}}),
+        )];
         with_change_set(&anywhere, workload.release, OF_RELEASE, |set| {
+            let mut set = set.clone();
+            set.target.namespaces = &downstream;
             let at = (self.now, &TimeZone::UTC);
             let read = |value: Value| json!(value).as_i64();
-            policy::evaluate(SOAK.as_ref()?, set, &self.snapshot, at, read).ok()?
+            policy::evaluate(SOAK.as_ref()?, &set, &self.snapshot, at, read).ok()?
         })
     }
 

@@ -59,6 +59,8 @@ pub(super) fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
         Some(ReleaseOutcome::Succeeded) => (Tone::Good, "Succeeded"),
         Some(ReleaseOutcome::Superseded) => (Tone::Idle, "Superseded"),
         Some(ReleaseOutcome::Deleted) => (Tone::Idle, "Deleted"),
+        None if !release.failing.is_empty() => (Tone::Bad, "Failing"),
+        None if release.staged => (Tone::Idle, "Staged"),
         None if release.unavailable_since.is_some() => (Tone::Bad, "Unavailable"),
         None if release.idle_since.is_some() => (Tone::Idle, "Idle"),
         None if release.healthy_since.is_some() => (Tone::Good, "Healthy"),

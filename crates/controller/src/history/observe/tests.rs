@@ -15,7 +15,7 @@ fn object(kind: Kind, change: Json) -> Option<(WorkloadRef, Member)> {
         json!({"name": "cart", "generation": 2, "creationTimestamp": "2026-01-01T00:00:00Z"});
     object["status"] = json!({"observedGeneration": 2});
     json_patch::merge(&mut object, &change);
-    member(kind, &object)
+    member(kind, &object, &[])
 }
 
 fn owned_by(kind: &str, mut change: Json) -> Json {
@@ -188,20 +188,78 @@ fn an_operators_pods_are_judged_by_image_and_evictions_do_not_count() {
 }
 
 #[test]
-fn a_mangled_overrides_stamp_loses_nothing_else() {
-    let annotations = json!({keys::OVERRIDES: "[{", keys::DEPLOYED_BY: "oncall"});
-    let (_, member) = object(
-        Kind::Deployment,
-        json!({"metadata": {"annotations": annotations}}),
-    )
-    .unwrap();
-    assert_eq!(
+fn a_stamp_counts_only_for_the_write_that_it_was_made_for() {
+    let template = |annotations: Json| {
+        let change = json!({"metadata": {"generation": 3, "annotations": annotations}});
+        object(Kind::Deployment, change).unwrap().1.template
+    };
+    let hash = template(json!({})).hashes.canonical;
+    let previous = tidegate_api::tidegate::ReleaseRecord {
+        generation: Some(2),
+        ..Default::default()
+    };
+    for (stamped_for, author) in [
+        (format!("3/{hash}"), "oncall"),
+        ("3/another".into(), ""),
+        (format!("1/{hash}"), ""),
+        (format!("4/{hash}"), ""),
+        (String::new(), ""),
+    ] {
+        // A mangled list of overrides loses nothing else.
+        let stamps = json!({keys::OVERRIDES: "[{", keys::DEPLOYED_BY: "oncall", keys::STAMPED_FOR: stamped_for});
+        let record = template(stamps).record(Timestamp::UNIX_EPOCH, Some(&previous));
+        assert_eq!(record.released_by, author, "{stamped_for}");
+    }
+}
+
+#[test]
+fn one_off_jobs_and_pods_share_a_history() {
+    let never = json!({"restartPolicy": "Never"});
+    for (kind, change, expected) in [
         (
-            member.template.released_by.as_str(),
-            member.template.overrides.len()
+            Kind::Job,
+            json!({"metadata": {"name": "migrate"}}),
+            "Job migrate",
         ),
-        ("oncall", 0)
-    );
+        (
+            Kind::Job,
+            json!({"metadata": {"name": "migrate-17"}}),
+            "Job cart",
+        ),
+        (
+            Kind::Job,
+            json!({"metadata": {"name": "build-xkqpz", "generateName": "build-"}}),
+            "Job build",
+        ),
+        (
+            Kind::Job,
+            json!({"metadata": {"generateName": "build-17-"}}),
+            "Job cart",
+        ),
+        (
+            Kind::Pod,
+            json!({"metadata": {"name": "debug"}}),
+            "Pod debug",
+        ),
+        (
+            Kind::Pod,
+            json!({"metadata": {"name": "runner-17"}}),
+            "Pod cart",
+        ),
+        (
+            Kind::Pod,
+            owned_by("TaskRun", json!({"spec": never})),
+            "Pod cart",
+        ),
+        (
+            Kind::Pod,
+            owned_by("Cluster", json!({"metadata": {"name": "db-1"}})),
+            "Cluster cart",
+        ),
+    ] {
+        let (key, _) = object(kind, change).unwrap();
+        assert_eq!(format!("{} {}", key.kind, key.name), expected);
+    }
 }
 
 #[test]

@@ -1,6 +1,11 @@
+use tidegate_policy::release::{Progress, TemplateHashes};
+
 use super::*;
 
-const WINDOW: SignedDuration = SignedDuration::from_secs(300);
+const LIMITS: Limits = Limits {
+    failure_window: SignedDuration::from_secs(300),
+    soak_retention: SignedDuration::from_hours(30 * 24),
+};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -15,8 +20,8 @@ fn observation(text: &str, shape: Shape) -> Observation {
             None => (state, None),
         };
         let health = match state {
-            "healthy" => RunState::Healthy { since },
-            "down" => RunState::Unavailable { since },
+            "healthy" | "rejected" => RunState::Healthy { since },
+            "down" | "crash" => RunState::Unavailable { since },
             "idle" => RunState::Idle,
             "done" => RunState::Succeeded { at: since },
             "failed" => RunState::Failed {
@@ -27,7 +32,14 @@ fn observation(text: &str, shape: Shape) -> Observation {
         };
         let stalled = (state == "stuck").then(|| "no progress".into());
         Template {
-            hash: hash.into(),
+            hashes: TemplateHashes {
+                canonical: hash.into(),
+                written: None,
+            },
+            images: vec![format!("{hash}:1")],
+            crash: (state == "crash").then(|| "CrashLoopBackOff".into()),
+            failed_check: (state == "rejected").then(|| "its checks failed".into()),
+            stopped: (state == "staged").then_some(Progress::Unknown),
             health,
             stalled,
             ..Template::default()
@@ -44,11 +56,17 @@ fn observation(text: &str, shape: Shape) -> Observation {
 /// Plans each `SECOND=OBSERVATION` in turn, and checks that a second look changes nothing.
 fn replay(shape: Shape, steps: &str) -> (ReleaseHistorySpec, Option<Timestamp>) {
     let (mut history, mut next) = (ReleaseHistorySpec::default(), None);
+    history.workload.kind = if shape == Shape::Single {
+        "Deployment"
+    } else {
+        "Job"
+    }
+    .into();
     for step in steps.split_whitespace() {
         let (second, seen) = step.split_once('=').unwrap();
         let (now, seen) = (at(second.parse().unwrap()), observation(seen, shape));
-        plan(&mut history, &seen, now, WINDOW);
-        next = due(&history, &seen, WINDOW);
+        plan(&mut history, &seen, now, LIMITS);
+        next = due(&history, &seen, LIMITS);
         assert!(
             next.is_none_or(|next| next > now),
             "{steps}: {step} is due again at once"
@@ -58,7 +76,7 @@ fn replay(shape: Shape, steps: &str) -> (ReleaseHistorySpec, Option<Timestamp>) 
             &mut again,
             &seen,
             next.map_or(at(1 << 30), |due| at(due.as_second() - 1)),
-            WINDOW,
+            LIMITS,
         );
         assert_eq!(again, history, "{steps}: {step} is not settled");
     }
@@ -70,6 +88,14 @@ fn describe(record: &ReleaseRecord) -> String {
     let clocks = [
         ("healthy", record.healthy_since.map(Timestamp::as_second)),
         ("rested", record.idle_seconds),
+        ("lost", record.unavailable_seconds),
+        (
+            "healed",
+            record
+                .failures
+                .last()
+                .map(|failure| failure.recovered_at.as_second()),
+        ),
         ("idle", record.idle_since.map(Timestamp::as_second)),
         ("down", record.unavailable_since.map(Timestamp::as_second)),
         (
@@ -81,10 +107,19 @@ fn describe(record: &ReleaseRecord) -> String {
         .iter()
         .filter_map(|(name, value)| Some(format!(" {name} {}", (*value)?)));
     let released = record.released_at.as_second();
+    let flags = [
+        (record.staged, " staged"),
+        (record.rolled_back, " undone"),
+        (!record.failing.is_empty(), " failing"),
+    ];
+    let flags = flags
+        .iter()
+        .filter(|(is_set, _)| *is_set)
+        .map(|(_, word)| word.to_string());
     format!(
         "{} {released}{}",
         record.template_hash,
-        clocks.collect::<String>()
+        String::from_iter(clocks.chain(flags))
     )
 }
 
@@ -112,7 +147,7 @@ fn releases_follow_one_another() {
             ),
             (
                 "1=a:healthy 5=b:rolling 7=a:healthy",
-                "a 7 healthy 7; b 5 Superseded 7; a 1 healthy 1 Superseded 5",
+                "a 7 healthy 7; b 5 Superseded 7 undone; a 1 healthy 1 Superseded 5",
             ),
             (
                 "1=a:healthy 5= 7=a:healthy",
@@ -143,8 +178,14 @@ fn a_status_dates_only_what_it_can_prove() {
                 "1=a:healthy 900=a:down@50",
                 "a 1 healthy 1 down 50 Failed 350",
             ),
-            ("1=a:healthy 10=a:down 900=a:healthy@40", "a 1 healthy 1"),
-            ("1=a:healthy 10=a:down 900=a:healthy@800", "a 1 healthy 800"),
+            (
+                "1=a:healthy 10=a:down 900=a:healthy@40",
+                "a 1 healthy 1 lost 30",
+            ),
+            (
+                "1=a:healthy 10=a:down 900=a:healthy@800",
+                "a 1 healthy 800 healed 800",
+            ),
         ],
     );
 }
@@ -158,7 +199,7 @@ fn only_a_whole_window_of_unavailability_fails_a_run() {
             ("1=a:healthy 10=a:down 309=a:down", "a 1 healthy 1 down 10"),
             (
                 "1=a:healthy 10=a:down 309=a:rolling 400=a:down",
-                "a 1 healthy 1 down 400",
+                "a 1 healthy 1 lost 299 down 400",
             ),
             (
                 "1=a:healthy 10=a:down 310=a:down",
@@ -170,7 +211,7 @@ fn only_a_whole_window_of_unavailability_fails_a_run() {
             ),
             (
                 "1=a:healthy 10=a:down 310=a:down 400=a:healthy",
-                "a 1 healthy 400",
+                "a 1 healthy 400 healed 400",
             ),
             (
                 "1=a:healthy 10=a:down 400=b:down",
@@ -178,7 +219,7 @@ fn only_a_whole_window_of_unavailability_fails_a_run() {
             ),
             ("1=a:down 900=a:down", "a 1"),
             ("1=a:down 600=a:stuck", "a 1 Failed 600"),
-            ("1=a:stuck 700=a:healthy", "a 1 healthy 700"),
+            ("1=a:stuck 700=a:healthy", "a 1 healthy 700 healed 700"),
         ],
     );
 }
@@ -220,7 +261,7 @@ fn jobs_keep_their_latest_verdict() {
             ),
             (
                 "2=a:failed@2 3= 5=a:running 9=a:done@9",
-                "a 2 healthy 9 Succeeded 9",
+                "a 2 healthy 9 healed 9 Succeeded 9",
             ),
         ],
     );
@@ -229,7 +270,7 @@ fn jobs_keep_their_latest_verdict() {
         Shape::Single,
         &[(
             "2=a:done@2 5=b:running 9=a:done@2",
-            "a 9; b 5 Superseded 9; a 2 healthy 2 Succeeded 2",
+            "a 9; b 5 Superseded 9 undone; a 2 healthy 2 Succeeded 2",
         )],
     );
 }
@@ -253,13 +294,17 @@ fn an_operator_may_replace_its_only_pod() {
 }
 
 #[test]
-fn a_history_outlives_its_workload_by_a_week() {
+fn a_history_outlives_its_workload_by_a_week_or_until_its_soak_expires() {
     let (history, next) = replay(Shape::Single, "1=a:healthy 10= 20=");
     assert_eq!(
         (history.app.as_str(), history.deleted_at),
         ("shop", Some(at(10)))
     );
-    assert_eq!((next, expiry(&history)), (Some(at(604_810)), next));
+    assert_eq!(
+        (next, expiry(&history, LIMITS)),
+        (Some(at(2_592_010)), next)
+    );
+    assert_eq!(replay(Shape::Single, "1=a:down 10=").1, Some(at(604_810)));
     assert_eq!(replay(Shape::Single, "1=a:healthy 10= 20=a:down").1, None);
 }
 
@@ -276,5 +321,114 @@ fn broken_releases_never_push_out_the_last_good_one() {
     assert_eq!(
         (hashes.len(), hashes[0], hashes[18], hashes[19]),
         (20, "t39", "t21", "good")
+    );
+}
+
+#[test]
+fn a_release_that_is_replaced_while_it_fails_has_failed() {
+    check(
+        Shape::Single,
+        &[
+            ("1=a:crash 5=a:down", "a 1 failing"),
+            ("1=a:crash 5=a:down 9=b:rolling", "b 9; a 1 Failed 9"),
+            (
+                "1=a:crash 5=a:healthy 9=b:rolling",
+                "b 9; a 1 healthy 5 Superseded 9",
+            ),
+            ("1=a:healthy 5=a:crash 9=", "a 1 healthy 1 down 5 Failed 9"),
+            (
+                "1=a:healthy 5=a:crash 7=a:idle 9=",
+                "a 1 healthy 1 rested 4 Failed 9",
+            ),
+            ("1=a:rejected 9=b:rolling", "b 9; a 1 healthy 1 Failed 9"),
+            ("1=a:rejected 5=a:healthy", "a 1 healthy 1"),
+        ],
+    );
+}
+
+#[test]
+fn a_staged_template_leaves_nothing_until_it_starts() {
+    let start = "1=a:healthy 2=b:healthy 3=a:staged";
+    let older = "a 1 healthy 1 Superseded 2";
+    check(
+        Shape::Single,
+        &[
+            (
+                start,
+                &format!("a 3 staged; b 2 healthy 2 Superseded 3; {older}"),
+            ),
+            (
+                &format!("{start} 4=a:rolling"),
+                &format!("a 3; b 2 healthy 2 Superseded 3 undone; {older}"),
+            ),
+            // What is found stopped at install may have run.
+            ("1=a:staged", "a 1"),
+        ],
+    );
+}
+
+#[test]
+fn an_images_run_outlasts_its_record_until_it_expires() {
+    let releases: String = (1..=30)
+        .map(|n| format!(" {}=t{n}:healthy", n * 100))
+        .collect();
+    let history = replay(Shape::Single, &releases).0;
+    let oldest = history.earlier_runs.last().unwrap();
+    assert_eq!(
+        (
+            history.earlier_runs.len(),
+            oldest.image.as_str(),
+            oldest.since,
+            oldest.until
+        ),
+        (10, "t1:1", at(100), Some(at(200)))
+    );
+    let later = replay(Shape::Single, &format!("{releases} 2593050=new:healthy")).0;
+    let images = Vec::from_iter(later.earlier_runs.iter().map(|run| run.image.as_str()));
+    assert_eq!(images, ["t11:1", "t10:1"]);
+}
+
+#[test]
+fn an_old_job_that_comes_into_view_is_no_new_release() {
+    let job = |n: i64| Template {
+        released_at: Some(at(n)),
+        ..observation(&format!("j{n}:done@{n}"), Shape::Jobs)
+            .templates
+            .remove(0)
+    };
+    let mut history = replay(Shape::Jobs, "1=").0;
+    let mut see = |jobs: std::ops::RangeInclusive<i64>| {
+        let seen = Observation {
+            templates: jobs.map(job).collect(),
+            ..observation("", Shape::Jobs)
+        };
+        plan(&mut history, &seen, at(100), LIMITS);
+        history.clone()
+    };
+    see(1..=20);
+    let before = see(6..=25);
+    assert_eq!(see(4..=23), before);
+}
+
+#[test]
+fn a_run_keeps_the_environment_in_which_it_happened() {
+    let mut history = replay(Shape::Single, "1=a:healthy").0;
+    for (environment, second) in [("dev", 1), ("staging", 600)] {
+        move_to(&mut history, environment, Shape::Single, at(second));
+        plan(
+            &mut history,
+            &observation("a:healthy@1", Shape::Single),
+            at(second),
+            LIMITS,
+        );
+    }
+    let described =
+        |record: &ReleaseRecord| format!("{} in {:?}", describe(record), record.environment);
+    assert_eq!(
+        Vec::from_iter(history.releases.iter().map(described)),
+        [
+            r#"a 600 healthy 600 in """#,
+            r#"a 1 healthy 1 Superseded 600 in "dev""#
+        ]
     );
 }

@@ -6,12 +6,12 @@ const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// The power of ten to which any quantity is rounded up.
-pub(crate) const NANO: i32 = -9;
+pub const NANO: i32 = -9;
 /// The power of ten to which requests and limits are rounded up.
-pub(crate) const MILLI: i32 = -3;
+pub const MILLI: i32 = -3;
 
 /// The canonical form of `text`, rounded up to the power of ten `finest`, if it is a quantity.
-pub(crate) fn canonical(text: &str, finest: i32) -> Option<String> {
+pub fn canonical(text: &str, finest: i32) -> Option<String> {
     let text = text.trim();
     let (mantissa, mut exponent) = Quantity::parse(text)?.parts();
     let sign = if mantissa < 0 { "-" } else { "" };
