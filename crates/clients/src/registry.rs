@@ -30,6 +30,8 @@ pub enum Error {
     Missing,
     #[error("the registry answered HTTP {0}")]
     Status(StatusCode),
+    #[error("the registry's token server answered HTTP {0}")]
+    TokenStatus(StatusCode),
     #[error("the registry's answer is not that of an OCI registry")]
     Unexpected,
     #[error("the list of tags is longer than {MAX_PAGES} pages")]
@@ -41,10 +43,13 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
-        matches!(
-            self,
-            Self::Http(http::Error::Unreachable(_)) | Self::Status(_)
-        )
+        match self {
+            Self::Http(http::Error::Unreachable(_)) => true,
+            Self::Status(status) | Self::TokenStatus(status) => {
+                status.is_server_error() || matches!(status.as_u16(), 408 | 429)
+            }
+            _ => false,
+        }
     }
 }
 
@@ -184,12 +189,17 @@ impl Repository {
         let wanted = ["service", "scope"].into_iter();
         url.query_pairs_mut()
             .extend_pairs(wanted.filter_map(|name| Some((name, parameters.get(name)?))));
-        let body = self
-            .send(Method::GET, &url, self.basic.as_deref())
-            .await?
-            .body;
-        let token = body["token"].as_str().or(body["access_token"].as_str());
-        Ok(Some(format!("Bearer {}", token.ok_or(Error::Denied)?)))
+        let Response { status, body, .. } =
+            self.send(Method::GET, &url, self.basic.as_deref()).await?;
+        match (
+            status,
+            body["token"].as_str().or(body["access_token"].as_str()),
+        ) {
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(Error::Denied),
+            (status, _) if !status.is_success() => Err(Error::TokenStatus(status)),
+            (_, Some(token)) => Ok(Some(format!("Bearer {token}"))),
+            (_, None) => Err(Error::Unexpected),
+        }
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Listener {
     #[arg(long, value_name = "ADDR")]
     http_listen: Option<SocketAddr>,
 
-    /// Turn the Bundle API on, with this bearer token; prefer the variable to the flag
+    /// A bearer token for the Bundle API, shared by the Pipelines that ask for it; prefer the variable to the flag
     #[arg(long, value_name = "TOKEN")]
     bundle_api_token: Option<String>,
 

@@ -36,6 +36,10 @@ pub(crate) struct PullRequest {
 
 impl PullRequest {
     pub(crate) fn new(object: &Json) -> Self {
+        // One that has outlived its step must not speak for a new Bundle of the same name.
+        if object["metadata"]["ownerReferences"][0]["kind"] == "Namespace" {
+            return Self::default();
+        }
         let label = |key: &str| {
             object["metadata"]["labels"][key]
                 .as_str()

@@ -2,7 +2,7 @@
 //!
 //! Standbys serve these too, so both act only through the API server.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,8 @@ use axum::routing::post;
 use axum::{Json, Router};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use tokio::sync::Semaphore;
 
 use crate::lineage;
 use crate::state::REFRESH;
@@ -21,7 +22,7 @@ use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, BundleSpec, PRStatus, Pipeline, PromotionStep};
 use tidegate_api::{self as api, Shape, names};
 use tidegate_clients::cluster::Objects;
-use tidegate_clients::signature;
+use tidegate_clients::{login, signature};
 use tidegate_controller::Context;
 use tidegate_controller::listener::Listener;
 use tidegate_runtime::body::Reader;
@@ -29,6 +30,13 @@ use tidegate_runtime::body::Reader;
 /// The label that finds a PRStatus from its pull request's address.
 pub(super) const REQUEST_LABEL: &str = "tidegate.io/pull-request";
 
+/// A Pipeline's name and this make the name of the Secret with its token.
+const TOKEN_SECRET_SUFFIX: &str = "-bundle-api";
+/// The annotation by which a Pipeline also takes the controller's own token.
+const TAKES_SHARED_TOKEN: &str = "tidegate.io/shared-bundle-api-token";
+
+/// Anyone can cause a token to be looked up, so only this many look-ups reach the API server at once.
+const MAX_LOOKUPS: usize = 4;
 const MAX_BUNDLE_BYTES: usize = 1 << 20;
 const BUNDLES_PER_WINDOW: usize = 60;
 const WINDOW: Duration = Duration::from_secs(60);
@@ -56,13 +64,15 @@ impl From<kube::Error> for HttpError {
             }
             error => {
                 tracing::warn!(%error, "cannot serve a request");
-                Self(
-                    StatusCode::INTERNAL_SERVER_ERROR,
-                    "the API server failed; try again".into(),
-                )
+                api_server_failed()
             }
         }
     }
+}
+
+fn api_server_failed() -> HttpError {
+    let message = "the API server failed; try again";
+    HttpError(StatusCode::INTERNAL_SERVER_ERROR, message.into())
 }
 
 fn bad_request(cause: impl ToString) -> HttpError {
@@ -73,28 +83,28 @@ struct Intake {
     context: Arc<Context>,
     listener: Listener,
     reader: Reader,
-    /// When each of the last minute's Bundles was asked for.
-    recent: Mutex<VecDeque<Instant>>,
+    lookups: Semaphore,
+    /// For each namespace and Pipeline, when the last minute's Bundles were asked for.
+    recent: Mutex<HashMap<(String, String), VecDeque<Instant>>>,
 }
 
-/// The HTTP routes. One whose secret is not set is left out.
+/// The HTTP routes. One whose secret is not set answers 404.
 pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
     let intake = Arc::new(Intake {
         context: context.clone(),
         listener: listener.clone(),
         reader: Reader::default(),
+        lookups: Semaphore::new(MAX_LOOKUPS),
         recent: Mutex::default(),
     });
-    let mut routes = Router::new();
-    if !listener.bundle_api_token().is_empty() {
-        let intake = intake.clone();
-        routes = routes.route(
+    let bundles = intake.clone();
+    let mut routes =
+        Router::new().route(
             "/api/v1/bundles",
             post(move |headers: HeaderMap, body: Body| async move {
-                intake.bundle(&headers, body).await
+                bundles.bundle(&headers, body).await
             }),
         );
-    }
     if !listener.scm_webhook_secret().is_empty() {
         routes = routes.route(
             "/webhook/scm",
@@ -108,31 +118,12 @@ pub fn routes(context: &Arc<Context>, listener: &Listener) -> Router {
 
 impl Intake {
     async fn bundle(&self, headers: &HeaderMap, body: Body) -> Result<Response, HttpError> {
-        let offered = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-        if !offered
-            .is_some_and(|token| signature::is_secret(self.listener.bundle_api_token(), token))
-        {
-            return Err(HttpError(
-                StatusCode::UNAUTHORIZED,
-                "a valid bearer token is required".into(),
-            ));
-        }
-        self.check_rate_limit()?;
         let body = self.reader.read(body).await.map_err(bad_request)?;
-        let (namespace, spec) = read_bundle(&body)?;
+        let (namespace, pipeline, fields) = read_address(&body)?;
+        self.authorize(headers, &namespace, &pipeline).await?;
+        self.check_rate_limit(&namespace, &pipeline)?;
+        let spec = read_spec(fields)?;
         let client = &self.context.client;
-        if Objects::of::<Pipeline>(client, &namespace)
-            .get(&spec.pipeline)
-            .await?
-            .is_none()
-        {
-            return Err(bad_request(format!(
-                "pipeline: there is no Pipeline {} in the namespace {namespace}",
-                spec.pipeline
-            )));
-        }
         for _ in 0..NAME_ATTEMPTS {
             let name = lineage::timed_name(&spec.pipeline, Timestamp::now());
             let bundle = json!(Bundle::new(&name, spec.clone()));
@@ -154,9 +145,60 @@ impl Intake {
         ))
     }
 
-    fn check_rate_limit(&self) -> Result<(), HttpError> {
-        let mut recent = self.recent.lock();
-        recent.retain(|at| at.elapsed() < WINDOW);
+    /// Passes the Pipeline's own token, and the shared one if the Pipeline asks for that.
+    async fn authorize(
+        &self,
+        headers: &HeaderMap,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(), HttpError> {
+        let offered = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "))
+            .unwrap_or_default();
+        let (client, shared) = (&self.context.client, self.listener.bundle_api_token());
+        let secret = format!("{name}{TOKEN_SECRET_SUFFIX}");
+        let _turn = self.lookups.acquire().await;
+        let own = match login::secret(client, namespace, &secret).await {
+            Err(login::Error::Unreadable(_, error)) => {
+                tracing::warn!(%error, "cannot read a Pipeline's token");
+                return Err(api_server_failed());
+            }
+            data => data.ok().and_then(|mut data| data.remove("token")),
+        };
+        let is_own = (own.as_ref()).is_some_and(|own| signature::is_secret(own.trim(), offered));
+        if !is_own && !signature::is_secret(shared, offered) {
+            let status = match own.is_none() && shared.is_empty() {
+                true => StatusCode::NOT_FOUND,
+                false => StatusCode::UNAUTHORIZED,
+            };
+            return Err(HttpError(
+                status,
+                format!("the bearer token must be that in the Secret {secret}"),
+            ));
+        }
+        let pipeline = Objects::of::<Pipeline>(client, namespace).get(name).await?;
+        let missing = format!("pipeline: there is no Pipeline {name} in the namespace {namespace}");
+        let pipeline = pipeline.ok_or_else(|| bad_request(missing))?;
+        if is_own || pipeline["metadata"]["annotations"][TAKES_SHARED_TOKEN] == "true" {
+            return Ok(());
+        }
+        Err(HttpError(
+            StatusCode::FORBIDDEN,
+            format!(
+                "the Pipeline does not take the shared token; give it its own in the Secret {secret}, \
+                 or annotate it with {TAKES_SHARED_TOKEN}=true"
+            ),
+        ))
+    }
+
+    fn check_rate_limit(&self, namespace: &str, pipeline: &str) -> Result<(), HttpError> {
+        let mut all = self.recent.lock();
+        all.retain(|_, recent| {
+            recent.retain(|at| at.elapsed() < WINDOW);
+            !recent.is_empty()
+        });
+        let recent = all.entry((namespace.into(), pipeline.into())).or_default();
         if recent.len() >= BUNDLES_PER_WINDOW {
             return Err(HttpError(
                 StatusCode::TOO_MANY_REQUESTS,
@@ -208,12 +250,13 @@ impl Intake {
     }
 }
 
-/// The body is a Bundle's spec, with its namespace beside the other fields.
-fn read_bundle(body: &[u8]) -> Result<(String, BundleSpec), HttpError> {
+/// The body is a Bundle's spec, with its namespace beside the other fields. Returns the namespace,
+/// the Pipeline's name and the spec's fields.
+fn read_address(body: &[u8]) -> Result<(String, String, Map<String, Value>), HttpError> {
     if body.len() > MAX_BUNDLE_BYTES {
         return Err(bad_request("the body is larger than 1 MiB"));
     }
-    let mut fields: serde_json::Map<_, _> = serde_json::from_slice(body)
+    let mut fields: Map<_, _> = serde_json::from_slice(body)
         .map_err(|error| bad_request(format!("the body is not a JSON object: {error}")))?;
     let namespace = fields
         .remove("namespace")
@@ -222,8 +265,15 @@ fn read_bundle(body: &[u8]) -> Result<(String, BundleSpec), HttpError> {
         .as_str()
         .filter(|name| names::is_dns_label(name))
         .ok_or_else(|| bad_request("namespace: cannot name a namespace"))?;
+    let pipeline = (fields.get("pipeline").and_then(Value::as_str))
+        .filter(|name| names::is_dns_subdomain(name))
+        .ok_or_else(|| bad_request("pipeline: must name a Pipeline"))?;
+    Ok((namespace.into(), pipeline.into(), fields))
+}
+
+fn read_spec(mut fields: Map<String, Value>) -> Result<BundleSpec, HttpError> {
     fields.entry("type").or_insert("image".into());
     let spec: BundleSpec = api::parse(&fields.into()).map_err(bad_request)?;
     Bundle::new("", spec.clone()).check().map_err(bad_request)?;
-    Ok((namespace.into(), spec))
+    Ok(spec)
 }

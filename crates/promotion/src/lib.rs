@@ -5,6 +5,7 @@
 
 mod children;
 pub mod cli;
+mod image;
 mod index;
 mod install;
 pub mod intake;
@@ -25,7 +26,7 @@ use tokio::task::JoinSet;
 
 use index::Index;
 use state::{Change, Promotion};
-use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep};
+use tidegate_api::kardinal::{Bundle, PRStatus, Pipeline, PromotionStep};
 use tidegate_controller::{self as controller, Context, Controller, watch};
 
 pub const MODULE: &str = "promotion";
@@ -48,6 +49,8 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         steps: Index::new(steps.clone()),
         wake_pipeline,
         wake_step,
+        git_hosts: Default::default(),
+        polls: Default::default(),
     });
 
     let changes = stream::select_all([
@@ -86,6 +89,18 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         controller,
         context.clone(),
         move |object, _| step::reconcile(object, shared.clone()),
+    ));
+    let (controller, shared) = (
+        watch::controller::<PRStatus>(client, |old, new| {
+            old.metadata.owner_references != new.metadata.owner_references
+        }),
+        module.clone(),
+    );
+    tasks.spawn(controller::drive(
+        "pull-request",
+        controller,
+        context.clone(),
+        move |object, _| step::close_orphan(object, shared.clone()),
     ));
     if context.shard.is_some() {
         return tasks;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
+use crate::image::{same_repository, same_version};
 use tidegate_api::kardinal::{
     Bundle, BundleIntent, BundlePhase, BundleSpec, BundleType, ConfigRef, EnvironmentStatus,
     GateResult, ImageRef, Provenance, StepState,
@@ -105,7 +106,10 @@ pub fn config(spec: &BundleSpec) -> Option<&ConfigRef> {
 }
 
 pub fn same_artifacts(one: &BundleSpec, other: &BundleSpec) -> bool {
-    images(one) == images(other) && config(one) == config(other)
+    let mut pairs = images(one).iter().zip(images(other));
+    images(one).len() == images(other).len()
+        && pairs.all(|(one, other)| same_version(one, other))
+        && config(one) == config(other)
 }
 
 /// Whether promoting one replaces something that the other brought.
@@ -119,7 +123,7 @@ pub fn overlap(one: &BundleSpec, other: &BundleSpec) -> bool {
 fn version_of<'a>(spec: &'a BundleSpec, image: &ImageRef) -> Option<&'a ImageRef> {
     images(spec)
         .iter()
-        .find(|own| own.repository == image.repository)
+        .find(|own| same_repository(&own.repository, &image.repository))
 }
 
 /// A name that sorts after every earlier one of the same stem.
@@ -201,7 +205,7 @@ impl<'a> Lineage<'a> {
             .cloned();
         let changes = restored
             .iter()
-            .any(|image| !failing.spec.images.contains(image))
+            .any(|image| !(failing.spec.images.iter()).any(|own| same_version(own, image)))
             || config_ref
                 .as_ref()
                 .is_some_and(|restored| Some(restored) != config(&failing.spec));
@@ -232,9 +236,11 @@ impl<'a> Lineage<'a> {
         }
         let verified = self.verified(environment);
         let specs = || verified.iter().map(|bundle| &bundle.spec);
-        let of_images = images(spec)
-            .iter()
-            .map(|image| rank(specs().filter_map(|spec| version_of(spec, image)), image));
+        let of_images = images(spec).iter().map(|image| {
+            let versions = specs().filter_map(|spec| version_of(spec, image));
+            let versions = versions.map(|version| (&version.tag, &version.digest));
+            rank(versions, (&image.tag, &image.digest))
+        });
         let of_config = config(spec).map(|wanted| rank(specs().filter_map(config), wanted));
         of_images
             .chain(of_config)

@@ -1,16 +1,19 @@
 //! The caches that the module's reconcilers share, and who is woken when they change.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::channel::mpsc::UnboundedSender;
 use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
+use parking_lot::Mutex;
 
 use crate::children::namespace_of;
 use crate::index::Index;
 use crate::{lineage, plan};
 use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep, StepState};
+use tidegate_clients::scm;
 use tidegate_controller::Context;
 
 /// Changing this annotation of a step makes it look at its pull request at once.
@@ -26,6 +29,9 @@ pub(crate) struct Promotion {
     pub steps: Index<PromotionStep>,
     pub wake_pipeline: UnboundedSender<ObjectRef<Pipeline>>,
     pub wake_step: UnboundedSender<ObjectRef<PromotionStep>>,
+    pub git_hosts: scm::Cache,
+    /// By a step's uid: when it next asks about its pull request, and what it knew when it last did.
+    pub polls: Mutex<HashMap<String, (Instant, String)>>,
 }
 
 pub(crate) enum Change {
@@ -81,15 +87,16 @@ impl Promotion {
         }
     }
 
-    /// Wakes the held steps whenever a fact changes, since any fact may open a gate.
+    /// Wakes the steps that follow the gates whenever a fact changes, since any may open or close one.
     pub(crate) async fn follow_gates(self: Arc<Self>) {
         let mut snapshots = self.context.snapshots.clone();
         loop {
             snapshots.changed().await;
-            let held = self
-                .steps
-                .store
-                .state_filter(|step| step.state() == StepState::Pending);
+            let held = self.steps.store.state_filter(|step| {
+                let mut conditions = step.status.iter().flat_map(|status| &status.conditions);
+                step.state() == StepState::Pending
+                    || conditions.any(|ready| ready.reason == StepState::WaitingForMerge.as_str())
+            });
             held.iter().for_each(|step| self.wake(step));
             tokio::time::sleep(GATE_RECHECK_DELAY).await;
         }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::app::{App, IMAGE, KUSTOMIZATION, with_tag};
+use super::health::OLD;
 use crate::support::fixtures::With;
 
 #[test]
@@ -35,14 +36,15 @@ fn helm_values_and_rendered_manifests_are_written() {
 }
 
 #[test]
-fn configuration_is_laid_over_the_folder_and_verified_once_it_runs() {
+fn configuration_mirrors_the_folder_and_is_verified_once_it_runs() {
     let app = App::shared();
     let annotated =
         |text: &str, level: &str| format!("{text}commonAnnotations: {{level: {level}}}\n");
-    let source = app.repository.gitea.repository(
-        "config",
-        &[("kustomization.yaml", &annotated(&with_tag("stale"), "one"))],
-    );
+    let path = "envs/test/kustomization.yaml";
+    let source = (app.repository.gitea).repository("config", &[("README", "no environments")]);
+    let elsewhere = source.git(&["rev-parse", "HEAD"]);
+    let first = source.commit(&[(path, &annotated(&with_tag("stale"), "one"))]);
+    let second = source.commit(&[(path, KUSTOMIZATION)]);
     let create = |name: &str, commit: &str, more: &str| {
         let line = format!(
             "bundle create cart --name {name} --config-repo {} --config-commit {commit:.10} {more}",
@@ -50,26 +52,46 @@ fn configuration_is_laid_over_the_folder_and_verified_once_it_runs() {
         );
         app.tidegate(&line).ok();
     };
+    let inner = "envs/test/inner/kustomization.yaml";
+    app.repository
+        .commit(&[("envs/test/unused.yaml", "a: b"), (inner, KUSTOMIZATION)]);
+    app.start(&[
+        app.stage("test", json!({})),
+        app.stage("prod", json!({"path": "envs/test/inner"})),
+    ]);
+    let only_test = format!("--target {}", app.test.environment);
+    create("a-lost", "0123456789", &only_test);
+    app.await_step("a-lost", "test", "Failed", "no commit 0123456789");
+    create("b-bare", &elsewhere, &only_test);
+    app.await_step("b-bare", "test", "Failed", "has no folder \"envs/test\"");
+
     app.sync("test").ok();
-    app.start(&[app.stage("test", json!({}))]);
-    create("config", &source.git(&["rev-parse", "HEAD"]), "");
-    app.await_step(
-        "config",
-        "test",
-        "HealthChecking",
-        "does not run the promoted version",
+    create(
+        "c-mixed",
+        &first,
+        &format!("{only_test} --image {IMAGE}:v2"),
     );
-    assert_eq!(app.kustomization("test"), annotated(KUSTOMIZATION, "one"));
-    app.roll_out("config", "test");
+    app.await_step("c-mixed", "test", "HealthChecking", OLD);
+    assert_eq!(app.kustomization("test"), annotated(&with_tag("v2"), "one"));
+    let files = app.repository.git(&["ls-files", "envs/test"]);
+    assert_eq!(Vec::from_iter(files.lines()), [inner, path]);
+    app.roll_out("c-mixed", "test");
 
-    let commit = source.commit(&[(
-        "envs/test/kustomization.yaml",
-        &annotated(KUSTOMIZATION, "two"),
-    )]);
-    create("mixed", &commit, &format!("--image {IMAGE}:v2"));
-    app.roll_out("mixed", "test");
-    assert_eq!(app.kustomization("test"), annotated(&with_tag("v2"), "two"));
+    // This one only removes the annotation.
+    create("d-config", &second, &only_test);
+    app.await_step("d-config", "test", "HealthChecking", OLD);
+    assert_eq!(app.kustomization("test"), with_tag("v2"));
+    app.roll_out("d-config", "test");
+}
 
-    create("lost", "0123456789", "");
-    app.await_step("lost", "test", "Failed", "no commit 0123456789");
+#[test]
+fn a_field_that_has_no_effect_is_named() {
+    let app = App::shared();
+    let settings =
+        json!({"update": {"helm": {"valuesFile": "prod.yaml"}}, "waitForMergeTimeout": "1h"});
+    let pipeline = app.pipeline("cart", &[app.stage("test", settings)]);
+    app.test.apply(&pipeline).warned(&[
+        "spec.environments[0].update.helm has no effect unless update.strategy is helm",
+        "spec.environments[0].waitForMergeTimeout has no effect",
+    ]);
 }

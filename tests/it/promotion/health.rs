@@ -6,7 +6,7 @@ use super::app::{App, IMAGE};
 use crate::support::eventually;
 use crate::support::fixtures::{self, With};
 
-const OLD: &str = "does not run the promoted version";
+pub const OLD: &str = "does not run the promoted version";
 
 /// Creates an object called `cart` in prod, and its kind.
 pub fn install(app: &App, object: &Value) {
@@ -25,7 +25,7 @@ pub fn install(app: &App, object: &Value) {
     });
 }
 
-fn report(app: &App, kind: &str, status: Value) {
+pub fn report(app: &App, kind: &str, status: Value) {
     app.prod
         .patch(
             &format!("{kind}/cart --subresource=status"),
@@ -51,7 +51,7 @@ fn argo_cd_and_flux_must_report_the_commit_or_a_later_one() {
             "kustomize.toolkit.fluxcd.io/v1",
             "Kustomization",
             "cart",
-            json!({}),
+            json!({"wait": true}),
         ),
     );
     let announce = |commit: &str| {

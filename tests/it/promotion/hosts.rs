@@ -4,11 +4,16 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+use reqwest::StatusCode;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::app::{App, reviewed};
 use super::stand_in::{Reply, Request, StandIn, reply};
 use crate::support::fixtures::With;
+use crate::support::until;
+
+const HEAD: &str = "0123456789abcdef";
 
 type Requests = Arc<Mutex<Vec<Value>>>;
 /// Answers a method and a path below the repository's.
@@ -26,12 +31,16 @@ fn page(request: &Request, items: &[Value]) -> Reply {
     )
 }
 
+/// Which pull request a path is about.
+fn index_in(parts: &[&str]) -> usize {
+    let number = parts.get(1).and_then(|number| number.parse::<usize>().ok());
+    number.map_or(0, |number| number - 1)
+}
+
 /// The first creation takes effect but is answered as a duplicate, as when an attempt went unheard.
 fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
     let parts = Vec::from_iter(path.split('/'));
-    let index = parts
-        .get(1)
-        .map_or(0, |number| number.parse::<usize>().unwrap() - 1);
+    let index = index_in(&parts);
     match (request.method.as_str(), &parts[..]) {
         ("GET", ["pulls"]) => {
             let (head, state) = (request.query("head"), request.query("state"));
@@ -47,7 +56,7 @@ fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
         ("POST", ["pulls"]) => {
             let (asked, number) = (request.json(), pulls.len() + 1);
             assert_eq!(asked["base"], "main");
-            let head = json!({"ref": asked["head"], "label": format!("shop:{}", asked["head"].as_str().unwrap()), "repo": {"id": 1}});
+            let head = json!({"sha": HEAD, "ref": asked["head"], "label": format!("shop:{}", asked["head"].as_str().unwrap()), "repo": {"id": 1}});
             pulls.push(json!({"number": number, "state": "open", "html_url": format!("https://hub.test/pull/{number}"),
                 "body": asked["body"], "head": head, "base": {"repo": {"id": 1}}, "merged_at": null}));
             match number {
@@ -65,17 +74,28 @@ fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
             reply(200, &[], &pulls[index])
         }
         ("GET", ["pulls", _, "reviews"]) => {
+            // Ann and Bob count. Cyd may only read, Dan approved an earlier commit, and Eve is a stranger.
             let reviews = [
-                ("ann", "CHANGES_REQUESTED"),
-                ("bob", "APPROVED"),
-                ("ann", "APPROVED"),
-                ("bob", "COMMENTED"),
+                ("ann", "MEMBER", "CHANGES_REQUESTED", HEAD),
+                ("bob", "NONE", "APPROVED", HEAD),
+                ("ann", "MEMBER", "APPROVED", HEAD),
+                ("bob", "NONE", "COMMENTED", HEAD),
+                ("cyd", "MEMBER", "APPROVED", HEAD),
+                ("dan", "OWNER", "APPROVED", "earlier"),
+                ("eve", "NONE", "CHANGES_REQUESTED", HEAD),
             ];
-            page(
-                request,
-                &reviews.map(|(login, state)| json!({"user": {"login": login}, "state": state})),
-            )
+            let reviews = reviews.map(|(login, association, state, commit)| {
+                json!({"user": {"login": login}, "author_association": association, "state": state, "commit_id": commit})
+            });
+            page(request, &reviews)
         }
+        ("GET", ["collaborators", "bob", "permission"]) => {
+            reply(200, &[], &json!({"permission": "write"}))
+        }
+        ("GET", ["collaborators", "cyd", "permission"]) => {
+            reply(200, &[], &json!({"permission": "read"}))
+        }
+        ("POST", ["statuses", HEAD]) => reply(201, &[], &json!({})),
         ("POST", ["issues", _, "labels"]) => {
             pulls[index]["labels"] = request.json()["labels"].take();
             reply(200, &[], &json!([]))
@@ -84,11 +104,13 @@ fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
     }
 }
 
+fn on_day(day: u8) -> Value {
+    format!("2026-01-0{day}T00:00:00.000Z").into()
+}
+
 fn gitlab(request: &Request, path: &str, merges: &mut Vec<Value>) -> Reply {
     let parts = Vec::from_iter(path.split('/'));
-    let index = parts
-        .get(1)
-        .map_or(0, |iid| iid.parse::<usize>().unwrap() - 1);
+    let index = index_in(&parts);
     match (request.method.as_str(), &parts[..]) {
         ("GET", ["merge_requests"]) => {
             let (branch, state) = (request.query("source_branch"), request.query("state"));
@@ -107,7 +129,7 @@ fn gitlab(request: &Request, path: &str, merges: &mut Vec<Value>) -> Reply {
             let labels = Vec::from_iter(asked["labels"].as_str().unwrap().split(','));
             merges.push(json!({"id": 900 + iid, "iid": iid, "state": "opened", "web_url": format!("https://lab.test/-/merge_requests/{iid}"),
                 "description": asked["description"], "source_branch": asked["source_branch"], "labels": labels,
-                "source_project_id": 1, "target_project_id": 1}));
+                "sha": HEAD, "source_project_id": 1, "target_project_id": 1}));
             match iid {
                 1 => reply(
                     409,
@@ -122,11 +144,28 @@ fn gitlab(request: &Request, path: &str, merges: &mut Vec<Value>) -> Reply {
             merges[index]["state"] = "closed".into();
             reply(200, &[], &merges[index])
         }
-        ("GET", ["merge_requests", _, "approvals"]) => reply(
-            200,
-            &[],
-            &json!({"approved_by": [{"user": {"username": "ann"}}, {"user": {"username": "bob"}}]}),
+        // Dan approved before the last push. The time of Bob's approval is only in a note.
+        ("GET", ["merge_requests", _, "approvals"]) => {
+            let approvals = [("ann", on_day(4)), ("bob", Value::Null), ("dan", on_day(2))]
+                .map(|(name, at)| json!({"user": {"username": name}, "approved_at": at}));
+            reply(200, &[], &json!({"approved_by": approvals}))
+        }
+        ("GET", ["merge_requests", _, "versions"]) => page(
+            request,
+            &[(HEAD, 3), ("earlier", 1)]
+                .map(|(commit, day)| json!({"head_commit_sha": commit, "created_at": on_day(day)})),
         ),
+        ("GET", ["merge_requests", _, "notes"]) => page(
+            request,
+            &[
+                json!({"system": true, "body": "approved this merge request", "author": {"username": "bob"}, "created_at": on_day(4)}),
+            ],
+        ),
+        ("GET", ["merge_requests", _, "reviewers"]) => page(
+            request,
+            &["approved", "requested_changes"].map(|state| json!({"state": state})),
+        ),
+        ("POST", ["statuses", HEAD]) => reply(201, &[], &json!({})),
         _ => reply(404, &[], &json!({"message": "404 Not Found"})),
     }
 }
@@ -141,6 +180,9 @@ struct Host {
     /// The status of the first answer, and its rate limit headers.
     limited: (u16, [&'static str; 2]),
     merged: Value,
+    /// The path that the host lives under.
+    prefix: &'static str,
+    is_approved: bool,
 }
 
 fn exercise(host: Host) {
@@ -158,10 +200,23 @@ fn exercise(host: Host) {
         credential: (header, scheme),
         limited: (status, [remaining, reset]),
         api,
+        prefix,
         ..
     } = host;
     let opens = Arc::new(Mutex::new(0));
     let server = StandIn::start(move |request| {
+        let Some(uri) = request
+            .uri
+            .to_string()
+            .strip_prefix(prefix)
+            .map(String::from)
+        else {
+            return reply(404, &[], &Value::Null);
+        };
+        let request = &Request {
+            uri: uri.parse().unwrap(),
+            ..request.clone()
+        };
         let Some(path) = request.uri.path().strip_prefix(&root) else {
             return request.forward(gitea);
         };
@@ -181,7 +236,13 @@ fn exercise(host: Host) {
                 &json!({"message": "slow down"}),
             );
         }
-        api(request, path, &mut stored.lock().unwrap())
+        let (status, mut headers, body) = api(request, path, &mut stored.lock().unwrap());
+        let tag = format!("\"{}\"", hex::encode(Sha256::digest(&body)));
+        if request.header("if-none-match") == tag {
+            return (StatusCode::NOT_MODIFIED, Default::default(), Vec::new());
+        }
+        headers.insert("etag", tag.parse().unwrap());
+        (status, headers, body)
     });
     let pipeline = app
         .pipeline("cart", &[app.stage("prod", reviewed())])
@@ -190,7 +251,9 @@ fn exercise(host: Host) {
         "pipelines",
         &pipeline.with(
             "/spec/git/url",
-            app.repository.url.replace(&gitea.url, &server.url()),
+            app.repository
+                .url
+                .replace(&gitea.url, &(server.url() + prefix)),
         ),
     );
 
@@ -204,8 +267,22 @@ fn exercise(host: Host) {
     let record = format!("prstatuses/prstatus-v2-{}", app.prod.environment);
     assert_eq!(
         app.await_field(&record, "/status/approvalCount", "2")["status"]["approved"],
-        true
+        host.is_approved
     );
+    until("two more polls, which ask only for changes", || {
+        let polls = server.seen("GET").into_iter();
+        let polls = polls.filter(|poll| poll.uri.path().ends_with("/2"));
+        polls
+            .filter(|poll| !poll.header("if-none-match").is_empty())
+            .count()
+            >= 2
+    });
+    // Each pull request's status is sent once at most.
+    let statuses = server.seen("POST").into_iter();
+    let statuses = statuses.filter(|post| post.uri.path().ends_with(HEAD));
+    let statuses = Vec::from_iter(statuses.map(|post| post.json()));
+    assert!(matches!(statuses.len(), 1 | 2), "{statuses:?}");
+    assert_eq!(statuses[0]["state"], "success");
     {
         let mut requests = requests.lock().unwrap();
         assert_eq!(
@@ -244,6 +321,8 @@ fn github_pull_requests() {
         api: github,
         limited: (403, ["x-ratelimit-remaining", "x-ratelimit-reset"]),
         merged: json!({"state": "closed", "merged": true, "merged_by": {"login": "ann"}}),
+        prefix: "",
+        is_approved: true,
     });
 }
 
@@ -256,5 +335,7 @@ fn gitlab_merge_requests() {
         api: gitlab,
         limited: (429, ["ratelimit-remaining", "ratelimit-reset"]),
         merged: json!({"state": "merged", "merge_user": {"username": "ann"}}),
+        prefix: "/gitlab",
+        is_approved: false,
     });
 }

@@ -6,6 +6,8 @@ mod faults;
 mod flow;
 mod health;
 mod hosts;
+mod pull_requests;
+mod running;
 pub mod stand_in;
 mod targets;
 mod ways_in;

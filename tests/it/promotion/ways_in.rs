@@ -1,5 +1,6 @@
 //! The HTTP routes, Subscriptions and notifications.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use reqwest::Method;
@@ -49,9 +50,26 @@ fn ci_and_the_git_host_reach_a_standby() {
             (404, 401)
         );
     }
-    let create = |body: &Value| post(open, "/api/v1/bundles", "for-ci", body);
+    let own = app.repository.secret("cart-bundle-api");
+    app.create("secrets", &own.with("/stringData/token", "for-cart\n"));
+    let create = |body: &Value| post(open, "/api/v1/bundles", "for-cart", body);
+    let (status, answer) = create(&bundle);
+    assert!(
+        status == 400 && answer.to_string().contains("no Pipeline cart"),
+        "{answer}"
+    );
+    app.start(&[app.stage("prod", reviewed())]);
+
+    // Neither another Pipeline's token nor the shared one reaches a Pipeline unasked.
+    app.create("pipelines", &fixtures::pipeline("mail", &["test"]));
+    let for_mail = bundle.clone().with("/pipeline", "mail");
+    let with_shared_token = || post(open, "/api/v1/bundles", "for-ci", &for_mail).0;
+    assert_eq!((create(&for_mail).0, with_shared_token()), (401, 403));
+    app.test
+        .kubectl("annotate pipeline mail tidegate.io/shared-bundle-api-token=true")
+        .ok();
+    assert_eq!(with_shared_token(), 201);
     for (body, cause) in [
-        (bundle.clone(), "no Pipeline cart"),
         (bundle.clone().with("/image", "x"), "image: unknown field"),
         (
             bundle.clone().with("/images/0/tag", "a b"),
@@ -75,8 +93,7 @@ fn ci_and_the_git_host_reach_a_standby() {
     let hook =
         json!({"type": "gitea", "active": true, "events": ["pull_request"], "config": config});
     app.repository.api(Method::POST, "hooks", &hook).unwrap();
-    app.start(&[app.stage("prod", reviewed())]);
-    let (status, answer) = create(&bundle);
+    let (status, answer) = post(closed, "/api/v1/bundles", "for-cart", &bundle);
     assert_eq!(status, 201, "{answer}");
     let name = answer["name"].as_str().unwrap();
     app.await_field(
@@ -91,14 +108,17 @@ fn ci_and_the_git_host_reach_a_standby() {
         "tidegate.io/refreshed-at",
     );
     app.await_step(name, "prod", "HealthChecking", "");
-    assert!((0..61).any(|_| create(&json!({})).0 == 429));
+    let invalid = bundle.clone().with("/image", "x");
+    assert!((0..61).any(|_| create(&invalid).0 == 429));
+    assert_eq!(with_shared_token(), 201);
 }
 
 #[test]
 fn subscriptions_follow_new_tags_and_commits() {
     let app = App::shared();
     let tags = Arc::new(Mutex::new(vec!["1.9.0", "latest", "1.10.0", "2.0.0-rc.1"]));
-    let listed = tags.clone();
+    let is_busy = Arc::new(AtomicBool::new(true));
+    let (listed, busy) = (tags.clone(), is_busy.clone());
     let registry = StandIn::start(move |request| {
         let (path, tags) = (request.uri.path(), listed.lock().unwrap());
         let challenge = format!(
@@ -106,6 +126,7 @@ fn subscriptions_follow_new_tags_and_commits() {
             request.header("host")
         );
         match path.strip_prefix("/v2/cart/") {
+            None if busy.load(SeqCst) => reply(429, &[], &json!({})),
             None if request.header("authorization").starts_with("Basic ") => {
                 reply(200, &[], &json!({"token": "pull"}))
             }
@@ -137,6 +158,12 @@ fn subscriptions_follow_new_tags_and_commits() {
         "image",
         json!({"registry": format!("{}/cart", registry.url())}),
     );
+    app.await_field(
+        "subscriptions/image",
+        "/status/conditions",
+        "token server answered HTTP 429",
+    );
+    is_busy.store(false, SeqCst);
     let first =
         app.await_field("subscriptions/image", "/status/lastSeenTag", "1.10.0")["status"].take();
     let image = app.read(&format!(
@@ -157,11 +184,19 @@ fn subscriptions_follow_new_tags_and_commits() {
 
     let change = app.repository.commit(&[("base/more.yaml", "")]);
     app.repository.commit(&[("README", "elsewhere")]);
-    subscribe(
-        "git",
-        json!({"repoURL": app.repository.url, "pathGlob": "base/**"}),
-    );
+    let gitea = app.repository.gitea;
+    let front = StandIn::start(move |request| request.forward(gitea));
+    let url = app.repository.url.replace(&gitea.url, &front.url());
+    subscribe("git", json!({"repoURL": url, "pathGlob": "base/**"}));
     app.await_field("subscriptions/git", "/status/lastSeenDigest", &change);
+    // The first fetch brought one commit, and history only followed when the path needed it.
+    let depths = front.seen("POST").into_iter().filter_map(|post| {
+        let body = String::from_utf8_lossy(&post.body).into_owned();
+        body.split_once("deepen ")?.1.chars().next()
+    });
+    let mut depths = Vec::from_iter(depths);
+    depths.dedup();
+    assert_eq!(depths, ['1', '8']);
     assert_eq!(app.read("bundles")["items"].as_array().unwrap().len(), 3);
 }
 

@@ -290,6 +290,47 @@ impl Environment {
         )
     }
 
+    /// The fields that are set, but that another setting leaves without effect; each with the reason.
+    pub(super) fn unused_fields(&self) -> Vec<(&'static str, &'static str)> {
+        let update = self.update.clone().unwrap_or_default();
+        let health = self.health.clone().unwrap_or_default();
+        let resource = health.resource.unwrap_or_default();
+        let is_argocd = update.strategy == Some(UpdateStrategy::Argocd);
+        let delivery = self.delivery.as_ref();
+        let delegate = delivery.and_then(|delivery| delivery.delegate);
+        let probes_workload = delegate.is_none_or(|delegate| delegate == Delegate::None)
+            && (health.type_).map_or(!is_argocd, |type_| type_ == HealthType::Resource);
+        let is_reviewed = self.approval == Some(Approval::PrReview);
+        let fields = [
+            (
+                update.helm.is_some() && update.strategy != Some(UpdateStrategy::Helm),
+                ("update.helm", "unless update.strategy is helm"),
+            ),
+            (
+                update.argocd.is_some() && !is_argocd,
+                ("update.argocd", "unless update.strategy is argocd"),
+            ),
+            (
+                self.layout == Some(Layout::Branch) && is_argocd,
+                ("layout", "when update.strategy is argocd"),
+            ),
+            (
+                self.wait_for_merge_timeout.is_some() && !is_reviewed,
+                ("waitForMergeTimeout", "unless approval is pr-review"),
+            ),
+            (
+                !health.label_selector.is_empty() && !resource.name.is_empty(),
+                ("health.labelSelector", "beside health.resource.name"),
+            ),
+            (
+                !resource.kind.is_empty() && !probes_workload,
+                ("health.resource.kind", "unless health.type is resource"),
+            ),
+        ];
+        let unused = fields.into_iter().filter(|(is_unused, _)| *is_unused);
+        unused.map(|(_, field)| field).collect()
+    }
+
     /// The environment as one region's step sees it.
     #[must_use]
     pub fn in_region(&self, region: &str) -> Self {

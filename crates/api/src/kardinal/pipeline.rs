@@ -158,6 +158,14 @@ impl Shape for Pipeline {
                 environment.name
             )
         });
-        Ok(warnings.collect())
+        let mut warnings = Vec::from_iter(warnings);
+        for (index, environment) in spec.environments.iter().enumerate() {
+            for (field, reason) in environment.unused_fields() {
+                warnings.push(format!(
+                    "spec.environments[{index}].{field} has no effect {reason}"
+                ));
+            }
+        }
+        Ok(warnings)
     }
 }

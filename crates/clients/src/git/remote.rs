@@ -7,20 +7,21 @@ use sha2::{Digest, Sha256};
 use url::Host;
 
 use super::error::Error;
-use super::repository::{Repository, hash, is_hash, value};
+use super::repository::{Fetched, Repository, hash, is_hash, value};
 use super::stderr;
 use crate::cause;
 use crate::outbound::UrlError;
 use crate::program::{Output, one_line};
 
-const FETCH: [&str; 6] = [
+const FETCH: [&str; 5] = [
     "fetch",
     "--quiet",
     "--no-tags",
     "--no-write-fetch-head",
     "--no-recurse-submodules",
-    "--",
 ];
+/// Each further fetch of history goes back this many times as far. Git takes `i32::MAX` for all of it.
+const DEPTH_FACTOR: i32 = 8;
 
 impl Repository {
     /// The commit at the head of `branch`, or of the default branch when that is empty.
@@ -52,7 +53,7 @@ impl Repository {
         };
         {
             // Try the kind of ref that matched last time first, so that polling costs one fetch.
-            let fetched = self.fetched.lock().await;
+            let fetched = &self.fetched.lock().await.heads;
             if let Some((commit, _)) = fetched.get(revision).filter(|_| is_hash(revision)) {
                 return Ok(commit.clone());
             }
@@ -73,7 +74,8 @@ impl Repository {
         }
         let commit = self.commit(revision).await?;
         let found = (commit.clone(), Instant::now());
-        self.fetched.lock().await.insert(revision.into(), found);
+        let heads = &mut self.fetched.lock().await.heads;
+        heads.insert(revision.into(), found);
         Ok(commit)
     }
 
@@ -84,22 +86,40 @@ impl Repository {
         if let Ok(found) = find().await {
             return Ok(found);
         }
-        let _fetching = self.fetched.lock().await;
+        let fetched = self.fetched.lock().await;
+        // Never by its hash, since a host also serves the commits of forks that way.
         let all = [
             "+refs/heads/*:refs/all/heads/*",
             "+refs/tags/*:refs/all/tags/*",
         ];
-        let args = [
-            &["fetch", "--prune"],
-            &FETCH[1..],
-            &[self.url.as_str()],
-            &all,
-        ]
-        .concat();
-        succeeded(self.run_remote(&args).await?, "branch")?;
-        find()
-            .await
-            .map_err(|_| Error::Missing(format!("commit {commit}")))
+        let mut depth = fetched.depth;
+        loop {
+            self.fetch_refs(&all, depth, "branch").await?;
+            if let Ok(found) = find().await {
+                return Ok(found);
+            }
+            if depth == i32::MAX || self.boundary()?.is_empty() {
+                return Err(Error::Missing(format!("commit {commit}")));
+            }
+            depth = depth.saturating_mul(DEPTH_FACTOR);
+        }
+    }
+
+    /// Fetches more history of the refs that were fetched before. False if there is no more.
+    pub(super) async fn deepen(&self, fetched: &mut Fetched) -> Result<bool, Error> {
+        if fetched.depth == i32::MAX || self.boundary()?.is_empty() {
+            return Ok(false);
+        }
+        let depth = fetched.depth.saturating_mul(DEPTH_FACTOR);
+        for name in fetched.refs.clone() {
+            let refspec = format!("+{name}:{}", local_ref(&name));
+            match self.fetch_refs(&[&refspec], depth, &name).await {
+                Err(Error::Missing(_)) => _ = fetched.refs.remove(&name),
+                outcome => outcome?,
+            }
+        }
+        fetched.depth = depth;
+        Ok(true)
     }
 
     /// The name of the branch that the host checks out by default.
@@ -127,6 +147,7 @@ impl Repository {
         self.fetched
             .lock()
             .await
+            .heads
             .retain(|name, _| *name != target && name != "HEAD");
         let report = String::from_utf8_lossy(&output.stdout);
         let Some(rejection) = report.lines().find(|line| line.starts_with('!')) else {
@@ -142,24 +163,36 @@ impl Repository {
         let mut fetched = self.fetched.lock().await;
         // A fetch that began while this call waited is as good as its own.
         if let Some((commit, _)) = fetched
+            .heads
             .get(name)
             .filter(|(_, began)| *began + max_age >= requested_at)
         {
             return Ok(commit.clone());
         }
         let began = Instant::now();
-        // The ref is named by a hash, because git cannot hold both `a` and `a/b`.
-        let local = format!("refs/seen/{}", hex::encode(Sha256::digest(name)));
-        let refspec = format!("+{name}:{local}");
-        succeeded(
-            self.run_remote(&[&FETCH[..], &[self.url.as_str(), &refspec]].concat())
-                .await?,
-            what,
-        )?;
+        let local = local_ref(name);
+        self.fetch_refs(&[&format!("+{name}:{local}")], fetched.depth, what)
+            .await?;
         let commit =
             value(self.git(&["rev-parse", "--verify", &format!("{local}^{{commit}}")])).await?;
-        fetched.insert(name.into(), (commit.clone(), began));
+        fetched.heads.insert(name.into(), (commit.clone(), began));
+        fetched.refs.insert(name.into());
         Ok(commit)
+    }
+
+    async fn fetch_refs(&self, refspecs: &[&str], depth: i32, what: &str) -> Result<(), Error> {
+        let limit = format!("--depth={depth}");
+        // Pruning lets a pattern bring a branch `a/b` in the place of a deleted `a`.
+        let has_pattern = refspecs.iter().any(|refspec| refspec.ends_with('*'));
+        let prune = if has_pattern { "--prune" } else { "--no-prune" };
+        let url = [prune, "--", self.url.as_str()];
+        let shallow = [&FETCH[..], &[&limit], &url, refspecs].concat();
+        let mut output = self.run_remote(&shallow).await?;
+        if !output.succeeded && stderr::lacks_shallow_fetch(&output.stderr) {
+            let whole = [&FETCH[..], &url, refspecs].concat();
+            output = self.run_remote(&whole).await?;
+        }
+        succeeded(output, what).map(drop)
     }
 
     /// Runs git against the host, at the addresses that the policy has just checked.
@@ -205,6 +238,11 @@ impl Repository {
             .output()
             .await?)
     }
+}
+
+/// Where a remote ref is kept. It is named by a hash, because git cannot hold both `a` and `a/b`.
+fn local_ref(name: &str) -> String {
+    format!("refs/seen/{}", hex::encode(Sha256::digest(name)))
 }
 
 /// What git printed, or the cause of its failure. `what` is the thing that was asked for.

@@ -1,6 +1,6 @@
 //! A bare local copy of one remote repository, and how git is run in it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,10 +17,30 @@ pub struct Repository {
     pub(super) login: Login,
     pub(super) outbound: Outbound,
     pub(super) folder: PathBuf,
-    /// The commit that each ref resolved to, and when it was fetched. Locked while fetching.
-    pub(super) fetched: tokio::sync::Mutex<HashMap<String, (String, Instant)>>,
+    /// Locked while fetching.
+    pub(super) fetched: tokio::sync::Mutex<Fetched>,
     pub(super) writing: tokio::sync::Mutex<()>,
     pub(super) _cache: Arc<Folder>,
+}
+
+/// What the local copy holds.
+pub(super) struct Fetched {
+    /// The commit that each ref resolved to, and when it was fetched.
+    pub heads: HashMap<String, (String, Instant)>,
+    /// The remote refs that have been fetched by name.
+    pub refs: BTreeSet<String>,
+    /// How many commits of each ref are fetched. It never shrinks.
+    pub depth: i32,
+}
+
+impl Default for Fetched {
+    fn default() -> Self {
+        Self {
+            heads: HashMap::new(),
+            refs: BTreeSet::new(),
+            depth: 1,
+        }
+    }
 }
 
 impl Repository {

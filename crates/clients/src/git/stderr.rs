@@ -29,6 +29,11 @@ pub(super) fn remote_error(stderr: String, what: &str) -> Error {
     }
 }
 
+/// Whether the host can only send a whole history, as one that serves plain files does.
+pub(super) fn lacks_shallow_fetch(stderr: &str) -> bool {
+    stderr.contains("does not support shallow")
+}
+
 /// Why a push was rejected: a race with another writer, or the host's own rules.
 pub(super) fn push_error(message: String) -> Error {
     const RACES: [&str; 5] = [

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use jiff::Timestamp;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -100,16 +99,41 @@ impl Repository {
         Ok(paths.collect())
     }
 
+    /// The paths of all that is below `folder`, from there.
+    pub async fn paths(&self, tree: &str, folder: &str) -> Result<Vec<String>, Error> {
+        let below = format!("{}:{folder}", hash(tree)?);
+        let listed = self.list(&["-r", &below]).await?;
+        Ok(listed.into_iter().map(|entry| entry.path).collect())
+    }
+
     /// The tree of `base` with `files` put in, or `None` if it has them already.
     pub async fn write(
         &self,
         base: &str,
         files: &BTreeMap<String, File>,
     ) -> Result<Option<String>, Error> {
+        self.replace(base, &[], files).await
+    }
+
+    /// As [`Self::write`], but first takes out the paths in `removed`.
+    pub async fn replace(
+        &self,
+        base: &str,
+        removed: &[String],
+        files: &BTreeMap<String, File>,
+    ) -> Result<Option<String>, Error> {
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let indexed = |args: &[&str]| self.indexed(scratch.path(), args);
         indexed(&["read-tree", hash(base)?]).run().await?;
         let before = value(indexed(&["write-tree"])).await?;
+        if !removed.is_empty() {
+            // An entry of mode 0 removes its path.
+            let entry = |path| format!("0 {before}\t{path}\0");
+            indexed(&["update-index", "-z", "--index-info"])
+                .input(String::from_iter(removed.iter().map(entry)))
+                .run()
+                .await?;
+        }
         for (path, file) in files {
             let id = value(
                 self.git(&["hash-object", "-w", "--stdin"])
@@ -150,50 +174,6 @@ impl Repository {
                 .env(format!("GIT_{role}_EMAIL"), author.email);
         }
         value(git).await
-    }
-
-    /// The newest commit up to `head`, made after `since`, whose message holds `text`.
-    pub async fn find(
-        &self,
-        head: &str,
-        text: &str,
-        since: Timestamp,
-    ) -> Result<Option<String>, Error> {
-        let (grep, since) = (
-            format!("--grep={text}"),
-            format!("--max-age={}", since.as_second()),
-        );
-        let found = value(self.git(&[
-            "rev-list",
-            "-1",
-            "--fixed-strings",
-            &grep,
-            &since,
-            hash(head)?,
-        ]))
-        .await?;
-        Ok(Some(found).filter(|commit| !commit.is_empty()))
-    }
-
-    /// The newest commit up to `head` that changes a path matching `glob`.
-    pub async fn last_change(&self, head: &str, glob: &str) -> Result<Option<String>, Error> {
-        let paths = format!(":(glob){glob}");
-        let found = value(self.git(&[
-            "rev-list",
-            "-1",
-            "--first-parent",
-            hash(head)?,
-            "--",
-            &paths,
-        ]))
-        .await?;
-        Ok(Some(found).filter(|commit| !commit.is_empty()))
-    }
-
-    /// Whether `later` is `commit` or descends from it. False if either has not been fetched.
-    pub async fn contains(&self, later: &str, commit: &str) -> Result<bool, Error> {
-        let git = self.git(&["merge-base", "--is-ancestor", hash(commit)?, hash(later)?]);
-        Ok(git.output().await?.succeeded)
     }
 
     /// The files of a commit or tree, in a folder of the caller's own. It has no `.git`, and

@@ -1,16 +1,20 @@
 //! Requests to a git host's API: credentials, pages and rate limits.
 
 use jiff::{SignedDuration, Timestamp};
+use reqwest::header::{ETAG, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
+use super::cache::{self, Cache, Key, Tables};
 use crate::http::{self, Response};
 use crate::outbound::Outbound;
 use crate::program::one_line;
 
 const MAX_PAGES: usize = 100;
+/// The smallest of the hosts' page sizes.
+const GITEA_PAGE: usize = 50;
 const USUAL_WAIT_SECONDS: i64 = 60;
 const LONGEST_WAIT_SECONDS: i64 = 3600;
 
@@ -43,11 +47,13 @@ pub(super) struct Api {
     client: reqwest::Client,
     base: Url,
     credential: Option<(&'static str, String)>,
+    cache: Cache,
 }
 
 impl Api {
     pub(super) fn new(
         outbound: &Outbound,
+        cache: &Cache,
         base: &str,
         credential: Option<(&'static str, String)>,
         ca: &str,
@@ -61,7 +67,22 @@ impl Api {
             client,
             base,
             credential,
+            cache: cache.clone(),
         })
+    }
+
+    pub(super) fn tables(&self) -> &Tables {
+        &self.cache.0
+    }
+
+    /// The key under which this token remembers something of `path` in this repository.
+    pub(super) fn key(&self, path: &str) -> Key {
+        self.key_of(&format!("{}{path}", self.base))
+    }
+
+    fn key_of(&self, address: &str) -> Key {
+        let token = self.credential.as_ref().map_or("", |(_, token)| token);
+        cache::key(token, address)
     }
 
     pub(super) async fn call(
@@ -71,9 +92,8 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Value, Error> {
         let request = self.request(method, path);
-        Ok(send(body.into_iter().fold(request, RequestBuilder::json))
-            .await?
-            .body)
+        let request = body.into_iter().fold(request, RequestBuilder::json);
+        Ok(self.send(request).await?.body)
     }
 
     /// Every page, up to the one on which an item `is_past`.
@@ -85,9 +105,9 @@ impl Api {
     ) -> Result<Vec<Value>, Error> {
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
-            let paging = [("page", page), ("per_page", 100), ("limit", 50)];
-            let response =
-                send(self.request(Method::GET, path).query(query).query(&paging)).await?;
+            let paging = [("page", page), ("per_page", 100), ("limit", GITEA_PAGE)];
+            let request = self.request(Method::GET, path).query(query).query(&paging);
+            let response = self.send(request).await?;
             let listed = response.body.as_array().ok_or(Error::Unexpected)?;
             items.extend_from_slice(listed);
             // Gitea gives some lists a total and no link.
@@ -111,26 +131,59 @@ impl Api {
                 request.header(*name, value)
             })
     }
+
+    /// Sends nothing while the host limits this token, and asks whether a known answer has changed.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let (tables, now) = (self.tables(), Timestamp::now());
+        let host = self.key_of(&self.base.origin().ascii_serialization());
+        if let Some(until) = tables.limits.get(&host).filter(|until| *until > now) {
+            return Err(Error::RateLimited(until));
+        }
+        let mut request = request.build().map_err(http::Error::from)?;
+        let key = (request.method() == Method::GET).then(|| self.key_of(request.url().as_str()));
+        let known = key.and_then(|key| tables.answers.get(&key));
+        if let Some(tag) = known.as_ref().and_then(|(headers, _)| headers.get(ETAG)) {
+            request.headers_mut().insert(IF_NONE_MATCH, tag.clone());
+        }
+        let request = RequestBuilder::from_parts(self.client.clone(), request);
+        let response = http::send(request).await?;
+        if let (StatusCode::NOT_MODIFIED, Some((headers, bytes))) = (response.status, known) {
+            return Ok(Response {
+                status: StatusCode::OK,
+                body: serde_json::from_slice(&bytes).unwrap_or_default(),
+                headers,
+                bytes,
+            });
+        }
+        if let Some(until) = limited_until(&response, Timestamp::now()) {
+            tables.limits.insert(host, until, 0);
+            return Err(Error::RateLimited(until));
+        }
+        if !response.status.is_success() {
+            return Err(refusal(&response));
+        }
+        // A full page stays the same when a further one appears, so its headers could go stale.
+        let is_full_page =
+            (response.body.as_array()).is_some_and(|items| items.len() >= GITEA_PAGE);
+        if let Some(key) = key.filter(|_| response.headers.contains_key(ETAG) && !is_full_page) {
+            let answer = (response.headers.clone(), response.bytes.clone());
+            tables.answers.insert(key, answer, response.bytes.len());
+        }
+        Ok(response)
+    }
 }
 
-async fn send(request: RequestBuilder) -> Result<Response, Error> {
-    let response = http::send(request).await?;
-    if response.status.is_success() {
-        return Ok(response);
-    }
-    if let Some(until) = limited_until(&response, Timestamp::now()) {
-        return Err(Error::RateLimited(until));
-    }
+fn refusal(response: &Response) -> Error {
     let messages = ["/errors/0/message", "/message/0", "/message", "/error"].into_iter();
     let mut messages = messages.filter_map(|pointer| response.body.pointer(pointer)?.as_str());
-    Err(Error::Status(
+    Error::Status(
         response.status,
         one_line(
             messages
                 .next()
                 .unwrap_or("check spec.git.provider and the token"),
         ),
-    ))
+    )
 }
 
 /// Recognises GitHub's secondary rate limit, a 403 that may differ from others only in its message.

@@ -26,8 +26,9 @@ impl From<GitProvider> for Dialect {
 }
 
 impl Dialect {
-    /// The repository's address in the API, and its name.
-    pub(super) fn locate(self, git_url: &str) -> Option<(String, String)> {
+    /// The repository's possible addresses in the API, each with its name, the likeliest first.
+    /// GitLab has several, since a path that it lives under looks like a group.
+    pub(super) fn locate(self, git_url: &str) -> Option<Vec<(String, String)>> {
         let url = Url::parse(git_url).ok()?;
         let origin = url.origin().ascii_serialization();
         let path = url.path().trim_matches('/');
@@ -37,10 +38,14 @@ impl Dialect {
         let repository = format!("{owner}/{name}");
         let root = match (self, url.host_str()?) {
             (Self::GitLab, _) => {
-                return Some((
-                    format!("{origin}/api/v4/projects/{}/", path.replace('/', "%2F")),
-                    path.into(),
-                ));
+                let starts = parent.match_indices('/').map(|(slash, _)| slash + 1);
+                let locations = [0].into_iter().chain(starts).map(|start| {
+                    let (prefix, project) = path.split_at(start);
+                    let id = project.replace('/', "%2F");
+                    let address = format!("{origin}/{prefix}api/v4/projects/{id}/");
+                    (address, project.to_owned())
+                });
+                return Some(locations.collect());
             }
             (Self::GitHub, host) if host == "github.com" || host.ends_with(".ghe.com") => {
                 format!("https://api.{host}")
@@ -48,7 +53,7 @@ impl Dialect {
             (Self::GitHub, _) => format!("{origin}/{prefix}api/v3"),
             (Self::Gitea, _) => format!("{origin}/{prefix}api/v1"),
         };
-        Some((format!("{root}/repos/{repository}/"), repository))
+        Some(vec![(format!("{root}/repos/{repository}/"), repository)])
     }
 
     /// The header that carries a token.
@@ -120,6 +125,8 @@ impl Dialect {
             } else {
                 String::new()
             },
+            head_commit: first(&["/head/sha", "/sha"]),
+            branch: first(&["/source_branch", "/head/ref"]),
             wants_changes: item["detailed_merge_status"] == "requested_changes",
         })
     }
@@ -153,7 +160,7 @@ mod tests {
                 "http://git.test/git/api/v1/repos/a/b/",
             ),
         ] {
-            assert_eq!(dialect.locate(git).unwrap().0, api);
+            assert_eq!(dialect.locate(git).unwrap()[0].0, api);
         }
         assert_eq!(Dialect::Gitea.locate("https://git.test/a.git"), None);
     }

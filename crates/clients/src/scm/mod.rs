@@ -1,10 +1,10 @@
 //! Pull requests on GitHub, GitLab, Gitea and Forgejo.
 
 mod api;
+mod cache;
 mod dialect;
 mod pull_request;
-
-use std::collections::HashMap;
+mod reviews;
 
 pub use api::Error;
 use jiff::Timestamp;
@@ -14,16 +14,22 @@ use serde_json::{Value, json};
 use super::login::Login;
 use super::outbound::Outbound;
 use api::Api;
+pub use cache::Cache;
 use dialect::Dialect;
 use pull_request::time;
 pub use pull_request::{PullRequest, State};
+pub use reviews::Reviews;
 use tidegate_api::kardinal::GitProvider;
 
-/// Each reviewer's last verdict, summed up.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Reviews {
-    pub approvals: i64,
-    pub wants_changes: bool,
+/// GitHub refuses a longer description of a commit status.
+const MAX_DESCRIPTION_CHARS: usize = 130;
+
+/// A check on a commit, which a branch's protection can require.
+pub struct CommitStatus<'a> {
+    pub name: &'a str,
+    /// It is shown as pending until it passes.
+    pub passes: bool,
+    pub description: &'a str,
 }
 
 pub struct Proposal<'a> {
@@ -44,25 +50,45 @@ pub struct Host {
 
 impl Host {
     /// The API's address is derived from the one that git clones.
-    pub fn new(
+    pub async fn connect(
         outbound: &Outbound,
+        cache: &Cache,
         provider: GitProvider,
         git_url: &str,
         login: &Login,
     ) -> Result<Self, Error> {
         let dialect = Dialect::from(provider);
-        let (base, repository) = dialect.locate(git_url).ok_or(Error::Address)?;
-        let api = Api::new(
-            outbound,
-            &base,
-            dialect.credential(&login.password),
-            &login.ca,
-        )?;
-        Ok(Self {
-            api,
-            dialect,
-            repository,
-        })
+        let locations = dialect.locate(git_url).ok_or(Error::Address)?;
+        let at = |index: usize| {
+            let (base, repository) = locations.get(index).ok_or(Error::Address)?;
+            let credential = dialect.credential(&login.password);
+            Ok::<_, Error>(Self {
+                api: Api::new(outbound, cache, base, credential, &login.ca)?,
+                dialect,
+                repository: repository.clone(),
+            })
+        };
+        let key = cache::key(&login.password, git_url);
+        if let Some(index) = (locations.len() == 1)
+            .then_some(0)
+            .or(cache.0.locations.get(&key))
+        {
+            return at(index);
+        }
+        let sample = format!("{}?per_page=1", dialect.collection());
+        for index in 0..locations.len() {
+            let host = at(index)?;
+            match host.api.call(Method::GET, &sample, None).await {
+                Ok(Value::Array(_)) => {
+                    cache.0.locations.insert(key, index, 0);
+                    return Ok(host);
+                }
+                Err(error) if error.is_transient() => return Err(error),
+                _ => {}
+            }
+        }
+        // Its next call says what is wrong.
+        at(0)
     }
 
     /// The pull request from `branch` that is open, or else has `mark` in its body. `since` is a
@@ -155,29 +181,38 @@ impl Host {
             .pull_request(&self.api.call(method, &path, Some(&change)).await?)
     }
 
-    pub async fn reviews(&self, request: &PullRequest) -> Result<Reviews, Error> {
-        let number = request.number;
-        if self.dialect == Dialect::GitLab {
-            let state = self
-                .api
-                .call(
-                    Method::GET,
-                    &format!("merge_requests/{number}/approvals"),
-                    None,
-                )
-                .await?;
-            let approvals = state["approved_by"].as_array().map_or(0, Vec::len) as i64;
-            return Ok(Reviews {
-                approvals,
-                wants_changes: request.wants_changes,
-            });
+    /// Gives the newest commit of `request` this status, unless that was the last one sent.
+    pub async fn set_status(
+        &self,
+        request: &PullRequest,
+        status: &CommitStatus<'_>,
+    ) -> Result<(), Error> {
+        let commit = &request.head_commit;
+        if commit.is_empty() || !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(Error::Unexpected);
         }
-        Ok(tally(
-            &self
-                .api
-                .list(&format!("pulls/{number}/reviews"), &[], &|_| false)
-                .await?,
-        ))
+        let description =
+            tidegate_api::text::one_line(status.description, MAX_DESCRIPTION_CHARS, "...");
+        let state = if status.passes { "success" } else { "pending" };
+        let mut body = json!({"state": state, "context": status.name, "description": description});
+        if self.dialect == Dialect::GitLab {
+            body["ref"] = request.branch.as_str().into();
+        }
+        let path = format!("statuses/{commit}");
+        let (statuses, key) = (&self.api.tables().statuses, self.api.key(&path));
+        if statuses.get(&key) == Some(body.to_string()) {
+            return Ok(());
+        }
+        // A request that fails may still have taken effect.
+        statuses.insert(key, String::new(), 0);
+        match self.api.call(Method::POST, &path, Some(&body)).await {
+            // GitLab has no other answer for a status that is pending already.
+            Err(Error::Status(StatusCode::BAD_REQUEST, message))
+                if !status.passes && message.contains("Cannot transition status") => {}
+            outcome => drop(outcome?),
+        }
+        statuses.insert(key, body.to_string(), 0);
+        Ok(())
     }
 
     fn pick(
@@ -223,66 +258,5 @@ impl Host {
             .call(Method::POST, &path, Some(&json!({"labels": labels})))
             .await
             .map(drop)
-    }
-}
-
-/// Counts each reviewer's last verdict, from reviews listed oldest first. A comment changes
-/// nothing, and a dismissal withdraws the verdict.
-fn tally(reviews: &[Value]) -> Reviews {
-    let mut approves = HashMap::new();
-    for review in reviews {
-        let reviewer = review["user"]["login"].as_str().unwrap_or_default();
-        let is_void =
-            review["dismissed"] == true || review["stale"] == true && review["state"] == "APPROVED";
-        match review["state"].as_str().unwrap_or_default() {
-            "APPROVED" if !is_void => approves.insert(reviewer, true),
-            "CHANGES_REQUESTED" | "REQUEST_CHANGES" if !is_void => approves.insert(reviewer, false),
-            "APPROVED" | "REQUEST_CHANGES" | "DISMISSED" => approves.remove(reviewer),
-            _ => None,
-        };
-    }
-    Reviews {
-        approvals: approves.values().filter(|&&approved| approved).count() as i64,
-        wants_changes: approves.values().any(|&approved| !approved),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_reviewers_last_verdict_counts() {
-        let sum = |reviews: &[(&str, &str)]| {
-            let reviews = reviews
-                .iter()
-                .map(|(user, state)| json!({"user": {"login": user}, "state": state}));
-            let Reviews {
-                approvals,
-                wants_changes,
-            } = tally(&Vec::from_iter(reviews));
-            (approvals, wants_changes)
-        };
-        assert_eq!(
-            sum(&[("a", "APPROVED"), ("a", "APPROVED"), ("a", "COMMENTED")]),
-            (1, false)
-        );
-        assert_eq!(
-            sum(&[
-                ("a", "CHANGES_REQUESTED"),
-                ("a", "APPROVED"),
-                ("b", "APPROVED")
-            ]),
-            (2, false)
-        );
-        assert_eq!(
-            sum(&[
-                ("a", "APPROVED"),
-                ("b", "APPROVED"),
-                ("b", "REQUEST_CHANGES")
-            ]),
-            (1, true)
-        );
-        assert_eq!(sum(&[("a", "APPROVED"), ("a", "DISMISSED")]), (0, false));
     }
 }

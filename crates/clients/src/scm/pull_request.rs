@@ -12,6 +12,9 @@ pub struct PullRequest {
     pub merged_by: String,
     /// The commit that the merge put on the target branch, where the host says.
     pub merge_commit: String,
+    /// The newest commit that it proposes.
+    pub head_commit: String,
+    pub(super) branch: String,
     pub(super) wants_changes: bool,
 }
 

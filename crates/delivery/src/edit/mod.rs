@@ -279,7 +279,8 @@ fn descend<'n, 'p>(
     found
 }
 
-fn value_at<'v>(value: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
+/// The value at `path`, made with all that leads to it if it is missing. `None` if a scalar is in the way.
+pub fn value_at<'v>(value: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
     path.iter().try_fold(value, |value, &part| {
         if value.is_null() {
             *value = if part == "0" { json!([]) } else { json!({}) };

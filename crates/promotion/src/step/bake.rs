@@ -11,13 +11,18 @@ use tidegate_health::Health;
 pub(super) const PROBE_PERIOD: Duration = Duration::from_secs(10);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Debug, PartialEq)]
+/// Ordered so that the `max` speaks for several objects.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Probe {
-    /// The promoted version is not the live one.
-    Absent(String),
+    Live(Health),
     /// Nothing can be said, so nothing is held against the version.
     Unknown(String),
-    Live(Health),
+    /// The promoted version is not the live one.
+    Absent(String),
+    /// A GitOps tool tried to apply it, and failed.
+    SyncFailed(String),
+    /// A GitOps tool tried to apply it, and Tidegate's admission refused.
+    Refused(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,8 +42,10 @@ pub(super) fn evaluate(
     let was_healthy = status.bake_started_at.is_some() || status.bake_resets > 0;
     let (cause, is_alarm) = match probe {
         Probe::Live(Health::Healthy) => return healthy(status, environment, now),
-        Probe::Live(Health::Degraded(cause)) => (cause, true),
-        Probe::Live(Health::Progressing(cause)) | Probe::Unknown(cause) => (cause, false),
+        Probe::Live(Health::Degraded(cause)) | Probe::SyncFailed(cause) => (cause, true),
+        Probe::Live(Health::Progressing(cause)) | Probe::Unknown(cause) | Probe::Refused(cause) => {
+            (cause, false)
+        }
         // Before it was ever healthy, this is how a start looks.
         Probe::Live(Health::Unavailable(cause) | Health::Suspended(cause))
         | Probe::Absent(cause) => (cause, was_healthy),

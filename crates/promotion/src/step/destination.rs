@@ -42,10 +42,7 @@ impl Destination {
     pub(super) fn of_kustomization(kustomization: &Value) -> Self {
         let spec = &kustomization["spec"];
         let namespaces = match text(&spec["targetNamespace"]) {
-            "" => {
-                let entries = items(&kustomization["status"]["inventory"]["entries"]);
-                valid((entries.iter()).filter_map(|entry| workload_namespace(text(&entry["id"]))))
-            }
+            "" => valid(inventory(kustomization).filter_map(workload_namespace)),
             namespace => valid([namespace]),
         };
         Self {
@@ -53,6 +50,42 @@ impl Destination {
             namespaces,
         }
     }
+}
+
+/// The namespaces that a Kustomization's workloads may be in.
+pub(super) fn searched_namespaces(kustomization: &Value) -> BTreeSet<String> {
+    let mut namespaces = Destination::of_kustomization(kustomization).namespaces;
+    let indirect = inventory(kustomization).filter(|id| deploys_more(id));
+    namespaces.extend(valid(indirect.filter_map(|id| id.split('_').next())));
+    namespaces
+}
+
+/// Whether the workload is in the inventory, or the inventory cannot tell.
+pub(super) fn may_deploy(kustomization: &Value, workload: &Value) -> bool {
+    let field = |name: &str| text(&workload["metadata"][name]);
+    let group = text(&workload["apiVersion"])
+        .split('/')
+        .next()
+        .unwrap_or_default();
+    let own = [
+        field("namespace"),
+        field("name"),
+        group,
+        text(&workload["kind"]),
+    ]
+    .join("_");
+    inventory(kustomization).next().is_none()
+        || inventory(kustomization).any(|id| id == own || deploys_more(id))
+}
+
+fn inventory(kustomization: &Value) -> impl Iterator<Item = &str> {
+    let entries = items(&kustomization["status"]["inventory"]["entries"]);
+    entries.iter().map(|entry| text(&entry["id"]))
+}
+
+/// Whether an inventory's entry deploys objects that the inventory does not list.
+fn deploys_more(id: &str) -> bool {
+    id.ends_with(".fluxcd.io_HelmRelease") || id.ends_with(".fluxcd.io_Kustomization")
 }
 
 /// Any other address may be another cluster's, so it counts as one.

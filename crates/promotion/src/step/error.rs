@@ -46,8 +46,18 @@ pub(super) enum Error {
     NoSource(String),
     #[error("the argocd strategy writes no files, so it takes only image Bundles")]
     ConfigWithArgoCd,
-    #[error("the helm and argocd strategies write a tag, and the Bundle's first image has none")]
-    NoTag,
+    #[error("the {0} is no Helm source: it has spec.source.{1}")]
+    NotHelm(String, &'static str),
+    #[error("the image {0} has no tag, and the Helm values have no key digest beside its tag")]
+    NoTag(String),
+    #[error(
+        "the Helm values have no value for the version of {0}; give it an image with its repository and tag"
+    )]
+    NoValue(String),
+    #[error(
+        "{path}: the entry for {image} also fits another of the Bundle's images; name each in full"
+    )]
+    SharedEntry { path: String, image: String },
     #[error("the repository has no folder {0:?}")]
     NoFolder(String),
     #[error("the commit {commit} has no folder {folder:?}")]
@@ -61,6 +71,14 @@ pub(super) enum Error {
 }
 
 impl Error {
+    /// Says in which file an edit failed.
+    pub(super) fn editing(path: &str) -> impl Fn(edit::Error) -> Self + '_ {
+        move |error| Self::Edit {
+            path: path.into(),
+            error,
+        }
+    }
+
     /// Whether it may pass without anyone changing anything.
     pub(super) fn is_transient(&self) -> bool {
         match self {

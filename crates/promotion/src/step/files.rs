@@ -1,20 +1,26 @@
-//! The files that a promotion changes.
+//! The files that a promotion changes, and the objects that they describe.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::error::Error;
 use super::query::or_default;
 use super::reconciler::StepReconciler;
-use super::write::value_path;
+use super::{kustomization, live, values};
 use crate::lineage;
-use tidegate_api::json::items;
-use tidegate_api::kardinal::{ConfigRef, ImageRef, Layout, UpdateStrategy};
+use tidegate_api::documents::parse_documents;
+use tidegate_api::kardinal::{ConfigRef, Environment, Layout, UpdateStrategy};
 use tidegate_clients::git::{File, Repository};
 use tidegate_clients::login::Login;
-use tidegate_delivery::edit::{self, Document};
+use tidegate_delivery::edit::Document;
 use tidegate_delivery::{inside, kustomize};
 
 const MAX_CONFIG_FILES: usize = 1000;
+/// Steps that probe together share one fetch.
+const FETCH_AGE: Duration = Duration::from_secs(2);
 
 type Files = BTreeMap<String, File>;
 
@@ -25,17 +31,22 @@ impl StepReconciler<'_> {
         repository: &Repository,
         head: &str,
     ) -> Result<Option<String>, Error> {
-        let folder = self.folder()?;
+        let folder = folder_of(&self.environment)?;
         if !repository.has_folder(head, &folder).await? {
             return Err(Error::NoFolder(folder));
         }
-        let mut files = match lineage::config(&self.bundle.spec) {
-            Some(config) => self.overlay(config, &folder).await?,
-            None => Files::new(),
-        };
-        self.set_versions(repository, head, &folder, &mut files)
-            .await?;
-        let tree = repository.write(head, &files).await?;
+        let (mut files, mut removed, mut base) = (Files::new(), Vec::new(), None);
+        if let Some(config) = lineage::config(&self.bundle.spec) {
+            files = self.configuration(config, &folder).await?;
+            for path in repository.paths(head, &folder).await? {
+                removed.push(within(&folder, &path)?);
+            }
+            removed.retain(|path| self.is_configuration(&folder, path));
+            base = repository.replace(head, &removed, &files).await?;
+        }
+        let base = base.as_deref().unwrap_or(head);
+        files.extend(self.versions_file(repository, head, base, &folder).await?);
+        let tree = repository.replace(head, &removed, &files).await?;
         if self.environment.layout.or(self.pipeline.spec.git.layout) != Some(Layout::Branch) {
             return Ok(tree);
         }
@@ -48,16 +59,11 @@ impl StepReconciler<'_> {
                 is_executable: false,
             },
         );
-        Ok(repository.write(head, &files).await?)
+        Ok(repository.replace(head, &removed, &files).await?)
     }
 
-    pub(super) fn folder(&self) -> Result<String, Error> {
-        let default = format!("environments/{}", self.environment.name);
-        within("", or_default(&self.environment.path, &default))
-    }
-
-    /// The commit's own copy of the environment's folder, or else all its files, by their new paths.
-    async fn overlay(&self, config: &ConfigRef, folder: &str) -> Result<Files, Error> {
+    /// The commit's own copy of the environment's folder.
+    async fn configuration(&self, config: &ConfigRef, folder: &str) -> Result<Files, Error> {
         let own = &self.pipeline.spec.git.url;
         let url = or_default(&config.git_repo, own);
         // Whoever writes a Bundle must not be able to have the token sent to a host of their choice.
@@ -69,219 +75,176 @@ impl StepReconciler<'_> {
         };
         let source = self.context.git.open(url, &login).await?;
         let commit = source.commit(&config.commit_sha).await?;
-        let root = match source.has_folder(&commit, folder).await? {
-            true => folder,
-            false if url.trim_end_matches(".git") != own.trim_end_matches(".git") => "",
-            false => {
-                return Err(Error::NoFolderInCommit {
-                    commit,
-                    folder: folder.into(),
-                });
+        let mut files = Files::new();
+        if source.has_folder(&commit, folder).await? {
+            for (path, file) in source
+                .read_folder(&commit, folder, MAX_CONFIG_FILES)
+                .await?
+            {
+                files.insert(within(folder, &within("", &path)?)?, file);
             }
-        };
-        let files = source
-            .read_folder(&commit, root, MAX_CONFIG_FILES)
-            .await?
-            .into_iter();
-        files
-            .map(|(path, file)| Ok((within(folder, &format!("./{}", within("", &path)?))?, file)))
-            .collect()
+        }
+        files.retain(|path, _| self.is_configuration(folder, path));
+        if files.is_empty() {
+            let folder = folder.into();
+            return Err(Error::NoFolderInCommit { commit, folder });
+        }
+        Ok(files)
     }
 
-    /// Sets the Bundle's images. Where configuration replaces the file, the running ones carry over.
-    async fn set_versions(
+    /// Whether a file in `folder` is this environment's, and not that of another which lies inside.
+    fn is_configuration(&self, folder: &str, path: &str) -> bool {
+        self.pipeline.spec.environments.iter().all(|environment| {
+            let regions = environment.regions.iter().map(String::as_str);
+            regions.chain([""]).all(|region| {
+                let other = folder_of(&environment.in_region(region)).unwrap_or_default();
+                let is_inner = other.len() > folder.len() && path.starts_with(&format!("{other}/"));
+                let name = format!("{}-{region}", environment.name);
+                !is_inner && path != format!("rendered-{}.yaml", name.trim_end_matches('-'))
+            })
+        })
+    }
+
+    /// The file of `base` that holds the versions, with the Bundle's. Where configuration has
+    /// replaced that of `head`, the running versions carry over.
+    async fn versions_file(
         &self,
         repository: &Repository,
         head: &str,
+        base: &str,
         folder: &str,
-        files: &mut Files,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<(String, File)>, Error> {
         let images = lineage::images(&self.bundle.spec);
-        let helm = self
-            .environment
-            .update
-            .as_ref()
-            .and_then(|update| update.helm.clone())
-            .unwrap_or_default();
+        let update = self.environment.update.clone().unwrap_or_default();
+        let helm = update.helm.unwrap_or_default();
         let is_helm = self.strategy() == UpdateStrategy::Helm;
         let names = if is_helm {
             &[or_default(&helm.values_file, "values.yaml")][..]
         } else {
             &kustomize::FILE_NAMES
         };
-        for name in names {
-            let path = within(folder, name)?;
-            let stored = repository.read(head, &path).await?;
-            let replacement = files.get(&path).filter(|new| stored.as_ref() != Some(*new));
-            let Some(file) = replacement.or(stored.as_ref()) else {
-                continue;
+        let running = match base == head {
+            true => None,
+            false => first_file(repository, head, folder, names).await?,
+        };
+        let Some((path, mut file)) = first_file(repository, base, folder, names).await? else {
+            // Without the file, the environment would lose its versions.
+            return match images.is_empty() && running.is_none() {
+                true => Ok(None),
+                false => Err(Error::NoFile(within(folder, names[0])?)),
             };
-            let tag = if is_helm && !images.is_empty() {
-                Some(self.first_tag()?)
-            } else {
-                None
-            };
-            let edit = || {
-                let mut document = Document::parse(&file.bytes)?;
-                let running = replacement
-                    .and(stored.as_ref())
-                    .map(|file| Document::parse(&file.bytes))
-                    .transpose()?;
-                if is_helm {
-                    let keys = value_path(&helm.image_path_template);
-                    let tag = tag.map(String::from).or_else(|| running?.scalar(&keys));
-                    tag.map_or(Ok(()), |tag| document.set(&keys, &tag))?;
-                } else {
-                    running.map_or(Ok(()), |running| carry_images(&running, &mut document))?;
-                    images
-                        .iter()
-                        .try_for_each(|image| set_image(&mut document, image))?;
-                }
-                Ok::<_, edit::Error>(File {
-                    bytes: document.into_bytes(),
-                    is_executable: file.is_executable,
-                })
-            };
-            let edited = edit().map_err(|error| Error::Edit {
-                path: path.clone(),
-                error,
-            })?;
-            files.insert(path, edited);
-            return Ok(());
+        };
+        let mut document = Document::parse(&file.bytes).map_err(Error::editing(&path))?;
+        if let Some((old_path, old)) = running.filter(|(_, old)| *old != file) {
+            let old = Document::parse(&old.bytes).map_err(Error::editing(&old_path))?;
+            let siblings = self.siblings();
+            let promoted = siblings
+                .iter()
+                .flat_map(|bundle| lineage::images(&bundle.spec));
+            let (key, promoted) = (&helm.image_path_template, Vec::from_iter(promoted.cloned()));
+            match is_helm {
+                true => values::carry_versions(&old, &mut document, key, &promoted),
+                false => kustomization::carry_images(&old, &mut document),
+            }
+            .map_err(Error::editing(&path))?;
         }
-        if images.is_empty() {
-            return Ok(());
+        if is_helm {
+            values::set_images(&mut document, &path, &helm.image_path_template, images)?;
+        } else {
+            let mut objects = Vec::new();
+            if kustomization::needs_manifests(document.value(), images) {
+                objects = self.try_render(repository, base).await?;
+            }
+            kustomization::set_images(&mut document, &path, images, &live::images(&objects))?;
         }
-        Err(Error::NoFile(within(folder, names[0])?))
+        file.bytes = document.into_bytes();
+        Ok(Some((path, file)))
     }
+
+    /// The head of the target branch, fetched since this step wrote to it.
+    pub(super) async fn head(&self, repository: &Repository) -> Result<String, Error> {
+        let since_written = self.age().min(FETCH_AGE);
+        let branch = &self.pipeline.spec.git.branch;
+        Ok(repository.branch(branch, since_written).await?)
+    }
+
+    /// The environment's kustomization as it is now. `Null` if it has none.
+    pub(super) async fn kustomization(&self) -> Result<Value, Error> {
+        let (repository, folder) = (self.repository().await?, folder_of(&self.environment)?);
+        let head = self.head(&repository).await?;
+        let found = first_file(&repository, &head, &folder, &kustomize::FILE_NAMES).await?;
+        let document = found.and_then(|(_, file)| Document::parse(&file.bytes).ok());
+        Ok(document.map_or(Value::Null, |document| document.value().clone()))
+    }
+
+    /// As [`Self::render`], but a folder that cannot be built here, as with a remote base, is empty.
+    pub(super) async fn try_render(
+        &self,
+        repository: &Repository,
+        tree: &str,
+    ) -> Result<Vec<Value>, Error> {
+        match self.render(repository, tree).await {
+            Err(error) if !error.is_transient() => Ok(Vec::new()),
+            objects => objects,
+        }
+    }
+
+    /// The objects in the environment's folder of a commit or tree.
+    pub(super) async fn render(
+        &self,
+        repository: &Repository,
+        tree: &str,
+    ) -> Result<Vec<Value>, Error> {
+        let (folder, checkout) = (
+            folder_of(&self.environment)?,
+            repository.checkout(tree).await?,
+        );
+        let root = checkout.path().join(&folder);
+        let texts = if kustomize::FILE_NAMES
+            .iter()
+            .any(|name| root.join(name).exists())
+        {
+            vec![kustomize::build(checkout.path(), &folder).await?]
+        } else {
+            let files = WalkDir::new(root).into_iter().flatten();
+            let files = files.filter(|file| {
+                file.path()
+                    .extension()
+                    .is_some_and(|extension| extension == "yaml" || extension == "yml")
+            });
+            files
+                .filter_map(|file| std::fs::read(file.path()).ok())
+                .collect()
+        };
+        let documents = texts
+            .iter()
+            .filter_map(|yaml| parse_documents(&folder, yaml).ok())
+            .flatten();
+        Ok(documents.map(|document| document.object).collect())
+    }
+}
+
+fn folder_of(environment: &Environment) -> Result<String, Error> {
+    let default = format!("environments/{}", environment.name);
+    within("", or_default(&environment.path, &default))
 }
 
 fn within(folder: &str, path: &str) -> Result<String, Error> {
     inside(&format!("{folder}/{path}")).ok_or_else(|| Error::OutsideCheckout(path.into()))
 }
 
-/// The entry that names the repository, or else its last segment, gets the version.
-fn set_image(kustomization: &mut Document, image: &ImageRef) -> Result<(), edit::Error> {
-    let ImageRef {
-        repository,
-        tag,
-        digest,
-    } = image;
-    let short = repository.rsplit('/').next().unwrap_or_default();
-    let entries = items(&kustomization.value()["images"]);
-    let exact = entries
-        .iter()
-        .position(|entry| entry["name"] == *repository || entry["newName"] == *repository);
-    let by_short = entries.iter().position(|entry| entry["name"] == short);
-    let index = exact.or(by_short).unwrap_or(entries.len()).to_string();
-    if exact.is_none() {
-        kustomization.set(
-            &[
-                "images",
-                &index,
-                if by_short.is_some() {
-                    "newName"
-                } else {
-                    "name"
-                },
-            ],
-            repository,
-        )?;
-    }
-    // A digest left over from the last version would win over the new tag.
-    set_version(kustomization, &index, [tag, digest])
-}
-
-fn set_version(
-    kustomization: &mut Document,
-    index: &str,
-    tag_and_digest: [&str; 2],
-) -> Result<(), edit::Error> {
-    ["newTag", "digest"]
-        .into_iter()
-        .zip(tag_and_digest)
-        .try_for_each(|(field, value)| match value {
-            "" => kustomization.clear(&["images", index, field]),
-            value => kustomization.set(&["images", index, field], value),
-        })
-}
-
-fn carry_images(running: &Document, new: &mut Document) -> Result<(), edit::Error> {
-    for old in 0..items(&running.value()["images"]).len() {
-        let field = |name| {
-            running
-                .scalar(&["images", &old.to_string(), name])
-                .unwrap_or_default()
-        };
-        let entries = items(&new.value()["images"]);
-        let index = entries
-            .iter()
-            .position(|entry| entry["name"] == field("name"))
-            .unwrap_or(entries.len())
-            .to_string();
-        for name in ["name", "newName"]
-            .into_iter()
-            .filter(|name| !field(name).is_empty())
-        {
-            new.set(&["images", &index, name], &field(name))?;
-        }
-        set_version(new, &index, [&field("newTag"), &field("digest")])?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn edited(yaml: &str, edit: impl FnOnce(&mut Document) -> Result<(), edit::Error>) -> String {
-        let mut document = Document::parse(yaml.as_bytes()).unwrap();
-        edit(&mut document).unwrap();
-        String::from_utf8(document.into_bytes()).unwrap()
-    }
-
-    #[test]
-    fn the_matching_entry_gets_the_tag() {
-        let image = ImageRef {
-            repository: "r.test/cart".into(),
-            tag: "v2".into(),
-            digest: String::new(),
-        };
-        for (before, after) in [
-            (
-                "images:\n- name: r.test/cart\n  digest: old\n",
-                "images:\n- name: r.test/cart\n  newTag: v2\n",
-            ),
-            (
-                "images: [{name: cart, newTag: v1}]",
-                "images: [{name: cart, newTag: v2, newName: r.test/cart}]",
-            ),
-            (
-                "images: [{name: app, newName: r.test/cart}]",
-                "images: [{name: app, newName: r.test/cart, newTag: v2}]",
-            ),
-            (
-                "resources: [a]\n",
-                "resources: [a]\nimages:\n  - name: r.test/cart\n    newTag: v2\n",
-            ),
-        ] {
-            assert_eq!(
-                edited(before, |document| set_image(document, &image)),
-                after
-            );
+/// The first of `names` that `folder` has, with its path.
+async fn first_file(
+    repository: &Repository,
+    tree: &str,
+    folder: &str,
+    names: &[&str],
+) -> Result<Option<(String, File)>, Error> {
+    for name in names {
+        let path = within(folder, name)?;
+        if let Some(file) = repository.read(tree, &path).await? {
+            return Ok(Some((path, file)));
         }
     }
-
-    #[test]
-    fn new_configuration_keeps_the_running_images() {
-        let running = Document::parse(b"images: [{name: cart, newTag: 2.10}]").unwrap();
-        let new = edited(
-            "namePrefix: a\nimages: [{name: cart, newTag: v1}]",
-            |document| carry_images(&running, document),
-        );
-        assert_eq!(
-            new,
-            "namePrefix: a\nimages: [{name: cart, newTag: \"2.10\"}]"
-        );
-    }
+    Ok(None)
 }

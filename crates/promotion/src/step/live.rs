@@ -2,15 +2,20 @@
 
 use serde_json::Value;
 
+use crate::image::{has_version, is_mirror, last_segment, same_repository};
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::ImageRef;
-use tidegate_health::{self as health, Health};
+
+/// The fields that tell the items of a list apart, the most telling first.
+const ITEM_KEYS: [&str; 3] = ["mountPath", "containerPort", "name"];
 
 /// The images of the workloads' pod templates.
 pub(super) fn images(workloads: &[Value]) -> Vec<&str> {
-    let pods = workloads
-        .iter()
-        .map(|workload| &workload["spec"]["template"]["spec"]);
+    let pods = workloads.iter().flat_map(|workload| {
+        let spec = &workload["spec"];
+        let of_cron_job = &spec["jobTemplate"]["spec"]["template"]["spec"];
+        [spec, &spec["template"]["spec"], of_cron_job]
+    });
     let containers = pods.flat_map(|pod| {
         items(&pod["containers"])
             .iter()
@@ -21,58 +26,98 @@ pub(super) fn images(workloads: &[Value]) -> Vec<&str> {
         .collect()
 }
 
-/// Whether some wanted image is in use, and every use of one is at the wanted version.
+/// Whether every wanted image is in use, and only at its version.
 pub(super) fn runs_images(wanted: &[ImageRef], running: &[&str]) -> bool {
-    let matches = Vec::from_iter(wanted.iter().flat_map(|image| uses(image, running)));
-    wanted.is_empty() || (!matches.is_empty() && !matches.contains(&false))
+    unused(wanted, running).is_empty() && !has_other_version(wanted, running)
+}
+
+/// Whether some wanted image is in use at another version.
+pub(super) fn has_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
+    wanted.iter().any(|image| {
+        let mut uses = uses(image, wanted, running).into_iter();
+        uses.any(|used| !has_version(used, image))
+    })
 }
 
 /// Whether some wanted image is in use, but only at other versions.
-pub(super) fn runs_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
-    wanted
-        .iter()
-        .map(|image| uses(image, running))
-        .any(|uses| !uses.is_empty() && !uses.contains(&true))
-}
-
-/// For each use of the image's repository, whether it is at the image's version. A mirror counts
-/// by its last segment, where the repository itself is not in use.
-fn uses(image: &ImageRef, running: &[&str]) -> Vec<bool> {
-    let running = Vec::from_iter(running.iter().map(|reference| ImageRef::split(reference)));
-    let last = |image: &ImageRef| image.repository.rsplit('/').next().map(String::from);
-    let is_direct = running
-        .iter()
-        .any(|used| used.repository == image.repository);
-    let same = running.iter().filter(|used| {
-        if is_direct {
-            used.repository == image.repository
-        } else {
-            last(used) == last(image)
-        }
-    });
-    same.map(|used| {
-        if image.digest.is_empty() {
-            used.tag == image.tag
-        } else {
-            used.digest == image.digest
-        }
+pub(super) fn has_only_other_version(wanted: &[ImageRef], running: &[&str]) -> bool {
+    wanted.iter().any(|image| {
+        let uses = uses(image, wanted, running);
+        !uses.is_empty() && !uses.iter().any(|used| has_version(used, image))
     })
-    .collect()
 }
 
-/// The commits that an Argo CD Application or a Flux Kustomization reports on.
-pub(super) fn revisions(object: &Value) -> Vec<&str> {
-    let status = &object["status"];
-    let flux = if health::of(object) == Health::Healthy {
-        "lastAppliedRevision"
-    } else {
-        "lastAttemptedRevision"
-    };
-    let all = [&status["sync"]["revision"], &status[flux]]
-        .into_iter()
-        .chain(items(&status["sync"]["revisions"]));
-    all.filter_map(|revision| revision.as_str()?.rsplit([':', '/']).next())
-        .collect()
+/// The wanted images that are in use at no version.
+pub(super) fn unused(wanted: &[ImageRef], running: &[&str]) -> Vec<ImageRef> {
+    let images = wanted.iter();
+    let unused = images.filter(|image| uses(image, wanted, running).is_empty());
+    unused.cloned().collect()
+}
+
+/// The workloads that use a wanted image. A Job is the record of one run, so only one of the
+/// wanted version counts, and a CronJob speaks for its own.
+pub(super) fn users(wanted: &[ImageRef], workloads: &[Value]) -> Vec<Value> {
+    let running = images(workloads);
+    let references = Vec::from_iter(
+        wanted
+            .iter()
+            .flat_map(|image| uses(image, wanted, &running)),
+    );
+    let users = workloads.iter().filter(|workload| {
+        let own = images(std::slice::from_ref(*workload));
+        let is_scheduled = workload["metadata"]["ownerReferences"][0]["kind"] == "CronJob";
+        own.iter().any(|used| references.contains(used))
+            && (workload["kind"] != "Job" || !is_scheduled && !has_other_version(wanted, &own))
+    });
+    users.cloned().collect()
+}
+
+/// The references to the image's repository. Where there are none, a mirror counts, and failing
+/// that any name with the same last segment.
+fn uses<'a>(image: &ImageRef, wanted: &[ImageRef], running: &[&'a str]) -> Vec<&'a str> {
+    let name = &image.repository;
+    let is_unclaimed =
+        |used: &str| !(wanted.iter()).any(|other| same_repository(used, &other.repository));
+    let tests: [&dyn Fn(&str) -> bool; 3] = [
+        &|used| same_repository(used, name),
+        &|used| is_unclaimed(used) && is_mirror(used, name),
+        &|used| is_unclaimed(used) && last_segment(used) == last_segment(name),
+    ];
+    let mut tiers = (tests.iter())
+        .map(|test| Vec::from_iter(running.iter().copied().filter(|used| test(used))));
+    tiers.find(|uses| !uses.is_empty()).unwrap_or_default()
+}
+
+/// Whether `live` still has something that `before` set and `now` does not. `now` must have the
+/// API server's defaults, since those come back.
+pub(super) fn keeps_removed(live: &Value, before: &Value, now: &Value) -> bool {
+    match before {
+        Value::Object(fields) => fields.iter().any(|(key, old)| {
+            let (live, now) = (&live[key], &now[key]);
+            match (key.as_str(), old.as_object()) {
+                ("limits" | "requests", Some(amounts)) => amounts.iter().any(|(name, amount)| {
+                    now[name].is_null() && is_same_amount(&live[name], amount)
+                }),
+                _ => keeps_removed(live, old, now),
+            }
+        }),
+        Value::Array(all) => all.iter().any(|old| {
+            let key = ITEM_KEYS.into_iter().find(|key| !old[key].is_null());
+            let is_same = |item: &&Value| match key {
+                Some(key) => item[key] == old[key],
+                None => contains_spec(item, old),
+            };
+            match (
+                items(live).iter().find(is_same),
+                items(now).iter().find(is_same),
+            ) {
+                (Some(live), Some(now)) => keeps_removed(live, old, now),
+                (live, _) => live.is_some(),
+            }
+        }),
+        Value::Null => false,
+        _ => now.is_null() && live == before,
+    }
 }
 
 /// Whether `live` has all that `wanted` sets. The API server adds defaults, drops zero values and
@@ -89,6 +134,11 @@ pub(super) fn contains_spec(live: &Value, wanted: &Value) -> bool {
                     ("sizeLimit", _) => is_same_amount(&live[key], value),
                     _ => contains_spec(&live[key], value),
                 })
+        }
+        // The order of arguments matters.
+        Value::Array(all) if all.iter().all(Value::is_string) => {
+            let mut rest = items(live).iter();
+            all.iter().all(|wanted| rest.any(|item| item == wanted))
         }
         Value::Array(all) => all
             .iter()
@@ -135,12 +185,40 @@ mod tests {
             ("r.test/cart:2", &["proxy:2"], false),
             ("cart:2@sha256:b", &["cart:2@sha256:a"], false),
             ("cart:2@sha256:b", &["cart@sha256:b"], true),
+            ("cart:2@sha256:b", &["cart:2"], false),
+            ("nginx:latest", &["docker.io/library/nginx"], true),
+            (
+                "nginx:2",
+                &["index.docker.io/nginx:2", "r.test/nginx:1"],
+                true,
+            ),
+            ("nginx:2", &["nginx:2", "docker.io/library/nginx:1"], false),
+            ("cart:2 worker:2", &["cart:2"], false),
+            ("a/api:2 b/api:2", &["a/api:2"], false),
         ] {
+            let images = Vec::from_iter(wanted.split(' ').map(ImageRef::split));
             assert_eq!(
-                runs_images(&[ImageRef::split(wanted)], running),
+                runs_images(&images, running),
                 expected,
                 "{wanted} {running:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_removed_field_must_be_gone_unless_it_is_a_default() {
+        let pod = |container: &Value| json!({"containers": [container]});
+        let now = pod(&json!({"name": "app", "args": ["a"], "imagePullPolicy": "Always"}));
+        for (key, old, is_kept) in [
+            ("env", json!([{"name": "DEBUG", "value": "1"}]), true),
+            ("args", json!(["a", "b"]), true),
+            ("resources", json!({"limits": {"cpu": "1"}}), true),
+            ("workingDir", json!("/old"), true),
+            ("imagePullPolicy", json!("Always"), false),
+        ] {
+            let before = pod(&json!({"name": "app", key: old}));
+            assert_eq!(keeps_removed(&before, &before, &now), is_kept, "{key}");
+            assert!(!keeps_removed(&now, &before, &now), "{key}");
         }
     }
 

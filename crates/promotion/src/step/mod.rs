@@ -9,13 +9,18 @@ mod destination;
 mod error;
 mod files;
 mod gates;
+mod gitops;
+mod kustomization;
 mod live;
 mod probe;
 mod query;
 mod reconciler;
+mod record;
 mod review;
 mod target;
+mod values;
 mod verify;
+mod workloads;
 mod write;
 
 use std::sync::Arc;
@@ -31,6 +36,7 @@ use crate::plan::{SUPERSEDED, WAITING};
 use crate::state::Promotion;
 use error::Error;
 use reconciler::{GATE_CLOSED, IDLE, Requeue, StepReconciler};
+pub(crate) use record::close_orphan;
 use tidegate_api::kardinal::{
     BundlePhase, HookEvent, PromotionStep, PromotionStepStatus, StepState,
 };
@@ -116,7 +122,11 @@ impl StepReconciler<'_> {
         }
         if self.pipeline.spec.paused {
             bake::stop_clock(&mut self.status, controller::now());
-            self.report(state, "Paused", "the Pipeline is paused");
+            let message = "the Pipeline is paused";
+            if state == StepState::WaitingForMerge {
+                Box::pin(self.mark_pull_request_held(message)).await?;
+            }
+            self.report(state, "Paused", message);
             return Ok(IDLE);
         }
         match state {

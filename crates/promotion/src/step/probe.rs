@@ -1,27 +1,18 @@
 //! Finds the objects that report an environment's health, and asks them.
 
-use std::time::Duration;
-
 use kube::Client;
 use serde_json::Value;
-use walkdir::WalkDir;
 
 use super::bake::Probe;
 use super::error::Error;
 use super::live;
 use super::query::{self, Query, check_name, or_default, workload_resource};
 use super::reconciler::StepReconciler;
-use super::write::value_path;
-use crate::lineage;
-use tidegate_api::documents::parse_documents;
-use tidegate_api::json::{items, text};
-use tidegate_api::kardinal::{Delegate, HealthType, ImageRef, UpdateStrategy};
+use super::workloads::absent;
+use tidegate_api::json::text;
+use tidegate_api::kardinal::{Delegate, HealthType, ImageRef};
 use tidegate_clients::cluster::{self, Objects};
-use tidegate_delivery::kustomize;
 use tidegate_health::{self as health, Health};
-
-/// Steps that probe together share one fetch.
-const FETCH_AGE: Duration = Duration::from_secs(2);
 
 impl StepReconciler<'_> {
     pub(super) async fn probe(&self) -> Result<Probe, Error> {
@@ -30,44 +21,59 @@ impl StepReconciler<'_> {
             .await?
             .unwrap_or_else(|| self.context.client.clone());
         let query = self.health_query()?;
-        let (type_, namespace, what) = (query.type_, &query.namespace, query.to_string());
-        let found = query.fetch(&client).await?;
+        let (found, what) = (query.fetch(&client).await?, query.to_string());
         if found.is_empty() {
             return Ok(Probe::Absent(format!("there is no {what}")));
         }
-        let mut worst = found
-            .iter()
-            .map(health::of)
-            .max()
-            .unwrap_or(Health::Healthy);
-        let absent = Probe::Absent(format!("{what} does not run the promoted version"));
-        if query.is_gitops() {
-            for object in &found {
-                if !self.has_synced(object).await? {
-                    return Ok(absent);
-                }
-            }
-        } else {
-            let workloads = self.workloads(&client, namespace, &found, "").await?;
-            if workloads.len() < found.len() || !self.are_current(&workloads).await? {
-                return Ok(absent);
-            }
-            if type_ == HealthType::ArgoRollouts {
-                let each = found.iter().zip(&workloads).map(|(rollout, workload)| {
-                    match rollout["spec"].get("workloadRef") {
-                        Some(_) => health::of_rollout(rollout, workload),
-                        None => health::of(rollout),
-                    }
-                });
-                worst = each.max().unwrap_or(worst);
-            }
-            if type_ == HealthType::Flagger {
-                worst = self
-                    .canary_health(&client, namespace, &found, worst)
-                    .await?;
-            }
+        if !query.is_gitops() {
+            return Box::pin(self.probe_workloads(&client, &query, &found)).await;
         }
-        Ok(Probe::Live(worst.about(&what)))
+        let mut worst = Probe::Live(Health::Healthy);
+        for object in found {
+            worst = worst.max(match query.type_ {
+                HealthType::Flux => {
+                    Box::pin(self.probe_kustomization(&client, &object, &what)).await?
+                }
+                _ => Box::pin(self.probe_application(object, &what)).await?,
+            });
+        }
+        Ok(worst)
+    }
+
+    async fn probe_workloads(
+        &self,
+        client: &Client,
+        query: &Query,
+        found: &[Value],
+    ) -> Result<Probe, Error> {
+        let (namespace, what) = (&query.namespace, query.to_string());
+        let workloads = self.workloads(client, namespace, found, "").await?;
+        let running = live::images(&workloads);
+        let mut wanted = self.wanted_images(&running).await?;
+        if workloads.len() < found.len()
+            || live::has_other_version(&wanted, &running)
+            || !self.have_configuration(&workloads).await?
+        {
+            return Ok(absent(&what));
+        }
+        let others = self
+            .probe_other_images(client, namespace, &wanted, &workloads)
+            .await?;
+        let each = found.iter().zip(&workloads).map(|(object, workload)| {
+            match object["spec"].get("workloadRef") {
+                Some(_) => health::of_rollout(object, workload),
+                None => health::of(object),
+            }
+        });
+        let mut worst = each.max().unwrap_or(Health::Healthy);
+        if query.type_ == HealthType::Flagger {
+            let elsewhere = live::unused(&wanted, &running);
+            wanted.retain(|image| !elsewhere.contains(image));
+            worst = self
+                .canary_health(client, namespace, found, &wanted, worst)
+                .await?;
+        }
+        Ok(others.max(Probe::Live(worst.about(&what))))
     }
 
     /// The health of Canaries, which is that of their primaries once those have the version. A Canary
@@ -77,6 +83,7 @@ impl StepReconciler<'_> {
         client: &Client,
         namespace: &str,
         canaries: &[Value],
+        wanted: &[ImageRef],
         reported: Health,
     ) -> Result<Health, Error> {
         let primaries = self
@@ -86,15 +93,11 @@ impl StepReconciler<'_> {
             text(&canary["status"]["lastTransitionTime"]).parse().ok() >= self.status.started_at
         };
         Ok(match reported {
-            Health::Healthy
-                if live::runs_images(&self.written_images(), &live::images(&primaries)) =>
-            {
-                primaries
-                    .iter()
-                    .map(health::of)
-                    .max()
-                    .unwrap_or_else(|| Health::Progressing("it has no primary".into()))
-            }
+            Health::Healthy if live::runs_images(wanted, &live::images(&primaries)) => primaries
+                .iter()
+                .map(health::of)
+                .max()
+                .unwrap_or_else(|| Health::Progressing("it has no primary".into())),
             Health::Degraded(_) if canaries.iter().all(is_fresh) => reported,
             _ => Health::Progressing("the canary has not been promoted".into()),
         })
@@ -130,124 +133,6 @@ impl StepReconciler<'_> {
             );
         }
         Ok(workloads)
-    }
-
-    async fn are_current(&self, workloads: &[Value]) -> Result<bool, Error> {
-        if workloads.is_empty()
-            || !live::runs_images(&self.written_images(), &live::images(workloads))
-        {
-            return Ok(false);
-        }
-        // Once a bake has begun, the configuration has been seen to arrive.
-        if lineage::config(&self.bundle.spec).is_none() || self.status.bake_started_at.is_some() {
-            return Ok(true);
-        }
-        let described = self.rendered().await?;
-        workloads.iter().try_fold(true, |all, workload| {
-            let (kind, name) = (text(&workload["kind"]), text(&workload["metadata"]["name"]));
-            let wanted = described
-                .iter()
-                .find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
-            let unknown = || Error::WorkloadNotInFiles {
-                kind: kind.into(),
-                name: name.into(),
-            };
-            Ok(all
-                && live::contains_spec(
-                    &workload["spec"]["template"],
-                    &wanted.ok_or_else(unknown)?["spec"]["template"],
-                ))
-        })
-    }
-
-    /// The objects in the environment's folder, at the head of the target branch.
-    async fn rendered(&self) -> Result<Vec<Value>, Error> {
-        let (repository, folder) = (self.repository().await?, self.folder()?);
-        let mut head = repository
-            .branch(&self.pipeline.spec.git.branch, FETCH_AGE)
-            .await?;
-        if !repository
-            .contains(&head, &self.status.outputs.commit_sha)
-            .await?
-        {
-            head = repository
-                .branch(&self.pipeline.spec.git.branch, Duration::ZERO)
-                .await?;
-        }
-        let checkout = repository.checkout(&head).await?;
-        let root = checkout.path().join(&folder);
-        let texts = if kustomize::FILE_NAMES
-            .iter()
-            .any(|name| root.join(name).exists())
-        {
-            vec![kustomize::build(checkout.path(), &folder).await?]
-        } else {
-            let files = WalkDir::new(root).into_iter().flatten();
-            let files = files.filter(|file| {
-                file.path()
-                    .extension()
-                    .is_some_and(|extension| extension == "yaml" || extension == "yml")
-            });
-            files
-                .filter_map(|file| std::fs::read(file.path()).ok())
-                .collect()
-        };
-        let documents = texts
-            .iter()
-            .filter_map(|yaml| parse_documents(&folder, yaml).ok())
-            .flatten();
-        Ok(documents.map(|document| document.object).collect())
-    }
-
-    /// Whether an Application or Kustomization has taken up what this step wrote.
-    async fn has_synced(&self, object: &Value) -> Result<bool, Error> {
-        let status = &object["status"];
-        let (wanted, summary) = (
-            self.written_images(),
-            Vec::from_iter(items(&status["summary"]["images"]).iter().map(text)),
-        );
-        if health::of(object) == Health::Healthy && live::runs_other_version(&wanted, &summary) {
-            return Ok(false);
-        }
-        if let Some(update) = self.argo_update() {
-            let values = &status["sync"]["comparedTo"]["source"]["helm"]["valuesObject"];
-            return Ok(value_path(&update.image_key)
-                .into_iter()
-                .fold(values, |value, key| &value[key])
-                == self.first_tag()?);
-        }
-        if lineage::config(&self.bundle.spec).is_none() && live::runs_images(&wanted, &summary) {
-            return Ok(true);
-        }
-        let (commit, revisions) = (&self.status.outputs.commit_sha, live::revisions(object));
-        if revisions.contains(&commit.as_str()) {
-            return Ok(true);
-        }
-        let repository = self.repository().await?;
-        repository
-            .branch(&self.pipeline.spec.git.branch, FETCH_AGE)
-            .await?;
-        for revision in revisions {
-            if repository.contains(revision, commit).await.unwrap_or(false) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The images as the step wrote them. The helm and argocd strategies write only the first one's tag.
-    fn written_images(&self) -> Vec<ImageRef> {
-        let images = lineage::images(&self.bundle.spec).iter().cloned();
-        match self.strategy() {
-            UpdateStrategy::Kustomize => images.collect(),
-            _ => images
-                .take(1)
-                .map(|image| ImageRef {
-                    digest: String::new(),
-                    ..image
-                })
-                .collect(),
-        }
     }
 
     /// The cluster that `health.cluster` names.

@@ -1,25 +1,23 @@
 //! A step's pull request: opening, following and closing it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kube::{Resource, ResourceExt};
-use serde_json::json;
+use kube::ResourceExt;
 
 use super::bake;
 use super::error::Error;
 use super::reconciler::{IDLE, Requeue, StepReconciler};
-use crate::children::{self, owned_by, same_owner_and_labels};
-use crate::intake::REQUEST_LABEL;
 use crate::lineage::{self, ROLLBACK};
-use tidegate_api::kardinal::{Approval, GitProvider, PRStatus, PRStatusStatus, StepState};
-use tidegate_api::names;
-use tidegate_clients::cluster::Objects;
+use crate::state::REFRESH;
+use tidegate_api::kardinal::{Approval, GitProvider, StepState};
 use tidegate_clients::git::{self, Repository};
 use tidegate_clients::login::Login;
-use tidegate_clients::scm::{Host, Proposal, PullRequest, State};
+use tidegate_clients::scm::{self, CommitStatus, Host, Proposal, PullRequest, State};
 use tidegate_controller as controller;
 
+/// The name of the commit status, for a branch's protection to require.
+const STATUS_NAME: &str = "tidegate/gates";
 const POLL_PERIOD: Duration = Duration::from_secs(30);
 
 impl StepReconciler<'_> {
@@ -29,7 +27,7 @@ impl StepReconciler<'_> {
         login: &Login,
         base: &str,
     ) -> Requeue {
-        let host = self.host(login)?;
+        let host = self.host(login).await?;
         let (branch, is_pushed) = self.pull_request_branch(repository).await?;
         let request = match host.find(&branch, &self.marker(), self.earliest()).await? {
             Some(request) => request,
@@ -59,6 +57,7 @@ impl StepReconciler<'_> {
         };
         self.set_branch(&branch);
         self.record_pull_request(&request);
+        self.ensure_pr_status(&host, &request).await?;
         let limit = self
             .environment
             .wait_for_merge_timeout
@@ -75,12 +74,20 @@ impl StepReconciler<'_> {
     }
 
     pub(super) async fn await_merge(&mut self) -> Requeue {
-        bake::start_clock(&mut self.status, controller::now());
-        if self
-            .status
-            .wait_for_merge_expiry
-            .is_some_and(|at| at <= Timestamp::now())
-        {
+        let mut wait = self.poll_interval(POLL_PERIOD);
+        let held = match self.evaluate_gates().await {
+            Ok(hold) => hold.map(|hold| {
+                wait = wait.min(hold.wait(Timestamp::now()).max(Duration::from_secs(1)));
+                hold.to_string()
+            }),
+            Err(error) => Some(format!("the gates cannot be asked: {error}")),
+        };
+        match held {
+            Some(_) => bake::stop_clock(&mut self.status, controller::now()),
+            None => bake::start_clock(&mut self.status, controller::now()),
+        }
+        let expiry = self.status.wait_for_merge_expiry;
+        if held.is_none() && expiry.is_some_and(|at| at <= Timestamp::now()) {
             return self
                 .abandon(
                     "MergeTimeout",
@@ -88,7 +95,10 @@ impl StepReconciler<'_> {
                 )
                 .await;
         }
-        let host = self.host(&self.login().await?)?;
+        if let Some(left) = self.until_next_poll(held.is_some(), wait) {
+            return Ok(left);
+        }
+        let host = self.host(&self.login().await?).await?;
         let request = host
             .get(self.status.outputs.pr_number.parse().unwrap_or_default())
             .await?;
@@ -101,15 +111,50 @@ impl StepReconciler<'_> {
                 "the pull request was closed without a merge",
             ),
             State::Open => {
-                let warning = self
-                    .evaluate_gates()
-                    .await?
-                    .map(|hold| format!(", but now {hold}"));
-                let message = format!("waiting for {}{}", request.url, warning.unwrap_or_default());
+                let mut message = format!("waiting for {}", request.url);
+                if let Some(held) = &held {
+                    message += &format!(", but now {held}");
+                }
+                match set_status(&host, &request, held.as_deref()).await {
+                    Err(error) if error.is_transient() => return Err(error.into()),
+                    Err(error) => message += &format!("; cannot set its commit status: {error}"),
+                    Ok(()) => {}
+                }
                 self.report(StepState::WaitingForMerge, "WaitingForMerge", &message);
             }
         }
-        Ok(self.poll_interval(POLL_PERIOD))
+        Ok(wait)
+    }
+
+    /// Any fact wakes a waiting step, but it asks the host only once in `period`, or when something
+    /// that concerns the pull request has changed. `None` when it is time to ask.
+    fn until_next_poll(&self, is_held: bool, period: Duration) -> Option<Duration> {
+        let (step, now) = (self.step.uid().unwrap_or_default(), Instant::now());
+        let (generation, refresh) = (
+            self.pipeline.metadata.generation,
+            self.step.annotations().get(REFRESH),
+        );
+        let cause = format!("{:?}", (is_held, generation, refresh));
+        let mut polls = self.module.polls.lock();
+        polls.retain(|_, (next, _)| *next > now);
+        if let Some((next, _)) = polls.get(&step).filter(|(_, known)| *known == cause) {
+            return Some(*next - now);
+        }
+        polls.insert(step, (now + period, cause));
+        None
+    }
+
+    /// Turns the commit status pending, for a step that will not be following the gates.
+    pub(super) async fn mark_pull_request_held(&self, cause: &str) -> Result<(), Error> {
+        let marked = async {
+            let host = self.host(&self.login().await?).await?;
+            let number = self.status.outputs.pr_number.parse().unwrap_or_default();
+            Ok::<_, Error>(set_status(&host, &host.get(number).await?, Some(cause)).await?)
+        };
+        match marked.await {
+            Err(error) if error.is_transient() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Fails the step and closes its pull request, unless that turns out to have been merged.
@@ -139,7 +184,7 @@ impl StepReconciler<'_> {
         if number.is_none() && !may_have_one {
             return Ok(None);
         }
-        let host = self.host(&self.login().await?)?;
+        let host = self.host(&self.login().await?).await?;
         let found = match number {
             Some(number) => Some(host.get(number).await?),
             None => {
@@ -195,14 +240,10 @@ impl StepReconciler<'_> {
         })
     }
 
-    fn host(&self, login: &Login) -> Result<Host, Error> {
-        let git = &self.pipeline.spec.git;
-        Ok(Host::new(
-            &self.context.outbound,
-            git.provider.unwrap_or(GitProvider::Github),
-            &git.url,
-            login,
-        )?)
+    async fn host(&self, login: &Login) -> Result<Host, Error> {
+        let (git, cache) = (&self.pipeline.spec.git, &self.module.git_hosts);
+        let provider = git.provider.unwrap_or(GitProvider::Github);
+        Ok(Host::connect(&self.context.outbound, cache, provider, &git.url, login).await?)
     }
 
     fn record_pull_request(&mut self, request: &PullRequest) {
@@ -210,59 +251,19 @@ impl StepReconciler<'_> {
         (status.pr_url, status.outputs.pr_url) = (request.url.clone(), request.url.clone());
         status.outputs.pr_number = request.number.to_string();
     }
+}
 
-    /// Keeps the PRStatus up to date. It is written before the step moves on, since gates read it.
-    async fn update_pr_status(&mut self, host: &Host, request: &PullRequest) -> Result<(), Error> {
-        let reviews = host.reviews(request).await?;
-        let records = Objects::of::<PRStatus>(&self.context.client, self.namespace);
-        let known = Some(&self.status.outputs.pr_status).filter(|name| !name.is_empty());
-        let stored = match known {
-            Some(name) => records.get(name).await?,
-            None => None,
-        };
-        if stored.is_none() {
-            let mut record = json!({
-                "apiVersion": PRStatus::api_version(&()),
-                "kind": PRStatus::kind(&()),
-                "metadata": {"labels": self.step.labels(), "ownerReferences": owned_by(self.step)},
-                "spec": {"prNumber": request.number, "prURL": request.url, "repo": host.repository, "repoURL": self.pipeline.spec.git.url},
-            });
-            record["metadata"]["labels"][REQUEST_LABEL] = names::label_value(&request.url).into();
-            let parts = [
-                "prstatus",
-                &self.step.spec.bundle,
-                &self.step.spec.environment,
-                &self.step.spec.region,
-            ];
-            self.status.outputs.pr_status =
-                children::ensure(&records, &parts, record.clone(), &|found| {
-                    same_owner_and_labels(&record, found)
-                })
-                .await?;
-        }
-        let old: PRStatusStatus = stored
-            .and_then(|mut stored| tidegate_api::decode(stored["status"].take()).ok())
-            .unwrap_or_default();
-        let new = PRStatusStatus {
-            state: format!("{:?}", request.state).to_lowercase(),
-            open: request.state == State::Open,
-            merged: request.state == State::Merged,
-            merged_at: request.merged_at,
-            approved: reviews.approvals > 0 && !reviews.wants_changes,
-            approval_count: reviews.approvals,
-            last_checked_at: old.last_checked_at,
-        };
-        if new != old {
-            let new = PRStatusStatus {
-                last_checked_at: Some(controller::now()),
-                ..new
-            };
-            records
-                .merge_status(&self.status.outputs.pr_status, &json!(new))
-                .await?;
-        }
-        Ok(())
-    }
+async fn set_status(
+    host: &Host,
+    request: &PullRequest,
+    held: Option<&str>,
+) -> Result<(), scm::Error> {
+    let status = CommitStatus {
+        name: STATUS_NAME,
+        passes: held.is_none(),
+        description: held.unwrap_or("no gate holds this promotion"),
+    };
+    host.set_status(request, &status).await
 }
 
 async fn head_of(repository: &Repository, branch: &str) -> Result<Option<String>, git::Error> {

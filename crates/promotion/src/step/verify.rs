@@ -53,14 +53,17 @@ impl StepReconciler<'_> {
         let mut probe = Box::pin(self.probe())
             .await
             .unwrap_or_else(|error| Probe::Unknown(error.to_string()));
-        if let Probe::Absent(cause) = &probe {
-            if let Ok(Some(hold)) = self.evaluate_gates().await {
+        if let Probe::Absent(cause) | Probe::SyncFailed(cause) | Probe::Refused(cause) = &probe {
+            let held = match self.evaluate_gates().await {
+                Ok(Some(hold)) => Some(format!("{hold}; {cause}")),
+                Err(stale @ Error::StaleFacts(_)) => Some(format!("{stale}; {cause}")),
+                // A gate that the step left to admission shows only in the refusal.
+                _ => matches!(probe, Probe::Refused(_))
+                    .then(|| format!("held by admission: {cause}")),
+            };
+            if let Some(message) = held {
                 bake::stop_clock(&mut self.status, controller::now());
-                self.report(
-                    StepState::HealthChecking,
-                    GATE_CLOSED,
-                    &format!("{cause}; {hold}"),
-                );
+                self.report(StepState::HealthChecking, GATE_CLOSED, &message);
                 return Ok(wait);
             }
             // A successor can be live before its own step knows that it was merged.

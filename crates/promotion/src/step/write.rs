@@ -8,13 +8,15 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::error::Error;
-use super::query::{Query, or_default};
-use super::reconciler::{Requeue, StepReconciler};
+use super::query::Query;
+use super::reconciler::{GATE_CLOSED, Requeue, StepReconciler};
+use super::values;
 use crate::lineage;
-use tidegate_api::kardinal::{Approval, ArgoCdUpdate, UpdateStrategy};
+use tidegate_api::kardinal::{Approval, ArgoCdUpdate, StepState, UpdateStrategy};
 use tidegate_clients::cluster;
 use tidegate_clients::git::{self, Author, Repository};
 use tidegate_clients::login::Login;
+use tidegate_policy::Hold;
 
 const AUTHOR: Author = Author {
     name: "kardinal-promoter",
@@ -27,7 +29,14 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
 impl StepReconciler<'_> {
     pub(super) async fn write(&mut self) -> Requeue {
         if let Some(update) = self.argo_update() {
-            self.set_helm_value(&update).await?;
+            let written = self.set_helm_values(&update).await;
+            if let Err(Error::Kube(kube::Error::Api(status))) = &written
+                && let Some(hold) = Hold::from_status(status)
+            {
+                self.report(StepState::Promoting, GATE_CLOSED, &hold.to_string());
+                return Ok(hold.wait(Timestamp::now()));
+            }
+            written?;
             return self.deployed(String::new());
         }
         let login = self.login().await?;
@@ -97,7 +106,7 @@ impl StepReconciler<'_> {
 
     /// Patches the Application as the Pipeline's own account, so that a team edits only those that it
     /// was granted.
-    async fn set_helm_value(&self, update: &ArgoCdUpdate) -> Result<(), Error> {
+    async fn set_helm_values(&self, update: &ArgoCdUpdate) -> Result<(), Error> {
         if lineage::config(&self.bundle.spec).is_some() {
             return Err(Error::ConfigWithArgoCd);
         }
@@ -109,15 +118,20 @@ impl StepReconciler<'_> {
         )?;
         let (applications, name) = (query.objects(&client), &query.name);
         let missing = || Error::NotFound(query.to_string());
-        if applications.get(name).await?.ok_or_else(missing)?["spec"]["source"].is_null() {
+        let application = applications.get(name).await?.ok_or_else(missing)?;
+        let source = &application["spec"]["source"];
+        if source.is_null() {
             return Err(Error::NoSource(query.to_string()));
         }
-        let keys = value_path(&update.image_key).into_iter().rev();
-        let values = keys.fold(
-            Value::from(self.first_tag()?),
-            |value, key| json!({key: value}),
-        );
-        let patch = json!({"spec": {"source": {"helm": {"valuesObject": values}}}});
+        let mut other_tools = ["kustomize", "directory", "plugin"].into_iter();
+        if let Some(tool) = other_tools.find(|tool| !source[tool].is_null()) {
+            return Err(Error::NotHelm(query.to_string(), tool));
+        }
+        let images = lineage::images(&self.bundle.spec);
+        let helm = values::in_application(&source["helm"], &update.image_key, images)?;
+        // Text and lists are replaced whole, so an edit made meanwhile must be a conflict.
+        let metadata = json!({"resourceVersion": application["metadata"]["resourceVersion"]});
+        let patch = json!({"metadata": metadata, "spec": {"source": {"helm": changed(&source["helm"], helm)}}});
         applications
             .merge(name, &patch)
             .await?
@@ -140,17 +154,6 @@ impl StepReconciler<'_> {
             .as_ref()
             .and_then(|update| update.argocd.clone());
         settings.filter(|_| self.strategy() == UpdateStrategy::Argocd)
-    }
-
-    pub(super) fn first_tag(&self) -> Result<&str, Error> {
-        let tag = self
-            .bundle
-            .spec
-            .images
-            .first()
-            .map(|image| image.tag.as_str())
-            .filter(|tag| !tag.is_empty());
-        tag.ok_or(Error::NoTag)
     }
 
     pub(super) async fn login(&self) -> Result<Login, Error> {
@@ -191,9 +194,14 @@ impl StepReconciler<'_> {
     }
 }
 
-/// The keys of a Helm value such as `.image.tag`, which is also the default.
-pub(super) fn value_path(text: &str) -> Vec<&str> {
-    or_default(text.trim_start_matches('.'), "image.tag")
-        .split('.')
-        .collect()
+/// The part of `new` that differs from `old`, as a merge patch. Repeating a `null` would delete it,
+/// and in Helm values a `null` means something.
+fn changed(old: &Value, mut new: Value) -> Value {
+    if let Some(fields) = new.as_object_mut() {
+        fields.retain(|key, value| old.get(key) != Some(&*value));
+        for (key, value) in fields {
+            *value = changed(&old[key], value.take());
+        }
+    }
+    new
 }
