@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::app::{App, IMAGE, KUSTOMIZATION, with_tag};
 use super::health::OLD;
-use crate::support::fixtures::With;
+use crate::support::fixtures::{self, With};
 
 #[test]
 fn helm_values_and_rendered_manifests_are_written() {
@@ -82,6 +82,14 @@ fn configuration_mirrors_the_folder_and_is_verified_once_it_runs() {
     app.await_step("d-config", "test", "HealthChecking", OLD);
     assert_eq!(app.kustomization("test"), with_tag("v2"));
     app.roll_out("d-config", "test");
+
+    // This one leaves the probed workload alone.
+    let web = fixtures::deployment("web", "web:1").to_string();
+    let with_web = KUSTOMIZATION.replace("base\n", "base\n    - web.yaml\n");
+    let third = source.commit(&[(path, &with_web), ("envs/test/web.yaml", &web)]);
+    create("e-web", &third, &only_test);
+    app.await_step("e-web", "test", "HealthChecking", &format!("/web {OLD}"));
+    app.roll_out("e-web", "test");
 }
 
 #[test]

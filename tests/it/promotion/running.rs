@@ -225,3 +225,25 @@ fn a_ready_kustomization_is_not_enough() {
     app.await_step("v1", "prod", "HealthChecking", OLD);
     app.roll_out("v1", "prod");
 }
+
+#[test]
+fn a_gate_that_was_left_to_admission_holds_the_step_too() {
+    let app = App::shared();
+    app.sync("prod").ok();
+    let expression = "release.containers.all(container, !container.image.endsWith(':v1'))";
+    let gate = app
+        .prod
+        .org_gate("recalled", json!({"expression": expression}));
+    app.start(&[app.stage("prod", json!({}))]);
+    app.release("v1");
+    let held = app.await_step(
+        "v1",
+        "prod",
+        "HealthChecking",
+        &format!("{gate} would deny"),
+    );
+    assert!(held["clockStoppedAt"].is_string(), "{held}");
+    app.sync("prod").denied(&[&gate]);
+    app.prod.lift(&gate);
+    app.roll_out("v1", "prod");
+}

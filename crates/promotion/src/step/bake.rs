@@ -21,7 +21,7 @@ pub(super) enum Probe {
     Absent(String),
     /// A GitOps tool tried to apply it, and failed.
     SyncFailed(String),
-    /// A GitOps tool tried to apply it, and Tidegate's admission refused.
+    /// Tidegate's admission has refused to let it be applied, or would.
     Refused(String),
 }
 

@@ -182,16 +182,17 @@ impl StepReconciler<'_> {
     }
 }
 
-/// Whether a tool's message quotes the API server on one of Tidegate's webhooks, which denied a write
-/// or did not answer. The tools keep no more of the refusal than its text.
+/// Whether a tool's message quotes a denial by Tidegate, or the API server on one of its webhooks
+/// that did not answer. The tools keep no more of the refusal than its text.
 fn is_refusal(message: &str) -> bool {
     let mut names = message.split("webhook ").skip(1);
-    names.any(|rest| {
-        let mut quoted = rest.trim_start_matches(['\\', '"']).split(['\\', '"']);
-        quoted
-            .next()
-            .is_some_and(|name| name.ends_with(".tidegate.io"))
-    })
+    message.contains("tidegate denied ")
+        || names.any(|rest| {
+            let mut quoted = rest.trim_start_matches(['\\', '"']).split(['\\', '"']);
+            quoted
+                .next()
+                .is_some_and(|name| name.ends_with(".tidegate.io"))
+        })
 }
 
 fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
@@ -218,6 +219,7 @@ mod tests {
                 r#"admission webhook "policy.test" denied the label "a.tidegate.io""#,
                 false,
             ),
+            ("tidegate denied Deployment shop/cart: frozen", true),
             ("field is immutable", false),
         ] {
             assert_eq!(is_refusal(message), expected, "{message}");

@@ -26,6 +26,34 @@ pub(super) fn images(workloads: &[Value]) -> Vec<&str> {
         .collect()
 }
 
+/// The workload as it will be once its template has the wanted versions.
+pub(super) fn with_images(workload: &Value, wanted: &[ImageRef]) -> Value {
+    let (running, mut updated) = (images(std::slice::from_ref(workload)), workload.clone());
+    for list in ["containers", "initContainers"] {
+        let path = match workload["kind"] == "CronJob" {
+            true => format!("/spec/jobTemplate/spec/template/spec/{list}"),
+            false => format!("/spec/template/spec/{list}"),
+        };
+        let containers = updated.pointer_mut(&path).and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten() {
+            let used = text(&container["image"]);
+            let is_behind = |image: &&ImageRef| {
+                uses(image, wanted, &running).contains(&used) && !has_version(used, image)
+            };
+            if let Some(image) = wanted.iter().find(is_behind) {
+                let repository = ImageRef::split(used).repository;
+                container["image"] = ImageRef {
+                    repository,
+                    ..image.clone()
+                }
+                .reference()
+                .into();
+            }
+        }
+    }
+    updated
+}
+
 /// Whether every wanted image is in use, and only at its version.
 pub(super) fn runs_images(wanted: &[ImageRef], running: &[&str]) -> bool {
     unused(wanted, running).is_empty() && !has_other_version(wanted, running)

@@ -5,6 +5,7 @@
 
 mod bake;
 mod body;
+mod deferred;
 mod destination;
 mod error;
 mod files;

@@ -50,12 +50,13 @@ impl StepReconciler<'_> {
         let workloads = self.workloads(client, namespace, found, "").await?;
         let running = live::images(&workloads);
         let mut wanted = self.wanted_images(&running).await?;
-        if workloads.len() < found.len()
-            || live::has_other_version(&wanted, &running)
-            || !self.have_configuration(&workloads).await?
-        {
-            return Ok(absent(&what));
+        if workloads.len() < found.len() || live::has_other_version(&wanted, &running) {
+            let refusal = self.foresee_refusal(&wanted, &workloads).await?;
+            return Ok(refusal.unwrap_or_else(|| absent(&what)));
         }
+        let configured = self
+            .probe_configuration(client, namespace, &workloads)
+            .await?;
         let others = self
             .probe_other_images(client, namespace, &wanted, &workloads)
             .await?;
@@ -73,7 +74,7 @@ impl StepReconciler<'_> {
                 .canary_health(client, namespace, found, &wanted, worst)
                 .await?;
         }
-        Ok(others.max(Probe::Live(worst.about(&what))))
+        Ok(others.max(configured).max(Probe::Live(worst.about(&what))))
     }
 
     /// The health of Canaries, which is that of their primaries once those have the version. A Canary

@@ -122,7 +122,7 @@ fn changes(
 ) -> Result<Vec<(Path, String)>, Error> {
     let (main, mut others) = (main_slot(values, main_key), slots(values));
     others.retain(|slot| slot.path != main.path);
-    let main_image = main_image(&main, &others, images);
+    let main_image = main_image(&main, !main_key.is_empty(), &others, images);
     let mut changes: Vec<(Path, String)> = Vec::new();
     for image in images {
         // A place that names another of the Bundle's images is no mirror of this one.
@@ -148,13 +148,26 @@ fn changes(
 
 /// The image that the configured key is for: the one that it names, or else the first that has no
 /// place of its own.
-fn main_image<'a>(main: &Slot, others: &[Slot], images: &'a [ImageRef]) -> Option<&'a ImageRef> {
+fn main_image<'a>(
+    main: &Slot,
+    is_explicit: bool,
+    others: &[Slot],
+    images: &'a [ImageRef],
+) -> Option<&'a ImageRef> {
     let first =
         |is_match: &dyn Fn(&str) -> bool| images.iter().find(|image| is_match(&image.repository));
+    let mut homeless = images
+        .iter()
+        .filter(|image| slots_of(image, others).is_empty());
     if !main.name.is_empty() {
+        // A copy may have a prefix, as in `mirror/shop-cart`. So may another image, so that needs the key named.
+        let is_copy = |image: &&ImageRef| {
+            let prefix = last_segment(&main.name).strip_suffix(last_segment(&image.repository));
+            prefix.is_some_and(|prefix| prefix.is_empty() || is_explicit)
+        };
         return named(&main.name, images)
             .or_else(|| first(&|name| is_mirror(&main.name, name)))
-            .or_else(|| first(&|name| last_segment(&main.name).ends_with(last_segment(name))));
+            .or_else(|| homeless.find(is_copy));
     }
     let has_own_section = |image: &ImageRef| {
         let name = simplified(last_segment(&image.repository));
@@ -162,11 +175,7 @@ fn main_image<'a>(main: &Slot, others: &[Slot], images: &'a [ImageRef]) -> Optio
         sections.any(|section| !section.is_empty() && name.ends_with(&section))
     };
     first(&|name| main.section() == simplified(last_segment(name)))
-        .or_else(|| {
-            images
-                .iter()
-                .find(|image| slots_of(image, others).is_empty())
-        })
+        .or_else(|| homeless.next())
         .or_else(|| images.iter().find(|image| !has_own_section(image)))
 }
 
@@ -390,6 +399,11 @@ mod tests {
                 "image: {repository: cart}",
                 "worker:b",
                 "no value for the version of worker",
+            ),
+            (
+                "image: {repository: r.test/cart-api}",
+                "r.test/api:b",
+                "version of r.test/api",
             ),
             ("image: {tag: a}", "cart@sha256:f", "cart has no tag"),
         ] {

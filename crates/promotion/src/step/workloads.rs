@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::bake::Probe;
 use super::error::Error;
-use super::query::resource;
+use super::query::{check_name, or_default, resource, workload_resource};
 use super::reconciler::StepReconciler;
 use super::{kustomization, live};
 use crate::lineage;
@@ -77,6 +77,9 @@ impl StepReconciler<'_> {
                 users = live::users(&missing, &list(client, &namespaces).await?);
             }
         }
+        if let Some(refusal) = self.foresee_refusal(&missing, &users).await? {
+            return Ok(refusal);
+        }
         Ok(
             match live::unused(&missing, &live::images(&users)).first() {
                 Some(image) => Probe::Absent(format!(
@@ -88,11 +91,18 @@ impl StepReconciler<'_> {
         )
     }
 
-    /// Whether the templates have all that the environment's files set, and nothing that they ceased to set.
-    pub(super) async fn have_configuration(&self, workloads: &[Value]) -> Result<bool, Error> {
+    /// Looks for the Bundle's configuration in the `probed` workloads, and in the others whose
+    /// templates it changed.
+    pub(super) async fn probe_configuration(
+        &self,
+        client: &Client,
+        namespace: &str,
+        probed: &[Value],
+    ) -> Result<Probe, Error> {
+        let healthy = Probe::Live(Health::Healthy);
         // Once a bake has begun, the configuration has been seen to arrive.
         if lineage::config(&self.bundle.spec).is_none() || self.status.bake_started_at.is_some() {
-            return Ok(true);
+            return Ok(healthy);
         }
         let repository = self.repository().await?;
         let head = self.head(&repository).await?;
@@ -101,35 +111,69 @@ impl StepReconciler<'_> {
             Some(parent) => self.try_render(&repository, &parent).await?,
             None => Vec::new(),
         };
-        workloads.iter().try_fold(true, |all, workload| {
-            let (kind, name) = (text(&workload["kind"]), text(&workload["metadata"]["name"]));
-            let is_same =
-                |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
+        for workload in probed {
             let unknown = || Error::WorkloadNotInFiles {
-                kind: kind.into(),
-                name: name.into(),
+                kind: text(&workload["kind"]).into(),
+                name: text(&workload["metadata"]["name"]).into(),
             };
-            let wanted = described.iter().find(is_same).ok_or_else(unknown)?;
-            // The workload may be more than one commit behind.
-            let applied = text(&workload["metadata"]["annotations"][LAST_APPLIED]);
-            let applied: Value = serde_json::from_str(applied).unwrap_or_default();
-            let mut before = earlier.iter().filter(is_same).chain([&applied]);
-            let (live, now) = (template(workload), with_defaults(wanted.clone()));
-            Ok(all
-                && live::contains_spec(live, template(wanted))
-                && !before
-                    .any(|before| live::keeps_removed(live, template(before), template(&now))))
-        })
+            let wanted = namesake(&described, workload).ok_or_else(unknown)?;
+            if !has_template(workload, wanted, namesake(&earlier, workload)) {
+                return Ok(absent(&describe(workload)));
+            }
+        }
+        let mut others = Vec::new();
+        for wanted in described
+            .iter()
+            .filter(|object| namesake(probed, object).is_none())
+        {
+            let before = namesake(&earlier, wanted);
+            let Ok(resource) = workload_resource(text(&wanted["kind"])) else {
+                continue;
+            };
+            if before.map(template) == Some(template(wanted)) {
+                continue;
+            }
+            let name = text(&wanted["metadata"]["name"]);
+            let namespace = or_default(text(&wanted["metadata"]["namespace"]), namespace);
+            check_name(namespace, name)?;
+            match Objects::new(client, &resource, namespace).get(name).await? {
+                Some(workload) if has_template(&workload, wanted, before) => others.push(workload),
+                _ => return Ok(absent(&format!("{} {namespace}/{name}", resource.kind))),
+            }
+        }
+        Ok(probe_each(&[], &others).unwrap_or(healthy))
     }
+}
+
+/// Whether a workload's template has all that `wanted` sets, and nothing that the files ceased to set.
+fn has_template(workload: &Value, wanted: &Value, earlier: Option<&Value>) -> bool {
+    // The workload may be more than one commit behind.
+    let applied = text(&workload["metadata"]["annotations"][LAST_APPLIED]);
+    let applied: Value = serde_json::from_str(applied).unwrap_or_default();
+    let mut before = earlier.into_iter().chain([&applied]);
+    let (live, now) = (template(workload), with_defaults(wanted.clone()));
+    live::contains_spec(live, template(wanted))
+        && !before.any(|before| live::keeps_removed(live, template(before), template(&now)))
+}
+
+/// The object of the same kind and name.
+fn namesake<'a>(objects: &'a [Value], object: &Value) -> Option<&'a Value> {
+    objects.iter().find(|other| {
+        other["kind"] == object["kind"] && other["metadata"]["name"] == object["metadata"]["name"]
+    })
+}
+
+fn describe(workload: &Value) -> String {
+    let metadata = &workload["metadata"];
+    let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+    format!("{} {namespace}/{name}", text(&workload["kind"]))
 }
 
 /// The worst that the workloads show. One that has the version and wants no pods is passed over, so
 /// the answer is `None` unless one of them has something to say.
 pub(super) fn probe_each(wanted: &[ImageRef], workloads: &[Value]) -> Option<Probe> {
     let probes = workloads.iter().filter_map(|workload| {
-        let metadata = &workload["metadata"];
-        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
-        let what = format!("{} {namespace}/{name}", text(&workload["kind"]));
+        let what = describe(workload);
         if live::has_other_version(wanted, &live::images(std::slice::from_ref(workload))) {
             return Some(absent(&what));
         }
