@@ -68,6 +68,14 @@ fn github(request: &Request, path: &str, pulls: &mut Vec<Value>) -> Reply {
                 _ => reply(201, &[], &pulls[number - 1]),
             }
         }
+        // The first answer after a merge shows only that it is closed.
+        ("GET", ["pulls", _])
+            if pulls[index]["merged"] == true && pulls[index]["seen"].is_null() =>
+        {
+            pulls[index]["seen"] = true.into();
+            let torn = pulls[index].clone().with("/merged", false);
+            reply(200, &[], &torn.with("/merged_at", Value::Null))
+        }
         ("GET", ["pulls", _]) => reply(200, &[], &pulls[index]),
         ("PATCH", ["pulls", _]) => {
             pulls[index]["state"] = request.json()["state"].take();

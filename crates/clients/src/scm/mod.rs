@@ -167,8 +167,14 @@ impl Host {
 
     pub async fn get(&self, number: i64) -> Result<PullRequest, Error> {
         let path = format!("{}/{number}", self.dialect.collection());
-        self.dialect
-            .pull_request(&self.api.call(Method::GET, &path, None).await?)
+        let item = self.api.call(Method::GET, &path, None).await?;
+        let request = self.dialect.pull_request(&item)?;
+        if request.state != State::Closed {
+            return Ok(request);
+        }
+        // An answer put together during a merge can show it closed and not yet merged.
+        let item = self.api.call(Method::GET, &path, None).await?;
+        self.dialect.pull_request(&item)
     }
 
     pub async fn close(&self, number: i64) -> Result<PullRequest, Error> {
