@@ -45,6 +45,10 @@ pub(crate) struct PullRequest {
 
 impl PullRequest {
     pub(crate) fn new(object: &Json) -> Self {
+        // One that has outlived its step must not speak for a new Bundle of the same name.
+        if object["metadata"]["ownerReferences"][0]["kind"] == "Namespace" {
+            return Self::default();
+        }
         let label = |key: &str| {
             object["metadata"]["labels"][key]
                 .as_str()
@@ -123,7 +127,7 @@ impl Bundle {
     }
 }
 
-/// The helm and argocd strategies write only the tag of an image that has a digest too.
+/// A deploy may name only the tag of an image that the Bundle gives a digest too.
 fn names_image(listed: &ImageRef, reference: &str) -> bool {
     let by_tag = format!("{}:{}", listed.repository, listed.tag);
     [&listed.reference(), &by_tag]
