@@ -9,6 +9,7 @@ pub mod notify;
 pub mod outbound;
 pub mod program;
 pub mod prometheus;
+pub mod proxy;
 pub mod registry;
 pub mod scm;
 pub mod signature;

@@ -11,6 +11,9 @@ use tidegate_api::failure::api_message;
 
 use super::timeout::within;
 
+/// The header that names a tenant of Mimir or Cortex, and the key of a Secret that holds it.
+pub(crate) const TENANT_HEADER: &str = "X-Scope-OrgID";
+
 const READ_LIMIT: Duration = Duration::from_secs(10);
 
 /// Why a Secret gave no login. No message quotes one of its values.
@@ -24,6 +27,8 @@ pub enum Error {
     Ambiguous,
     #[error("the Secret has a token that cannot be sent in a header")]
     BadToken,
+    #[error("the Secret's {TENANT_HEADER} cannot be sent in a header")]
+    BadTenant,
     #[error("the Secret's ca.crt holds no PEM certificate")]
     BadCa,
     /// The only error that a retry may cure.
@@ -60,7 +65,7 @@ pub enum Keys {
     /// Fleet's, for charts: `username`, `password`, `cacerts` or `ca.crt`, `.dockerconfigjson`,
     /// `insecureSkipVerify`, `basicHTTP`.
     Helm,
-    /// A MetricCheck's: a bearer `token`, or both `username` and `password`; and `ca.crt`.
+    /// A MetricCheck's: a bearer `token`, or both `username` and `password`; `ca.crt` and `X-Scope-OrgID`.
     Prometheus,
     /// A KeptnMetricsProvider's: as [`Self::Prometheus`], and `user` may stand for `username`.
     Keptn,
@@ -74,8 +79,8 @@ impl Keys {
             Self::Helm => {
                 "username, password, cacerts, ca.crt, .dockerconfigjson, insecureSkipVerify and basicHTTP"
             }
-            Self::Prometheus => "token, username, password and ca.crt",
-            Self::Keptn => "token, user, username, password and ca.crt",
+            Self::Prometheus => "token, username, password, ca.crt and X-Scope-OrgID",
+            Self::Keptn => "token, user, username, password, ca.crt and X-Scope-OrgID",
         }
     }
 }
@@ -96,6 +101,8 @@ pub struct Login {
     pub is_insecure: bool,
     /// Speak to a chart's OCI registry without TLS.
     pub is_plain_http: bool,
+    /// The tenant of a Mimir or Cortex.
+    pub tenant: String,
 }
 
 impl Login {
@@ -148,9 +155,10 @@ impl Login {
                     return Err(Error::BadCa);
                 }
                 login.is_bearer = data.contains_key("token");
+                login.tenant = value(&[TENANT_HEADER]);
                 match (login.is_bearer, first(username), data.get("password")) {
                     (true, None, None) | (false, Some(_), Some(_)) => false,
-                    (false, None, None) => login.ca.is_empty(),
+                    (false, None, None) => login.ca.is_empty() && login.tenant.is_empty(),
                     _ => return Err(Error::Ambiguous),
                 }
             }

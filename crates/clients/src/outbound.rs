@@ -2,17 +2,23 @@
 //!
 //! A URL is checked as written, again for each address that its name resolves to, and again at each
 //! redirect. The client connects to the addresses that were checked, so a name cannot change its
-//! answer in between.
+//! answer in between. A [proxy](crate::proxy) looks the name up again, and answers for that itself.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
+use crate::cause;
+use crate::proxy::{self, ALIAS_SUFFIX, Proxy};
+
 const MAX_REDIRECTS: usize = 5;
+/// Where only a proxy reaches the outside, a look-up of an outside name may get no answer.
+const PROXIED_LOOKUP_LIMIT: Duration = Duration::from_secs(2);
 
 /// Instance metadata services that live outside the link-local ranges: AWS over IPv6, Google over
 /// IPv6, and Alibaba.
@@ -32,6 +38,9 @@ pub struct Outbound {
     /// The only hosts that URLs in tenants' objects may name: names, *.suffixes, addresses or CIDRs
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub allowed_hosts: Vec<HostPattern>,
+
+    #[arg(skip)]
+    pub proxy: Proxy,
 }
 
 /// Why a URL may not be fetched. It never quotes the URL, which can hold a password.
@@ -47,6 +56,8 @@ pub enum UrlError {
     Loopback(IpAddr),
     #[error("{0} is not in the controller's --allowed-hosts")]
     NotListed(String),
+    #[error("{0} is a reserved name")]
+    Reserved(String),
     #[error("more than {MAX_REDIRECTS} redirects")]
     Redirects,
 }
@@ -113,6 +124,9 @@ impl Outbound {
         if let Some(ip) = ip_of(host) {
             self.address(ip)?;
         }
+        if matches!(host, Host::Domain(name) if name.ends_with(ALIAS_SUFFIX)) {
+            return Err(UrlError::Reserved(host.to_string()));
+        }
         let listed = &self.allowed_hosts;
         if listed.is_empty() || listed.iter().any(|pattern| pattern.matches(host)) {
             Ok(())
@@ -130,10 +144,29 @@ impl Outbound {
         Ok(found)
     }
 
+    /// Checks a name that a proxy will connect to. Often only the proxy can look it up.
+    pub(crate) async fn check_proxied(&self, name: &str) -> std::io::Result<()> {
+        match tokio::time::timeout(PROXIED_LOOKUP_LIMIT, self.resolve(name)).await {
+            Ok(Err(error)) if cause::find::<UrlError>(&error).is_some() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The addresses to connect to for a server's name, or for a proxy's alias.
+    async fn resolve_for_client(&self, name: &str) -> std::io::Result<Vec<SocketAddr>> {
+        let Some((server, proxy)) = self.proxy.behind(name) else {
+            return self.resolve(name).await;
+        };
+        let proxy = proxy.map_err(std::io::Error::other)?;
+        if let Some(server) = server {
+            self.check_proxied(server).await?;
+        }
+        proxy::addresses(&proxy).await
+    }
+
     /// A client that applies the policy to DNS answers and redirects. Pass it URLs from [`Self::url`].
-    ///
-    /// It ignores proxy variables, since a proxy would resolve names out of the policy's sight.
     pub fn client(&self) -> reqwest::ClientBuilder {
+        let proxy = self.proxy.clone();
         let policy = self.clone();
         let redirects = reqwest::redirect::Policy::custom(move |attempt| {
             match policy.redirect(attempt.url(), attempt.previous().len()) {
@@ -143,7 +176,7 @@ impl Outbound {
         });
         reqwest::Client::builder()
             .user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")))
-            .no_proxy()
+            .proxy(reqwest::Proxy::custom(move |url| proxy.alias(url)))
             .referer(false)
             .redirect(redirects)
             .dns_resolver(Arc::new(self.clone()))
@@ -183,7 +216,7 @@ impl Resolve for Outbound {
     fn resolve(&self, name: Name) -> Resolving {
         let policy = self.clone();
         Box::pin(async move {
-            let found = Outbound::resolve(&policy, name.as_str()).await?;
+            let found = policy.resolve_for_client(name.as_str()).await?;
             Ok(Box::new(found.into_iter()) as Addrs)
         })
     }
@@ -240,7 +273,19 @@ mod tests {
         Outbound {
             allow_loopback,
             allowed_hosts: hosts.iter().map(|host| host.parse().unwrap()).collect(),
+            proxy: Proxy::new("", "http://127.0.0.9:3128", ""),
         }
+    }
+
+    #[tokio::test]
+    async fn a_server_behind_the_proxy_is_judged_by_its_addresses_and_the_proxy_is_not() {
+        let (strict, alias) = (policy(false, &[]), "localhost.https-proxy.invalid");
+        let error = strict.resolve_for_client(alias).await.unwrap_err();
+        assert!(matches!(cause::find(&error), Some(UrlError::Loopback(_))));
+        let found = strict.resolve_for_client("https-proxy.invalid").await;
+        assert_eq!(found.unwrap(), ["127.0.0.9:0".parse().unwrap()]);
+        let written = strict.url("http://https-proxy.invalid:22");
+        assert!(matches!(written, Err(UrlError::Reserved(_))));
     }
 
     #[test]

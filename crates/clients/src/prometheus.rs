@@ -5,15 +5,19 @@ use std::time::Duration;
 use prometheus_http_query::error::PrometheusError;
 use prometheus_http_query::response::Data;
 use reqwest::StatusCode;
-use reqwest::header::{AUTHORIZATION, HeaderMap};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use serde::Deserialize;
 
 use super::cause;
-use super::login::{self, Login};
+use super::login::{self, Login, TENANT_HEADER};
 use super::outbound::{Outbound, UrlError};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_CHARS: usize = 300;
+/// Asks Thanos to fail when a store is down, and not to answer from the rest. Others ignore it.
+const PARTIAL_RESPONSE: &str = "partial_response";
+/// Starts a remark on the query's style, which some versions of Prometheus list among the warnings.
+const REMARK: &str = "PromQL info";
 
 /// Why a query gave no number. No message quotes a credential, the URL, or a body that did not come
 /// from the query API.
@@ -41,6 +45,12 @@ pub enum QueryError {
     Several(usize),
     #[error("the query returned NaN")]
     NotANumber,
+    #[error("the query returned an infinite value")]
+    Infinite,
+    #[error("the answer is partial: {0}")]
+    Partial(String),
+    #[error("the server needs a tenant; give it as the Secret's key {TENANT_HEADER}")]
+    NoTenant,
 }
 
 impl QueryError {
@@ -58,6 +68,9 @@ impl QueryError {
             Self::Empty => "EmptyResult",
             Self::Several(_) => "MultipleSeries",
             Self::NotANumber => "NotANumber",
+            Self::Infinite => "InfiniteValue",
+            Self::Partial(_) => "PartialResult",
+            Self::NoTenant => "MissingTenant",
         }
     }
 }
@@ -71,7 +84,14 @@ pub struct Prometheus {
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Response {
-    Success { data: Data },
+    Success {
+        data: Data,
+        #[serde(default)]
+        warnings: Option<Vec<String>>,
+        /// How VictoriaMetrics says that a store did not answer.
+        #[serde(default, rename = "isPartial")]
+        is_partial: bool,
+    },
     Error(PrometheusError),
 }
 
@@ -79,9 +99,12 @@ impl Prometheus {
     pub fn new(outbound: &Outbound, url: &str, login: &Login) -> Result<Self, QueryError> {
         let url = outbound.url(url)?;
         let headers = login.authorization()?.map(|value| (AUTHORIZATION, value));
-        let mut builder = outbound
-            .client()
-            .default_headers(HeaderMap::from_iter(headers));
+        let mut headers = HeaderMap::from_iter(headers);
+        if !login.tenant.is_empty() {
+            let tenant = login.tenant.parse().map_err(|_| login::Error::BadTenant)?;
+            headers.insert(HeaderName::from_static("x-scope-orgid"), tenant);
+        }
+        let mut builder = outbound.client().default_headers(headers);
         if !login.ca.is_empty() {
             let roots =
                 reqwest::Certificate::from_pem_bundle(login.ca.as_bytes()).unwrap_or_default();
@@ -103,6 +126,7 @@ impl Prometheus {
     /// The value now of a query that yields a scalar or exactly one series.
     pub async fn value(&self, query: &str, limit: Duration) -> Result<f64, QueryError> {
         let request = self.api.query(query).timeout(limit.as_millis() as i64);
+        let request = request.query(PARTIAL_RESPONSE, false);
         single(fetch(request.get_raw(), limit).await?)
     }
 
@@ -120,6 +144,7 @@ impl Prometheus {
             end.as_second(),
         );
         let request = self.api.query_range(query, start, end, step.as_secs_f64());
+        let request = request.query(PARTIAL_RESPONSE, false);
         let Data::Matrix(series) =
             fetch(request.timeout(limit.as_millis() as i64).get_raw(), limit).await?
         else {
@@ -130,10 +155,7 @@ impl Prometheus {
             [one] => one.samples().iter().map(|sample| sample.value()).collect(),
             several => return Err(QueryError::Several(several.len())),
         };
-        if samples.iter().any(|value| value.is_nan()) {
-            return Err(QueryError::NotANumber);
-        }
-        Ok(samples)
+        samples.into_iter().map(finite).collect()
     }
 }
 
@@ -162,12 +184,27 @@ async fn fetch(
 }
 
 fn decode(status: StatusCode, body: &[u8]) -> Result<Data, QueryError> {
+    let shortened = |text: &str| text.chars().take(MAX_MESSAGE_CHARS).collect();
     match serde_json::from_slice(body) {
-        Ok(Response::Success { data }) if status.is_success() => Ok(data),
+        // A warning means that a store failed, or that samples were dropped.
+        Ok(Response::Success {
+            data,
+            warnings,
+            is_partial,
+        }) if status.is_success() => {
+            let mut warnings = warnings.iter().flatten();
+            match warnings.find(|warning| !warning.starts_with(REMARK)) {
+                Some(warning) => Err(QueryError::Partial(shortened(warning))),
+                None if is_partial => Err(QueryError::Partial("a store did not answer".into())),
+                None => Ok(data),
+            }
+        }
+        _ if status == StatusCode::UNAUTHORIZED && body.trim_ascii() == b"no org id" => {
+            Err(QueryError::NoTenant)
+        }
         Ok(Response::Error(error)) if error.is_timeout() => Err(QueryError::Timeout),
         Ok(Response::Error(error)) if error.is_bad_data() || error.is_execution() => {
-            let message = error.message().chars().take(MAX_MESSAGE_CHARS);
-            Err(QueryError::Rejected(message.collect()))
+            Err(QueryError::Rejected(shortened(error.message())))
         }
         _ if status.is_success() => Err(QueryError::Unexpected),
         _ => Err(QueryError::Http(status)),
@@ -184,10 +221,18 @@ fn single(data: Data) -> Result<f64, QueryError> {
         },
         Data::Matrix(_) => return Err(QueryError::Unexpected),
     };
+    finite(value)
+}
+
+/// A division by zero gives these, and an infinity would pass any threshold on one side.
+fn finite(value: f64) -> Result<f64, QueryError> {
     if value.is_nan() {
-        return Err(QueryError::NotANumber);
+        Err(QueryError::NotANumber)
+    } else if value.is_infinite() {
+        Err(QueryError::Infinite)
+    } else {
+        Ok(value)
     }
-    Ok(value)
 }
 
 fn transport_error(error: &(dyn std::error::Error + 'static)) -> QueryError {
@@ -208,7 +253,11 @@ mod tests {
         };
         let infinite = r#"{"status":"success","data":{"resultType":"scalar","result":[1,"+Inf"]}}"#;
         let slow = r#"{"status":"error","errorType":"timeout","error":"query timed out"}"#;
-        assert_eq!(read(200, infinite).unwrap(), f64::INFINITY);
+        assert!(matches!(read(200, infinite), Err(QueryError::Infinite)));
+        assert!(matches!(
+            read(401, "no org id\n"),
+            Err(QueryError::NoTenant)
+        ));
         assert!(matches!(read(503, slow), Err(QueryError::Timeout)));
         assert!(matches!(
             read(200, "<html>a private page"),

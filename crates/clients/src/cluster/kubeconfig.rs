@@ -56,7 +56,10 @@ pub(super) fn client(outbound: &Outbound, text: &str) -> Result<Client, Error> {
     // reqwest verifies the host of the URL. So the name goes there, and resolves to the server.
     if let Some(name) = tls_server_name(&cluster, &server)? {
         let host = server.host().ok_or(Error::ServerName)?.to_owned();
-        builder = builder.dns_resolver(outbound.fixed_resolver(host));
+        // A proxy would be asked for that name, and not for the server.
+        builder = builder
+            .no_proxy()
+            .dns_resolver(outbound.fixed_resolver(host));
         let authority = &server[Position::BeforeHost..Position::AfterPort];
         headers.insert(header::HOST, header_value(authority)?);
         server

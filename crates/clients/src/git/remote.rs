@@ -168,13 +168,21 @@ impl Repository {
             ("http.lowSpeedLimit", "1".to_owned()),
             ("http.lowSpeedTime", "30".to_owned()),
         ];
-        if let Some(Host::Domain(name)) = self.url.host() {
-            let found = self.outbound.resolve(name).await.map_err(|error| {
-                match cause::find::<UrlError>(&error) {
-                    Some(rejection) => Error::Refused(rejection.clone()),
-                    None => Error::Unreachable(error.to_string()),
-                }
-            })?;
+        let lookup_error = |error: std::io::Error| match cause::find::<UrlError>(&error) {
+            Some(rejection) => Error::Refused(rejection.clone()),
+            None => Error::Unreachable(error.to_string()),
+        };
+        if let Some(proxy) = self.outbound.proxy.route(&self.url) {
+            let proxy = proxy.map_err(|error| Error::Unreachable(error.to_string()))?;
+            if let Some(name) = self.url.domain() {
+                (self.outbound.check_proxied(name).await).map_err(lookup_error)?;
+            }
+            // Without a port, curl would take 1080.
+            let port = proxy.port_or_known_default().unwrap_or_default();
+            let address = format!("{}:{port}", &proxy[..url::Position::AfterHost]);
+            settings.push(("http.proxy", address));
+        } else if let Some(Host::Domain(name)) = self.url.host() {
+            let found = self.outbound.resolve(name).await.map_err(lookup_error)?;
             let addresses = found.iter().map(|address| match address.ip() {
                 IpAddr::V4(ip) => ip.to_string(),
                 IpAddr::V6(ip) => format!("[{ip}]"),
