@@ -13,6 +13,7 @@ spec:
     - name: deployers
       expression: |
         ['system:serviceaccount:argocd:argocd-application-controller',
+         'system:serviceaccount:kube-system:argocd-manager',
          'system:serviceaccount:flux-system:helm-controller',
          'system:serviceaccount:flux-system:kustomize-controller']
   expression: release.user in variables.deployers

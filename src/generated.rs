@@ -62,7 +62,8 @@ fn kustomize_files() -> Files {
             .or_default()
             .push(object);
     }
-    let parts = kustomization(&["crd", "rbac", "../certs", "manager", "webhook"]);
+    // The CRDs are apart, so that `kubectl delete -k config/` takes no gate or history with it.
+    let parts = kustomization(&["rbac", "../certs", "manager", "webhook"]);
     let mut files = Files::from([("config/kustomization.yaml".into(), parts)]);
     for (folder, contents) in folders {
         let names: Vec<_> = contents.keys().map(String::as_str).collect();
@@ -92,11 +93,15 @@ fn chart_files() -> Files {
     let values = commented_defaults(&schema);
     // Helm adds this key to the values of a chart that is another's dependency.
     schema["properties"]["global"] = json!({"type": "object"});
+    allow_empty_keys(&mut schema);
+    schema["required"] = json!(["policyNamespaces"]);
+    schema["properties"]["policyNamespaces"]["type"] = "array".into();
 
     let mut files = vec![
         ("Chart.yaml".to_owned(), yaml(&chart)),
         ("values.yaml".into(), values),
         ("values.schema.json".into(), format!("{schema:#}\n")),
+        ("empty-values.yaml".into(), yaml(&Values::when_empty())),
         ("base.yaml".into(), yaml(&base::resources())),
         (
             "certificates.yaml".into(),
@@ -112,6 +117,22 @@ fn chart_files() -> Files {
     (files.into_iter())
         .map(|(name, text)| (format!("{CHART}/{name}"), text))
         .collect()
+}
+
+/// Lets a key with no value reach the templates, which fill it in. Helm either removes such a key
+/// or leaves it null.
+fn allow_empty_keys(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else {
+        return;
+    };
+    schema.remove("required");
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for (_, property) in properties.into_iter().flatten() {
+        if property["type"] == "array" || property["type"] == "object" {
+            property["type"] = json!([property["type"], "null"]);
+        }
+        allow_empty_keys(property);
+    }
 }
 
 /// The default values, in the order of their fields, each under its description.

@@ -17,6 +17,12 @@ cases:
                 image: registry.example.com/shop/cart:1.4.2
     expect: {allowed: true, gate: gitops-only, result: pass}
 
+  - name: so may an Argo CD in another cluster
+    environment: prod
+    as: system:serviceaccount:kube-system:argocd-manager
+    object: *cart
+    expect: {allowed: true, gate: gitops-only, result: pass}
+
   - name: a person may not
     environment: prod
     as: dev@example.com

@@ -36,7 +36,7 @@ import_image() { # NAME ROOTFS [ENTRYPOINT...]; runs inside
   jq -n --arg id "sha256:$(sha256sum <"$tmp/layer.tar" | cut -d' ' -f1)" \
     --arg arch "$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')" \
     '{architecture: $arch, os: "linux", rootfs: {type: "layers", diff_ids: [$id]},
-      config: {Env: ["PATH=/bin"], Entrypoint: $ARGS.positional}}' --args -- "$@" >"$tmp/config.json"
+      config: {User: "65532:65532", Env: ["PATH=/bin"], Entrypoint: $ARGS.positional}}' --args -- "$@" >"$tmp/config.json"
   jq -n --arg name "$name" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$tmp/manifest.json"
   tar -C "$tmp" -c manifest.json config.json layer.tar | ctr -n k8s.io images import -
   rm -r "$tmp"

@@ -87,11 +87,15 @@ impl SettingsFlags {
 }
 
 fn exempt_namespaces(configuration: &ValidatingWebhookConfiguration) -> Vec<String> {
+    let prefixes = (configuration.webhooks.iter().flatten())
+        .flat_map(|hook| hook.match_conditions.iter().flatten())
+        .flat_map(|condition| install::exempt_prefixes(&condition.expression));
     (configuration.webhooks.iter().flatten())
         .filter_map(|hook| hook.namespace_selector.as_ref()?.match_expressions.as_ref())
         .flatten()
         .filter(|term| term.key == "kubernetes.io/metadata.name" && term.operator == "NotIn")
         .flat_map(|term| term.values.clone().unwrap_or_default())
+        .chain(prefixes)
         .collect()
 }
 

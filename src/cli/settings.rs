@@ -51,15 +51,19 @@ pub(super) struct SettingsArgs {
     max_staleness: SignedDuration,
 
     /// Users whose writes to workloads are not judged; an entry may end in *
-    /// [default: Kubernetes' controllers and Argo Rollouts]
+    /// [default: Kubernetes' controllers]
     #[arg(long, value_name = "LIST", value_delimiter = ',', hide_default_value = true,
         default_values = keys::DEFAULT_EXEMPT_USERS)]
     exempt_users: Vec<String>,
 
-    /// Namespaces in which nothing is judged [default: those of a default install; for the webhook
-    /// and the evaluator none, since the webhook configuration leaves them out]
+    /// Namespaces in which nothing is judged; an entry may end in * [default: those of a default
+    /// install; for the webhook and the evaluator none, since the webhook configuration leaves them out]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     exempt_namespaces: Option<Vec<String>>,
+
+    /// Namespaces that only a holder of the verb assign may create; an entry may end in *
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    reserved_namespaces: Vec<String>,
 
     /// Further kinds that the webhook configuration sends, as Kind or Kind.group
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = kind)]
@@ -103,6 +107,7 @@ impl SettingsArgs {
                     .as_deref()
                     .unwrap_or(default_namespaces),
             ),
+            reserved_namespaces: listed(&self.reserved_namespaces),
             modules: listed(&self.enable),
             controller_user: self.controller_user.clone(),
             extra_kinds: listed(&self.extra_kinds),

@@ -15,6 +15,7 @@ mod installing;
 mod language;
 mod lifecycle;
 mod live;
+mod neighbours;
 mod one_decision;
 mod promotion;
 mod serving;

@@ -38,3 +38,30 @@ metadata:
 {{- define "tidegate.flag" -}}
 {{- with last . }}- {{ printf "--%s=%s" (first $) . | quote }}{{ end }}
 {{- end }}
+
+{{/* Fills in the keys of .Values that were given no value. Every template starts with it. */}}
+{{- define "tidegate.fillValues" -}}
+{{- range $key, $fallback := .Files.Get "empty-values.yaml" | fromYaml }}
+  {{- $value := index $.Values $key }}
+  {{- if kindIs "invalid" $value }}
+    {{- $_ := set $.Values $key $fallback }}
+  {{- else if kindIs "map" $fallback }}
+    {{- range $field, $default := $fallback }}
+      {{- if and (kindIs "invalid" (index $value $field)) (not (kindIs "map" $default)) }}
+        {{- $_ := set $value $field $default }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The Namespaces whose creator could get past gates, joined by commas. */}}
+{{- define "tidegate.reservedNamespaces" -}}
+{{- $names := concat (list .Release.Namespace "argo-rollouts" "cert-manager") .Values.exemptNamespaces .Values.policyNamespaces }}
+{{- range concat .Values.exemptUsers .Values.extraExemptUsers }}
+  {{- if regexMatch "^system:serviceaccount:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9*])?(:|$)" . }}
+    {{- $names = append $names (index (splitList ":" .) 2) }}
+  {{- end }}
+{{- end }}
+{{- $names | uniq | sortAlpha | join "," }}
+{{- end }}

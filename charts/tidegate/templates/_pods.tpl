@@ -49,9 +49,6 @@ spec:
         {{- end }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
 {{- end }}
 {{- end }}
@@ -85,6 +82,31 @@ ports:
   {{- if eq $command "webhook" }}
   - {name: https, containerPort: 8443}
   {{- end }}
+{{- $listens := and (eq $command "controller") (or (has "promotion" .modules) (has "apps" .modules)) }}
+{{- if or $listens .proxy.url .proxy.secretName }}
+env:
+  {{- if $listens }}
+  - {name: TIDEGATE_HTTP_LISTEN, value: "0.0.0.0:8083"}
+  - name: TIDEGATE_BUNDLE_API_TOKEN
+    valueFrom:
+      secretKeyRef: {name: tidegate-controller, key: bundle-api-token, optional: true}
+  - name: TIDEGATE_SCM_WEBHOOK_SECRET
+    valueFrom:
+      secretKeyRef: {name: tidegate-controller, key: scm-webhook-secret, optional: true}
+  {{- end }}
+  {{- if or .proxy.url .proxy.secretName }}
+  {{- if and .proxy.url .proxy.secretName }}{{ fail "proxy.secretName: cannot be used with proxy.url" }}{{ end }}
+  - name: HTTPS_PROXY
+    {{- if .proxy.url }}
+    value: {{ quote .proxy.url }}
+    {{- else }}
+    valueFrom:
+      secretKeyRef: {name: {{ quote .proxy.secretName }}, key: url}
+    {{- end }}
+  - name: NO_PROXY
+    value: {{ prepend .proxy.noProxy "$(KUBERNETES_SERVICE_HOST),localhost,127.0.0.1,.svc,.cluster.local" | join "," | quote }}
+  {{- end }}
+{{- end }}
 args:
   - {{ $command }}
   - --admin-listen=0.0.0.0:{{ $port }}
@@ -96,6 +118,7 @@ args:
 {{/* The flags with which the evaluator and the controller come to the same decisions. */}}
 {{- define "tidegate.settings" -}}
 {{- $controller := printf "system:serviceaccount:%s:tidegate-controller" .Release.Namespace }}
+{{- $reserved := include "tidegate.reservedNamespaces" . }}
 {{- with .Values }}
 {{- $kinds := list }}
 {{- range .extraKinds }}
@@ -109,6 +132,7 @@ args:
 {{ include "tidegate.flag" (list "max-override" .maxOverride) }}
 {{ include "tidegate.flag" (list "max-staleness" .maxStaleness) }}
 {{ include "tidegate.flag" (list "extra-kinds" (join "," $kinds)) }}
+{{ include "tidegate.flag" (list "reserved-namespaces" $reserved) }}
 - {{ concat .exemptUsers .extraExemptUsers | join "," | printf "--exempt-users=%s" | quote }}
 {{- range $index, $upstream := .upstreams }}
 {{ include "tidegate.flag" (list "upstream" (printf "%s=/etc/tidegate/upstreams/%d/kubeconfig" .environment $index)) }}
@@ -125,6 +149,6 @@ args:
 {{- define "tidegate.upstreamVolumes" -}}
 {{- range $index, $upstream := .upstreams }}
 - name: upstream-{{ $index }}
-  secret: {secretName: {{ quote .secretName }}, defaultMode: 288}
+  secret: {secretName: {{ quote .secretName }}, defaultMode: 292}
 {{- end }}
 {{- end }}

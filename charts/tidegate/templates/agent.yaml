@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{- if has "fleet" .Values.modules }}
 {{- if .Values.fleet.localAgent }}
 apiVersion: v1

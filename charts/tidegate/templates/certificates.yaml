@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{- $certificate := .Values.certificate }}
 {{- if $certificate.certManager }}
   {{- if $certificate.caBundle }}{{ fail "certificate.caBundle: needs certManager: false" }}{{ end }}

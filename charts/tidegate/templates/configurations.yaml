@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{- $namespace := .Release.Namespace }}
 {{- $certificate := .Values.certificate }}
 
@@ -12,15 +13,27 @@
 {{- end }}
 {{- $notExempt := printf "!(request.userInfo.username in %s) && !%s.exists(start, request.userInfo.username.startsWith(start))" (toRawJson $names) (toRawJson $starts) }}
 
+{{- $exemptNames := list $namespace }}
+{{- $exemptStarts := list }}
+{{- range .Values.exemptNamespaces }}
+  {{- if hasSuffix "*" . }}
+    {{- $exemptStarts = append $exemptStarts (trimSuffix "*" .) }}
+  {{- else }}
+    {{- $exemptNames = append $exemptNames . }}
+  {{- end }}
+{{- end }}
+{{- $reserved := include "tidegate.reservedNamespaces" . | replace "," "|" | replace "*" ".*" }}
+
 {{- range $kind, $hooks := dict "Mutating" "mutators" "Validating" "validators" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
 {{ include "tidegate.metadata" (list "tidegate") }}
-  {{- if $certificate.certManager }}
   annotations:
+    admissions.enforcer/disabled: "true"
+    {{- if $certificate.certManager }}
     cert-manager.io/inject-ca-from: {{ $namespace }}/tidegate-webhook
-  {{- end }}
+    {{- end }}
 webhooks:
   {{- range include "tidegate.gather" (list $ $hooks) | fromJsonArray }}
   - name: {{ .name }}
@@ -30,6 +43,9 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: IfNeeded
+    {{- else if .failsOpen }}
+    failurePolicy: Ignore
+    timeoutSeconds: 5
     {{- else }}
     failurePolicy: Fail
     timeoutSeconds: 10
@@ -44,7 +60,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: {{ prepend $.Values.exemptNamespaces $namespace | toJson }}
+          values: {{ toJson $exemptNames }}
     {{- end }}
     matchConditions:
       {{- if .skipsExemptUsers }}
@@ -53,6 +69,14 @@ webhooks:
       {{- end }}
       {{- range .matchConditions }}
       - {{ toRawJson . }}
+      {{- end }}
+      {{- if and .skipsExemptNamespaces $exemptStarts }}
+      - name: not-an-exempt-namespace
+        expression: {{ printf "!%s.exists(start, has(request.namespace) && request.namespace.startsWith(start))" (toRawJson $exemptStarts) | toRawJson }}
+      {{- end }}
+      {{- if .takesReservedNames }}
+      - name: a-reserved-name
+        expression: {{ printf "object.metadata.name.matches('^(%s)$')" $reserved | toRawJson }}
       {{- end }}
     rules:
       {{- toYaml .rules | nindent 6 }}

@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{ include "tidegate.deployment" (list . "controller") }}
       containers:
         - {{- include "tidegate.container" (list . "controller" 9090) | nindent 10 }}
@@ -20,16 +21,6 @@
             {{ include "tidegate.flag" (list "agent-image" .Values.image) }}
             {{- end }}
             {{- include "tidegate.settings" . | nindent 12 }}
-          {{- if or (has "promotion" .Values.modules) (has "apps" .Values.modules) }}
-          env:
-            - {name: TIDEGATE_HTTP_LISTEN, value: "0.0.0.0:8083"}
-            - name: TIDEGATE_BUNDLE_API_TOKEN
-              valueFrom:
-                secretKeyRef: {name: tidegate-controller, key: bundle-api-token, optional: true}
-            - name: TIDEGATE_SCM_WEBHOOK_SECRET
-              valueFrom:
-                secretKeyRef: {name: tidegate-controller, key: scm-webhook-secret, optional: true}
-          {{- end }}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
             {{- include "tidegate.upstreamMounts" .Values | nindent 12 }}

@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{- if hasPrefix "system-" .Values.priorityClassName }}
 apiVersion: v1
 kind: ResourceQuota

@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{- $namespace := .Release.Namespace }}
 {{- range $name, $rules := dict "tidegate-webhook" "evaluatorRules" "tidegate-controller" "controllerRules" }}
 ---

@@ -1,3 +1,4 @@
+{{- include "tidegate.fillValues" . }}
 {{ include "tidegate.deployment" (list . "webhook") }}
       automountServiceAccountToken: false
       containers:
@@ -19,7 +20,7 @@
         - name: socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
         - name: tls
-          secret: {secretName: {{ quote .Values.certificate.secretName }}, defaultMode: 288}
+          secret: {secretName: {{ quote .Values.certificate.secretName }}, defaultMode: 292}
         - name: token
           projected:
             sources:

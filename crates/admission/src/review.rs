@@ -163,7 +163,10 @@ impl Response {
         }
     }
 
-    pub(crate) fn into_review(self, uid: &str) -> impl Serialize + use<> {
+    pub(crate) fn into_review(mut self, uid: &str) -> impl Serialize + use<> {
+        for cause in &mut self.causes {
+            cause.message = without_flux_triggers(&cause.message);
+        }
         let patch = (!self.patch.is_empty()).then_some(self.patch);
         Reply {
             api_version: API_VERSION,
@@ -174,7 +177,7 @@ impl Response {
                 status: self.denial.map(|message| Status {
                     code: 403,
                     reason: "Forbidden",
-                    message,
+                    message: without_flux_triggers(&message),
                     details: (!self.causes.is_empty()).then_some(Details {
                         causes: self.causes,
                     }),
@@ -230,6 +233,19 @@ struct Details {
 fn in_base64<S: Serializer>(patch: &Option<Patch>, out: S) -> Result<S::Ok, S::Error> {
     let json = serde_json::to_vec(patch).map_err(serde::ser::Error::custom)?;
     out.serialize_str(&BASE64_STANDARD.encode(json))
+}
+
+/// Flux with `force` deletes an object, to create it again, when an error matches `is\simmutable` or
+/// `immutable\sfield`. A denial can quote a gate or the object, so a hyphen takes that space.
+fn without_flux_triggers(message: &str) -> String {
+    let safe = |(at, character): (usize, char)| {
+        let (before, after) = (&message[..at], &message[at + character.len_utf8()..]);
+        let is_trigger = character.is_ascii_whitespace()
+            && (before.ends_with("is") && after.starts_with("immutable")
+                || before.ends_with("immutable") && after.starts_with("field"));
+        if is_trigger { '-' } else { character }
+    };
+    message.char_indices().map(safe).collect()
 }
 
 /// Warnings as the API server will pass them on. They travel in headers, and

@@ -156,6 +156,11 @@ fn fail(route: Route, request: &Request, error: &Error) -> Response {
         tracing::debug!(uid = &*request.uid, reason = %error, "not stamped");
         return Response::default();
     }
+    // Its webhook fails open, since a Pod must be able to get more memory while we are down.
+    if request.sub_resource == "resize" {
+        tracing::warn!(subject = request.subject(), reason = %error, "a resize goes unchecked");
+        return Response::default();
+    }
     let subject = request.subject();
     let advice = match error.cause.is_transient() {
         true => "; retry shortly",

@@ -70,13 +70,21 @@ pub const SCOPE: &str = "kardinal.io/scope";
 pub const GATE_TYPE: &str = "kardinal.io/type";
 pub const APPLIES_TO: &str = "kardinal.io/applies-to";
 
-/// The namespaces in which a default install judges nothing.
+/// The namespaces in which a default install judges nothing: its own, and then the platform's. An
+/// entry that ends in `*` stands for every name that starts with the rest.
 pub const DEFAULT_EXEMPT_NAMESPACES: &[&str] = &[
     "tidegate-system",
     "kube-system",
     "kube-public",
     "kube-node-lease",
     "cert-manager",
+    "aks-command",
+    "aks-istio-system",
+    "app-routing-system",
+    "gke-gmp-system",
+    "gke-managed-*",
+    "gmp-system",
+    "openshift-*",
 ];
 
 /// Users whose writes only carry out what was already admitted. An entry that ends in `*`
@@ -89,7 +97,6 @@ pub const DEFAULT_EXEMPT_USERS: &[&str] = &[
     "system:kube-controller-manager",
     "system:kube-scheduler",
     "system:node:*",
-    "system:serviceaccount:argo-rollouts:argo-rollouts",
     "system:serviceaccount:kube-system:cronjob-controller",
     "system:serviceaccount:kube-system:daemon-set-controller",
     "system:serviceaccount:kube-system:deployment-controller",

@@ -55,7 +55,7 @@ pub(super) fn check<K: Shape>(object: &Value, old: Option<&Value>) -> Result<War
 
     if without_nulls(&object["spec"]) != without_nulls(&old["spec"]) {
         return match K::IMMUTABLE {
-            Some(advice) => Err(Invalid::new("spec", format!("is immutable; {advice}"))),
+            Some(advice) => Err(Invalid::new("spec", format!("immutable; {advice}"))),
             None => verdict(),
         };
     }

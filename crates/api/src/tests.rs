@@ -270,7 +270,7 @@ fn bundles_and_overrides_are_immutable() {
     ] {
         let old = object(kind, "");
         let error = verdict(&object(kind, change), Some(&old)).unwrap_err();
-        assert!(error.starts_with("spec: is immutable"), "{error}");
+        assert!(error.starts_with("spec: immutable"), "{error}");
         let mut labelled = old.clone();
         labelled["metadata"]["labels"]["team"] = "shop".into();
         assert_eq!(verdict(&labelled, Some(&old)), Ok(vec![]));

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::names::{NAME, WEBHOOK};
+use crate::neighbours;
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -15,7 +16,7 @@ const KARDINAL_KINDS: &[&str] = &[
 ];
 
 const WORKLOADS: [(&str, &[&str]); 4] = [
-    ("", &["pods", "replicationcontrollers"]),
+    ("", &["pods", "podtemplates", "replicationcontrollers"]),
     (
         "apps",
         &["daemonsets", "deployments", "replicasets", "statefulsets"],
@@ -127,7 +128,11 @@ fn roles() -> Vec<Value> {
     let manage = [READ, WRITE].concat();
     let team_kinds = ["bundles", "metricchecks", "pipelines", "policygates"];
     let policy_kinds = ["changewindows", "metricchecks", "policygates"];
-    let read_reports = vec![allow(openreports::GROUP, &["reports"], READ)];
+    // The audit lists every workload kind, and `view` itself has all but this one.
+    let read_reports = vec![
+        allow(openreports::GROUP, &["reports"], READ),
+        allow("", &["podtemplates"], READ),
+    ];
     let break_glass = [READ, &["create", "delete"]].concat();
     vec![
         role(
@@ -169,6 +174,7 @@ fn validators() -> Vec<Hook> {
         .rules
         .push(writes("", &["pods/ephemeralcontainers"]));
     workloads.takes_extra_kinds = true;
+    workloads.match_conditions.push(neighbours::not_a_solver());
     // Both subresources of a Namespace can change its metadata.
     let namespaces = ["namespaces", "namespaces/finalize", "namespaces/status"];
     vec![
@@ -181,6 +187,19 @@ fn validators() -> Vec<Hook> {
             match_conditions: vec![condition("our-keys-changed", &our_keys_changed())],
             ..Hook::default()
         },
+        // A rule on `pods` matches no subresource.
+        Hook {
+            name: "resize.tidegate.io",
+            path,
+            rules: vec![writes("", &["pods/resize"])],
+            skips_exempt_users: true,
+            skips_exempt_namespaces: true,
+            fails_open: true,
+            ..Hook::default()
+        },
+        neighbours::reserved_names(path),
+        neighbours::experiments(path),
+        neighbours::rollout_status(path),
     ]
 }
 
@@ -197,9 +216,17 @@ fn mutators() -> Vec<Hook> {
 const POD_SPEC_CHANGED: &str = "request.kind.kind != 'Pod' || request.kind.group != '' \
     || oldObject == null || object.spec != oldObject.spec";
 
+/// False for a write that only lets a deletion finish, as in the policy's `finishes_deletion`.
+/// The stored object is asked whether it is being deleted, because the sender writes the new one.
+const NOT_FINISHING_DELETION: &str = "oldObject == null \
+    || !has(oldObject.metadata.deletionTimestamp) \
+    || (size(object.metadata.?finalizers.orValue([])) > 0 \
+    || size(oldObject.metadata.?finalizers.orValue([])) == 0) \
+    && ([object, oldObject].exists(side, side.exists(field, \
+    !(field in ['metadata', 'status']) && object[?field] != oldObject[?field])) \
+    || ['labels', 'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))";
+
 fn workloads(path: &'static str, pod_changed: &str) -> Hook {
-    // The stored object is asked, because the sender chooses what the new one says.
-    let alive = "oldObject == null || !has(oldObject.metadata.deletionTimestamp)";
     Hook {
         name: "workloads.tidegate.io",
         path,
@@ -207,12 +234,13 @@ fn workloads(path: &'static str, pod_changed: &str) -> Hook {
             .map(|(group, resources)| writes(group, resources))
             .into(),
         match_conditions: vec![
-            condition("not-being-deleted", alive),
+            condition("not-finishing-a-deletion", NOT_FINISHING_DELETION),
             condition("not-an-unchanged-pod", pod_changed),
+            neighbours::not_argo_rollouts(),
         ],
         skips_exempt_users: true,
         skips_exempt_namespaces: true,
-        takes_extra_kinds: false,
+        ..Hook::default()
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::values::Values;
 use crate::{base, certificates, pods, rbac, webhooks};
 use tidegate_module::Modules;
-use tidegate_module::install::cluster_object;
+use tidegate_module::install::{cluster_object, never_pruned};
 
 /// Everything to install, in the order in which to apply it.
 ///
@@ -28,6 +28,7 @@ pub fn manifests(values: &Values, modules: Modules) -> Vec<Value> {
 
 fn namespace(values: &Values) -> Value {
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    let body = json!({"metadata": {"labels": labels}});
+    // It may be a policy namespace too, and it holds the Secrets that users gave the install.
+    let body = json!({"metadata": {"labels": labels, "annotations": never_pruned()}});
     cluster_object("v1", "Namespace", &values.namespace, body)
 }

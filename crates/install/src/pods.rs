@@ -6,7 +6,6 @@ use crate::names::{CONTROLLER, NAME, NAME_LABEL, WEBHOOK};
 use crate::values::{Values, flags};
 use tidegate_module::Modules;
 
-const USER: u32 = 65532;
 const SOCKET_FOLDER: &str = "/run/tidegate";
 const TLS_FOLDER: &str = "/etc/tidegate/tls";
 const UPSTREAM_FOLDER: &str = "/etc/tidegate/upstreams";
@@ -46,13 +45,13 @@ pub(crate) fn objects(values: &Values, modules: Modules) -> Vec<Value> {
 }
 
 /// The listener's address and secrets. Each route stays off until the Secret has its key.
-fn listener_variables() -> Value {
+fn listener_variables() -> Vec<Value> {
     let secret = |name: &str, key: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": CONTROLLER, "key": key, "optional": true}}});
-    json!([
-        {"name": "TIDEGATE_HTTP_LISTEN", "value": format!("0.0.0.0:{HTTP_PORT}")},
+    vec![
+        json!({"name": "TIDEGATE_HTTP_LISTEN", "value": format!("0.0.0.0:{HTTP_PORT}")}),
         secret("TIDEGATE_BUNDLE_API_TOKEN", "bundle-api-token"),
         secret("TIDEGATE_SCM_WEBHOOK_SECRET", "scm-webhook-secret"),
-    ])
+    ]
 }
 
 /// A quota for a system priority class, which some hosted clusters admit only under one.
@@ -117,11 +116,10 @@ fn controller(values: &Values, serves_http: bool) -> Value {
     controller.mounts = vec![json!({"name": "scratch", "mountPath": "/tmp"})];
     let mut volumes = vec![json!({"name": "scratch", "emptyDir": {}})];
     volumes.extend(controller.add_settings(values));
-    let mut controller = controller.build(values);
     if serves_http {
-        controller["env"] = listener_variables();
+        controller.variables = listener_variables();
     }
-    let pod = json!({"containers": [controller], "volumes": volumes});
+    let pod = json!({"containers": [controller.build(values)], "volumes": volumes});
     deployment(
         values,
         CONTROLLER,
@@ -176,13 +174,8 @@ fn deployment(
         // A Service's variables would start with TIDEGATE_, as those of our flags do.
         "enableServiceLinks": false,
         "terminationGracePeriodSeconds": 30,
-        "securityContext": {
-            "runAsNonRoot": true,
-            "runAsUser": USER,
-            "runAsGroup": USER,
-            "fsGroup": USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        // The user is the image's, since OpenShift refuses a pod that names a user or a group.
+        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
     }));
     json_patch::merge(&mut pod, &shared);
     let metadata = json!({"labels": labels(component), "annotations": values.pod_annotations});
@@ -201,6 +194,7 @@ struct Container<'a> {
     admin_port: u16,
     resources: &'a Map<String, Value>,
     args: Vec<String>,
+    variables: Vec<Value>,
     ports: Vec<Value>,
     mounts: Vec<Value>,
 }
@@ -212,6 +206,7 @@ impl<'a> Container<'a> {
             admin_port,
             resources,
             args: Vec::new(),
+            variables: Vec::new(),
             ports: Vec::new(),
             mounts: Vec::new(),
         }
@@ -251,6 +246,7 @@ impl<'a> Container<'a> {
             ("otlp-endpoint", values.otlp_endpoint.clone()),
         ]);
         let args = [vec![self.name.into()], shared, self.args].concat();
+        self.variables.extend(values.proxy.variables());
         let probe = |path, period, failures| {
             json!({
                 "httpGet": {"path": path, "port": port},
@@ -263,6 +259,7 @@ impl<'a> Container<'a> {
             "name": self.name,
             "image": values.image,
             "args": args,
+            "env": self.variables,
             "ports": self.ports,
             "volumeMounts": self.mounts,
             "resources": self.resources,
@@ -285,8 +282,9 @@ fn read_only(volume: &str, path: &str) -> Value {
     json!({"name": volume, "mountPath": path, "readOnly": true})
 }
 
+/// The files belong to root, and the pod has no fsGroup. Only the container that mounts them sees them.
 fn secret_volume(volume: &str, secret: &str) -> Value {
-    json!({"name": volume, "secret": {"secretName": secret, "defaultMode": 0o440}})
+    json!({"name": volume, "secret": {"secretName": secret, "defaultMode": 0o444}})
 }
 
 /// What Kubernetes would otherwise mount into every container of the pod.

@@ -13,11 +13,14 @@ use tidegate_module::Modules;
 use tidegate_module::install::{LocalAgent, cluster_object};
 
 use crate::names::CONTROLLER;
+use crate::neighbours::is_namespace_pattern;
+use crate::proxy::Proxy;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
 
 // For the chart's schema, which stands in for `Values::check` under Helm.
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
+const NAMESPACE_PATTERN: &str = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9*])?$";
 const LABEL_VALUE: &str = "^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$";
 const HOST: &str =
     r"^((\*\.)?[^ :/*,@]+|([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(/[0-9]+)?)$";
@@ -58,8 +61,8 @@ pub struct Values {
     #[schemars(inner(pattern(r"^[^*,]+\*?$")))]
     pub extra_exempt_users: Vec<String>,
     /// Namespaces whose workloads are never judged, besides Tidegate's own. List whatever
-    /// Tidegate's pods need in order to start, such as the network plugin.
-    #[schemars(inner(pattern(DNS_LABEL)))]
+    /// Tidegate's pods need in order to start, such as the network plugin. An entry may end in *.
+    #[schemars(inner(pattern(NAMESPACE_PATTERN)))]
     pub exempt_namespaces: Vec<String>,
     /// Further kinds for rules to judge, such as
     /// {kind: Ingress, group: networking.k8s.io, resource: ingresses}.
@@ -70,6 +73,8 @@ pub struct Values {
     /// The only hosts that tenants' URLs may name. Any host when empty.
     #[schemars(inner(pattern(HOST)))]
     pub allowed_hosts: Vec<String>,
+    /// The egress proxy for https:// addresses outside the cluster.
+    pub proxy: Proxy,
     /// Settings of the lifecycle module.
     pub lifecycle: Lifecycle,
     /// Settings of the staging module.
@@ -216,15 +221,11 @@ impl Default for Values {
             max_staleness: GoDuration("5m".into()),
             exempt_users: list(keys::DEFAULT_EXEMPT_USERS),
             extra_exempt_users: Vec::new(),
-            exempt_namespaces: list(&[
-                "kube-system",
-                "kube-public",
-                "kube-node-lease",
-                "cert-manager",
-            ]),
+            exempt_namespaces: list(&keys::DEFAULT_EXEMPT_NAMESPACES[1..]),
             extra_kinds: Vec::new(),
             upstreams: Vec::new(),
             allowed_hosts: Vec::new(),
+            proxy: Proxy::default(),
             lifecycle: Lifecycle {
                 shared_namespace: String::new(),
                 deno_image: keptn::DENO_IMAGE.into(),
@@ -272,10 +273,11 @@ impl Default for Values {
 
 impl Values {
     /// These values with those of a values file laid over them, as Helm does it: maps are
-    /// merged, lists are replaced, and null removes a key.
+    /// merged, lists are replaced, and null [empties](Self::when_empty) a key.
     pub fn merged(self, changes: &Value) -> Result<Self, Invalid> {
         let mut merged = json!(self);
         json_patch::merge(&mut merged, changes);
+        Self::fill_removed(&mut merged);
         Ok(Self {
             namespace: self.namespace,
             ..api::parse(&merged)?
@@ -292,12 +294,15 @@ impl Values {
         for (field, namespaces) in [
             ("namespace", std::slice::from_ref(&self.namespace)),
             ("policyNamespaces", &self.policy_namespaces),
-            ("exemptNamespaces", &self.exempt_namespaces),
         ] {
             for name in namespaces {
                 let reason = format!("{name:?} cannot name a Namespace");
                 require(names::is_dns_label(name), field, reason)?;
             }
+        }
+        for name in &self.exempt_namespaces {
+            let reason = format!("{name:?} must name a Namespace, or be its start followed by *");
+            require(is_namespace_pattern(name), "exemptNamespaces", reason)?;
         }
         require(
             !self.policy_namespaces.is_empty(),
@@ -357,6 +362,7 @@ impl Values {
             "fleet.apiServerUrl",
             "must be an https:// URL",
         )?;
+        self.proxy.check()?;
         self.certificate.check()
     }
 
@@ -442,6 +448,7 @@ impl Values {
             ("max-override", self.max_override.0.clone()),
             ("max-staleness", self.max_staleness.0.clone()),
             ("extra-kinds", kinds.join(",")),
+            ("reserved-namespaces", self.reserved_namespaces().join(",")),
         ]);
         // Even when empty, since the flag's default is not.
         settings.push(format!("--exempt-users={}", users.join(",")));

@@ -37,7 +37,7 @@ pub struct LocalAgent {
     pub rbac: fn(&str) -> Vec<Value>,
 }
 
-/// One entry of a webhook configuration. Validators fail closed and mutators fail open.
+/// One entry of a webhook configuration. Mutators fail open, and validators closed unless they say.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hook {
@@ -48,23 +48,31 @@ pub struct Hook {
     pub skips_exempt_users: bool,
     pub skips_exempt_namespaces: bool,
     pub takes_extra_kinds: bool,
+    pub fails_open: bool,
+    /// Whether it is called only for a Namespace whose name the install reserves.
+    pub takes_reserved_names: bool,
 }
 
 pub fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = tidegate_api::crd::of::<K>();
     crd["metadata"]["labels"][NAME_LABEL] = NAME.into();
     // Deleting a CRD deletes every object of its kind, so no tool may do it in passing.
-    crd["metadata"]["annotations"] = json!({
-        "helm.sh/resource-policy": "keep",
-        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-        "kustomize.toolkit.fluxcd.io/prune": "disabled",
-    });
+    crd["metadata"]["annotations"] = never_pruned();
     // The API server drops empty lists, and a GitOps tool would then see drift.
     if let Some(names) = crd["spec"]["names"].as_object_mut() {
         names.retain(|_, value| *value != json!([]));
     }
     drop_null_choices(&mut crd);
     crd
+}
+
+/// The annotations that keep Helm, Argo CD and Flux from deleting an object.
+pub fn never_pruned() -> Value {
+    json!({
+        "helm.sh/resource-policy": "keep",
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    })
 }
 
 /// kubectl's own validation refuses a null among the choices of an optional enum. Without

@@ -188,7 +188,9 @@ impl DryRun {
         };
         if is_own(identity) || identity.is("", "Namespace") {
             None
-        } else if identity.workload_kind().is_none() && !settings.extra_kinds.iter().any(names_kind)
+        } else if identity.workload_kind().is_none()
+            && !policy::neighbours::argo_rollouts::holds_workloads(&identity.group, &identity.kind)
+            && !settings.extra_kinds.iter().any(names_kind)
         {
             Some(Exemption::Kind)
         } else {

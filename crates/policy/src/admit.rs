@@ -10,6 +10,8 @@ use super::input::Input;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
 use super::{Decision, Snapshot, authors, review_gate};
+use crate::neighbours::argo_rollouts;
+use crate::neighbours::platform::{self, ReservedName};
 use crate::release::Request;
 use tidegate_api::{Invalid, kardinal, keys, tidegate};
 use tidegate_cel::Value;
@@ -68,16 +70,32 @@ pub fn admit(
     let denied = |reason: String| format!("tidegate denied {}: {reason}", input.title());
     let mut admission = Admission::default();
     if request.is("", "Namespace") && !request.object.is_null() {
-        admission.unless_assigner = changed_key(request).map(|key| {
+        let act = match platform::reserved_name(request, settings) {
+            Some(ReservedName::Requested) => {
+                let reason = "the name is reserved, so it cannot be requested as a project; \
+                    an administrator can create the Namespace itself";
+                return Ok(Refusal::Invalid(denied(reason.to_owned())).into());
+            }
+            Some(ReservedName::Sent) => Some("taking a reserved name".to_owned()),
+            None => changed_key(request).map(|key| format!("changing {key}")),
+        };
+        admission.unless_assigner = act.map(|act| {
             let (verb, user) = (keys::ASSIGN_VERB, request.user);
             denied(format!(
-                "changing {key} needs the verb {verb} on this Namespace, which {user:?} lacks"
+                "{act} needs the verb {verb} on this Namespace, which {user:?} lacks"
             ))
         });
         // Unless it is registered, rules would see only some writes of a Namespace.
         if !settings.registers(&KindPattern::parse("Namespace")) {
             return Ok(admission);
         }
+    }
+    if let Some(field) = argo_rollouts::forged_status(request)
+        && Exemption::of_sender(request.namespace, request.user, settings).is_none()
+    {
+        let field = super::decision::one_line(field);
+        let reason = format!("only the controller of Argo Rollouts may write status.{field}");
+        return Ok(Refusal::Forged(denied(reason)).into());
     }
     admission.decision.exemption = Exemption::of(request, settings);
     if admission.decision.exemption.is_some() {

@@ -1,13 +1,14 @@
 //! The changes that no gate judges.
 
 use tidegate_api::{kardinal, tidegate};
+use tidegate_cel::Value;
 
 use crate::release::{Change, Release, Request};
 use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Exemption {
-    /// A deletion, a subresource such as `scale`, or an object that is already being deleted.
+    /// A deletion, a subresource such as `scale`, or a write that only lets a deletion finish.
     #[error("the operation is not gated")]
     Operation,
     #[error("its kind is not gated")]
@@ -28,7 +29,7 @@ impl Exemption {
             Some(Self::Operation)
         } else if is_own_group(request.group) {
             None
-        } else if request.is_being_deleted() {
+        } else if finishes_deletion(request) {
             Some(Self::Operation)
         } else {
             Self::of_sender(request.namespace, request.user, settings)
@@ -43,6 +44,22 @@ impl Exemption {
             (!user.is_empty() && settings.is_exempt(user)).then_some(Self::User)
         }
     }
+}
+
+/// Whether the object is being deleted, and the write either lets it go or leaves its content alone.
+/// A finalizer can keep an object in use for ever, so any other write is judged.
+pub(crate) fn finishes_deletion(request: &Request) -> bool {
+    let (new, old) = (request.object, request.old);
+    let is_held = |object: Value| !object.at(&["metadata", "finalizers"]).items().is_empty();
+    let is_same = |path: &[&str]| new.at(path) == old.at(path);
+    let is_unchanged = || {
+        let fields = new.entries().iter().chain(old.entries());
+        let mut fields = fields.filter_map(|(field, _)| field.as_str());
+        fields.all(|field| matches!(field, "metadata" | "status") || is_same(&[field]))
+            && is_same(&["metadata", "labels"])
+            && is_same(&["metadata", "annotations"])
+    };
+    request.is_being_deleted() && (is_held(old) && !is_held(new) || is_unchanged())
 }
 
 /// Whether `group` holds gates and their facts. Nobody is exempt from the checks of those.

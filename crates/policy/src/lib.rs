@@ -29,6 +29,7 @@ mod input_set;
 mod lineage;
 mod metric;
 mod namespace;
+pub mod neighbours;
 mod overrides;
 pub mod patch;
 mod pipeline;

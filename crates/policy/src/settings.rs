@@ -21,8 +21,10 @@ pub struct Settings {
     pub max_staleness: SignedDuration,
     /// Users whose writes to workloads are not judged. An entry may end in `*`.
     pub exempt_users: Vec<String>,
-    /// Namespaces in which nothing is judged.
+    /// Namespaces in which nothing is judged. An entry may end in `*`.
     pub exempt_namespaces: Vec<String>,
+    /// Namespaces that only a holder of the verb `assign` may create. An entry may end in `*`.
+    pub reserved_namespaces: Vec<String>,
     /// Further kinds that reach the validator, as `Kind` or `Kind.group`.
     pub extra_kinds: Vec<String>,
     /// The optional modules that are on.
@@ -47,6 +49,7 @@ impl Default for Settings {
                 .iter()
                 .map(|&name| name.into())
                 .collect(),
+            reserved_namespaces: Vec::new(),
             extra_kinds: Vec::new(),
             modules: Vec::new(),
             controller_user: Self::CONTROLLER_USER.to_owned(),
@@ -92,16 +95,15 @@ impl Settings {
     }
 
     pub fn is_exempt_namespace(&self, namespace: &str) -> bool {
-        self.exempt_namespaces.iter().any(|name| name == namespace)
+        is_listed(&self.exempt_namespaces, namespace)
+    }
+
+    pub(crate) fn is_reserved_namespace(&self, namespace: &str) -> bool {
+        is_listed(&self.reserved_namespaces, namespace)
     }
 
     pub fn is_exempt(&self, user: &str) -> bool {
-        self.exempt_users
-            .iter()
-            .any(|entry| match entry.strip_suffix('*') {
-                Some(prefix) => user.starts_with(prefix),
-                None => user == entry,
-            })
+        is_listed(&self.exempt_users, user)
     }
 
     /// Whether every write of a kind that `pattern` names reaches the gates.
@@ -117,6 +119,14 @@ impl Settings {
             || extras
                 .any(|extra| pattern.matches(extra.group.as_deref().unwrap_or(""), &extra.kind))
     }
+}
+
+/// Whether an entry is `name`, or its start followed by `*`.
+fn is_listed(entries: &[String], name: &str) -> bool {
+    entries.iter().any(|entry| match entry.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == entry,
+    })
 }
 
 /// The kinds of ours that rules can judge.

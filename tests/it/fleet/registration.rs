@@ -162,7 +162,7 @@ fn a_token_ends_with_its_ttl() {
     );
     assert_refused(
         fleet.try_apply(&token("new", json!({"ttl": "2h"}))),
-        "is immutable",
+        "spec: immutable",
     );
     fleet.patch(
         &format!("{target}/status"),

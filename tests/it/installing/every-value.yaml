@@ -9,7 +9,7 @@ maxOverride: 1h30m
 maxStaleness: 90s
 exemptUsers: [system:kube-controller-manager]
 extraExemptUsers: ["system:serviceaccount:backup:*", "o'neil \"ops\" <a&b> \\ é"]
-exemptNamespaces: [kube-system, cilium]
+exemptNamespaces: [kube-system, cilium, "mesh-*"]
 extraKinds:
   - {kind: ConfigMap, resource: configmaps}
   - {kind: Ingress, group: networking.k8s.io, resource: ingresses}
@@ -17,6 +17,7 @@ upstreams:
   - {environment: staging, secretName: staging-cluster}
   - {environment: test, secretName: test-cluster}
 allowedHosts: [prometheus.invalid, "*.git.invalid", 192.0.2.0/24, "2001:db8::/32"]
+proxy: {url: "http://proxy.invalid:3128", noProxy: [corp.invalid, 192.0.2.0/24]}
 staging: {waitImage: "wait:1", buildAgentImage: "agent:1", kanikoImage: "kaniko:1"}
 certificate:
   certManager: false

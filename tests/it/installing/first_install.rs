@@ -18,9 +18,20 @@ fn each_way_installs_in_one_pass_and_uninstalls() {
     shop.deploy("cart", "cart:1");
 
     let kustomize = |verb| cluster.command(verb).arg(in_checkout("config")).run();
+    let crds = cluster
+        .command("apply -k")
+        .arg(in_checkout("config/crd"))
+        .run();
+    crds.ok().never_says("Warning");
     kustomize("apply -k").ok().never_says("Warning");
     await_pods(&cluster);
     kustomize("diff -k").ok();
+    let deleted = kustomize("delete --dry-run=server -k");
+    deleted.ok().prints(&["tidegate-webhook"]);
+    assert!(
+        !deleted.stdout.contains("customresourcedefinition"),
+        "{deleted}"
+    );
     uninstall_removes_the_webhooks_first(&cluster);
 
     // What users wrote outlives an uninstall, and is there for the next install.

@@ -53,14 +53,16 @@ fn assert_same(ours: Vec<Value>, theirs: Vec<Value>) {
 #[test]
 fn kustomize_agrees() {
     need(&["kustomize"]);
-    let built = Command::new("kustomize")
-        .arg("build")
-        .arg(in_checkout("config"))
-        .run();
-    assert_same(
-        objects(&manifests(NAMESPACE, "")),
-        objects(built.never_says("Warning")),
-    );
+    let build = |folder| {
+        let mut command = Command::new("kustomize");
+        let built = command.arg("build").arg(in_checkout(folder)).run();
+        objects(built.never_says("Warning"))
+    };
+    let (crds, rest) = objects(&manifests(NAMESPACE, ""))
+        .into_iter()
+        .partition(|object| object["kind"] == "CustomResourceDefinition");
+    assert_same(crds, build("config/crd"));
+    assert_same(rest, build("config"));
 }
 
 #[test]
@@ -69,6 +71,7 @@ fn helm_agrees() {
     for (namespace, values) in [
         (NAMESPACE, "# only a comment"),
         ("gates", EVERY_VALUE),
+        (NAMESPACE, "{modules: [apps], proxy: {secretName: egress}}"),
         (
             "123",
             "{exemptUsers: [], exemptNamespaces: [], nodeSelector: null, certificate: {secretName: other}}",
@@ -78,6 +81,37 @@ fn helm_agrees() {
         // Helm keeps its release in the namespace, so a chart cannot create that.
         ours.retain(|object| object["kind"] != "Namespace");
         assert_same(ours, objects(&helm(namespace, values)));
+    }
+}
+
+#[test]
+fn a_key_whose_entries_are_commented_out_is_empty() {
+    need(&["helm"]);
+    let defaults = fs::read_to_string(in_checkout("charts/tidegate/values.yaml")).unwrap();
+    let mut defaults: BTreeMap<String, Value> = serde_saphyr::from_str(&defaults).unwrap();
+    defaults.remove("policyNamespaces");
+    let (mut keys, mut fields) = (String::new(), String::new());
+    for (key, value) in &defaults {
+        keys += &format!("{key}:\n");
+        fields += &format!("{key}:\n");
+        for field in value
+            .as_object()
+            .into_iter()
+            .flat_map(|section| section.keys())
+        {
+            fields += &format!("  {field}:\n");
+        }
+    }
+    let empty =
+        "{exemptUsers: [], exemptNamespaces: [], nodeSelector: null, priorityClassName: ''}";
+    assert_same(
+        objects(&manifests(NAMESPACE, &keys)),
+        objects(&manifests(NAMESPACE, empty)),
+    );
+    for values in [keys, fields] {
+        let mut ours = objects(&manifests(NAMESPACE, &values));
+        ours.retain(|object| object["kind"] != "Namespace");
+        assert_same(ours, objects(&helm(NAMESPACE, &values)));
     }
 }
 
@@ -102,6 +136,13 @@ fn bad_values_are_refused_by_name() {
         ("policyNamespace: [a]", "policyNamespace"),
         ("policyNamespaces: []", "policyNamespaces"),
         ("exemptNamespaces: [Kube_System]", "exemptNamespaces"),
+        ("policyNamespaces:", "policyNamespaces"),
+        ("exemptNamespaces: ['*']", "exemptNamespaces"),
+        ("proxy: {url: 'http://me:pass@proxy.invalid'}", "url"),
+        (
+            "proxy: {url: 'http://proxy.invalid', secretName: a}",
+            "proxy.secretName",
+        ),
         ("exemptUsers: ['*']", "exemptUsers"),
         ("allowedHosts: ['git.invalid:443']", "allowedHosts"),
         ("allowedHosts: ['https://git.invalid']", "allowedHosts"),

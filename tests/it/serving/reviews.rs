@@ -80,7 +80,7 @@ fn our_own_kinds_are_stamped_and_checked() {
         let stored = &stamped["request"]["object"];
         assert_eq!(stored["metadata"]["labels"]["kardinal.io/pipeline"], "cart");
         let retagged = stored.clone().with("/spec/images/0/tag", "2");
-        let reason = "tidegate denied Bundle lab/cart-1: spec: is immutable";
+        let reason = "tidegate denied Bundle lab/cart-1: spec: immutable";
         rig.validate(&update(OPEN, stored, &retagged))
             .denied(&[reason]);
 

@@ -71,15 +71,19 @@ pub(super) fn member(
     };
     let created = time(metadata.get("creationTimestamp"))?;
     let is_original = generation == Some(1) || role == Role::Job;
-    let status = WorkloadStatus::of(kind.group(), kind.name(), json)?;
+    // A PodTemplate has no status: it is idle until a Rollout runs it.
+    let status = WorkloadStatus::of(kind.group(), kind.name(), json);
+    let (health, stalled) = status.map_or((RunState::Idle, None), |status| {
+        (status.run, status.stalled)
+    });
     let member = Member {
         role,
         app: workload.app().to_owned(),
         created,
         template: Template {
             released_at: is_original.then_some(created),
-            health: status.run,
-            stalled: status.stalled,
+            health,
+            stalled,
             ..template(workload)
         },
     };

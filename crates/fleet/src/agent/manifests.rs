@@ -72,7 +72,7 @@ fn deployment(namespace: &str, image: &str, generation: i64) -> Value {
         "serviceAccountName": NAME,
         "enableServiceLinks": false,
         "nodeSelector": {"kubernetes.io/os": "linux"},
-        "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container],
         "volumes": [{"name": "scratch", "emptyDir": {}}],
     });

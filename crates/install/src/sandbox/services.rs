@@ -19,7 +19,7 @@ use crate::values::Values;
 const TOKEN_SECONDS: i64 = 365 * 24 * 3600;
 
 /// Variables that would point a process away from the sandbox's cluster, or to a second one.
-const UNSET_VARIABLES: [&str; 8] = [
+const UNSET_VARIABLES: [&str; 10] = [
     "TIDEGATE_AGENT_NAMESPACE",
     "TIDEGATE_POLICIES",
     "TIDEGATE_KUBECONFIG",
@@ -28,13 +28,16 @@ const UNSET_VARIABLES: [&str; 8] = [
     "KUBERNETES_SERVICE_HOST",
     "HTTPS_PROXY",
     "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
 ];
 
 /// The settings that must agree with the manifests. The rest are left to `TIDEGATE_*` variables.
-const INSTALLED_SETTINGS: [&str; 4] = [
+const INSTALLED_SETTINGS: [&str; 5] = [
     "--enable=",
     "--policy-namespaces=",
     "--exempt-users=",
+    "--reserved-namespaces=",
     "--extra-kinds=",
 ];
 

@@ -49,8 +49,12 @@ impl Deployer {
         }
     }
 
-    /// The tool that the request's field manager names.
+    /// The tool that the request's account or field manager names.
     pub fn client(request: &Request) -> Self {
+        // `argocd cluster add` makes this account on the cluster that it adds.
+        if request.user == "system:serviceaccount:kube-system:argocd-manager" {
+            return Self::ArgoCd;
+        }
         let newest_manager = || {
             let entries = request.object.at(&["metadata", "managedFields"]).items();
             let entries = entries

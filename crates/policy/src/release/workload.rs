@@ -18,10 +18,12 @@ pub enum WorkloadKind {
     CronJob,
     Pod,
     Rollout,
+    /// It runs only as a Rollout's `workloadRef`.
+    PodTemplate,
 }
 
 impl WorkloadKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Deployment,
         Self::StatefulSet,
         Self::DaemonSet,
@@ -31,6 +33,7 @@ impl WorkloadKind {
         Self::CronJob,
         Self::Pod,
         Self::Rollout,
+        Self::PodTemplate,
     ];
 
     pub fn of(group: &str, kind: &str) -> Option<Self> {
@@ -49,6 +52,7 @@ impl WorkloadKind {
             Self::CronJob => "CronJob",
             Self::Pod => "Pod",
             Self::Rollout => "Rollout",
+            Self::PodTemplate => "PodTemplate",
         }
     }
 
@@ -56,7 +60,7 @@ impl WorkloadKind {
         match self {
             Self::Deployment | Self::StatefulSet | Self::DaemonSet | Self::ReplicaSet => "apps",
             Self::Job | Self::CronJob => "batch",
-            Self::Pod | Self::ReplicationController => "",
+            Self::Pod | Self::PodTemplate | Self::ReplicationController => "",
             Self::Rollout => "argoproj.io",
         }
     }
@@ -80,6 +84,7 @@ impl WorkloadKind {
     pub fn template_path(self) -> &'static [&'static str] {
         match self {
             Self::Pod => &[],
+            Self::PodTemplate => &["template"],
             Self::CronJob => &["spec", "jobTemplate", "spec", "template"],
             _ => &["spec", "template"],
         }

@@ -12,10 +12,11 @@ use tidegate_cel::{Arena, Value};
 
 use super::gates::Subject;
 use crate::change_set::ChangeSet;
-use crate::exemption::{Exemption, is_beyond_gates};
+use crate::exemption::{Exemption, finishes_deletion, is_beyond_gates};
 use crate::gate::Role;
 use crate::input::{Input, Rollback};
 use crate::input_set::InputSet;
+use crate::neighbours::argo_rollouts::held_workloads;
 use crate::release::{Release, Request};
 use crate::snapshot::Snapshot;
 use crate::user::User;
@@ -45,11 +46,13 @@ pub(super) fn subjects<'a>(
         let request = &release.request;
         // A Namespace or a ClusterRole is exempt with the namespace that it counts as going to.
         let found = Exemption::of_sender(namespace_of(release), request.user, settings)
-            .or(request.is_being_deleted().then_some(Exemption::Operation));
+            .or(finishes_deletion(request).then_some(Exemption::Operation));
         exemption = exemption.or(found);
         found.is_none()
     };
-    let writes = Vec::from_iter(set.writes.iter().filter(&mut is_judged).copied().map(input));
+    let writes = (set.writes.iter().filter(&mut is_judged))
+        .flat_map(|write| std::iter::once(*write).chain(held_workloads(&write.request, arena)));
+    let writes = Vec::from_iter(writes.map(input));
     let removals = Vec::from_iter(
         set.removals
             .iter()

@@ -12,6 +12,7 @@ pub(crate) use gates::Subject;
 use crate::change_set::{Caller, ChangeSet};
 use crate::exemption::{Exemption, is_beyond_gates};
 use crate::input::Input;
+use crate::neighbours::{argo_rollouts, cert_manager};
 use crate::snapshot::Snapshot;
 
 /// The subjects of `set`, or why the whole of it is exempt.
@@ -41,8 +42,13 @@ pub(crate) fn subjects<'a>(
             std::iter::once(write).chain(route).collect()
         }
         _ => {
-            let is_release = input.is_release();
-            vec![Subject::of_write(input, set.known, is_release)]
+            let held = argo_rollouts::held_workloads(&request, arena).into_iter();
+            let held = held.map(|release| Input::new(release, set.target, snapshot, now));
+            let subject = |input: Input<'a>| {
+                let is_release = input.is_release() && !cert_manager::creates_solver(&request);
+                Subject::of_write(input, set.known, is_release)
+            };
+            std::iter::once(input).chain(held).map(subject).collect()
         }
     })
 }
