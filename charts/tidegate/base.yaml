@@ -1618,6 +1618,7 @@ controllerRules:
   - ""
   resources:
   - pods
+  - podtemplates
   - replicationcontrollers
   verbs:
   - get
@@ -1765,6 +1766,14 @@ roles:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resources:
+    - podtemplates
+    verbs:
+    - get
+    - list
+    - watch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -1868,6 +1877,7 @@ validators:
     - UPDATE
     resources:
     - pods
+    - podtemplates
     - replicationcontrollers
     scope: "*"
   - apiGroups:
@@ -1915,15 +1925,26 @@ validators:
     - pods/ephemeralcontainers
     scope: "*"
   matchConditions:
-  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
-    name: not-being-deleted
+  - expression: >-
+      oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
+      (size(object.metadata.?finalizers.orValue([])) > 0 ||
+      size(oldObject.metadata.?finalizers.orValue([])) == 0) && ([object, oldObject].exists(side, side.exists(field, !(field
+      in ['metadata', 'status']) && object[?field] != oldObject[?field])) || ['labels',
+      'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))
+    name: not-finishing-a-deletion
   - expression: >-
       request.kind.kind != 'Pod' || request.kind.group != '' || oldObject == null ||
       object.spec != oldObject.spec
     name: not-an-unchanged-pod
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
+  - expression: "!(request.kind.kind == 'Pod' && request.kind.group == '' && oldObject == null && request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*cert-manager') && (request.userInfo.username == 'system:serviceaccount:cert-manager:cert-manager' || authorizer.group('acme.cert-manager.io').resource('challenges').check('update').allowed()) && [object.spec].all(pod, size(pod.containers) == 1 && ['affinity', 'hostIPC', 'hostNetwork', 'hostPID', 'initContainers', 'nodeName', 'priorityClassName'].all(field, !(field in pod)) && pod.?serviceAccountName.orValue('default') == 'default' && pod.?nodeSelector.orValue({}).all(label, label == 'kubernetes.io/os') && pod.?tolerations.orValue([]).all(toleration, toleration.?key.orValue('').startsWith('node.kubernetes.io/')) && pod.?volumes.orValue([]).all(volume, volume.name.startsWith('kube-api-access-')) && pod.?securityContext.?runAsUser.orValue(1) != 0 && pod.?securityContext.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault' && !pod.?securityContext.?seLinuxOptions.?type.hasValue() && !pod.?securityContext.?sysctls.hasValue() && pod.containers.all(container, container.name == 'acmesolver' && container.image.contains('acmesolver') && !has(container.command) && !container.?securityContext.?privileged.orValue(false) && ['limits', 'requests'].all(bound, container.?resources[?bound].orValue({}).all(name, name in ['cpu', 'memory'] && !quantity(container.resources[bound][name]).isGreaterThan(quantity(name == 'cpu' ? '1' : '512Mi')))))))"
+    name: not-an-acme-solver
   skipsExemptUsers: true
   skipsExemptNamespaces: true
   takesExtraKinds: true
+  failsOpen: false
+  takesReservedNames: false
 - name: kinds.tidegate.io
   path: /validate
   rules:
@@ -1960,6 +1981,8 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 - name: namespaces.tidegate.io
   path: /validate
   rules:
@@ -1981,6 +2004,102 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
+- name: resize.tidegate.io
+  path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - pods/resize
+    scope: "*"
+  matchConditions: []
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: true
+  takesReservedNames: false
+- name: reserved-names.tidegate.io
+  path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - namespaces
+    scope: "*"
+  matchConditions:
+  - expression: >-
+      object.metadata.?annotations[?'openshift.io/requester'].orValue('') != '' ||
+      !request.userInfo.username.startsWith('system:serviceaccount:openshift-') &&
+      !authorizer.group('').resource('namespaces').name(object.metadata.name).check('assign').allowed()
+    name: not-an-assigner
+  skipsExemptUsers: false
+  skipsExemptNamespaces: false
+  takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: true
+- name: experiments.tidegate.io
+  path: /validate
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - analysisruns
+    - analysistemplates
+    - experiments
+    scope: "*"
+  matchConditions:
+  - expression: >-
+      (object.?spec.?templates.hasValue() ||
+      object.?spec.?metrics.orValue([]).exists(metric, metric.?provider.?job.hasValue())) && (oldObject == null || ['args',
+      'metrics', 'templates'].exists(field, object.spec[?field] !=
+      oldObject.?spec[?field]))
+    name: pods-changed
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
+- name: rollout-status.tidegate.io
+  path: /validate
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts/status
+    scope: "*"
+  matchConditions:
+  - expression: "[object, oldObject].exists(side, side.?status.orValue({}).exists(field, !(field in [\"abort\",\"controllerPause\",\"currentStepIndex\",\"pauseConditions\",\"promoteFull\"]) && object.?status[?field] != oldObject.?status[?field]))"
+    name: more-than-a-command
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) || authorizer.group('argoproj.io').resource('rollouts').subresource('finalizers').namespace(request.userInfo.username.startsWith('system:serviceaccount:') ? request.namespace : '').check('update').allowed())"
+    name: not-its-controller
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 mutators:
 - name: workloads.tidegate.io
   path: /mutate
@@ -1994,6 +2113,7 @@ mutators:
     - UPDATE
     resources:
     - pods
+    - podtemplates
     - replicationcontrollers
     scope: "*"
   - apiGroups:
@@ -2031,8 +2151,13 @@ mutators:
     - rollouts
     scope: "*"
   matchConditions:
-  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
-    name: not-being-deleted
+  - expression: >-
+      oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
+      (size(object.metadata.?finalizers.orValue([])) > 0 ||
+      size(oldObject.metadata.?finalizers.orValue([])) == 0) && ([object, oldObject].exists(side, side.exists(field, !(field
+      in ['metadata', 'status']) && object[?field] != oldObject[?field])) || ['labels',
+      'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))
+    name: not-finishing-a-deletion
   - expression: >-
       request.kind.kind != 'Pod' || request.kind.group != '' || oldObject == null ||
       object.spec != oldObject.spec || [[object, oldObject], [oldObject,
@@ -2040,9 +2165,13 @@ mutators:
       pair[0].metadata && pair[0].metadata[map].exists(key, key.startsWith('tidegate.io/') &&
       (pair[1] == null || pair[1].metadata[?map][?key] != pair[0].metadata[?map][?key]))))
     name: not-an-unchanged-pod
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
   skipsExemptUsers: true
   skipsExemptNamespaces: true
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 - name: kinds.tidegate.io
   path: /mutate
   rules:
@@ -2076,3 +2205,5 @@ mutators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false

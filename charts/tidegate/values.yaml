@@ -33,7 +33,6 @@ exemptUsers:
 - system:kube-controller-manager
 - system:kube-scheduler
 - system:node:*
-- system:serviceaccount:argo-rollouts:argo-rollouts
 - system:serviceaccount:kube-system:cronjob-controller
 - system:serviceaccount:kube-system:daemon-set-controller
 - system:serviceaccount:kube-system:deployment-controller
@@ -61,12 +60,19 @@ exemptUsers:
 extraExemptUsers: []
 
 # Namespaces whose workloads are never judged, besides Tidegate's own. List whatever
-# Tidegate's pods need in order to start, such as the network plugin.
+# Tidegate's pods need in order to start, such as the network plugin. An entry may end in *.
 exemptNamespaces:
 - kube-system
 - kube-public
 - kube-node-lease
 - cert-manager
+- aks-command
+- aks-istio-system
+- app-routing-system
+- gke-gmp-system
+- gke-managed-*
+- gmp-system
+- openshift-*
 
 # Further kinds for rules to judge, such as
 # {kind: Ingress, group: networking.k8s.io, resource: ingresses}.
@@ -78,6 +84,15 @@ upstreams: []
 
 # The only hosts that tenants' URLs may name. Any host when empty.
 allowedHosts: []
+
+# The egress proxy for https:// addresses outside the cluster.
+proxy:
+  # Its address, such as http://proxy.example:3128. None is used when this and secretName are empty.
+  url: ""
+  # For an address that holds a password, a Secret with the key url, in place of the value url.
+  secretName: ""
+  # Further hosts to reach directly: names with all below them, addresses or CIDRs.
+  noProxy: []
 
 # Settings of the lifecycle module.
 lifecycle:

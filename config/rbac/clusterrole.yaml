@@ -82,6 +82,7 @@ rules:
   - ""
   resources:
   - pods
+  - podtemplates
   - replicationcontrollers
   verbs:
   - get
@@ -225,6 +226,14 @@ rules:
   - openreports.io
   resources:
   - reports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - podtemplates
   verbs:
   - get
   - list

@@ -3,6 +3,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: tidegate-system/tidegate-webhook
   labels:
     app.kubernetes.io/name: tidegate
@@ -18,10 +19,15 @@ webhooks:
       port: 443
   failurePolicy: Ignore
   matchConditions:
-  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:argo-rollouts:argo-rollouts\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
     name: not-an-exempt-user
-  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
-    name: not-being-deleted
+  - expression: >-
+      oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
+      (size(object.metadata.?finalizers.orValue([])) > 0 ||
+      size(oldObject.metadata.?finalizers.orValue([])) == 0) && ([object, oldObject].exists(side, side.exists(field, !(field
+      in ['metadata', 'status']) && object[?field] != oldObject[?field])) || ['labels',
+      'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))
+    name: not-finishing-a-deletion
   - expression: >-
       request.kind.kind != 'Pod' || request.kind.group != '' || oldObject == null ||
       object.spec != oldObject.spec || [[object, oldObject], [oldObject,
@@ -29,6 +35,10 @@ webhooks:
       pair[0].metadata && pair[0].metadata[map].exists(key, key.startsWith('tidegate.io/') &&
       (pair[1] == null || pair[1].metadata[?map][?key] != pair[0].metadata[?map][?key]))))
     name: not-an-unchanged-pod
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
   name: workloads.tidegate.io
   namespaceSelector:
     matchExpressions:
@@ -40,6 +50,11 @@ webhooks:
       - kube-public
       - kube-node-lease
       - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
   reinvocationPolicy: IfNeeded
   rules:
   - apiGroups:
@@ -51,6 +66,7 @@ webhooks:
     - UPDATE
     resources:
     - pods
+    - podtemplates
     - replicationcontrollers
     scope: "*"
   - apiGroups:

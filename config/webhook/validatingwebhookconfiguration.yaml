@@ -3,6 +3,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: tidegate-system/tidegate-webhook
   labels:
     app.kubernetes.io/name: tidegate
@@ -18,14 +19,25 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:argo-rollouts:argo-rollouts\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
     name: not-an-exempt-user
-  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
-    name: not-being-deleted
+  - expression: >-
+      oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
+      (size(object.metadata.?finalizers.orValue([])) > 0 ||
+      size(oldObject.metadata.?finalizers.orValue([])) == 0) && ([object, oldObject].exists(side, side.exists(field, !(field
+      in ['metadata', 'status']) && object[?field] != oldObject[?field])) || ['labels',
+      'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))
+    name: not-finishing-a-deletion
   - expression: >-
       request.kind.kind != 'Pod' || request.kind.group != '' || oldObject == null ||
       object.spec != oldObject.spec
     name: not-an-unchanged-pod
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
+  - expression: "!(request.kind.kind == 'Pod' && request.kind.group == '' && oldObject == null && request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*cert-manager') && (request.userInfo.username == 'system:serviceaccount:cert-manager:cert-manager' || authorizer.group('acme.cert-manager.io').resource('challenges').check('update').allowed()) && [object.spec].all(pod, size(pod.containers) == 1 && ['affinity', 'hostIPC', 'hostNetwork', 'hostPID', 'initContainers', 'nodeName', 'priorityClassName'].all(field, !(field in pod)) && pod.?serviceAccountName.orValue('default') == 'default' && pod.?nodeSelector.orValue({}).all(label, label == 'kubernetes.io/os') && pod.?tolerations.orValue([]).all(toleration, toleration.?key.orValue('').startsWith('node.kubernetes.io/')) && pod.?volumes.orValue([]).all(volume, volume.name.startsWith('kube-api-access-')) && pod.?securityContext.?runAsUser.orValue(1) != 0 && pod.?securityContext.?seccompProfile.?type.orValue('RuntimeDefault') == 'RuntimeDefault' && !pod.?securityContext.?seLinuxOptions.?type.hasValue() && !pod.?securityContext.?sysctls.hasValue() && pod.containers.all(container, container.name == 'acmesolver' && container.image.contains('acmesolver') && !has(container.command) && !container.?securityContext.?privileged.orValue(false) && ['limits', 'requests'].all(bound, container.?resources[?bound].orValue({}).all(name, name in ['cpu', 'memory'] && !quantity(container.resources[bound][name]).isGreaterThan(quantity(name == 'cpu' ? '1' : '512Mi')))))))"
+    name: not-an-acme-solver
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
   name: workloads.tidegate.io
   namespaceSelector:
     matchExpressions:
@@ -37,6 +49,11 @@ webhooks:
       - kube-public
       - kube-node-lease
       - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
   rules:
   - apiGroups:
     - ""
@@ -47,6 +64,7 @@ webhooks:
     - UPDATE
     resources:
     - pods
+    - podtemplates
     - replicationcontrollers
     scope: "*"
   - apiGroups:
@@ -163,6 +181,180 @@ webhooks:
     - namespaces
     - namespaces/finalize
     - namespaces/status
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: resize.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - pods/resize
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      object.metadata.?annotations[?'openshift.io/requester'].orValue('') != '' ||
+      !request.userInfo.username.startsWith('system:serviceaccount:openshift-') &&
+      !authorizer.group('').resource('namespaces').name(object.metadata.name).check('assign').allowed()
+    name: not-an-assigner
+  - expression: >-
+      object.metadata.name.matches('^(aks-command|aks-istio-system|app-routing-system|argo-rollouts|cert-manager|gke-gmp-system|gke-managed-.*|gmp-system|kube-node-lease|kube-public|kube-system|openshift-.*|platform-policies|tidegate-system)$')
+    name: a-reserved-name
+  name: reserved-names.tidegate.io
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - namespaces
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: >-
+      (object.?spec.?templates.hasValue() ||
+      object.?spec.?metrics.orValue([]).exists(metric, metric.?provider.?job.hasValue())) && (oldObject == null || ['args',
+      'metrics', 'templates'].exists(field, object.spec[?field] !=
+      oldObject.?spec[?field]))
+    name: pods-changed
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
+    name: not-argo-rollouts
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: experiments.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - analysisruns
+    - analysistemplates
+    - experiments
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: "[object, oldObject].exists(side, side.?status.orValue({}).exists(field, !(field in [\"abort\",\"controllerPause\",\"currentStepIndex\",\"pauseConditions\",\"promoteFull\"]) && object.?status[?field] != oldObject.?status[?field]))"
+    name: more-than-a-command
+  - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) || authorizer.group('argoproj.io').resource('rollouts').subresource('finalizers').namespace(request.userInfo.username.startsWith('system:serviceaccount:') ? request.namespace : '').check('update').allowed())"
+    name: not-its-controller
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: rollout-status.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts/status
     scope: "*"
   sideEffects: None
   timeoutSeconds: 10

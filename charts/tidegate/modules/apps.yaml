@@ -869,4 +869,6 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 mutators: []

@@ -6227,6 +6227,8 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 mutators:
 - name: fleet.tidegate.io
   path: /mutate
@@ -6253,3 +6255,5 @@ mutators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false

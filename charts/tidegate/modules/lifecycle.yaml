@@ -3915,6 +3915,8 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 mutators:
 - name: lifecycle.tidegate.io
   path: /mutate-pod
@@ -3936,3 +3938,5 @@ mutators:
   skipsExemptUsers: false
   skipsExemptNamespaces: true
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false

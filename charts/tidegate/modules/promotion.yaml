@@ -865,4 +865,6 @@ validators:
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
 mutators: []
