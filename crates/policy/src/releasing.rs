@@ -4,8 +4,9 @@ use jiff::SignedDuration;
 
 use crate::history::{History, PastRelease, is_known_good};
 use crate::input::{Input, Rollback};
+use crate::neighbours::cert_manager;
+use crate::neighbours::tool::Tool;
 use crate::release::{Change, Progress, Stop, Workload, WorkloadKind, image};
-use crate::tool::Tool;
 
 /// How long after its deletion a workload can be put back. A GitOps tool may take a while to retry.
 const PUT_BACK_WINDOW: SignedDuration = SignedDuration::from_hours(1);
@@ -171,6 +172,9 @@ impl<'a> Input<'a> {
             |old: Workload| new.kind == WorkloadKind::Job && new.containers().eq(old.containers());
         is(Tool::Autoscaler) && old.is_some_and(scales)
             || is(Tool::Kueue) && old.is_some_and(starts_job)
+            // It also copies a queued Job's template, to ask for a node that fits.
+            || is(Tool::Kueue) && new.kind == WorkloadKind::PodTemplate && old.is_none()
+            || cert_manager::creates_solver(&self.release.request)
             || is(Tool::Flagger) && self.copies_canary(new)
     }
 

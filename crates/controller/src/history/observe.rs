@@ -74,6 +74,8 @@ pub(super) fn member(
         (Kind::Job, _) => Role::Job,
         (Kind::ReplicaSet, Some("Deployment" | "Rollout")) => return None,
         (Kind::Pod, Some("Job" | "Node")) => return None,
+        // Kueue makes one for each Job that waits for a node.
+        (Kind::PodTemplate, Some("ProvisioningRequest" | "Workload")) => return None,
         (Kind::Pod, _) if workload.one_off_name().is_some() => Role::Job,
         (Kind::Pod, Some(_)) => Role::Pod,
         (Kind::Rollout, _) if !borrowed.is_null() => {
@@ -89,7 +91,15 @@ pub(super) fn member(
     };
     let created = time(metadata.get("creationTimestamp"))?;
     let is_original = generation == Some(1) || role == Role::Job;
-    let status = WorkloadStatus::of(kind.group(), kind.name(), json)?;
+    // A PodTemplate has no status: it is idle until a Rollout runs it.
+    let status = WorkloadStatus::of(kind.group(), kind.name(), json);
+    let crash = status
+        .as_ref()
+        .filter(|_| kind == Kind::Pod)
+        .and_then(crash);
+    let (health, stalled) = status.map_or((RunState::Idle, None), |status| {
+        (status.run, status.stalled)
+    });
     let member = Member {
         role,
         app: workload.history_app().to_owned(),
@@ -98,9 +108,9 @@ pub(super) fn member(
             released_at: is_original.then_some(created),
             object_hash: workload.object_hash().unwrap_or_default(),
             stopped: workload.stop().map(|_| workload.progress()),
-            crash: crash(&status).filter(|_| kind == Kind::Pod),
-            health: status.run,
-            stalled: status.stalled,
+            crash,
+            health,
+            stalled,
             ..template(workload, marks)
         },
     };

@@ -23,8 +23,8 @@ pub use workload::{Workload, WorkloadKind};
 
 use tidegate_cel::Value;
 
+use crate::neighbours::tool::Tool;
 use crate::settings::Settings;
-use crate::tool::Tool;
 
 /// What a write does to its object, as far as the write alone can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
