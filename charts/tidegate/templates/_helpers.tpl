@@ -57,7 +57,8 @@ metadata:
 
 {{/* The Namespaces whose creator could get past gates, joined by commas. */}}
 {{- define "tidegate.reservedNamespaces" -}}
-{{- $names := concat (list .Release.Namespace "argo-rollouts" "cert-manager") .Values.exemptNamespaces .Values.policyNamespaces }}
+{{- $tools := splitList " " "argo-rollouts cert-manager flagger-system ingress-nginx istio-system keda knative-serving kube-system kueue-system linkerd openshift-keda reloader" }}
+{{- $names := concat (list .Release.Namespace) $tools .Values.exemptNamespaces .Values.policyNamespaces }}
 {{- range concat .Values.exemptUsers .Values.extraExemptUsers }}
   {{- if regexMatch "^system:serviceaccount:[a-z0-9]([-a-z0-9]{0,61}[a-z0-9*])?(:|$)" . }}
     {{- $names = append $names (index (splitList ":" .) 2) }}

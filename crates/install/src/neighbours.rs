@@ -10,7 +10,7 @@ use crate::values::Values;
 use tidegate_api::{keys, names};
 use tidegate_module::install::{Hook, condition, writes};
 use tidegate_policy::neighbours::platform::{OPENSHIFT_ACCOUNTS, OPENSHIFT_REQUESTER};
-use tidegate_policy::neighbours::{argo_rollouts, cert_manager};
+use tidegate_policy::neighbours::{argo_rollouts, cert_manager, tool};
 
 /// CEL that is true for the controller `name`. That is its default account, or one with `name` in
 /// its own that has a right of the controller's in the whole cluster, which no tenant can grant.
@@ -168,6 +168,9 @@ impl Values {
         reserved.extend(self.policy_namespaces.iter().cloned());
         reserved
             .extend((accounts.chain([argo_rollouts::NAME, cert_manager::NAME])).map(String::from));
+        // The API server makes `default` itself.
+        let of_tools = tool::usual_namespaces().filter(|name| *name != "default");
+        reserved.extend(of_tools.map(String::from));
         reserved.into_iter().collect()
     }
 }

@@ -44,6 +44,13 @@ impl Tool {
     }
 }
 
+/// The namespaces of every tool's usual accounts, with repeats.
+pub fn usual_namespaces() -> impl Iterator<Item = &'static str> {
+    let tools = [Tool::Autoscaler, Tool::Flagger, Tool::Kueue, Tool::Reloader];
+    let accounts = tools.into_iter().flat_map(Tool::usual_accounts);
+    accounts.filter_map(|account| account.split(':').next())
+}
+
 /// A user that a tool acts as, written `TOOL=USER`.
 #[derive(Clone, Debug)]
 pub struct ToolUser {
