@@ -40,33 +40,41 @@ impl<'a> Machine<'a, '_> {
 
     /// The content of an optional, which a chain gives without allocating.
     pub(super) fn optional(&mut self, node: &'a Node) -> Result<Option<Value<'a>>, EvalError> {
-        let value = match node {
-            Node::Access(access) => match self.walk(access, false)? {
-                Reached::Plain(value) => value,
-                Reached::Optional(value) => return Ok(Some(value)),
-                Reached::Nothing => return Ok(None),
-            },
-            _ => self.eval(node)?,
-        };
-        match value {
-            Value::Optional(content) => Ok(content.copied()),
-            other => Err(expected(Kind::Optional, other)),
+        match self.reach(node)? {
+            Reached::Plain(other) => Err(expected(Kind::Optional, other)),
+            Reached::Optional(value) => Ok(Some(value)),
+            Reached::Nothing => Ok(None),
         }
     }
 
+    /// As in Kubernetes, a first value that is no optional is the result.
     pub(super) fn or(&mut self, [first, second]: &'a [Node; 2]) -> Evaluated<'a> {
-        let content = match self.optional(first)? {
-            None => self.optional(second)?,
-            found => found,
-        };
-        self.wrap(content)
+        match self.reach(first)? {
+            Reached::Plain(value) => Ok(value),
+            Reached::Optional(value) => self.wrap(Some(value)),
+            Reached::Nothing => self.eval(second),
+        }
     }
 
-    pub(super) fn or_value(&mut self, [optional, default]: &'a [Node; 2]) -> Evaluated<'a> {
-        match self.optional(optional)? {
-            Some(value) => Ok(value),
-            None => self.eval(default),
+    pub(super) fn or_value(&mut self, [first, default]: &'a [Node; 2]) -> Evaluated<'a> {
+        match self.reach(first)? {
+            Reached::Plain(value) | Reached::Optional(value) => Ok(value),
+            Reached::Nothing => self.eval(default),
         }
+    }
+
+    /// Evaluates `node`, and opens its value if that is an optional.
+    #[inline]
+    fn reach(&mut self, node: &'a Node) -> Result<Reached<'a>, EvalError> {
+        let reached = match node {
+            Node::Access(access) => self.walk(access, false)?,
+            _ => Reached::Plain(self.eval(node)?),
+        };
+        Ok(match reached {
+            Reached::Plain(Value::Optional(Some(value))) => Reached::Optional(*value),
+            Reached::Plain(Value::Optional(None)) => Reached::Nothing,
+            other => other,
+        })
     }
 
     pub(super) fn opt_map(
