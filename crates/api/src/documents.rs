@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 use serde_saphyr::granit_parser::{Event, Parser, Tag};
+use serde_saphyr::options::DuplicateKeyPolicy;
 
-use crate::failure;
+use crate::{failure, repeated_keys};
 
 /// The tags that YAML defines and kubectl reads, such as `!!str`.
 const STANDARD_TAGS: [&str; 10] = [
@@ -61,11 +62,34 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
         );
         return Err(ReadError::new(source, reason));
     }
+    let unreadable = |error| ReadError::new(source, failure::yaml(&error));
+    let parsed = deserialize(bytes, DuplicateKeyPolicy::Error).or_else(|_| {
+        repeated_keys::check(&String::from_utf8_lossy(bytes))
+            .map_err(|repeated| ReadError::new(source, repeated))?;
+        deserialize(bytes, DuplicateKeyPolicy::LastWins).map_err(unreadable)
+    })?;
+    let source: Arc<str> = source.into();
+    let filled = parsed
+        .into_iter()
+        .filter(|document| !document.value.is_null());
+    let documents = filled.map(|document| Document {
+        source: source.clone(),
+        line: document.referenced.line(),
+        object: document.value,
+    });
+    Ok(documents.collect())
+}
+
+fn deserialize(
+    bytes: &[u8],
+    duplicate_keys: DuplicateKeyPolicy,
+) -> Result<Vec<serde_saphyr::Spanned<Json>>, serde_saphyr::Error> {
     // No file has more nodes than a few for each byte, unless aliases multiply them.
     let nodes = bytes.len().saturating_mul(2).max(250_000);
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
         with_snippet: false,
+        duplicate_keys: duplicate_keys,
         budget: serde_saphyr::budget! {
             max_documents: nodes,
             max_nodes: nodes,
@@ -77,19 +101,7 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let parsed: Vec<serde_saphyr::Spanned<Json>> =
-        serde_saphyr::from_slice_multiple_with_options(bytes, options)
-            .map_err(|error| ReadError::new(source, failure::yaml(&error)))?;
-    let source: Arc<str> = source.into();
-    let filled = parsed
-        .into_iter()
-        .filter(|document| !document.value.is_null());
-    let documents = filled.map(|document| Document {
-        source: source.clone(),
-        line: document.referenced.line(),
-        object: document.value,
-    });
-    Ok(documents.collect())
+    serde_saphyr::from_slice_multiple_with_options(bytes, options)
 }
 
 /// The line of the first value that starts with an unquoted `!`. YAML drops that as a tag,
@@ -211,6 +223,39 @@ mod tests {
     fn documents_know_their_line_and_may_be_many() {
         let documents = parse_documents("-", "---\nkind: A\n".repeat(3000).as_bytes()).unwrap();
         assert_eq!((documents.len(), documents[1].line), (3000, 4));
+    }
+
+    #[test]
+    fn a_repeated_key_keeps_its_last_value_in_a_manifest_only() {
+        let labels = "metadata: {labels: {team: a, team: b}}";
+        let pod =
+            format!("{{apiVersion: v1, kind: Pod, {labels}, spec: {{a: 1}}, spec: {{b: 2}}}}");
+        let read = json!({"apiVersion": "v1", "kind": "Pod",
+            "metadata": {"labels": {"team": "b"}}, "spec": {"b": 2}});
+        assert_eq!(objects(&pod)[0], read);
+        assert_eq!(
+            objects(&format!("cases: [{{object: {pod}}}]"))[0]["cases"][0]["object"],
+            read
+        );
+        let gate = "apiVersion: kardinal.io/v1alpha1\nkind: PolicyGate\n";
+        assert_eq!(
+            objects(&format!("{gate}{labels}"))[0]["metadata"],
+            read["metadata"]
+        );
+        for (text, key) in [
+            (format!("{gate}spec: {{expression: a, expression: b}}"), "expression"),
+            (format!("{gate}metadata: {{labels: {{a: b}}, labels: {{}}}}"), "labels"),
+            (
+                format!("{gate}metadata: {{labels: {{a: b, a: b, kardinal.io/scope: org, kardinal.io/scope: team}}}}"),
+                "kardinal.io/scope",
+            ),
+            (format!("{gate}apiVersion: v1\nkind: Pod"), "apiVersion"),
+            ("apiVersion: v1\nkind: List\nitems: [{apiVersion: tidegate.io/v1alpha1, kind: A, spec: 1, spec: 2}]".into(), "spec"),
+            ("policies: []\ncases: []\ncases: []".into(), "cases"),
+        ] {
+            let error = parse_documents("a.yaml", text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(&format!("line 3: the key {key:?} is repeated")), "{error}");
+        }
     }
 
     #[test]
