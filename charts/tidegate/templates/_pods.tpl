@@ -109,6 +109,7 @@ args:
 {{ include "tidegate.flag" (list "max-override" .maxOverride) }}
 {{ include "tidegate.flag" (list "max-staleness" .maxStaleness) }}
 {{ include "tidegate.flag" (list "extra-kinds" (join "," $kinds)) }}
+{{ include "tidegate.flag" (list "exempt-namespaces" (join "," (prepend .exemptNamespaces $.Release.Namespace))) }}
 - {{ concat .exemptUsers .extraExemptUsers | join "," | printf "--exempt-users=%s" | quote }}
 {{- range $index, $upstream := .upstreams }}
 {{ include "tidegate.flag" (list "upstream" (printf "%s=/etc/tidegate/upstreams/%d/kubeconfig" .environment $index)) }}

@@ -2,7 +2,6 @@
       containers:
         - {{- include "tidegate.container" (list . "controller" 9090) | nindent 10 }}
             {{ include "tidegate.flag" (list "allowed-hosts" (join "," .Values.allowedHosts)) }}
-            {{ include "tidegate.flag" (list "exempt-namespaces" (join "," (prepend .Values.exemptNamespaces .Release.Namespace))) }}
             {{- if has "staging" .Values.modules }}
             {{ include "tidegate.flag" (list "wait-image" .Values.staging.waitImage) }}
             {{ include "tidegate.flag" (list "build-agent-image" .Values.staging.buildAgentImage) }}

@@ -46,7 +46,7 @@ pub struct Summary {
 }
 
 /// One rule that one workload breaks.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Finding {
     pub source: String,
@@ -81,7 +81,7 @@ pub struct Subject {
     pub uid: String,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Properties {
     pub gate_namespace: String,

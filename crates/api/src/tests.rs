@@ -81,6 +81,7 @@ fn gates() {
         selector: {matchExpressions: [{key: a, operator: In}]} => spec.selector.matchExpressions[0].values: must not be empty
         selector: {matchExpressions: [{key: a, operator: Is}]} => spec.selector.matchExpressions[0].operator
         overrides: [{reason: x, expiresAt: tomorrow}] => spec.overrides[0].expiresAt
+        match: {templates: false} => warning: spec.match.templates has no effect
         when: pre-deploy => warning: spec.when has no effect
         skipPermission: true => warning: spec.skipPermission has no effect
     "#,
@@ -100,10 +101,6 @@ fn a_gates_environments_come_from_its_label_or_else_its_annotation() {
     assert_eq!(
         listed(with(json!(null), json!("prod, staging,"))),
         "prod|staging"
-    );
-    assert!(
-        verdict(&with(json!(null), json!(null)), None).unwrap()[0]
-            .contains("applies to no environment")
     );
     let error = verdict(&with(json!(null), json!("prod-*")), None).unwrap_err();
     assert!(

@@ -97,9 +97,10 @@ fn plan(
     let is_valid = state.invalid.is_none();
     let valid = Finding {
         type_: "Valid",
-        holds: Some(is_valid),
+        holds: Some(is_valid && !state.has_no_effect),
         reason: match (is_valid, warnings.is_empty()) {
             (false, _) => "Invalid",
+            _ if state.has_no_effect => kardinal::NO_EFFECT,
             (true, false) => "ValidWithWarnings",
             (true, true) => "Valid",
         },
@@ -123,7 +124,8 @@ fn plan(
         .into_iter()
         .filter(|part| !part.is_empty());
     let mut status = PolicyGateStatus {
-        valid: Some(is_valid),
+        valid: valid.holds,
+        holds_at: state.checkpoints.clone(),
         open,
         until: state.until,
         ready: open,

@@ -14,7 +14,7 @@ use tidegate_api::json::{items, text};
 use tidegate_clients::cluster::Objects;
 
 /// The values that decide which objects an install has and where: its namespace, modules,
-/// policy namespaces, mode and Secret. The others, and any that cannot be found, are defaults.
+/// policy and exempt namespaces, mode and Secret. The others, and any that cannot be found, are defaults.
 pub(crate) async fn values(client: &Client) -> Result<Values> {
     let mut values = Values::default();
     let bindings = Api::<ClusterRoleBinding>::all(client.clone());
@@ -60,6 +60,7 @@ fn read_flag(values: &mut Values, arg: &str) {
         Some(("--enable", text)) => values.modules = list(text),
         Some(("--policy-namespaces", text)) => values.policy_namespaces = list(text),
         Some(("--default-environment", text)) => values.default_environment = text.into(),
+        Some(("--exempt-namespaces", text)) => values.exempt_namespaces = list(text),
         Some(("--max-mode", text)) => {
             values.max_mode = tidegate_api::decode(Value::from(text)).unwrap_or_default();
         }

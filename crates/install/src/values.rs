@@ -442,6 +442,7 @@ impl Values {
             ("max-override", self.max_override.0.clone()),
             ("max-staleness", self.max_staleness.0.clone()),
             ("extra-kinds", kinds.join(",")),
+            ("exempt-namespaces", self.all_exempt_namespaces().join(",")),
         ]);
         // Even when empty, since the flag's default is not.
         settings.push(format!("--exempt-users={}", users.join(",")));

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::{Map, Value as Json};
 
 use super::kinds::{Kind, did_you_mean, named_type};
-use super::{defaults, quantity};
+use super::{defaults, quantity, zero_values};
 use tidegate_api::Invalid;
 use tidegate_api::json::drop_nulls;
 
@@ -68,22 +68,13 @@ struct Decoder {
 }
 
 impl Decoder {
-    /// The short name and the schema of the type that `schema` stands for.
-    fn resolve(&self, schema: &'static Json) -> (&'static str, &'static Json) {
-        let named = || {
-            let name = schema["$ref"].as_str()?.strip_prefix("#/$defs/")?;
-            Some((name.rsplit_once('.')?.1, named_type(name)?))
-        };
-        named().unwrap_or(("", schema))
-    }
-
     fn value(
         &mut self,
         value: &mut Json,
         schema: &'static Json,
         path: &Path,
     ) -> Result<(), Invalid> {
-        let (name, schema) = self.resolve(schema);
+        let (name, schema) = resolve(schema);
         match name {
             "Quantity" => return canonicalize(value, path),
             "IntOrString" if !value.is_string() => return whole_number(value, path),
@@ -136,7 +127,7 @@ impl Decoder {
             let is_zero = known
                 .get(key)
                 .is_some_and(|field| is_zero(owner, key, value, field));
-            !is_zero || is_required()
+            !is_zero || is_required() || zero_values::is_always_sent(owner, key)
         });
         defaults::fill(owner, fields);
         for (key, value) in fields.iter_mut() {
@@ -152,8 +143,41 @@ impl Decoder {
                 }
             }
         }
+        zero_values::add(owner, fields);
         Ok(())
     }
+}
+
+/// Makes "" of each null in a map of texts, such as a label with no value, as Go's decoder does.
+pub(crate) fn empty_null_texts(object: &mut Json) {
+    fn walk(value: &mut Json, schema: &'static Json) {
+        let (_, schema) = resolve(schema);
+        match value {
+            Json::Array(items) => (items.iter_mut()).for_each(|item| walk(item, &schema["items"])),
+            Json::Object(entries) if schema["additionalProperties"]["type"] == "string" => {
+                let nulls = entries.values_mut().filter(|value| value.is_null());
+                nulls.for_each(|value| *value = "".into());
+            }
+            Json::Object(fields) => {
+                (fields.iter_mut())
+                    .for_each(|(key, field)| walk(field, &schema["properties"][key]));
+            }
+            _ => {}
+        }
+    }
+    let text = |field: &str| object[field].as_str().unwrap_or_default();
+    if let Ok(Some(kind)) = Kind::find(text("apiVersion"), text("kind")) {
+        walk(object, &kind.schema);
+    }
+}
+
+/// The short name and the schema of the type that `schema` stands for.
+fn resolve(schema: &'static Json) -> (&'static str, &'static Json) {
+    let named = || {
+        let name = schema["$ref"].as_str()?.strip_prefix("#/$defs/")?;
+        Some((name.rsplit_once('.')?.1, named_type(name)?))
+    };
+    named().unwrap_or(("", schema))
 }
 
 /// Whether Go leaves this value out when it writes the object again.

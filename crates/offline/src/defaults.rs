@@ -1,4 +1,4 @@
-//! The API server's defaults for workloads and Services, by the name of the type.
+//! The API server's defaults for workloads, Services, RBAC and NetworkPolicies, by the name of the type.
 //!
 //! They are applied before a type's fields are checked, so nothing here may
 //! assume that a field has the right shape.
@@ -9,6 +9,8 @@ use tidegate_policy::release::image;
 
 type Fields = Map<String, Json>;
 
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
 /// Whether Go holds this flag or number without a pointer, so that false or 0 is dropped.
 pub(crate) fn drops_zero(owner: &str, key: &str) -> bool {
     match key {
@@ -16,7 +18,7 @@ pub(crate) fn drops_zero(owner: &str, key: &str) -> bool {
         "terminationGracePeriodSeconds" => false,
         _ if owner == "Probe" => true,
         "hostIPC" | "hostNetwork" | "hostPID" | "hostPort" | "minReadySeconds" | "nodePort" => true,
-        "paused" | "publishNotReadyAddresses" | "start" | "stdin" | "stdinOnce" | "tty" => true,
+        "paused" | "publishNotReadyAddresses" | "stdin" | "stdinOnce" | "tty" => true,
         _ => false,
     }
 }
@@ -94,6 +96,13 @@ pub(crate) fn fill(owner: &str, fields: &mut Fields) {
         }),
         "ServiceSpec" => json!({"type": "ClusterIP", "sessionAffinity": "None"}),
         "ServicePort" => json!({"protocol": "TCP", "targetPort": fields.get("port")}),
+        "RoleRef" => json!({"apiGroup": RBAC_GROUP}),
+        "Subject" if text(fields, "kind") != "ServiceAccount" => json!({"apiGroup": RBAC_GROUP}),
+        "NetworkPolicy" => json!({"spec": {}}),
+        "NetworkPolicySpec" => match fields.contains_key("egress") {
+            true => json!({"policyTypes": ["Ingress", "Egress"]}),
+            false => json!({"policyTypes": ["Ingress"]}),
+        },
         "Secret" => json!({"type": "Opaque"}),
         _ => return,
     };

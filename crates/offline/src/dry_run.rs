@@ -100,14 +100,18 @@ impl DryRun {
             }
             None => (self.with_change_set(write, admit)?).map_err(|error| manifest.error(error))?,
         };
-        if let Some(refusal) = admission
-            .refusal
-            .filter(|refusal| !matches!(refusal, Refusal::Gates(_)))
-        {
-            return Err(manifest.error(refusal));
+        let mut warnings = write.warnings.clone();
+        match admission.refusal {
+            None | Some(Refusal::Gates(_)) => {}
+            // The install may have modules and extra kinds that no flag has named here.
+            Some(Refusal::Unreachable(denial)) => {
+                warnings.push(format!(
+                    "an install with these settings would say: {denial}"
+                ));
+            }
+            Some(refusal) => return Err(manifest.error(refusal)),
         }
         let of_gates = admission.decision.warnings();
-        let mut warnings = write.warnings.clone();
         warnings.extend(
             admission
                 .warnings

@@ -75,7 +75,7 @@ pub(crate) fn group_of(api_version: &str) -> &str {
 }
 
 /// The end of a message that suggests the nearest of `known`, or nothing.
-pub(crate) fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     const MOST_EDITS: usize = 2;
     let word = word.to_lowercase();
     known

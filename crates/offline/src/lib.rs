@@ -10,7 +10,9 @@ mod manifest;
 mod quantity;
 mod scope;
 mod update;
+mod zero_values;
 
 pub use dry_run::{DryRun, Verdict, Write, blank_snapshot, with_defaults};
+pub use kinds::did_you_mean;
 pub use manifest::{Identity, Manifest, ObjectError, Origin};
 pub use scope::Scopes;

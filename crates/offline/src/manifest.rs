@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::decode::decode;
+use super::decode::{decode, empty_null_texts};
 use super::kinds::group_of;
 use super::scope::Scopes;
 use super::update::merge_stored;
+use super::zero_values;
 use tidegate_api::documents::Document;
 use tidegate_api::{Invalid, require};
 use tidegate_policy::release::WorkloadKind;
@@ -134,8 +135,10 @@ impl Manifest {
         old: Option<Self>,
         now: Timestamp,
     ) -> Result<(Option<Json>, Vec<Invalid>), ObjectError> {
-        if let Some(old) = &old {
-            merge_stored(&mut self.object, &old.object);
+        match &old {
+            Some(old) => merge_stored(&mut self.object, &old.object),
+            // In an update, a null removes its key.
+            None => empty_null_texts(&mut self.object),
         }
         let old = old.map(|old| old.into_stored(now)).transpose()?;
         let system = match &old {
@@ -152,9 +155,13 @@ impl Manifest {
             self.object["metadata"][field] = system[field].clone();
         }
         let unknown = decode(&mut self.object).map_err(|invalid| self.error(invalid))?;
-        if let Some(kind) = self.identity.workload_kind() {
+        let Identity { group, kind, .. } = &self.identity;
+        let blank = zero_values::new_status(group, kind);
+        if let Some(blank) = blank.or(self.identity.workload_kind().map(|_| json!({}))) {
             let status = old.as_ref().and_then(|old| old.get("status"));
-            self.object["status"] = status.cloned().unwrap_or_else(|| json!({}));
+            self.object["status"] = status.cloned().unwrap_or(blank);
+        }
+        if let Some(kind) = self.identity.workload_kind() {
             // A misspelt field explains a missing one.
             let likely_cause = |invalid| unknown.first().cloned().unwrap_or(invalid);
             has_containers(kind, &self.object)

@@ -5,80 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value as Json;
 
 use tidegate_api::documents::Document;
-
-/// The cluster-scoped kinds of Kubernetes, of Tidegate and of common add-ons, by API group.
-const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
-    (
-        "",
-        &["ComponentStatus", "Namespace", "Node", "PersistentVolume"],
-    ),
-    (
-        "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingAdmissionPolicyBinding",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicy",
-            "ValidatingAdmissionPolicyBinding",
-            "ValidatingWebhookConfiguration",
-        ],
-    ),
-    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
-    ("apiregistration.k8s.io", &["APIService"]),
-    (
-        "certificates.k8s.io",
-        &["CertificateSigningRequest", "ClusterTrustBundle"],
-    ),
-    (
-        "flowcontrol.apiserver.k8s.io",
-        &["FlowSchema", "PriorityLevelConfiguration"],
-    ),
-    (
-        "networking.k8s.io",
-        &["IPAddress", "IngressClass", "ServiceCIDR"],
-    ),
-    ("node.k8s.io", &["RuntimeClass"]),
-    (
-        "rbac.authorization.k8s.io",
-        &["ClusterRole", "ClusterRoleBinding"],
-    ),
-    (
-        "resource.k8s.io",
-        &["DeviceClass", "DeviceTaintRule", "ResourceSlice"],
-    ),
-    ("scheduling.k8s.io", &["PriorityClass"]),
-    (
-        "storage.k8s.io",
-        &[
-            "CSIDriver",
-            "CSINode",
-            "StorageClass",
-            "VolumeAttachment",
-            "VolumeAttributesClass",
-        ],
-    ),
-    ("fleet.cattle.io", &["Content"]),
-    ("kardinal.io", &["ChangeWindow"]),
-    ("openreports.io", &["ClusterReport"]),
-    (
-        "argoproj.io",
-        &["ClusterAnalysisTemplate", "ClusterWorkflowTemplate"],
-    ),
-    ("cert-manager.io", &["ClusterIssuer"]),
-    (
-        "external-secrets.io",
-        &["ClusterExternalSecret", "ClusterSecretStore"],
-    ),
-    ("gateway.networking.k8s.io", &["GatewayClass"]),
-    ("karpenter.k8s.aws", &["EC2NodeClass"]),
-    ("karpenter.sh", &["NodeClaim", "NodePool"]),
-    ("keda.sh", &["ClusterTriggerAuthentication"]),
-    ("kyverno.io", &["ClusterCleanupPolicy", "ClusterPolicy"]),
-    (
-        "snapshot.storage.k8s.io",
-        &["VolumeSnapshotClass", "VolumeSnapshotContent"],
-    ),
-];
+use tidegate_policy::known_kinds;
 
 /// What CustomResourceDefinitions or a cluster's discovery have said, over a table of known kinds.
 #[derive(Clone, Default)]
@@ -119,9 +46,7 @@ impl Scopes {
     /// A kind that nothing describes counts as namespaced, as most are, so that a team's rules see it.
     pub fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
         let learned = self.0.get(&(group.to_owned(), kind.to_owned())).copied();
-        learned.unwrap_or_else(|| {
-            (CLUSTER_SCOPED.iter()).any(|(known, kinds)| *known == group && kinds.contains(&kind))
-        })
+        learned.unwrap_or_else(|| known_kinds::is_cluster_scoped(group, kind))
     }
 }
 

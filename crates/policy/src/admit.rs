@@ -7,6 +7,7 @@ use super::decide::decide_within;
 use super::evaluator::{Effort, TooCostly};
 use super::exemption::Exemption;
 use super::input::Input;
+use super::reach::NoEffect;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
 use super::{Decision, Snapshot, authors, review_gate};
@@ -40,6 +41,9 @@ pub enum Refusal {
     /// The object is one of ours, and wrong.
     #[error("{0}")]
     Invalid(String),
+    /// The object is a gate that this install's modules, kinds and namespaces give no effect.
+    #[error("{0}")]
+    Unreachable(String),
     /// The write names someone else as its author.
     #[error("{0}")]
     Forged(String),
@@ -89,6 +93,15 @@ pub fn admit(
     match review_own_kind(&input, effort)? {
         Ok(warnings) => admission.warnings = warnings,
         Err(invalid) => return Ok(Refusal::Invalid(denied(invalid.to_string())).into()),
+    }
+    match ineffective_gate(&input) {
+        Some(NoEffect::InAnyInstall(cause)) => {
+            return Ok(Refusal::Invalid(denied(cause.to_string())).into());
+        }
+        Some(NoEffect::InThisInstall(cause)) => {
+            return Ok(Refusal::Unreachable(denied(cause.to_string())).into());
+        }
+        None => {}
     }
     admission.decision = decide_within(effort, set, snapshot, now)?;
     admission.refusal = match admission.decision.stale {
@@ -152,12 +165,7 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
             return Err(Invalid::new("metadata.namespace", reason));
         }
     }
-    let mut object =
-        serde_json::to_value(request.object).map_err(|error| Invalid::new("object", error))?;
-    json_patch::merge(
-        &mut object,
-        &serde_json::json!({"metadata": {"namespace": namespace}}),
-    );
+    let object = in_its_namespace(request)?;
     let same = |path: &[&str]| request.object.at(path) == request.old.at(path);
     let unchanged = same(&["spec"]) && same(&["metadata", "labels", keys::SCOPE]);
     match review_gate(&object, settings) {
@@ -165,6 +173,33 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
         Err(_) if unchanged => Ok(Vec::new()),
         verdict => verdict,
     }
+}
+
+fn in_its_namespace(request: &Request) -> Result<serde_json::Value, Invalid> {
+    let mut object =
+        serde_json::to_value(request.object).map_err(|error| Invalid::new("object", error))?;
+    let placed = serde_json::json!({"metadata": {"namespace": request.namespace}});
+    json_patch::merge(&mut object, &placed);
+    Ok(object)
+}
+
+/// Why the gate that is written could have no effect. One that is stored already can still be
+/// applied again, relabelled and deleted.
+fn ineffective_gate(input: &Input) -> Option<NoEffect> {
+    let (request, settings) = (&input.release.request, input.snapshot.settings());
+    let is_same = |path: &[&str]| request.object.at(path) == request.old.at(path);
+    let has_same_reach = || {
+        let keys = [keys::SCOPE, keys::GATE_TYPE, keys::APPLIES_TO];
+        is_same(&["spec"])
+            && is_same(&["metadata", "annotations", keys::APPLIES_TO])
+            && keys.iter().all(|key| is_same(&["metadata", "labels", key]))
+    };
+    if !request.is(kardinal::GROUP, "PolicyGate") || has_same_reach() {
+        return None;
+    }
+    // A stored gate that does not compile may be taken out of its environments.
+    let gate = review_gate::read_valid(&in_its_namespace(request).ok()?, settings).ok()?;
+    gate.reach(settings).err()
 }
 
 fn gate_override(input: &Input) -> Result<Vec<String>, Invalid> {

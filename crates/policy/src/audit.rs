@@ -10,15 +10,17 @@ use serde_json::{Value as Json, json};
 use super::change_set::{Caller, ChangeSet};
 use super::decide::decide;
 use super::evaluator::{Effort, Evaluator, Purpose};
-use super::gate::Role;
 use super::input::Input;
 use super::input_set::InputSet;
 use super::namespace::Namespace;
 use super::{Gate, GateResult, Snapshot, clock};
+use crate::owner::{self, Owner};
 use crate::release::{Request, WorkloadKind};
 use tidegate_api::openreports::Subject;
 use tidegate_api::selector;
 use tidegate_cel::{Arena, Value};
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
 
 /// Gates, Namespaces and nothing else, so that no other fact can change an audit.
 pub struct Auditor {
@@ -34,6 +36,9 @@ pub struct Audit {
     pub results: Vec<GateResult>,
     /// When the clock alone may change a result.
     pub next_change: Option<Timestamp>,
+    pub kind: WorkloadKind,
+    /// The workload that it claims to be a copy of. See [`Auditor::leave_to_owner`].
+    pub owner: Option<Owner>,
 }
 
 /// All that the audits in one namespace depend on, but for the workloads.
@@ -59,6 +64,10 @@ impl Auditor {
     /// The rules on any kind of workload.
     pub fn rules(&self) -> impl Iterator<Item = &Arc<Gate>> {
         self.snapshot.gates().filter(|gate| gate.judges_workloads())
+    }
+
+    pub fn has_namespace(&self, name: &str) -> bool {
+        self.snapshot.has_namespace(name)
     }
 
     /// The Namespace to audit, unless it is exempt, unknown or being deleted.
@@ -91,7 +100,29 @@ impl Auditor {
         }
     }
 
-    /// What the rules say of a stored workload, if it is audited.
+    /// Leaves in `audit` only the violations that `owner` does not account for. `object` is what was
+    /// audited, and `owner` is what is stored under the name of the controller that it claims.
+    ///
+    /// A true owner accounts for each rule that the object would also break if it ran the owner's
+    /// template, since the owner's own audit speaks for that template.
+    pub fn leave_to_owner(&self, audit: &mut Audit, object: &Json, owner: &Json, now: Timestamp) {
+        let claim = audit.owner.as_ref();
+        let Some(claim) = claim.filter(|claim| claim.controls(object, owner)) else {
+            return;
+        };
+        let kind = audit.kind;
+        if owner::is_idle(kind, object) {
+            return audit.results.clear();
+        }
+        let faithful = owner::faithful_copy(kind, object, claim.kind, owner);
+        let expected = self.judge(kind, faithful, now);
+        let expected = Vec::from_iter(expected.iter().flat_map(Audit::violations));
+        audit.results.retain(|result| {
+            !(expected.iter()).any(|other| Arc::ptr_eq(&other.gate, &result.gate))
+        });
+    }
+
+    /// What the rules say of a stored workload by itself, if it is audited.
     pub fn judge(&self, kind: WorkloadKind, mut object: Json, now: Timestamp) -> Option<Audit> {
         // The items of a list name no kind, and a new object has none of the rest.
         let api_version = kind.resource().api_version;
@@ -121,6 +152,8 @@ impl Auditor {
             environment: input.environment.to_owned(),
             results: decide(&set, &self.snapshot, now).results,
             next_change: None,
+            kind,
+            owner: Owner::claimed_by(kind, &metadata),
         };
         audit.results.retain(GateResult::was_judged);
         let mut evaluator = Evaluator::new(Effort::Full);
@@ -133,26 +166,12 @@ impl Auditor {
     }
 }
 
-/// Whether a workload is audited: it is not being deleted, and is not one of the copies
-/// that Kubernetes makes of another workload's template, or of a static Pod.
+/// Whether a workload is audited. A Pod that is being deleted is stopped whatever its finalizers
+/// say, and the kubelet runs a static Pod from a file, never from its mirror in the API.
 pub fn is_audited(kind: WorkloadKind, metadata: &ObjectMeta) -> bool {
-    use WorkloadKind::*;
-    let mut owners = metadata.owner_references.iter().flatten();
-    let is_copy = owners.any(|owner| {
-        let group = owner
-            .api_version
-            .split_once('/')
-            .map_or("", |parts| parts.0);
-        owner.controller == Some(true)
-            && match (kind, WorkloadKind::of(group, &owner.kind)) {
-                (Pod, Some(ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job))
-                | (ReplicaSet, Some(Deployment | Rollout))
-                | (Job, Some(CronJob)) => true,
-                (Pod, None) => group.is_empty() && owner.kind == "Node",
-                _ => false,
-            }
-    });
-    !is_copy && metadata.deletion_timestamp.is_none()
+    let annotations = metadata.annotations.as_ref();
+    let is_mirror = annotations.is_some_and(|annotations| annotations.contains_key(MIRROR));
+    kind != WorkloadKind::Pod || !is_mirror && metadata.deletion_timestamp.is_none()
 }
 
 impl Audit {
@@ -182,10 +201,9 @@ impl PartialEq for AuditScope {
 }
 
 impl Gate {
-    /// Whether this is a rule on `kind`.
+    /// Whether this is a rule on `kind`, or on the Pods of its template.
     pub fn judges(&self, kind: WorkloadKind) -> bool {
-        matches!(&self.role, Role::Rule(kinds)
-            if kinds.iter().any(|pattern| pattern.matches(kind.group(), kind.name())))
+        self.lists_kind(kind.group(), kind.name()) || self.judges_template_of(kind)
     }
 
     pub fn judges_workloads(&self) -> bool {

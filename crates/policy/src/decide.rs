@@ -69,6 +69,7 @@ fn decide_with(
             let is_evaluable = unevaluated.is_none();
             let mut result = unevaluated.unwrap_or_else(|| evaluator.evaluate_gate(input, gate));
             if result.failed() && !matches!(set.caller, Caller::Audit) {
+                result.subject = input.title();
                 waiver::apply(evaluator, input, &mut result, is_evaluable);
             }
             if !subject.is_preview {
@@ -93,7 +94,11 @@ fn decide_with(
             if permissions.iter().any(GateResult::denies) {
                 (decision.subject, can_wait) = (input.title(), false);
             }
-            decision.results.extend(permissions);
+            let named = |result| GateResult {
+                subject: input.title(),
+                ..result
+            };
+            decision.results.extend(permissions.into_iter().map(named));
         }
     }
     evaluator.is_preview = false;

@@ -37,6 +37,8 @@ pub struct GateResult {
     /// Facts that the gate read and that may explain its failure.
     pub notes: Vec<String>,
     pub waiver: Option<Waiver>,
+    /// What a closed gate judged, in the form of [`Decision::subject`].
+    pub subject: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -75,6 +77,7 @@ impl GateResult {
             message,
             notes: Vec::new(),
             waiver: None,
+            subject: String::new(),
         }
     }
 
@@ -163,9 +166,14 @@ impl Decision {
         Some(text)
     }
 
+    /// Each names its object, since kubectl and Helm print a warning apart from the object, and
+    /// only once however many objects earn it.
     pub fn warnings(&self) -> Vec<String> {
-        let warnings = self.results.iter().filter_map(GateResult::warning);
-        warnings.map(|text| format!("tidegate: {text}")).collect()
+        let warning = |result: &GateResult| {
+            let text = result.warning()?;
+            Some(format!("tidegate: {}: {text}", result.subject))
+        };
+        self.results.iter().filter_map(warning).collect()
     }
 
     pub fn overrides_used(&self) -> Vec<&OverrideUse> {

@@ -112,6 +112,9 @@ impl Evaluator {
         };
         let mut notes = evaluation.notes;
         notes.extend(hints::hints(input, gate));
+        if input.is_seen_as_pod_by(gate) {
+            notes.push("this rule is on Pods, and judged the pod template as one".to_owned());
+        }
         GateResult {
             notes: notes.iter().map(|note| one_line(note)).collect(),
             ..GateResult::new(gate, outcome, one_line(&message))
@@ -139,7 +142,7 @@ impl Evaluator {
                 return failure(EvalError::new(format!("the gate is invalid: {invalid}")));
             }
         };
-        let mut context = Context::new(input, &gate.namespace, zone, at);
+        let mut context = Context::of_gate(input, gate, zone, at);
         let mut budget = self.budget(gate);
         match purpose {
             Purpose::Verdict => context.notes = Some(RefCell::default()),
@@ -165,7 +168,7 @@ impl Evaluator {
         if let Ok((zone, programs)) = gate.compiled()
             && let Some(program) = &programs.message
         {
-            let context = Context::new(input, &gate.namespace, zone, input.now);
+            let context = Context::of_gate(input, gate, zone, input.now);
             let mut budget = self.budget(gate);
             let text = self.run(gate, program, &context, &mut budget, |value| {
                 let text = value.as_str().unwrap_or_default().trim();

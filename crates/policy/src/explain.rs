@@ -11,6 +11,7 @@ use super::forecast::{MAX_STEPS, forecast, step_past};
 use super::input::Input;
 use super::{Gate, Snapshot, review_gate};
 use crate::release::{Release, Request};
+use tidegate_api::kardinal::Checkpoint;
 use tidegate_cel::{Arena, Budget, EvalError, Host, Program, Value};
 
 /// What a gate's status shows.
@@ -19,6 +20,10 @@ pub struct GateState {
     /// Why the gate cannot be evaluated. It then fails wherever it applies.
     pub invalid: Option<String>,
     pub warnings: Vec<String>,
+    /// Where the gate can hold.
+    pub checkpoints: Vec<Checkpoint>,
+    /// Whether it is stored although it would be refused for having no effect. A warning says why.
+    pub has_no_effect: bool,
     /// `None` when it takes a release to tell.
     pub open: Option<bool>,
     /// When `open` changes with the clock alone.
@@ -28,7 +33,10 @@ pub struct GateState {
 }
 
 pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
+    let reach = gate.reach(snapshot.settings());
     let mut state = GateState {
+        has_no_effect: reach.is_err(),
+        checkpoints: Vec::from_iter(reach.unwrap_or_default().checkpoints),
         invalid: gate.compiled().err().map(ToString::to_string),
         warnings: review_gate::warnings(gate, snapshot.settings()),
         ..GateState::default()
@@ -87,7 +95,7 @@ pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestam
         return Vec::new();
     };
     let input = Input::new(set.first_write(), set.target, snapshot, now);
-    let context = Context::new(&input, &gate.namespace, zone, now);
+    let context = Context::of_gate(&input, gate, zone, now);
     let arena = Arena::new();
     let read = |path: &Vec<String>| Reading {
         path: cel_path(path),

@@ -133,6 +133,20 @@ impl Gate {
         matches!(self.role, Role::Rule(_))
     }
 
+    /// Whether this is a rule that names the kind, or by default takes it in.
+    pub(crate) fn lists_kind(&self, group: &str, kind: &str) -> bool {
+        matches!(&self.role, Role::Rule(kinds)
+            if kinds.iter().any(|pattern| pattern.matches(group, kind)))
+    }
+
+    /// Whether this is a rule on Pods that judges the template of `kind` in their place.
+    pub(crate) fn judges_template_of(&self, kind: WorkloadKind) -> bool {
+        let rule = self.spec.matches.as_ref();
+        rule.is_some_and(|rule| rule.templates != Some(false))
+            && self.lists_kind("", "Pod")
+            && !self.lists_kind(kind.group(), kind.name())
+    }
+
     pub(super) fn is_compiled(&self) -> bool {
         self.programs.get().is_some()
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rpds::RedBlackTreeMapSync;
 
 use super::gate::{Environments, Gate, Role};
+use crate::release::WorkloadKind;
 
 /// Gates by name, then namespace: the order in which results are listed.
 #[derive(Clone, Default)]
@@ -111,8 +112,12 @@ impl Bucket {
         let Role::Rule(kinds) = &gate.role else {
             return self.by_release.push(position);
         };
-        for pattern in kinds {
-            let positions = self.by_kind.entry(pattern.kind.clone()).or_default();
+        let templates = (WorkloadKind::ALL.into_iter())
+            .filter(|kind| gate.judges_template_of(*kind))
+            .map(|kind| kind.name().to_owned());
+        let listed = kinds.iter().map(|pattern| pattern.kind.clone());
+        for kind in listed.chain(templates) {
+            let positions = self.by_kind.entry(kind).or_default();
             positions.push(position);
         }
     }

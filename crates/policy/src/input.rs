@@ -3,16 +3,13 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::bundle::Bundle;
 use super::change_set::Target;
 use super::decision::one_line;
-use super::gate::{Gate, Role};
 use super::history::History;
-use super::input_set::InputSet;
 use super::lineage;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
@@ -20,7 +17,7 @@ use super::snapshot::Snapshot;
 use super::soak::Upstream;
 use crate::release::{self, Change, Release, WorkloadKind};
 use tidegate_api::kardinal::{self, ImageRef};
-use tidegate_api::{keptn, keys, selector};
+use tidegate_api::{keptn, keys};
 use tidegate_cel::EvalError;
 
 /// Whether a change counts as a rollback.
@@ -437,52 +434,6 @@ impl<'a> Input<'a> {
         let all = || snapshot.environments().map(str::to_owned).collect();
         self.pipeline().is_some_and(|pipeline| pipeline.has(name))
             || self.cache.environments.get_or_init(all).contains(name)
-    }
-
-    /// The gates of this environment that select this write, org gates first. Where the labels are
-    /// not `known`, any selector may.
-    pub(crate) fn gates(&self, known: InputSet) -> impl Iterator<Item = &'a Arc<Gate>> {
-        let request = &self.release.request;
-        let may_select = move |gate: &Gate| {
-            !known.contains(InputSet::LABELS) && gate.inputs().contains(InputSet::LABELS)
-        };
-        (self.snapshot.gate_sets(self.home()))
-            .flat_map(|set| set.candidates(self.environment, request.kind))
-            .filter(move |gate| self.is_selected_by(gate) || may_select(gate))
-    }
-
-    pub(crate) fn is_selected_by(&self, gate: &Gate) -> bool {
-        let request = &self.release.request;
-        let own_label = |key: &str| request.object.at(&["metadata", "labels", key]).as_str();
-        let by_labels = if self.is_bundle() {
-            match self.pipeline() {
-                Some(pipeline) => {
-                    selector::matches(gate.spec.selector.as_ref(), |key| pipeline.label(key))
-                }
-                // Until the Pipeline is known, it may be restricted but not permitted.
-                None => gate.spec.selector.is_none() || gate.role != Role::SkipPermission,
-            }
-        } else {
-            selector::matches(gate.spec.selector.as_ref(), own_label)
-        };
-        let (Role::Rule(kinds), Some(rule)) = (&gate.role, &gate.spec.matches) else {
-            return by_labels;
-        };
-        // As in a webhook configuration, either form of the object can match, so
-        // the write that removes a label is still judged.
-        let old_label = |key: &str| request.old.at(&["metadata", "labels", key]).as_str();
-        let objects = rule.object_selector.as_ref();
-        let namespaces = rule.namespace_selector.as_ref();
-        by_labels
-            && kinds
-                .iter()
-                .any(|pattern| pattern.matches(request.group, request.kind))
-            && (selector::matches(objects, own_label)
-                || !request.old.is_null() && selector::matches(objects, old_label))
-            && match self.namespace() {
-                Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
-                None => !request.is("", "Namespace") || selector::matches(namespaces, own_label),
-            }
     }
 }
 

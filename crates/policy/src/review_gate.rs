@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::exemption::is_beyond_gates;
 use super::gate::{Environments, Role};
-use super::settings::KindPattern;
 use super::{Gate, Scope, Settings, Snapshot};
-use crate::release::WorkloadKind;
-use tidegate_api::{Invalid, kardinal, keys, tidegate};
+use crate::pipeline::Pipeline;
+use tidegate_api::{Invalid, keys, selector};
 
-/// Checks a gate's scope and compiles its expressions. Gives the warnings.
+/// Checks a gate's scope and compiles its expressions. Gives the warnings. One that has no effect
+/// only earns a warning here, since it may be stored already: see [`Gate::reach`].
 pub fn review_gate(object: &Json, settings: &Settings) -> Result<Vec<String>, Invalid> {
+    read_valid(object, settings).map(|gate| warnings(&gate, settings))
+}
+
+pub(super) fn read_valid(object: &Json, settings: &Settings) -> Result<Gate, Invalid> {
     let gate = Gate::new(object, settings)?;
     if gate.scope == Scope::Team && object["metadata"]["labels"][keys::SCOPE] == "org" {
         let homes = settings.policy_namespaces.join(", ");
@@ -25,7 +28,7 @@ pub fn review_gate(object: &Json, settings: &Settings) -> Result<Vec<String>, In
         ));
     }
     gate.compiled().map_err(Invalid::clone)?;
-    Ok(warnings(&gate, settings))
+    Ok(gate)
 }
 
 pub(super) fn warnings(gate: &Gate, settings: &Settings) -> Vec<String> {
@@ -37,10 +40,6 @@ pub(super) fn warnings(gate: &Gate, settings: &Settings) -> Vec<String> {
         "spec.selector reads labels that authors control, so they can leave this org gate behind",
     );
     warn(
-        !is_org && gate.role == Role::SkipPermission,
-        "this gate permits no skip: only an org gate can",
-    );
-    warn(
         !is_org && settings.is_policy_namespace(&gate.namespace),
         "with kardinal.io/scope: team, this gate applies only to its own namespace",
     );
@@ -48,61 +47,11 @@ pub(super) fn warnings(gate: &Gate, settings: &Settings) -> Vec<String> {
         gate.mode < gate.spec.mode,
         &format!("spec.mode is capped at {} by --max-mode", gate.mode),
     );
-    let Role::Rule(kinds) = &gate.role else {
-        return warnings;
-    };
-    for pattern in kinds {
-        let kind = &pattern.kind;
-        if let Some(meant) = misspelt_workload(pattern) {
-            let group = pattern.group.as_ref().map(|group| format!(".{group}"));
-            let group = group.unwrap_or_default();
-            warn(
-                true,
-                &format!(
-                    "spec.match.kinds: {kind}{group} matches no workload; did you mean {meant}?"
-                ),
-            );
-            continue;
-        }
-        let mut groups = [kardinal::GROUP, tidegate::GROUP].into_iter();
-        let text = match groups
-            .any(|group| pattern.matches(group, kind) && is_beyond_gates(group, kind))
-        {
-            true => format!("spec.match.kinds: no gate can block a write to a {kind}"),
-            false => format!(
-                "spec.match.kinds: {kind} is not registered, so this rule does not see it; \
-                 add it to the install's extra kinds"
-            ),
-        };
-        warn(!settings.registers(pattern), &text);
+    match gate.reach(settings) {
+        Ok(reach) => warnings.extend(reach.warnings()),
+        Err(cause) => warnings.push(format!("it has no effect: {cause}")),
     }
     warnings
-}
-
-/// The workload kind that `pattern` misses by a plural, a slip or a version in its group.
-fn misspelt_workload(pattern: &KindPattern) -> Option<&'static str> {
-    /// One edit away from a shorter name is often another real kind.
-    const LONG_NAME: usize = 8;
-    let written = pattern.kind.to_lowercase();
-    let is_near = |kind: &WorkloadKind| {
-        let name = kind.name().to_lowercase();
-        let by_name = written.strip_suffix('s').unwrap_or(&written) == name
-            || name.len() >= LONG_NAME && strsim::osa_distance(&written, &name) == 1;
-        // A custom group has a dot, and may have a kind of the same name.
-        let by_group = pattern.group.as_deref().is_none_or(|group| {
-            let unversioned = group
-                .strip_prefix('v')
-                .and_then(|rest| rest.split_once('.'));
-            group == kind.group()
-                || !group.contains('.')
-                || unversioned.is_some_and(|(_, rest)| rest == kind.group())
-        });
-        by_name && by_group && !pattern.matches(kind.group(), kind.name())
-    };
-    WorkloadKind::ALL
-        .into_iter()
-        .find(is_near)
-        .map(|kind| kind.name())
 }
 
 impl Gate {
@@ -145,5 +94,64 @@ impl Snapshot {
         self.namespace_names()
             .any(|namespace| self.environment(namespace) == name)
             || pipelines.any(|(_, pipeline)| pipeline.has(name))
+    }
+
+    /// Whether `gate` applies in one of the Namespaces that exist, or to objects outside them.
+    pub fn has_namespace_under(&self, gate: &Gate) -> bool {
+        let rule = gate.spec.matches.as_ref();
+        let namespaces = rule.and_then(|rule| rule.namespace_selector.as_ref());
+        // Of the kinds that rules judge, only workloads are sure to be namespaced, and exempt.
+        let is_on_workloads = !gate.is_rule() || gate.judges_workloads();
+        let applies = |name: &str| {
+            !(is_on_workloads && self.settings().is_exempt_namespace(name))
+                && gate.covers(self.environment(name))
+                && selector::matches(namespaces, |key| self.namespace_label(name, key))
+        };
+        match gate.scope {
+            Scope::Team => applies(&gate.namespace),
+            Scope::Org if !is_on_workloads && gate.covers("") => true,
+            Scope::Org => self.namespace_names().any(applies),
+        }
+    }
+
+    /// Whether the steps of a Pipeline that exists would ask `gate`.
+    pub fn has_pipeline_under(&self, gate: &Gate) -> bool {
+        let asks = |home: &str, pipeline: &Pipeline| {
+            let is_named = pipeline.policy_gates.iter().any(|reference| {
+                let namespace = Some(reference.namespace.as_str()).filter(|name| !name.is_empty());
+                reference.name == gate.name && namespace.unwrap_or(home) == gate.namespace
+            });
+            let is_in_scope = gate.scope == Scope::Org
+                || gate.namespace == home
+                || pipeline.policy_namespaces.contains(&gate.namespace);
+            let shares_environment =
+                gate.covers("") || gate.listed().any(|name| pipeline.has(name));
+            is_named && gate.listed().next().is_none()
+                || (is_named || is_in_scope) && shares_environment
+        };
+        !gate.is_rule()
+            && self
+                .pipelines
+                .namespaces()
+                .any(|home| (self.pipelines.within(home)).any(|(_, pipeline)| asks(home, pipeline)))
+    }
+
+    /// The Namespaces that only their own name puts in an environment, which no gate lists, by name.
+    /// Each comes with whether a workload has been released there.
+    pub fn unassigned_namespaces(&self) -> Vec<(&str, bool)> {
+        let settings = self.settings();
+        let listed = BTreeSet::from_iter(self.gates().flat_map(|gate| gate.listed()));
+        let unassigned = self.namespace_names().filter(|name| {
+            let label = self.namespace_label(name, keys::ENVIRONMENT);
+            label.is_none_or(str::is_empty)
+                && settings.default_environment.is_none()
+                && !listed.contains(name)
+                && !settings.is_exempt_namespace(name)
+                && !settings.is_policy_namespace(name)
+        });
+        let with_use = |name| (name, self.histories_in(name).next().is_some());
+        let mut unassigned = Vec::from_iter(unassigned.map(with_use));
+        unassigned.sort_unstable();
+        unassigned
     }
 }

@@ -28,7 +28,7 @@ use state::{Change, Promotion};
 use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep};
 use tidegate_controller::{self as controller, Context, Controller, watch};
 
-pub const MODULE: &str = "promotion";
+pub const MODULE: &str = tidegate_api::kardinal::MODULE;
 
 pub async fn run(context: Arc<Context>) {
     start(context).await.join_next().await;

@@ -5,10 +5,11 @@ mod output;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 use kube::Client;
+use tokio::sync::Semaphore;
 
 use self::findings::Findings;
 use self::output::Format;
@@ -19,6 +20,7 @@ use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::warn;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::audit::pages::Pages;
+use tidegate_controller::audit::reader::Reader;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 use tidegate_policy::{Fact, FactKind, GateResult, Snapshot};
@@ -60,7 +62,7 @@ impl Command {
         let Self::Audit(args) = self;
         let proposed = facts::documents(&args.policies)?;
         let client = args.connection.connect().await?;
-        let auditor = args.auditor(&client, proposed).await?;
+        let auditor = Arc::new(args.auditor(&client, proposed).await?);
         let findings = args.audit(&client, &auditor).await?;
         for rule in auditor.rules() {
             let (name, key) = (&rule.name, (rule.namespace.clone(), rule.name.clone()));
@@ -136,8 +138,9 @@ impl Args {
         Ok(auditor)
     }
 
-    async fn audit(&self, client: &Client, auditor: &Auditor) -> Result<Findings> {
-        let (mut findings, now) = (Findings::default(), Timestamp::now());
+    async fn audit(&self, client: &Client, auditor: &Arc<Auditor>) -> Result<Findings> {
+        let mut findings = Findings::default();
+        let reader = Reader::new(client.clone(), auditor.clone(), Arc::new(Semaphore::new(1)));
         for kind in WorkloadKind::ALL {
             if !auditor.rules().any(|rule| rule.judges(kind)) {
                 continue;
@@ -145,10 +148,8 @@ impl Args {
             let failed = || format!("cannot list {}", kind.resource().plural);
             let mut pages = Pages::new(client, kind, self.namespace.as_deref(), None);
             while let Some(page) = pages.fetch().await.with_context(failed)? {
-                let audits = page
-                    .objects()
-                    .filter_map(|object| auditor.judge(kind, object, now));
-                audits.for_each(|audit| findings.add(audit));
+                let audits = reader.audit(kind, page, |_| true).await?;
+                audits.into_iter().for_each(|audit| findings.add(audit));
             }
         }
         findings.violators.sort_by(|a, b| a.subject.cmp(&b.subject));

@@ -1,5 +1,6 @@
 //! The format of a test file, and how a verdict is compared with a case's expectation.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -8,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use tidegate_api::json::text;
 use tidegate_api::{self as api, Invalid, names, require};
+use tidegate_offline::did_you_mean;
 use tidegate_policy::{Decision, GateResult, Outcome};
 
 /// The end of a name that makes a file a test file, whatever is in it.
@@ -42,6 +44,8 @@ pub(super) struct Case {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Expectation {
     allowed: bool,
+    /// `false` says that no gate is meant to apply.
+    applies: Option<bool>,
     gate: Option<String>,
     result: Option<Expected>,
     message: Option<String>,
@@ -103,7 +107,79 @@ impl Case {
             self.expect.result.is_none() || self.expect.gate.is_some(),
             "expect.result",
             "needs expect.gate",
+        )?;
+        require(
+            self.expect.applies != Some(false) || self.expect.allowed && self.expect.gate.is_none(),
+            "expect.applies",
+            "false needs allowed: true, and no expect.gate",
         )
+    }
+
+    /// Why this case would pass without testing anything, if it would. `listed` are the
+    /// environments that gates name, and `environment` is the one that it was judged in.
+    pub(super) fn why_vacuous(
+        &self,
+        decision: &Decision,
+        environment: &str,
+        listed: &BTreeSet<&str>,
+        suite: &[Case],
+    ) -> Option<String> {
+        let expect = &self.expect;
+        if !expect.allowed || expect.gate.is_some() || expect.applies == Some(false) {
+            return None;
+        }
+        if let Some(meant) = near_miss(environment, listed) {
+            return Some(format!(
+                "no gate lists the environment {environment}{meant} \
+                 If it is right, add expect.gate or expect.applies: false"
+            ));
+        }
+        let has_contrast = || suite.iter().any(|other| self.is_contrast_to(other));
+        (decision.results.is_empty() && !has_contrast()).then(|| {
+            format!(
+                "no gate applies to this object in the environment {environment:?}; \
+                 if that is what the case shows, add expect.applies: false"
+            )
+        })
+    }
+
+    /// Whether `other` is denied, and so shows that this case steps outside a gate on purpose: it
+    /// has another object in the same place, or the same object and time in another place.
+    fn is_contrast_to(&self, other: &Self) -> bool {
+        let is_same_place =
+            (&self.environment, &self.namespace) == (&other.environment, &other.namespace);
+        let is_same_write = (&self.object, &self.old, self.at, &self.user, &self.groups)
+            == (
+                &other.object,
+                &other.old,
+                other.at,
+                &other.user,
+                &other.groups,
+            );
+        !other.expect.allowed && (is_same_place || is_same_write)
+    }
+}
+
+/// The end of a message that suggests a listed environment, if `name` is close to one and is none.
+fn near_miss(name: &str, listed: &BTreeSet<&str>) -> Option<String> {
+    /// A shorter name, such as `qa`, is close to any other.
+    const SHORT_NAME: usize = 3;
+    if name.len() < SHORT_NAME || listed.contains(name) {
+        return None;
+    }
+    let names = || {
+        listed
+            .iter()
+            .copied()
+            .filter(|name| name.len() > SHORT_NAME)
+    };
+    // Such as `production` for `prod`, but not `prod-eu`.
+    let extends = |long: &str, short: &str| {
+        (long.strip_prefix(short)).is_some_and(|rest: &str| rest.starts_with(char::is_alphabetic))
+    };
+    match names().find(|other| extends(name, other) || extends(other, name)) {
+        Some(other) => Some(format!("; did you mean {other}?")),
+        None => Some(did_you_mean(name, names())).filter(|suggestion| !suggestion.is_empty()),
     }
 }
 
@@ -118,6 +194,12 @@ impl Expectation {
                 verdict(self.allowed),
                 verdict(!self.allowed)
             ));
+        }
+        if self.applies == Some(decision.results.is_empty()) {
+            mismatches.push(match decision.results.first() {
+                Some(result) => format!("the gate {} applied", result.gate.name),
+                None => "no gate applied".to_owned(),
+            });
         }
         let is_named = |result: &&GateResult| {
             self.gate

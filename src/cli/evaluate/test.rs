@@ -127,20 +127,21 @@ impl TestFile<'_> {
             DEFAULT_NAMESPACE,
         )?;
         loaded.warnings.iter().for_each(warn);
-        let run = |case: Case| {
-            let mismatches = self.case(&case, &policies, scopes.clone(), settings);
+        let run = |case: &Case| {
+            let mismatches = self.case(case, &suite.cases, &policies, scopes.clone(), settings);
             Ok(CaseResult {
                 mismatches: mismatches.with_context(|| format!("case {:?}", case.name))?,
                 file: self.0.source.clone(),
-                name: case.name,
+                name: case.name.clone(),
             })
         };
-        suite.cases.into_iter().map(run).collect()
+        suite.cases.iter().map(run).collect()
     }
 
     fn case(
         &self,
         case: &Case,
+        suite: &[Case],
         policies: &[Document],
         mut scopes: Scopes,
         settings: &Settings,
@@ -173,8 +174,12 @@ impl TestFile<'_> {
         dry_run.user = User::new(case.user.clone(), case.groups.clone());
         dry_run.environment = case.environment.clone();
 
-        let decision = dry_run.decide(&dry_run.prepare(manifest, old)?)?.decision;
+        let verdict = dry_run.decide(&dry_run.prepare(manifest, old)?)?;
+        let decision = verdict.decision;
         let mut mismatches = case.expect.mismatches(&decision);
+        let listed = dry_run.snapshot.gates().flat_map(|gate| gate.listed());
+        let environment = case.environment.as_ref().unwrap_or(&verdict.environment);
+        mismatches.extend(case.why_vacuous(&decision, environment, &listed.collect(), suite));
         if !mismatches.is_empty() {
             mismatches.extend(decision.denial().into_iter().chain(decision.warnings()));
         }

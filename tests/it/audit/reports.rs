@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{await_results, no_latest, report, store};
 use crate::support::fixtures::{With, deployment, rule, workload};
-use crate::support::{self, POLICY_NAMESPACE, eventually_eq, until};
+use crate::support::{self, POLICY_NAMESPACE, Run, eventually_eq, until};
 
 #[test]
 fn a_stored_violation_is_reported_until_it_is_mended() {
@@ -106,6 +106,54 @@ fn results_follow_their_workloads_and_rules() {
     );
 
     shop.kubectl("delete policygate/tag").ok();
+    await_results(sandbox, namespace, &[]);
+}
+
+#[test]
+fn a_pod_or_replica_set_is_left_out_only_if_its_owner_accounts_for_it() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("audit");
+    let namespace = shop.namespace.as_str();
+    shop.deploy("cart", "cart:latest");
+    shop.deploy("till", "till:1");
+    shop.team_gate(
+        "tag",
+        no_latest("warn").with("/match/kinds", json!(["Pod"])),
+    );
+    for kind in ["Pod", "ReplicaSet"] {
+        let object = workload(kind, &kind.to_lowercase(), "app:latest");
+        shop.apply(&object.labelled("pod-template-hash", "abc"))
+            .ok();
+    }
+    shop.kubectl("set image pod --selector=app=till app=till:latest")
+        .ok();
+    let till = shop.kubectl("get pod --selector=app=till -o json").json();
+    let till = format!(
+        "Pod/{}",
+        till["items"][0]["metadata"]["name"].as_str().unwrap()
+    );
+    let violators = ["Deployment/cart", "Pod/pod", &till, "ReplicaSet/replicaset"];
+    let lines = violators.map(|name| format!("{name} tag"));
+    await_results(sandbox, namespace, &lines.each_ref().map(String::as_str));
+    let audit = shop.tidegate(&format!("audit -n {namespace}")).run();
+    audit
+        .ok()
+        .prints(&violators)
+        .says(&["4 violations in 4 of 5"]);
+
+    // A paused Deployment is mended, but its ReplicaSet still runs the old template.
+    shop.kubectl(&format!(
+        "delete {till} pod/pod replicaset/replicaset --wait=false"
+    ))
+    .ok();
+    shop.kubectl("rollout pause deployment/cart").ok();
+    shop.kubectl("set image deployment/cart app=cart:2").ok();
+    let old = shop
+        .kubectl("get replicaset --selector=app=cart -o json")
+        .json();
+    let old = old["items"][0]["metadata"]["name"].as_str().unwrap();
+    await_results(sandbox, namespace, &[&format!("ReplicaSet/{old} tag")]);
+    shop.kubectl("rollout resume deployment/cart").ok();
     await_results(sandbox, namespace, &[]);
 }
 

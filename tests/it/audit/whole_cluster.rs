@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{await_results, no_latest, report, store};
-use crate::support::fixtures::{With, crd, object, rule};
+use crate::support::fixtures::{With, crd, gate, object, rule, workload};
 use crate::support::meters::{Series, total};
 use crate::support::{self, POLICY_NAMESPACE, Run, Sandbox, Signal, eventually_eq, until};
 
@@ -74,7 +74,7 @@ fn it_writes_only_what_changed_and_leaves_what_is_not_its_own() {
     )
     .ok();
     org.kubectl("label policygate/tag reviewed=yes").ok();
-    org.apply(&rule("freeze", json!({"expression": "true"})))
+    org.apply(&gate("freeze", "prod", json!({"expression": "true"})))
         .ok();
     store(&cluster, "bank", "safe", "safe:latest");
     await_results(&cluster, "bank", &["Deployment/safe tag"]);
@@ -112,6 +112,61 @@ fn it_writes_only_what_changed_and_leaves_what_is_not_its_own() {
     assert_eq!(shop.list("reports.openreports.io").len(), 1);
     assert!(cluster.get(REPORTS)["metadata"]["deletionTimestamp"].is_null());
     assert_eq!(cluster.get(CLUSTER_REPORTS)["metadata"]["generation"], 1);
+}
+
+#[test]
+fn one_more_violation_among_a_thousand_jobs_costs_three_calls() {
+    let cluster = support::bare();
+    // Nothing else then lists Jobs, or starts their Pods.
+    cluster.stop("kube-controller-manager", Signal::KILL);
+    cluster.kubectl("create namespace shop").ok();
+    let store_job = |name: &str| {
+        let job = workload("Job", name, "task:latest").labelled("app.kubernetes.io/name", "task");
+        let path = "/apis/batch/v1/namespaces/shop/jobs";
+        cluster.post(path, &job).unwrap();
+    };
+    (0..1000).for_each(|number| store_job(&format!("old-{number}")));
+    let _sandbox = support::attach(&cluster);
+    let org = cluster.within(POLICY_NAMESPACE);
+    org.apply(&rule("tag", no_latest("audit"))).ok();
+    eventually_eq("the Report", 1000, || {
+        report(&cluster, "shop")["summary"]["fail"].take()
+    });
+    let reports = cluster.kubectl("get reports.openreports.io -A -o json");
+    let reports = reports.ok().json()["items"].take();
+    assert_eq!(reports.as_array().unwrap().len(), 1);
+    assert_eq!(reports[0]["results"].as_array().unwrap().len(), 500);
+
+    // The test's own reads of the Report go to every namespace, and so are told apart.
+    let is_audits = |series: &Series| match series.label("resource") {
+        "jobs" => series.label("verb") == "LIST" && series.label("scope") != "cluster",
+        "reports" => series.label("scope") != "cluster",
+        _ => false,
+    };
+    let cost = || {
+        let sizes = cluster.metric("apiserver_response_sizes_sum");
+        let of_jobs = |series: &Series| is_audits(series) && series.label("resource") == "jobs";
+        [cluster.requests(is_audits), total(&sizes, of_jobs)]
+    };
+    // One that the Report lists, and one that is cut from it.
+    for (name, violations) in [("new", 1001), ("yet-another", 1002)] {
+        let before = cost();
+        store_job(name);
+        eventually_eq("the new violation", violations, || {
+            super::get(&cluster, &format!("{}/reports", super::API))["items"][0]["summary"]["fail"]
+                .take()
+        });
+        eventually_eq(
+            "a read of the Job, and a read and a write of the Report",
+            3,
+            || cost()[0] - before[0],
+        );
+        let bytes = cost()[1] - before[1];
+        assert!(
+            (1..10_000).contains(&bytes),
+            "{bytes} bytes of Jobs were read"
+        );
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Folder;
-use crate::support::fixtures::{WORKLOAD_KINDS, With, workload};
+use crate::support::fixtures::{WORKLOAD_KINDS, With, rule, workload};
 use crate::support::{self, Run};
 
 /// A pod spec that leaves out, zeroes or respells all that it can.
@@ -37,7 +37,7 @@ containers:
       requests: {cpu: 0.5, memory: 1024Mi}
     readinessProbe: {httpGet: {port: 8080}, initialDelaySeconds: 0, periodSeconds: 0}
     livenessProbe: {grpc: {port: 8080}}
-    lifecycle: {preStop: {httpGet: {port: http}}}
+    lifecycle: {preStop: {httpGet: {port: http, httpHeaders: [{name: a}]}}, postStart: {sleep: {}}}
     securityContext: {privileged: false, runAsUser: 0, capabilities: {add: []}}
     volumeMounts: [{name: bare, mountPath: /tmp, readOnly: false}]
 volumes:
@@ -47,17 +47,44 @@ volumes:
   - {name: map, configMap: {name: m}}
   - {name: secret, secret: {secretName: s, defaultMode: 0400}}
   - {name: token, projected: {sources: [{serviceAccountToken: {path: t}}]}}
+  - {name: nothing, projected: {}}
   - {name: down, downwardAPI: {items: [{path: p, fieldRef: {fieldPath: metadata.name}}]}}
   - {name: csi, csi: {driver: d, readOnly: false}}
   - name: claim
     ephemeral:
       volumeClaimTemplate:
-        spec: {accessModes: [ReadWriteOnce], storageClassName: "", resources: {requests: {storage: 1e9}}}
+        spec: {accessModes: [ReadWriteOnce], storageClassName: "", resources: {requests: {storage: 1e9}},
+          dataSource: {kind: PersistentVolumeClaim, name: other}}
 "#;
 
-fn samples() -> Vec<Value> {
+/// Objects that leave out fields which Go writes all the same.
+const SPARSE: &str = r#"
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, rules: null}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  roleRef: {kind: Role, name: r}
+  subjects: [{kind: User, name: u}, {kind: ServiceAccount, name: s, apiGroup: ""}]
+- {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy}
+- {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {ingress: [], egress: [{}]}}
+- apiVersion: networking.k8s.io/v1
+  kind: Ingress
+  spec: {defaultBackend: {resource: {kind: Bucket, name: b}}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget}
+- {apiVersion: v1, kind: LimitRange}
+- {apiVersion: v1, kind: ResourceQuota}
+- {apiVersion: v1, kind: ConfigMap, metadata: {labels: {team: null}}, data: {empty: null}}
+- {apiVersion: apps/v1, kind: ControllerRevision, data: {a: b}}
+"#;
+
+fn full_pod() -> Value {
     let options = serde_saphyr::options! { legacy_octal_numbers: true };
-    let pod: Value = serde_saphyr::from_str_with_options(POD, options).unwrap();
+    serde_saphyr::from_str_with_options(POD, options).unwrap()
+}
+
+fn samples() -> Vec<Value> {
+    let pod = full_pod();
     let plain = |kind| workload(kind, "plain", "app:1");
     let mut samples = Vec::new();
     for kind in WORKLOAD_KINDS.into_iter().filter(|kind| *kind != "Rollout") {
@@ -90,13 +117,26 @@ fn samples() -> Vec<Value> {
         plain("Job").with("/spec/parallelism", 2),
         plain("CronJob").with("/spec/jobTemplate/spec/template/metadata", Value::Null),
         plain("ReplicationController").with("/spec/selector", Value::Null),
+        plain("StatefulSet").with("/spec/ordinals", json!({})),
     ]);
+    let sparse: Vec<Value> = serde_saphyr::from_str(SPARSE).unwrap();
+    samples.extend(
+        sparse
+            .into_iter()
+            .map(|object| object.with("/metadata/name", "sparse")),
+    );
     samples
 }
 
-/// The spec and labels, without the identifier that the server makes up.
+/// All but what the server makes up: a Pod's status, identifiers, and metadata other than labels.
 fn comparable(object: &Value) -> Value {
-    let text = json!([object["spec"], object["metadata"]["labels"]]).to_string();
+    let mut kept = object
+        .clone()
+        .with("/metadata", object["metadata"]["labels"].clone());
+    if kept["kind"] == "Pod" {
+        kept["status"].take();
+    }
+    let text = kept.to_string();
     serde_json::from_str(&text.replace(object["metadata"]["uid"].as_str().unwrap(), "UID")).unwrap()
 }
 
@@ -126,5 +166,51 @@ fn defaults_are_the_api_servers() {
     assert!(
         differences.is_empty(),
         "the server's objects need these patches:\n{differences}"
+    );
+}
+
+#[test]
+fn a_template_seen_as_a_pod_has_the_spec_that_the_api_server_gives_that_pod() {
+    let sandbox = support::shared();
+    let (tenant, folder) = (sandbox.tenant("defaults"), Folder::new());
+    let plain = workload("Pod", "cart", "cart:1").with("/spec/automountServiceAccountToken", false);
+    let gate = json!({"match": {"kinds": ["Pod"]}, "expression": "object.spec == {}"});
+    folder.write("rule.yaml", rule("pods", gate));
+    for (kind, spec) in [
+        ("Deployment", full_pod()),
+        ("Rollout", plain["spec"].clone()),
+    ] {
+        let pod = plain.clone().with("/spec", spec.clone());
+        let served = tenant
+            .send("create --dry-run=server -o json", &pod)
+            .ok()
+            .json();
+        folder.write(
+            "cart.yaml",
+            workload(kind, "cart", "-").with("/spec/template/spec", spec),
+        );
+        let explained = folder
+            .run("explain -f cart.yaml -p rule.yaml -o json")
+            .exits(1)
+            .json();
+        let seen = &explained[0]["results"][0]["readings"][0]["value"];
+        assert_eq!(
+            json_patch::diff(seen, &served["spec"]).to_string(),
+            "[]",
+            "{kind}"
+        );
+    }
+}
+
+/// A dry run's answer has passed through storage, which makes null of it. Admission comes earlier.
+#[test]
+fn an_empty_list_that_is_always_sent_stays_a_list() {
+    let folder = Folder::new();
+    let role =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r}, rules: []}";
+    folder.write("role.yaml", role);
+    assert_eq!(
+        folder.run("eval -f role.yaml object.rules").ok().json(),
+        json!([])
     );
 }

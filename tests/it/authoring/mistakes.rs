@@ -78,7 +78,7 @@ fn another_teams_gate_is_not_blamed_on_the_environment() {
 }
 
 #[test]
-fn a_near_miss_of_a_workload_kind_is_pointed_out() {
+fn a_near_miss_of_a_workload_kind_is_refused() {
     let folder = Folder::with_samples();
     let check = |kind: &str| {
         let spec = json!({"match": {"kinds": [kind]}, "expression": "true"});
@@ -91,11 +91,58 @@ fn a_near_miss_of_a_workload_kind_is_pointed_out() {
         "Deploymnet",
         "Deployment.app",
     ] {
-        check(kind).ok().says(&[kind, "did you mean Deployment?"]);
+        check(kind)
+            .exits(2)
+            .says(&[kind, "did you mean Deployment?"]);
     }
     for kind in ["Deployment.apps", "Job.batch.volcano.sh", "Rollout", "Pool"] {
         check(kind).ok().never_says("did you mean");
     }
+}
+
+#[test]
+fn a_gate_that_only_a_module_asks_or_that_is_stored_still_loads() {
+    let folder = Folder::with_samples();
+    let misspelt = json!({"match": {"kinds": ["Deployments"]}, "expression": "false"});
+    folder.write(
+        "stored.yaml",
+        rule("r", misspelt).with("/metadata/uid", "u"),
+    );
+    folder.write("unlisted.yaml", rule("g", json!({"expression": "false"})));
+    for (flags, warning) in [
+        ("-f cart.yaml -p stored.yaml", "did you mean Deployment?"),
+        ("-f cart.yaml -p unlisted.yaml", "applies to no environment"),
+        (
+            "-f unlisted.yaml -p weekend.yaml",
+            "applies to no environment",
+        ),
+    ] {
+        folder.run(&format!("check {flags}")).ok().says(&[warning]);
+    }
+}
+
+#[test]
+fn a_repeated_key_keeps_its_last_value_in_a_manifest_and_is_refused_in_a_gate() {
+    let folder = Folder::new();
+    let labelled = deployment("cart", "cart:1").labelled("team", "first");
+    let repeat = |object: serde_json::Value, key: &str, again: &str| {
+        object.to_string().replace(key, &format!("{key}, {again}"))
+    };
+    folder.write(
+        "cart.yaml",
+        repeat(labelled, r#""team":"first""#, "team: last"),
+    );
+    let spec = json!({"match": {}, "expression": "object.metadata.labels.team == 'last'"});
+    folder.write("rule.yaml", rule("r", spec.clone()));
+    folder.run("check -f cart.yaml -p rule.yaml").ok();
+    folder.write(
+        "rule.yaml",
+        repeat(rule("r", spec), r#""match":{}"#, "expression: 'true'"),
+    );
+    let output = folder.run("check -f cart.yaml -p rule.yaml");
+    output
+        .exits(2)
+        .says(&["rule.yaml: line 1: the key \"expression\" is repeated"]);
 }
 
 #[test]

@@ -65,6 +65,44 @@ fn each_part_of_an_expectation_can_fail() {
 }
 
 #[test]
+fn a_case_in_which_no_gate_applies_fails_unless_that_is_its_point() {
+    let case = |environment: &str, allowed: bool| {
+        json!({"name": environment, "object": "../cart.yaml", "environment": environment,
+            "at": SATURDAY, "expect": {"allowed": allowed}})
+    };
+    let (denied, elsewhere) = (case("prod", false), case("staging", true));
+    let unapplied = |case: Value| case.with("/expect/applies", false);
+    for (cases, failure) in [
+        (json!([elsewhere]), "no gate applies to this object"),
+        (
+            json!([case("prod", true).with("/environment", Value::Null)]),
+            "no gate applies",
+        ),
+        (
+            json!([denied, elsewhere.clone().with("/at", MONDAY)]),
+            "no gate applies",
+        ),
+        (json!([denied, case("prdo", true)]), "did you mean prod?"),
+        (
+            json!([denied, case("production", true)]),
+            "did you mean prod?",
+        ),
+        (
+            json!([unapplied(case("prod", true).with("/at", MONDAY))]),
+            "no-weekend applied",
+        ),
+    ] {
+        run_with("/cases", cases, "").exits(1).prints(&[failure]);
+    }
+    for cases in [
+        json!([denied, elsewhere]),
+        json!([unapplied(elsewhere.clone())]),
+    ] {
+        run_with("/cases", cases, "").ok();
+    }
+}
+
+#[test]
 fn a_broken_test_file_is_bad_input() {
     for (pointer, value, reason) in [
         (

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bundles;
+mod effect;
 mod freeze;
 mod gates;
 mod rules;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{With, deployment, gate, rule, window, workload};
-use crate::support::{private, shared, unique};
+use crate::support::{eventually_eq, private, shared, unique};
 
 fn no_latest() -> Value {
     json!({
@@ -117,12 +117,34 @@ fn config_map() -> Value {
 }
 
 #[test]
-fn a_rule_on_an_unregistered_kind_earns_a_warning() {
+fn a_rule_on_an_unregistered_kind_says_that_it_holds_only_in_deliveries() {
     let sandbox = shared();
     let shop = sandbox.tenant("shop");
-    shop.apply(&no_config_maps()).warned(&["ConfigMap"]);
+    shop.apply(&no_config_maps())
+        .warned(&["ConfigMap is not registered", "holds only in deliveries"]);
     sandbox.settle();
     shop.apply(&config_map()).ok();
+    eventually_eq("the status", json!(["Deliveries"]), || {
+        shop.get("policygate/no-config")["status"]["holdsAt"].take()
+    });
+}
+
+#[test]
+fn a_rule_on_pods_stops_a_deployment_unless_told_not_to() {
+    let sandbox = shared();
+    let shop = sandbox.tenant("shop");
+    let spec = json!({"match": {"kinds": ["Pod"]}, "message": "Stay off the host",
+        "expression": "!object.spec.?hostNetwork.orValue(false)"});
+    shop.team_gate("pods", spec);
+    let on_host = deployment("cart", "cart:1").with("/spec/template/spec/hostNetwork", true);
+    shop.dry_run(&on_host).denied(&["Stay off the host"]);
+    shop.dry_run(&deployment("cart", "cart:1")).ok();
+
+    let bare_only = json!({"spec": {"match": {"templates": false}}});
+    shop.patch("policygate/pods", &bare_only).ok();
+    shop.await_allowed(&on_host);
+    shop.dry_run(&workload("Pod", "cart", "cart:1").with("/spec/hostNetwork", true))
+        .denied(&["Stay off the host"]);
 }
 
 #[test]
@@ -146,5 +168,5 @@ fn install_values_register_kinds_move_org_gates_and_cap_modes() {
     sandbox.apply(&config_map()).warned(&["no-config (org)"]);
     sandbox
         .apply(&deployment("cart", "cart:1"))
-        .warned(&["closed (org)"]);
+        .warned(&["Deployment default/cart 1 in prod: closed (org)"]);
 }

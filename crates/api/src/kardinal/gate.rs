@@ -154,6 +154,10 @@ pub struct Match {
     /// Each is Kind, for any group, or Kind.group. All workload kinds when absent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<String>,
+    /// A rule that lists Pod also judges the pod templates of the workload kinds that it does not
+    /// list, seen as Pods. Set this to false to judge only the Pods that users create themselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub templates: Option<bool>,
     /// Narrows the rule by the labels of the object's Namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
@@ -187,9 +191,12 @@ pub struct InlineOverride {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyGateStatus {
-    /// Whether the gate is well formed and compiles.
+    /// Whether the gate is well formed, compiles, and can have an effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub valid: Option<bool>,
+    /// Where this install can ask the gate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds_at: Vec<Checkpoint>,
     /// Whether the gate is open. Absent when that depends on the release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open: Option<bool>,
@@ -212,6 +219,27 @@ pub struct PolicyGateStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]
     pub conditions: Vec<Condition>,
+}
+
+/// The reason of the condition `Valid` on a stored gate that nothing can ask.
+pub const NO_EFFECT: &str = "NoEffect";
+
+// A place where gates are asked.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum Checkpoint {
+    #[strum(to_string = "at admission")]
+    Admission,
+    #[strum(to_string = "in deliveries")]
+    Deliveries,
+    #[strum(to_string = "in deliveries to other clusters")]
+    RemoteDeliveries,
+    #[strum(to_string = "at promotion steps")]
+    Promotions,
+    #[strum(to_string = "at the steps of Pipelines that name it in spec.policyGates")]
+    NamingPipelines,
 }
 
 impl PolicyGateSpec {
@@ -275,8 +303,10 @@ impl PolicyGate {
         let typed = self.is_skip_permission();
         [
             (
-                spec.matches.is_none() && self.applies_to().is_empty(),
-                "this gate applies to no environment: list some in kardinal.io/applies-to",
+                spec.matches.as_ref().is_some_and(|rule| {
+                    rule.templates.is_some() && !rule.kinds.iter().any(|kind| kind == "Pod")
+                }),
+                "spec.match.templates has no effect unless spec.match.kinds lists Pod",
             ),
             (
                 spec.when.is_some(),

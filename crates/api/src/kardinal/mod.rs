@@ -29,3 +29,5 @@ pub use subscription::*;
 pub use window::*;
 
 pub const GROUP: &str = "kardinal.io";
+/// The module that carries Bundles through Pipelines.
+pub const MODULE: &str = "promotion";

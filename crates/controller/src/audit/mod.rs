@@ -5,6 +5,7 @@
 //! reads only that. With no rules, and no Report left to delete, nothing is watched.
 
 pub mod pages;
+pub mod reader;
 mod reconcile;
 mod report;
 mod state;
@@ -23,8 +24,9 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, timeout};
 
-use self::reconcile::{REQUEST_TIMEOUT, Reconcile};
-use self::state::{NamespaceState, Reconciled};
+use self::reader::{REQUEST_TIMEOUT, Reader};
+use self::reconcile::Reconcile;
+use self::state::{NamespaceState, RecentCopies, Reconciled, Seen};
 use crate::watch::Metadata;
 use crate::{Backoff, Context, watch};
 use tidegate_api::failure;
@@ -75,6 +77,7 @@ struct AuditController<'a> {
     context: &'a Context,
     auditor: Arc<Auditor>,
     namespaces: HashMap<String, NamespaceState>,
+    recent_copies: RecentCopies,
     /// The watches that are listing. Until they end, a missing object proves nothing.
     listing: HashSet<Source>,
     queue: VecDeque<String>,
@@ -94,6 +97,7 @@ impl<'a> AuditController<'a> {
             context,
             auditor: Arc::new(auditor),
             namespaces: HashMap::new(),
+            recent_copies: RecentCopies::default(),
             listing: workloads.into_iter().chain([Source::Reports]).collect(),
             queue: VecDeque::new(),
             busy: HashSet::new(),
@@ -146,20 +150,23 @@ impl<'a> AuditController<'a> {
                 }
                 self.listing.remove(&source);
             }
-            (Event::InitApply(object) | Event::Apply(object), _) => {
-                self.observe(source, object, true)
-            }
-            (Event::Delete(object), _) => self.observe(source, object, false),
+            (Event::InitApply(object), _) => self.observe(source, object, Seen::Listed),
+            (Event::Apply(object), _) => self.observe(source, object, Seen::Written),
+            (Event::Delete(object), _) => self.observe(source, object, Seen::Deleted),
         }
     }
 
-    fn observe(&mut self, source: Source, Metadata { metadata, .. }: Metadata, exists: bool) {
+    fn observe(&mut self, source: Source, Metadata { metadata, .. }: Metadata, seen: Seen) {
         let namespace = metadata.namespace.clone().unwrap_or_default();
         let state = (self.namespaces.entry(namespace))
             .or_insert_with_key(|name| NamespaceState::new(self.auditor.scope(name)));
         match source {
-            Source::Workloads(kind) => state.observe(kind, &metadata, exists),
-            Source::Reports => state.observe_report(metadata.resource_version.filter(|_| exists)),
+            Source::Workloads(kind) => {
+                state.observe(kind, &metadata, seen, &mut self.recent_copies)
+            }
+            Source::Reports => {
+                state.observe_report(metadata.resource_version.filter(|_| seen != Seen::Deleted))
+            }
         }
     }
 
@@ -183,7 +190,7 @@ impl<'a> AuditController<'a> {
                 return true;
             }
             if !state.has_work(now) {
-                return !state.is_empty();
+                return !state.is_empty(self.auditor.has_namespace(namespace));
             }
             has_work = true;
             if !self.cooldowns.contains_key(namespace) {
@@ -201,12 +208,9 @@ impl<'a> AuditController<'a> {
             && let Some(state) = self.namespaces.get_mut(&namespace)
         {
             let work = state.take(crate::now());
-            let reconcile = Reconcile {
-                client: self.context.client.clone(),
-                auditor: self.auditor.clone(),
-                namespace,
-                threads: self.threads.clone(),
-            };
+            let client = self.context.client.clone();
+            let reader = Reader::new(client, self.auditor.clone(), self.threads.clone());
+            let reconcile = Reconcile { reader, namespace };
             self.reconciles.spawn(async move {
                 let started = Instant::now();
                 let result = reconcile.run(work).await;
@@ -243,10 +247,7 @@ impl<'a> AuditController<'a> {
 fn events(client: &Client, source: Source) -> BoxStream<'static, (Source, Event<Metadata>)> {
     let mut config = Config::default();
     let resource = match source {
-        Source::Workloads(kind) => {
-            config.label_selector = kind.unmanaged().map(str::to_owned);
-            kind.resource()
-        }
+        Source::Workloads(kind) => kind.resource(),
         Source::Reports => {
             let name = format!("metadata.name={}", openreports::NAME);
             config = config.labels(openreports::SELECTOR).fields(&name);

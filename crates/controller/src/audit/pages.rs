@@ -36,7 +36,6 @@ impl Pages {
         name: Option<&str>,
     ) -> Self {
         let mut params = ListParams::default().limit(PAGE_SIZE);
-        params.label_selector = kind.unmanaged().map(str::to_owned);
         params.field_selector = name.map(|name| format!("metadata.name={name}"));
         Self {
             client: client.clone(),

@@ -1,10 +1,11 @@
 //! Gathers a namespace's violations into a Report of bounded size.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::state::{Key, ResultDigests, digest};
 use tidegate_api::kardinal::Mode;
 use tidegate_api::openreports::{
     self, Finding, Instant, MANAGED_BY, NAME, OMITTED, Properties, Report, Subject, Summary,
@@ -17,41 +18,94 @@ const MAX_RESULTS: usize = 500;
 const MAX_BYTES: usize = 512 << 10;
 /// The name of an app comes from an annotation, which can be of any length.
 const MAX_APP_CHARS: usize = 253;
+/// What a finding's time and its comma add to its size.
+const TIME_BYTES: usize = 10;
 
+/// All that is remembered of a finding: enough to know its place in the Report, and its text when
+/// that is seen again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Violation {
+    /// A digest of the rule's namespace and name.
+    pub rule: u64,
+    /// A digest of the whole finding but its time.
+    pub digest: u64,
+    bytes: u32,
+    is_error: bool,
+}
+
+impl Violation {
+    pub(super) fn of(finding: &Finding) -> Self {
+        let timeless = Finding {
+            timestamp: Instant::default(),
+            ..finding.clone()
+        };
+        let json = serde_json::to_vec(&timeless).unwrap_or_default();
+        Self {
+            rule: digest((&finding.properties.gate_namespace, &finding.policy)),
+            digest: digest(&json),
+            bytes: u32::try_from(json.len() + TIME_BYTES).unwrap_or(u32::MAX),
+            is_error: finding.result == "error",
+        }
+    }
+}
+
+/// Findings by their digest.
+pub(super) type Findings = HashMap<u64, Finding>;
+
+/// Which of a namespace's violations its Report lists.
 #[derive(Default)]
-pub(super) struct ReportBuilder {
-    /// By how many results the same rule had before, then by arrival. Cutting from the end
-    /// takes from the rules with the most, so that one rule cannot hide the others.
-    kept: BTreeMap<(usize, usize), Finding>,
-    counts: HashMap<(String, String), usize>,
+pub(super) struct ReportPlan {
+    pub listed: Vec<(Key, Violation)>,
     summary: Summary,
 }
 
-impl ReportBuilder {
-    pub(super) fn add(&mut self, audit: &Audit) {
-        for result in audit.violations() {
-            let rule = (result.gate.namespace.clone(), result.gate.name.clone());
-            let arrival = self.total();
-            let count = self.counts.entry(rule).or_default();
-            self.kept.insert((*count, arrival), finding(audit, result));
-            *count += 1;
-            match result.outcome {
-                Outcome::Error => self.summary.error += 1,
-                _ => self.summary.fail += 1,
-            }
-            if self.kept.len() > MAX_RESULTS {
-                self.kept.pop_last();
+impl ReportPlan {
+    /// It goes by kind and then by name, so that a Report is always cut in the same place.
+    pub(super) fn new(results: &ResultDigests) -> Self {
+        let mut plan = Self::default();
+        // By how many results the same rule had before, then by arrival. Cutting from the end
+        // takes from the rules with the most, so that one rule cannot hide the others.
+        let mut kept = BTreeMap::new();
+        let mut counts = HashMap::<u64, usize>::new();
+        for (key, result) in results {
+            for violation in result.violations() {
+                let count = counts.entry(violation.rule).or_default();
+                kept.insert((*count, plan.total()), (key, *violation));
+                *count += 1;
+                match violation.is_error {
+                    true => plan.summary.error += 1,
+                    false => plan.summary.fail += 1,
+                }
+                if kept.len() > MAX_RESULTS {
+                    kept.pop_last();
+                }
             }
         }
+        let mut bytes = 0;
+        let fitting = kept.into_values().take_while(|(_, violation)| {
+            bytes += violation.bytes as usize;
+            bytes <= MAX_BYTES
+        });
+        plan.listed = fitting
+            .map(|(key, violation)| (key.clone(), violation))
+            .collect();
+        plan
     }
 
     pub(super) fn total(&self) -> usize {
         self.summary.fail + self.summary.error
     }
 
+    /// The workloads with a listed violation that is not among `findings`.
+    pub(super) fn missing(&self, findings: &Findings) -> BTreeSet<Key> {
+        let listed = self.listed.iter();
+        let missing = listed.filter(|(_, violation)| !findings.contains_key(&violation.digest));
+        missing.map(|(key, _)| key.clone()).collect()
+    }
+
     /// The Report to put in the place of `stored`. A result that is there already keeps its
     /// time, so the two are equal unless something has changed.
-    pub(super) fn finish(self, stored: &Report, now: Timestamp) -> Report {
+    pub(super) fn report(&self, mut findings: Findings, stored: &Report, now: Timestamp) -> Report {
         let total = self.total();
         let found: HashMap<_, _> = (stored.results.iter())
             .map(|finding| (identity(finding), finding.timestamp))
@@ -60,14 +114,12 @@ impl ReportBuilder {
             seconds: now.as_second(),
             nanos: 0,
         };
-        let (mut results, mut bytes) = (Vec::new(), 0);
-        for mut finding in self.kept.into_values() {
-            finding.timestamp = found.get(&identity(&finding)).copied().unwrap_or(now);
-            bytes += serde_json::to_vec(&finding).map_or(0, |json| json.len() + 1);
-            if bytes > MAX_BYTES {
-                break;
-            }
-            results.push(finding);
+        let mut results: Vec<_> = (self.listed.iter())
+            .filter_map(|(_, violation)| findings.remove(&violation.digest))
+            .collect();
+        for finding in &mut results {
+            let since = found.get(&identity(finding)).copied();
+            finding.timestamp = since.unwrap_or(now);
         }
         results.sort_by(|a, b| identity(a).cmp(&identity(b)));
 
@@ -96,6 +148,10 @@ impl ReportBuilder {
 fn identity(finding: &Finding) -> (&[Subject], &str, &str) {
     let gate_namespace = &finding.properties.gate_namespace;
     (&finding.resources, &finding.policy, gate_namespace)
+}
+
+pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
+    Vec::from_iter(audit.violations().map(|result| finding(audit, result)))
 }
 
 fn finding(audit: &Audit, result: &GateResult) -> Finding {

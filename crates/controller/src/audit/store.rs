@@ -6,7 +6,6 @@ use kube::api::{ApiResource, GetParams, ListParams, Patch, PatchParams, PostPara
 use kube::core::{DynamicObject, GroupVersionKind, Request, Resource};
 use serde_json::Value;
 
-use super::report::ReportBuilder;
 use tidegate_api::openreports::{self, NAME, Report, SELECTOR};
 use tidegate_clients::cluster::{FIELD_MANAGER, Objects};
 
@@ -53,19 +52,24 @@ pub(super) async fn has_any(client: &Client) -> Result<bool> {
     }
 }
 
-/// Writes the Report unless it is stored just so, and gives its version.
+/// The stored Report, or the default if there is none.
+pub(super) async fn read(client: &Client, namespace: &str) -> Result<Report> {
+    let reports = collection(&openreports::resource(), Some(namespace));
+    let request = reports.get(NAME, &GetParams::default())?;
+    match client.request::<Value>(request).await {
+        Err(error) if is_absent(&error) => Ok(Report::default()),
+        stored => Ok(tidegate_api::decode(&stored?)?),
+    }
+}
+
+/// Writes `report` unless it is `stored` just so, and gives its version.
 pub(super) async fn write(
     client: &Client,
     namespace: &str,
-    builder: ReportBuilder,
+    report: Report,
+    stored: Report,
 ) -> Result<Option<String>> {
     let reports = collection(&openreports::resource(), Some(namespace));
-    let request = reports.get(NAME, &GetParams::default())?;
-    let stored = match client.request::<Value>(request).await {
-        Err(error) if is_absent(&error) => Report::default(),
-        stored => tidegate_api::decode(&stored?)?,
-    };
-    let report = builder.finish(&stored, crate::now());
     if report == stored {
         return Ok(stored.metadata.resource_version);
     }

@@ -3,8 +3,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::report::ReportBuilder;
-use super::state::{NamespaceState, Reconciled, ResultDigest, Work};
+use super::report::{Findings, ReportPlan, Violation, findings};
+use super::state::{
+    NamespaceState, RecentCopies, Reconciled, ResultDigest, ResultDigests, Seen, Work,
+};
 use tidegate_api::openreports::{OMITTED, Report};
 use tidegate_policy::audit::{Audit, Auditor};
 use tidegate_policy::release::WorkloadKind::{self, Deployment};
@@ -16,7 +18,7 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 fn auditor(rules: &[(&str, &str, &str)]) -> Auditor {
     let mut snapshot = Snapshot::new(Arc::default());
     let gates = rules.iter().map(|(name, expression, message)| {
-        let spec = json!({"expression": expression, "message": message, "match": {"kinds": ["Deployment"]}});
+        let spec = json!({"expression": expression, "message": message, "match": {"kinds": ["Deployment", "Pod"], "templates": false}});
         (FactKind::Gate, json!({"metadata": {"namespace": "shop", "name": name}, "spec": spec}))
     });
     for (kind, object) in
@@ -37,9 +39,16 @@ fn audit(auditor: &Auditor, name: &str) -> Audit {
 }
 
 fn report(auditor: &Auditor, workloads: usize, stored: &Report, now: Timestamp) -> Report {
-    let mut builder = ReportBuilder::default();
-    (0..workloads).for_each(|number| builder.add(&audit(auditor, &format!("w{number:03}"))));
-    builder.finish(stored, now)
+    let (mut results, mut all) = (ResultDigests::new(), Findings::new());
+    for name in (0..workloads).map(|number| format!("w{number:03}")) {
+        let found = findings(&audit(auditor, &name));
+        results.insert(
+            (Deployment, name.into()),
+            ResultDigest::new(&found, None, now),
+        );
+        all.extend((found.into_iter()).map(|finding| (Violation::of(&finding).digest, finding)));
+    }
+    ReportPlan::new(&results).report(all, stored, now)
 }
 
 #[test]
@@ -82,18 +91,22 @@ fn a_cut_report_says_so_and_shows_every_rule() {
 }
 
 fn observe(state: &mut NamespaceState, kind: WorkloadKind, metadata: Value, exists: bool) {
-    state.observe(kind, &serde_json::from_value(metadata).unwrap(), exists);
+    let seen = if exists { Seen::Written } else { Seen::Deleted };
+    let metadata = serde_json::from_value(metadata).unwrap();
+    state.observe(kind, &metadata, seen, &mut RecentCopies::default());
 }
 
 /// Does the work as a reconcile would, leaving the Report at version 7.
 fn reconciled(auditor: &Auditor, work: Work) -> Reconciled {
     let results = work.stale.into_keys().map(|key| {
-        let result = ResultDigest::new(&audit(auditor, &key.1), NOW);
+        let audit = audit(auditor, &key.1);
+        let result = ResultDigest::new(&findings(&audit), audit.next_change, NOW);
         (key, result)
     });
     Reconciled {
         results: results.collect(),
         written: Some(Some("7".into())),
+        is_partial: false,
     }
 }
 
@@ -170,4 +183,40 @@ fn the_clock_makes_work_only_when_a_result_may_change() {
     assert!(!state.has_work(expiry - SignedDuration::from_secs(1)));
     assert!(state.has_work(expiry));
     assert_eq!(state.take(expiry).stale.len(), 1);
+}
+
+#[test]
+fn nothing_is_kept_for_the_pods_that_their_owners_account_for() {
+    let auditor = auditor(&[NAMED]);
+    let (mut state, mut recent) = (settled(&auditor), RecentCopies::default());
+    let mut show = |state: &mut NamespaceState, name: &str, version: &str, seen| {
+        let mut pod = metadata(name, 1, version);
+        pod["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet",
+            "name": "good", "uid": "good", "controller": true}]);
+        let pod = serde_json::from_value(pod).unwrap();
+        state.observe(WorkloadKind::Pod, &pod, seen, &mut recent);
+    };
+    // How many Pods the next reconcile reads by name, and whether it reads all. None is reported.
+    let reconcile = |state: &mut NamespaceState| {
+        let work = state.take(NOW);
+        let is_pod = |key: &&(WorkloadKind, _)| key.0 == WorkloadKind::Pod;
+        let named = work.stale.keys().filter(is_pod).count();
+        let clean = |key| (key, ResultDigest::default());
+        state.record(Reconciled {
+            results: work.stale.into_keys().map(clean).collect(),
+            written: None,
+            is_partial: false,
+        });
+        (named, work.scans.contains(&WorkloadKind::Pod))
+    };
+    for number in 0..10_000 {
+        show(&mut state, &format!("p{number}"), "1", Seen::Listed);
+    }
+    assert_eq!(reconcile(&mut state), (0, true));
+    show(&mut state, "new", "2", Seen::Written);
+    assert_eq!(reconcile(&mut state), (1, false));
+    show(&mut state, "new", "3", Seen::Written);
+    assert!(!state.has_work(NOW), "a new status");
+    state.invalidate();
+    assert_eq!(reconcile(&mut state), (0, true));
 }

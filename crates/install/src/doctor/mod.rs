@@ -3,6 +3,7 @@
 mod access;
 mod certificate;
 mod finding;
+mod gates;
 mod installation;
 mod objects;
 mod probes;

@@ -1,15 +1,11 @@
 //! Whether the stored objects are there and sound.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::{Api, ResourceExt};
+use kube::Api;
+use kube::api::ListParams;
 use serde_json::{Value, json};
 
 use super::finding::{Finding, REAPPLY, or_ok};
@@ -17,9 +13,6 @@ use super::installation::{Installation, RUNS_OUTSIDE};
 use crate::live;
 use crate::names::{CONTROLLER, WEBHOOK};
 use tidegate_api::json::items;
-use tidegate_api::kardinal::{self, Mode, PolicyGate};
-use tidegate_policy::{Settings, Snapshot};
-use tidegate_runtime::facts;
 
 /// A Lease is timed by the leader's clock, and read by ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
@@ -157,99 +150,4 @@ impl Installation {
             ),
         }])
     }
-
-    pub(super) async fn gates(&self) -> Result<Vec<Finding>> {
-        let Installation { client, values, .. } = self;
-        let mut findings = Vec::new();
-        for name in &values.policy_namespaces {
-            let namespace = Api::<Namespace>::all(client.clone()).get_opt(name).await;
-            if namespace.context("cannot read a Namespace")?.is_none() {
-                findings.push(Finding::warn(
-                    format!("the policy namespace {name} does not exist, and whoever creates it can write org gates"),
-                    format!("kubectl create namespace {name}"),
-                ));
-            }
-        }
-        if values.max_mode != Mode::Enforce {
-            let message = format!(
-                "every gate is capped at {}, so none denies",
-                values.max_mode
-            );
-            findings.push(Finding::warn(
-                message,
-                "set maxMode to enforce when you are ready",
-            ));
-        }
-
-        let gates =
-            Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<PolicyGate>(&()));
-        let gates = gates
-            .list(&ListParams::default())
-            .await
-            .context("cannot list PolicyGates")?
-            .items;
-        for gate in &gates {
-            let (namespace, name) = (gate.namespace().unwrap_or_default(), gate.name_any());
-            findings.extend(why_invalid(&json!(gate)).map(|reason| {
-                Finding::fail(
-                    format!("{namespace}/{name} is invalid, and so closed: {reason}"),
-                    format!("kubectl -n {namespace} edit policygate {name}"),
-                )
-            }));
-        }
-        let settings = Arc::new(Settings {
-            policy_namespaces: values.policy_namespaces.clone(),
-            default_environment: Some(values.default_environment.clone())
-                .filter(|name| !name.is_empty()),
-            ..Settings::default()
-        });
-        findings.extend(missing_references(
-            &facts::fetch(client, &[], &settings).await?,
-        ));
-        Ok(or_ok(
-            findings,
-            format!("{} stored, and none is invalid", gates.len()),
-        ))
-    }
-}
-
-/// What gates name that is not there. These are warnings, since an expression may test
-/// for a window first, and an environment may be yet to come.
-fn missing_references(snapshot: &Snapshot) -> Vec<Finding> {
-    let mut gates: Vec<_> = snapshot.gates().collect();
-    gates.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-    let mut empty: BTreeSet<_> = gates.iter().flat_map(|gate| gate.listed()).collect();
-    empty.retain(|environment| !snapshot.has_environment(environment));
-    let mut findings = Vec::new();
-    for gate in &gates {
-        let (namespace, name) = (&gate.namespace, &gate.name);
-        for window in gate.missing_windows(snapshot) {
-            findings.push(Finding::warn(
-                format!("{namespace}/{name} names the missing ChangeWindow {window}, and reading it closes the gate"),
-                format!("create the window, or `kubectl -n {namespace} delete policygate {name}`"),
-            ));
-        }
-        for environment in gate
-            .listed()
-            .filter(|environment| empty.contains(environment))
-        {
-            findings.push(Finding::warn(
-                format!("{namespace}/{name} applies to {environment}, but no Namespace is in that environment"),
-                format!("correct the gate's kardinal.io/applies-to, or label a Namespace tidegate.io/environment={environment}"),
-            ));
-        }
-    }
-    findings
-}
-
-/// Why a stored gate is invalid. Whether it compiles is read from its status, since the cluster may
-/// run another version.
-fn why_invalid(gate: &Value) -> Option<String> {
-    if let Some(Err(invalid)) = tidegate_api::check(kardinal::GROUP, "PolicyGate", gate, None) {
-        return Some(invalid.to_string());
-    }
-    let status = &gate["status"];
-    let current = status["observedGeneration"] == gate["metadata"]["generation"];
-    (current && status["valid"] == false)
-        .then(|| status["reason"].as_str().unwrap_or_default().into())
 }

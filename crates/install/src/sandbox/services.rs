@@ -31,8 +31,9 @@ const UNSET_VARIABLES: [&str; 8] = [
 ];
 
 /// The settings that must agree with the manifests. The rest are left to `TIDEGATE_*` variables.
-const INSTALLED_SETTINGS: [&str; 4] = [
+const INSTALLED_SETTINGS: [&str; 5] = [
     "--enable=",
+    "--exempt-namespaces=",
     "--policy-namespaces=",
     "--exempt-users=",
     "--extra-kinds=",

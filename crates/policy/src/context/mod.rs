@@ -1,5 +1,6 @@
 //! The variables that a gate reads, computed as it reads them.
 
+mod pod;
 mod view;
 
 use std::cell::{Cell, RefCell};
@@ -44,6 +45,8 @@ pub(crate) struct Context<'a> {
     pub next_change: Cell<Option<Timestamp>>,
     /// `None` while a forecast runs, which needs no words.
     pub notes: Option<RefCell<Vec<String>>>,
+    /// Whether the gate sees the workload's template as a Pod.
+    pub is_pod_view: bool,
 }
 
 impl<'a> Context<'a> {
@@ -61,6 +64,7 @@ impl<'a> Context<'a> {
             reads: RefCell::new(Budget::new(EXPRESSION_BUDGET)),
             next_change: Cell::new(None),
             notes: None,
+            is_pod_view: false,
         }
     }
 
@@ -248,6 +252,7 @@ impl<'a> Context<'a> {
         let input = self.input;
         let (request, workload) = (&input.release.request, input.release.workload);
         Some(match name {
+            "kind" | "podSpec" | "containers" if self.is_pod_view => self.as_pod(name, arena)?,
             "app" => Value::Str(input.app()),
             "workload" => Value::Str(workload.map_or(request.name, |workload| workload.name())),
             "version" => Value::Str(arena.alloc_str(&input.version())),
@@ -390,6 +395,9 @@ impl Host for Context<'_> {
     fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
         let request = &self.input.release.request;
         Ok(Some(match name {
+            "object" | "oldObject" | "request" if self.is_pod_view => {
+                return self.metered(arena, || Ok(self.as_pod(name, arena)));
+            }
             "object" => request.object,
             "oldObject" => request.old,
             "request" => request.raw,

@@ -7,7 +7,7 @@ impl World {
         Auditor::new(&self.snapshot)
     }
 
-    fn audit(&self, object: &Json) -> Option<Audit> {
+    pub(super) fn audit(&self, object: &Json) -> Option<Audit> {
         let mut kinds = WorkloadKind::ALL.into_iter();
         let kind = kinds.find(|kind| object["kind"] == kind.name()).unwrap();
         self.auditor().judge(kind, object.clone(), self.now)
@@ -112,31 +112,95 @@ fn an_override_mends_nothing() {
 }
 
 #[test]
-fn copies_and_what_admission_never_sees_are_not_audited() {
+fn only_what_cannot_run_or_is_exempt_is_not_audited() {
     let exempt = with(shop(), "metadata: {name: kube-system}");
     let world = World::new([rule("closed", "false"), exempt]);
-    for (kind, api, owner, is_audited) in [
-        ("ReplicaSet", "apps/v1", "Deployment", false),
-        ("ReplicaSet", "argoproj.io/v1alpha1", "Rollout", false),
-        ("Job", "batch/v1", "CronJob", false),
-        ("Pod", "batch/v1", "Job", false),
+    let deleted = "metadata: {deletionTimestamp: '2027-01-01T00:00:00Z'}";
+    for (kind, patch, is_audited) in [
+        ("Deployment", "metadata: {namespace: kube-system}", false),
+        ("Deployment", deleted, true),
+        ("Pod", deleted, false),
+        (
+            "Pod",
+            "metadata: {annotations: {kubernetes.io/config.mirror: a}}",
+            false,
+        ),
+        ("Pod", "metadata: {labels: {pod-template-hash: a}}", true),
+    ] {
+        let object = with(with(deployment("cart:1"), patch), &format!("kind: {kind}"));
+        assert_eq!(
+            world.audit(&object).is_some(),
+            is_audited,
+            "{kind}: {patch}"
+        );
+    }
+}
+
+#[test]
+fn only_a_kind_that_makes_such_copies_can_be_their_owner() {
+    let world = World::new([rule("closed", "false")]);
+    for (kind, api, owner, is_copy) in [
+        ("ReplicaSet", "apps/v1", "Deployment", true),
+        ("ReplicaSet", "argoproj.io/v1alpha1", "Rollout", true),
+        ("Job", "batch/v1", "CronJob", true),
+        ("Pod", "batch/v1", "Job", true),
         ("Pod", "v1", "Node", false),
-        ("Pod", "v1", "Pod", true),
-        ("Pod", "example.com/v1", "Job", true),
-        ("StatefulSet", "example.com/v1", "Database", true),
+        ("Pod", "v1", "Pod", false),
+        ("Pod", "example.com/v1", "Job", false),
+        ("StatefulSet", "example.com/v1", "Database", false),
     ] {
         let patch = format!(
             "{{kind: {kind}, metadata: {{ownerReferences: \
              [{{apiVersion: {api}, kind: {owner}, name: a, uid: b, controller: true}}]}}}}"
         );
-        let audit = world.audit(&with(deployment("cart:1"), &patch));
-        assert_eq!(audit.is_some(), is_audited, "{kind} of {owner}");
+        let audit = world.audit(&with(deployment("cart:1"), &patch)).unwrap();
+        assert_eq!(audit.owner.is_some(), is_copy, "{kind} of {owner}");
     }
-    for patch in [
-        "metadata: {namespace: kube-system}",
-        "metadata: {deletionTimestamp: '2027-01-01T00:00:00Z'}",
+}
+
+#[test]
+fn an_owner_accounts_only_for_its_own_pods_and_its_own_template() {
+    let world = World::new([
+        rule(
+            "pinned",
+            "release.images.all(image, image != 'cart:latest')",
+        ),
+        rule("labelled", "'team' in object.metadata.labels"),
+        rule("unplaced", "!has(release.podSpec.nodeName)"),
+        rule("no-volumes", "!has(release.podSpec.volumes)"),
+    ]);
+    let owner = with(
+        deployment("cart:1"),
+        "{kind: ReplicaSet, metadata: {uid: u}, spec: {selector: {matchLabels: {app: cart}}}}",
+    );
+    let pod = yaml(
+        "{apiVersion: v1, kind: Pod,
+          metadata: {namespace: shop, name: cart-x, labels: {app: cart}, ownerReferences:
+            [{apiVersion: apps/v1, kind: ReplicaSet, name: cart, uid: u, controller: true}]},
+          spec: {nodeName: node, containers: [{name: main, image: 'cart:1'}],
+            volumes: [{name: kube-api-access-x, projected: {}}]}}",
+    );
+    let all = ["labelled", "no-volumes", "unplaced"];
+    let changed = "spec: {containers: [{name: main, image: 'cart:latest'}]}";
+    let finished = format!("{{{changed}, status: {{phase: Succeeded}}}}");
+    for (pod_patch, owner, reported) in [
+        ("{}", owner.clone(), &[][..]),
+        (changed, owner.clone(), &["pinned"]),
+        (&finished, owner.clone(), &[]),
+        (
+            "spec: {volumes: [{name: kube-api-access-x, hostPath: {}}]}",
+            owner.clone(),
+            &["no-volumes"],
+        ),
+        ("metadata: {labels: {app: other}}", owner.clone(), &all),
+        ("{}", with(owner.clone(), "metadata: {uid: other}"), &all),
+        ("{}", Json::Null, &all),
     ] {
-        assert!(world.audit(&with(deployment("cart:1"), patch)).is_none());
+        let pod = with(pod.clone(), pod_patch);
+        let (auditor, mut audit) = (world.auditor(), world.audit(&pod).unwrap());
+        auditor.leave_to_owner(&mut audit, &pod, &owner, world.now);
+        let names = Vec::from_iter(audit.violations().map(|result| result.gate.name.as_str()));
+        assert_eq!(names, reported, "{pod_patch} under {owner}");
     }
 }
 

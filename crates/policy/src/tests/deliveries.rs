@@ -235,6 +235,17 @@ fn a_new_rule_strands_nothing_that_is_deployed() {
 }
 
 #[test]
+fn a_rule_on_pods_judges_a_delivered_template() {
+    let pinned = rule("pods", "object.spec.containers[0].image != 'cart:latest'");
+    let world = World::new([with(pinned, "spec: {match: {kinds: [Pod]}}")]);
+    let (good, bad) = ([deployment("cart:1")], [deployment("cart:latest")]);
+    for delivery in [local, remote] {
+        assert!(world.deliver(&delivery(&bad, &good)).allowed());
+        assert_eq!(world.holding(&delivery(&good, &bad)), ["pods"]);
+    }
+}
+
+#[test]
 fn a_remote_update_has_its_old_side() {
     let world = World::new([
         gate(ORG, "forward", "release.version > previousBundle.version"),

@@ -57,7 +57,9 @@ fn a_gate_reaches_only_its_scope_and_environments() {
 #[test]
 fn modes_warn_or_only_record() {
     let warned = World::new([with(freeze(), "spec: {mode: warn}")]).deploy();
-    warned.allowed().warns("freeze (org) would deny");
+    warned
+        .allowed()
+        .warns("tidegate: Deployment shop/cart 2 in prod: freeze (org) would deny");
     let settings = Settings {
         max_mode: Mode::Audit,
         ..Settings::default()
@@ -200,7 +202,7 @@ fn rules_choose_kinds_and_namespaces_but_never_block_the_way_out() {
     matching("{kinds: [Deployment.apps]}")
         .deploy()
         .denied("never");
-    matching("{kinds: [Deployment.example.com, Pod]}")
+    matching("{kinds: [Deployment.example.com, Job]}")
         .deploy()
         .allowed();
     let in_prod = "{namespaceSelector: {matchExpressions: [{key: tidegate.io/environment, operator: OP, values: [prod]}]}}";
@@ -231,10 +233,7 @@ fn a_gate_is_checked_when_it_is_applied() {
         .update(&with(broken.clone(), "metadata: {finalizers: []}"), &broken)
         .allowed();
     let unseen = with(rule("g", "true"), "spec: {match: {kinds: [ConfigMap]}}");
-    world
-        .create(&unseen)
-        .allowed()
-        .warns("ConfigMap is not registered");
+    world.create(&unseen).denied("ConfigMap is not registered");
     let full = World::new((0..100).map(|n| gate("shop", &format!("g{n}"), "true")));
     full.create(&gate("shop", "more", "true"))
         .denied("limit of 100 PolicyGates");

@@ -5,7 +5,9 @@ mod bundles;
 mod deliveries;
 mod facts;
 mod gates;
+mod pod_rules;
 mod properties;
+mod reach;
 mod times;
 
 use std::sync::Arc;

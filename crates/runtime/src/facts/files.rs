@@ -9,7 +9,7 @@ use super::documents::documents;
 use tidegate_api::documents::{Document, ReadError};
 use tidegate_api::kardinal::MetricCheckStatus;
 use tidegate_api::{self as api, Invalid, keys};
-use tidegate_policy::{Fact, FactKind, Settings, Snapshot, review_gate};
+use tidegate_policy::{Fact, FactKind, NoEffect, Settings, Snapshot, review_gate};
 
 /// Kinds of ours whose names other projects use too.
 const SHARED_NAMES: [&str; 2] = ["Bundle", "Pipeline"];
@@ -28,9 +28,10 @@ pub struct Loaded {
     pub warnings: Vec<String>,
 }
 
-/// Reads gates and facts from files. See [`load_documents`].
+/// Reads a server's gates and facts from files, as [`load_documents`] does. But a gate that has no
+/// effect is only a warning, so that it cannot keep the server from starting.
 pub fn load(paths: &[PathBuf], settings: Arc<Settings>) -> Result<Loaded, LoadError> {
-    load_documents(documents(paths)?, Snapshot::new(settings), "default")
+    add_all(documents(paths)?, Snapshot::new(settings), "default", false)
 }
 
 /// Adds `documents` to `snapshot`. Of two objects of the same name, the later stays.
@@ -40,8 +41,17 @@ pub fn load(paths: &[PathBuf], settings: Arc<Settings>) -> Result<Loaded, LoadEr
 /// into `namespace`, and anything else into `namespace`.
 pub fn load_documents(
     documents: Vec<Document>,
+    snapshot: Snapshot,
+    namespace: &str,
+) -> Result<Loaded, LoadError> {
+    add_all(documents, snapshot, namespace, true)
+}
+
+fn add_all(
+    documents: Vec<Document>,
     mut snapshot: Snapshot,
     namespace: &str,
+    needs_effect: bool,
 ) -> Result<Loaded, LoadError> {
     let mut warnings = Vec::new();
     for Document {
@@ -58,7 +68,7 @@ pub fn load_documents(
         let words: Vec<_> = words.into_iter().flatten().collect();
         let location = format!("{source}:{line}: {}", words.join(" "));
         let location = location.trim_end_matches([':', ' ']).to_owned();
-        match add(&mut snapshot, object, namespace) {
+        match add(&mut snapshot, object, namespace, needs_effect) {
             Ok(found) => {
                 warnings.extend(found.iter().map(|warning| format!("{location}: {warning}")))
             }
@@ -68,7 +78,12 @@ pub fn load_documents(
     Ok(Loaded { snapshot, warnings })
 }
 
-fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec<String>, Invalid> {
+fn add(
+    snapshot: &mut Snapshot,
+    mut object: Json,
+    namespace: &str,
+    needs_effect: bool,
+) -> Result<Vec<String>, Invalid> {
     let Some(kind) = fact_kind(&object)? else {
         return Ok(vec!["ignored: gates do not read this kind".to_owned()]);
     };
@@ -105,6 +120,15 @@ fn add(snapshot: &mut Snapshot, mut object: Json, namespace: &str) -> Result<Vec
             warnings.extend(review_gate(&object, snapshot.settings())?);
         }
         snapshot.insert(Fact::new(kind, &object, snapshot.settings())?);
+        // Files do not tell an install's modules, and a gate with a UID is stored already.
+        if needs_effect
+            && kind == FactKind::Gate
+            && object["metadata"]["uid"].is_null()
+            && let Some(gate) = snapshot.gate(&target, api::json::text(&object["metadata"]["name"]))
+            && let Err(NoEffect::InAnyInstall(cause)) = gate.reach(snapshot.settings())
+        {
+            return Err(cause);
+        }
     }
     Ok(warnings)
 }

@@ -1,0 +1,45 @@
+//! What a rule on Pods reads of a workload.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tidegate_cel::{Arena, Value};
+
+use super::Context;
+use crate::gate::Gate;
+use crate::input::Input;
+use crate::pod_view;
+
+impl<'a> Context<'a> {
+    /// What `gate` sees of `input`.
+    pub(crate) fn of_gate(
+        input: &'a Input<'a>,
+        gate: &'a Gate,
+        zone: &'a TimeZone,
+        at: Timestamp,
+    ) -> Self {
+        Self {
+            is_pod_view: input.is_seen_as_pod_by(gate),
+            ..Self::new(input, &gate.namespace, zone, at)
+        }
+    }
+
+    /// A variable, or a field of `release`, that differs when the template is seen as a Pod.
+    pub(super) fn as_pod(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
+        let request = &self.input.release.request;
+        let workload = self.input.release.workload?;
+        let spec = || pod_view::spec(workload.pod_spec(), arena);
+        Some(match name {
+            "object" => pod_view::pod(workload.kind, request.object, arena),
+            "oldObject" => pod_view::pod(workload.kind, request.old, arena),
+            "request" => pod_view::request(workload.kind, request, arena),
+            "kind" => Value::Str("Pod"),
+            "podSpec" => spec(),
+            "containers" => {
+                let spec = spec();
+                let lists = ["containers", "initContainers"].map(|list| spec.get(list).items());
+                Value::list(arena, lists.into_iter().flatten().copied())
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Which gates select a write.
+
+use std::sync::Arc;
+
+use tidegate_api::selector;
+use tidegate_cel::Value;
+
+use crate::gate::{Gate, Role};
+use crate::input::Input;
+use crate::input_set::InputSet;
+
+impl<'a> Input<'a> {
+    /// The gates of this environment that select this write, org gates first. Where the labels are
+    /// not `known`, any selector may.
+    pub(crate) fn gates(&self, known: InputSet) -> impl Iterator<Item = &'a Arc<Gate>> {
+        let request = &self.release.request;
+        let may_select = move |gate: &Gate| {
+            !known.contains(InputSet::LABELS) && gate.inputs().contains(InputSet::LABELS)
+        };
+        (self.snapshot.gate_sets(self.home()))
+            .flat_map(|set| set.candidates(self.environment, request.kind))
+            .filter(move |gate| self.is_selected_by(gate) || may_select(gate))
+    }
+
+    /// Whether `gate` judges this workload's template as a Pod.
+    pub(crate) fn is_seen_as_pod_by(&self, gate: &Gate) -> bool {
+        // A Rollout with a `workloadRef` has no template. That of the workload it names is judged.
+        (self.release.workload).is_some_and(|workload| {
+            gate.judges_template_of(workload.kind) && !workload.pod_spec().is_null()
+        })
+    }
+
+    pub(crate) fn is_selected_by(&self, gate: &Gate) -> bool {
+        let request = &self.release.request;
+        let is_pod = self.is_seen_as_pod_by(gate);
+        let labelled = (self.release.workload.filter(|_| is_pod))
+            .map_or(&[][..], |workload| workload.kind.template_path());
+        let label_of = |object: Value<'a>, key: &str| {
+            let labels = object.at(labelled).at(&["metadata", "labels"]);
+            labels.get(key).as_str()
+        };
+        let own_label = |key: &str| label_of(request.object, key);
+        let by_labels = if self.is_bundle() {
+            match self.pipeline() {
+                Some(pipeline) => {
+                    selector::matches(gate.spec.selector.as_ref(), |key| pipeline.label(key))
+                }
+                // Until the Pipeline is known, it may be restricted but not permitted.
+                None => gate.spec.selector.is_none() || gate.role != Role::SkipPermission,
+            }
+        } else {
+            selector::matches(gate.spec.selector.as_ref(), own_label)
+        };
+        let Some(rule) = &gate.spec.matches else {
+            return by_labels;
+        };
+        // As in a webhook configuration, either form of the object can match, so
+        // the write that removes a label is still judged.
+        let old_label = |key: &str| label_of(request.old, key);
+        let objects = rule.object_selector.as_ref();
+        let namespaces = rule.namespace_selector.as_ref();
+        by_labels
+            && (is_pod || gate.lists_kind(request.group, request.kind))
+            && (selector::matches(objects, own_label)
+                || !request.old.is_null() && selector::matches(objects, old_label))
+            && match self.namespace() {
+                Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
+                None => !request.is("", "Namespace") || selector::matches(namespaces, own_label),
+            }
+    }
+}
