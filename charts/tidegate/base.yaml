@@ -1109,6 +1109,12 @@ crds:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    templates:
+                      description: |-
+                        A rule that lists Pod also judges the pod templates of the workload kinds that it does not
+                        list, seen as Pods. Set this to false to judge only the Pods that users create themselves.
+                      nullable: true
+                      type: boolean
                   type: object
                 message:
                   description: What a user reads when the gate is closed.
@@ -1264,6 +1270,17 @@ crds:
                   x-kubernetes-list-map-keys:
                   - type
                   x-kubernetes-list-type: map
+                holdsAt:
+                  description: Where this install can ask the gate.
+                  items:
+                    enum:
+                    - Admission
+                    - Deliveries
+                    - RemoteDeliveries
+                    - Promotions
+                    - NamingPipelines
+                    type: string
+                  type: array
                 lastEvaluatedAt:
                   description: When the gate was evaluated to give this status.
                   format: date-time
@@ -1291,7 +1308,7 @@ crds:
                   nullable: true
                   type: string
                 valid:
-                  description: Whether the gate is well formed and compiles.
+                  description: Whether the gate is well formed, compiles, and can have an effect.
                   nullable: true
                   type: boolean
               type: object

@@ -121,6 +121,12 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  templates:
+                    description: |-
+                      A rule that lists Pod also judges the pod templates of the workload kinds that it does not
+                      list, seen as Pods. Set this to false to judge only the Pods that users create themselves.
+                    nullable: true
+                    type: boolean
                 type: object
               message:
                 description: What a user reads when the gate is closed.
@@ -276,6 +282,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              holdsAt:
+                description: Where this install can ask the gate.
+                items:
+                  enum:
+                  - Admission
+                  - Deliveries
+                  - RemoteDeliveries
+                  - Promotions
+                  - NamingPipelines
+                  type: string
+                type: array
               lastEvaluatedAt:
                 description: When the gate was evaluated to give this status.
                 format: date-time
@@ -303,7 +320,7 @@ spec:
                 nullable: true
                 type: string
               valid:
-                description: Whether the gate is well formed and compiles.
+                description: Whether the gate is well formed, compiles, and can have an effect.
                 nullable: true
                 type: boolean
             type: object
