@@ -479,6 +479,7 @@ impl Values {
             ("tool-users", self.tool_users.join(",")),
             ("extra-kinds", kinds.join(",")),
             ("reserved-namespaces", self.reserved_namespaces().join(",")),
+            ("exempt-namespaces", self.all_exempt_namespaces().join(",")),
         ]);
         // Even when empty, since the flag's default is not.
         settings.push(format!("--exempt-users={}", users.join(",")));

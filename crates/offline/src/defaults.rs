@@ -1,4 +1,4 @@
-//! The API server's defaults for workloads and Services, by the name of the type.
+//! The API server's defaults for workloads, Services, RBAC and NetworkPolicies, by the name of the type.
 //!
 //! They are applied before a type's fields are checked, so nothing here may
 //! assume that a field has the right shape.
@@ -8,6 +8,8 @@ use serde_json::{Map, Value as Json, json};
 use tidegate_policy::release::defaults as template;
 
 type Fields = Map<String, Json>;
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(crate) fn fill(owner: &str, fields: &mut Fields) {
     for (key, value) in template::of(owner) {
@@ -58,6 +60,13 @@ pub(crate) fn fill(owner: &str, fields: &mut Fields) {
         }),
         "ServiceSpec" => json!({"type": "ClusterIP", "sessionAffinity": "None"}),
         "ServicePort" => json!({"protocol": "TCP", "targetPort": fields.get("port")}),
+        "RoleRef" => json!({"apiGroup": RBAC_GROUP}),
+        "Subject" if text(fields, "kind") != "ServiceAccount" => json!({"apiGroup": RBAC_GROUP}),
+        "NetworkPolicy" => json!({"spec": {}}),
+        "NetworkPolicySpec" => match fields.contains_key("egress") {
+            true => json!({"policyTypes": ["Ingress", "Egress"]}),
+            false => json!({"policyTypes": ["Ingress"]}),
+        },
         "Secret" => json!({"type": "Opaque"}),
         _ => return,
     };

@@ -35,6 +35,7 @@ const UNSET_VARIABLES: [&str; 10] = [
 /// The settings that must agree with the manifests. The rest are left to `TIDEGATE_*` variables.
 const INSTALLED_SETTINGS: [&str; 5] = [
     "--enable=",
+    "--exempt-namespaces=",
     "--policy-namespaces=",
     "--exempt-users=",
     "--reserved-namespaces=",

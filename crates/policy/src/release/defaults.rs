@@ -56,7 +56,7 @@ pub fn drops_zero(owner: &str, key: &str) -> bool {
         "terminationGracePeriodSeconds" => false,
         _ if owner == "Probe" => true,
         "hostIPC" | "hostNetwork" | "hostPID" | "hostPort" | "minReadySeconds" | "nodePort" => true,
-        "paused" | "publishNotReadyAddresses" | "start" | "stdin" | "stdinOnce" | "tty" => true,
+        "paused" | "publishNotReadyAddresses" | "stdin" | "stdinOnce" | "tty" => true,
         _ => false,
     }
 }

@@ -6,7 +6,9 @@ mod deliveries;
 mod evidence;
 mod facts;
 mod gates;
+mod pod_rules;
 mod properties;
+mod reach;
 mod rollbacks;
 mod times;
 

@@ -308,3 +308,19 @@ fn an_earlier_author_cannot_be_moved_to_a_new_release() {
     (world.update(&stamped("v2", "2/b"), &stamped("v1", "1/a")))
         .denied("names \"ci\" as the author");
 }
+
+#[test]
+fn a_rollback_passes_a_rule_on_pods_that_the_running_template_fails_too() {
+    let on_pods = with(
+        rule("r", "has(object.spec.nodeSelector)"),
+        "spec: {match: {kinds: [Pod]}}",
+    );
+    let world = World::new([
+        on_pods,
+        history("shop", &[("v2", HEALTHY), ("v1", HEALTHY)]),
+    ]);
+    world.update(&deployment("v1"), &deployment("v2")).allowed();
+    world
+        .update(&deployment("v3"), &deployment("v2"))
+        .denied("r (org)");
+}
