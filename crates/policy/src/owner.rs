@@ -39,7 +39,7 @@ impl Owner {
     /// The kind of the copies that a workload of `kind` makes of its template.
     pub fn kind_made_by(kind: WorkloadKind) -> Option<WorkloadKind> {
         match kind {
-            Pod => None,
+            Pod | PodTemplate => None,
             Deployment | Rollout => Some(ReplicaSet),
             CronJob => Some(Job),
             ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job => Some(Pod),

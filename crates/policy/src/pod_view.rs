@@ -2,7 +2,7 @@
 
 use tidegate_cel::{Arena, Value};
 
-use crate::release::{self, Request, Workload, WorkloadKind, image};
+use crate::release::{self, Request, Workload, WorkloadKind, defaults};
 
 type Field<'a> = (&'a str, Value<'a>);
 
@@ -82,16 +82,11 @@ pub(crate) fn spec<'a>(template: Value<'a>, arena: &'a Arena) -> Value<'a> {
     // The value of a priority class is the cluster's to know.
     let without_class = |value| named("priorityClassName").map_or(value, |_| Value::Null);
     let preemption = without_class(Value::Str("PreemptLowerPriority"));
-    let defaults = [
-        ("dnsPolicy", Value::Str("ClusterFirst")),
+    let defaults = defaults::of("PodSpec").iter().copied().chain([
         ("enableServiceLinks", Value::Bool(true)),
         ("preemptionPolicy", preemption),
         ("priority", without_class(Value::Int(0))),
-        ("restartPolicy", Value::Str("Always")),
-        ("schedulerName", Value::Str("default-scheduler")),
-        ("securityContext", Value::Map(&[])),
-        ("terminationGracePeriodSeconds", Value::Int(30)),
-    ];
+    ]);
     let on_host = template.get("hostNetwork").as_bool() == Some(true);
     let complete = |item| container(item, on_host, arena);
     let containers = |key| (key, map_list(template.get(key), complete, arena));
@@ -106,15 +101,9 @@ pub(crate) fn spec<'a>(template: Value<'a>, arena: &'a Arena) -> Value<'a> {
 }
 
 fn container<'a>(given: Value<'a>, on_host: bool, arena: &'a Arena) -> Value<'a> {
-    let pull_policy = match image::version(given.get("image").as_str().unwrap_or_default()) {
-        "latest" => "Always",
-        _ => "IfNotPresent",
-    };
-    let defaults = [
-        ("imagePullPolicy", Value::Str(pull_policy)),
-        ("terminationMessagePath", Value::Str("/dev/termination-log")),
-        ("terminationMessagePolicy", Value::Str("File")),
-    ];
+    let pull_policy = defaults::pull_policy(given.get("image").as_str().unwrap_or_default());
+    let defaults = (defaults::of("Container").iter().copied())
+        .chain([("imagePullPolicy", Value::Str(pull_policy))]);
     let resources = given.get("resources");
     let requests = match resources.get("limits") {
         Value::Null => Value::Null,
@@ -125,7 +114,7 @@ fn container<'a>(given: Value<'a>, on_host: bool, arena: &'a Arena) -> Value<'a>
         let host_port = on_host.then(|| ("hostPort", port.get("containerPort")));
         let defaults = host_port
             .into_iter()
-            .chain([("protocol", Value::Str("TCP"))]);
+            .chain(defaults::of("ContainerPort").iter().copied());
         merge(defaults, port, [], arena)
     };
     let ports = map_list(given.get("ports"), port, arena);
