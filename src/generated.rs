@@ -51,6 +51,7 @@ fn kustomize_files() -> Files {
             "Issuer" | "Certificate" => ("certs", kind),
             "Service" => ("config/webhook", kind),
             _ if kind.ends_with("WebhookConfiguration") => ("config/webhook", kind),
+            _ if kind.starts_with("ValidatingAdmissionPolicy") => ("config/rbac", kind),
             _ if kind.contains("Role") || kind == "ServiceAccount" => ("config/rbac", kind),
             _ => ("config/manager", kind),
         };

@@ -44,6 +44,10 @@ pub(super) struct Webhook {
     #[arg(long, value_name = "DIR")]
     tls_dir: PathBuf,
 
+    /// Answer only callers with a certificate from an authority in this PEM file
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+
     /// The sidecar's socket; its gates and settings then count [default: evaluate in this process]
     #[arg(long, value_name = "unix:PATH", value_parser = socket)]
     evaluator: Option<PathBuf>,
@@ -85,7 +89,7 @@ impl Webhook {
         let _telemetry = telemetry::start("tidegate-webhook", &shared.runtime)?;
         runtime::raise_open_file_limit();
         let mut registry = metrics::registry();
-        let tls = tls::acceptor(&self.tls_dir, &mut registry).await?;
+        let tls = tls::acceptor(&self.tls_dir, self.client_ca.as_deref(), &mut registry).await?;
         let evaluator = Arc::new(match self.evaluator {
             Some(socket) => {
                 if !shared.policies.is_empty() {
@@ -95,7 +99,7 @@ impl Webhook {
             }
             None => Evaluator::Embedded(shared.engine(&mut registry).await?),
         });
-        let routes = admission::routes(evaluator.clone(), &mut registry);
+        let routes = admission::routes(evaluator.clone(), self.client_ca.is_some(), &mut registry);
         let shutdown = Shutdown::on_signal(shared.shutdown_delay)?;
         // Bound first, so that ready always means reachable.
         let server = http::Server::bind("webhook", self.listen).await?;
@@ -134,14 +138,10 @@ impl Shared {
     async fn engine(&self, registry: &mut Registry) -> anyhow::Result<Arc<Engine>> {
         let settings = self.settings.admission_settings();
         let upstreams = self.settings.upstreams().await?;
-        let (snapshots, client) = if self.policies.is_empty() {
-            let client = kube::Client::try_default().await;
-            let client =
-                client.context("no cluster to watch; set KUBECONFIG or pass --policies")?;
-            (
-                SnapshotStore::watch(&client, &upstreams, &settings),
-                Some(client),
-            )
+        let snapshots = if self.policies.is_empty() {
+            let advice = "no cluster to watch; set KUBECONFIG or pass --policies";
+            let config = kube::Config::infer().await.context(advice)?;
+            SnapshotStore::watch(config, &upstreams, &settings).context(advice)?
         } else {
             anyhow::ensure!(
                 upstreams.is_empty(),
@@ -151,14 +151,14 @@ impl Shared {
             for warning in loaded.warnings {
                 tracing::warn!("{warning}");
             }
-            (SnapshotStore::fixed(loaded.snapshot), None)
+            SnapshotStore::fixed(loaded.snapshot)
         };
         let loading = snapshots.clone();
         tokio::spawn(async move {
             let gates = loading.ready().await.gates().count();
             tracing::info!(gates, "gates loaded");
         });
-        Ok(Arc::new(Engine::new(snapshots, client, registry)))
+        Ok(Arc::new(Engine::new(snapshots, registry)))
     }
 }
 

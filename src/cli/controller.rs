@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use clap::ArgMatches;
 use jiff::SignedDuration;
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use tokio::task::JoinSet;
 
 use super::settings::SettingsArgs;
@@ -107,13 +107,12 @@ impl Controller {
         let modules = modules_to_run(&settings.modules, self.shard.is_some())?;
         let _telemetry = runtime::telemetry::start(install::CONTROLLER, &self.runtime)?;
         let shutdown = Shutdown::on_signal(Duration::ZERO)?;
-        let client = Client::try_default()
-            .await
-            .context("cannot find a cluster")?;
+        let config = Config::infer().await.context("cannot find a cluster")?;
+        let client = Client::try_from(config.clone()).context("cannot find a cluster")?;
         let identity = identity();
         let mut registry = runtime::metrics::registry();
         let context = Arc::new(Context {
-            snapshots: SnapshotStore::watch(&client, &self.settings.upstreams().await?, &settings),
+            snapshots: SnapshotStore::watch(config, &self.settings.upstreams().await?, &settings)?,
             events: Events::new(client.clone(), &identity),
             metrics: Metrics::register(&mut registry),
             git: Git::new(&self.outbound),

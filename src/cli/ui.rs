@@ -1,8 +1,11 @@
 //! `tidegate ui`.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
+
+use anyhow::Context;
 
 use super::installed_settings::SettingsFlags;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
@@ -21,9 +24,13 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The address to serve on. Whoever reaches it reads with your rights
+    /// The address to serve on. Whoever has the token reads with your rights
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8470")]
     listen: SocketAddr,
+
+    /// A file that holds the token, so that it outlasts a restart [default: a new token]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
 
     /// A host name to answer to, beside localhost; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -48,7 +55,31 @@ impl Command {
         let settings = installed.settings.settings();
         // The name only labels the page and fills the playground.
         let caller = whoami(&client).await.unwrap_or_default();
+        let server = Server::bind("ui", args.listen).await?;
+        let (address, shutdown) = (server.address()?, Shutdown::on_signal(Duration::ZERO)?);
+        let (login, query) = match &args.token_file {
+            Some(path) => {
+                let read = || {
+                    anyhow::Ok(ui::Login::new(
+                        std::fs::read_to_string(path)?.trim(),
+                        address.port(),
+                    )?)
+                };
+                // A server's output is a log, where a lasting secret does not belong.
+                (
+                    read().with_context(|| format!("--token-file {}", path.display()))?,
+                    String::new(),
+                )
+            }
+            None => {
+                let login =
+                    ui::Login::new(&format!("{:032x}", rand::random::<u128>()), address.port())?;
+                let query = format!("?{}", login.query());
+                (login, query)
+            }
+        };
         let options = ui::Options {
+            login,
             upstreams: installed.settings.upstreams().await?,
             linked_environments: installed.linked_environments,
             user: User {
@@ -64,14 +95,12 @@ impl Command {
             settings,
             client,
         };
-        let server = Server::bind("ui", args.listen).await?;
-        let (address, shutdown) = (server.address()?, Shutdown::on_signal(Duration::ZERO)?);
         if !options.hosts.is_local {
             warn(format!(
-                "the dashboard has no login: whoever can reach {address} reads with your rights"
+                "the dashboard has no TLS: whoever can watch the traffic to {address} can take its token"
             ));
         }
-        terminal::print(&format!("ready: http://{address}/\n"))?;
+        terminal::print(&format!("ready: http://{address}/{query}\n"))?;
         ui::serve(server, options, shutdown).await;
         Ok(ExitCode::SUCCESS)
     }

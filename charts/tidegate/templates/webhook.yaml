@@ -5,9 +5,15 @@
             - --listen=0.0.0.0:8443
             - --tls-dir=/etc/tidegate/tls
             - --evaluator=unix:/run/tidegate/evaluator.sock
+            {{- if .Values.webhookAccess.clientCaConfigMap }}
+            - --client-ca=/etc/tidegate/client-ca/ca.crt
+            {{- end }}
           volumeMounts:
             - {name: socket, mountPath: /run/tidegate}
             - {name: tls, mountPath: /etc/tidegate/tls, readOnly: true}
+            {{- if .Values.webhookAccess.clientCaConfigMap }}
+            - {name: client-ca, mountPath: /etc/tidegate/client-ca, readOnly: true}
+            {{- end }}
         - {{- include "tidegate.container" (list . "evaluator" 9091) | nindent 10 }}
             - --listen=unix:/run/tidegate/evaluator.sock
             {{- include "tidegate.settings" . | nindent 12 }}
@@ -29,6 +35,10 @@
                   items: [{key: ca.crt, path: ca.crt}]
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- with .Values.webhookAccess.clientCaConfigMap }}
+        - name: client-ca
+          configMap: {name: {{ quote . }}}
+        {{- end }}
         {{- include "tidegate.upstreamVolumes" .Values | nindent 8 }}
 ---
 apiVersion: v1

@@ -1,5 +1,6 @@
 //! What each route does with a review: check its shape, query the evaluator, build the patch.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +24,8 @@ const MAX_OWN_VALUES: usize = 50_000;
 pub(crate) struct Call<'a> {
     pub body: &'a Bytes,
     pub request: &'a Request<'a>,
+    /// Where it came from. Absent when a certificate has shown who sent it.
+    pub caller: Option<IpAddr>,
     /// How long the evaluator may take. It leaves time to tell the API server about a time-out.
     pub limit: Duration,
 }
@@ -48,7 +51,15 @@ impl Admission {
             Some(Err(invalid)) => {
                 let subject = call.request.subject();
                 let message = format!("tidegate denied {subject}: {invalid}");
-                return Ok(Response::denying(message));
+                // The evaluator is asked only who the caller is. This message holds nothing but
+                // what it sent, but a Pod must not write to the log.
+                let verdict = self
+                    .query(QueryKind::Caller, call, call.limit.min(STAMP_LIMIT))
+                    .await;
+                return Ok(Response {
+                    is_bare: verdict.is_ok_and(|verdict| verdict.is_bare),
+                    ..Response::denying(message)
+                });
             }
             Some(Ok(warnings)) => warnings,
             None => Vec::new(),
@@ -62,6 +73,7 @@ impl Admission {
             denial: verdict.denial,
             causes: verdict.causes,
             audit: verdict.audit,
+            is_bare: verdict.is_bare,
             warnings,
             ..Response::default()
         })
@@ -114,6 +126,7 @@ impl Admission {
         let query = Query {
             kind,
             namespace: call.request.object_namespace().to_owned(),
+            caller: call.caller,
             review: call.body.clone(),
         };
         self.evaluator.query(query, limit).await

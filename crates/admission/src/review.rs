@@ -153,6 +153,8 @@ pub(crate) struct Response {
     pub patch: Patch,
     pub warnings: Vec<String>,
     pub audit: BTreeMap<String, String>,
+    /// Whether it answers a Pod, and so is not logged.
+    pub is_bare: bool,
 }
 
 impl Response {
@@ -217,6 +219,7 @@ struct WireResponse {
 struct Status {
     code: u16,
     reason: &'static str,
+    #[serde(skip_serializing_if = "String::is_empty")]
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<Details>,

@@ -17,6 +17,7 @@ use super::metrics::{Metrics, Outcome};
 use super::review::{ReadError, Request, Response};
 use super::route::Route;
 use crate::evaluator::{Error, Evaluator, FairPool};
+use tidegate_runtime::http::Peer;
 use tidegate_runtime::{body, telemetry};
 
 /// The API server's default and longest time-outs for a webhook.
@@ -45,13 +46,19 @@ impl RequestError {
     }
 }
 
-/// `POST /mutate`, `POST /validate` and `POST /mutate-pod`.
-pub fn routes(evaluator: Arc<Evaluator>, registry: &mut Registry) -> Router {
+/// `POST /mutate`, `POST /validate` and `POST /mutate-pod`. Unless the server
+/// `authenticates_callers`, the evaluator is told each one's address.
+pub fn routes(
+    evaluator: Arc<Evaluator>,
+    authenticates_callers: bool,
+    registry: &mut Registry,
+) -> Router {
     let webhook = Arc::new(Webhook {
         admission: Admission {
             evaluator,
             pool: FairPool::default(),
         },
+        authenticates_callers,
         bodies: body::Reader::default(),
         metrics: Metrics::new(registry),
     });
@@ -67,6 +74,7 @@ pub fn routes(evaluator: Arc<Evaluator>, registry: &mut Registry) -> Router {
 
 struct Webhook {
     admission: Admission,
+    authenticates_callers: bool,
     bodies: body::Reader,
     metrics: Metrics,
 }
@@ -107,6 +115,7 @@ impl Webhook {
         start: Instant,
     ) -> Result<(Outcome, axum::response::Response), RequestError> {
         let timeout = evaluation_timeout(request.uri().query());
+        let peer = request.extensions().get::<Peer>().map(|peer| peer.0);
         let body = self.bodies.read(request.into_body()).await?;
         let request = match body.len() {
             ..=INLINE_READ_BYTES => Request::read(&body),
@@ -115,6 +124,7 @@ impl Webhook {
         let call = Call {
             body: &body,
             request: &request,
+            caller: peer.filter(|_| !self.authenticates_callers),
             limit: whole_milliseconds(timeout.saturating_sub(start.elapsed())),
         };
         let result = match route {
@@ -127,7 +137,9 @@ impl Webhook {
             Ok(response) => (Outcome::Allowed, response),
             Err(error) => (Outcome::Failed(error.cause), fail(route, &request, &error)),
         };
-        log(&request, &response);
+        if !response.is_bare {
+            log(&request, &response);
+        }
         let review = Json(response.into_review(&request.uid));
         Ok((outcome, review.into_response()))
     }

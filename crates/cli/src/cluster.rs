@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::api::{DeleteParams, GetParams, ListParams, PostParams};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
@@ -64,6 +66,19 @@ pub async fn whoami(client: &Client) -> anyhow::Result<UserInfo> {
         .unwrap_or_default())
 }
 
+/// The API server's time in whole seconds, since a freeze starts and ends by the cluster's clock.
+/// This machine's stands in if the server does not say.
+pub async fn now(client: &Client) -> Timestamp {
+    let ask = async {
+        let request = Request::new("").get("version", &GetParams::default());
+        let response = client.send(request.ok()?.map(Into::into)).await.ok()?;
+        let date = response.headers().get("date")?;
+        DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()
+    };
+    let local = || Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+    ask.await.unwrap_or_else(local)
+}
+
 /// Lists every page. Like [`get`] and [`delete`], it goes around `api`'s own methods, which would
 /// compile another deserializer for `K`.
 pub async fn list<K>(api: &Api<K>, params: ListParams) -> anyhow::Result<Vec<K>>
@@ -122,8 +137,23 @@ pub async fn create<K>(client: &Client, object: &K) -> anyhow::Result<(K, bool)>
 where
     K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
 {
+    post(client, object, false).await
+}
+
+/// A dry run of [`create`]. Tells whether there were warnings.
+pub async fn try_create<K>(client: &Client, object: &K) -> anyhow::Result<bool>
+where
+    K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+{
+    Ok(post(client, object, true).await?.1)
+}
+
+async fn post<K>(client: &Client, object: &K, dry_run: bool) -> anyhow::Result<(K, bool)>
+where
+    K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+{
     let params = PostParams {
-        dry_run: false,
+        dry_run,
         field_manager: Some("tidegate".to_owned()),
     };
     let path = K::url_path(&(), object.meta().namespace.as_deref());

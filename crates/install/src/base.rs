@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
@@ -38,7 +39,7 @@ pub fn resources() -> Resources {
         ],
         evaluator_rules: evaluator_rules(),
         controller_rules: controller_rules(),
-        roles: roles(),
+        roles: [roles(), freeze_role::objects(read_settings()).into()].concat(),
         validators: validators(),
         mutators: mutators(),
     }
@@ -85,6 +86,8 @@ fn evaluator_rules() -> Vec<Value> {
         &["subjectaccessreviews"],
         &["create"],
     ));
+    // To tell a Pod that calls the webhook from the API server.
+    rules.push(allow("", &["pods"], &["list"]));
     rules
 }
 

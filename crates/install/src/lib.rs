@@ -7,6 +7,7 @@ pub mod base;
 mod broken_gate;
 pub mod certificates;
 pub mod doctor;
+mod freeze_role;
 mod live;
 mod manifests;
 mod names;
@@ -15,6 +16,7 @@ mod rbac;
 pub mod sandbox;
 pub mod uninstall;
 mod values;
+mod webhook_access;
 mod webhooks;
 
 pub use manifests::manifests;

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::names::{CONTROLLER, NAME, NAME_LABEL, WEBHOOK};
 use crate::values::{Values, flags};
+use crate::webhook_access::CLIENT_CA_FOLDER;
 use tidegate_module::Modules;
 
 const USER: u32 = 65532;
@@ -33,6 +34,10 @@ pub(crate) fn objects(values: &Values, modules: Modules) -> Vec<Value> {
         values.object("policy/v1", "PodDisruptionBudget", WEBHOOK, budget),
         controller(values, serves_http),
     ]);
+    let policy = (values.webhook_access).network_policy(&labels("webhook"), HTTPS_PORT);
+    objects.extend(
+        policy.map(|body| values.object("networking.k8s.io/v1", "NetworkPolicy", WEBHOOK, body)),
+    );
     let agents = values.local_agents(modules);
     objects.extend(agents.iter().map(|local| agent(values, local.name)));
     if serves_http {
@@ -95,6 +100,12 @@ fn webhook(values: &Values) -> Value {
         secret_volume("tls", &values.certificate.secret_name),
         token_volume(),
     ];
+    let client_ca = &values.webhook_access.client_ca_config_map;
+    if !client_ca.is_empty() {
+        (webhook.args).push(format!("--client-ca={CLIENT_CA_FOLDER}/ca.crt"));
+        (webhook.mounts).push(read_only("client-ca", CLIENT_CA_FOLDER));
+        volumes.push(json!({"name": "client-ca", "configMap": {"name": client_ca}}));
+    }
     volumes.extend(evaluator.add_settings(values));
     let pod = json!({
         "automountServiceAccountToken": false,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::live;
 use crate::manifests::manifests;
-use crate::names::{CONTROLLER, NAME, NAME_LABEL};
+use crate::names::{CONTROLLER, NAME, NAME_LABEL, WEBHOOK};
 use tidegate_api::openreports;
 use tidegate_clients::cluster::Objects;
 use tidegate_module::Modules;
@@ -34,6 +34,8 @@ pub async fn plan(client: &Client, modules: Modules, purge: bool) -> Result<Plan
     let mut plan = Plan::default();
     // Others make these for us, and would make them again while the rest is there.
     let mut derived = vec![values.object("coordination.k8s.io/v1", "Lease", CONTROLLER, json!({}))];
+    // Whether the install has one is not among the values that can be read back.
+    derived.push(values.object("networking.k8s.io/v1", "NetworkPolicy", WEBHOOK, json!({})));
     let mut last = Vec::new();
 
     // The reverse of the order of applying: the webhook configurations go first.

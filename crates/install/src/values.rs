@@ -13,6 +13,7 @@ use tidegate_module::Modules;
 use tidegate_module::install::{LocalAgent, cluster_object};
 
 use crate::names::CONTROLLER;
+pub use crate::webhook_access::WebhookAccess;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
 
@@ -80,6 +81,8 @@ pub struct Values {
     pub certificate: Certificate,
     /// The webhook's pods. Each also runs the evaluator.
     pub webhook: Replicated,
+    /// Who may call the webhook. By default anyone may, and a team's Pod is told no reasons.
+    pub webhook_access: WebhookAccess,
     /// The webhook's sidecar.
     pub evaluator: Sidecar,
     /// The controller's pods. One leads, and any others stand by.
@@ -250,6 +253,7 @@ impl Default for Values {
                 replicas: 2,
                 resources: resources("50m"),
             },
+            webhook_access: WebhookAccess::default(),
             evaluator: Sidecar {
                 resources: resources("100m"),
             },

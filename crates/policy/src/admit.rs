@@ -1,25 +1,21 @@
 //! Everything that the validator asks about a write, once its shape is known to be good.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::change_set::ChangeSet;
 use super::decide::decide_within;
 use super::evaluator::{Effort, TooCostly};
 use super::exemption::Exemption;
 use super::input::Input;
+use super::review_override::review_override;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
 use super::{Decision, Snapshot, authors, review_gate};
 use crate::release::Request;
 use tidegate_api::{Invalid, kardinal, keys, tidegate};
-use tidegate_cel::Value;
 
 const MAX_TEAM_GATES: usize = 100;
 const MAX_ORG_GATES: usize = 2_000;
-
-/// How far a client's clock may run ahead when it asks for the longest override.
-/// The override ends at the cap all the same.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
 pub struct Admission {
@@ -91,6 +87,10 @@ pub fn admit(
         Err(invalid) => return Ok(Refusal::Invalid(denied(invalid.to_string())).into()),
     }
     admission.decision = decide_within(effort, set, snapshot, now)?;
+    // Even a write that is no release must not pass by an override that may have been revoked.
+    if !admission.decision.overrides_used().is_empty() {
+        admission.decision.stale = snapshot.staleness(now);
+    }
     admission.refusal = match admission.decision.stale {
         Some(staleness) => Some(Refusal::Stale(staleness)),
         None => admission.decision.denial().map(Refusal::Gates),
@@ -123,7 +123,7 @@ fn review_own_kind(
         }
         gate(input)
     } else if created && request.is(tidegate::GROUP, "GateOverride") {
-        gate_override(input)
+        review_override(input)
     } else if created && input.is_bundle() {
         Ok(bundle_warnings(input))
     } else {
@@ -165,45 +165,6 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
         Err(_) if unchanged => Ok(Vec::new()),
         verdict => verdict,
     }
-}
-
-fn gate_override(input: &Input) -> Result<Vec<String>, Invalid> {
-    let request = &input.release.request;
-    let spec = request.object.get("spec");
-    let expires: Timestamp = (spec.get("expiresAt").as_str().unwrap_or_default().parse())
-        .map_err(|error| Invalid::new("spec.expiresAt", error))?;
-    let longest = input.snapshot.settings().max_override;
-    if expires.duration_since(input.now) > longest.saturating_add(CLOCK_SKEW) {
-        let reason = format!("an override lasts at most {longest:#} (--max-override)");
-        return Err(Invalid::new("spec.expiresAt", reason));
-    }
-    let expired = "spec.expiresAt has passed, so this override opens nothing".to_owned();
-    let names = spec
-        .get("gates")
-        .items()
-        .iter()
-        .copied()
-        .filter_map(Value::as_str);
-    let unopened = names.filter_map(|name| {
-        let sets = input.snapshot.gate_sets(request.namespace);
-        match sets
-            .flat_map(|set| set.iter())
-            .find(|gate| gate.name == name)
-        {
-            None => Some(format!(
-                "spec.gates: no gate named {name:?} applies to this namespace"
-            )),
-            Some(gate) if !gate.spec.overridable => {
-                Some(format!("spec.gates: {name} is not overridable"))
-            }
-            Some(_) => None,
-        }
-    });
-    Ok((expires <= input.now)
-        .then_some(expired)
-        .into_iter()
-        .chain(unopened)
-        .collect())
 }
 
 /// A Pipeline applied a moment ago may not have been seen, so these only warn.

@@ -18,6 +18,10 @@ impl Override {
         if let Some(cap) = created.and_then(|at| at.0.checked_add(settings.max_override).ok()) {
             object.spec.expires_at = object.spec.expires_at.min(cap);
         }
+        // A finalizer keeps the object, but it has been revoked.
+        if object.metadata.deletion_timestamp.is_some() {
+            object.spec.expires_at = jiff::Timestamp::UNIX_EPOCH;
+        }
         Self {
             created_by: object
                 .annotations_mut()

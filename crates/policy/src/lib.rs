@@ -34,6 +34,7 @@ pub mod patch;
 mod pipeline;
 pub mod release;
 mod review_gate;
+mod review_override;
 mod settings;
 mod skip;
 mod snapshot;

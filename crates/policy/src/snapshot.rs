@@ -43,6 +43,8 @@ pub struct Snapshot {
     links: BTreeMap<String, Link>,
     /// When each watch was last known to be current. Files need no confirming.
     confirmed: BTreeMap<FactKind, Timestamp>,
+    /// Set on a copy that may lack a freeze or an override, however lately its watches spoke.
+    doubt: Option<Staleness>,
 }
 
 /// A watch that has gone unconfirmed for too long.
@@ -86,6 +88,7 @@ impl Snapshot {
             histories: Histories::default(),
             links: BTreeMap::new(),
             confirmed: BTreeMap::new(),
+            doubt: None,
         }
     }
 
@@ -320,8 +323,16 @@ impl Snapshot {
 
     /// Why these facts are too old to release anything by, if they are.
     pub fn staleness(&self, now: Timestamp) -> Option<Staleness> {
+        if self.doubt.is_some() {
+            return self.doubt;
+        }
         let (&kind, &confirmed_at) = self.confirmed.iter().min_by_key(|(_, at)| **at)?;
         (self.is_stale(confirmed_at, now)).then_some(Staleness { kind, confirmed_at })
+    }
+
+    /// Makes this copy stale, whatever the time.
+    pub fn doubt(&mut self, staleness: Staleness) {
+        self.doubt = Some(staleness);
     }
 
     fn is_stale(&self, confirmed: Timestamp, now: Timestamp) -> bool {

@@ -4,7 +4,7 @@
 //! it is about to use fails someone's deploy. Hence the long idle limit, and
 //! `Connection: close` on every reply once the process is told to stop.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -64,6 +64,10 @@ enum ConnectionError {
     Http(#[from] hyper::Error),
 }
 
+/// The address that a request came from, among its extensions.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
 /// A bound port.
 pub struct Server {
     listener: TcpListener,
@@ -117,7 +121,10 @@ impl Server {
                     Ok((stream, peer)) => {
                         let shared = shared.clone();
                         connections.spawn(async move {
-                            if let Err(error) = shared.handshake_and_serve(stream).await {
+                            if let Err(error) = shared
+                                .handshake_and_serve(stream, Peer(peer.ip().to_canonical()))
+                                .await
+                            {
                                 tracing::debug!(%peer, %error, "connection dropped");
                             }
                             drop(slot);
@@ -150,23 +157,32 @@ struct Shared {
 }
 
 impl Shared {
-    async fn handshake_and_serve(&self, stream: TcpStream) -> Result<(), ConnectionError> {
+    async fn handshake_and_serve(
+        &self,
+        stream: TcpStream,
+        peer: Peer,
+    ) -> Result<(), ConnectionError> {
         stream.set_nodelay(true)?;
         let Some(tls) = &self.tls else {
-            return self.serve_connection(stream).await;
+            return self.serve_connection(stream, peer).await;
         };
         let handshake = timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await;
-        self.serve_connection(handshake.map_err(|_| ConnectionError::HandshakeTimeout)??)
-            .await
+        self.serve_connection(
+            handshake.map_err(|_| ConnectionError::HandshakeTimeout)??,
+            peer,
+        )
+        .await
     }
 
     async fn serve_connection(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
+        peer: Peer,
     ) -> Result<(), ConnectionError> {
         let state = &ConnectionState::new();
         let stream = InspectReader::new(stream, |_: &[u8]| state.bytes_arrived());
-        let service = service_fn(|request: Request<Incoming>| {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
             state.enter(Phase::Answering);
             self.routes.clone().oneshot(request).map_ok(|mut response| {
                 if self.shutdown.is_requested() {

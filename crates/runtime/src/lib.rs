@@ -9,6 +9,7 @@ pub mod http;
 pub mod leader;
 pub mod metrics;
 mod options;
+pub mod probe;
 mod shutdown;
 pub mod telemetry;
 pub mod tls;

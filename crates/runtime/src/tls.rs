@@ -11,20 +11,28 @@ use anyhow::Context;
 use arc_swap::ArcSwap;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{
+    ClientHello, NoServerSessionStorage, ResolvesServerCert, WebPkiClientVerifier,
+};
 use rustls::sign::CertifiedKey;
+use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 
-/// Serves the pair in `dir`, and from then on the last good pair found there.
-pub async fn acceptor(dir: &Path, registry: &mut Registry) -> anyhow::Result<TlsAcceptor> {
+/// Serves the pair in `dir`, and from then on the last good pair found there. With `client_ca`,
+/// a client must show a certificate from one of the authorities in that file.
+pub async fn acceptor(
+    dir: &Path,
+    client_ca: Option<&Path>,
+    registry: &mut Registry,
+) -> anyhow::Result<TlsAcceptor> {
     let unusable = || format!("no usable certificate in {}", dir.display());
     let files = Files::read(dir).await.with_context(unusable)?;
     let pair = files.parse().with_context(unusable)?;
@@ -46,9 +54,14 @@ pub async fn acceptor(dir: &Path, registry: &mut Registry) -> anyhow::Result<Tls
         reloader.failing.clone(),
     );
 
+    let clients = match client_ca {
+        Some(path) => client_verifier(path)
+            .with_context(|| format!("no usable client CA in {}", path.display()))?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
     let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
         .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
+        .with_client_cert_verifier(clients)
         .with_cert_resolver(reloader.current.clone());
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     // A resumed session would outlive the certificate that vouched for it.
@@ -56,6 +69,15 @@ pub async fn acceptor(dir: &Path, registry: &mut Registry) -> anyhow::Result<Tls
     config.send_tls13_tickets = 0;
     tokio::spawn(reloader.run(files));
     Ok(TlsAcceptor::from(Arc::new(config)))
+}
+
+fn client_verifier(path: &Path) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(without_bom(&std::fs::read(path)?)) {
+        roots.add(certificate?)?;
+    }
+    let provider = Arc::new(default_provider());
+    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?)
 }
 
 #[derive(Debug)]

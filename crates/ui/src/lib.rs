@@ -5,6 +5,7 @@ mod assets;
 mod cache;
 mod host_check;
 mod kind;
+mod login;
 mod options;
 mod routes;
 mod view;
@@ -12,6 +13,7 @@ mod violation;
 mod watch;
 
 pub use host_check::AllowedHosts;
+pub use login::Login;
 pub use options::Options;
 use tidegate_runtime::Shutdown;
 use tidegate_runtime::http::Server;

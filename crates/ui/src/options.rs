@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kube::Client;
 
 use crate::host_check::AllowedHosts;
+use crate::login::Login;
 use tidegate_module::Modules;
 use tidegate_policy::{Settings, User};
 use tidegate_runtime::facts::Upstream;
@@ -21,4 +22,5 @@ pub struct Options {
     /// The environments whose history the install reads from other clusters.
     pub linked_environments: Vec<String>,
     pub hosts: AllowedHosts,
+    pub login: Login,
 }

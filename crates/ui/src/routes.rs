@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::cache::ClusterCache;
 use super::options::Options;
 use super::view::{self, Filter, playground};
-use super::{assets, host_check};
+use super::{assets, host_check, login};
 use tidegate_runtime::Shutdown;
 
 /// However fast the cluster changes, a page is told no more often than this.
@@ -65,6 +65,10 @@ pub(crate) fn routes(
         .route("/api/playground", post(run_playground))
         .fallback(async || (StatusCode::NOT_FOUND, Html(assets::PAGE)))
         .layer(DefaultBodyLimit::max(playground::MAX_REQUEST_BYTES))
+        .layer(middleware::from_fn_with_state(
+            options.login.clone(),
+            login::check,
+        ))
         .layer(middleware::from_fn_with_state(hosts, host_check::check))
         .with_state(Arc::new(Shared {
             caches,

@@ -8,24 +8,23 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use serde::Serialize;
 use serde_json::json;
 
+use super::confirm::{Effect, confirm, is_repeat};
+use super::freezes::{find, gate_of, lift, show, write};
 use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::fleet::Cluster;
-use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
+use tidegate_api::kardinal::{ChangeWindow, Mode, PolicyGate};
 use tidegate_api::time::duration;
-use tidegate_api::{self as api, failure, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, delete, get, list};
+use tidegate_api::{self as api, keys};
+use tidegate_cli::cluster::{self, ClusterArgs, create, list};
 use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
-use tidegate_cli::terminal::{self, Format, plain, warn};
-use tidegate_controller as controller;
+use tidegate_cli::terminal::{self, Format};
 use tidegate_policy::{Fact, FactKind, Snapshot};
+use tidegate_runtime::facts::FREEZE_LABEL as FREEZE;
+use tidegate_runtime::probe::Probe;
 
-/// The label on both objects of a freeze. Its value is the namespace of the gate.
-const FREEZE: &str = "tidegate.io/freeze";
-
-/// A freeze from now starts this much earlier, in case the cluster's clock is behind.
+/// A freeze from now starts this much earlier, in case a replica's clock is behind.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
 const EVERYWHERE: &str = "*";
@@ -113,7 +112,7 @@ impl Args {
     }
 
     async fn freeze(&self, client: &Client) -> anyhow::Result<()> {
-        let now = controller::now();
+        let now = cluster::now(client).await;
         let reason = self.reason.as_deref().unwrap_or_default().trim();
         ensure!(!reason.is_empty(), "--reason must not be empty");
         let start = self.from.unwrap_or(now - CLOCK_SKEW);
@@ -155,22 +154,24 @@ impl Args {
         self.keep_covered(&mut targets)?;
         let namespace = snapshot.settings().policy_namespaces.first();
         let namespace = namespace.context("--policy-namespaces names no namespace for the gate")?;
-        let name =
-            (self.name.clone()).unwrap_or_else(|| now.strftime("freeze-%Y%m%d-%H%M%S").to_string());
         let environments = self.environment.join(",");
-
-        let (window, gates) = find(client, &name).await?;
-        ensure!(
-            window.is_none() && gates.is_empty(),
-            "a freeze named {name} already exists; choose another --name, or first run \
-             tidegate freeze lift {name}"
-        );
+        let wanted = Wanted {
+            start,
+            end,
+            reason,
+            now,
+        };
+        let stored = self.find_repeated(client, &wanted).await?;
+        let (name, end) = match &stored {
+            Some((window, _)) => (window.name_any(), window.spec.end.unwrap_or(end)),
+            None => (self.free_name(client, now).await?, end),
+        };
         if !self.dry_run {
             let window = api::parse(&json!({
                 "metadata": {"name": name, "labels": {FREEZE: namespace}},
                 "spec": {"type": "blackout", "start": start, "end": end, "reason": reason},
             }))?;
-            let gate = api::parse(&json!({
+            let gate: PolicyGate = api::parse(&json!({
                 "metadata": {
                     "name": name,
                     "namespace": namespace,
@@ -183,7 +184,13 @@ impl Args {
                     "overridable": !self.no_override,
                 },
             }))?;
-            write(client, &window, &gate).await?;
+            match stored {
+                None => write(client, &window, &gate).await?,
+                Some((_, None)) => _ = create(client, &gate).await?,
+                Some((_, Some(_))) => {}
+            }
+            let written = format!("the freeze {name} is written");
+            confirm(client, Probe::Window, Effect::Closes, &written).await?;
         }
 
         let verb = if self.dry_run {
@@ -205,6 +212,70 @@ impl Args {
             }
         }
         Ok(terminal::print(&text)?)
+    }
+
+    /// The freeze that this same command wrote before, if any. Its gate is absent if the command
+    /// was cut short.
+    async fn find_repeated(
+        &self,
+        client: &Client,
+        wanted: &Wanted<'_>,
+    ) -> anyhow::Result<Option<(ChangeWindow, Option<PolicyGate>)>> {
+        let labelled = ListParams::default().labels(FREEZE);
+        for window in list(&Api::<ChangeWindow>::all(client.clone()), labelled).await? {
+            if !self.is_same_window(&window, wanted) {
+                continue;
+            }
+            let gate = gate_of(client, &window).await?;
+            let is_same = match &gate {
+                Some(gate) => {
+                    let environments = self.environment.iter().map(String::as_str);
+                    BTreeSet::from_iter(gate.applies_to()) == environments.collect()
+                        && gate.spec.overridable != self.no_override
+                        && gate.spec.mode == Mode::Enforce
+                }
+                // Without a name, it may be another command's, whose gate is about to follow.
+                None => self.name.is_some(),
+            };
+            if is_same {
+                return Ok(Some((window, gate)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_same_window(&self, window: &ChangeWindow, wanted: &Wanted) -> bool {
+        let (Some(start), Some(end)) = (window.spec.start, window.spec.end) else {
+            return false;
+        };
+        let has_same_start = match self.from {
+            Some(from) => start == from,
+            None => start <= wanted.now,
+        };
+        let has_same_end = match self.length.filter(|_| self.from.is_none()) {
+            Some(length) => {
+                end.duration_since(start) == wanted.end.duration_since(wanted.start)
+                    && (self.name.is_some() || is_repeat(end, wanted.end, length))
+            }
+            None => end == wanted.end,
+        };
+        (self.name.as_ref()).is_none_or(|name| *name == window.name_any())
+            && window.spec.reason == wanted.reason
+            && has_same_start
+            && has_same_end
+            && end > wanted.now
+    }
+
+    async fn free_name(&self, client: &Client, now: Timestamp) -> anyhow::Result<String> {
+        let name =
+            (self.name.clone()).unwrap_or_else(|| now.strftime("freeze-%Y%m%d-%H%M%S").to_string());
+        let (window, gates) = find(client, &name).await?;
+        ensure!(
+            window.is_none() && gates.is_empty(),
+            "a freeze named {name} already exists; choose another --name, or first run \
+             tidegate freeze lift {name}"
+        );
+        Ok(name)
     }
 
     /// Keeps the targets that the freeze covers. An environment with none is an error, since a
@@ -229,6 +300,14 @@ impl Args {
     }
 }
 
+/// The window that the flags ask for at `now`.
+struct Wanted<'a> {
+    start: Timestamp,
+    end: Timestamp,
+    reason: &'a str,
+    now: Timestamp,
+}
+
 /// Namespaces or Fleet Clusters, each as its environment and its name.
 type Targets = BTreeSet<(String, String)>;
 
@@ -244,138 +323,4 @@ async fn fleet_clusters(client: &Client, snapshot: &Snapshot) -> Targets {
         )
     };
     clusters.iter().flatten().map(target).collect()
-}
-
-/// Creates the window and then the gate, because a gate without its window would deny at once.
-async fn write(client: &Client, window: &ChangeWindow, gate: &PolicyGate) -> anyhow::Result<()> {
-    create(client, window).await?;
-    let created = create(client, gate).await;
-    if created.is_err() {
-        let (windows, name) = (Api::<ChangeWindow>::all(client.clone()), window.name_any());
-        if let Err(error) = delete(&windows, &name).await {
-            warn(format!(
-                "ChangeWindow {name} is left behind: {}",
-                failure::api_message(&error)
-            ));
-        }
-    }
-    created.map(drop)
-}
-
-#[derive(Serialize)]
-struct Freeze {
-    name: String,
-    environments: Vec<String>,
-    /// `scheduled`, `active`, `over`, or `incomplete` when its gate or its window is gone.
-    state: &'static str,
-    start: Option<Timestamp>,
-    end: Option<Timestamp>,
-    reason: String,
-}
-
-async fn gate_of(client: &Client, window: &ChangeWindow) -> anyhow::Result<Option<PolicyGate>> {
-    let namespace = window.labels().get(FREEZE).map_or("", String::as_str);
-    let gates = Api::<PolicyGate>::namespaced(client.clone(), namespace);
-    let gate = get(&gates, &window.name_any()).await?;
-    Ok(gate.filter(|gate| gate.labels().contains_key(FREEZE)))
-}
-
-async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
-    let now = controller::now();
-    let mut freezes = Vec::new();
-    for window in list(
-        &Api::all(client.clone()),
-        ListParams::default().labels(FREEZE),
-    )
-    .await?
-    {
-        let gate = gate_of(client, &window).await?;
-        let (start, end) = (window.spec.start, window.spec.end);
-        freezes.push(Freeze {
-            name: window.name_any(),
-            environments: gate
-                .iter()
-                .flat_map(PolicyGate::applies_to)
-                .map(str::to_owned)
-                .collect(),
-            state: match gate {
-                None => "incomplete",
-                Some(_) if end <= Some(now) => "over",
-                Some(_) if start > Some(now) => "scheduled",
-                Some(_) => "active",
-            },
-            start,
-            end,
-            reason: window.spec.reason,
-        });
-    }
-    let gates = Api::<PolicyGate>::all(client.clone());
-    for gate in list(&gates, ListParams::default().labels(FREEZE)).await? {
-        let name = gate.name_any();
-        if freezes.iter().all(|freeze| freeze.name != name) {
-            freezes.push(Freeze {
-                name,
-                environments: gate.applies_to().into_iter().map(str::to_owned).collect(),
-                state: "incomplete",
-                start: None,
-                end: None,
-                reason: "Its window is gone, so its gate denies until it is lifted".to_owned(),
-            });
-        }
-    }
-    if output == Format::Json {
-        return terminal::print_json(&freezes);
-    }
-    let rows = freezes.into_iter().map(|freeze| {
-        let [start, end] = [freeze.start, freeze.end].map(|at| at.map(plain).unwrap_or_default());
-        [
-            freeze.name,
-            freeze.environments.join(","),
-            freeze.state.to_owned(),
-            start,
-            end,
-            freeze.reason,
-        ]
-    });
-    let header = ["NAME", "ENVIRONMENTS", "STATE", "START", "END", "REASON"];
-    Ok(terminal::print_table(header, rows, "There is no freeze.")?)
-}
-
-/// The window and the gates of the freeze `name`, as far as they exist.
-async fn find(
-    client: &Client,
-    name: &str,
-) -> anyhow::Result<(Option<ChangeWindow>, Vec<PolicyGate>)> {
-    let windows = Api::<ChangeWindow>::all(client.clone());
-    let window = get(&windows, name).await?;
-    let window = window.filter(|window| window.labels().contains_key(FREEZE));
-    // Looked for by its label, so that a gate whose window was deleted can be lifted too.
-    let gates = match &window {
-        Some(window) => Vec::from_iter(gate_of(client, window).await?),
-        None => {
-            let named = ListParams::default()
-                .labels(FREEZE)
-                .fields(&format!("metadata.name={name}"));
-            list(&Api::all(client.clone()), named).await?
-        }
-    };
-    Ok((window, gates))
-}
-
-/// Deletes the gate and then the window, because a gate without its window would deny for ever.
-async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
-    let (window, gates) = find(client, name).await?;
-    ensure!(
-        window.is_some() || !gates.is_empty(),
-        "there is no freeze named {name}; see tidegate freeze list"
-    );
-    for gate in gates {
-        let api =
-            Api::<PolicyGate>::namespaced(client.clone(), &gate.namespace().unwrap_or_default());
-        delete(&api, name).await?;
-    }
-    if window.is_some() {
-        delete(&Api::<ChangeWindow>::all(client.clone()), name).await?;
-    }
-    Ok(terminal::print(&format!("{name} is lifted\n"))?)
 }

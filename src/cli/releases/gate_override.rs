@@ -8,13 +8,18 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
+use super::confirm::{Effect, confirm, is_repeat, outlast_old_snapshots};
 use tidegate_api::tidegate::{GateOverride, GateOverrideSpec, ReleaseHistory};
 use tidegate_api::time::duration;
 use tidegate_api::{fleet, keys};
-use tidegate_cli::cluster::{ClusterArgs, create, delete, list};
+use tidegate_cli::cluster::{self, ClusterArgs, create, delete, list, try_create, whoami};
 use tidegate_cli::names::{InvalidValue, dns_label, instant};
 use tidegate_cli::terminal::{self, Format, plain, warn};
 use tidegate_controller as controller;
+use tidegate_runtime::probe::Probe;
+
+/// The annotation that holds `--for`, by which a repeated command knows its own override.
+const LENGTH: &str = "tidegate.io/requested-for";
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -30,12 +35,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TEXT", required = true)]
     reason: Option<String>,
 
-    /// The one app that it is for [default: every app]
-    #[arg(long, value_name = "NAME")]
-    app: Option<String>,
+    /// The apps that it is for; each gets an override of its own [default: every app]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = listed_name)]
+    app: Vec<String>,
 
     /// The gates that it opens [default: every overridable gate]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = listed_name)]
     gate: Vec<String>,
 
     /// How long it lasts
@@ -76,6 +81,12 @@ fn object_name(text: &str) -> Result<String, InvalidValue> {
         .ok_or(InvalidValue("give a name from tidegate override list"))
 }
 
+fn listed_name(text: &str) -> Result<String, InvalidValue> {
+    let name = Some(text.trim()).filter(|name| !name.is_empty());
+    name.map(str::to_owned)
+        .ok_or(InvalidValue("a name in the list is empty"))
+}
+
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<()> {
         let client = self.cluster.connect().await?;
@@ -93,43 +104,108 @@ impl Args {
             Some(Action::List { output, .. }) => show(&overrides, *output, namespace).await,
             Some(Action::Revoke { name }) => {
                 delete(&overrides, name).await?;
+                // A replica that has not seen this refuses whatever would use the override.
+                outlast_old_snapshots().await;
                 Ok(terminal::print(&format!("{name} is revoked\n"))?)
             }
         }
     }
 
     async fn open(&self, client: &Client, namespace: &str) -> anyhow::Result<()> {
-        let now = controller::now();
+        let now = cluster::now(client).await;
         let expires_at = self
             .until
             .map_or_else(|| now.checked_add(self.length), Ok)?;
         ensure!(expires_at > now, "--until {expires_at} has passed");
+        let mut apps = Vec::from_iter(BTreeSet::from_iter(self.app.iter().cloned().map(Some)));
+        if apps.is_empty() {
+            apps.push(None);
+        }
+        let own = own_overrides(client, namespace).await;
+        let (mut names, mut lines) = (Vec::new(), String::new());
+        for app in apps {
+            let wanted = self.object(namespace, app, expires_at);
+            let repeated = own.iter().find(|stored| self.repeats(stored, &wanted, now));
+            let (stored, has_warnings) = match repeated {
+                // The gates may have changed since, so admission is asked again.
+                Some(stored) => (stored.clone(), try_create(client, &wanted).await?),
+                None => create(client, &wanted).await?,
+            };
+            if let Some(app) = &stored.spec.app {
+                warn_if_unknown(client, namespace, app).await;
+            }
+            names.push(stored.name_any());
+            lines += &(plain(describe(&stored, has_warnings)) + "\n");
+        }
+        let written = format!("the override is written as {}", names.join(", "));
+        confirm(
+            client,
+            Probe::Override { namespace },
+            Effect::Opens,
+            &written,
+        )
+        .await?;
+        Ok(terminal::print(&lines)?)
+    }
+
+    fn object(&self, namespace: &str, app: Option<String>, expires_at: Timestamp) -> GateOverride {
         let spec = GateOverrideSpec {
             reason: self.reason.clone().unwrap_or_default(),
             expires_at,
-            app: self.app.clone(),
+            app,
             gates: self.gate.clone(),
         };
         let mut object = GateOverride::new("", spec);
         object.metadata.name = None;
         object.metadata.generate_name = Some("override-".to_owned());
         object.metadata.namespace = Some(namespace.to_owned());
-        let (created, has_warnings) = create(client, &object).await?;
-        let name = created.name_any();
-        if let Some(app) = &self.app {
-            warn_if_unknown(client, namespace, app).await;
+        if self.until.is_none() {
+            let length = format!("{:#}", self.length);
+            object.annotations_mut().insert(LENGTH.to_owned(), length);
         }
-        let gates = match self.gate.is_empty() {
-            true => "every overridable gate".to_owned(),
-            false => self.gate.join(", "),
-        };
-        let app = self.app.as_deref().unwrap_or("every app");
-        let verb = if has_warnings { "names" } else { "opens" };
-        let line = plain(format!(
-            "{name} {verb} {gates} for {app} in {namespace} until {expires_at}"
-        ));
-        Ok(terminal::print(&(line + "\n"))?)
+        object
     }
+
+    /// Whether this same command wrote `stored` a short while ago.
+    fn repeats(&self, stored: &GateOverride, wanted: &GateOverride, now: Timestamp) -> bool {
+        let (old, new) = (&stored.spec, &wanted.spec);
+        let has_same_end = match self.until {
+            Some(until) => old.expires_at == until,
+            None => {
+                stored.annotations().get(LENGTH) == wanted.annotations().get(LENGTH)
+                    && is_repeat(old.expires_at, new.expires_at, self.length)
+            }
+        };
+        (&old.reason, &old.app, &old.gates) == (&new.reason, &new.app, &new.gates)
+            && has_same_end
+            && old.expires_at > now
+            && stored.metadata.deletion_timestamp.is_none()
+    }
+}
+
+/// The caller's overrides in `namespace`. Creating one needs no right to list them.
+async fn own_overrides(client: &Client, namespace: &str) -> Vec<GateOverride> {
+    let overrides = Api::<GateOverride>::namespaced(client.clone(), namespace);
+    let mut listed = (list(&overrides, ListParams::default()).await).unwrap_or_default();
+    let user = whoami(client).await.unwrap_or_default().username;
+    // One that was written while the mutator was down names nobody.
+    listed.retain(|stored| {
+        let author = stored.annotations().get(keys::CREATED_BY);
+        author.is_none() || author == user.as_ref()
+    });
+    listed
+}
+
+fn describe(stored: &GateOverride, has_warnings: bool) -> String {
+    let (name, namespace) = (stored.name_any(), stored.namespace().unwrap_or_default());
+    let gates = match stored.spec.gates.is_empty() {
+        true => "every overridable gate".to_owned(),
+        false => stored.spec.gates.join(", "),
+    };
+    let app = stored.spec.app.as_deref().unwrap_or("every app");
+    let verb = if has_warnings { "names" } else { "opens" };
+    let until = stored.spec.expires_at;
+    format!("{name} {verb} {gates} for {app} in {namespace} until {until}")
 }
 
 /// Warns if no history names `app`. That is no error, since a first release has no history and

@@ -1,6 +1,8 @@
 //! Commands that freeze, override and list releases.
 
+mod confirm;
 mod freeze;
+mod freezes;
 mod gate_override;
 mod history;
 

@@ -28,6 +28,9 @@ certificate:
 webhook:
   replicas: 3
   resources: {limits: {memory: 1Gi}}
+webhookAccess:
+  clientCaConfigMap: api-server-ca
+  from: [{ipBlock: {cidr: 192.0.2.0/28}}]
 evaluator:
   resources: {limits: null}
 controller:

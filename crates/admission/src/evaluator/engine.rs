@@ -3,26 +3,34 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
+use tokio::time::Instant;
 
+use super::callers::Callers;
 use super::error::{Cause, Error};
 use super::fair_pool::FairPool;
-use super::lookup::{Assignment, Cluster};
+use super::lookup::{Assignment, Cluster, Permits};
 use super::metrics::Metrics;
 use super::pod;
 use super::query::{Query, QueryKind, Verdict};
 use tidegate_api::keptn::pod::ENABLED;
+use tidegate_api::{kardinal, tidegate};
 use tidegate_cel::{Arena, Value};
 use tidegate_policy::release::Request;
-use tidegate_policy::{self as policy, ChangeSet, Effort, Refusal, Snapshot, TooCostly};
+use tidegate_policy::{self as policy, ChangeSet, Effort, Outcome, Refusal, Snapshot, TooCostly};
 use tidegate_runtime::facts::SnapshotStore;
+use tidegate_runtime::probe::{self, Answer};
 
 /// A larger review takes too long to parse on an I/O thread.
 const INLINE_BYTES: usize = 128 << 10;
 /// A thread keeps an arena up to this size for its next review.
 const KEPT_ARENA_BYTES: usize = 1 << 20;
+/// How long a review waits for the snapshot to be confirmed. Both are within the webhook's limits.
+const VALIDATE_WAIT: Duration = Duration::from_secs(6);
+const STAMP_WAIT: Duration = Duration::from_millis(2500);
 
 thread_local! {
     static ARENA: RefCell<Arena> = RefCell::default();
@@ -30,15 +38,29 @@ thread_local! {
 
 pub struct Engine {
     snapshots: SnapshotStore,
-    cluster: Option<Cluster>,
+    callers: Callers,
+    lookups: Permits,
     pool: FairPool,
     metrics: Metrics,
 }
 
-/// A verdict, and the access review that it still depends on.
+/// A query, and what is known of it before it is parsed.
+#[derive(Clone)]
+struct Review {
+    query: Query,
+    is_from_pod: bool,
+    /// Set while the snapshot is unconfirmed. Whatever a freeze or an override could change then
+    /// fails as stale, to be asked again.
+    is_provisional: bool,
+}
+
+/// A verdict, and the look-ups that it still depends on.
+#[derive(Default)]
 struct Evaluation {
     verdict: Verdict,
     assignment: Option<Box<Assignment>>,
+    /// Whether it refuses an override, perhaps for a gate that the watch has yet to show.
+    may_lack_gate: bool,
 }
 
 enum EvaluationError {
@@ -47,16 +69,12 @@ enum EvaluationError {
 }
 
 impl Engine {
-    /// An engine that reads `snapshots`. `client` is `None` when the facts come from files.
-    pub fn new(
-        snapshots: SnapshotStore,
-        client: Option<kube::Client>,
-        registry: &mut Registry,
-    ) -> Self {
+    pub fn new(snapshots: SnapshotStore, registry: &mut Registry) -> Self {
         Self {
             metrics: Metrics::new(&snapshots, registry),
+            callers: Callers::new(&snapshots, registry),
             snapshots,
-            cluster: client.map(Cluster::new),
+            lookups: Permits::default(),
             pool: FairPool::default(),
         }
     }
@@ -70,34 +88,103 @@ impl Engine {
         self.snapshots.snapshot().ok_or_else(loading)
     }
 
+    fn cluster(&self) -> Option<Cluster<'_>> {
+        Cluster::of(&self.snapshots, &self.lookups)
+    }
+
     pub(super) async fn query(self: &Arc<Self>, query: Query) -> Result<Verdict, Error> {
-        let mut snapshot = self.snapshot()?;
-        if query.kind == QueryKind::Ready {
+        self.readiness()?;
+        let (kind, arrived) = (query.kind, Instant::now());
+        if kind == QueryKind::Ready {
             return Ok(Verdict::default());
         }
+        self.snapshots.keep_confirmed(arrived);
+        let is_from_pod = match query.caller {
+            Some(address) => self.callers.is_pod(address, arrived).await,
+            None => false,
+        };
+        let review = Review {
+            query,
+            is_from_pod,
+            is_provisional: false,
+        };
+        match kind {
+            QueryKind::Caller => Ok(Verdict {
+                is_bare: is_from_pod,
+                ..Verdict::default()
+            }),
+            // A patch would show the environment and the overrides in force.
+            QueryKind::Stamp | QueryKind::Pod if is_from_pod => Ok(Verdict::default()),
+            QueryKind::Pod => self.check_pod(&review.query).await,
+            _ if is_from_pod => Ok(bare(self.judge_when_confirmed(review, arrived).await)),
+            _ => self.judge_when_confirmed(review, arrived).await,
+        }
+    }
+
+    async fn check_pod(&self, query: &Query) -> Result<Verdict, Error> {
+        let snapshot = self.with_namespace(self.snapshot()?, query).await?;
+        let is_on = snapshot.namespace_annotation(&query.namespace, ENABLED) == Some("enabled");
+        match self.cluster().filter(|_| is_on) {
+            Some(cluster) => {
+                Box::pin(pod::verdict(&cluster, &query.namespace, &query.review)).await
+            }
+            None => Ok(Verdict::default()),
+        }
+    }
+
+    /// Waits for an unconfirmed snapshot to be confirmed, unless that cannot change the verdict.
+    async fn judge_when_confirmed(
+        self: &Arc<Self>,
+        review: Review,
+        arrived: Instant,
+    ) -> Result<Verdict, Error> {
+        let snapshot = self.snapshots.as_of(arrived);
+        if !is_stale(&snapshot) {
+            return self.judge(review, snapshot).await;
+        }
         // Futures that wait on the API server are large and rarely needed, so they are boxed.
-        if let Some(cluster) = &self.cluster
-            && !query.namespace.is_empty()
-            && !snapshot.has_namespace(&query.namespace)
-        {
-            let namespace = Box::pin(cluster.namespace(&query.namespace, &snapshot)).await?;
-            Arc::make_mut(&mut snapshot).insert(namespace);
-        }
-        if query.kind == QueryKind::Pod {
-            let is_on = snapshot.namespace_annotation(&query.namespace, ENABLED) == Some("enabled");
-            return match self.cluster.as_ref().filter(|_| is_on) {
-                Some(cluster) => {
-                    Box::pin(pod::verdict(cluster, &query.namespace, &query.review)).await
-                }
-                None => Ok(Verdict::default()),
+        Box::pin(async move {
+            let wait = |limit| {
+                self.snapshots
+                    .wait_for_confirmation(arrived, arrived + limit)
             };
+            if review.query.kind == QueryKind::Stamp {
+                wait(STAMP_WAIT).await;
+                return self.judge(review, self.snapshot()?).await;
+            }
+            if has_namespace(&snapshot, &review.query) {
+                let provisional = Review {
+                    is_provisional: true,
+                    ..review.clone()
+                };
+                match self.judge(provisional, snapshot).await {
+                    Err(error) if error.cause == Cause::Stale => {}
+                    verdict => return verdict,
+                }
+            }
+            self.judge(review, wait(VALIDATE_WAIT).await).await
+        })
+        .await
+    }
+
+    async fn judge(
+        self: &Arc<Self>,
+        review: Review,
+        snapshot: Arc<Snapshot>,
+    ) -> Result<Verdict, Error> {
+        let snapshot = self.with_namespace(snapshot, &review.query).await?;
+        let mut evaluation = self.evaluate_inline_or_in_pool(&review, &snapshot).await?;
+        if evaluation.may_lack_gate
+            && let Some(cluster) = self.cluster()
+        {
+            let listed = Box::pin(cluster.with_all_gates(&self.snapshots, &snapshot)).await?;
+            let (engine, namespace) = (self.clone(), review.query.namespace.clone());
+            let job = move || engine.evaluate(&review, &listed, Effort::Full);
+            evaluation = self.pool.run(&namespace, job).await??;
         }
-        let Evaluation {
-            mut verdict,
-            assignment,
-        } = self.evaluate_inline_or_in_pool(query, snapshot).await?;
-        if let Some(assignment) = assignment {
-            verdict.denial = match &self.cluster {
+        let mut verdict = evaluation.verdict;
+        if let Some(assignment) = evaluation.assignment {
+            verdict.denial = match self.cluster() {
                 Some(cluster) => Box::pin(cluster.check_access(*assignment)).await?,
                 None => Some(assignment.denial + " (with --policies, no one has it)"),
             };
@@ -105,52 +192,99 @@ impl Engine {
         Ok(verdict)
     }
 
+    async fn with_namespace(
+        &self,
+        mut snapshot: Arc<Snapshot>,
+        query: &Query,
+    ) -> Result<Arc<Snapshot>, Error> {
+        if !has_namespace(&snapshot, query)
+            && let Some(cluster) = self.cluster()
+        {
+            let namespace = Box::pin(cluster.namespace(&query.namespace, &snapshot)).await?;
+            Arc::make_mut(&mut snapshot).insert(namespace);
+        }
+        Ok(snapshot)
+    }
+
     /// Evaluates on this thread if the review is small and cheap, and otherwise in the pool. Most
     /// reviews take less time than a hand-over to another thread.
     async fn evaluate_inline_or_in_pool(
         self: &Arc<Self>,
-        query: Query,
-        snapshot: Arc<Snapshot>,
+        review: &Review,
+        snapshot: &Arc<Snapshot>,
     ) -> Result<Evaluation, Error> {
-        if query.review.len() <= INLINE_BYTES {
-            let quick = self.evaluate(&query, &snapshot, Effort::Quick);
+        if review.query.review.len() <= INLINE_BYTES {
+            let quick = self.evaluate(review, snapshot, Effort::Quick);
             if !matches!(quick, Err(EvaluationError::TooCostly(_))) {
                 self.metrics.inline.inc();
                 return Ok(quick?);
             }
         }
-        let (engine, namespace) = (self.clone(), query.namespace.clone());
+        let namespace = &review.query.namespace;
+        let (engine, review, snapshot) = (self.clone(), review.clone(), snapshot.clone());
         let job = move || {
             engine.metrics.pooled.inc();
-            // Gates may have closed while this waited for its turn.
-            let latest = engine.snapshots.snapshot();
-            let latest = latest.filter(|latest| latest.has_namespace(&query.namespace));
-            engine.evaluate(&query, &latest.unwrap_or(snapshot), Effort::Full)
+            // Gates may have closed while this waited for its turn. A stale snapshot stays, since
+            // the latest bears no such mark.
+            let latest = engine.snapshots.snapshot().filter(|latest| {
+                latest.has_namespace(&review.query.namespace) && !is_stale(&snapshot)
+            });
+            engine.evaluate(&review, &latest.unwrap_or(snapshot), Effort::Full)
         };
-        Ok(self.pool.run(&namespace, job).await??)
+        Ok(self.pool.run(namespace, job).await??)
     }
 
     fn evaluate(
         &self,
-        query: &Query,
+        review: &Review,
         snapshot: &Snapshot,
         effort: Effort,
     ) -> Result<Evaluation, EvaluationError> {
         let now = Timestamp::now();
         with_arena(|arena| {
-            let text = str::from_utf8(&query.review).map_err(malformed)?;
-            let review = Value::parse_json(text, arena).map_err(malformed)?;
-            let request = Request::parse(review.get("request")).map_err(malformed)?;
+            let text = str::from_utf8(&review.query.review).map_err(malformed)?;
+            let body = Value::parse_json(text, arena).map_err(malformed)?;
+            let request = Request::parse(body.get("request")).map_err(malformed)?;
             let request = policy::attribute(request, snapshot.settings(), arena);
-            match query.kind {
+            match review.query.kind {
                 QueryKind::Stamp => stamp(&request, snapshot, now, effort),
-                _ => self.validate(request, snapshot, now, effort),
+                _ if is_probe(&request) => self.answer_probe(review, &request, snapshot, now),
+                _ => self.validate(review, request, snapshot, now, effort),
             }
+        })
+    }
+
+    fn answer_probe(
+        &self,
+        review: &Review,
+        request: &Request,
+        snapshot: &Snapshot,
+        now: Timestamp,
+    ) -> Result<Evaluation, EvaluationError> {
+        if let Some(staleness) = snapshot.staleness(now) {
+            return Err(stale(staleness));
+        }
+        // Whoever may only override in one namespace learns nothing of the others' Pods.
+        let answer = match review.is_from_pod || !request.namespace.is_empty() {
+            true => Answer {
+                is_from_pod: review.is_from_pod,
+                ..Answer::default()
+            },
+            false => self.callers.report(),
+        };
+        Ok(Evaluation {
+            verdict: Verdict {
+                warnings: vec![answer.to_warning()],
+                is_bare: review.is_from_pod,
+                ..Verdict::default()
+            },
+            ..Evaluation::default()
         })
     }
 
     fn validate(
         &self,
+        review: &Review,
         request: Request,
         snapshot: &Snapshot,
         now: Timestamp,
@@ -159,14 +293,26 @@ impl Engine {
         let admission = policy::admit(&ChangeSet::admission(request), snapshot, now, effort)
             .map_err(EvaluationError::TooCostly)?;
         if let Some(Refusal::Stale(reason)) = admission.refusal {
-            return Err(EvaluationError::Failed(Error::new(Cause::Stale, reason)));
+            return Err(stale(reason));
         }
-        self.metrics.record(&admission.decision);
+        let mut results = admission.decision.results.iter();
+        if review.is_provisional
+            && (admission.refusal.is_some()
+                || results.any(|result| result.failed() || result.outcome == Outcome::Overridden))
+        {
+            return Err(stale("the gates are not confirmed"));
+        }
+        if !review.is_from_pod {
+            self.metrics.record(&admission.decision);
+        }
         let audit = admission.decision.audit_annotations().into_iter();
         let assignment = (admission.unless_assigner).filter(|_| admission.refusal.is_none());
         let assignment = assignment.map(|denial| Assignment::new(&request, denial));
         Ok(Evaluation {
             assignment: assignment.transpose().map_err(malformed)?.map(Box::new),
+            may_lack_gate: request.is(tidegate::GROUP, "GateOverride")
+                && matches!(admission.refusal, Some(Refusal::Invalid(_)))
+                && !review.is_from_pod,
             verdict: Verdict {
                 denial: admission.refusal.map(|refusal| refusal.to_string()),
                 causes: admission
@@ -201,8 +347,45 @@ fn stamp(
             stamps: stamps.collect(),
             ..Verdict::default()
         },
-        assignment: None,
+        ..Evaluation::default()
     })
+}
+
+/// What a Pod is told: whether the write would be allowed, and nothing else.
+fn bare(result: Result<Verdict, Error>) -> Verdict {
+    let (is_allowed, is_foreign) = match result {
+        // A probe's answer, which tells nothing of any team.
+        Ok(verdict) if verdict.is_bare => return verdict,
+        Ok(verdict) => (verdict.denial.is_none(), verdict.is_foreign),
+        Err(_) => (false, false),
+    };
+    Verdict {
+        denial: (!is_allowed).then(String::new),
+        is_foreign,
+        is_bare: true,
+        ..Verdict::default()
+    }
+}
+
+fn is_probe(request: &Request) -> bool {
+    (request.is(kardinal::GROUP, "ChangeWindow") || request.is(tidegate::GROUP, "GateOverride"))
+        && matches!(request.raw.get("dryRun"), Value::Bool(true))
+        && !(request
+            .object
+            .at(&["metadata", "annotations", probe::ANNOTATION]))
+        .is_null()
+}
+
+fn has_namespace(snapshot: &Snapshot, query: &Query) -> bool {
+    query.namespace.is_empty() || snapshot.has_namespace(&query.namespace)
+}
+
+fn is_stale(snapshot: &Snapshot) -> bool {
+    snapshot.staleness(Timestamp::now()).is_some()
+}
+
+fn stale(reason: impl std::fmt::Display) -> EvaluationError {
+    EvaluationError::Failed(Error::new(Cause::Stale, reason))
 }
 
 fn with_arena<T>(work: impl FnOnce(&Arena) -> T) -> T {

@@ -16,6 +16,7 @@ use tidegate_api::failure::api_message;
 use tidegate_api::{Invalid, keys, names};
 use tidegate_policy::release::Request;
 use tidegate_policy::{Fact, FactKind, Snapshot};
+use tidegate_runtime::facts::{FetchError, SnapshotStore};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A flood of reviews must not become a flood of requests.
@@ -31,11 +32,22 @@ enum LookupError {
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Fetch(#[from] FetchError),
 }
 
-pub(super) struct Cluster {
+pub(super) struct Cluster<'a> {
     client: Client,
-    permits: Semaphore,
+    permits: &'a Permits,
+}
+
+/// Shared by all look-ups.
+pub(super) struct Permits(Semaphore);
+
+impl Default for Permits {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_AT_ONCE))
+    }
 }
 
 /// A write that stands only if its author may `assign` the Namespace.
@@ -56,12 +68,21 @@ impl Assignment {
     }
 }
 
-impl Cluster {
-    pub(super) fn new(client: Client) -> Self {
-        Self {
-            client,
-            permits: Semaphore::new(MAX_AT_ONCE),
-        }
+impl<'a> Cluster<'a> {
+    /// `None` when the facts come from files.
+    pub(super) fn of(snapshots: &SnapshotStore, permits: &'a Permits) -> Option<Self> {
+        let client = snapshots.client()?;
+        Some(Self { client, permits })
+    }
+
+    /// A copy of `snapshot` with any gate so new that the watch has not shown it.
+    pub(super) async fn with_all_gates(
+        &self,
+        snapshots: &SnapshotStore,
+        snapshot: &Snapshot,
+    ) -> Result<Snapshot, Error> {
+        let list = async { Ok(snapshots.relisted(snapshot, FactKind::Gate).await?) };
+        self.send("look for new gates", list).await
     }
 
     /// Reads a Namespace so new that the watch has not shown it.
@@ -141,7 +162,7 @@ impl Cluster {
         request: impl Future<Output = Result<T, LookupError>>,
     ) -> Result<T, Error> {
         let limited = async {
-            let _permit = self.permits.acquire().await;
+            let _permit = self.permits.0.acquire().await;
             request.await
         };
         let result = tokio::time::timeout(TIME_LIMIT, limited).await;

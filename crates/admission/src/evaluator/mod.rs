@@ -1,5 +1,6 @@
 //! The evaluator: one engine, embedded in the webhook or behind a Unix socket.
 
+mod callers;
 mod client;
 mod engine;
 mod error;
@@ -66,6 +67,7 @@ impl Evaluator {
         let query = Query {
             kind: QueryKind::Ready,
             namespace: String::new(),
+            caller: None,
             review: Bytes::new(),
         };
         self.query(query, READY_LIMIT).await.map(drop)

@@ -15,7 +15,7 @@ use tidegate_api::keptn::{KeptnWorkloadVersion, Progress, Strings};
 
 /// The annotations to add to the Pod in `review`, and whether to hold it.
 pub(super) async fn verdict(
-    cluster: &Cluster,
+    cluster: &Cluster<'_>,
     namespace: &str,
     review: &[u8],
 ) -> Result<Verdict, Error> {
@@ -83,7 +83,7 @@ struct Owners {
 }
 
 impl Owners {
-    async fn read(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self, Error> {
+    async fn read(cluster: &Cluster<'_>, namespace: &str, pod: &Value) -> Result<Self, Error> {
         let set = owner_of(cluster, namespace, pod).await?;
         let top = match owner_of(cluster, namespace, &set).await? {
             Value::Null => set.clone(),
@@ -115,7 +115,7 @@ impl Owners {
 }
 
 /// Reads the object's owner. Null when it has none of a kind that the lifecycle knows.
-async fn owner_of(cluster: &Cluster, namespace: &str, object: &Value) -> Result<Value, Error> {
+async fn owner_of(cluster: &Cluster<'_>, namespace: &str, object: &Value) -> Result<Value, Error> {
     let owner = pod::owner(object).unwrap_or_default();
     let (group, version) = match owner.kind.as_str() {
         "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Deployment" => ("apps", "v1"),

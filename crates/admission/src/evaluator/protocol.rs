@@ -4,7 +4,7 @@
 //! A connection carries one exchange at a time. A request is
 //!
 //! ```text
-//! version:u8 code:u8 namespace:u8 traceparent:u8 review:u32   then those three, of these lengths
+//! version:u8 code:u8 namespace:u8 traceparent:u8 caller:u8 review:u32   then those four, of these lengths
 //! ```
 //!
 //! and its reply is a `u32` length and a `Result<Verdict, Error>` in JSON.
@@ -18,8 +18,10 @@ use super::error::Error;
 use super::query::{Query, QueryKind, Verdict};
 use tidegate_runtime::body::MAX_BYTES;
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const HOLD: u8 = b'H';
+/// Large enough for all that comes before a review.
+const HEAD_BYTES: usize = 192;
 /// Large enough for a typical review in one read.
 const BUFFER_BYTES: usize = 16 << 10;
 
@@ -45,32 +47,36 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     pub(super) async fn query(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
         let code = match query.kind {
             QueryKind::Ready => b'R',
+            QueryKind::Caller => b'C',
             QueryKind::Validate => b'V',
             QueryKind::Stamp => b'S',
             QueryKind::Pod => b'P',
         };
-        self.send(code, &query.namespace, traceparent, &query.review)
-            .await?;
+        let caller = query.caller.map(|address| address.to_string());
+        let texts = [
+            &query.namespace,
+            traceparent,
+            caller.as_deref().unwrap_or_default(),
+        ];
+        self.send(code, texts, &query.review).await?;
         let length = self.0.read_u32().await?;
         Ok(serde_json::from_slice(&self.take(length).await?)?)
     }
 
     pub(super) async fn hold(&mut self) -> Result<()> {
-        self.send(HOLD, "", "", &[]).await
+        self.send(HOLD, [""; 3], &[]).await
     }
 
-    async fn send(
-        &mut self,
-        code: u8,
-        namespace: &str,
-        traceparent: &str,
-        review: &[u8],
-    ) -> Result<()> {
-        let mut head = Vec::with_capacity(8 + namespace.len() + traceparent.len());
-        head.extend([VERSION, code, length(namespace)?, length(traceparent)?]);
+    async fn send(&mut self, code: u8, texts: [&str; 3], review: &[u8]) -> Result<()> {
+        let mut head = Vec::with_capacity(HEAD_BYTES);
+        head.extend([VERSION, code]);
+        for text in texts {
+            head.push(length(text)?);
+        }
         head.put_u32(length(review)?);
-        head.put_slice(namespace.as_bytes());
-        head.put_slice(traceparent.as_bytes());
+        for text in texts {
+            head.put_slice(text.as_bytes());
+        }
         let mut frame = Buf::chain(head.as_slice(), review);
         self.0.write_all_buf(&mut frame).await
     }
@@ -85,9 +91,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         if version != VERSION {
             return Err(invalid("the peer is not a webhook of this version"));
         }
+        let caller = self.0.read_u8().await?;
         let review = self.0.read_u32().await?;
         let kind = match code {
             b'R' => QueryKind::Ready,
+            b'C' => QueryKind::Caller,
             b'V' => QueryKind::Validate,
             b'S' => QueryKind::Stamp,
             b'P' => QueryKind::Pod,
@@ -99,6 +107,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let query = Query {
             kind,
             namespace,
+            caller: self.text(caller).await?.parse().ok(),
             review: Bytes::from(self.take(review).await?),
         };
         Ok(Request::Query { query, traceparent })
@@ -146,6 +155,7 @@ mod tests {
         let query = Query {
             kind: QueryKind::Stamp,
             namespace: "shop".into(),
+            caller: "2001:db8::7".parse().ok(),
             review: Bytes::from(vec![b'x'; 3 * BUFFER_BYTES]),
         };
         let answering = async {
@@ -164,8 +174,8 @@ mod tests {
     async fn foreign_and_oversized_frames_are_refused_unread() {
         let cases: [(&[u8], &str); 3] = [
             (b"POST / HTTP/1.1", "not a webhook of this version"),
-            (b"\x01X\0\0\0\0\0\0", "unknown"),
-            (b"\x01V\0\0\xff\xff\xff\xff", "too long"),
+            (b"\x02X\0\0\0\0\0\0\0", "unknown"),
+            (b"\x02V\0\0\0\xff\xff\xff\xff", "too long"),
         ];
         for (frame, reason) in cases {
             let (mut near, far) = tokio::io::duplex(64);

@@ -1,6 +1,7 @@
 //! What the webhook asks the evaluator, and what it gets back.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,8 @@ use tidegate_policy::StatusCause;
 pub enum QueryKind {
     /// Can reviews be judged?
     Ready,
+    /// Is the caller a Pod?
+    Caller,
     /// May this write go ahead?
     Validate,
     /// Which annotations should this workload carry?
@@ -23,6 +26,8 @@ pub struct Query {
     pub kind: QueryKind,
     /// The request's namespace, so that it can be queued and looked up before it is parsed.
     pub namespace: String,
+    /// Where the review came from. Absent when a certificate has shown who sent it.
+    pub caller: Option<IpAddr>,
     /// The AdmissionReview, exactly as the API server sent it.
     pub review: Bytes,
 }
@@ -49,4 +54,7 @@ pub struct Verdict {
     /// Whether the kind is another program's in this install, though we have a module for it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_foreign: bool,
+    /// Whether the caller is a Pod. It is told no reason, and what it asked is not logged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_bare: bool,
 }

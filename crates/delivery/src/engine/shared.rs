@@ -145,7 +145,7 @@ impl Engine {
         let Some(snapshots) = &self.0.snapshots else {
             return Ok(None);
         };
-        let snapshot = snapshots.ready().await;
+        let snapshot = snapshots.confirmed().await;
         let seen = snapshot.clone();
         let evaluated = tokio::task::spawn_blocking(move || (evaluate(&delivery, &seen), delivery));
         let (hold, delivery) = evaluated

@@ -106,7 +106,7 @@ impl Rollouts {
         if !state.pending_writes.have_arrived(manager, &key.1).await? {
             return Ok(Some(write::CACHE_TIMEOUT));
         }
-        let snapshot = manager.context.snapshots.ready().await;
+        let snapshot = manager.context.snapshots.confirmed().await;
         let targets = match self.targets(bundle, state, &snapshot).await? {
             Ok(targets) => targets,
             Err(error) => {

@@ -46,7 +46,7 @@ pub(super) async fn retain_allowed(
     renders.forget_old_failures();
     // Rendering can take minutes, in which a gate may close, so the last round renders nothing.
     let (snapshot, verdicts) = loop {
-        let (snapshot, known) = (context.snapshots.ready().await, renders.len());
+        let (snapshot, known) = (context.snapshots.confirmed().await, renders.len());
         let evaluator = Evaluator::new(&context.client, &snapshot, key, bundle, &mut renders);
         let verdicts = verdicts(evaluator, &snapshot, &gated).await?;
         if renders.len() == known {

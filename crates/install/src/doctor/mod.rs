@@ -1,6 +1,7 @@
 //! Checks of a running install. None of them stores anything.
 
 mod access;
+mod callers;
 mod certificate;
 mod finding;
 mod installation;
@@ -34,6 +35,7 @@ pub async fn run(client: Client, modules: Modules, namespace: &str) -> Result<Ve
         ("gates", installation.gates().await),
         ("validator", installation.validator().await),
         ("deploy", installation.deploy(namespace).await),
+        ("callers", Ok(installation.callers().await)),
     ];
     let findings = outcomes.into_iter().flat_map(|(check, outcome)| {
         let findings = outcome.unwrap_or_else(|error| {

@@ -50,12 +50,19 @@ impl Sandbox {
     /// Starts etcd and the API server, and returns the administrator's access once they serve.
     pub(super) async fn start_api_server(&mut self) -> Result<Credentials> {
         let [etcd, peer, server] = [self.ports.free()?, self.ports.free()?, self.ports.free()?];
+        // Every local user can reach loopback, so both of etcd's ports ask for a certificate.
+        self.authority
+            .issue_mutual(&self.folder, "credentials/etcd")?;
         let mut store = launch(
             ETCD,
             &format!(
-                "--data-dir=data/etcd --unsafe-no-fsync --initial-cluster=default=http://{peer}
-                 --listen-client-urls=http://{etcd} --advertise-client-urls=http://{etcd}
-                 --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}"
+                "--data-dir=data/etcd --unsafe-no-fsync --initial-cluster=default=https://{peer}
+                 --listen-client-urls=https://{etcd} --advertise-client-urls=https://{etcd}
+                 --listen-peer-urls=https://{peer} --initial-advertise-peer-urls=https://{peer}
+                 --client-cert-auth --trusted-ca-file=tls/ca.crt
+                 --cert-file=credentials/etcd.crt --key-file=credentials/etcd.key
+                 --peer-client-cert-auth --peer-trusted-ca-file=tls/ca.crt
+                 --peer-cert-file=credentials/etcd.crt --peer-key-file=credentials/etcd.key"
             ),
         )?;
         // Keeps the API server's caches of quiet kinds current. etcd 3.6 renamed the setting,
@@ -89,7 +96,9 @@ impl Sandbox {
         // loopback too, so a webhook behind a Service is never dialled off this machine.
         // No controller would lift the not-ready taint from the simulated node.
         let flags = format!(
-            "--etcd-servers=http://{etcd} --bind-address=127.0.0.1 --secure-port={}
+            "--etcd-servers=https://{etcd} --etcd-cafile=tls/ca.crt
+             --etcd-certfile=credentials/etcd.crt --etcd-keyfile=credentials/etcd.key
+             --bind-address=127.0.0.1 --secure-port={}
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
              --service-cluster-ip-range=127.96.0.0/16
              --disable-admission-plugins=TaintNodesByCondition --allow-privileged

@@ -30,7 +30,7 @@ const WEBHOOKS: &str = "tidegate";
 const API_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What Tidegate's processes need wherever they run. The rest only serves to run them in pods.
-const KINDS_WITHOUT_PODS: [&str; 7] = [
+const KINDS_WITHOUT_PODS: [&str; 9] = [
     "Namespace",
     "CustomResourceDefinition",
     "ServiceAccount",
@@ -38,6 +38,8 @@ const KINDS_WITHOUT_PODS: [&str; 7] = [
     "ClusterRoleBinding",
     "Role",
     "RoleBinding",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
 ];
 const WEBHOOK_KINDS: [&str; 2] = [
     "MutatingWebhookConfiguration",

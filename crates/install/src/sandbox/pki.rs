@@ -31,11 +31,26 @@ impl Authority {
 
     /// Writes `STEM.crt` and `STEM.key` for a server on loopback.
     pub(super) fn issue(&self, folder: &Folder, stem: &str) -> Result<()> {
+        self.issue_for(folder, stem, vec![ExtendedKeyUsagePurpose::ServerAuth])
+    }
+
+    /// As [`Self::issue`], for a pair that a client may show too.
+    pub(super) fn issue_mutual(&self, folder: &Folder, stem: &str) -> Result<()> {
+        use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+        self.issue_for(folder, stem, vec![ServerAuth, ClientAuth])
+    }
+
+    fn issue_for(
+        &self,
+        folder: &Folder,
+        stem: &str,
+        usages: Vec<ExtendedKeyUsagePurpose>,
+    ) -> Result<()> {
         let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
         params
             .distinguished_name
             .push(DnType::CommonName, "localhost");
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.extended_key_usages = usages;
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let certificate = params.signed_by(&key, &self.0)?;

@@ -5,6 +5,7 @@ mod bundles;
 mod deliveries;
 mod facts;
 mod gates;
+mod overrides;
 mod properties;
 mod times;
 

@@ -21,7 +21,7 @@ const ROLLBACK_DEPTH: usize = 3;
 impl StepReconciler<'_> {
     /// Asks the gates, records their results in the status, and returns what the step waits for.
     pub(super) async fn evaluate_gates(&mut self) -> Result<Option<Hold>, Error> {
-        let mut snapshot = Snapshot::clone(&*self.context.snapshots.ready().await);
+        let mut snapshot = Snapshot::clone(&*self.context.snapshots.confirmed().await);
         // The snapshot has its own watch, which may not have shown this Pipeline's labels yet.
         if let Ok(pipeline) = Fact::new(
             FactKind::Pipeline,

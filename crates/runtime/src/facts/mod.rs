@@ -1,10 +1,15 @@
 //! Builds snapshots of gates and the facts that they read, from watches or from files.
 
+mod check;
+mod connection;
 mod documents;
 mod files;
+mod progress;
 mod store;
 mod watch;
 
+pub use check::CONFIRMED_FOR;
 pub use documents::{documents, manifests};
 pub use files::{LoadError, load, load_documents};
-pub use store::{SnapshotStore, Upstream, fetch};
+pub use progress::FREEZE_LABEL;
+pub use store::{FetchError, SnapshotStore, Upstream, fetch};

@@ -1,14 +1,23 @@
 //! The current snapshot, kept up to date by watches.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use kube::Client;
+use jiff::Timestamp;
+use kube::{Client, Config};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
-use super::watch::{Update, Watch, WatchError};
-use tidegate_policy::{FactKind, Settings, Snapshot};
+use super::check::Checker;
+use super::connection::Connection;
+use super::watch::{PAGE_LIMIT, Update, Watch, WatchError};
+use tidegate_policy::{FactKind, Settings, Snapshot, Staleness};
+
+/// How long a reconciler waits for the snapshot to be confirmed.
+const CONFIRM_LIMIT: Duration = Duration::from_secs(10);
 
 /// Another cluster, which holds the history of one environment.
 #[derive(Clone)]
@@ -21,7 +30,8 @@ pub struct Upstream {
 #[derive(Clone)]
 pub struct SnapshotStore {
     snapshots: watch::Receiver<Arc<Snapshot>>,
-    is_live: bool,
+    /// Absent when the snapshot never changes.
+    checker: Option<Arc<Checker>>,
     _watches: Arc<JoinSet<()>>,
 }
 
@@ -30,23 +40,31 @@ impl SnapshotStore {
     pub fn fixed(snapshot: Snapshot) -> Self {
         Self {
             snapshots: watch::channel(Arc::new(snapshot)).1,
-            is_live: false,
+            checker: None,
             _watches: Arc::default(),
         }
     }
 
     /// Starts watching. An upstream that does not answer delays nothing: only
     /// the gates that read it fail.
-    pub fn watch(client: &Client, upstreams: &[Upstream], settings: &Arc<Settings>) -> Self {
+    pub fn watch(
+        config: Config,
+        upstreams: &[Upstream],
+        settings: &Arc<Settings>,
+    ) -> kube::Result<Self> {
+        let connection = Arc::new(Connection::new(config)?);
         let (sender, snapshots) = watch::channel(Arc::new(empty_snapshot(upstreams, settings)));
-        let mut watches = JoinSet::new();
+        let (mut watches, mut progress) = (JoinSet::new(), BTreeMap::new());
         for kind in FactKind::enabled(settings) {
-            let sender = sender.clone();
-            watches.spawn(watch_of(client, kind, settings).run(move |update| {
+            let (sender, watch) = (sender.clone(), Watch::new(&connection, kind, settings));
+            progress.insert(kind, watch.progress.clone());
+            watches.spawn(watch.run(move |update| {
                 let is_changed = !matches!(update, Update::Unchanged);
                 publish(&sender, is_changed, |snapshot| update.apply(kind, snapshot));
             }));
         }
+        let checker = Arc::new(Checker::new(connection, progress));
+        watches.spawn(checker.clone().run());
         for Upstream {
             environment,
             client,
@@ -64,18 +82,25 @@ impl SnapshotStore {
                 });
             }));
         }
-        Self {
+        Ok(Self {
             snapshots,
-            is_live: true,
+            checker: Some(checker),
             _watches: Arc::new(watches),
-        }
+        })
     }
 
-    /// The latest snapshot, or `None` until every kind has been listed once.
+    /// The watches' client, which is replaced when its connections go silent.
+    pub fn client(&self) -> Option<Client> {
+        Some(self.checker.as_ref()?.connection.client())
+    }
+
+    /// The latest snapshot, or `None` until every kind has been listed once. To let a change go
+    /// ahead, use [`Self::confirmed`].
     pub fn snapshot(&self) -> Option<Arc<Snapshot>> {
         let snapshot = self.snapshots.borrow().clone();
         let listed = |kind| snapshot.confirmed_at(kind).is_some();
-        let is_synced = !self.is_live || FactKind::enabled(snapshot.settings()).all(listed);
+        let is_synced =
+            self.checker.is_none() || FactKind::enabled(snapshot.settings()).all(listed);
         is_synced.then_some(snapshot)
     }
 
@@ -88,6 +113,75 @@ impl SnapshotStore {
                 None => snapshots.changed().await,
             }
         }
+    }
+
+    /// A snapshot with every freeze and override whose command has returned. If that cannot be
+    /// confirmed in time, it is a stale one, by which no release is allowed.
+    pub async fn confirmed(&self) -> Arc<Snapshot> {
+        self.ready().await;
+        let now = Instant::now();
+        self.wait_for_confirmation(now, now + CONFIRM_LIMIT).await
+    }
+
+    /// [`Self::confirmed`], for a request that arrived at `arrived`. However slow this process is,
+    /// the next check to begin will do.
+    pub async fn wait_for_confirmation(
+        &self,
+        arrived: Instant,
+        deadline: Instant,
+    ) -> Arc<Snapshot> {
+        let Some(checker) = &self.checker else {
+            return self.as_of(arrived);
+        };
+        let mut checks = checker.confirmed.subscribe();
+        loop {
+            let snapshot = self.as_of(arrived);
+            if snapshot.staleness(Timestamp::now()).is_none() {
+                return snapshot;
+            }
+            if !checker.covers(arrived) {
+                checker.check_now();
+            }
+            if timeout_at(deadline, checks.changed()).await.is_err() {
+                return self.as_of(arrived);
+            }
+        }
+    }
+
+    /// The latest snapshot, marked stale unless it is confirmed for a request that arrived at `arrived`.
+    pub fn as_of(&self, arrived: Instant) -> Arc<Snapshot> {
+        // Asked first, so that the snapshot is no older than the check.
+        let behind = (self.checker.as_ref()).filter(|checker| !checker.covers(arrived));
+        let mut snapshot = self.snapshots.borrow().clone();
+        if let Some(checker) = behind {
+            let age = checker.confirmed.borrow().map(|began| began.elapsed());
+            let checked_at = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
+            let kind = FactKind::Gate;
+            let confirmed_at = (checked_at.or(snapshot.confirmed_at(kind))).unwrap_or_default();
+            Arc::make_mut(&mut snapshot).doubt(Staleness { kind, confirmed_at });
+        }
+        snapshot
+    }
+
+    /// Keeps the snapshot confirmed for some minutes from `now`, so that no request waits for that.
+    pub fn keep_confirmed(&self, now: Instant) {
+        if let Some(checker) = &self.checker {
+            checker.stay_busy(now);
+        }
+    }
+
+    /// A copy of `snapshot` whose objects of `kind` are those that the API server has now.
+    pub async fn relisted(
+        &self,
+        snapshot: &Snapshot,
+        kind: FactKind,
+    ) -> Result<Snapshot, FetchError> {
+        let mut snapshot = snapshot.clone();
+        if let Some(client) = self.client() {
+            let settings = Arc::new(snapshot.settings().clone());
+            list_into(&mut snapshot, &client, kind, "", &settings).await?;
+        }
+        Ok(snapshot)
     }
 
     /// Waits until a fact changes that this handle has not waited for before.
@@ -110,11 +204,7 @@ fn publish(
 }
 
 fn watch_of(client: &Client, kind: FactKind, settings: &Arc<Settings>) -> Watch {
-    Watch {
-        client: client.clone(),
-        kind,
-        settings: settings.clone(),
-    }
+    Watch::new(&Arc::new(Connection::fixed(client)), kind, settings)
 }
 
 /// The snapshot before the first list. Its linked environments already ignore local history.
@@ -140,22 +230,11 @@ pub async fn fetch(
     upstreams: &[Upstream],
     settings: &Arc<Settings>,
 ) -> Result<Snapshot, FetchError> {
-    let list = async |client: &Client, kind: FactKind, place: &str, into: &mut Snapshot| {
-        let (facts, _) = watch_of(client, kind, settings)
-            .list()
-            .await
-            .map_err(|cause| {
-                let what = format!("{}{place}", kind.resource().plural);
-                FetchError { what, cause }
-            })?;
-        into.replace(kind, facts);
-        Ok(())
-    };
     let mut snapshot = Snapshot::new(settings.clone());
     for kind in FactKind::ALL {
         // The caller may not know which modules are on, so their kinds are read where they can be.
         let is_required = FactKind::enabled(settings).any(|enabled| enabled == kind);
-        match list(client, kind, "", &mut snapshot).await {
+        match list_into(&mut snapshot, client, kind, "", settings).await {
             Err(FetchError {
                 cause: WatchError::Api(kube::Error::Api(status)),
                 ..
@@ -170,9 +249,26 @@ pub async fn fetch(
     {
         let mut remote = Snapshot::new(settings.clone());
         let place = format!(" in the {environment} cluster");
-        list(client, FactKind::History, &place, &mut remote).await?;
-        remote.confirm(FactKind::History, jiff::Timestamp::MAX);
+        list_into(&mut remote, client, FactKind::History, &place, settings).await?;
+        remote.confirm(FactKind::History, Timestamp::MAX);
         snapshot.link(environment, &remote);
     }
     Ok(snapshot)
+}
+
+/// Replaces the objects of `kind`. `place` follows their name in an error.
+async fn list_into(
+    snapshot: &mut Snapshot,
+    client: &Client,
+    kind: FactKind,
+    place: &str,
+    settings: &Arc<Settings>,
+) -> Result<(), FetchError> {
+    let list = watch_of(client, kind, settings).list(PAGE_LIMIT).await;
+    let list = list.map_err(|cause| {
+        let what = format!("{}{place}", kind.resource().plural);
+        FetchError { what, cause }
+    })?;
+    snapshot.replace(kind, list.facts);
+    Ok(())
 }

@@ -12,20 +12,28 @@ use kube::core::{DynamicObject, ListMeta, Request, Resource};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::connection::Connection;
+use super::progress::{Generations, Progress};
 use crate::backoff::Exponential;
 use tidegate_api::failure;
 use tidegate_policy::{Fact, FactKind, Settings, Snapshot};
 
 const PAGE_SIZE: u32 = 250;
-const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a page may take. It starts short, since the connection may be dead, and doubles
+/// with each failure, since the server may be slow.
+const FIRST_PAGE_LIMIT: Duration = Duration::from_secs(8);
+pub(super) const PAGE_LIMIT: Duration = Duration::from_secs(64);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const RETRY: Exponential = Exponential::new(FIRST_RETRY, Duration::from_secs(2));
 const GONE: u16 = 410;
+const TOO_MANY_REQUESTS: u16 = 429;
 
+/// How long one watch request lasts. Its clean end shows that its connection works.
+const WATCH_SECONDS: i64 = 5;
 /// How long after its end a watch may stay silent before it counts as lost.
-const GRACE: Duration = Duration::from_secs(5);
+const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum WatchError {
@@ -64,9 +72,22 @@ impl Update {
 }
 
 pub(super) struct Watch {
-    pub client: Client,
-    pub kind: FactKind,
-    pub settings: Arc<Settings>,
+    connection: Arc<Connection>,
+    kind: FactKind,
+    settings: Arc<Settings>,
+    pub progress: Arc<Progress>,
+}
+
+/// Every object of a kind.
+pub(super) struct List {
+    pub facts: Vec<Fact>,
+    generations: Generations,
+    /// The version to watch from.
+    version: String,
+}
+
+pub(super) fn collection(kind: FactKind) -> Request {
+    Request::new(DynamicObject::url_path(&kind.resource(), None))
 }
 
 #[derive(Deserialize)]
@@ -77,61 +98,92 @@ struct Page {
 }
 
 impl Watch {
+    pub(super) fn new(
+        connection: &Arc<Connection>,
+        kind: FactKind,
+        settings: &Arc<Settings>,
+    ) -> Self {
+        Self {
+            connection: connection.clone(),
+            kind,
+            settings: settings.clone(),
+            progress: Arc::new(Progress::new(kind)),
+        }
+    }
+
     /// Lists and watches for ever. A relist is published in one update, so no fact is ever missing.
     pub(super) async fn run(self, publish: impl Fn(Update)) {
         let mut version = None;
         let mut failures = 0u32;
         loop {
-            let step = match &mut version {
-                Some(version) => self.follow(version, &publish).await,
-                None => self.list().await.map(|(facts, listed_at)| {
-                    publish(Update::Listed(facts));
-                    version = Some(listed_at);
-                }),
-            };
-            match step {
-                Ok(()) => failures = 0,
-                Err(error) => {
-                    let kind = self.kind.resource().kind;
-                    match &error {
-                        WatchError::Ended(status) if status.code == GONE => {}
-                        _ => tracing::warn!(kind, %error, "cannot watch; retrying"),
+            let mut clients = self.connection.subscribe();
+            let client = clients.borrow_and_update().clone();
+            // Each step gives the version to go on from, or none to list again.
+            let step = match version.as_mut() {
+                Some(version) => tokio::select! {
+                    followed = self.follow(&client, version, &publish) => {
+                        followed.map(|()| Some(version.clone()))
                     }
-                    // After a restore the version may be refused as too new, not as expired.
-                    if matches!(
-                        error,
-                        WatchError::Ended(_) | WatchError::Api(kube::Error::Api(_))
-                    ) {
-                        version = None;
-                    }
-                    failures = failures.saturating_add(1);
+                    _ = clients.changed() => Ok(Some(version.clone())),
+                    () = self.progress.relist_wanted() => Ok(None),
+                },
+                None => {
+                    let began = Instant::now();
+                    let limit = FIRST_PAGE_LIMIT * 2u32.pow(failures.min(3));
+                    self.list(limit).await.map(|list| {
+                        publish(Update::Listed(list.facts));
+                        self.progress.listed(list.generations, began);
+                        Some(list.version)
+                    })
                 }
+            };
+            let error = match step {
+                Ok(next) => {
+                    (version, failures) = (next, 0);
+                    continue;
+                }
+                Err(error) => error,
+            };
+            if !matches!(&error, WatchError::Ended(status) if status.code == GONE) {
+                let kind = self.kind.resource().kind;
+                tracing::warn!(kind, %error, "cannot watch; retrying");
             }
-            if failures > 0 {
-                sleep(RETRY.delay(failures)).await;
+            match error {
+                WatchError::Api(kube::Error::Api(status)) if status.code == TOO_MANY_REQUESTS => {}
+                // After a restore the version may be refused as too new, not as expired.
+                WatchError::Ended(_) | WatchError::Api(kube::Error::Api(_)) => version = None,
+                WatchError::Timeout(_) if clients.has_changed().is_ok_and(|is_new| !is_new) => {
+                    self.connection.reconnect();
+                }
+                _ => {}
             }
+            failures = failures.saturating_add(1);
+            sleep(RETRY.delay(failures)).await;
         }
     }
 
-    fn request(&self) -> Request {
-        Request::new(DynamicObject::url_path(&self.kind.resource(), None))
-    }
-
-    /// Every fact of this kind, and the version to watch from.
-    pub(super) async fn list(&self) -> Result<(Vec<Fact>, String), WatchError> {
-        let mut facts = Vec::new();
+    pub(super) async fn list(&self, page_limit: Duration) -> Result<List, WatchError> {
+        let (mut facts, mut generations) = (Vec::new(), Generations::new());
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let page = self.client.request::<Page>(self.request().list(&params)?);
-            let Page { metadata, items } = timeout(LIST_TIMEOUT, page).await??;
+            let client = self.connection.client();
+            let page = client.request::<Page>(collection(self.kind).list(&params)?);
+            let Page { metadata, items } = timeout(page_limit, page).await??;
             let objects = items
                 .iter()
                 .flatten()
                 .filter_map(|raw| serde_json::from_str(raw.get()).ok());
-            facts.extend(objects.filter_map(|object| self.read(&object)));
+            for object in objects {
+                self.progress.note(&mut generations, &object, true);
+                facts.extend(self.read(&object));
+            }
             params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok((facts, metadata.resource_version.unwrap_or_default()));
+                return Ok(List {
+                    facts,
+                    generations,
+                    version: metadata.resource_version.unwrap_or_default(),
+                });
             }
         }
     }
@@ -140,16 +192,17 @@ impl Watch {
     /// must fail before the facts are stale.
     async fn follow(
         &self,
+        client: &Client,
         version: &mut String,
         publish: &impl Fn(Update),
     ) -> Result<(), WatchError> {
         let seconds = (self.settings.max_staleness.as_secs() / 3)
-            .clamp(1, 60)
+            .clamp(1, WATCH_SECONDS)
             .unsigned_abs();
         let params = WatchParams::default().timeout(seconds as u32);
         let silence = Duration::from_secs(seconds) + GRACE;
-        let request = self.request().watch(&params, version)?;
-        let events = timeout(silence, self.client.request_events::<Json>(request)).await??;
+        let request = collection(self.kind).watch(&params, version)?;
+        let events = timeout(silence, client.request_events::<Json>(request)).await??;
         let mut events = std::pin::pin!(events);
         while let Some(event) = timeout(silence, events.try_next()).await?? {
             let (object, exists) = match event {
@@ -159,6 +212,7 @@ impl Watch {
                 WatchEvent::Bookmark(mark) => {
                     *version = mark.metadata.resource_version;
                     publish(Update::Unchanged);
+                    self.progress.heard();
                     continue;
                 }
             };
@@ -176,8 +230,10 @@ impl Watch {
                     name: metadata("name"),
                 },
             });
+            self.progress.changed(&object, exists);
         }
         publish(Update::Unchanged);
+        self.progress.heard();
         // A server that ends every watch at once must not be asked in a tight loop.
         sleep(FIRST_RETRY).await;
         Ok(())

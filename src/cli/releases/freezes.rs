@@ -1,0 +1,163 @@
+//! The stored freezes: writing, finding, listing and lifting them.
+
+use anyhow::{bail, ensure};
+use jiff::Timestamp;
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt};
+use serde::Serialize;
+
+use super::confirm::{Effect, confirm};
+use tidegate_api::failure;
+use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
+use tidegate_cli::cluster::{self, create, delete, get, list};
+use tidegate_cli::terminal::{self, Format, plain, warn};
+use tidegate_runtime::facts::FREEZE_LABEL as FREEZE;
+use tidegate_runtime::probe::Probe;
+
+/// Creates the window and then the gate, because a gate without its window would deny at once.
+pub(super) async fn write(
+    client: &Client,
+    window: &ChangeWindow,
+    gate: &PolicyGate,
+) -> anyhow::Result<()> {
+    create(client, window).await?;
+    let created = create(client, gate).await;
+    if created.is_err() {
+        let (windows, name) = (Api::<ChangeWindow>::all(client.clone()), window.name_any());
+        if let Err(error) = delete(&windows, &name).await {
+            warn(format!(
+                "ChangeWindow {name} is left behind: {}",
+                failure::api_message(&error)
+            ));
+        }
+    }
+    created.map(drop)
+}
+
+#[derive(Serialize)]
+struct Freeze {
+    name: String,
+    environments: Vec<String>,
+    /// `scheduled`, `active`, `over`, or `incomplete` when its gate or its window is gone.
+    state: &'static str,
+    start: Option<Timestamp>,
+    end: Option<Timestamp>,
+    reason: String,
+}
+
+pub(super) async fn gate_of(
+    client: &Client,
+    window: &ChangeWindow,
+) -> anyhow::Result<Option<PolicyGate>> {
+    let namespace = window.labels().get(FREEZE).map_or("", String::as_str);
+    let gates = Api::<PolicyGate>::namespaced(client.clone(), namespace);
+    let gate = get(&gates, &window.name_any()).await?;
+    Ok(gate.filter(|gate| gate.labels().contains_key(FREEZE)))
+}
+
+pub(super) async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
+    let now = cluster::now(client).await;
+    let mut freezes = Vec::new();
+    for window in list(
+        &Api::all(client.clone()),
+        ListParams::default().labels(FREEZE),
+    )
+    .await?
+    {
+        let gate = gate_of(client, &window).await?;
+        let (start, end) = (window.spec.start, window.spec.end);
+        freezes.push(Freeze {
+            name: window.name_any(),
+            environments: gate
+                .iter()
+                .flat_map(PolicyGate::applies_to)
+                .map(str::to_owned)
+                .collect(),
+            state: match gate {
+                None => "incomplete",
+                Some(_) if end <= Some(now) => "over",
+                Some(_) if start > Some(now) => "scheduled",
+                Some(_) => "active",
+            },
+            start,
+            end,
+            reason: window.spec.reason,
+        });
+    }
+    let gates = Api::<PolicyGate>::all(client.clone());
+    for gate in list(&gates, ListParams::default().labels(FREEZE)).await? {
+        let name = gate.name_any();
+        if freezes.iter().all(|freeze| freeze.name != name) {
+            freezes.push(Freeze {
+                name,
+                environments: gate.applies_to().into_iter().map(str::to_owned).collect(),
+                state: "incomplete",
+                start: None,
+                end: None,
+                reason: "Its window is gone, so its gate denies until it is lifted".to_owned(),
+            });
+        }
+    }
+    if output == Format::Json {
+        return terminal::print_json(&freezes);
+    }
+    let rows = freezes.into_iter().map(|freeze| {
+        let [start, end] = [freeze.start, freeze.end].map(|at| at.map(plain).unwrap_or_default());
+        [
+            freeze.name,
+            freeze.environments.join(","),
+            freeze.state.to_owned(),
+            start,
+            end,
+            freeze.reason,
+        ]
+    });
+    let header = ["NAME", "ENVIRONMENTS", "STATE", "START", "END", "REASON"];
+    Ok(terminal::print_table(header, rows, "There is no freeze.")?)
+}
+
+/// The window and the gates of the freeze `name`, as far as they exist.
+pub(super) async fn find(
+    client: &Client,
+    name: &str,
+) -> anyhow::Result<(Option<ChangeWindow>, Vec<PolicyGate>)> {
+    let windows = Api::<ChangeWindow>::all(client.clone());
+    let window = get(&windows, name).await?;
+    let window = window.filter(|window| window.labels().contains_key(FREEZE));
+    // Looked for by its label, so that a gate whose window was deleted can be lifted too.
+    let gates = match &window {
+        Some(window) => Vec::from_iter(gate_of(client, window).await?),
+        None => {
+            let named = ListParams::default()
+                .labels(FREEZE)
+                .fields(&format!("metadata.name={name}"));
+            list(&Api::all(client.clone()), named).await?
+        }
+    };
+    Ok((window, gates))
+}
+
+/// Deletes the gate and then the window, because a gate without its window would deny for ever.
+/// The window stays until that is confirmed, so that the command can be repeated.
+pub(super) async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
+    let (window, gates) = find(client, name).await?;
+    ensure!(
+        window.is_some() || !gates.is_empty(),
+        "there is no freeze named {name}; see tidegate freeze list"
+    );
+    for gate in gates {
+        let api =
+            Api::<PolicyGate>::namespaced(client.clone(), &gate.namespace().unwrap_or_default());
+        delete(&api, name).await?;
+        if let Some(kept) = get(&api, name).await? {
+            let finalizers = kept.finalizers().join(", ");
+            bail!("the gate {name} still denies, since finalizers keep it: {finalizers}");
+        }
+    }
+    let written = format!("the gate of the freeze {name} is deleted");
+    confirm(client, Probe::Window, Effect::Opens, &written).await?;
+    if window.is_some() {
+        delete(&Api::<ChangeWindow>::all(client.clone()), name).await?;
+    }
+    Ok(terminal::print(&format!("{name} is lifted\n"))?)
+}
