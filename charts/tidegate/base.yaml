@@ -1584,6 +1584,12 @@ evaluatorRules:
   - subjectaccessreviews
   verbs:
   - create
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
 controllerRules:
 - apiGroups:
   - kardinal.io
@@ -1855,6 +1861,106 @@ roles:
     - namespaces
     verbs:
     - assign
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-freeze
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: >-
+        authorizer.requestResource.check('freeze').allowed() &&
+        !authorizer.requestResource.check('update').allowed()
+      name: may-only-freeze
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - kardinal.io
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        - DELETE
+        resources:
+        - changewindows
+        - policygates
+        scope: "*"
+    validations:
+    - expression: "(object == null ? oldObject : object).metadata.?labels[?'tidegate.io/freeze'].hasValue()"
+      message: the role tidegate-freeze may only create and delete what tidegate freeze writes
+      reason: Forbidden
+    - expression: object == null || !has(object.metadata.finalizers)
+      message: the role tidegate-freeze may only create and delete what tidegate freeze writes
+      reason: Forbidden
+    - expression: >-
+        object == null || request.kind.kind != 'ChangeWindow' || object.spec.type ==
+        'blackout'
+      message: the role tidegate-freeze may only create and delete what tidegate freeze writes
+      reason: Forbidden
+    - expression: >-
+        object == null || request.kind.kind != 'PolicyGate' || object.spec.expression
+        == "!changewindow.isBlocked('" + object.metadata.name + "')" &&
+        object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks']) &&
+        object.spec.rollbacks == 'allow' && object.metadata.labels.all(key, key in
+        ['tidegate.io/freeze', 'kardinal.io/scope']) &&
+        object.metadata.labels[?'kardinal.io/scope'].orValue('') == 'org'
+      message: the role tidegate-freeze may only create and delete what tidegate freeze writes
+      reason: Forbidden
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-freeze
+  spec:
+    policyName: tidegate-freeze
+    validationActions:
+    - Deny
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-freeze
+  rules:
+  - apiGroups:
+    - kardinal.io
+    resources:
+    - changewindows
+    - policygates
+    verbs:
+    - get
+    - list
+    - create
+    - delete
+    - freeze
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - list
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - tidegate
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resourceNames:
+    - tidegate-webhook
+    resources:
+    - deployments
+    verbs:
+    - get
 validators:
 - name: workloads.tidegate.io
   path: /validate

@@ -128,6 +128,15 @@ webhook:
       cpu: 50m
       memory: 128Mi
 
+# Who may call the webhook. By default anyone may, and a team's Pod is told no reasons.
+webhookAccess:
+  # A ConfigMap whose key ca.crt signs the API server's client certificate. Set up the API
+  # server first: every caller without such a certificate is refused. None when empty.
+  clientCaConfigMap: ""
+  # The only peers that a NetworkPolicy lets reach the webhook, such as
+  # {ipBlock: {cidr: 192.0.2.0/28}}. There is no NetworkPolicy when empty.
+  from: []
+
 # The webhook's sidecar.
 evaluator:
   resources:

@@ -41,6 +41,12 @@ rules:
   - subjectaccessreviews
   verbs:
   - create
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -323,3 +329,44 @@ rules:
   - namespaces
   verbs:
   - assign
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-freeze
+rules:
+- apiGroups:
+  - kardinal.io
+  resources:
+  - changewindows
+  - policygates
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+  - freeze
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - list
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - tidegate
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resourceNames:
+  - tidegate-webhook
+  resources:
+  - deployments
+  verbs:
+  - get

@@ -7,3 +7,5 @@ resources:
 - role.yaml
 - rolebinding.yaml
 - serviceaccount.yaml
+- validatingadmissionpolicy.yaml
+- validatingadmissionpolicybinding.yaml
