@@ -3,6 +3,7 @@
 mod check;
 mod defaults;
 mod explain;
+mod freeze_role;
 mod live;
 mod mistakes;
 mod operate;

@@ -45,10 +45,13 @@ fn a_freeze_denies_until_it_is_lifted() {
     assert_eq!(listed["state"], "active");
     let opens = format!("opens at {}", listed["end"].as_str().unwrap());
     for frozen in [&shop, &bank] {
-        frozen.await_denied(&cart, &[&name, "It's 'Black Friday'", &opens]);
+        frozen
+            .dry_run(&cart)
+            .denied(&[&name, "It's 'Black Friday'", &opens]);
     }
     other.dry_run(&cart).ok();
-    freeze(&[])
+    freeze(&[]).ok().prints(&[listed["end"].as_str().unwrap()]);
+    freeze(&["--no-override"])
         .exits(2)
         .says(&["already exists; choose another --name"]);
     run(&shop, "freeze list")
@@ -56,7 +59,7 @@ fn a_freeze_denies_until_it_is_lifted() {
         .prints(&[&name, "active", "Black Friday"]);
 
     run(&shop, &format!("freeze lift {name}")).ok();
-    shop.await_allowed(&cart);
+    shop.dry_run(&cart).ok();
     assert_eq!(listed_freeze(&shop, &name), None);
     run(&shop, &format!("freeze lift {name}"))
         .exits(2)
@@ -166,11 +169,15 @@ fn an_override_opens_its_app_until_it_is_revoked() {
         .exits(2)
         .says(&["at most 24h"]);
     glass("--reason outage --app none --gate typo")
+        .exits(2)
+        .says(&["no gate named \"typo\"", "opens nothing"]);
+    assert_eq!(shop.list("gateoverrides").len(), 0);
+    glass(&format!("--reason outage --app none --gate typo,{gate}"))
         .ok()
         .says(&["no gate named \"typo\""]);
     let opened = glass(&format!("--reason outage --app cart --gate {gate}"));
     let name = opened.ok().stdout.split(' ').next().unwrap();
-    shop.await_allowed(&cart);
+    shop.dry_run(&cart).ok();
     shop.dry_run(&deployment("search", "search:1"))
         .denied(&[&gate]);
 
@@ -187,7 +194,7 @@ fn an_override_opens_its_app_until_it_is_revoked() {
     );
     glass("list").ok().prints(&[name, &gate]);
     glass(&format!("revoke {name}")).ok();
-    shop.await_denied(&cart, &[&gate]);
+    shop.dry_run(&cart).denied(&[&gate]);
 }
 
 #[test]
@@ -213,11 +220,12 @@ fn history_shows_releases_and_the_overrides_that_they_used() {
         .run_with_input(unchanged)
         .ok()
         .never_says("workloads");
+    shop.team_gate("open", json!({"expression": "true"}));
     let glass = |app: &str| {
         run(
             &shop,
             &format!(
-                "override --reason test --gate none --app {app} -n {}",
+                "override --reason test --gate open --app {app} -n {}",
                 shop.namespace
             ),
         )

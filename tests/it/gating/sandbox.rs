@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::support::fixtures::{With, deployment, workload};
 use crate::support::{
-    Kubectl, Process, Run, Signal, attach, bare, is_running, private, sandbox_command, scratch,
-    shared, until,
+    self, Kubectl, Process, Run, Signal, attach, bare, is_running, private, sandbox_command,
+    scratch, shared, until,
 };
 
 const FAIL: &str = "/spec/template/metadata/annotations/tidegate.io~1simulate";
@@ -177,4 +177,17 @@ fn attaching_gates_a_running_cluster_and_leaves_it_usable() {
             .list("validatingwebhookconfigurations,mutatingwebhookconfigurations")
             .is_empty()
     );
+}
+
+#[test]
+fn etcd_answers_nobody_without_a_certificate() {
+    let sandbox = support::shared();
+    let client = support::https(&std::fs::read_to_string(sandbox.dir.join("tls/ca.crt")).unwrap());
+    for flag in ["--listen-client-urls", "--listen-peer-urls"] {
+        let url = format!("{}/version", sandbox.record("etcd").flag(flag).unwrap());
+        let refusal = format!("{:?}", client.get(&url).send().unwrap_err());
+        assert!(!refusal.contains("InvalidCertificate"), "{refusal}");
+        let plain = client.get(url.replace("https:", "http:")).send();
+        assert!(plain.and_then(|reply| reply.error_for_status()).is_err());
+    }
 }

@@ -61,7 +61,8 @@ fn our_accounts_have_no_more_than_they_need() {
         "
         yes create subjectaccessreviews.authorization.k8s.io
         no get secrets
-        no list pods
+        yes list pods
+        no get pods/log
         no patch deployments.apps
         no create releasehistories.tidegate.io
         no patch policygates/status.kardinal.io

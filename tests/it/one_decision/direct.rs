@@ -100,10 +100,12 @@ impl Path for Direct {
                 let entries = command.run_with_input(manifest.to_string()).json();
                 of_entry(&entries[0], "results", "gate")
             }
-            Tool::Dashboard(_, root) => {
+            Tool::Dashboard(_, link) => {
+                let (root, token) = link.split_once("?token=").unwrap();
                 let form = json!({"manifest": manifest.to_string(), "cluster": true});
                 let response = http()
                     .post(format!("{root}api/playground"))
+                    .bearer_auth(token)
                     .json(&form)
                     .send();
                 let answer: Value = response.unwrap().json().unwrap();

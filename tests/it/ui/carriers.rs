@@ -15,7 +15,7 @@ fn a_promotion_shows_as_a_graph_with_what_holds_it() {
     app.start(&[app.stage("test", json!({})), app.stage("prod", json!({}))]);
     app.release("v1");
     let dashboard = Dashboard::of(sandbox, &[&app.test, &app.prod]);
-    browser.open(&dashboard.url("/app?name=cart"));
+    browser.open(&dashboard.link("/app?name=cart"));
     browser.shows(".node.held", &[&app.test.environment, "v1", "Held"]);
     browser.shows(".node.idle", &[&app.prod.environment, "Not reached"]);
     browser.shows(
@@ -34,7 +34,7 @@ fn lifecycle_phases_and_deliveries_show_on_the_apps_page() {
     let keys = [("app", "cart"), ("pre-deployment-tasks", "migrate")];
     team.put(&team::workload("Deployment", "cart", "1.0", &keys));
     let dashboard = Dashboard::start(&mut sandbox.tidegate("ui"));
-    browser.open(&dashboard.url(&format!("/app?name=cart&environment={}", team.environment)));
+    browser.open(&dashboard.link(&format!("/app?name=cart&environment={}", team.environment)));
     browser.shows(
         ".lifecycle",
         &[
@@ -72,7 +72,7 @@ fn lifecycle_phases_and_deliveries_show_on_the_apps_page() {
     ))
     .ok();
     assert_sound(&browser);
-    browser.open(&dashboard.url(&format!(
+    browser.open(&dashboard.link(&format!(
         "/app?name=preview&environment={}",
         team.environment
     )));

@@ -8,6 +8,8 @@ mod troubles;
 
 use std::process::Command;
 
+use reqwest::blocking::Client;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use serde_json::{Value, json};
 
 use crate::support::browser::Browser;
@@ -20,6 +22,7 @@ const MARKUP: &str = r#"<img src=x onerror="alert(1)">&amp;"#;
 struct Dashboard {
     process: Process,
     root: String,
+    token: String,
 }
 
 impl Dashboard {
@@ -34,11 +37,35 @@ impl Dashboard {
     fn start(command: &mut Command) -> Self {
         let mut process = Process::spawn(command.arg("--listen=127.0.0.1:0"));
         let line = process.await_line("ready: ");
-        let root = line
+        let (root, token) = line
             .trim_start_matches("ready: ")
-            .trim_end_matches('/')
-            .to_owned();
-        Self { process, root }
+            .split_once("/?token=")
+            .unwrap();
+        let (root, token) = (root.to_owned(), token.to_owned());
+        Self {
+            process,
+            root,
+            token,
+        }
+    }
+
+    /// The address of a page as it is printed, which logs a browser in.
+    fn link(&self, path: &str) -> String {
+        let (page, fragment) = path.split_at(path.find('#').unwrap_or(path.len()));
+        let separator = if page.contains('?') { '&' } else { '?' };
+        format!(
+            "{}{separator}token={}{fragment}",
+            self.url(page),
+            self.token
+        )
+    }
+
+    /// A client that shows the token.
+    fn client(&self) -> Client {
+        let bearer = format!("Bearer {}", self.token).parse().unwrap();
+        let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
+        let builder = Client::builder().no_proxy().tls_certs_only([]);
+        builder.default_headers(headers).build().unwrap()
     }
 
     fn url(&self, path: &str) -> String {

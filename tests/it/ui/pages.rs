@@ -17,7 +17,7 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
         .patch(&format!("namespace/{}", prod.namespace), &upstream)
         .ok();
     let dashboard = Dashboard::of(sandbox, &[&test, &prod]);
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     browser.shows("main", &["Nothing has been deployed yet"]);
 
     // Everything from here on arrives with no reload.
@@ -95,7 +95,7 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
         glass,
     ))
     .ok();
-    browser.open(&dashboard.url(&format!("/gates?environment={}", prod.environment)));
+    browser.open(&dashboard.link(&format!("/gates?environment={}", prod.environment)));
     browser.shows(
         ".override",
         &[&prod.namespace, MARKUP, "min left", "by admin"],
@@ -117,7 +117,7 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
     browser.shows("tbody", &[&format!("2{MARKUP} is in {}", test.environment)]);
     let light = background(&browser);
     browser.click("#theme");
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     assert_ne!(background(&browser), light);
 }
 
@@ -127,7 +127,7 @@ fn a_stored_violation_appears_and_leaves_when_it_is_fixed() {
     let shop = sandbox.tenant("shop");
     shop.deploy("cart", "cart:latest");
     let dashboard = Dashboard::of(sandbox, &[&shop]);
-    browser.open(&dashboard.url("/gates?q=pinned-tags"));
+    browser.open(&dashboard.link("/gates?q=pinned-tags"));
     let rule = json!({"match": {}, "mode": "audit", "message": MARKUP,
         "expression": "release.images.all(it, !it.endsWith(':latest'))"});
     shop.team_gate("pinned-tags", rule);
@@ -138,10 +138,10 @@ fn a_stored_violation_appears_and_leaves_when_it_is_fixed() {
 
     browser.click(".gate table a");
     browser.shows("section", &["Violations", "pinned-tags", &violator, MARKUP]);
-    browser.open(&dashboard.url("/?show=violating"));
+    browser.open(&dashboard.link("/?show=violating"));
     browser.shows("tbody", &["cart 1 violation"]);
 
-    browser.open(&dashboard.url("/gates?q=pinned-tags"));
+    browser.open(&dashboard.link("/gates?q=pinned-tags"));
     browser.shows(".gate", &[&violator]);
     shop.deploy("cart", "cart:1");
     browser.shows(".gate", &["No violations"]);
@@ -163,7 +163,7 @@ fn the_playground_judges_at_any_time_and_its_link_holds_the_trial() {
     let (sandbox, browser) = stage();
     let shop = sandbox.tenant("shop");
     let dashboard = Dashboard::of(sandbox, &[&shop]);
-    browser.open(&dashboard.url("/playground"));
+    browser.open(&dashboard.link("/playground"));
     browser.shows("#verdicts", &["Deployment shop/cart in prod"]);
     browser.paste("[name=at]", "2027-01-09T12:00");
     browser.shows(
@@ -199,7 +199,7 @@ fn the_playground_judges_at_any_time_and_its_link_holds_the_trial() {
     browser.click("[name=cluster]");
     browser.shows("#verdicts", &[&freeze]);
     let link = browser.eval("location.href");
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     browser.open(link.as_str().unwrap());
     browser.shows("#verdicts", &[&freeze, "Mon 11 Jan", MARKUP]);
 

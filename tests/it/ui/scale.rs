@@ -91,6 +91,7 @@ fn the_overview_of_many_workloads() {
         let get = |query: &str| {
             let response = client
                 .get(dashboard.url(&format!("/api/overview?{query}")))
+                .bearer_auth(&dashboard.token)
                 .send();
             response.unwrap().bytes().unwrap()
         };
@@ -100,7 +101,7 @@ fn the_overview_of_many_workloads() {
         let listed = start.elapsed();
         let [page, search] = ["", "q=app-00001"].map(|query| median(|| drop(get(query))));
         let drawn = median(|| {
-            browser.open(&dashboard.url("/"));
+            browser.open(&dashboard.link("/"));
             let start = Instant::now();
             while !browser.text("tbody tr:first-child").contains("is held") {
                 assert!(

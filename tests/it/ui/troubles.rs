@@ -19,7 +19,7 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
     };
 
     let dashboard = start("vera");
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     browser.shows("main", &["cart", "Healthy", &own.environment, "Unknown"]);
     assert!(!browser.text("main").contains("payroll"));
     browser.shows(
@@ -37,7 +37,7 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
     assert_sound(&browser);
 
     let mut dashboard = start("stranger");
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     browser.shows("main", &["You may not list releasehistories.tidegate.io"]);
     browser.press("gg");
     browser.shows("main", &["You may not list policygates.kardinal.io"]);
@@ -54,17 +54,17 @@ fn no_install_a_module_that_is_off_and_a_lost_cluster_explain_themselves() {
     let cluster = support::bare();
     let browser = Browser::start();
     let dashboard = Dashboard::start(&mut cluster.tidegate("ui"));
-    browser.open(&dashboard.url("/"));
+    browser.open(&dashboard.link("/"));
     browser.shows("#notices", &["Tidegate is not installed"]);
 
     super::scale::install_kinds(&cluster);
     let dashboard = Dashboard::start(&mut cluster.tidegate("ui"));
-    browser.open(&dashboard.url("/gates"));
+    browser.open(&dashboard.link("/gates"));
     browser.shows("main", &["There are no gates yet"]);
     cluster
         .apply(&super::scale::history("cart", "test", 1))
         .ok();
-    browser.open(&dashboard.url("/app?name=cart"));
+    browser.open(&dashboard.link("/app?name=cart"));
     browser.shows(
         ".unused",
         &["promotion is off", "lifecycle is off", "fleet is off"],

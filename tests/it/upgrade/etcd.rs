@@ -4,16 +4,25 @@
 //! references, statuses and an agent's records all refer.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::blocking::Client;
+use reqwest::{Certificate, Identity};
 use serde_json::{Value, json};
 
 use super::objects::{BUILT_IN, CRD, group, text};
-use crate::support::{Sandbox, http};
+use crate::support::Sandbox;
 
 /// `crds` must have the definition of each custom object.
 pub fn put(cluster: &Sandbox, objects: &[Value], crds: &[Value]) {
     let server = cluster.record("kube-apiserver");
     let url = format!("{}/v3/kv/put", server.flag("--etcd-servers").unwrap());
-    let client = http();
+    let read = |flag| std::fs::read(cluster.dir.join(server.flag(flag).unwrap())).unwrap();
+    let pair = [read("--etcd-certfile"), read("--etcd-keyfile")].concat();
+    let client = Client::builder()
+        .no_proxy()
+        .tls_certs_only(Certificate::from_pem_bundle(&read("--etcd-cafile")).unwrap())
+        .identity(Identity::from_pem(&pair).unwrap())
+        .build()
+        .unwrap();
     for object in objects {
         let pair = json!({
             "key": BASE64_STANDARD.encode(key(object, crds)),
