@@ -19,7 +19,7 @@ use tidegate_api::time::duration;
 use tidegate_api::{self as api, keys};
 use tidegate_cli::cluster::{self, ClusterArgs, create, list};
 use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
-use tidegate_cli::terminal::{self, Format};
+use tidegate_cli::terminal::{self, Format, warn};
 use tidegate_policy::{Fact, FactKind, Snapshot};
 use tidegate_runtime::facts::FREEZE_LABEL as FREEZE;
 use tidegate_runtime::probe::Probe;
@@ -193,6 +193,12 @@ impl Args {
             confirm(client, Probe::Window, Effect::Closes, &written).await?;
         }
 
+        let cap = snapshot.settings().max_mode;
+        if cap != Mode::Enforce {
+            warn(format!(
+                "the install caps every gate at {cap} (--max-mode), so this freeze denies nothing"
+            ));
+        }
         let verb = if self.dry_run {
             "would freeze"
         } else {

@@ -96,7 +96,7 @@ fn a_teams_pod_gets_a_bare_verdict_and_is_reported() {
     nosy.deploy("cart", "cart:1");
     let line = format!("freeze -e {} --for 1h --reason test", nosy.environment);
     sandbox.tidegate(&line).run().ok();
-    doctor().prints(&["fail  callers: the API server's calls come from"]);
+    doctor().prints(&["FAIL  callers: the API server's calls come from"]);
 }
 
 #[test]

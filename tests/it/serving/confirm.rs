@@ -68,9 +68,9 @@ fn side_by_side(teams: &[Tenant], work: impl Fn(&Tenant) + Sync) -> usize {
     })
 }
 
-/// Repeats a command until it succeeds, as its error advises.
-fn confirmed(team: &Tenant, line: &str) -> Output {
-    eventually(line, || team.tidegate(line).run().check(Output::succeeded))
+/// Repeats a command until it succeeds, as its error advises, and gives what it printed.
+fn confirm(team: &Tenant, line: &str) -> String {
+    eventually(line, || team.tidegate(line).run().check(Output::succeeded)).stdout
 }
 
 fn freeze_line(team: &Tenant) -> String {
@@ -159,12 +159,12 @@ impl<'a> Replicas<'a> {
 
     fn freeze_holds(&self, team: &Tenant, round: usize) {
         let name = format!("{}-{round}", team.namespace);
-        confirmed(team, &format!("{} --name {name}", freeze_line(team)));
+        confirm(team, &format!("{} --name {name}", freeze_line(team)));
         self.expect(team, Some(&format!("{name} (org): Releases are frozen")));
     }
 
     fn lift_holds(&self, team: &Tenant, round: usize) {
-        confirmed(team, &format!("freeze lift {}-{round}", team.namespace));
+        confirm(team, &format!("freeze lift {}-{round}", team.namespace));
         self.expect(team, None);
     }
 
@@ -177,18 +177,18 @@ impl<'a> Replicas<'a> {
                 .contains(&gate)
         });
         self.relay.drop_connections();
-        let opened = confirmed(team, &format!("override -n {namespace} --reason fix"));
+        let opened = confirm(team, &format!("override -n {namespace} --reason fix"));
         self.expect(team, None);
         self.relay.drop_connections();
-        let name = opened.stdout.split(' ').next().unwrap();
-        confirmed(team, &format!("override -n {namespace} revoke {name}"));
+        let name = opened.split(' ').next().unwrap();
+        confirm(team, &format!("override -n {namespace} revoke {name}"));
         self.expect(team, Some(&gate));
     }
 
     fn a_replica_that_is_cut_off_refuses_releases(&self, team: &Tenant) {
         let (cut_off, namespace) = (&self.callers[1], &team.namespace);
         self.relay.cut();
-        confirmed(team, &format!("{} --name unseen", freeze_line(team)));
+        confirm(team, &format!("{} --name unseen", freeze_line(team)));
         cut_off
             .validate(&deploy(namespace))
             .denied(&["is stale", "retry shortly"]);
@@ -214,7 +214,7 @@ impl<'a> Replicas<'a> {
     fn an_unconfirmed_command_fails_and_can_be_repeated(&self, team: &Tenant) {
         let (sandbox, namespace) = (self.sandbox, &team.namespace);
         let lifted = unique("lifted");
-        confirmed(
+        confirm(
             team,
             &format!("{} --name {lifted} --no-override", freeze_line(team)),
         );
@@ -254,7 +254,7 @@ impl<'a> Replicas<'a> {
 
         self.relay.drop_connections();
         for line in &lines {
-            confirmed(team, line);
+            confirm(team, line);
         }
         assert_eq!(stored(), written);
         assert!(sandbox.find(&format!("changewindow/{lifted}")).is_null());
