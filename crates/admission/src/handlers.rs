@@ -81,26 +81,26 @@ impl Admission {
 
     pub(crate) async fn mutate(&self, call: &Call<'_>) -> Result<Response, Error> {
         let Request { kind, object, .. } = call.request;
-        let (patch, warnings) = match (WorkloadKind::of(&kind.group, &kind.kind), object) {
-            (Some(_), Some(object)) if call.request.writes_object() => {
-                let limit = call.limit.min(STAMP_LIMIT);
-                let stamps = self.query(QueryKind::Stamp, call, limit).await?.stamps;
-                if stamps.is_empty() {
-                    return Ok(Response::default());
+        let mut response = Response::default();
+        (response.patch, response.warnings) =
+            match (WorkloadKind::of(&kind.group, &kind.kind), object) {
+                (Some(_), Some(object)) if call.request.writes_object() => {
+                    let limit = call.limit.min(STAMP_LIMIT);
+                    let verdict = self.query(QueryKind::Stamp, call, limit).await?;
+                    response.ends_connection = verdict.is_unconfirmed;
+                    if verdict.stamps.is_empty() {
+                        return Ok(response);
+                    }
+                    let patch =
+                        patch::workload(object.get(), &verdict.stamps).map_err(unreadable)?;
+                    (patch, Vec::new())
                 }
-                let patch = patch::workload(object.get(), &stamps).map_err(unreadable)?;
-                (patch, Vec::new())
-            }
-            _ => {
-                let stamp = |write: Write<'_>| write.stamp(jiff::Timestamp::now());
-                self.with_own_kind(call, stamp).await?.unwrap_or_default()
-            }
-        };
-        Ok(Response {
-            patch,
-            warnings,
-            ..Response::default()
-        })
+                _ => {
+                    let stamp = |write: Write<'_>| write.stamp(jiff::Timestamp::now());
+                    self.with_own_kind(call, stamp).await?.unwrap_or_default()
+                }
+            };
+        Ok(response)
     }
 
     pub(crate) async fn mutate_pod(&self, call: &Call<'_>) -> Result<Response, Error> {

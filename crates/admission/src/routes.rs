@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::http::{self, StatusCode};
+use axum::http::{self, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use axum::{Json, Router};
@@ -135,13 +135,22 @@ impl Webhook {
         let (outcome, response) = match result {
             Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
             Ok(response) => (Outcome::Allowed, response),
-            Err(error) => (Outcome::Failed(error.cause), fail(route, &request, &error)),
+            Err(error) => {
+                let response = Response {
+                    ends_connection: error.cause.is_of_this_replica(),
+                    ..fail(route, &request, &error)
+                };
+                (Outcome::Failed(error.cause), response)
+            }
         };
         if !response.is_bare {
             log(&request, &response);
         }
+        // The API server reuses the connection that answered last, so every retry would come back
+        // to a replica that is slow to fail.
+        let close = (response.ends_connection).then_some([(header::CONNECTION, "close")]);
         let review = Json(response.into_review(&request.uid));
-        Ok((outcome, review.into_response()))
+        Ok((outcome, (close, review).into_response()))
     }
 }
 

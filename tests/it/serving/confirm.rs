@@ -31,7 +31,8 @@ struct Replicas<'a> {
 
 #[test]
 fn what_a_command_has_confirmed_holds_on_both_replicas() {
-    let sandbox = support::private(&[]);
+    // The controller must keep its Lease while the API server restarts.
+    let sandbox = support::private(&[("TIDEGATE_LEASE_DURATION", "5m")]);
     let replicas = Replicas::start(&sandbox);
     let teams = Vec::from_iter((0..TEAMS).map(|_| sandbox.tenant("team")));
     let mut denied = 0;
@@ -192,6 +193,13 @@ impl<'a> Replicas<'a> {
         cut_off
             .validate(&deploy(namespace))
             .denied(&["is stale", "retry shortly"]);
+        for route in ["validate", "mutate"] {
+            let request = cut_off
+                .client
+                .post(format!("https://{}/{route}", cut_off.address));
+            let response = request.json(&deploy(namespace)).send().unwrap();
+            assert_eq!(response.headers()["connection"], "close");
+        }
         let cart = deployment("cart", "cart:1");
         let scaled = cart.clone().with("/spec/replicas", 3);
         cut_off

@@ -149,8 +149,11 @@ impl Engine {
                     .wait_for_confirmation(arrived, arrived + limit)
             };
             if review.query.kind == QueryKind::Stamp {
-                wait(STAMP_WAIT).await;
-                return self.judge(review, self.snapshot()?).await;
+                let is_unconfirmed = is_stale(&*wait(STAMP_WAIT).await);
+                return Ok(Verdict {
+                    is_unconfirmed,
+                    ..self.judge(review, self.snapshot()?).await?
+                });
             }
             if has_namespace(&snapshot, &review.query) {
                 let provisional = Review {

@@ -37,6 +37,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether another replica may be able to answer at once.
+    pub fn is_of_this_replica(self) -> bool {
+        matches!(self, Self::NotReady | Self::Stale | Self::Unreachable)
+    }
+
     /// Whether the same request may succeed later.
     pub fn is_transient(self) -> bool {
         !matches!(self, Self::Malformed | Self::Crashed)

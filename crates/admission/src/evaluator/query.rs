@@ -57,4 +57,7 @@ pub struct Verdict {
     /// Whether the caller is a Pod. It is told no reason, and what it asked is not logged.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_bare: bool,
+    /// Whether the stamps come from a snapshot that could not be confirmed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unconfirmed: bool,
 }
