@@ -7,7 +7,6 @@
 //! each on one machine, so no two clocks need agree.
 
 use std::collections::BTreeMap;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -115,7 +114,8 @@ impl Checker {
     }
 
     async fn check(&self, began: Instant) -> Result<(), WatchError> {
-        let listed = timeout(LIST_LIMIT, self.list_on_any_connection()).await;
+        let list = self.connection.read(SILENCE, |client| self.list(client));
+        let listed = timeout(LIST_LIMIT, list).await;
         let listed = listed.inspect_err(|_| self.connection.reconnect())??;
         let catch_up = async {
             let lists = listed.iter().filter_map(|(kind, objects)| {
@@ -136,29 +136,8 @@ impl Checker {
         }
     }
 
-    /// When a new connection overtakes the open ones they are dead, and every watch moves over. A
-    /// server or a process that is only slow keeps them.
-    async fn list_on_any_connection(&self) -> Result<Listed, WatchError> {
-        let client = self.connection.client();
-        let mut on_open = pin!(self.list(&client));
-        if let Ok(listed) = timeout(SILENCE, &mut on_open).await {
-            return listed;
-        }
-        let Some(fresh) = self.connection.fresh_client() else {
-            return on_open.await;
-        };
-        tokio::select! {
-            biased;
-            listed = on_open => listed,
-            Ok(listed) = self.list(&fresh) => {
-                self.connection.replace(fresh.clone());
-                Ok(listed)
-            }
-        }
-    }
-
-    async fn list(&self, client: &Client) -> Result<Listed, WatchError> {
-        let all = ListParams::default();
+    async fn list(&self, client: Client) -> Result<Listed, WatchError> {
+        let (client, all) = (&client, ListParams::default());
         let freezes = async {
             let windows = metadata(client, FactKind::Window, &all).await?;
             // Gates may be thousands for the API server to sift. A freeze's gate is written after

@@ -21,6 +21,8 @@ use tidegate_api::failure;
 use tidegate_policy::{Fact, FactKind, Settings, Snapshot};
 
 const PAGE_SIZE: u32 = 250;
+/// How long a page may take before a new connection is tried too. Reviews may be waiting for it.
+const PAGE_SILENCE: Duration = Duration::from_secs(2);
 /// How long a page may take. It starts short, since the connection may be dead, and doubles
 /// with each failure, since the server may be slow.
 const FIRST_PAGE_LIMIT: Duration = Duration::from_secs(8);
@@ -166,8 +168,10 @@ impl Watch {
         let (mut facts, mut generations) = (Vec::new(), Generations::new());
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let client = self.connection.client();
-            let page = client.request::<Page>(collection(self.kind).list(&params)?);
+            let page = self.connection.read(PAGE_SILENCE, |client| {
+                let request = collection(self.kind).list(&params);
+                async move { Ok::<_, WatchError>(client.request::<Page>(request?).await?) }
+            });
             let Page { metadata, items } = timeout(page_limit, page).await??;
             let objects = items
                 .iter()
