@@ -153,6 +153,10 @@ pub(crate) struct Response {
     pub patch: Patch,
     pub warnings: Vec<String>,
     pub audit: BTreeMap<String, String>,
+    /// Whether it answers a Pod, and so is not logged.
+    pub is_bare: bool,
+    /// Whether the next request should try its luck with another replica.
+    pub ends_connection: bool,
 }
 
 impl Response {
@@ -220,6 +224,7 @@ struct WireResponse {
 struct Status {
     code: u16,
     reason: &'static str,
+    #[serde(skip_serializing_if = "String::is_empty")]
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<Details>,

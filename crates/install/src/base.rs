@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
 use crate::neighbours;
 use tidegate_api::{kardinal, keys, openreports, tidegate};
@@ -39,7 +40,7 @@ pub fn resources() -> Resources {
         ],
         evaluator_rules: evaluator_rules(),
         controller_rules: controller_rules(),
-        roles: roles(),
+        roles: [roles(), freeze_role::objects(read_settings()).into()].concat(),
         validators: validators(),
         mutators: mutators(),
     }
@@ -86,6 +87,8 @@ fn evaluator_rules() -> Vec<Value> {
         &["subjectaccessreviews"],
         &["create"],
     ));
+    // To tell a Pod that calls the webhook from the API server.
+    rules.push(allow("", &["pods"], &["list"]));
     rules
 }
 

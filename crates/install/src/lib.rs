@@ -8,6 +8,7 @@ mod broken_gate;
 pub mod certificates;
 pub mod doctor;
 mod empty_values;
+mod freeze_role;
 mod live;
 mod manifests;
 mod names;
@@ -18,6 +19,7 @@ mod rbac;
 pub mod sandbox;
 pub mod uninstall;
 mod values;
+mod webhook_access;
 mod webhooks;
 
 pub use manifests::manifests;

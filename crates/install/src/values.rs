@@ -16,6 +16,7 @@ use tidegate_policy::neighbours::tool::ToolUser;
 use crate::names::CONTROLLER;
 use crate::neighbours::is_namespace_pattern;
 use crate::proxy::Proxy;
+pub use crate::webhook_access::WebhookAccess;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
 
@@ -96,6 +97,8 @@ pub struct Values {
     pub certificate: Certificate,
     /// The webhook's pods. Each also runs the evaluator.
     pub webhook: Replicated,
+    /// Who may call the webhook. By default anyone may, and a team's Pod is told no reasons.
+    pub webhook_access: WebhookAccess,
     /// The webhook's sidecar.
     pub evaluator: Sidecar,
     /// The controller's pods. One leads, and any others stand by.
@@ -265,6 +268,7 @@ impl Default for Values {
                 replicas: 2,
                 resources: resources("50m"),
             },
+            webhook_access: WebhookAccess::default(),
             evaluator: Sidecar {
                 resources: resources("100m"),
             },

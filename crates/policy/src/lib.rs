@@ -41,6 +41,7 @@ pub mod release;
 mod releasing;
 mod review_gate;
 mod selection;
+mod review_override;
 mod settings;
 mod skip;
 mod snapshot;

@@ -7,6 +7,7 @@ mod evidence;
 mod facts;
 mod gates;
 mod pod_rules;
+mod overrides;
 mod properties;
 mod reach;
 mod rollbacks;
