@@ -34,6 +34,10 @@ pub(super) struct SettingsArgs {
     )]
     policy_namespaces: Vec<String>,
 
+    /// Namespace of the definitions and metrics that all namespaces share [default: the controller's own]
+    #[arg(long, value_name = "NAMESPACE")]
+    shared_namespace: Option<String>,
+
     /// Environment of a Namespace without the label tidegate.io/environment [default: its name]
     #[arg(long, value_name = "NAME")]
     default_environment: Option<String>,
@@ -94,6 +98,7 @@ impl SettingsArgs {
                 .default_environment
                 .clone()
                 .filter(|name| !name.is_empty()),
+            shared_namespace: (self.shared_namespace.clone()).filter(|name| !name.is_empty()),
             max_mode: self.max_mode,
             max_override: self.max_override,
             max_staleness: self.max_staleness,

@@ -104,6 +104,7 @@ args:
 {{ include "tidegate.flag" (list "enable" (join "," .modules)) }}
 {{ include "tidegate.flag" (list "controller-user" $controller) }}
 {{ include "tidegate.flag" (list "policy-namespaces" (join "," .policyNamespaces)) }}
+{{ include "tidegate.flag" (list "shared-namespace" .lifecycle.sharedNamespace) }}
 {{ include "tidegate.flag" (list "default-environment" .defaultEnvironment) }}
 {{ include "tidegate.flag" (list "max-mode" .maxMode) }}
 {{ include "tidegate.flag" (list "max-override" .maxOverride) }}

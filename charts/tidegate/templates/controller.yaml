@@ -9,7 +9,6 @@
             {{ include "tidegate.flag" (list "kaniko-image" .Values.staging.kanikoImage) }}
             {{- end }}
             {{- if has "lifecycle" .Values.modules }}
-            {{ include "tidegate.flag" (list "shared-namespace" .Values.lifecycle.sharedNamespace) }}
             {{ include "tidegate.flag" (list "deno-image" .Values.lifecycle.denoImage) }}
             {{ include "tidegate.flag" (list "python-image" .Values.lifecycle.pythonImage) }}
             {{ include "tidegate.flag" (list "promotion-tasks" (toString .Values.lifecycle.promotionTasks)) }}

@@ -64,6 +64,7 @@ pub const REVERTS: &str = "tidegate.io/reverts";
 
 /// The annotation that names the ServiceAccount to act as, in place of `tidegate-deployer`.
 pub const SERVICE_ACCOUNT: &str = "tidegate.io/service-account";
+pub const DEFAULT_SERVICE_ACCOUNT: &str = "tidegate-deployer";
 
 // Labels on a PolicyGate. `APPLIES_TO` may be an annotation instead.
 pub const SCOPE: &str = "kardinal.io/scope";

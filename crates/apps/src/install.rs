@@ -1,5 +1,6 @@
 //! wardn's App.
 
+use tidegate_api::keys::SERVICE_ACCOUNT;
 use tidegate_api::wardn::{self, GROUP};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -7,6 +8,10 @@ const KINDS: &[&str] = &["apps"];
 
 /// The controller gains no right to an App's objects: it writes them as the App's own account.
 pub(crate) fn resources() -> Resources {
+    let changed = format!(
+        "oldObject == null || object.?spec != oldObject.?spec \
+         || object.metadata.?annotations[?'{SERVICE_ACCOUNT}'] != oldObject.metadata.?annotations[?'{SERVICE_ACCOUNT}']"
+    );
     Resources {
         name: wardn::MODULE,
         crds: vec![crd::<wardn::App>()],
@@ -32,10 +37,7 @@ pub(crate) fn resources() -> Resources {
             name: "apps.tidegate.io",
             path: "/validate",
             rules: vec![writes(GROUP, KINDS)],
-            match_conditions: vec![condition(
-                "spec-changed",
-                "oldObject == null || object.?spec != oldObject.?spec",
-            )],
+            match_conditions: vec![condition("spec-or-account-changed", &changed)],
             ..Hook::default()
         }],
         ..Resources::default()

@@ -23,10 +23,13 @@ const REQUESTS: &[&str] = &["clusterregistrations"];
 
 pub(crate) fn resources() -> Resources {
     let viewed = [AUTHORED, &["bundledeployments"]].concat();
-    // A mapping and a restriction have no spec.
+    // A mapping and a restriction have no spec. The garbage collector must never wait for us.
     let changed = "oldObject == null || !has(object.spec) || object.?spec != oldObject.?spec \
         || object.metadata.?labels != oldObject.metadata.?labels \
-        || object.metadata.?annotations != oldObject.metadata.?annotations";
+        || object.metadata.?annotations != oldObject.metadata.?annotations \
+        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences \
+        && !(request.userInfo.username in ['system:kube-controller-manager', \
+        'system:serviceaccount:kube-system:generic-garbage-collector'])";
     let hook = |path, kinds: &[&str]| Hook {
         name: "fleet.tidegate.io",
         path,

@@ -376,7 +376,6 @@ impl Values {
             ("kaniko-image", staging.kaniko_image.clone()),
         ]);
         let lifecycle = flags([
-            ("shared-namespace", lifecycle.shared_namespace.clone()),
             ("deno-image", lifecycle.deno_image.clone()),
             ("python-image", lifecycle.python_image.clone()),
             ("promotion-tasks", lifecycle.promotion_tasks.to_string()),
@@ -437,6 +436,7 @@ impl Values {
                 format!("system:serviceaccount:{}:{}", self.namespace, CONTROLLER),
             ),
             ("policy-namespaces", self.policy_namespaces.join(",")),
+            ("shared-namespace", self.lifecycle.shared_namespace.clone()),
             ("default-environment", self.default_environment.clone()),
             ("max-mode", self.max_mode.to_string()),
             ("max-override", self.max_override.0.clone()),

@@ -196,5 +196,7 @@ fn start(planner: &mut Planner, parent: &Parent, definition: &str) -> Option<Str
 pub(crate) fn inherited(from: &ObjectMeta) -> Value {
     let mut annotations = from.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED);
+    // Admission takes the controller's word for this one.
+    annotations.remove(TASK_ORIGIN);
     json!({"labels": from.labels.clone().unwrap_or_default(), "annotations": annotations})
 }

@@ -7,6 +7,7 @@ use super::notice::{Notice, Subject, Verb};
 use super::planner::Planner;
 use super::report::{Completion, Report};
 use tidegate_api::keptn::*;
+use tidegate_policy::check_metric_namespace;
 
 const DEFINITION: Kind = Kind::KeptnEvaluationDefinition;
 
@@ -108,7 +109,18 @@ fn evaluate_objectives(
         let result = result.unwrap_or_else(|| {
             let metric = match namespace.as_str() {
                 "" => planner.resolve(Kind::KeptnMetric, name),
-                other => planner.view.get(Kind::KeptnMetric, other, name),
+                other => {
+                    let install = &planner.settings.install;
+                    if let Err(refusal) = check_metric_namespace(install, planner.namespace, other)
+                    {
+                        return ObjectiveStatus {
+                            value: String::new(),
+                            status: State::Failed,
+                            message: refusal.to_string(),
+                        };
+                    }
+                    planner.view.get(Kind::KeptnMetric, other, name)
+                }
             };
             let Outcome {
                 met,

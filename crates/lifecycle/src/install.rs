@@ -140,7 +140,12 @@ fn roles() -> Vec<Value> {
 }
 
 fn validator() -> Hook {
-    let by_hand = "!(request.kind.kind in ['KeptnTask', 'KeptnEvaluation']) || !has(object.metadata.ownerReferences)";
+    // Anyone can write an owner, so every task is seen: its writer must be allowed to run it.
+    let by_hand = "request.kind.kind != 'KeptnEvaluation' || !has(object.metadata.ownerReferences)";
+    let changed = "oldObject == null || object.?spec != oldObject.?spec \
+        || request.kind.kind in ['KeptnTask', 'KeptnTaskDefinition'] \
+        && (object.metadata.?labels != oldObject.metadata.?labels \
+        || object.metadata.?annotations != oldObject.metadata.?annotations)";
     Hook {
         name: "lifecycle.tidegate.io",
         path: "/validate",
@@ -150,10 +155,7 @@ fn validator() -> Hook {
             writes(OPTIONS_GROUP, CONFIGS),
         ],
         match_conditions: vec![
-            condition(
-                "spec-changed",
-                "oldObject == null || object.?spec != oldObject.?spec",
-            ),
+            condition("content-changed", changed),
             condition("not-part-of-a-phase", by_hand),
         ],
         ..Hook::default()

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::checks::inherited;
 use super::key::Kind;
 use super::objects::KEEP_SECONDS;
+use super::origin;
 use super::planner::{NotFound, Planner, Source, Write, name, owned_by, uid};
 use tidegate_api::Invalid;
 use tidegate_api::keptn::*;
@@ -51,7 +52,9 @@ pub(crate) enum DefinitionError {
 }
 
 #[derive(Default)]
-struct JobParts {
+struct JobParts<'a> {
+    /// The definition that the code comes from, if a functionRef names one.
+    parent: Option<&'a KeptnTaskDefinition>,
     container: Value,
     volumes: Vec<Value>,
     /// What must exist before the Job does.
@@ -64,6 +67,7 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
     let definition = (planner.resolve::<KeptnTaskDefinition>(DEFINITION, wanted))
         .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
     let JobParts {
+        parent,
         container,
         volumes,
         mut writes,
@@ -92,6 +96,10 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
         if !value.is_empty() {
             metadata["annotations"][key] = value.into();
         }
+    }
+    let definitions = Vec::from_iter(std::iter::once(definition).chain(parent));
+    if let Some(origin) = origin::of(planner, task, &definitions) {
+        metadata["annotations"][TASK_ORIGIN] = origin.into();
     }
     let mut names = (0..).map(|attempt| names::job(task_name, uid(&task.metadata), attempt));
     metadata["name"] = names
@@ -127,7 +135,7 @@ fn invalid(definition: &KeptnTaskDefinition, cause: DefinitionError) -> Error {
     Error::InvalidDefinition { name, cause }
 }
 
-fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts {
+fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts<'static> {
     let mut container = Value::from(container.clone());
     let env = container["env"].as_array().into_iter().flatten();
     let env = env.filter(|variable| variable["name"] != CONTEXT).cloned();
@@ -138,17 +146,17 @@ fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts
     JobParts {
         volumes: Vec::from_iter(volume),
         container,
-        writes: Vec::new(),
+        ..JobParts::default()
     }
 }
 
-fn script_parts(
-    planner: &Planner,
+fn script_parts<'a>(
+    planner: &Planner<'a>,
     task: &KeptnTask,
-    definition: &KeptnTaskDefinition,
+    definition: &'a KeptnTaskDefinition,
     language: Language,
-    script: &Script,
-) -> Result<JobParts, Error> {
+    script: &'a Script,
+) -> Result<JobParts<'a>, Error> {
     let (holder, language, base) = match script.code() {
         Some(Code::Function(wanted)) => {
             let beside = planner.view.get(
@@ -175,7 +183,10 @@ fn script_parts(
         Language::Deno => (&planner.settings.deno_image, "/var/data/function.ts"),
         Language::Python => (&planner.settings.python_image, "/var/data/function.py"),
     };
-    let mut parts = JobParts::default();
+    let mut parts = JobParts {
+        parent: matches!(script.code(), Some(Code::Function(_))).then_some(holder),
+        ..JobParts::default()
+    };
     let mut container =
         json!({"name": "keptn-function-runner", "image": image, "imagePullPolicy": "IfNotPresent"});
     let location = match base.code() {

@@ -26,10 +26,11 @@ pub(crate) enum Kind {
     KeptnEvaluationDefinition,
     KeptnMetric,
     KeptnConfig,
+    ReleaseHistory,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 18] = [
+    pub(crate) const ALL: [Self; 19] = [
         Self::Pod,
         Self::ReplicaSet,
         Self::StatefulSet,
@@ -48,6 +49,7 @@ impl Kind {
         Self::KeptnEvaluationDefinition,
         Self::KeptnMetric,
         Self::KeptnConfig,
+        Self::ReleaseHistory,
     ];
 
     pub(crate) fn resource(self) -> ApiResource {
@@ -58,6 +60,7 @@ impl Kind {
             Self::Job => ("batch", "v1"),
             Self::KeptnMetric => (METRICS_GROUP, "v1"),
             Self::KeptnConfig => (OPTIONS_GROUP, "v1alpha1"),
+            Self::ReleaseHistory => (tidegate_api::tidegate::GROUP, "v1alpha1"),
             _ => (GROUP, "v1"),
         };
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &format!("{self:?}")))

@@ -17,9 +17,11 @@ pub mod module;
 mod monitoring;
 mod notice;
 mod objects;
+mod origin;
 mod phases;
 mod plan;
 mod planner;
+mod releases;
 mod report;
 mod settings;
 mod span;
@@ -41,10 +43,6 @@ use tidegate_controller::Context;
 #[group(skip)]
 #[command(next_help_heading = "Lifecycle")]
 pub struct Options {
-    /// Namespace of the definitions and metrics that all namespaces share [default: the controller's own]
-    #[arg(long, value_name = "NAMESPACE")]
-    shared_namespace: Option<String>,
-
     /// Image that runs Deno tasks
     #[arg(long, value_name = "IMAGE", default_value = DENO_IMAGE)]
     deno_image: String,
@@ -65,9 +63,15 @@ pub fn prepare(
     registry: &mut Registry,
 ) -> impl Future<Output = ()> + Send + use<> {
     let own = context.client.default_namespace().to_owned();
+    let shared = context.settings.shared_namespace.as_ref().unwrap_or(&own);
     let settings = Settings {
-        shared_namespace: options.shared_namespace.unwrap_or_else(|| own.clone()),
-        config_namespaces: [&context.settings.policy_namespaces[..], &[own]].concat(),
+        shared_namespace: shared.clone(),
+        install: context.settings.clone(),
+        config_namespaces: [
+            &context.settings.policy_namespaces[..],
+            std::slice::from_ref(&own),
+        ]
+        .concat(),
         deno_image: options.deno_image,
         python_image: options.python_image,
         promotion_tasks: options.promotion_tasks,

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::key::{Key, Kind};
+use super::releases::{self, Releases};
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::*;
 use tidegate_health::{Health, Pause, WorkloadStatus};
@@ -54,6 +55,7 @@ pub(crate) fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
         Kind::KeptnEvaluationDefinition => boxed(read::<KeptnEvaluationDefinition>(kind, json)),
         Kind::KeptnMetric => boxed(read::<KeptnMetric>(kind, json)),
         Kind::KeptnConfig => boxed(read::<KeptnConfig>(kind, json)),
+        Kind::ReleaseHistory => boxed(read(kind, json).and_then(Releases::of)),
     }
 }
 
@@ -63,6 +65,12 @@ impl Object for KeptnTaskDefinition {}
 impl Object for KeptnEvaluationDefinition {}
 impl Object for KeptnMetric {}
 impl Object for KeptnConfig {}
+
+impl Object for Releases {
+    fn link(&self) -> &str {
+        &self.workload
+    }
+}
 
 impl Object for KeptnAppCreationRequest {
     fn link(&self) -> &str {
@@ -174,6 +182,8 @@ pub(crate) struct PodOwner {
     pub template: String,
     /// Whether the newest template is healthy on every pod that is meant to have it.
     pub is_deployed: bool,
+    /// The link of the history that records the releases of its template.
+    pub history: String,
 }
 
 impl PodOwner {
@@ -189,9 +199,18 @@ impl PodOwner {
             status.health == Health::Healthy
                 || matches!(status.pause, Some(Pause::ScaledToZero | Pause::Partition))
         };
+        let (owner, borrowed) = (pod::owner(json), &json["spec"]["workloadRef"]);
+        let history = match &owner {
+            Some(owner) if kind == Kind::ReplicaSet && owner.kind == "Deployment" => {
+                releases::link(&owner.kind, &owner.name)
+            }
+            _ if borrowed.is_null() => releases::link(&resource.kind, &text(&metadata["name"])),
+            _ => releases::link(&text(&borrowed["kind"]), &text(&borrowed["name"])),
+        };
         Self {
             uid: text(&metadata["uid"]),
-            owner: pod::owner(json),
+            owner,
+            history,
             revision: pod::revision(json),
             template: text(template),
             is_deployed: WorkloadStatus::of(&resource.group, &resource.kind, json)

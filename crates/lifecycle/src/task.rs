@@ -9,6 +9,7 @@ use super::job;
 use super::key::{Key, Kind};
 use super::notice::{Notice, Subject, Verb};
 use super::objects::Job;
+use super::origin;
 use super::planner::{Planner, Write, uid};
 use super::report::{Completion, Report};
 use tidegate_api::keptn::*;
@@ -114,7 +115,8 @@ pub(crate) fn run(planner: &mut Planner, name: &str) -> Option<()> {
     Some(())
 }
 
-/// Keeps a definition's inline code in a ConfigMap, and its status pointing at the code.
+/// Keeps a definition's inline code in a ConfigMap, and notes in its status where the code is
+/// and when it was edited.
 pub(crate) fn store_code(planner: &mut Planner, name: &str) -> Option<()> {
     let kind = Kind::KeptnTaskDefinition;
     let definition = planner.get::<KeptnTaskDefinition>(kind, name)?;
@@ -130,15 +132,15 @@ pub(crate) fn store_code(planner: &mut Planner, name: &str) -> Option<()> {
         Some(Code::ConfigMap(name)) => name.into(),
         _ => String::new(),
     };
-    let (old, new) = (
-        definition.status.clone().unwrap_or_default(),
-        FunctionStatus { config_map },
-    );
-    planner.set_status(
-        kind,
-        &definition.metadata,
-        Some(&old),
-        &TaskDefinitionStatus { function: new },
-    );
+    let old = definition.status.clone().unwrap_or_default();
+    let mut new = TaskDefinitionStatus {
+        function: FunctionStatus { config_map },
+        ..old.clone()
+    };
+    let generation = definition.metadata.generation;
+    if origin::is_edited(definition) && old.observed_generation != generation {
+        (new.changed_at, new.observed_generation) = (Some(planner.second()), generation);
+    }
+    planner.set_status(kind, &definition.metadata, Some(&old), &new);
     Some(())
 }

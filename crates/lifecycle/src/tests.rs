@@ -260,6 +260,66 @@ fn a_replacement_pod_of_an_old_template_does_not_turn_the_workload_back() {
 }
 
 #[test]
+fn a_rollback_does_not_admit_a_definition_that_changed_since_the_last_release() {
+    let origin = |templates: &str, created: i64| {
+        let at = |second: i64| Timestamp::from_second(second).unwrap();
+        let record = |(template, second): (char, i64)| json!({"templateHash": template, "images": [], "releasedAt": at(second)});
+        let mut records = Vec::from_iter(templates.chars().zip(0..).map(record));
+        records.reverse();
+        let history = json!({"workload": {"kind": "Deployment", "name": "cart"}, "app": "cart", "environment": "prod", "releases": records});
+        let version = json!({"app": "cart", "version": "1", "workloadName": "cart", "preDeploymentTasks": ["check"],
+            "resourceReference": {"kind": "ReplicaSet", "name": "set", "uid": "set"}});
+        let (mut task, mut check) = (
+            task(json!({}), json!({})),
+            definition("check", json!({"container": {"name": "c", "image": "i"}})),
+        );
+        task.1["metadata"]["ownerReferences"] = owner("KeptnWorkloadVersion", "v");
+        check.1["metadata"]["creationTimestamp"] = json!(at(created));
+        let set = json!({"metadata": {"ownerReferences": owner("Deployment", "cart")}});
+        let mut job = last_write(&[
+            task,
+            check,
+            object(Kind::KeptnWorkloadVersion, "v", json!({"spec": version})),
+            object(Kind::ReplicaSet, "set", set),
+            object(Kind::ReleaseHistory, "h", json!({"spec": history})),
+        ]);
+        job["metadata"]["annotations"]["tidegate.io/task-origin"].take()
+    };
+    assert_eq!(origin("abc", 2), "release");
+    assert_eq!(origin("aba", 2), "after-release");
+    assert_eq!(origin("aba", 1), "release");
+    assert_eq!(origin(&"ab".repeat(10), 0), "after-release");
+}
+
+#[test]
+fn a_stored_objective_reads_no_other_teams_metric() {
+    let message = |namespace: &str| {
+        let objective = json!({"keptnMetricRef": {"name": "m", "namespace": namespace}, "evaluationTarget": "<1"});
+        let metric = json!({"spec": {"provider": {"name": "p"}, "query": "up", "fetchIntervalSeconds": 10}, "status": {"value": "7"}});
+        let status = last_write(&[
+            object(
+                Kind::KeptnEvaluation,
+                "e",
+                json!({"spec": {"evaluationDefinition": "d"}}),
+            ),
+            object(
+                Kind::KeptnEvaluationDefinition,
+                "d",
+                json!({"spec": {"objectives": [objective]}}),
+            ),
+            object(Kind::KeptnMetric, &format!("{namespace}/m"), metric),
+        ]);
+        status["evaluationStatus"]["m"].to_string()
+    };
+    assert!(message("platform-policies").contains("value '7'"));
+    let refused = message("bank");
+    assert!(
+        refused.contains("bank is out of reach") && !refused.contains('7'),
+        "{refused}"
+    );
+}
+
+#[test]
 fn two_objectives_on_one_metric_are_both_judged_and_attempts_keep_their_distance() {
     let objective = |target| json!({"keptnMetricRef": {"name": "m"}, "evaluationTarget": target});
     let metric = json!({

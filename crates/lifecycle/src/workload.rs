@@ -8,6 +8,11 @@ use super::planner::{Planner, Write, owned_by};
 use tidegate_api::keptn::pod::{APP_TYPE, GATE, GATE_REMOVED, SINGLE_SERVICE, WORKLOAD};
 use tidegate_api::keptn::*;
 
+/// On the first run of a workload's version: the definitions that it named before they existed.
+pub(crate) const AWAITED_TASKS: &str = "tidegate.io/awaited-tasks";
+
+pub(crate) const TASK_PHASES: [Phase; 2] = [Phase::PreTasks, Phase::PostTasks];
+
 /// Removes a pod's scheduling gate once its version's pre-deployment checks have passed.
 pub(crate) fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
     let pod = planner
@@ -84,7 +89,10 @@ fn is_current(planner: &Planner, pod: &Pod) -> bool {
     })
 }
 
-fn set<'a>(planner: &Planner<'a>, reference: &ResourceReference) -> Option<&'a PodOwner> {
+pub(crate) fn set<'a>(
+    planner: &Planner<'a>,
+    reference: &ResourceReference,
+) -> Option<&'a PodOwner> {
     let set = planner.get::<PodOwner>(Kind::named(&reference.kind)?, &reference.name)?;
     (set.uid == reference.uid).then_some(set)
 }
@@ -140,11 +148,14 @@ pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
                 trace_id: Strings::new(),
             };
             let owners = owned_by(Kind::KeptnWorkload, &workload.metadata);
-            planner.create(
-                kind,
-                json!({"name": version_name, "ownerReferences": owners}),
-                &spec,
-            );
+            let mut metadata = json!({"name": version_name, "ownerReferences": owners});
+            let is_retry =
+                (workload.status.as_ref()).is_some_and(|status| status.current_version == *version);
+            let awaited = awaited_tasks(planner, &workload.spec.checks);
+            if !is_retry && !awaited.is_empty() {
+                metadata["annotations"][AWAITED_TASKS] = awaited.into();
+            }
+            planner.create(kind, metadata, &spec);
         }
         Some(old) if old.spec.workload == workload.spec => {}
         Some(old) => planner.replace_spec(
@@ -165,6 +176,15 @@ pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
         &status,
     );
     Some(())
+}
+
+/// The value of [`AWAITED_TASKS`] for a version with these checks. Empty if none is missing.
+fn awaited_tasks(planner: &Planner, checks: &Checks) -> String {
+    let is_missing = |name: &&str| {
+        (planner.resolve::<KeptnTaskDefinition>(Kind::KeptnTaskDefinition, name)).is_none()
+    };
+    let named = TASK_PHASES.iter().flat_map(|&phase| checks.of(phase));
+    Vec::from_iter(named.map(String::as_str).filter(is_missing)).join(",")
 }
 
 pub(crate) fn previous(status: Option<&CurrentVersion>, version: &str) -> String {

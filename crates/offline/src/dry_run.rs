@@ -114,7 +114,8 @@ impl DryRun {
                 .into_iter()
                 .filter(|warning| !of_gates.contains(warning)),
         );
-        if admission.unless_assigner.is_some() {
+        let mut asked = (admission.access_checks.iter()).flat_map(|check| &check.any_of);
+        if asked.any(|permission| permission.verb == keys::ASSIGN_VERB) {
             let (prefix, verb) = (keys::PREFIX, keys::ASSIGN_VERB);
             warnings.push(format!(
                 "setting its {prefix} keys needs the RBAC verb {verb}"

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::access::{self, AccessCheck};
 use super::change_set::ChangeSet;
 use super::decide::decide_within;
 use super::evaluator::{Effort, TooCostly};
@@ -10,7 +11,6 @@ use super::input::Input;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
 use super::{Decision, Snapshot, authors, review_gate};
-use crate::release::Request;
 use tidegate_api::{Invalid, kardinal, keys, tidegate};
 use tidegate_cel::Value;
 
@@ -26,9 +26,8 @@ pub struct Admission {
     pub refusal: Option<Refusal>,
     pub warnings: Vec<String>,
     pub decision: Decision,
-    /// Set when the write stands only if the user has the verb `assign` on the
-    /// Namespace that it names. This is the denial to give if not.
-    pub unless_assigner: Option<String>,
+    /// The write stands only if its sender passes all of these.
+    pub access_checks: Vec<AccessCheck>,
 }
 
 /// Why a write is denied. Each holds the whole message.
@@ -67,17 +66,15 @@ pub fn admit(
     let (request, settings) = (&input.release.request, snapshot.settings());
     let denied = |reason: String| format!("tidegate denied {}: {reason}", input.title());
     let mut admission = Admission::default();
-    if request.is("", "Namespace") && !request.object.is_null() {
-        admission.unless_assigner = changed_key(request).map(|key| {
-            let (verb, user) = (keys::ASSIGN_VERB, request.user);
-            denied(format!(
-                "changing {key} needs the verb {verb} on this Namespace, which {user:?} lacks"
-            ))
-        });
-        // Unless it is registered, rules would see only some writes of a Namespace.
-        if !settings.registers(&KindPattern::parse("Namespace")) {
-            return Ok(admission);
-        }
+    // No user and no namespace is exempt from these, since the controller acts for them all.
+    admission.access_checks = access::checks(request, settings, denied);
+    if let Some(invalid) = access::forbidden_reference(request, settings) {
+        return Ok(Refusal::Invalid(denied(invalid.to_string())).into());
+    }
+    // Unless it is registered, rules would see only some writes of a Namespace.
+    let is_namespace = request.is("", "Namespace") && !request.object.is_null();
+    if is_namespace && !settings.registers(&KindPattern::parse("Namespace")) {
+        return Ok(admission);
     }
     admission.decision.exemption = Exemption::of(request, settings);
     if admission.decision.exemption.is_some() {
@@ -97,17 +94,6 @@ pub fn admit(
     };
     admission.warnings.extend(admission.decision.warnings());
     Ok(admission)
-}
-
-/// A label or annotation of ours that the write sets, changes or removes.
-fn changed_key<'a>(request: &Request<'a>) -> Option<&'a str> {
-    ["labels", "annotations"].into_iter().find_map(|map| {
-        let [new, old] = [request.object, request.old].map(|object| object.at(&["metadata", map]));
-        let names = new.entries().iter().chain(old.entries());
-        names
-            .filter_map(|(key, _)| key.as_str())
-            .find(|key| key.starts_with(keys::PREFIX) && new.get(key) != old.get(key))
-    })
 }
 
 /// The checks of our own kinds that need the settings, the clock or other objects.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::Snapshot;
+use super::metric_scope::check_metric_namespace;
 use tidegate_api::keptn::Objective;
 
 /// For the definition called `name` in the first of `namespaces` that has one:
@@ -27,6 +28,9 @@ pub(crate) fn failures(
         } else {
             &metric.namespace
         };
+        if let Err(refusal) = check_metric_namespace(snapshot.settings(), home, namespace) {
+            return Some(format!("{}: {refusal}", metric.name));
+        }
         let outcome = objective.judge(snapshot.keptn_metrics.get(namespace, &metric.name), now);
         (!outcome.met).then(|| format!("{}: {}", metric.name, outcome.message))
     };

@@ -18,7 +18,7 @@ use super::namespace::Namespace;
 use super::pipeline::Pipeline;
 use super::snapshot::Snapshot;
 use super::soak::Upstream;
-use crate::release::{self, Change, Release, WorkloadKind};
+use crate::release::{Change, Release, WorkloadKind};
 use tidegate_api::kardinal::{self, ImageRef};
 use tidegate_api::{keptn, keys, selector};
 use tidegate_cel::EvalError;
@@ -345,13 +345,10 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// A lifecycle task's Job. Anyone can write the label, so the user decides.
+    /// The Job of a lifecycle task whose release has been admitted.
     fn is_task(&self) -> bool {
-        let request = &self.release.request;
-        !self.is_delivered
-            && request.user == self.snapshot.settings().controller_user
-            && request.is("batch", "Job")
-            && release::label(request.object, keptn::TASK_LABEL).is_some()
+        let origin = crate::task::origin(&self.release.request, self.snapshot.settings());
+        !self.is_delivered && origin == Some(keptn::OF_RELEASE)
     }
 
     /// A failover, a manual backup or a rollback hook brings no new code.

@@ -1,5 +1,6 @@
 //! Gates and the decision. Nothing here does I/O or reads a clock.
 
+mod access;
 mod admit;
 pub mod audit;
 mod authors;
@@ -28,6 +29,7 @@ mod input;
 mod input_set;
 mod lineage;
 mod metric;
+mod metric_scope;
 mod namespace;
 mod overrides;
 pub mod patch;
@@ -40,10 +42,12 @@ mod snapshot;
 mod soak;
 mod stamps;
 mod subject;
+mod task;
 mod user;
 mod waiver;
 mod window;
 
+pub use access::{AccessCheck, Permission};
 pub use admit::{Admission, Refusal, admit};
 pub use change_set::{Caller, ChangeSet, Target};
 pub use decide::decide;
@@ -56,6 +60,7 @@ pub use fact::{Fact, FactKind};
 pub use gate::{Gate, Scope};
 pub use hold::{ClosedGate, Hold, StatusCause};
 pub use input_set::InputSet;
+pub use metric_scope::{ForeignMetric, check_metric_namespace};
 pub use namespace::Namespace;
 pub use review_gate::review_gate;
 pub use settings::Settings;

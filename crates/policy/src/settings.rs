@@ -25,6 +25,8 @@ pub struct Settings {
     pub exempt_namespaces: Vec<String>,
     /// Further kinds that reach the validator, as `Kind` or `Kind.group`.
     pub extra_kinds: Vec<String>,
+    /// Where the lifecycle's shared definitions and metrics are, if not beside the controller.
+    pub shared_namespace: Option<String>,
     /// The optional modules that are on.
     pub modules: Vec<String>,
     /// The user that Tidegate's controller acts as.
@@ -48,6 +50,7 @@ impl Default for Settings {
                 .map(|&name| name.into())
                 .collect(),
             extra_kinds: Vec::new(),
+            shared_namespace: None,
             modules: Vec::new(),
             controller_user: Self::CONTROLLER_USER.to_owned(),
         }

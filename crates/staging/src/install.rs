@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use tidegate_api::keys::CHANGED_BY;
-use tidegate_api::kindling::{self, GROUP, RUNNER_ROLE};
+use tidegate_api::kindling::{self, GROUP, RUNNER_ROLE, RUNNER_RULES};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
 const KINDS: &[&str] = &["cirunnerpools", "devstagingenvironments"];
@@ -64,15 +64,7 @@ fn controller_rules() -> Vec<Value> {
     ]
 }
 
-/// Enough to build in a pod, deploy an environment and see how it does. `edit` has all of it.
 fn runner_rules() -> Vec<Value> {
-    let deploy = [READ, &["create", "update", "patch", "delete"]].concat();
-    vec![
-        allow(GROUP, &["devstagingenvironments"], &deploy),
-        allow("", &["pods"], &[READ, &["create", "delete"]].concat()),
-        allow("", &["pods/attach"], &["get", "create"]),
-        allow("", &["configmaps", "events", "pods/log", "services"], READ),
-        allow("apps", &["deployments", "replicasets"], READ),
-        allow("networking.k8s.io", &["ingresses"], READ),
-    ]
+    let rules = RUNNER_RULES.iter();
+    (rules.map(|(group, resources, verbs)| allow(group, resources, verbs))).collect()
 }

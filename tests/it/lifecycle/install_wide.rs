@@ -107,13 +107,14 @@ fn killed_in_each_phase(sandbox: &Sandbox) {
     );
     until("every Job to expire", || team.all("Job").is_empty());
 
-    team.freeze();
+    let freeze = team.freeze();
     without_controller(sandbox, || {
         team.remove("Pod", name(&team.pods("1.0", 1, is_running)[0]));
         team.kubectl("scale deployment/cart --replicas=3").ok();
         team.pods("1.0", 3, is_running);
     });
     // Once a later task has run, the new controller has been over the earlier ones.
+    team.lift(&freeze);
     team.put(&passing("marker"));
     team.put(&keptn(
         "KeptnTask",

@@ -1,6 +1,7 @@
 //! The `lifecycle` module, on the real API server, controllers and scheduler.
 
 mod evaluations;
+mod freezes;
 mod install_wide;
 mod phases;
 mod scale;

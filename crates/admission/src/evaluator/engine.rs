@@ -9,7 +9,7 @@ use prometheus_client::registry::Registry;
 
 use super::error::{Cause, Error};
 use super::fair_pool::FairPool;
-use super::lookup::{Assignment, Cluster};
+use super::lookup::{AccessReview, Cluster};
 use super::metrics::Metrics;
 use super::pod;
 use super::query::{Query, QueryKind, Verdict};
@@ -38,7 +38,7 @@ pub struct Engine {
 /// A verdict, and the access review that it still depends on.
 struct Evaluation {
     verdict: Verdict,
-    assignment: Option<Box<Assignment>>,
+    access: Option<Box<AccessReview>>,
 }
 
 enum EvaluationError {
@@ -94,12 +94,13 @@ impl Engine {
         }
         let Evaluation {
             mut verdict,
-            assignment,
+            access,
         } = self.evaluate_inline_or_in_pool(query, snapshot).await?;
-        if let Some(assignment) = assignment {
+        if let Some(access) = access {
             verdict.denial = match &self.cluster {
-                Some(cluster) => Box::pin(cluster.check_access(*assignment)).await?,
-                None => Some(assignment.denial + " (with --policies, no one has it)"),
+                Some(cluster) => Box::pin(cluster.check_access(*access)).await?,
+                None => (access.checks.first())
+                    .map(|check| format!("{} (with --policies, no one has it)", check.denial)),
             };
         }
         Ok(verdict)
@@ -140,11 +141,11 @@ impl Engine {
         with_arena(|arena| {
             let text = str::from_utf8(&query.review).map_err(malformed)?;
             let review = Value::parse_json(text, arena).map_err(malformed)?;
-            let request = Request::parse(review.get("request")).map_err(malformed)?;
-            let request = policy::attribute(request, snapshot.settings(), arena);
+            let sent = Request::parse(review.get("request")).map_err(malformed)?;
+            let request = policy::attribute(sent, snapshot.settings(), arena);
             match query.kind {
                 QueryKind::Stamp => stamp(&request, snapshot, now, effort),
-                _ => self.validate(request, snapshot, now, effort),
+                _ => self.validate(request, &sent, snapshot, now, effort),
             }
         })
     }
@@ -152,6 +153,7 @@ impl Engine {
     fn validate(
         &self,
         request: Request,
+        sent: &Request,
         snapshot: &Snapshot,
         now: Timestamp,
         effort: Effort,
@@ -163,10 +165,10 @@ impl Engine {
         }
         self.metrics.record(&admission.decision);
         let audit = admission.decision.audit_annotations().into_iter();
-        let assignment = (admission.unless_assigner).filter(|_| admission.refusal.is_none());
-        let assignment = assignment.map(|denial| Assignment::new(&request, denial));
+        let needs_review = admission.refusal.is_none() && !admission.access_checks.is_empty();
+        let access = needs_review.then(|| AccessReview::new(sent, admission.access_checks));
         Ok(Evaluation {
-            assignment: assignment.transpose().map_err(malformed)?.map(Box::new),
+            access: access.transpose().map_err(malformed)?.map(Box::new),
             verdict: Verdict {
                 denial: admission.refusal.map(|refusal| refusal.to_string()),
                 causes: admission
@@ -201,7 +203,7 @@ fn stamp(
             stamps: stamps.collect(),
             ..Verdict::default()
         },
-        assignment: None,
+        access: None,
     })
 }
 

@@ -13,9 +13,9 @@ use tokio::sync::Semaphore;
 
 use super::error::{Cause, Error};
 use tidegate_api::failure::api_message;
-use tidegate_api::{Invalid, keys, names};
+use tidegate_api::{Invalid, names};
 use tidegate_policy::release::Request;
-use tidegate_policy::{Fact, FactKind, Snapshot};
+use tidegate_policy::{AccessCheck, Fact, FactKind, Permission, Snapshot};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A flood of reviews must not become a flood of requests.
@@ -38,20 +38,19 @@ pub(super) struct Cluster {
     permits: Semaphore,
 }
 
-/// A write that stands only if its author may `assign` the Namespace.
-pub(super) struct Assignment {
-    user: UserInfo,
-    namespace: String,
-    /// The message if they may not.
-    pub denial: String,
+/// A write that stands only if its sender passes access checks.
+pub(super) struct AccessReview {
+    sender: UserInfo,
+    pub checks: Vec<AccessCheck>,
 }
 
-impl Assignment {
-    pub(super) fn new(request: &Request, denial: String) -> serde_json::Result<Self> {
+impl AccessReview {
+    /// `request` is as the API server sent it. A delivery has the rights of the account that
+    /// applies it, whoever gates see as its author.
+    pub(super) fn new(request: &Request, checks: Vec<AccessCheck>) -> serde_json::Result<Self> {
         Ok(Self {
-            user: serde_json::from_value(serde_json::to_value(request.raw.get("userInfo"))?)?,
-            namespace: request.name.to_owned(),
-            denial,
+            sender: serde_json::from_value(serde_json::to_value(request.raw.get("userInfo"))?)?,
+            checks,
         })
     }
 }
@@ -102,13 +101,24 @@ impl Cluster {
             .await
     }
 
-    /// Runs a SubjectAccessReview, and returns the denial unless the user has the `assign` verb.
-    /// The review is at cluster scope, so that `*` inside the namespace is not enough.
-    pub(super) async fn check_access(
-        &self,
-        assignment: Assignment,
-    ) -> Result<Option<String>, Error> {
-        let user = assignment.user;
+    /// The denial of the first check that the sender fails. They are asked one at a time, so that
+    /// no write takes more than its share of the requests.
+    pub(super) async fn check_access(&self, review: AccessReview) -> Result<Option<String>, Error> {
+        'checks: for check in review.checks {
+            for permission in check.any_of {
+                if self.is_allowed(review.sender.clone(), permission).await? {
+                    continue 'checks;
+                }
+            }
+            return Ok(Some(check.denial));
+        }
+        Ok(None)
+    }
+
+    /// Runs a SubjectAccessReview.
+    async fn is_allowed(&self, user: UserInfo, permission: Permission) -> Result<bool, Error> {
+        let (resource, subresource) =
+            (permission.resource.split_once('/')).unwrap_or((permission.resource, ""));
         let review = SubjectAccessReview {
             spec: SubjectAccessReviewSpec {
                 user: user.username,
@@ -116,9 +126,12 @@ impl Cluster {
                 groups: user.groups,
                 extra: user.extra,
                 resource_attributes: Some(ResourceAttributes {
-                    verb: Some(keys::ASSIGN_VERB.to_owned()),
-                    resource: Some("namespaces".to_owned()),
-                    name: Some(assignment.namespace),
+                    verb: Some(permission.verb.to_owned()),
+                    group: Some(permission.group.to_owned()),
+                    resource: Some(resource.to_owned()),
+                    subresource: Some(subresource.to_owned()),
+                    namespace: Some(permission.namespace),
+                    name: Some(permission.name),
                     ..ResourceAttributes::default()
                 }),
                 non_resource_attributes: None,
@@ -130,8 +143,7 @@ impl Cluster {
             let reviewed = reviews.create(&PostParams::default(), &review).await?;
             Ok(reviewed.status.is_some_and(|status| status.allowed))
         };
-        let allowed = self.send("check the user's access", create).await?;
-        Ok((!allowed).then_some(assignment.denial))
+        self.send("check the user's access", create).await
     }
 
     /// Runs `request` within the limits of time and concurrency. `what` completes "cannot ...".

@@ -56,7 +56,7 @@ pub struct Objective {
 pub struct MetricRef {
     /// The KeptnMetric's name.
     pub name: String,
-    /// Its namespace. When absent, the evaluation's and then the shared one.
+    /// Its own namespace, a policy namespace or the shared one. When absent, its own and then the shared one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
 }

@@ -35,6 +35,14 @@ pub const OPTIONS_GROUP: &str = "options.keptn.sh";
 /// On the Job of a KeptnTask, and on its pods. The value stands for the task's name.
 pub const TASK_LABEL: &str = "tidegate.io/task";
 
+/// On the Job of a KeptnTask that a version runs: [`OF_RELEASE`] or [`AFTER_RELEASE`]. It counts
+/// only when the controller sends the Job.
+pub const TASK_ORIGIN: &str = "tidegate.io/task-origin";
+/// The task is as it was when its release was admitted.
+pub const OF_RELEASE: &str = "release";
+/// The task has been changed or added since then.
+pub const AFTER_RELEASE: &str = "after-release";
+
 pub const DENO_IMAGE: &str = "ghcr.io/keptn/deno-runtime:v3.0.1";
 pub const PYTHON_IMAGE: &str = "ghcr.io/keptn/python-runtime:v1.0.8";
 

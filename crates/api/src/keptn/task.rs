@@ -159,6 +159,12 @@ pub struct TaskDefinitionStatus {
     /// Where the script is kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub function: FunctionStatus,
+    /// When the spec was last seen to change. Absent until it has been edited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_at: Option<Timestamp>,
+    /// The generation that changedAt describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,27 @@ pub const KANIKO_IMAGE: &str = "gcr.io/kaniko-project/executor:v1.24.0";
 
 /// The ClusterRole that a runner holds in its own namespace.
 pub const RUNNER_ROLE: &str = "tidegate-staging-runner";
+/// That role's rules: an API group, its resources, and the verbs on them. They are enough to build
+/// in a pod, deploy an environment and see how it does. `edit` has them all.
+pub const RUNNER_RULES: &[(&str, &[&str], &[&str])] = &[
+    (
+        GROUP,
+        &["devstagingenvironments"],
+        &[
+            "get", "list", "watch", "create", "update", "patch", "delete",
+        ],
+    ),
+    ("", &["pods"], &["get", "list", "watch", "create", "delete"]),
+    ("", &["pods/attach"], &["get", "create"]),
+    ("", &["configmaps", "events", "pods/log", "services"], READ),
+    ("apps", &["deployments", "replicasets"], READ),
+    (
+        "networking.k8s.io",
+        &["ingresses"],
+        &["get", "list", "watch", "create"],
+    ),
+];
+const READ: &[&str] = &["get", "list", "watch"];
 
 /// The label that holds a dependency's type.
 pub const COMPONENT: &str = "app.kubernetes.io/component";

@@ -16,8 +16,6 @@ pub use kubeconfig::Error as KubeconfigError;
 pub use objects::{FIELD_MANAGER, Objects, is_absent};
 use tidegate_api::{keys, names};
 
-const DEPLOYER: &str = "tidegate-deployer";
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the annotation {key} does not name a ServiceAccount", key = keys::SERVICE_ACCOUNT)]
@@ -32,7 +30,7 @@ pub enum Error {
 pub fn deployer_name(namespace: &str, annotations: &BTreeMap<String, String>) -> String {
     let account = annotations
         .get(keys::SERVICE_ACCOUNT)
-        .map_or(DEPLOYER, String::as_str);
+        .map_or(keys::DEFAULT_SERVICE_ACCOUNT, String::as_str);
     format!("system:serviceaccount:{namespace}:{account}")
 }
 

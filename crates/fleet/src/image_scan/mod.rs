@@ -93,7 +93,16 @@ async fn newest(scan: &ImageScan, context: &Context) -> anyhow::Result<Latest> {
     let (spec, namespace) = (&scan.spec, scan.namespace().unwrap_or_default());
     spec.check()?;
     let secret = spec.secret_ref.as_ref().map(|reference| &*reference.name);
-    let login = Login::read(&context.client, &namespace, secret).await?;
+    let mut login = Login::read(&context.client, &namespace, secret).await?;
+    // Whoever commits a fleet.yaml chooses both the Secret and the registry, and no access check
+    // reaches them. So they get only a login that names its own registry.
+    if (scan.owner_references().iter()).any(|owner| owner.kind == "GitRepo") {
+        ensure!(
+            login.password.is_empty() || !login.docker_config.is_empty(),
+            "a scan from a fleet.yaml logs in only with a .dockerconfigjson, which names its registry"
+        );
+        (login.username, login.password) = Default::default();
+    }
     let mut repository = Repository::new(&context.outbound, spec.repository(), &login)?;
     // What the registry says ends up in manifests and templates.
     let is_word = |text: &str, more: &str| {

@@ -1,5 +1,6 @@
 //! Turns a [`ChangeSet`] into what gates are asked about: a list of inputs, each with its gates.
 
+mod changed_task;
 mod delivery;
 mod gates;
 mod promotion;
@@ -40,6 +41,7 @@ pub(crate) fn subjects<'a>(
             let write = Subject::of_write(input, set.known, false);
             std::iter::once(write).chain(route).collect()
         }
+        _ if changed_task::is(&input) => changed_task::subjects(input, set.known),
         _ => {
             let is_release = input.is_release();
             vec![Subject::of_write(input, set.known, is_release)]

@@ -321,7 +321,7 @@ fn only_the_exempt_part_of_a_set_is_exempt() {
 #[test]
 fn the_task_label_spares_no_delivered_job() {
     let world = World::new([gate(ORG, "soak", "upstream.staging.soakMinutes >= 1")]);
-    let job = "{apiVersion: batch/v1, kind: Job, metadata: {labels: {tidegate.io/task: any}}}";
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {annotations: {tidegate.io/task-origin: release}}}";
     let mut delivery = remote(&[], &[with(deployment("migrate:2"), job)]);
     delivery.user = Some(User::new(Settings::CONTROLLER_USER.into(), Vec::new()));
     assert!(

@@ -301,26 +301,6 @@ fn an_evaluation_runs_its_objectives_on_fresh_metrics() {
 }
 
 #[test]
-fn only_the_controllers_task_job_is_no_release() {
-    let job = object(
-        "batch/v1",
-        "Job",
-        "shop",
-        "task",
-        deployment("runner:1")["spec"].take(),
-    );
-    let task = with(job.clone(), "metadata: {labels: {tidegate.io/task: t}}");
-    World::new([freeze()]).create(&task).denied("freeze");
-    let settings = Settings {
-        controller_user: "dev".into(),
-        ..Settings::default()
-    };
-    let world = World::with_settings(settings, [freeze()]);
-    world.create(&task).allowed();
-    world.create(&job).denied("freeze");
-}
-
-#[test]
 fn a_denial_names_an_upstream_environment_that_does_not_exist() {
     let hint = "no environment \"staging\" is known: no Namespace is in it";
     let staging = with(

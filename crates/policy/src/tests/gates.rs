@@ -286,7 +286,10 @@ fn stamps_change_only_with_a_release() {
 #[test]
 fn changing_a_namespaces_keys_needs_assign() {
     let world = World::new([rule("never", "false")]);
-    let asks = |patch| world.update(&with(shop(), patch), &shop()).unless_assigner;
+    let asks = |patch| {
+        let mut checks = world.update(&with(shop(), patch), &shop()).access_checks;
+        checks.pop().map(|check| check.denial)
+    };
     assert_eq!(asks("metadata: {labels: {team: a}}"), None);
     assert!(
         asks("metadata: {labels: null}")

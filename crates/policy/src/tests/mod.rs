@@ -1,5 +1,6 @@
 //! Table tests of the decision, from YAML to the text that a user reads.
 
+mod access;
 mod audit;
 mod bundles;
 mod deliveries;
