@@ -15,6 +15,7 @@ pub mod kindling;
 pub mod names;
 mod object_key;
 pub mod openreports;
+pub mod pod_security;
 #[cfg(test)]
 mod schema;
 pub mod selector;

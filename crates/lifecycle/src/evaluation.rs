@@ -39,11 +39,7 @@ pub(crate) fn run(planner: &mut Planner, name: &str) -> Option<()> {
         planner.set_status(kind, &evaluation.metadata, stored, &status);
         return None;
     };
-    let results = evaluate_objectives(
-        planner,
-        &definition.spec.objectives,
-        &status.evaluation_status,
-    );
+    let results = evaluate_objectives(planner, &definition.spec.objectives);
     let passed = results
         .values()
         .all(|result| result.status == State::Succeeded);
@@ -88,55 +84,51 @@ pub(crate) fn run(planner: &mut Planner, name: &str) -> Option<()> {
     Some(())
 }
 
-/// The result of each objective. One that has been met stays met.
+/// The result of each objective, as its metric stands now.
 fn evaluate_objectives(
     planner: &Planner,
     objectives: &[Objective],
-    earlier: &BTreeMap<String, ObjectiveStatus>,
 ) -> BTreeMap<String, ObjectiveStatus> {
     let mut uses = BTreeMap::<&str, usize>::new();
     let mut results = BTreeMap::new();
     for objective in objectives {
-        let MetricRef { name, namespace } = &objective.keptn_metric_ref;
+        let name = &objective.keptn_metric_ref.name;
         let key = match *uses.entry(name).and_modify(|uses| *uses += 1).or_insert(1) {
             1 => name.clone(),
             later => format!("{name}#{later}"),
         };
-        let result = earlier
-            .get(&key)
-            .filter(|result| result.status == State::Succeeded)
-            .cloned();
-        let result = result.unwrap_or_else(|| {
-            let metric = match namespace.as_str() {
-                "" => planner.resolve(Kind::KeptnMetric, name),
-                other => {
-                    let install = &planner.settings.install;
-                    if let Err(refusal) = check_metric_namespace(install, planner.namespace, other)
-                    {
-                        return ObjectiveStatus {
-                            value: String::new(),
-                            status: State::Failed,
-                            message: refusal.to_string(),
-                        };
-                    }
-                    planner.view.get(Kind::KeptnMetric, other, name)
-                }
-            };
-            let Outcome {
-                met,
-                value,
-                message,
-            } = objective.judge(metric.map(KeptnMetric::reading).as_ref(), planner.now);
-            let status = if met { State::Succeeded } else { State::Failed };
-            ObjectiveStatus {
-                value,
-                status,
-                message,
-            }
-        });
+        let Outcome {
+            met,
+            value,
+            message,
+        } = judge(planner, objective);
+        let status = if met { State::Succeeded } else { State::Failed };
+        let result = ObjectiveStatus {
+            value,
+            status,
+            message,
+        };
         results.insert(key, result);
     }
     results
+}
+
+fn judge(planner: &Planner, objective: &Objective) -> Outcome {
+    let MetricRef { name, namespace } = &objective.keptn_metric_ref;
+    let metric = if namespace.is_empty() {
+        planner.resolve(Kind::KeptnMetric, name)
+    } else if let Err(refusal) =
+        check_metric_namespace(&planner.settings.install, planner.namespace, namespace)
+    {
+        return Outcome {
+            met: false,
+            value: String::new(),
+            message: refusal.to_string(),
+        };
+    } else {
+        planner.view.get(Kind::KeptnMetric, namespace, name)
+    };
+    objective.judge(metric.map(KeptnMetric::reading).as_ref(), planner.now)
 }
 
 /// Why an evaluation has not passed.

@@ -112,14 +112,18 @@ fn controller_rules() -> Vec<Value> {
             &["keptnapps", "keptnworkloads", "keptnworkloadversions"],
             &["patch"],
         ),
-        allow(GROUP, &["keptnappcreationrequests"], &["delete"]),
+        allow(
+            GROUP,
+            &["keptnappcreationrequests", "keptnworkloadversions"],
+            &["delete"],
+        ),
         subresource("status", "patch"),
         // Some clusters ask for these before an owner reference may be set or moved.
         subresource("finalizers", "update"),
         allow(GROUP, &["keptnworkloads"], &["delete"]),
         allow(METRICS_GROUP, &["keptnmetrics/status"], &["patch"]),
         allow("batch", &["jobs"], &["create", "patch"]),
-        allow("", &["pods"], &["patch"]),
+        allow("", &["pods"], &["patch", "delete"]),
         allow("", &["configmaps"], &["get", "create", "patch"]),
     ]);
     rules

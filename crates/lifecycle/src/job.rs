@@ -19,6 +19,8 @@ use tidegate_clients::outbound;
 const DEFINITION: Kind = Kind::KeptnTaskDefinition;
 const CODE_VOLUME: &str = "function-mount";
 pub(crate) const CODE_KEY: &str = "code";
+/// The user of both runner images. Deno's gives it by name, which the kubelet cannot check.
+const SCRIPT_USER: i64 = 1000;
 const CONTEXT: &str = "KEPTN_CONTEXT";
 const SECURE_DATA: &str = "SECURE_DATA";
 
@@ -68,7 +70,7 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
         .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
     let JobParts {
         parent,
-        container,
+        mut container,
         volumes,
         mut writes,
     } = match runtime(definition)? {
@@ -78,6 +80,18 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
         }
     };
     let timeout = task.spec.timeout()?;
+    let security = (planner.own_namespace()).map_or_else(Default::default, |own| own.security);
+    if definition.spec.container.is_none() {
+        container["securityContext"] = security.restricted_context(Some(SCRIPT_USER));
+    } else if security.is_restricted {
+        // Its pod would be refused without these. What the definition sets stays.
+        let mut context = security.restricted_context(None);
+        let given = container["securityContext"].as_object();
+        for (field, value) in given.into_iter().flatten() {
+            context[field] = value.clone();
+        }
+        container["securityContext"] = context;
+    }
 
     let (spec, context, task_name) = (&definition.spec, &task.spec.context, name(&task.metadata));
     let mut template = inherited(&task.metadata);

@@ -27,10 +27,11 @@ pub(crate) enum Kind {
     KeptnMetric,
     KeptnConfig,
     ReleaseHistory,
+    Namespace,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 19] = [
+    pub(crate) const ALL: [Self; 20] = [
         Self::Pod,
         Self::ReplicaSet,
         Self::StatefulSet,
@@ -50,11 +51,12 @@ impl Kind {
         Self::KeptnMetric,
         Self::KeptnConfig,
         Self::ReleaseHistory,
+        Self::Namespace,
     ];
 
     pub(crate) fn resource(self) -> ApiResource {
         let (group, version) = match self {
-            Self::Pod => ("", "v1"),
+            Self::Pod | Self::Namespace => ("", "v1"),
             Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => ("apps", "v1"),
             Self::Rollout => ("argoproj.io", "v1alpha1"),
             Self::Job => ("batch", "v1"),

@@ -21,6 +21,7 @@ mod origin;
 mod phases;
 mod plan;
 mod planner;
+mod pod;
 mod releases;
 mod report;
 mod settings;

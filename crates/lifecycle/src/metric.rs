@@ -77,7 +77,8 @@ async fn measure(metric: &KeptnMetric, context: &Context) -> Result<f64, Error> 
     let secret = provider.spec.secret();
     let login = Login::read_keys(&context.client, &namespace, secret, Keys::Keptn).await?;
     let server = Prometheus::new(&context.outbound, &provider.spec.target_server, &login)?;
-    let Some(range) = &spec.range else {
+    // With no step there is nothing to aggregate, and a range's last sample may be as old as its start.
+    let Some(range) = spec.range.as_ref().filter(|range| range.step.is_some()) else {
         return Ok(server.value(&spec.query, QUERY_TIMEOUT).await?);
     };
     let (length, step) = range.window()?;

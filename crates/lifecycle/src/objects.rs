@@ -11,6 +11,7 @@ use super::key::{Key, Kind};
 use super::releases::{self, Releases};
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::*;
+use tidegate_api::pod_security::{ENFORCE, PodSecurity, UID_RANGE};
 use tidegate_health::{Health, Pause, WorkloadStatus};
 
 /// Holds a Job's time to live until its result has been recorded.
@@ -43,6 +44,7 @@ pub(crate) fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
             boxed(Some(PodOwner::of(kind, json)))
         }
         Kind::Job => boxed(Job::of(json)),
+        Kind::Namespace => boxed(Some(Namespace::of(json))),
         Kind::KeptnApp => boxed(read::<KeptnApp>(kind, json)),
         Kind::KeptnAppContext => boxed(read::<KeptnAppContext>(kind, json)),
         Kind::KeptnAppCreationRequest => boxed(read::<KeptnAppCreationRequest>(kind, json)),
@@ -135,11 +137,15 @@ impl Object for AppVersion {
     }
 }
 
-/// A pod that the mutator has handled.
+/// A pod that the mutator has handled, or should have.
 pub(crate) struct Pod {
     pub uid: String,
     pub created: Option<Timestamp>,
     pub is_gated: bool,
+    /// Whether it waits for its version, or has been let through by it.
+    pub is_handled: bool,
+    /// Whether it is marked as having skipped its checks.
+    pub is_flagged: bool,
     /// Which of its StatefulSet's or DaemonSet's templates it was made from.
     pub template: String,
     pub member: Member,
@@ -148,7 +154,13 @@ pub(crate) struct Pod {
 impl Pod {
     fn of(json: &Value) -> Option<Self> {
         let (metadata, is_gated) = (&json["metadata"], pod::is_gated(json));
-        if !is_gated && metadata["annotations"][pod::GATE_REMOVED].is_null() {
+        let has = |key| !metadata["annotations"][key].is_null();
+        let is_handled = is_gated || has(pod::GATE_REMOVED);
+        // Nearly every pod has a label that names a workload, so that is no reason to keep it.
+        let maps = ["annotations", "labels"].map(|map| metadata[map].as_object());
+        let mut keys = maps.into_iter().flatten().flat_map(|map| map.keys());
+        if !is_handled && (has(pod::TEMPLATE_HASH) || !keys.any(|key| key.starts_with("keptn.sh/")))
+        {
             return None;
         }
         let member = Member::of(json)?;
@@ -160,7 +172,9 @@ impl Pod {
             uid: text(&metadata["uid"]),
             created: text(&metadata["creationTimestamp"]).parse().ok(),
             template: text(&metadata["labels"][label]),
+            is_flagged: has(pod::CHECKS_SKIPPED),
             is_gated,
+            is_handled,
             member,
         })
     }
@@ -184,6 +198,10 @@ pub(crate) struct PodOwner {
     pub is_deployed: bool,
     /// The link of the history that records the releases of its template.
     pub history: String,
+    /// See [`pod::template_hash`].
+    pub template_hash: String,
+    /// The first ordinal of a StatefulSet that gets the newest template.
+    pub first_updated: u64,
 }
 
 impl PodOwner {
@@ -211,6 +229,14 @@ impl PodOwner {
             uid: text(&metadata["uid"]),
             owner,
             history,
+            template_hash: pod::template_hash(json),
+            first_updated: [
+                "/spec/ordinals/start",
+                "/spec/updateStrategy/rollingUpdate/partition",
+            ]
+            .iter()
+            .filter_map(|path| json.pointer(path)?.as_u64())
+            .sum(),
             revision: pod::revision(json),
             template: text(template),
             is_deployed: WorkloadStatus::of(&resource.group, &resource.kind, json)
@@ -224,6 +250,25 @@ impl Object for PodOwner {
         self.owner.as_ref().map_or("", |owner| &owner.uid)
     }
 }
+
+/// What a Namespace asks of its pods.
+pub(crate) struct Namespace {
+    /// Whether the lifecycle is on there.
+    pub is_enabled: bool,
+    pub security: PodSecurity,
+}
+
+impl Namespace {
+    fn of(json: &Value) -> Self {
+        let read = |map: &str, key: &str| json["metadata"][map][key].as_str();
+        Self {
+            is_enabled: read("annotations", pod::ENABLED) == Some("enabled"),
+            security: PodSecurity::of(read("labels", ENFORCE), read("annotations", UID_RANGE)),
+        }
+    }
+}
+
+impl Object for Namespace {}
 
 /// The Job of a KeptnTask.
 pub(crate) struct Job {

@@ -6,7 +6,7 @@ use super::cache::Cache;
 use super::key::{Key, Kind};
 use super::planner::{Plan, Planner};
 use super::settings::Settings;
-use super::{app, evaluation, task, version, workload};
+use super::{app, evaluation, pod, task, version, workload};
 
 /// The key to plan when `key` changes, apart from those whose last plans read it.
 pub(crate) fn key_to_plan(key: &Key) -> Option<Key> {
@@ -40,7 +40,7 @@ pub(crate) fn plan(
         last_error,
     };
     let step: fn(&mut Planner, &str) -> Option<()> = match (key.kind, key.is_link) {
-        (Kind::Pod, false) => workload::ungate_pod,
+        (Kind::Pod, false) => pod::reconcile,
         (Kind::Pod, true) => workload::discover,
         (Kind::KeptnWorkload, false) => workload::start_version,
         (Kind::KeptnWorkload, true) => app::discover_app,

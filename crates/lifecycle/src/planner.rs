@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::cache::View;
 use super::key::{Key, Kind};
-use super::objects::Object;
+use super::objects::{Namespace, Object};
 use super::report::Report;
 use super::settings::Settings;
 use tidegate_api::keptn::{KeptnConfig, KeptnConfigSpec};
@@ -69,6 +69,10 @@ impl<'a> Planner<'a> {
 
     pub(crate) fn linked<T: Object>(&self, kind: Kind, link: &str) -> Vec<&'a T> {
         self.view.linked(kind, self.namespace, link)
+    }
+
+    pub(crate) fn own_namespace(&self) -> Option<&'a Namespace> {
+        self.view.get(Kind::Namespace, "", self.namespace)
     }
 
     /// A definition or a metric: this namespace's, else the shared one's.

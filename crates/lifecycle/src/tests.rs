@@ -320,6 +320,37 @@ fn a_stored_objective_reads_no_other_teams_metric() {
 }
 
 #[test]
+fn an_objective_that_was_met_is_judged_again() {
+    let objective = |name| json!({"keptnMetricRef": {"name": name}, "evaluationTarget": "<1"});
+    let metric = |name, value| {
+        let spec = json!({"provider": {"name": "p"}, "query": "up", "fetchIntervalSeconds": 10});
+        object(
+            Kind::KeptnMetric,
+            name,
+            json!({"spec": spec, "status": {"value": value}}),
+        )
+    };
+    let earlier = json!({"evaluationStatus": {"errors": {"status": "Succeeded"}, "latency": {"status": "Failed"}}});
+    let objectives = json!({"objectives": [objective("errors"), objective("latency")]});
+    let status = last_write(&[
+        object(
+            Kind::KeptnEvaluation,
+            "e",
+            json!({"spec": {"evaluationDefinition": "d"}, "status": earlier}),
+        ),
+        object(
+            Kind::KeptnEvaluationDefinition,
+            "d",
+            json!({"spec": objectives}),
+        ),
+        metric("errors", "5"),
+        metric("latency", "0"),
+    ]);
+    assert_eq!(status["overallStatus"], "Progressing");
+    assert_eq!(status["evaluationStatus"]["errors"]["status"], "Failed");
+}
+
+#[test]
 fn two_objectives_on_one_metric_are_both_judged_and_attempts_keep_their_distance() {
     let objective = |target| json!({"keptnMetricRef": {"name": "m"}, "evaluationTarget": target});
     let metric = json!({

@@ -165,7 +165,10 @@ pub(crate) fn workload(planner: &mut Planner, name: &str) -> Option<()> {
             .get_or_insert(planner.second());
         let (config, set) = (planner.config(), &spec.resource_reference);
         let pods = format!("the pods of {} {}", set.kind, set.name);
-        if workload::is_deployed(planner, &object.spec) {
+        if super::pod::has_skipped_checks(planner, &object.spec) {
+            let detail = format!("some of {pods} started before the checks had passed");
+            PhaseStatus::new(State::Failed, detail)
+        } else if workload::is_deployed(planner, &object.spec) {
             PhaseStatus::new(State::Succeeded, "")
         } else if planner.has_passed(config.deployment_timeout(), since) {
             let limit = config.observability_timeout.0;

@@ -1,11 +1,11 @@
-//! From pods to a KeptnWorkload and its version, and back to the pods' scheduling gate.
+//! From pods to a KeptnWorkload and its version.
 
 use serde_json::json;
 
 use super::key::{Key, Kind};
 use super::objects::{Pod, PodOwner};
-use super::planner::{Planner, Write, owned_by};
-use tidegate_api::keptn::pod::{APP_TYPE, GATE, GATE_REMOVED, SINGLE_SERVICE, WORKLOAD};
+use super::planner::{self, Planner, Write, owned_by};
+use tidegate_api::keptn::pod::{APP_TYPE, SINGLE_SERVICE, WORKLOAD};
 use tidegate_api::keptn::*;
 
 /// On the first run of a workload's version: the definitions that it named before they existed.
@@ -13,20 +13,13 @@ pub(crate) const AWAITED_TASKS: &str = "tidegate.io/awaited-tasks";
 
 pub(crate) const TASK_PHASES: [Phase; 2] = [Phase::PreTasks, Phase::PostTasks];
 
-/// Removes a pod's scheduling gate once its version's pre-deployment checks have passed.
-pub(crate) fn ungate_pod(planner: &mut Planner, name: &str) -> Option<()> {
-    let pod = planner
-        .get::<Pod>(Kind::Pod, name)
-        .filter(|pod| pod.is_gated)?;
-    progress(planner, &pod.member.version_name()).filter(|progress| progress.is_released())?;
-    let patch = json!({
-        // A StatefulSet gives a pod of another version the same name.
-        "metadata": {"uid": pod.uid, "annotations": {GATE_REMOVED: "true"}},
-        "spec": {"schedulingGates": [{"$patch": "delete", "name": GATE}]},
-    });
-    let key = Key::object(Kind::Pod, planner.namespace, name);
-    planner.plan.writes.push(Write::Patch(key, patch));
-    Some(())
+/// How many templates a version remembers as having passed.
+const MAX_PASSED_TEMPLATES: usize = 10;
+/// Stands for a template that passed before hashes were kept.
+const UNKNOWN_TEMPLATE: &str = "unknown";
+
+pub(crate) fn version_of<'a>(planner: &Planner<'a>, pod: &Pod) -> Option<&'a KeptnWorkloadVersion> {
+    planner.get(Kind::KeptnWorkloadVersion, &pod.member.version_name())
 }
 
 pub(crate) fn progress<'a>(planner: &Planner<'a>, version: &str) -> Option<&'a Progress> {
@@ -40,14 +33,22 @@ pub(crate) fn progress<'a>(planner: &Planner<'a>, version: &str) -> Option<&'a P
 pub(crate) fn discover(planner: &mut Planner, name: &str) -> Option<()> {
     let existing = planner.get::<KeptnWorkload>(Kind::KeptnWorkload, name);
     let mut pods = planner.linked::<Pod>(Kind::Pod, name);
+    pods.retain(|pod| pod.is_handled);
     pods.sort_by_key(|pod| pod.created);
     pods.dedup_by_key(|pod| (&pod.member, &pod.template, pod.is_gated));
     pods.retain(|pod| is_current(planner, pod));
 
     // Two Deployments may share a workload's name. Each version gets its turn, and none flips back.
     let waits = |pod: &&&Pod| {
-        pod.is_gated
-            && !progress(planner, &pod.member.version_name()).is_some_and(Progress::has_started)
+        let is_free = |version: &KeptnWorkloadVersion| match &version.status {
+            Some(progress) if progress.has_started() => {
+                progress.status.is_final()
+                    && progress.is_released()
+                    && !version.has_passed(&pod.member.spec.template_hash)
+            }
+            _ => true,
+        };
+        pod.is_gated && version_of(planner, pod).is_none_or(is_free)
     };
     let is_known = |pod: &&&Pod| existing.is_some_and(|workload| workload.spec == pod.member.spec);
     let pod = pods
@@ -82,7 +83,7 @@ pub(crate) fn discover(planner: &mut Planner, name: &str) -> Option<()> {
 }
 
 /// A pod of an older template says nothing of what is being released, however new the pod is.
-fn is_current(planner: &Planner, pod: &Pod) -> bool {
+pub(crate) fn is_current(planner: &Planner, pod: &Pod) -> bool {
     let set = set(planner, &pod.member.spec.resource_reference);
     set.is_some_and(|set| {
         is_newest(planner, set) && (set.template == pod.template || set.template.is_empty())
@@ -140,22 +141,11 @@ pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
     let version = &workload.spec.version;
     let version_name = names::workload_version(name, version);
     match planner.get::<KeptnWorkloadVersion>(kind, &version_name) {
-        None => {
-            let spec = KeptnWorkloadVersionSpec {
-                workload: workload.spec.clone(),
-                workload_name: name.into(),
-                previous_version: previous(workload.status.as_ref(), version),
-                trace_id: Strings::new(),
-            };
-            let owners = owned_by(Kind::KeptnWorkload, &workload.metadata);
-            let mut metadata = json!({"name": version_name, "ownerReferences": owners});
-            let is_retry =
-                (workload.status.as_ref()).is_some_and(|status| status.current_version == *version);
-            let awaited = awaited_tasks(planner, &workload.spec.checks);
-            if !is_retry && !awaited.is_empty() {
-                metadata["annotations"][AWAITED_TASKS] = awaited.into();
-            }
-            planner.create(kind, metadata, &spec);
+        None => create_version(planner, workload, None),
+        Some(old) if is_of_other_template(planner, old, workload) => {
+            let key = Key::object(kind, planner.namespace, &version_name);
+            (planner.plan.writes).push(Write::Delete(key, old.metadata.uid.clone()));
+            create_version(planner, workload, Some(old));
         }
         Some(old) if old.spec.workload == workload.spec => {}
         Some(old) => planner.replace_spec(
@@ -176,6 +166,70 @@ pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
         &status,
     );
     Some(())
+}
+
+/// Whether the workload has another template than the one that its version was run for.
+fn is_of_other_template(
+    planner: &Planner,
+    version: &KeptnWorkloadVersion,
+    workload: &KeptnWorkload,
+) -> bool {
+    let (old, new) = (
+        &version.spec.workload.template_hash,
+        &workload.spec.template_hash,
+    );
+    if new.is_empty() || old == new {
+        return false;
+    }
+    // A version with no hash on record takes this one, unless the mutator has found that it differs.
+    let is_held = |pod: &&Pod| pod.is_gated && pod.member.spec.template_hash == *new;
+    let pods = || planner.linked::<Pod>(Kind::Pod, &version.spec.workload_name);
+    let has_ended = (version.status.as_ref()).is_some_and(|progress| progress.status.is_final());
+    !old.is_empty() || ((version.is_released() || has_ended) && pods().iter().any(is_held))
+}
+
+/// `replaced` is the run of the same version for an earlier template.
+fn create_version(
+    planner: &mut Planner,
+    workload: &KeptnWorkload,
+    replaced: Option<&KeptnWorkloadVersion>,
+) {
+    let (name, version) = (planner::name(&workload.metadata), &workload.spec.version);
+    let spec = KeptnWorkloadVersionSpec {
+        workload: workload.spec.clone(),
+        workload_name: name.into(),
+        previous_version: previous(workload.status.as_ref(), version),
+        trace_id: Strings::new(),
+    };
+    let mut metadata = json!({
+        "name": names::workload_version(name, version),
+        "ownerReferences": owned_by(Kind::KeptnWorkload, &workload.metadata),
+    });
+    let is_retry = replaced.is_none()
+        && (workload.status.as_ref()).is_some_and(|status| status.current_version == *version);
+    let awaited = awaited_tasks(planner, &workload.spec.checks);
+    if !is_retry && !awaited.is_empty() {
+        metadata["annotations"][AWAITED_TASKS] = awaited.into();
+    }
+    let passed = replaced.map(passed_templates).unwrap_or_default();
+    if !passed.is_empty() {
+        metadata["annotations"][PASSED_TEMPLATES] = passed.into();
+    }
+    planner.create(Kind::KeptnWorkloadVersion, metadata, &spec);
+}
+
+/// The value of [`PASSED_TEMPLATES`] for the run after `version`, so that no rollback is held.
+fn passed_templates(version: &KeptnWorkloadVersion) -> String {
+    let mut hashes = Vec::from_iter(version.passed_templates());
+    if version.is_released() {
+        let own = match version.spec.workload.template_hash.as_str() {
+            "" => UNKNOWN_TEMPLATE,
+            hash => hash,
+        };
+        hashes.retain(|hash| *hash != own);
+        hashes.push(own);
+    }
+    hashes[hashes.len().saturating_sub(MAX_PASSED_TEMPLATES)..].join(",")
 }
 
 /// The value of [`AWAITED_TASKS`] for a version with these checks. Empty if none is missing.

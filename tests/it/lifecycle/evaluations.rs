@@ -52,6 +52,12 @@ fn an_evaluation_passes_and_fails_on_a_real_prometheus() {
         );
     }
     team.shows("KeptnMetric", "errors", &[r#""value":"0.25""#]);
+    let is_recent = format!(
+        "vector(time() > bool {})",
+        jiff::Timestamp::now().as_second() - 60
+    );
+    team.put(&metric("stepless", &is_recent).with("/spec/range/interval", "5m"));
+    team.shows("KeptnMetric", "stepless", &[r#""value":"1""#]);
 
     team.put(&objective("loose", "errors", "<0.5"));
     team.put(&objective("strict", "errors", "<0.1"));

@@ -7,3 +7,4 @@ mod phases;
 mod scale;
 mod tasks;
 pub mod team;
+mod templates;

@@ -11,7 +11,7 @@ use super::error::{Cause, Error};
 use super::lookup::Cluster;
 use super::query::Verdict;
 use tidegate_api::keptn::pod::{self, Member};
-use tidegate_api::keptn::{KeptnWorkloadVersion, Progress, Strings};
+use tidegate_api::keptn::{KeptnWorkloadVersion, Strings};
 
 /// The annotations to add to the Pod in `review`, and whether to hold it.
 pub(super) async fn verdict(
@@ -32,9 +32,10 @@ pub(super) async fn verdict(
         return Ok(Verdict::default());
     }
 
+    let set = owner_of(cluster, namespace, &pod).await?;
     let (mut added, mut owners) = (Strings::new(), None);
     if !pod::names_workload(&pod) {
-        let found = owners.insert(Owners::read(cluster, namespace, &pod).await?);
+        let found = owners.insert(Owners::read(cluster, namespace, &set).await?);
         // The owner's labels describe its newest template, which is not this pod's.
         if found.have_newer_template(&pod) {
             return Ok(Verdict::default());
@@ -51,16 +52,31 @@ pub(super) async fn verdict(
     let version = cluster
         .object(&kind, namespace, &member.version_name())
         .await?;
-    let hold = !tidegate_api::decode::<Progress>(&version["status"])
-        .is_ok_and(|progress| progress.is_released());
+    let version = tidegate_api::decode::<KeptnWorkloadVersion>(&version).ok();
+    // A StatefulSet no longer shows the template that it is replacing.
+    let hash = match is_of_replaced_template(&set, &pod) {
+        true => String::new(),
+        false => pod::template_hash(&set),
+    };
+    let seen = (pod::TEMPLATE_HASH.to_owned(), Some(hash.clone()));
+    added.insert(pod::TEMPLATE_HASH.into(), hash.clone());
+    let hold = !version
+        .as_ref()
+        .is_some_and(|version| version.has_passed(&hash) || passed_unhashed(version, &set, &pod));
     if hold {
         let owners = match owners {
             Some(owners) => owners,
-            None => Owners::read(cluster, namespace, &pod).await?,
+            None => Owners::read(cluster, namespace, &set).await?,
         };
-        // Such a template went into service before the lifecycle was turned on.
-        if owners.are_serving(&pod) || (version.is_null() && owners.have_newer_template(&pod)) {
-            return Ok(Verdict::default());
+        let is_checked = version
+            .is_some_and(|version| hash.is_empty() || version.spec.workload.template_hash == hash);
+        // Such a template went into service before the lifecycle was turned on, or no check will
+        // ever be run for it.
+        if owners.are_serving(&pod) || (!is_checked && owners.have_newer_template(&pod)) {
+            return Ok(Verdict {
+                stamps: vec![seen],
+                ..Verdict::default()
+            });
         }
     } else {
         added.insert(pod::GATE_REMOVED.into(), "true".into());
@@ -83,8 +99,8 @@ struct Owners {
 }
 
 impl Owners {
-    async fn read(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self, Error> {
-        let set = owner_of(cluster, namespace, pod).await?;
+    async fn read(cluster: &Cluster, namespace: &str, set: &Value) -> Result<Self, Error> {
+        let set = set.clone();
         let top = match owner_of(cluster, namespace, &set).await? {
             Value::Null => set.clone(),
             top => top,
@@ -92,26 +108,39 @@ impl Owners {
         Ok(Self { set, top })
     }
 
-    /// For a StatefulSet, whether the pod is of the template that was last fully rolled out.
-    fn is_of_settled_template(&self, pod: &Value) -> bool {
-        let settled = &self.set["status"]["currentRevision"];
-        settled.is_string() && pod["metadata"]["labels"]["controller-revision-hash"] == *settled
-    }
-
     /// Whether a newer template than the pod's is being rolled out.
     fn have_newer_template(&self, pod: &Value) -> bool {
-        let status = &self.set["status"];
         let revisions = pod::revision(&self.set).zip(pod::revision(&self.top));
         revisions.is_some_and(|(own, newest)| own < newest)
-            || (self.is_of_settled_template(pod)
-                && status["currentRevision"] != status["updateRevision"])
+            || is_of_replaced_template(&self.set, pod)
     }
 
     /// Whether other pods of the same template are ready.
     fn are_serving(&self, pod: &Value) -> bool {
         let has_ready_pods = self.set["status"]["readyReplicas"].as_u64() > Some(0);
-        has_ready_pods && (self.set["kind"] == "ReplicaSet" || self.is_of_settled_template(pod))
+        has_ready_pods
+            && (self.set["kind"] == "ReplicaSet" || is_of_settled_template(&self.set, pod))
     }
+}
+
+/// For a StatefulSet, whether the pod is of the template that was last fully rolled out.
+fn is_of_settled_template(set: &Value, pod: &Value) -> bool {
+    let settled = &set["status"]["currentRevision"];
+    settled.is_string() && pod["metadata"]["labels"]["controller-revision-hash"] == *settled
+}
+
+fn is_of_replaced_template(set: &Value, pod: &Value) -> bool {
+    let status = &set["status"];
+    is_of_settled_template(set, pod) && status["currentRevision"] != status["updateRevision"]
+}
+
+/// Whether a version that has no template's hash on record passed for this pod's template.
+fn passed_unhashed(version: &KeptnWorkloadVersion, set: &Value, pod: &Value) -> bool {
+    let workload = &version.spec.workload;
+    version.is_released()
+        && workload.template_hash.is_empty()
+        && set["metadata"]["uid"] == workload.resource_reference.uid
+        && (set["kind"] != "StatefulSet" || is_of_settled_template(set, pod))
 }
 
 /// Reads the object's owner. Null when it has none of a kind that the lifecycle knows.

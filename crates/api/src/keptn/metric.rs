@@ -55,7 +55,7 @@ pub struct Range {
     /// How far back the range reaches. 5m when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<GoDuration>,
-    /// The time between samples. Without it, the value is the range's oldest sample.
+    /// The time between samples. Without it, the value is the present one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<GoDuration>,
     /// How the samples become one value: max, min, avg, median, p90, p95 or p99.
@@ -105,11 +105,11 @@ impl Range {
 
     /// The one value of `samples`, which are oldest first.
     pub fn reduce(&self, mut samples: Vec<f64>) -> Option<f64> {
-        let (oldest, count) = (*samples.first()?, samples.len());
+        let (newest, count) = (*samples.last()?, samples.len());
         samples.sort_by(f64::total_cmp);
         let percentile = |percent: usize| samples[(count * percent).div_ceil(100) - 1];
         Some(match self.aggregation {
-            None => oldest,
+            None => newest,
             Some(Aggregation::Min) => samples[0],
             Some(Aggregation::Max) => samples[count - 1],
             Some(Aggregation::Avg) => samples.iter().sum::<f64>() / count as f64,

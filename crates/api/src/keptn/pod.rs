@@ -6,6 +6,7 @@ use super::fields::Strings;
 use super::names;
 use super::progress::{Checks, Phase};
 use super::workload::{KeptnWorkloadSpec, ResourceReference};
+use crate::json::text;
 
 /// The annotation, with the value `enabled`, that opts a Namespace in.
 pub const ENABLED: &str = "keptn.sh/lifecycle-toolkit";
@@ -16,6 +17,10 @@ pub const WORKLOAD: &str = "keptn.sh/workload";
 pub const VERSION: &str = "keptn.sh/version";
 pub const APP_TYPE: &str = "keptn.sh/app-type";
 pub const SINGLE_SERVICE: &str = "single-service";
+/// The [`template_hash`] of a pod's owner, on each pod that the mutator has seen.
+pub const TEMPLATE_HASH: &str = "tidegate.io/template-hash";
+/// On a pod that started before its checks had passed, because the mutator did not see it.
+pub const CHECKS_SKIPPED: &str = "tidegate.io/checks-skipped";
 const CONTAINER: &str = "keptn.sh/container";
 const METADATA: &str = "keptn.sh/metadata";
 
@@ -75,6 +80,7 @@ impl Member {
             spec: KeptnWorkloadSpec {
                 app,
                 version: version.to_lowercase(),
+                template_hash: text(&pod["metadata"]["annotations"][TEMPLATE_HASH]).into(),
                 checks,
                 resource_reference: owner,
                 metadata: pairs
@@ -120,6 +126,23 @@ pub fn owner(object: &Value) -> Option<ResourceReference> {
     let owners = object["metadata"]["ownerReferences"].as_array()?;
     let owner = owners.iter().find(|owner| owner["controller"] == true)?;
     serde::Deserialize::deserialize(owner).ok()
+}
+
+/// A digest of what the containers of a ReplicaSet, StatefulSet or DaemonSet run. Empty for null.
+///
+/// It reads the owner and not the pod, so that no injected sidecar changes it, and only these
+/// fields, so that no restart does, nor a default that a newer Kubernetes adds.
+pub fn template_hash(set: &Value) -> String {
+    const FIELDS: [&str; 6] = ["name", "image", "command", "args", "env", "envFrom"];
+    let pod = &set["spec"]["template"]["spec"];
+    if pod.is_null() {
+        return String::new();
+    }
+    let containers = items(&pod["initContainers"]).chain(items(&pod["containers"]));
+    let fields = containers.flat_map(|container| FIELDS.map(|field| container[field].clone()));
+    let mut fields = Value::from_iter(fields);
+    fields.sort_all_objects();
+    names::sha256(&fields.to_string())[..16].to_owned()
 }
 
 pub fn is_gated(pod: &Value) -> bool {

@@ -246,7 +246,7 @@ fn samples_are_sorted_before_they_are_ranked() {
         );
         assert_eq!(range.reduce(Vec::new()), None);
     }
-    assert_eq!(Range::default().reduce(samples), Some(7.0));
+    assert_eq!(Range::default().reduce(vec![7.0, 9.0, 8.0]), Some(8.0));
 }
 
 fn member(labels: Value, annotations: Value, image: &str) -> Option<Member> {

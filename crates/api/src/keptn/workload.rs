@@ -1,6 +1,6 @@
 //! A workload, as its pods describe it.
 
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 use super::app::CurrentVersion;
@@ -26,6 +26,9 @@ pub struct KeptnWorkloadSpec {
     pub app: String,
     /// The declared or computed version.
     pub version: String,
+    /// A digest of what its containers run. A change runs the checks again, even under the same version.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub template_hash: String,
     #[serde(flatten)]
     pub checks: Checks,
     /// What owns its pods.
@@ -77,4 +80,29 @@ pub struct KeptnWorkloadVersionSpec {
     /// Only Keptn wrote this. status.phaseTraceIDs has the spans.
     #[serde(default, skip_serializing_if = "Strings::is_empty")]
     pub trace_id: Strings,
+}
+
+/// On a KeptnWorkloadVersion: the hashes of the templates that passed in earlier runs of that
+/// version, with commas.
+pub const PASSED_TEMPLATES: &str = "tidegate.io/passed-templates";
+
+impl KeptnWorkloadVersion {
+    /// Whether this run's pre-deployment checks have passed.
+    pub fn is_released(&self) -> bool {
+        self.status.as_ref().is_some_and(Progress::is_released)
+    }
+
+    /// The hashes in [`PASSED_TEMPLATES`], oldest first.
+    pub fn passed_templates(&self) -> impl Iterator<Item = &str> {
+        let list = self.annotations().get(PASSED_TEMPLATES);
+        list.into_iter().flat_map(|list| list.split(','))
+    }
+
+    /// Whether pods of the template with this hash may start. If the hash is not known, and so
+    /// empty, any template that has passed counts.
+    pub fn has_passed(&self, hash: &str) -> bool {
+        let is_same = |passed: &str| hash.is_empty() || passed == hash;
+        (self.is_released() && is_same(&self.spec.workload.template_hash))
+            || self.passed_templates().any(is_same)
+    }
 }
