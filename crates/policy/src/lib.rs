@@ -47,7 +47,7 @@ mod user;
 mod waiver;
 mod window;
 
-pub use access::{AccessCheck, Permission};
+pub use access::{AccessCheck, Permission, RunnerCondition};
 pub use admit::{Admission, Refusal, admit};
 pub use change_set::{Caller, ChangeSet, Target};
 pub use decide::decide;

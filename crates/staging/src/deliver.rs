@@ -9,8 +9,9 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::error::Error;
-use super::render::Data;
+use super::render::{Data, PodSettings};
 use tidegate_api::kindling::DATA_OF;
+use tidegate_api::pod_security::{ENFORCE, PodSecurity, UID_RANGE};
 use tidegate_api::{ObjectKey, keys};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::login;
@@ -153,6 +154,28 @@ impl Staging {
         let value = self.secret(namespace, name).await?.remove(key);
         let value = value.filter(|value| !value.is_empty());
         value.ok_or_else(|| Error::SecretNotFound(name.into(), key.into()))
+    }
+
+    /// What the pods of an environment in `namespace` are made with.
+    pub(crate) async fn pod_settings(&self, namespace: &str) -> PodSettings<'_> {
+        let snapshot = self.context.snapshots.ready().await;
+        PodSettings {
+            wait_image: &self.options.wait_image,
+            security: PodSecurity::of(
+                snapshot.namespace_label(namespace, ENFORCE),
+                snapshot.namespace_annotation(namespace, UID_RANGE),
+            ),
+        }
+    }
+
+    /// [`Self::live`], for a delivery that depends on it.
+    pub(crate) async fn current<K: Resource<DynamicType = ()>>(
+        &self,
+        owner: &Owner,
+        name: &str,
+    ) -> Result<Value, Error> {
+        let live = self.live::<K>(owner, name).await;
+        live.map_err(|error| Error::Unreadable(K::kind(&()).into(), name.into(), error.into()))
     }
 
     /// The live object, or null unless it exists and is the owner's.

@@ -80,9 +80,10 @@ async fn deliver(
 ) -> Result<(), Error> {
     environment.check()?;
     let (dependencies, mut others) = (&environment.spec.dependencies, Vec::new());
+    let namespace = environment.namespace().unwrap_or_default();
+    let pods = staging.pod_settings(&namespace).await;
     let mut _lock = None;
     if dependencies.iter().any(|dependency| dependency.shared) {
-        let namespace = environment.namespace().unwrap_or_default();
         _lock = Some(neighbours.lock(&namespace).await);
         others = neighbours.of(environment);
         others.retain(|other| other.check().is_ok());
@@ -92,7 +93,7 @@ async fn deliver(
     for dependency in dependencies {
         let binding = bind(environment, dependency, &others, staging).await?;
         if dependency.shared {
-            let objects = binding.instance.objects(&environment.name_any());
+            let objects = binding.instance.objects(&environment.name_any(), pods);
             // It writes a shared instance only as its own spec describes it, so its author answers
             // for the write, whoever else uses the instance.
             let author = User::author_of(environment.annotations());
@@ -100,7 +101,9 @@ async fn deliver(
         }
         bindings.push(binding);
     }
-    let objects = app::objects(environment, &bindings, &staging.options.wait_image);
+    let (owner, app) = (Owner::of(environment), environment.app());
+    let live = staging.current::<Deployment>(&owner, &app).await?;
+    let objects = app::objects(environment, &bindings, pods, &live);
     let own = own_request(staging, environment, objects, state);
     staging.deliver(own, shared, state).await
 }
@@ -126,16 +129,26 @@ async fn bind(
     let name = dependency.instance(&environment.app());
     let mut found = LiveState {
         stored: staging.secret(&owner.namespace, &secret_of(&name)).await?,
+        deployment: staging.current::<Deployment>(&owner, &name).await?,
         ..LiveState::default()
     };
     if recipe.data.is_some() {
         let claim = claim_of(&name);
-        let live = staging.live::<PersistentVolumeClaim>(&owner, &claim).await;
-        let live = live.map_err(|error| Error::Claim(claim, error.into()))?;
+        let live = staging
+            .current::<PersistentVolumeClaim>(&owner, &claim)
+            .await?;
         found.has_claim = !live.is_null();
     }
     let share = (dependency.shared)
-        .then(|| sharing::join(environment, dependency, others, &found.stored))
+        .then(|| {
+            sharing::join(
+                environment,
+                dependency,
+                others,
+                &found.stored,
+                &found.deployment,
+            )
+        })
         .transpose()?;
     let server = share.as_ref().map_or(dependency, |share| share.server);
     for setting in &server.env {
@@ -151,9 +164,11 @@ async fn bind(
         instance: Instance::new(name, server, &found, generate)?,
         variable: dependency.variable().into(),
         database: 0,
+        reset: None,
     };
     if let Some(share) = share {
         (binding.instance.record, binding.database) = (share.record, share.database);
+        binding.reset = share.reset;
     }
     Ok(binding)
 }

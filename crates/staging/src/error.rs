@@ -21,6 +21,15 @@ pub(crate) enum Error {
         secret: String,
         key: &'static str,
     },
+    #[error(
+        "{key} differs from the one that the data in {claim} was made with, and the server would \
+         not take it; put it back, or change it in the server and then in the Secret {secret}"
+    )]
+    CredentialsChanged {
+        claim: String,
+        secret: String,
+        key: &'static str,
+    },
     #[error("{instance} {conflict}")]
     SharedConflict {
         instance: String,
@@ -35,8 +44,8 @@ pub(crate) enum Error {
     Delivery(#[from] engine::Error),
     #[error(transparent)]
     Secret(#[from] login::Error),
-    #[error("cannot read the claim {0}: {1}")]
-    Claim(String, Box<kube::Error>),
+    #[error("cannot read the {0} {1}: {2}")]
+    Unreadable(String, String, Box<kube::Error>),
 }
 
 /// Why an environment cannot use a shared instance.
@@ -60,10 +69,11 @@ impl Error {
             Self::Invalid(_) => "InvalidSpec",
             Self::SecretNotFound(..) => "SecretNotFound",
             Self::CredentialsLost { .. } => "CredentialsLost",
+            Self::CredentialsChanged { .. } => "CredentialsChanged",
             Self::SharedConflict { .. } => "SharedConflict",
             Self::Held(_) => HELD_BY_GATE,
             Self::Delivery(engine::Error::Foreign { .. }) => "NameTaken",
-            Self::Delivery(_) | Self::Secret(_) | Self::Claim(..) => "DeliveryFailed",
+            Self::Delivery(_) | Self::Secret(_) | Self::Unreadable(..) => "DeliveryFailed",
             Self::InventoryNotStored => return None,
         })
     }
@@ -72,7 +82,7 @@ impl Error {
     pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Delivery(error) => error.is_transient(),
-            other => matches!(other, Self::Secret(_) | Self::Claim(..)),
+            other => matches!(other, Self::Secret(_) | Self::Unreadable(..)),
         }
     }
 }

@@ -28,6 +28,7 @@ pub(crate) fn resources() -> Resources {
             crd::<kindling::CIRunnerPool>(),
             crd::<kindling::DevStagingEnvironment>(),
         ],
+        evaluator_rules: vec![allow(GROUP, &["cirunnerpools"], &["list"])],
         controller_rules: controller_rules(),
         roles: vec![
             role("tidegate-staging-view", &["view"], &[read]),
@@ -40,7 +41,6 @@ pub(crate) fn resources() -> Resources {
         ],
         validators: vec![hook("/validate")],
         mutators: vec![hook("/mutate")],
-        ..Resources::default()
     }
 }
 

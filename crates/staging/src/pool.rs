@@ -63,7 +63,9 @@ async fn deliver(
     state: &mut DeliveryState,
 ) -> Result<(), Error> {
     pool.check()?;
-    let objects = runner::objects(pool, &staging.options);
+    let (owner, name) = (Owner::of(pool), pool.spec.runner());
+    let live = staging.current::<Deployment>(&owner, &name).await?;
+    let objects = runner::objects(pool, &staging.options, &live);
     let request = own_request(staging, pool, objects, state);
     staging.deliver(request, Vec::new(), state).await?;
     let (namespace, spec) = (pool.namespace().unwrap_or_default(), &pool.spec);

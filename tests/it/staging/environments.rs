@@ -254,3 +254,42 @@ fn mistakes_are_refused_by_name() {
     assert_says(&status, "resources.requests");
     assert_eq!(names(&shop), "");
 }
+
+#[test]
+fn a_password_that_the_database_would_not_take_is_refused() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("password");
+    let with_password = |password: &str| {
+        let env = json!([{"name": "POSTGRES_PASSWORD", "value": password}]);
+        environment("cart", json!([{"type": "postgres", "env": env}]))
+    };
+    shop.apply(&with_password("first")).ok();
+    await_reason(&shop, "dse/cart", READY);
+    shop.apply(&with_password("second")).ok();
+    let status = await_reason(&shop, "dse/cart", "CredentialsChanged");
+    assert_says(&status, "POSTGRES_PASSWORD differs");
+    assert!(variables_of(&shop, "cart")["DATABASE_URL"].contains(":first@"));
+
+    let changed = json!({"stringData": {"POSTGRES_PASSWORD": "second"}});
+    shop.patch("secret/cart-postgres-credentials", &changed)
+        .ok();
+    poke(&shop, "cart");
+    await_reason(&shop, "dse/cart", READY);
+    assert!(variables_of(&shop, "cart")["DATABASE_URL"].contains(":second@"));
+}
+
+#[test]
+fn an_environment_runs_where_pod_security_is_restricted() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("restricted");
+    let label = json!({}).labelled("pod-security.kubernetes.io/enforce", "restricted");
+    shop.patch(&format!("namespace/{}", shop.namespace), &label)
+        .ok();
+    let dependencies = json!([{"type": "postgres"}, {"type": "redis", "shared": true}]);
+    shop.apply(&environment("cart", dependencies)).ok();
+    await_reason(&shop, "dse/cart", READY);
+    assert_eq!(
+        pod(&shop, "cart-postgres")["securityContext"]["fsGroup"],
+        999
+    );
+}

@@ -58,18 +58,23 @@ fn command(shop: &Kubectl, container: &Value, words: &Value, folder: &Path) -> C
     command
         .envs(&variables)
         .env("PATH", path)
+        .env("HANDOVER", folder)
         .env("TMPDIR", folder);
     command
 }
 
-/// Deploys the pool, and gives its runner container and a folder where curl notes its arguments.
-fn deploy(shop: &Tenant, pool: &Value) -> (Value, tempfile::TempDir) {
+/// Deploys the pool, and gives its runner and registrar containers, and a folder where curl notes its arguments.
+fn deploy(shop: &Tenant, pool: &Value) -> (Value, Value, tempfile::TempDir) {
     shop.apply(pool).ok();
     await_reason(shop, "cirunnerpool/cart", "RunnerReady");
     let (folder, curl) = (support::scratch(), which::which("curl").unwrap());
     let script = format!("echo \"$*\" >>arguments; exec {curl:?} \"$@\"");
     program(folder.path(), "curl", &script);
-    (pod(shop, RUNNER)["containers"][0].take(), folder)
+    let [runner, agent, registrar] =
+        [0, 1, 2].map(|index| pod(shop, RUNNER)["containers"][index].take());
+    // Jobs run in these two.
+    assert!(!json!([runner, agent]).to_string().contains("runner-token"));
+    (runner, registrar, folder)
 }
 
 #[test]
@@ -87,7 +92,8 @@ fn a_github_runner_registers_and_deregisters() {
     });
     let shop = sandbox.tenant("github");
     store_token(&shop, "github-token");
-    let (runner, folder) = deploy(&shop, &example().with("/spec/githubURL", github.url()));
+    let (runner, registrar, folder) =
+        deploy(&shop, &example().with("/spec/githubURL", github.url()));
     let folder = folder.path();
     program(
         folder,
@@ -103,12 +109,14 @@ fn a_github_runner_registers_and_deregisters() {
         folder,
     );
 
-    let refused = start().env("GITHUB_PAT", "revoked").run();
-    refused
-        .fails(&["401", "cannot register"])
-        .never_says("revoked");
+    let start_registrar = || command(&shop, &registrar, &registrar["command"], folder);
+    let mut revoked = Process::spawn(start_registrar().env("GITHUB_PAT", "revoked"));
+    start().run().fails(&["cannot register"]);
+    assert!(revoked.stop(Signal::TERM).success());
+    assert!(revoked.log().contains("401") && !revoked.log().contains("revoked"));
     probe.run().exits(1);
 
+    let mut registrar = Process::spawn(&mut start_registrar());
     let mut process = Process::spawn(&mut start());
     until("the runner", || read(folder, "log").contains("listening"));
     probe.run().ok();
@@ -126,6 +134,7 @@ fn a_github_runner_registers_and_deregisters() {
         read(folder, "arguments"),
         read(folder, "job-env"),
         process.log(),
+        registrar.log(),
     ] {
         assert!(!seen.contains(TOKEN) && !seen.contains("-TOKEN"), "{seen}");
     }
@@ -133,6 +142,7 @@ fn a_github_runner_registers_and_deregisters() {
     fs::write(folder.join("crash"), "").unwrap();
     start().run().exits(3);
     assert!(read(folder, "log").ends_with(&format!("listening\n{removal}")));
+    assert!(registrar.stop(Signal::TERM).success());
 }
 
 #[test]
@@ -154,30 +164,40 @@ fn a_gitlab_runner_registers_and_deregisters() {
         .with("/spec/ciProvider", "gitlab")
         .with("/spec/repository", "shop/web/cart")
         .with("/spec/githubURL", gitlab.url() + "/");
-    let (runner, folder) = deploy(&shop, &pool);
+    let (runner, registrar, folder) = deploy(&shop, &pool);
     let folder = folder.path();
-    assert_eq!(runner["image"], "gitlab/gitlab-runner:latest");
+    assert_eq!(runner["image"], "gitlab/gitlab-runner:v18.11.0");
     let script = format!("echo \"$*\" >>arguments; cp \"$3\" seen.toml\n{LISTENER}");
     program(folder, "gitlab-runner", &script);
 
+    let mut registrar = Process::spawn(&mut command(
+        &shop,
+        &registrar,
+        &registrar["command"],
+        folder,
+    ));
     let mut process = Process::spawn(&mut command(&shop, &runner, &runner["command"], folder));
     until("the runner", || read(folder, "log").contains("listening"));
     assert_eq!(
         gitlab.seen("POST")[0].json(),
         json!({"runner_type": "project_type", "project_id": 42, "description": "pod-1",
-            "tag_list": ["self-hosted", "cart-dev", "staging"], "run_untagged": true})
+            "tag_list": ["self-hosted", "cart-dev", "staging"], "run_untagged": false})
     );
     let settings = format!("url = \"{}\"\nid = 9\ntoken = \"glrt-a_b.c\"", gitlab.url());
     assert!(read(folder, "seen.toml").contains(&settings));
     assert!(gitlab.seen("DELETE").is_empty());
-    // This is the stop signal of GitLab's image.
-    assert!(process.stop(Signal::QUIT).success(), "{}", process.log());
+    // This is the stop signal of GitLab's image. The kubelet sends it to every container at once.
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert!(registrar.stop(Signal::QUIT).success()));
+        assert!(process.stop(Signal::QUIT).success(), "{}", process.log());
+    });
     assert_eq!(read(folder, "log"), "listening\nstopped\n");
     assert_eq!(gitlab.seen("DELETE /api/v4/runners/9").len(), 1);
     for seen in [
         read(folder, "arguments"),
         read(folder, "job-env"),
         process.log(),
+        registrar.log(),
     ] {
         assert!(!seen.contains(TOKEN) && !seen.contains("glrt-"), "{seen}");
     }
@@ -306,4 +326,43 @@ fn neither_a_runner_nor_the_controller_has_more_than_it_needs() {
     bind(&controller, "edit").fails(&["not currently held"]);
     let answer = controller.kubectl("auth can-i delete pvc");
     answer.exits(1).prints(&["no"]);
+}
+
+#[test]
+fn a_job_cannot_give_a_pod_or_an_environment_the_token() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("token");
+    store_token(&shop, "github-token");
+    shop.apply(&example()).ok();
+    await_reason(&shop, "cirunnerpool/cart", "RunnerReady");
+    shop.kubectl("create serviceaccount deployer").ok();
+    let job = shop.as_user(&format!(
+        "system:serviceaccount:{}:{RUNNER}",
+        shop.namespace
+    ));
+    let pod = || support::fixtures::workload("Pod", "build", "build:1");
+    let variable = |secret| json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": secret, "key": "github-token"}}}]);
+    job.await_allowed(&pod().with("/spec/containers/0/env", variable("app-settings")));
+    let projected = json!({"sources": [{"secret": {"name": "runner-token"}}]});
+    for object in [
+        pod().with("/spec/containers/0/env", variable("runner-token")),
+        pod().with(
+            "/spec/containers/0/envFrom",
+            json!([{"secretRef": {"name": "runner-token"}}]),
+        ),
+        pod().with(
+            "/spec/volumes",
+            json!([{"name": "a", "secret": {"secretName": "runner-token"}}]),
+        ),
+        pod().with(
+            "/spec/volumes",
+            json!([{"name": "a", "projected": projected}]),
+        ),
+        super::environment("cart", json!([]))
+            .with("/spec/deployment/env", variable("runner-token")),
+    ] {
+        job.dry_run(&object).denied(&["may not use a pool's token"]);
+    }
+    job.dry_run(&pod().with("/spec/serviceAccountName", "deployer"))
+        .denied(&["impersonate serviceaccounts/deployer"]);
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{READY, assert_says, await_reason, environment, variables_of};
+use super::{READY, assert_says, await_reason, environment, expand, pod, variables, variables_of};
 use crate::support::{self, Output, Process, Run, Signal, eventually};
 
 const NOBODY: u32 = 65534;
@@ -121,4 +121,63 @@ fn postgres_and_redis_accept_the_injected_urls() {
         .run()
         .ok()
         .prints(&[&database]);
+}
+
+#[test]
+fn a_redis_database_that_another_environment_left_is_emptied_once() {
+    support::need(&["redis-server", "redis-cli"]);
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("inherited");
+    let port = support::free_address().port();
+    let wanted = json!([{"type": "redis", "port": port, "shared": true}]);
+    shop.apply(&environment("first", wanted.clone())).ok();
+    await_reason(&shop, "dse/first", READY);
+    assert_eq!(pod(&shop, "first")["initContainers"][1], json!(null));
+    shop.kubectl("delete dse/first").ok();
+    let left =
+        BTreeMap::from_iter((0..16).map(|number| (format!("SHARED_DATABASE_{number}"), "gone")));
+    shop.patch(
+        "secret/shared-redis-credentials",
+        &json!({"stringData": left}),
+    )
+    .ok();
+    shop.apply(&environment("cart", wanted)).ok();
+    await_reason(&shop, "dse/cart", READY);
+
+    let options = [
+        "--bind",
+        "127.0.0.1",
+        "--save",
+        "",
+        "--port",
+        &port.to_string(),
+    ];
+    let mut server = Process::spawn(Command::new("redis-server").args(options));
+    server.await_line("Ready to accept connections");
+    let url = on_loopback(&variables_of(&shop, "cart")["REDIS_URL"], "shared-redis");
+    let ask = |line: &str| {
+        let output = Command::new("redis-cli")
+            .args(["-u", &url])
+            .args(line.split(' '))
+            .run();
+        output.ok().stdout.trim().to_owned()
+    };
+    let container = pod(&shop, "cart")["initContainers"][1].take();
+    let start_pod = || {
+        let settings = variables(&shop, &container);
+        let script = expand(container["command"][2].as_str().unwrap(), &settings);
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script])
+            .envs(settings)
+            .env("HOST", "127.0.0.1")
+            .run()
+            .ok();
+    };
+    ask("set theirs 1");
+    start_pod();
+    assert_eq!(ask("dbsize"), "0");
+    ask("set ours 1");
+    start_pod();
+    assert_eq!(ask("keys *"), "ours");
 }

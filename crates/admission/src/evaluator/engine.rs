@@ -99,7 +99,8 @@ impl Engine {
         if let Some(access) = access {
             verdict.denial = match &self.cluster {
                 Some(cluster) => Box::pin(cluster.check_access(*access)).await?,
-                None => (access.checks.first())
+                None => (access.checks.iter())
+                    .find(|check| check.only_for_runner.is_none())
                     .map(|check| format!("{} (with --policies, no one has it)", check.denial)),
             };
         }

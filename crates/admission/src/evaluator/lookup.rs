@@ -7,12 +7,13 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, DynamicObject, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client};
 use tokio::sync::Semaphore;
 
 use super::error::{Cause, Error};
 use tidegate_api::failure::api_message;
+use tidegate_api::kindling::{CIRunnerPool, PoolSpec};
 use tidegate_api::{Invalid, names};
 use tidegate_policy::release::Request;
 use tidegate_policy::{AccessCheck, Fact, FactKind, Permission, Snapshot};
@@ -104,7 +105,16 @@ impl Cluster {
     /// The denial of the first check that the sender fails. They are asked one at a time, so that
     /// no write takes more than its share of the requests.
     pub(super) async fn check_access(&self, review: AccessReview) -> Result<Option<String>, Error> {
+        let mut pools = None;
         'checks: for check in review.checks {
+            if let Some(condition) = &check.only_for_runner {
+                if pools.is_none() {
+                    pools = Some(self.runner_pools(&condition.namespace).await?);
+                }
+                if !condition.holds(pools.as_deref().unwrap_or_default()) {
+                    continue;
+                }
+            }
             for permission in check.any_of {
                 if self.is_allowed(review.sender.clone(), permission).await? {
                     continue 'checks;
@@ -113,6 +123,18 @@ impl Cluster {
             return Ok(Some(check.denial));
         }
         Ok(None)
+    }
+
+    async fn runner_pools(&self, namespace: &str) -> Result<Vec<PoolSpec>, Error> {
+        let list = async {
+            let kind = ApiResource::erase::<CIRunnerPool>(&());
+            let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &kind);
+            let pools = api.list(&ListParams::default()).await?.into_iter();
+            Ok(Vec::from_iter(pools.filter_map(|pool| {
+                tidegate_api::decode(&pool.data["spec"]).ok()
+            })))
+        };
+        self.send("list the runner pools", list).await
     }
 
     /// Runs a SubjectAccessReview.

@@ -29,7 +29,7 @@ pub enum DependencyType {
 pub struct Recipe {
     pub name: &'static str,
     pub repository: &'static str,
-    /// A server with a volume stays on one major version, since the next may not read its files.
+    /// Never `latest`: the next major version may not read its files, or take its settings.
     pub tag: &'static str,
     /// Where the server listens. The Service maps a dependency's `port` to it.
     pub port: i32,
@@ -63,7 +63,7 @@ const GENERATED: Option<&str> = None;
 const PLAIN: Recipe = Recipe {
     name: "",
     repository: "",
-    tag: "latest",
+    tag: "",
     port: 0,
     other_ports: &[],
     args: &[],
@@ -101,6 +101,7 @@ impl DependencyType {
             Self::Redis => Recipe {
                 name: "redis",
                 repository: "redis",
+                tag: "8.2",
                 port: 6379,
                 url: ("REDIS_URL", "redis://{address}/{database}"),
                 databases: 16,
@@ -160,9 +161,9 @@ impl DependencyType {
             },
             Self::Minio => Recipe {
                 name: "minio",
-                // Docker Hub no longer serves it.
-                repository: "quay.io/minio/minio",
-                tag: "RELEASE.2025-09-07T16-13-09Z",
+                // MinIO publishes no image any more. This is a community build of the same server.
+                repository: "pgsty/minio",
+                tag: "RELEASE.2026-08-04T00-00-00Z",
                 port: 9000,
                 args: &["server", "/data"],
                 settings: &[
@@ -231,6 +232,7 @@ impl DependencyType {
             Self::Nats => Recipe {
                 name: "nats",
                 repository: "nats",
+                tag: "2.12",
                 port: 4222,
                 url: ("NATS_URL", "nats://{address}"),
                 ..PLAIN
@@ -238,6 +240,7 @@ impl DependencyType {
             Self::Memcached => Recipe {
                 name: "memcached",
                 repository: "memcached",
+                tag: "1.6",
                 port: 11211,
                 url: ("MEMCACHED_URL", "{address}"),
                 ..PLAIN
@@ -262,6 +265,7 @@ impl DependencyType {
             Self::Consul => Recipe {
                 name: "consul",
                 repository: "hashicorp/consul",
+                tag: "1.22",
                 port: 8500,
                 args: &["agent", "-dev", "-client=0.0.0.0"],
                 url: ("CONSUL_HTTP_ADDR", "http://{address}"),
@@ -270,6 +274,7 @@ impl DependencyType {
             Self::Vault => Recipe {
                 name: "vault",
                 repository: "hashicorp/vault",
+                tag: "1.21",
                 port: 8200,
                 args: &["server", "-dev"],
                 settings: &[("VAULT_DEV_ROOT_TOKEN_ID", GENERATED)],
@@ -315,6 +320,7 @@ impl DependencyType {
             Self::Jaeger => Recipe {
                 name: "jaeger",
                 repository: "jaegertracing/all-in-one",
+                tag: "1.76.0",
                 port: 16686,
                 other_ports: &[("otlp-grpc", 4317), ("otlp-http", 4318)],
                 env: &[

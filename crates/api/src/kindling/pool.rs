@@ -10,7 +10,8 @@ use crate::object_key::ObjectKey;
 use crate::shape::{Invalid, Shape, Warnings, at_least, http_url, require};
 
 pub const GITHUB_URL: &str = "https://github.com";
-const GITHUB_IMAGE: &str = "ghcr.io/actions/actions-runner:latest";
+const GITHUB_IMAGE: &str = "ghcr.io/actions/actions-runner:2.338.2";
+const GITLAB_IMAGE: &str = "gitlab/gitlab-runner:v18.11.0";
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -127,8 +128,7 @@ impl PoolSpec {
     }
 
     pub fn image(&self) -> &str {
-        let gitlab = "gitlab/gitlab-runner:latest";
-        self.or_default(&self.runner_image, GITHUB_IMAGE, gitlab)
+        self.or_default(&self.runner_image, GITHUB_IMAGE, GITLAB_IMAGE)
     }
 
     pub fn token_key(&self) -> &str {
@@ -185,7 +185,8 @@ impl Shape for CIRunnerPool {
         if spec.is_gitlab() {
             let reason = "is GitHub's, but ciProvider is gitlab; leave it out";
             require(spec.url() != GITHUB_URL, "spec.githubURL", reason)?;
-            require(spec.image() != GITHUB_IMAGE, "spec.runnerImage", reason)?;
+            let is_githubs = spec.image().starts_with("ghcr.io/actions/actions-runner:");
+            require(!is_githubs, "spec.runnerImage", reason)?;
         }
         at_least(0, spec.replicas, "spec.replicas")?;
         for (index, label) in spec.labels.iter().enumerate() {

@@ -5,6 +5,7 @@
 
 mod kinds;
 mod references;
+mod runner;
 
 use std::fmt;
 
@@ -15,6 +16,7 @@ use crate::release::Request;
 use crate::settings::Settings;
 
 pub(crate) use references::forbidden_reference;
+pub use runner::RunnerCondition;
 
 /// One thing that RBAC can allow.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +37,8 @@ pub struct AccessCheck {
     pub any_of: Vec<Permission>,
     /// The message if they have none.
     pub denial: String,
+    /// Set if the check applies only to the job of a CI runner.
+    pub only_for_runner: Option<RunnerCondition>,
 }
 
 impl fmt::Display for Permission {
@@ -73,10 +77,12 @@ pub(crate) fn checks(
         AccessCheck {
             denial: denied(one_line(&reason)),
             any_of: need.any_of,
+            only_for_runner: None,
         }
     };
     let needs = kinds::needs(request, settings);
-    needs.into_iter().map(check).collect()
+    let of_runner = runner::checks(request, settings, &denied);
+    needs.into_iter().map(check).chain(of_runner).collect()
 }
 
 /// Setting, changing or removing a Namespace's label or annotation of ours needs the verb `assign`.
@@ -91,6 +97,7 @@ fn assignment(request: &Request, denied: impl Fn(String) -> String) -> Option<Ac
     })?;
     let (verb, user) = (keys::ASSIGN_VERB, request.user);
     Some(AccessCheck {
+        only_for_runner: None,
         any_of: vec![Permission {
             verb,
             group: "",

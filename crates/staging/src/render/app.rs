@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::instance::Instance;
 use super::{
-    ENVIRONMENT_MANAGER, INSTANCE, MANAGED_BY, NAME, ObjectBuilder, digest, resources,
-    unless_empty, variables,
+    ENVIRONMENT_MANAGER, INSTANCE, MANAGED_BY, NAME, ObjectBuilder, PodSettings, digest, resources,
+    security, unless_empty, variables,
 };
 use tidegate_api::kindling::{
     DeploymentSpec, DevStagingEnvironment, HealthCheckType, IngressSpec, Route,
@@ -17,13 +17,17 @@ pub(crate) struct Binding {
     pub instance: Instance,
     pub variable: String,
     pub database: u8,
+    /// Set if another environment had that database before. It is emptied once for each value.
+    pub reset: Option<String>,
 }
 
 /// Everything that belongs to the environment alone, its dedicated dependencies included.
+/// `live` is its Deployment as it is, or null.
 pub(crate) fn objects(
     environment: &DevStagingEnvironment,
     bindings: &[Binding],
-    wait_image: &str,
+    pods: PodSettings,
+    live: &Value,
 ) -> Vec<Value> {
     let (spec, name, app) = (&environment.spec, environment.name_any(), environment.app());
     let builder = ObjectBuilder {
@@ -32,15 +36,23 @@ pub(crate) fn objects(
     };
     let instances = || bindings.iter().map(|binding| &binding.instance);
     let dedicated = instances().filter(|instance| !instance.is_shared());
-    let mut objects = Vec::from_iter(dedicated.flat_map(|instance| instance.objects(&name)));
+    let mut objects = Vec::from_iter(dedicated.flat_map(|instance| instance.objects(&name, pods)));
 
     let checksums = instances()
         .filter_map(|instance| Some((instance.name.clone(), instance.checksum()?.into())));
     let checksum = Some(Map::from_iter(checksums)).filter(|checksums| !checksums.is_empty());
-    let pod = json!({
-        "initContainers": Vec::from_iter(instances().map(|instance| instance.wait_container(wait_image))),
+    let waits = instances().map(|instance| instance.wait_container(pods.wait_image));
+    let resets = bindings.iter().filter_map(|binding| {
+        let mark = binding.reset.as_ref()?;
+        Some(binding.instance.reset_container(binding.database, mark))
+    });
+    let mut pod = json!({
+        "initContainers": Vec::from_iter(waits.chain(resets)),
         "containers": [container(&app, &spec.deployment, bindings)],
     });
+    if security::applies(pods.security, live) {
+        security::restrict(&mut pod, pods.security, None, pods.wait_image);
+    }
     let replicas = spec.deployment.replicas.unwrap_or(1);
     objects.push(builder.deployment(replicas, checksum.map(digest), pod));
 

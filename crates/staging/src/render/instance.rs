@@ -5,12 +5,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{
-    Data, ENVIRONMENT_MANAGER, MANAGED_BY, NAME, ObjectBuilder, PART_OF, digest, from_secret,
-    helper_resources, literal, resources, variables,
+    Data, ENVIRONMENT_MANAGER, MANAGED_BY, NAME, ObjectBuilder, PART_OF, PodSettings, digest,
+    escaped, from_secret, helper_resources, literal, resources, running, security, variables,
 };
 use crate::error::Error;
 use tidegate_api::kindling::{
-    COMPONENT, DATA_OF, Dependency, Extra, Recipe, SHARED_KEY, claim_of, secret_of,
+    COMPONENT, DATA_OF, Dependency, DependencyType, Extra, Recipe, SHARED_KEY, claim_of, secret_of,
 };
 
 const URL: &str = "CONNECTION_URL";
@@ -31,6 +31,8 @@ pub(crate) struct LiveState {
     /// The settings that its `env` takes from other Secrets.
     pub referenced: Data,
     pub has_claim: bool,
+    /// Its Deployment, or null.
+    pub deployment: Value,
 }
 
 pub(crate) struct Instance {
@@ -38,6 +40,9 @@ pub(crate) struct Instance {
     /// For a shared instance, the keys that record who uses it and how.
     pub record: Data,
     dependency: Dependency,
+    image: String,
+    /// Its Deployment as it is, or null.
+    live: Value,
     recipe: Recipe,
     settings: Data,
 }
@@ -63,6 +68,12 @@ impl Instance {
             let given = dependency.env.iter().find(|variable| variable.name == key);
             let given =
                 given.map(|variable| found.referenced.get(key).unwrap_or(&variable.value).clone());
+            // MinIO reads its settings at each start, and the others only when their volume is new.
+            let is_fixed = found.has_claim && dependency.type_ != DependencyType::Minio;
+            if is_fixed && given.is_some() && stored(key).is_some_and(|old| Some(old) != given) {
+                let (claim, secret) = (claim_of(&name), secret_of(&name));
+                return Err(Error::CredentialsChanged { claim, secret, key });
+            }
             let value = match given.or(stored(key)).or(default.map(String::from)) {
                 Some(value) => value,
                 // A new password would not open the old data.
@@ -81,6 +92,8 @@ impl Instance {
             name,
             record: Data::new(),
             dependency: dependency.clone(),
+            image: running::server_image(dependency, &found.deployment),
+            live: found.deployment.clone(),
             recipe,
             settings,
         })
@@ -129,7 +142,25 @@ impl Instance {
         })
     }
 
-    pub(crate) fn objects(&self, environment: &str) -> Vec<Value> {
+    /// An init container that empties a Redis database which another environment has left, once for
+    /// each `mark`. The server's cache of scripts remembers that, so the app sees no key of ours.
+    pub(crate) fn reset_container(&self, database: u8, mark: &str) -> Value {
+        let server = [
+            literal("HOST", &self.name),
+            literal("PORT", &self.dependency.port().to_string()),
+            literal("DATABASE", &database.to_string()),
+            literal("MARK", mark),
+        ];
+        json!({
+            "name": tidegate_api::names::child(&[&format!("empty-{}", self.name)]),
+            "image": self.image,
+            "command": ["sh", "-c", escaped(include_str!("../scripts/empty-database.sh"))],
+            "env": server,
+            "resources": helper_resources("100m", "32Mi"),
+        })
+    }
+
+    pub(crate) fn objects(&self, environment: &str, pods: PodSettings) -> Vec<Value> {
         let mut labels = json!({
             NAME: self.name,
             COMPONENT: self.recipe.name,
@@ -156,7 +187,12 @@ impl Instance {
                 )
             })
             .unzip();
-        let mut deployment = builder.deployment(1, self.checksum(), self.pod(inner));
+        let mut pod = self.pod(inner);
+        if security::applies(pods.security, &self.live) {
+            let user = security::user_of(self.dependency.type_);
+            security::restrict(&mut pod, pods.security, Some(user), pods.wait_image);
+        }
+        let mut deployment = builder.deployment(1, self.checksum(), pod);
         // Two servers must never share the files, or the traffic.
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
         objects.extend([builder.service(json!({"ports": outer})), deployment]);
@@ -206,7 +242,7 @@ impl Instance {
             "volumes": recipe.data.map(|_| json!([{"name": "data", "persistentVolumeClaim": claim}])),
             "containers": [{
                 "name": recipe.name,
-                "image": self.dependency.image(),
+                "image": self.image,
                 "args": recipe.args,
                 "ports": ports,
                 "env": variables(ours, theirs.map(|variable| json!(variable)).collect()),

@@ -3,6 +3,8 @@
 pub(crate) mod app;
 pub(crate) mod instance;
 pub(crate) mod runner;
+mod running;
+mod security;
 pub(crate) mod sharing;
 #[cfg(test)]
 mod tests;
@@ -13,6 +15,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use tidegate_api::kindling::{Resources, quantity};
+use tidegate_api::pod_security::PodSecurity;
 
 const NAME: &str = "app.kubernetes.io/name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
@@ -22,6 +25,17 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const ENVIRONMENT_MANAGER: &str = "devstagingenvironment-operator";
 /// On a pod template. A pod reads a Secret only when it starts, so a change must restart it.
 const CHECKSUM: &str = "tidegate.io/credentials";
+
+/// The container of a runner's pod that holds the repository's token.
+const REGISTRAR: &str = "registrar";
+
+/// What an environment's pods take from the install and from their Namespace.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PodSettings<'a> {
+    /// An image with a shell and nc.
+    pub wait_image: &'a str,
+    pub security: PodSecurity,
+}
 
 /// A Secret's keys and values.
 pub(crate) type Data = BTreeMap<String, String>;
@@ -99,6 +113,11 @@ fn helper_resources(cpu_limit: &str, memory_limit: &str) -> Value {
         "requests": {"cpu": "10m", "memory": "16Mi"},
         "limits": {"cpu": cpu_limit, "memory": memory_limit},
     })
+}
+
+/// The kubelet would take `$(NAME)` in a command for a variable of the container's.
+fn escaped(script: &str) -> String {
+    script.replace("$(", "$$(")
 }
 
 fn literal(name: &str, value: &str) -> Value {

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Data, digest, resources};
+use super::{Data, digest, resources, running};
 use crate::error::{Conflict, Error};
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
@@ -22,18 +22,23 @@ pub(crate) struct Share<'a> {
     pub server: &'a Dependency,
     pub record: Data,
     pub database: u8,
+    /// Set if another environment had that database before. It is emptied once for each value.
+    pub reset: Option<String>,
 }
 
 /// Gives `environment` its place in the shared instance that `wanted` names.
 ///
-/// `others` are the namespace's other environments, and `stored` is the instance's Secret.
+/// `others` are the namespace's other environments, `stored` is the instance's Secret, and `live` its
+/// Deployment.
 pub(crate) fn join<'a>(
     environment: &'a DevStagingEnvironment,
     wanted: &'a Dependency,
     others: &[&'a DevStagingEnvironment],
     stored: &Data,
+    live: &Value,
 ) -> Result<Share<'a>, Error> {
     let (instance, recipe) = (wanted.instance(""), wanted.type_.recipe());
+    let description = |dependency| description(dependency, live);
     let conflict = |conflict| {
         let instance = instance.clone();
         Err(Error::SharedConflict { instance, conflict })
@@ -70,20 +75,30 @@ pub(crate) fn join<'a>(
     record.retain(|key, _| key.starts_with(DATABASE));
     record.insert(TYPE.into(), recipe.name.into());
     record.insert(SPEC.into(), digest(theirs));
-    let mut database = 0;
+    let (mut database, mut reset) = (0, None);
     if recipe.databases > 0 {
         let name = environment.name_any();
         let is_user = |name: &str| users.iter().any(|(user, _)| user.name_any() == name);
         let Some(free) = pick_database(&name, recipe.databases, &record, is_user) else {
             return conflict(Conflict::Full(recipe.databases));
         };
-        record.insert(format!("{DATABASE}{free}"), name);
-        database = free;
+        let (holder, reset_key) = (
+            format!("{DATABASE}{free}"),
+            format!("{DATABASE}{free}_RESET"),
+        );
+        if record
+            .insert(holder, name.clone())
+            .is_some_and(|last| last != name)
+        {
+            record.insert(reset_key.clone(), environment.uid().unwrap_or(name));
+        }
+        (database, reset) = (free, record.get(&reset_key).cloned());
     }
     Ok(Share {
         server,
         record,
         database,
+        reset,
     })
 }
 
@@ -104,12 +119,15 @@ fn pick_database(
 }
 
 /// The fields on which its users must agree, with their defaults.
-fn description(dependency: &Dependency) -> Map<String, Value> {
+fn description(dependency: &Dependency, live: &Value) -> Map<String, Value> {
     let mut env = dependency.env.clone();
     env.sort_by(|a, b| a.name.cmp(&b.name));
     let fields = [
         ("type", json!(dependency.type_)),
-        ("image or version", json!(dependency.image())),
+        (
+            "image or version",
+            json!(running::server_image(dependency, live)),
+        ),
         ("port", json!(dependency.port())),
         ("storageSize", json!(dependency.storage())),
         ("env", json!(env)),

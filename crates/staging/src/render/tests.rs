@@ -1,9 +1,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::Data;
 use super::instance::{Instance, LiveState};
 use super::sharing::join;
+use super::{Data, PodSettings};
 use crate::error::Error;
 use tidegate_api::kindling::{Dependency, DevStagingEnvironment};
 
@@ -13,7 +13,9 @@ fn instance(dependency: Value, found: &LiveState) -> Result<Instance, Error> {
 }
 
 fn secret(instance: &Instance) -> Data {
-    let data: Data = serde_json::from_value(instance.objects("app")[0]["data"].take()).unwrap();
+    let data: Data =
+        serde_json::from_value(instance.objects("app", PodSettings::default())[0]["data"].take())
+            .unwrap();
     let text =
         |encoded: String| String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
     Data::from_iter(data.into_iter().map(|(key, value)| (key, text(value))))
@@ -72,11 +74,39 @@ fn settings_are_escaped_in_the_url_and_outlast_the_spec() {
         ..LiveState::default()
     };
     let second = instance(json!({"type": "postgres"}), &found).unwrap();
-    assert_eq!(second.objects("app"), first.objects("app"));
+    assert_eq!(
+        second.objects("app", PodSettings::default()),
+        first.objects("app", PodSettings::default())
+    );
 
     found.stored.remove("POSTGRES_PASSWORD");
     let lost = instance(json!({"type": "postgres"}), &found).err().unwrap();
     assert_eq!(lost.reason(), Some("CredentialsLost"));
+}
+
+#[test]
+fn a_server_keeps_the_default_image_that_it_began_with() {
+    let image = |dependency: Value, running: &str| {
+        let found = LiveState {
+            deployment: json!({"spec": {"template": {"spec": {"containers": [{"image": running}]}}}}),
+            ..LiveState::default()
+        };
+        let mut objects = instance(dependency, &found)
+            .unwrap()
+            .objects("app", PodSettings::default());
+        objects.pop().unwrap()["spec"]["template"]["spec"]["containers"][0]["image"].take()
+    };
+    let minio = "quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z";
+    assert_eq!(image(json!({"type": "minio"}), minio), minio);
+    assert_eq!(
+        image(json!({"type": "redis"}), "redis:latest"),
+        "redis:latest"
+    );
+    assert_eq!(image(json!({"type": "redis"}), "redis:7"), "redis:8.2");
+    assert_eq!(
+        image(json!({"type": "redis", "version": "7"}), "redis:latest"),
+        "redis:7"
+    );
 }
 
 #[test]
@@ -86,7 +116,7 @@ fn kafka_advertises_the_port_of_its_service() {
         &LiveState::default(),
     )
     .unwrap();
-    let objects = json!(kafka.objects("app")).to_string();
+    let objects = json!(kafka.objects("app", PodSettings::default())).to_string();
     assert!(objects.contains("PLAINTEXT://db:19092,"), "{objects}");
     assert!(objects.contains(r#""port":19092,"targetPort":9092"#));
 }
@@ -108,7 +138,13 @@ fn joins(
     others: &[&DevStagingEnvironment],
     stored: &mut Data,
 ) -> Result<u8, Error> {
-    let share = join(user, &user.spec.dependencies[0], others, stored)?;
+    let share = join(
+        user,
+        &user.spec.dependencies[0],
+        others,
+        stored,
+        &Value::Null,
+    )?;
     *stored = share.record;
     Ok(share.database)
 }

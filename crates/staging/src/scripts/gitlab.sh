@@ -1,20 +1,12 @@
 # shellcheck shell=bash
-# A GitLab runner with the shell executor, for supervise.sh. Its image has no jq.
+# A GitLab runner with the shell executor, for supervise.sh.
 
-authorization="PRIVATE-TOKEN: ${GITLAB_PAT//[[:space:]]/}"
-unset GITLAB_PAT
 config=$(mktemp -d)/config.toml
 
 register() {
-  local answer project token tags
-  answer=$(call "$authorization" GET "$GITLAB_API_URL/projects/${GITLAB_PROJECT_PATH//\//%2F}") || return
-  project=$(field id "$answer") || return
-  tags=${RUNNER_TAG_LIST//,/\",\"}
-  answer=$(call "$authorization" POST "$GITLAB_API_URL/user/runners" \
-    --header 'Content-Type: application/json' \
-    --data "{\"runner_type\": \"project_type\", \"project_id\": $project,
-      \"description\": \"$RUNNER_NAME\", \"tag_list\": [\"$tags\"], \"run_untagged\": true}") || return
-  runner_id=$(field id "$answer") && token=$(field token "$answer") || return
+  local answer runner_id token
+  answer=$(ask register) || return
+  read -r runner_id token <<<"$answer"
   cat >"$config" <<TOML
 concurrent = 1
 
@@ -36,5 +28,5 @@ serve() {
 }
 
 deregister() {
-  call "$authorization" DELETE "$GITLAB_API_URL/runners/$runner_id"
+  ask deregister >/dev/null
 }

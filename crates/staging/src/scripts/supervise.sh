@@ -8,19 +8,13 @@ patience=300
 # The readiness probe looks for this file.
 registered=${TMPDIR:-/tmp}/registered
 
-# The header goes in by standard input, since any process can read another's arguments.
-call() { # HEADER METHOD URL [OPTION...]
-  curl --silent --show-error --fail --max-time 15 --header @- --request "$2" "${@:4}" "$3" <<<"$1" && return
-  echo "$2 $3 failed" >&2
-  return 1
-}
-
-# The first number or token that has this key in a JSON answer.
-field() { # KEY JSON
-  local pattern="\"$1\""'[[:space:]]*:[[:space:]]*"?([[:alnum:]_.=+/-]+)'
-  [[ $2 =~ $pattern ]] && echo "${BASH_REMATCH[1]}" && return
-  echo "the answer has no $1" >&2
-  return 1
+# Has the registrar register or deregister this runner, and prints its answer.
+ask() { # ACTION
+  local answer=$HANDOVER/$1.answer tries=350 text
+  rm -f "$answer"
+  : >"$HANDOVER/$1.request"
+  until [[ -e $answer ]] || ((tries-- == 0)); do sleep 0.1; done
+  text=$(<"$answer") && rm -f "$answer" && [[ -n $text ]] && echo "$text"
 }
 
 stopping=false
@@ -28,7 +22,7 @@ stopping=false
 trap 'stopping=true' TERM INT QUIT
 
 if ! register; then
-  echo "cannot register the runner; check the token and the repository" >&2
+  echo "cannot register the runner; check the token and the repository, and see the log of the container registrar" >&2
   exit 1
 fi
 touch "$registered"
