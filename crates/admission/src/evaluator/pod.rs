@@ -11,7 +11,7 @@ use super::error::{Cause, Error};
 use super::lookup::Cluster;
 use super::query::Verdict;
 use tidegate_api::keptn::pod::{self, Member};
-use tidegate_api::keptn::{KeptnWorkloadVersion, Strings};
+use tidegate_api::keptn::{KeptnWorkloadVersion, ResourceReference, Strings};
 
 /// The annotations to add to the Pod in `review`, and whether to hold it.
 pub(super) async fn verdict(
@@ -60,9 +60,11 @@ pub(super) async fn verdict(
     };
     let seen = (pod::TEMPLATE_HASH.to_owned(), Some(hash.clone()));
     added.insert(pod::TEMPLATE_HASH.into(), hash.clone());
-    let hold = !version
-        .as_ref()
-        .is_some_and(|version| version.has_passed(&hash) || passed_unhashed(version, &set, &pod));
+    let hold = match &version {
+        Some(version) if version.has_passed(&hash) => false,
+        Some(version) => !passed_unhashed(cluster, namespace, version, &set, &pod).await?,
+        None => true,
+    };
     if hold {
         let owners = match owners {
             Some(owners) => owners,
@@ -135,17 +137,35 @@ fn is_of_replaced_template(set: &Value, pod: &Value) -> bool {
 }
 
 /// Whether a version that has no template's hash on record passed for this pod's template.
-fn passed_unhashed(version: &KeptnWorkloadVersion, set: &Value, pod: &Value) -> bool {
+async fn passed_unhashed(
+    cluster: &Cluster,
+    namespace: &str,
+    version: &KeptnWorkloadVersion,
+    set: &Value,
+    pod: &Value,
+) -> Result<bool, Error> {
     let workload = &version.spec.workload;
-    version.is_released()
-        && workload.template_hash.is_empty()
-        && set["metadata"]["uid"] == workload.resource_reference.uid
-        && (set["kind"] != "StatefulSet" || is_of_settled_template(set, pod))
+    if !version.is_released() || !workload.template_hash.is_empty() {
+        return Ok(false);
+    }
+    if set["metadata"]["uid"] == workload.resource_reference.uid {
+        return Ok(set["kind"] != "StatefulSet" || is_of_settled_template(set, pod));
+    }
+    // A restart makes another ReplicaSet of the same template.
+    let checked = read(cluster, namespace, &workload.resource_reference).await?;
+    Ok(!checked.is_null() && pod::template_hash(&checked) == pod::template_hash(set))
 }
 
 /// Reads the object's owner. Null when it has none of a kind that the lifecycle knows.
 async fn owner_of(cluster: &Cluster, namespace: &str, object: &Value) -> Result<Value, Error> {
-    let owner = pod::owner(object).unwrap_or_default();
+    read(cluster, namespace, &pod::owner(object).unwrap_or_default()).await
+}
+
+async fn read(
+    cluster: &Cluster,
+    namespace: &str,
+    owner: &ResourceReference,
+) -> Result<Value, Error> {
     let (group, version) = match owner.kind.as_str() {
         "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Deployment" => ("apps", "v1"),
         "Rollout" => ("argoproj.io", "v1alpha1"),

@@ -42,4 +42,4 @@ until [[ -n $deadline ]] && { ! $is_registered || ((SECONDS > deadline)); }; do
   sleep 0.5 &
   wait $!
 done
-exit 0
+echo "stopped"
