@@ -864,8 +864,11 @@ validators:
     - apps
     scope: "*"
   matchConditions:
-  - expression: oldObject == null || object.?spec != oldObject.?spec
-    name: spec-changed
+  - expression: >-
+      oldObject == null || object.?spec != oldObject.?spec ||
+      object.metadata.?annotations[?'tidegate.io/service-account'] !=
+      oldObject.metadata.?annotations[?'tidegate.io/service-account']
+    name: spec-or-account-changed
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false

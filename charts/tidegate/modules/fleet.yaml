@@ -6222,7 +6222,10 @@ validators:
   - expression: >-
       oldObject == null || !has(object.spec) || object.?spec != oldObject.?spec ||
       object.metadata.?labels != oldObject.metadata.?labels ||
-      object.metadata.?annotations != oldObject.metadata.?annotations
+      object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences !=
+      oldObject.metadata.?ownerReferences && !(request.userInfo.username in
+      ['system:kube-controller-manager',
+      'system:serviceaccount:kube-system:generic-garbage-collector'])
     name: content-changed
   skipsExemptUsers: false
   skipsExemptNamespaces: false
@@ -6248,7 +6251,10 @@ mutators:
   - expression: >-
       oldObject == null || !has(object.spec) || object.?spec != oldObject.?spec ||
       object.metadata.?labels != oldObject.metadata.?labels ||
-      object.metadata.?annotations != oldObject.metadata.?annotations
+      object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences !=
+      oldObject.metadata.?ownerReferences && !(request.userInfo.username in
+      ['system:kube-controller-manager',
+      'system:serviceaccount:kube-system:generic-garbage-collector'])
     name: content-changed
   skipsExemptUsers: false
   skipsExemptNamespaces: false

@@ -1410,7 +1410,9 @@ crds:
                             description: The KeptnMetric's name.
                             type: string
                           namespace:
-                            description: Its namespace. When absent, the evaluation's and then the shared one.
+                            description: >-
+                              Its own namespace, a policy namespace or the shared one. When absent, its own
+                              and then the shared one.
                             type: string
                         required:
                         - name
@@ -1461,7 +1463,9 @@ crds:
                             description: The KeptnMetric's name.
                             type: string
                           namespace:
-                            description: Its namespace. When absent, the evaluation's and then the shared one.
+                            description: >-
+                              Its own namespace, a policy namespace or the shared one. When absent, its own
+                              and then the shared one.
                             type: string
                         required:
                         - name
@@ -1998,6 +2002,11 @@ crds:
             status:
               nullable: true
               properties:
+                changed_at:
+                  description: When the spec was last seen to change. Absent until it has been edited.
+                  format: date-time
+                  nullable: true
+                  type: string
                 function:
                   description: Where the script is kept.
                   properties:
@@ -2005,6 +2014,11 @@ crds:
                       description: The ConfigMap that holds it.
                       type: string
                   type: object
+                observed_generation:
+                  description: The generation that changedAt describes.
+                  format: int64
+                  nullable: true
+                  type: integer
               type: object
           required:
           - spec
@@ -2225,6 +2239,11 @@ crds:
             status:
               nullable: true
               properties:
+                changed_at:
+                  description: When the spec was last seen to change. Absent until it has been edited.
+                  format: date-time
+                  nullable: true
+                  type: string
                 function:
                   description: Where the script is kept.
                   properties:
@@ -2232,6 +2251,11 @@ crds:
                       description: The ConfigMap that holds it.
                       type: string
                   type: object
+                observed_generation:
+                  description: The generation that changedAt describes.
+                  format: int64
+                  nullable: true
+                  type: integer
               type: object
           required:
           - spec
@@ -2324,6 +2348,11 @@ crds:
                   - name
                   - uid
                   type: object
+                templateHash:
+                  description: >-
+                    A digest of what its containers run. A change runs the checks again, even under
+                    the same version.
+                  type: string
                 version:
                   description: The declared or computed version.
                   type: string
@@ -2410,6 +2439,11 @@ crds:
                   - name
                   - uid
                   type: object
+                templateHash:
+                  description: >-
+                    A digest of what its containers run. A change runs the checks again, even under
+                    the same version.
+                  type: string
                 version:
                   description: The declared or computed version.
                   type: string
@@ -2535,6 +2569,11 @@ crds:
                   - name
                   - uid
                   type: object
+                templateHash:
+                  description: >-
+                    A digest of what its containers run. A change runs the checks again, even under
+                    the same version.
+                  type: string
                 traceId:
                   additionalProperties:
                     type: string
@@ -2892,6 +2931,11 @@ crds:
                   - name
                   - uid
                   type: object
+                templateHash:
+                  description: >-
+                    A digest of what its containers run. A change runs the checks again, even under
+                    the same version.
+                  type: string
                 traceId:
                   additionalProperties:
                     type: string
@@ -3239,7 +3283,7 @@ crds:
                       nullable: true
                       type: string
                     step:
-                      description: The time between samples. Without it, the value is the range's oldest sample.
+                      description: The time between samples. Without it, the value is the present one.
                       nullable: true
                       type: string
                     storedResults:
@@ -3286,7 +3330,7 @@ crds:
                             nullable: true
                             type: string
                           step:
-                            description: The time between samples. Without it, the value is the range's oldest sample.
+                            description: The time between samples. Without it, the value is the present one.
                             nullable: true
                             type: string
                           storedResults:
@@ -3377,7 +3421,7 @@ crds:
                       nullable: true
                       type: string
                     step:
-                      description: The time between samples. Without it, the value is the range's oldest sample.
+                      description: The time between samples. Without it, the value is the present one.
                       nullable: true
                       type: string
                     storedResults:
@@ -3424,7 +3468,7 @@ crds:
                             nullable: true
                             type: string
                           step:
-                            description: The time between samples. Without it, the value is the range's oldest sample.
+                            description: The time between samples. Without it, the value is the present one.
                             nullable: true
                             type: string
                           storedResults:
@@ -3724,6 +3768,7 @@ controllerRules:
   - lifecycle.keptn.sh
   resources:
   - keptnappcreationrequests
+  - keptnworkloadversions
   verbs:
   - delete
 - apiGroups:
@@ -3775,6 +3820,7 @@ controllerRules:
   - pods
   verbs:
   - patch
+  - delete
 - apiGroups:
   - ""
   resources:
@@ -3908,9 +3954,12 @@ validators:
     - keptnconfigs
     scope: "*"
   matchConditions:
-  - expression: oldObject == null || object.?spec != oldObject.?spec
-    name: spec-changed
-  - expression: "!(request.kind.kind in ['KeptnTask', 'KeptnEvaluation']) || !has(object.metadata.ownerReferences)"
+  - expression: >-
+      oldObject == null || object.?spec != oldObject.?spec || request.kind.kind in
+      ['KeptnTask', 'KeptnTaskDefinition'] && (object.metadata.?labels !=
+      oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)
+    name: content-changed
+  - expression: request.kind.kind != 'KeptnEvaluation' || !has(object.metadata.ownerReferences)
     name: not-part-of-a-phase
   skipsExemptUsers: false
   skipsExemptNamespaces: false

@@ -650,7 +650,13 @@ crds:
       storage: true
       subresources:
         status: {}
-evaluatorRules: []
+evaluatorRules:
+- apiGroups:
+  - apps.example.com
+  resources:
+  - cirunnerpools
+  verbs:
+  - list
 controllerRules:
 - apiGroups:
   - apps.example.com
@@ -842,6 +848,7 @@ roles:
     - get
     - list
     - watch
+    - create
 validators:
 - name: staging.tidegate.io
   path: /validate
