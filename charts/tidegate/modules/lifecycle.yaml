@@ -2002,7 +2002,7 @@ crds:
             status:
               nullable: true
               properties:
-                changed_at:
+                changedAt:
                   description: When the spec was last seen to change. Absent until it has been edited.
                   format: date-time
                   nullable: true
@@ -2014,7 +2014,7 @@ crds:
                       description: The ConfigMap that holds it.
                       type: string
                   type: object
-                observed_generation:
+                observedGeneration:
                   description: The generation that changedAt describes.
                   format: int64
                   nullable: true
@@ -2239,7 +2239,7 @@ crds:
             status:
               nullable: true
               properties:
-                changed_at:
+                changedAt:
                   description: When the spec was last seen to change. Absent until it has been edited.
                   format: date-time
                   nullable: true
@@ -2251,7 +2251,7 @@ crds:
                       description: The ConfigMap that holds it.
                       type: string
                   type: object
-                observed_generation:
+                observedGeneration:
                   description: The generation that changedAt describes.
                   format: int64
                   nullable: true

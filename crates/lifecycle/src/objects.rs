@@ -200,6 +200,8 @@ pub(crate) struct PodOwner {
     pub history: String,
     /// See [`pod::template_hash`].
     pub template_hash: String,
+    /// Whether a StatefulSet has yet to roll out its newest template.
+    pub is_updating: bool,
     /// The first ordinal of a StatefulSet that gets the newest template.
     pub first_updated: u64,
 }
@@ -230,6 +232,7 @@ impl PodOwner {
             owner,
             history,
             template_hash: pod::template_hash(json),
+            is_updating: status["currentRevision"] != status["updateRevision"],
             first_updated: [
                 "/spec/ordinals/start",
                 "/spec/updateStrategy/rollingUpdate/partition",

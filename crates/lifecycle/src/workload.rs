@@ -185,8 +185,9 @@ fn is_of_other_template(
     let is_held = |pod: &&Pod| pod.is_gated && pod.member.spec.template_hash == *new;
     let pods = || planner.linked::<Pod>(Kind::Pod, &version.spec.workload_name);
     let has_ended = (version.status.as_ref()).is_some_and(|progress| progress.status.is_final());
-    let set = &workload.spec.resource_reference;
-    let may_differ = set.kind == "StatefulSet" || *set != version.spec.workload.resource_reference;
+    let reference = &workload.spec.resource_reference;
+    let may_differ = *reference != version.spec.workload.resource_reference
+        || set(planner, reference).is_some_and(|set| set.is_updating);
     !old.is_empty()
         || (may_differ && (version.is_released() || has_ended) && pods().iter().any(is_held))
 }

@@ -155,6 +155,7 @@ pub struct SecureParameters {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
 pub struct TaskDefinitionStatus {
     /// Where the script is kept.
     #[serde(default, skip_serializing_if = "is_default")]
