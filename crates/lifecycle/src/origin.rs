@@ -31,7 +31,7 @@ pub(crate) fn of(
         (progress.as_ref()).is_none_or(|progress| !progress.status.is_final())
     };
     let predates = |releases: &Releases, definition: &KeptnTaskDefinition| {
-        changed_at(definition).is_some_and(|at| at <= releases.admitted_at)
+        changed_at(definition).is_some_and(|at| Some(at) <= releases.admitted_at)
     };
     let is_of_release = match Kind::named(&owner.kind)? {
         kind @ Kind::KeptnWorkloadVersion => {

@@ -14,7 +14,7 @@ pub(crate) struct Releases {
     pub workload: String,
     /// When a template that the workload had not had before was last released. A return to an
     /// earlier one does not count, since that passes closed gates.
-    pub admitted_at: Timestamp,
+    pub admitted_at: Option<Timestamp>,
     /// Whether the newest release is such a return.
     pub is_rollback: bool,
     /// When the newest release became healthy.
@@ -26,7 +26,7 @@ pub(crate) fn link(kind: &str, name: &str) -> String {
 }
 
 impl Releases {
-    /// `None` if the history shows no release of a new template.
+    /// `None` if the history is empty.
     pub(crate) fn of(history: ReleaseHistory) -> Option<Self> {
         let (workload, records) = (&history.spec.workload, &history.spec.releases);
         // A full history has lost its start, so the first templates in it may be returns.
@@ -37,11 +37,11 @@ impl Releases {
         let mut seen = HashSet::new();
         let oldest_first = records.iter().enumerate().rev();
         let new = oldest_first.filter(|(_, record)| seen.insert(&record.template_hash));
-        let (index, admitted) = new.skip(unproven).last()?;
+        let admitted = new.skip(unproven).last();
         Some(Self {
             workload: link(&workload.kind, &workload.name),
-            admitted_at: admitted.released_at,
-            is_rollback: index > 0,
+            admitted_at: admitted.map(|(_, record)| record.released_at),
+            is_rollback: admitted.is_none_or(|(index, _)| index > 0),
             healthy_since: records.first()?.healthy_since,
         })
     }

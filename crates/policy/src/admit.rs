@@ -65,9 +65,11 @@ pub fn admit(
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let (request, settings) = (&input.release.request, snapshot.settings());
     let denied = |reason: String| format!("tidegate denied {}: {reason}", input.title());
-    let mut admission = Admission::default();
     // No user and no namespace is exempt from these, since the controller acts for them all.
-    admission.access_checks = access::checks(request, settings, denied);
+    let mut admission = Admission {
+        access_checks: access::checks(request, settings, denied),
+        ..Admission::default()
+    };
     if let Some(invalid) = access::forbidden_reference(request, settings) {
         return Ok(Refusal::Invalid(denied(invalid.to_string())).into());
     }
