@@ -22,8 +22,7 @@ pub(crate) fn reconcile(planner: &mut Planner, name: &str) -> Option<()> {
     if !pod.is_gated {
         return flag(planner, key, pod);
     }
-    let version = workload::version_of(planner, pod);
-    if !version.is_some_and(|version| version.has_passed(&pod.member.spec.template_hash)) {
+    if !workload::has_passed(planner, pod) {
         return replace(planner, key, pod);
     }
     let patch = json!({

@@ -147,7 +147,7 @@ pub(crate) fn start_version(planner: &mut Planner, name: &str) -> Option<()> {
             (planner.plan.writes).push(Write::Delete(key, old.metadata.uid.clone()));
             create_version(planner, workload, Some(old));
         }
-        Some(old) if old.spec.workload == workload.spec => {}
+        Some(old) if old.spec.workload == workload.spec || lacks_only_hash(old, workload) => {}
         Some(old) => planner.replace_spec(
             kind,
             &old.metadata,
@@ -185,11 +185,43 @@ fn is_of_other_template(
     let is_held = |pod: &&Pod| pod.is_gated && pod.member.spec.template_hash == *new;
     let pods = || planner.linked::<Pod>(Kind::Pod, &version.spec.workload_name);
     let has_ended = (version.status.as_ref()).is_some_and(|progress| progress.status.is_final());
-    let reference = &workload.spec.resource_reference;
-    let may_differ = *reference != version.spec.workload.resource_reference
-        || set(planner, reference).is_some_and(|set| set.is_updating);
+    let may_differ = may_differ(planner, version, &workload.spec.resource_reference);
     !old.is_empty()
         || (may_differ && (version.is_released() || has_ended) && pods().iter().any(is_held))
+}
+
+/// Whether `reference` may have another template than a version with no hash on record was run for.
+fn may_differ(
+    planner: &Planner,
+    version: &KeptnWorkloadVersion,
+    reference: &ResourceReference,
+) -> bool {
+    *reference != version.spec.workload.resource_reference
+        || set(planner, reference).is_some_and(|set| set.is_updating)
+}
+
+/// Whether the pod's template has passed the checks of its version.
+pub(crate) fn has_passed(planner: &Planner, pod: &Pod) -> bool {
+    let spec = &pod.member.spec;
+    version_of(planner, pod).is_some_and(|version| {
+        version.has_passed(&spec.template_hash)
+            || (version.spec.workload.template_hash.is_empty()
+                && version.is_released()
+                && is_current(planner, pod)
+                && !may_differ(planner, version, &spec.resource_reference))
+    })
+}
+
+/// Whether a finished version lacks only the hash, and can do without. A DaemonSet's cannot, since
+/// nothing else shows that its template has changed.
+fn lacks_only_hash(version: &KeptnWorkloadVersion, workload: &KeptnWorkload) -> bool {
+    let unhashed = KeptnWorkloadSpec {
+        template_hash: String::new(),
+        ..workload.spec.clone()
+    };
+    version.spec.workload == unhashed
+        && unhashed.resource_reference.kind != "DaemonSet"
+        && (version.status.as_ref()).is_some_and(|progress| progress.status.is_final())
 }
 
 /// `replaced` is the run of the same version for an earlier template.
