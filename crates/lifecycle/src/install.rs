@@ -112,14 +112,18 @@ fn controller_rules() -> Vec<Value> {
             &["keptnapps", "keptnworkloads", "keptnworkloadversions"],
             &["patch"],
         ),
-        allow(GROUP, &["keptnappcreationrequests"], &["delete"]),
+        allow(
+            GROUP,
+            &["keptnappcreationrequests", "keptnworkloadversions"],
+            &["delete"],
+        ),
         subresource("status", "patch"),
         // Some clusters ask for these before an owner reference may be set or moved.
         subresource("finalizers", "update"),
         allow(GROUP, &["keptnworkloads"], &["delete"]),
         allow(METRICS_GROUP, &["keptnmetrics/status"], &["patch"]),
         allow("batch", &["jobs"], &["create", "patch"]),
-        allow("", &["pods"], &["patch"]),
+        allow("", &["pods"], &["patch", "delete"]),
         allow("", &["configmaps"], &["get", "create", "patch"]),
     ]);
     rules
@@ -140,7 +144,12 @@ fn roles() -> Vec<Value> {
 }
 
 fn validator() -> Hook {
-    let by_hand = "!(request.kind.kind in ['KeptnTask', 'KeptnEvaluation']) || !has(object.metadata.ownerReferences)";
+    // Anyone can write an owner, so every task is seen: its writer must be allowed to run it.
+    let by_hand = "request.kind.kind != 'KeptnEvaluation' || !has(object.metadata.ownerReferences)";
+    let changed = "oldObject == null || object.?spec != oldObject.?spec \
+        || request.kind.kind in ['KeptnTask', 'KeptnTaskDefinition'] \
+        && (object.metadata.?labels != oldObject.metadata.?labels \
+        || object.metadata.?annotations != oldObject.metadata.?annotations)";
     Hook {
         name: "lifecycle.tidegate.io",
         path: "/validate",
@@ -150,10 +159,7 @@ fn validator() -> Hook {
             writes(OPTIONS_GROUP, CONFIGS),
         ],
         match_conditions: vec![
-            condition(
-                "spec-changed",
-                "oldObject == null || object.?spec != oldObject.?spec",
-            ),
+            condition("content-changed", changed),
             condition("not-part-of-a-phase", by_hand),
         ],
         ..Hook::default()

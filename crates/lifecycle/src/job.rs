@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::checks::inherited;
 use super::key::Kind;
 use super::objects::KEEP_SECONDS;
+use super::origin;
 use super::planner::{NotFound, Planner, Source, Write, name, owned_by, uid};
 use tidegate_api::Invalid;
 use tidegate_api::keptn::*;
@@ -18,6 +19,8 @@ use tidegate_clients::outbound;
 const DEFINITION: Kind = Kind::KeptnTaskDefinition;
 const CODE_VOLUME: &str = "function-mount";
 pub(crate) const CODE_KEY: &str = "code";
+/// The user of both runner images. Deno's gives it by name, which the kubelet cannot check.
+const SCRIPT_USER: i64 = 1000;
 const CONTEXT: &str = "KEPTN_CONTEXT";
 const SECURE_DATA: &str = "SECURE_DATA";
 
@@ -51,7 +54,9 @@ pub(crate) enum DefinitionError {
 }
 
 #[derive(Default)]
-struct JobParts {
+struct JobParts<'a> {
+    /// The definition that the code comes from, if a functionRef names one.
+    parent: Option<&'a KeptnTaskDefinition>,
     container: Value,
     volumes: Vec<Value>,
     /// What must exist before the Job does.
@@ -64,7 +69,8 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
     let definition = (planner.resolve::<KeptnTaskDefinition>(DEFINITION, wanted))
         .ok_or_else(|| planner.not_found(DEFINITION, wanted))?;
     let JobParts {
-        container,
+        parent,
+        mut container,
         volumes,
         mut writes,
     } = match runtime(definition)? {
@@ -74,6 +80,18 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
         }
     };
     let timeout = task.spec.timeout()?;
+    let security = (planner.own_namespace()).map_or_else(Default::default, |own| own.security);
+    if definition.spec.container.is_none() {
+        container["securityContext"] = security.restricted_context(Some(SCRIPT_USER));
+    } else if security.is_restricted {
+        // Its pod would be refused without these. What the definition sets stays.
+        let mut context = security.restricted_context(None);
+        let given = container["securityContext"].as_object();
+        for (field, value) in given.into_iter().flatten() {
+            context[field] = value.clone();
+        }
+        container["securityContext"] = context;
+    }
 
     let (spec, context, task_name) = (&definition.spec, &task.spec.context, name(&task.metadata));
     let mut template = inherited(&task.metadata);
@@ -92,6 +110,10 @@ pub(crate) fn writes(planner: &Planner, task: &KeptnTask) -> Result<Vec<Write>, 
         if !value.is_empty() {
             metadata["annotations"][key] = value.into();
         }
+    }
+    let definitions = Vec::from_iter(std::iter::once(definition).chain(parent));
+    if let Some(origin) = origin::of(planner, task, &definitions) {
+        metadata["annotations"][TASK_ORIGIN] = origin.into();
     }
     let mut names = (0..).map(|attempt| names::job(task_name, uid(&task.metadata), attempt));
     metadata["name"] = names
@@ -127,7 +149,7 @@ fn invalid(definition: &KeptnTaskDefinition, cause: DefinitionError) -> Error {
     Error::InvalidDefinition { name, cause }
 }
 
-fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts {
+fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts<'static> {
     let mut container = Value::from(container.clone());
     let env = container["env"].as_array().into_iter().flatten();
     let env = env.filter(|variable| variable["name"] != CONTEXT).cloned();
@@ -138,17 +160,17 @@ fn container_parts(container: &Map<String, Value>, task: &KeptnTask) -> JobParts
     JobParts {
         volumes: Vec::from_iter(volume),
         container,
-        writes: Vec::new(),
+        ..JobParts::default()
     }
 }
 
-fn script_parts(
-    planner: &Planner,
+fn script_parts<'a>(
+    planner: &Planner<'a>,
     task: &KeptnTask,
-    definition: &KeptnTaskDefinition,
+    definition: &'a KeptnTaskDefinition,
     language: Language,
-    script: &Script,
-) -> Result<JobParts, Error> {
+    script: &'a Script,
+) -> Result<JobParts<'a>, Error> {
     let (holder, language, base) = match script.code() {
         Some(Code::Function(wanted)) => {
             let beside = planner.view.get(
@@ -175,7 +197,10 @@ fn script_parts(
         Language::Deno => (&planner.settings.deno_image, "/var/data/function.ts"),
         Language::Python => (&planner.settings.python_image, "/var/data/function.py"),
     };
-    let mut parts = JobParts::default();
+    let mut parts = JobParts {
+        parent: matches!(script.code(), Some(Code::Function(_))).then_some(holder),
+        ..JobParts::default()
+    };
     let mut container =
         json!({"name": "keptn-function-runner", "image": image, "imagePullPolicy": "IfNotPresent"});
     let location = match base.code() {

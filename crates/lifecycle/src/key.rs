@@ -26,10 +26,12 @@ pub(crate) enum Kind {
     KeptnEvaluationDefinition,
     KeptnMetric,
     KeptnConfig,
+    ReleaseHistory,
+    Namespace,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 18] = [
+    pub(crate) const ALL: [Self; 20] = [
         Self::Pod,
         Self::ReplicaSet,
         Self::StatefulSet,
@@ -48,16 +50,19 @@ impl Kind {
         Self::KeptnEvaluationDefinition,
         Self::KeptnMetric,
         Self::KeptnConfig,
+        Self::ReleaseHistory,
+        Self::Namespace,
     ];
 
     pub(crate) fn resource(self) -> ApiResource {
         let (group, version) = match self {
-            Self::Pod => ("", "v1"),
+            Self::Pod | Self::Namespace => ("", "v1"),
             Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => ("apps", "v1"),
             Self::Rollout => ("argoproj.io", "v1alpha1"),
             Self::Job => ("batch", "v1"),
             Self::KeptnMetric => (METRICS_GROUP, "v1"),
             Self::KeptnConfig => (OPTIONS_GROUP, "v1alpha1"),
+            Self::ReleaseHistory => (tidegate_api::tidegate::GROUP, "v1alpha1"),
             _ => (GROUP, "v1"),
         };
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &format!("{self:?}")))

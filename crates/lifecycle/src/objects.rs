@@ -8,8 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::key::{Key, Kind};
+use super::releases::{self, Releases};
 use tidegate_api::keptn::pod::{self, Member};
 use tidegate_api::keptn::*;
+use tidegate_api::pod_security::{ENFORCE, PodSecurity, UID_RANGE};
 use tidegate_health::{Health, Pause, WorkloadStatus};
 
 /// Holds a Job's time to live until its result has been recorded.
@@ -42,6 +44,7 @@ pub(crate) fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
             boxed(Some(PodOwner::of(kind, json)))
         }
         Kind::Job => boxed(Job::of(json)),
+        Kind::Namespace => boxed(Some(Namespace::of(json))),
         Kind::KeptnApp => boxed(read::<KeptnApp>(kind, json)),
         Kind::KeptnAppContext => boxed(read::<KeptnAppContext>(kind, json)),
         Kind::KeptnAppCreationRequest => boxed(read::<KeptnAppCreationRequest>(kind, json)),
@@ -54,6 +57,7 @@ pub(crate) fn load(kind: Kind, json: &Value) -> Option<Box<dyn Object>> {
         Kind::KeptnEvaluationDefinition => boxed(read::<KeptnEvaluationDefinition>(kind, json)),
         Kind::KeptnMetric => boxed(read::<KeptnMetric>(kind, json)),
         Kind::KeptnConfig => boxed(read::<KeptnConfig>(kind, json)),
+        Kind::ReleaseHistory => boxed(read(kind, json).and_then(Releases::of)),
     }
 }
 
@@ -63,6 +67,12 @@ impl Object for KeptnTaskDefinition {}
 impl Object for KeptnEvaluationDefinition {}
 impl Object for KeptnMetric {}
 impl Object for KeptnConfig {}
+
+impl Object for Releases {
+    fn link(&self) -> &str {
+        &self.workload
+    }
+}
 
 impl Object for KeptnAppCreationRequest {
     fn link(&self) -> &str {
@@ -127,11 +137,15 @@ impl Object for AppVersion {
     }
 }
 
-/// A pod that the mutator has handled.
+/// A pod that the mutator has handled, or should have.
 pub(crate) struct Pod {
     pub uid: String,
     pub created: Option<Timestamp>,
     pub is_gated: bool,
+    /// Whether it waits for its version, or has been let through by it.
+    pub is_handled: bool,
+    /// Whether it is marked as having skipped its checks.
+    pub is_flagged: bool,
     /// Which of its StatefulSet's or DaemonSet's templates it was made from.
     pub template: String,
     pub member: Member,
@@ -140,7 +154,13 @@ pub(crate) struct Pod {
 impl Pod {
     fn of(json: &Value) -> Option<Self> {
         let (metadata, is_gated) = (&json["metadata"], pod::is_gated(json));
-        if !is_gated && metadata["annotations"][pod::GATE_REMOVED].is_null() {
+        let has = |key| !metadata["annotations"][key].is_null();
+        let is_handled = is_gated || has(pod::GATE_REMOVED);
+        // Nearly every pod has a label that names a workload, so that is no reason to keep it.
+        let maps = ["annotations", "labels"].map(|map| metadata[map].as_object());
+        let mut keys = maps.into_iter().flatten().flat_map(|map| map.keys());
+        if !is_handled && (has(pod::TEMPLATE_HASH) || !keys.any(|key| key.starts_with("keptn.sh/")))
+        {
             return None;
         }
         let member = Member::of(json)?;
@@ -152,7 +172,9 @@ impl Pod {
             uid: text(&metadata["uid"]),
             created: text(&metadata["creationTimestamp"]).parse().ok(),
             template: text(&metadata["labels"][label]),
+            is_flagged: has(pod::CHECKS_SKIPPED),
             is_gated,
+            is_handled,
             member,
         })
     }
@@ -174,6 +196,14 @@ pub(crate) struct PodOwner {
     pub template: String,
     /// Whether the newest template is healthy on every pod that is meant to have it.
     pub is_deployed: bool,
+    /// The link of the history that records the releases of its template.
+    pub history: String,
+    /// See [`pod::template_hash`].
+    pub template_hash: String,
+    /// Whether a StatefulSet has yet to roll out its newest template.
+    pub is_updating: bool,
+    /// The first ordinal of a StatefulSet that gets the newest template.
+    pub first_updated: u64,
 }
 
 impl PodOwner {
@@ -189,9 +219,27 @@ impl PodOwner {
             status.health == Health::Healthy
                 || matches!(status.pause, Some(Pause::ScaledToZero | Pause::Partition))
         };
+        let (owner, borrowed) = (pod::owner(json), &json["spec"]["workloadRef"]);
+        let history = match &owner {
+            Some(owner) if kind == Kind::ReplicaSet && owner.kind == "Deployment" => {
+                releases::link(&owner.kind, &owner.name)
+            }
+            _ if borrowed.is_null() => releases::link(&resource.kind, &text(&metadata["name"])),
+            _ => releases::link(&text(&borrowed["kind"]), &text(&borrowed["name"])),
+        };
         Self {
             uid: text(&metadata["uid"]),
-            owner: pod::owner(json),
+            owner,
+            history,
+            template_hash: pod::template_hash(json),
+            is_updating: status["currentRevision"] != status["updateRevision"],
+            first_updated: [
+                "/spec/ordinals/start",
+                "/spec/updateStrategy/rollingUpdate/partition",
+            ]
+            .iter()
+            .filter_map(|path| json.pointer(path)?.as_u64())
+            .sum(),
             revision: pod::revision(json),
             template: text(template),
             is_deployed: WorkloadStatus::of(&resource.group, &resource.kind, json)
@@ -205,6 +253,25 @@ impl Object for PodOwner {
         self.owner.as_ref().map_or("", |owner| &owner.uid)
     }
 }
+
+/// What a Namespace asks of its pods.
+pub(crate) struct Namespace {
+    /// Whether the lifecycle is on there.
+    pub is_enabled: bool,
+    pub security: PodSecurity,
+}
+
+impl Namespace {
+    fn of(json: &Value) -> Self {
+        let read = |map: &str, key: &str| json["metadata"][map][key].as_str();
+        Self {
+            is_enabled: read("annotations", pod::ENABLED) == Some("enabled"),
+            security: PodSecurity::of(read("labels", ENFORCE), read("annotations", UID_RANGE)),
+        }
+    }
+}
+
+impl Object for Namespace {}
 
 /// The Job of a KeptnTask.
 pub(crate) struct Job {

@@ -18,7 +18,7 @@ use super::snapshot::Snapshot;
 use super::soak::Upstream;
 use crate::release::{self, Change, Release, TemplateHashes};
 use tidegate_api::kardinal::{self, ImageRef};
-use tidegate_api::{keptn, keys};
+use tidegate_api::keys;
 
 /// Whether a change counts as a rollback.
 #[derive(Clone, Copy, PartialEq)]
@@ -331,14 +331,5 @@ impl<'a> Input<'a> {
         let hashes = |workload: release::Workload| workload.template_hashes(marks);
         (self.cache.template_hashes)
             .get_or_init(|| self.release.workload.map(hashes).unwrap_or_default())
-    }
-
-    /// A lifecycle task's Job. Anyone can write the label, so the user decides.
-    pub(crate) fn is_task(&self) -> bool {
-        let request = &self.release.request;
-        !self.is_delivered
-            && request.user == self.snapshot.settings().controller_user
-            && request.is("batch", "Job")
-            && release::label(request.object, keptn::TASK_LABEL).is_some()
     }
 }

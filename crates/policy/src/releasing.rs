@@ -1,15 +1,24 @@
 //! Whether a write is a release, and whether it is a rollback.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use tidegate_api::keptn;
 
+use crate::change_set::ChangeSet;
 use crate::history::{History, PastRelease, is_known_good};
 use crate::input::{Input, Rollback};
 use crate::neighbours::cert_manager;
 use crate::neighbours::tool::Tool;
 use crate::release::{Change, Progress, Stop, Workload, WorkloadKind, image};
+use crate::snapshot::Snapshot;
+use crate::task;
 
 /// How long after its deletion a workload can be put back. A GitOps tool may take a while to retry.
 const PUT_BACK_WINDOW: SignedDuration = SignedDuration::from_hours(1);
+
+/// Whether release gates have a say on the one write of `set`.
+pub fn is_release(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> bool {
+    Input::new(set.first_write(), set.target, snapshot, now).is_release()
+}
 
 impl<'a> Input<'a> {
     /// Whether release gates have a say.
@@ -41,6 +50,12 @@ impl<'a> Input<'a> {
             && self
                 .history()
                 .is_some_and(|history| self.is_same_object(history))
+    }
+
+    /// The Job of a lifecycle task whose release has been admitted.
+    fn is_task(&self) -> bool {
+        let origin = task::origin(&self.release.request, self.snapshot.settings());
+        !self.is_delivered && origin == Some(keptn::OF_RELEASE)
     }
 
     fn returns_to_target(&self, history: &History) -> bool {

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::callers::Callers;
 use super::error::{Cause, Error};
 use super::fair_pool::FairPool;
-use super::lookup::{Assignment, Cluster, Permits};
+use super::lookup::{AccessReview, Cluster, Permits};
 use super::metrics::Metrics;
 use super::pod;
 use super::query::{Query, QueryKind, Verdict};
@@ -58,7 +58,7 @@ struct Review {
 #[derive(Default)]
 struct Evaluation {
     verdict: Verdict,
-    assignment: Option<Box<Assignment>>,
+    access: Option<Box<AccessReview>>,
     /// Whether it refuses an override, perhaps for a gate that the watch has yet to show.
     may_lack_gate: bool,
 }
@@ -186,10 +186,12 @@ impl Engine {
             evaluation = self.pool.run(&namespace, job).await??;
         }
         let mut verdict = evaluation.verdict;
-        if let Some(assignment) = evaluation.assignment {
+        if let Some(access) = evaluation.access {
             verdict.denial = match self.cluster() {
-                Some(cluster) => Box::pin(cluster.check_access(*assignment)).await?,
-                None => Some(assignment.denial + " (with --policies, no one has it)"),
+                Some(cluster) => Box::pin(cluster.check_access(*access)).await?,
+                None => (access.checks.iter())
+                    .find(|check| check.only_for_runner.is_none())
+                    .map(|check| format!("{} (with --policies, no one has it)", check.denial)),
             };
         }
         Ok(verdict)
@@ -247,12 +249,12 @@ impl Engine {
         with_arena(|arena| {
             let text = str::from_utf8(&review.query.review).map_err(malformed)?;
             let body = Value::parse_json(text, arena).map_err(malformed)?;
-            let request = Request::parse(body.get("request")).map_err(malformed)?;
-            let request = policy::attribute(request, snapshot.settings(), arena);
+            let sent = Request::parse(body.get("request")).map_err(malformed)?;
+            let request = policy::attribute(sent, snapshot.settings(), arena);
             match review.query.kind {
                 QueryKind::Stamp => stamp(&request, snapshot, now, effort),
                 _ if is_probe(&request) => self.answer_probe(review, &request, snapshot, now),
-                _ => self.validate(review, request, snapshot, now, effort),
+                _ => self.validate(review, request, &sent, snapshot, now, effort),
             }
         })
     }
@@ -289,6 +291,7 @@ impl Engine {
         &self,
         review: &Review,
         request: Request,
+        sent: &Request,
         snapshot: &Snapshot,
         now: Timestamp,
         effort: Effort,
@@ -309,10 +312,10 @@ impl Engine {
             self.metrics.record(&admission.decision);
         }
         let audit = admission.decision.audit_annotations().into_iter();
-        let assignment = (admission.unless_assigner).filter(|_| admission.refusal.is_none());
-        let assignment = assignment.map(|denial| Assignment::new(&request, denial));
+        let needs_review = admission.refusal.is_none() && !admission.access_checks.is_empty();
+        let access = needs_review.then(|| AccessReview::new(sent, admission.access_checks));
         Ok(Evaluation {
-            assignment: assignment.transpose().map_err(malformed)?.map(Box::new),
+            access: access.transpose().map_err(malformed)?.map(Box::new),
             may_lack_gate: request.is(tidegate::GROUP, "GateOverride")
                 && matches!(admission.refusal, Some(Refusal::Invalid(_)))
                 && !review.is_from_pod,

@@ -7,15 +7,16 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, DynamicObject, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client};
 use tokio::sync::Semaphore;
 
 use super::error::{Cause, Error};
 use tidegate_api::failure::api_message;
-use tidegate_api::{Invalid, keys, names};
+use tidegate_api::kindling::{CIRunnerPool, PoolSpec};
+use tidegate_api::{Invalid, names};
 use tidegate_policy::release::Request;
-use tidegate_policy::{Fact, FactKind, Snapshot};
+use tidegate_policy::{AccessCheck, Fact, FactKind, Permission, Snapshot};
 use tidegate_runtime::facts::{FetchError, SnapshotStore};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -50,20 +51,19 @@ impl Default for Permits {
     }
 }
 
-/// A write that stands only if its author may `assign` the Namespace.
-pub(super) struct Assignment {
-    user: UserInfo,
-    namespace: String,
-    /// The message if they may not.
-    pub denial: String,
+/// A write that stands only if its sender passes access checks.
+pub(super) struct AccessReview {
+    sender: UserInfo,
+    pub checks: Vec<AccessCheck>,
 }
 
-impl Assignment {
-    pub(super) fn new(request: &Request, denial: String) -> serde_json::Result<Self> {
+impl AccessReview {
+    /// `request` is as the API server sent it. A delivery has the rights of the account that
+    /// applies it, whoever gates see as its author.
+    pub(super) fn new(request: &Request, checks: Vec<AccessCheck>) -> serde_json::Result<Self> {
         Ok(Self {
-            user: serde_json::from_value(serde_json::to_value(request.raw.get("userInfo"))?)?,
-            namespace: request.name.to_owned(),
-            denial,
+            sender: serde_json::from_value(serde_json::to_value(request.raw.get("userInfo"))?)?,
+            checks,
         })
     }
 }
@@ -123,13 +123,45 @@ impl<'a> Cluster<'a> {
             .await
     }
 
-    /// Runs a SubjectAccessReview, and returns the denial unless the user has the `assign` verb.
-    /// The review is at cluster scope, so that `*` inside the namespace is not enough.
-    pub(super) async fn check_access(
-        &self,
-        assignment: Assignment,
-    ) -> Result<Option<String>, Error> {
-        let user = assignment.user;
+    /// The denial of the first check that the sender fails. They are asked one at a time, so that
+    /// no write takes more than its share of the requests.
+    pub(super) async fn check_access(&self, review: AccessReview) -> Result<Option<String>, Error> {
+        let mut pools = None;
+        'checks: for check in review.checks {
+            if let Some(condition) = &check.only_for_runner {
+                if pools.is_none() {
+                    pools = Some(self.runner_pools(&condition.namespace).await?);
+                }
+                if !condition.holds(pools.as_deref().unwrap_or_default()) {
+                    continue;
+                }
+            }
+            for permission in check.any_of {
+                if self.is_allowed(review.sender.clone(), permission).await? {
+                    continue 'checks;
+                }
+            }
+            return Ok(Some(check.denial));
+        }
+        Ok(None)
+    }
+
+    async fn runner_pools(&self, namespace: &str) -> Result<Vec<PoolSpec>, Error> {
+        let list = async {
+            let kind = ApiResource::erase::<CIRunnerPool>(&());
+            let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &kind);
+            let pools = api.list(&ListParams::default()).await?.into_iter();
+            Ok(Vec::from_iter(pools.filter_map(|pool| {
+                tidegate_api::decode(&pool.data["spec"]).ok()
+            })))
+        };
+        self.send("list the runner pools", list).await
+    }
+
+    /// Runs a SubjectAccessReview.
+    async fn is_allowed(&self, user: UserInfo, permission: Permission) -> Result<bool, Error> {
+        let (resource, subresource) =
+            (permission.resource.split_once('/')).unwrap_or((permission.resource, ""));
         let review = SubjectAccessReview {
             spec: SubjectAccessReviewSpec {
                 user: user.username,
@@ -137,9 +169,12 @@ impl<'a> Cluster<'a> {
                 groups: user.groups,
                 extra: user.extra,
                 resource_attributes: Some(ResourceAttributes {
-                    verb: Some(keys::ASSIGN_VERB.to_owned()),
-                    resource: Some("namespaces".to_owned()),
-                    name: Some(assignment.namespace),
+                    verb: Some(permission.verb.to_owned()),
+                    group: Some(permission.group.to_owned()),
+                    resource: Some(resource.to_owned()),
+                    subresource: Some(subresource.to_owned()),
+                    namespace: Some(permission.namespace),
+                    name: Some(permission.name),
                     ..ResourceAttributes::default()
                 }),
                 non_resource_attributes: None,
@@ -151,8 +186,7 @@ impl<'a> Cluster<'a> {
             let reviewed = reviews.create(&PostParams::default(), &review).await?;
             Ok(reviewed.status.is_some_and(|status| status.allowed))
         };
-        let allowed = self.send("check the user's access", create).await?;
-        Ok((!allowed).then_some(assignment.denial))
+        self.send("check the user's access", create).await
     }
 
     /// Runs `request` within the limits of time and concurrency. `what` completes "cannot ...".

@@ -186,23 +186,3 @@ fn an_evaluation_runs_its_objectives_on_fresh_metrics() {
     deploy(ORG, "{value: '120', lastUpdated: '2027-01-09T11:00:00Z'}").denied("stale");
     deploy("shop", "{value: '120'}").denied("KeptnMetric latency does not exist");
 }
-
-#[test]
-fn only_the_controllers_task_job_is_no_release() {
-    let job = object(
-        "batch/v1",
-        "Job",
-        "shop",
-        "task",
-        deployment("runner:1")["spec"].take(),
-    );
-    let task = with(job.clone(), "metadata: {labels: {tidegate.io/task: t}}");
-    World::new([freeze()]).create(&task).denied("freeze");
-    let settings = Settings {
-        controller_user: "dev".into(),
-        ..Settings::default()
-    };
-    let world = World::with_settings(settings, [freeze()]);
-    world.create(&task).allowed();
-    world.create(&job).denied("freeze");
-}

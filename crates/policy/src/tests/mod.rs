@@ -1,13 +1,14 @@
 //! Table tests of the decision, from YAML to the text that a user reads.
 
+mod access;
 mod audit;
 mod bundles;
 mod deliveries;
 mod evidence;
 mod facts;
 mod gates;
-mod pod_rules;
 mod overrides;
+mod pod_rules;
 mod properties;
 mod reach;
 mod rollbacks;
