@@ -66,6 +66,9 @@ impl Admission {
         };
         let verdict = match early {
             Some(verdict) => verdict,
+            None if call.request.sub_resource == "scale" => {
+                self.query(QueryKind::Scale, call, call.limit).await?
+            }
             None => self.query(QueryKind::Validate, call, call.limit).await?,
         };
         warnings.extend(verdict.warnings);

@@ -177,9 +177,9 @@ fn fail(route: Route, request: &Request, error: &Error) -> Response {
         tracing::debug!(uid = &*request.uid, reason = %error, "not stamped");
         return Response::default();
     }
-    // Its webhook fails open, since a Pod must be able to get more memory while we are down.
-    if request.sub_resource == "resize" {
-        tracing::warn!(subject = request.subject(), reason = %error, "a resize goes unchecked");
+    // Their webhooks fail open, since a workload must be able to get more room while we are down.
+    if matches!(&*request.sub_resource, "resize" | "scale") {
+        tracing::warn!(subject = request.subject(), reason = %error, "a change of size goes unchecked");
         return Response::default();
     }
     let subject = request.subject();

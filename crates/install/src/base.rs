@@ -26,6 +26,15 @@ const WORKLOADS: [(&str, &[&str]); 4] = [
     ("argoproj.io", &["rollouts"]),
 ];
 
+/// The workloads that have the subresource `scale`.
+const SCALED: [(&str, &str); 5] = [
+    ("", "replicationcontrollers"),
+    ("apps", "deployments"),
+    ("apps", "replicasets"),
+    ("apps", "statefulsets"),
+    ("argoproj.io", "rollouts"),
+];
+
 pub fn resources() -> Resources {
     Resources {
         name: "base",
@@ -89,6 +98,8 @@ fn evaluator_rules() -> Vec<Value> {
     ));
     // To tell a Pod that calls the webhook from the API server.
     rules.push(allow("", &["pods"], &["list"]));
+    // A write to `scale` does not show the template that it starts.
+    rules.extend(SCALED.map(|(group, resource)| allow(group, &[resource], &["get"])));
     rules
 }
 
@@ -200,10 +211,34 @@ fn validators() -> Vec<Hook> {
             fails_open: true,
             ..Hook::default()
         },
+        scale(path),
         neighbours::reserved_names(path),
         neighbours::experiments(path),
         neighbours::rollout_status(path),
     ]
+}
+
+/// The scaling that may start a staged template: from zero, or up in a kind that can keep old pods.
+fn scale(path: &'static str) -> Hook {
+    let may_start = "object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0) \
+        && (oldObject.?spec.?replicas.orValue(0) == 0 \
+        || !(request.resource.resource in ['deployments', 'rollouts']))";
+    let by_hand = "request.userInfo.username \
+        != 'system:serviceaccount:kube-system:horizontal-pod-autoscaler'";
+    let rule = |(group, resource)| writes(group, &[&format!("{resource}/scale")]);
+    Hook {
+        name: "scale.tidegate.io",
+        path,
+        rules: SCALED.map(rule).into(),
+        match_conditions: vec![
+            condition("may-start-a-template", may_start),
+            condition("not-the-autoscaler", by_hand),
+        ],
+        skips_exempt_users: true,
+        skips_exempt_namespaces: true,
+        fails_open: true,
+        ..Hook::default()
+    }
 }
 
 fn mutators() -> Vec<Hook> {

@@ -70,6 +70,16 @@ fn a_staged_template_cannot_start_in_a_freeze_but_can_be_taken_back() {
         await_staged(&shop, &history, "2");
     }
     let freeze = shop.freeze();
+    let keda = shop.user("system:serviceaccount:keda:keda-operator", "edit");
+    for target in [
+        "deployment/zero",
+        "statefulset/partition",
+        "statefulset/on-delete",
+    ] {
+        let scale = format!("scale {target} --replicas=2 --dry-run=server");
+        shop.kubectl(&scale).denied(&[&freeze]);
+        keda.kubectl(&scale).ok();
+    }
     for (kind, name, _, start) in &ways {
         let (target, history) = names(kind, name);
         shop.patch(&target, &json!({"spec": start}))
@@ -101,6 +111,10 @@ fn a_rollout_that_has_begun_may_pause_and_finish_in_a_freeze() {
         await_releases(&shop, history, |newest| newest["version"] == "2");
     }
     shop.freeze();
+    for replicas in [0, 1] {
+        shop.kubectl(&format!("scale deployment/cart --replicas={replicas}"))
+            .ok();
+    }
     for step in ["pause", "resume"] {
         shop.kubectl(&format!("rollout {step} deployment/cart"))
             .ok();

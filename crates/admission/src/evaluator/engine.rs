@@ -14,8 +14,8 @@ use super::error::{Cause, Error};
 use super::fair_pool::FairPool;
 use super::lookup::{AccessReview, Cluster, Permits};
 use super::metrics::Metrics;
-use super::pod;
 use super::query::{Query, QueryKind, Verdict};
+use super::{pod, scale};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_api::{kardinal, tidegate};
 use tidegate_cel::{Arena, Value};
@@ -113,9 +113,12 @@ impl Engine {
                 is_bare: is_from_pod,
                 ..Verdict::default()
             }),
-            // A patch would show the environment and the overrides in force.
-            QueryKind::Stamp | QueryKind::Pod if is_from_pod => Ok(Verdict::default()),
+            // A patch would show the environment and the overrides in force, and a scale what is staged.
+            QueryKind::Stamp | QueryKind::Pod | QueryKind::Scale if is_from_pod => {
+                Ok(Verdict::default())
+            }
             QueryKind::Pod => self.check_pod(&review.query).await,
+            QueryKind::Scale => Box::pin(self.judge_scale(review, arrived)).await,
             _ if is_from_pod => Ok(bare(self.judge_when_confirmed(review, arrived).await)),
             _ => self.judge_when_confirmed(review, arrived).await,
         }
@@ -130,6 +133,22 @@ impl Engine {
             }
             None => Ok(Verdict::default()),
         }
+    }
+
+    async fn judge_scale(
+        self: &Arc<Self>,
+        mut review: Review,
+        arrived: Instant,
+    ) -> Result<Verdict, Error> {
+        let Some(cluster) = self.cluster() else {
+            return Ok(Verdict::default());
+        };
+        let Some(update) = scale::as_release(&cluster, &review.query, &*self.snapshot()?).await?
+        else {
+            return Ok(Verdict::default());
+        };
+        (review.query.kind, review.query.review) = (QueryKind::Validate, update);
+        self.judge_when_confirmed(review, arrived).await
     }
 
     /// Waits for an unconfirmed snapshot to be confirmed, unless that cannot change the verdict.

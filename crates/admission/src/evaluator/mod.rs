@@ -10,6 +10,7 @@ mod metrics;
 mod pod;
 mod protocol;
 mod query;
+mod scale;
 mod server;
 
 use std::sync::Arc;

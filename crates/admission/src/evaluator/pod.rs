@@ -138,7 +138,7 @@ fn is_of_replaced_template(set: &Value, pod: &Value) -> bool {
 
 /// Whether a version that has no template's hash on record passed for this pod's template.
 async fn passed_unhashed(
-    cluster: &Cluster,
+    cluster: &Cluster<'_>,
     namespace: &str,
     version: &KeptnWorkloadVersion,
     set: &Value,

@@ -49,6 +49,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             QueryKind::Ready => b'R',
             QueryKind::Caller => b'C',
             QueryKind::Validate => b'V',
+            QueryKind::Scale => b'N',
             QueryKind::Stamp => b'S',
             QueryKind::Pod => b'P',
         };
@@ -97,6 +98,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             b'R' => QueryKind::Ready,
             b'C' => QueryKind::Caller,
             b'V' => QueryKind::Validate,
+            b'N' => QueryKind::Scale,
             b'S' => QueryKind::Stamp,
             b'P' => QueryKind::Pod,
             HOLD => return Ok(Request::Hold),

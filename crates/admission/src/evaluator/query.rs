@@ -15,6 +15,8 @@ pub enum QueryKind {
     Caller,
     /// May this write go ahead?
     Validate,
+    /// May this write to a workload's `scale` go ahead?
+    Scale,
     /// Which annotations should this workload carry?
     Stamp,
     /// Must this new Pod wait for its version's checks?

@@ -33,7 +33,7 @@ const UNSET_VARIABLES: [&str; 10] = [
 ];
 
 /// The settings that must agree with the manifests. The rest are left to `TIDEGATE_*` variables.
-const INSTALLED_SETTINGS: [&str; 5] = [
+const INSTALLED_SETTINGS: [&str; 6] = [
     "--enable=",
     "--exempt-namespaces=",
     "--policy-namespaces=",
