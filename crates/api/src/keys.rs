@@ -26,6 +26,12 @@ pub const OWNER: &str = "delivery.tidegate.io/owner";
 pub const CONTENT_HASH: &str = "delivery.tidegate.io/hash";
 pub const DELIVERED: &str = "delivery.tidegate.io/watched";
 
+/// With this annotation `true`, a delivered claim, volume, Namespace or CRD may be deleted.
+pub const ALLOW_DELETE: &str = "delivery.tidegate.io/allow-delete";
+
+/// The annotation that says in which attempt, and for which event, a Helm hook was made.
+pub const HOOK_RUN: &str = "delivery.tidegate.io/hook-run";
+
 /// The annotation stamped on a Bundle or a GateOverride.
 pub const CREATED_BY: &str = "tidegate.io/created-by";
 

@@ -1,5 +1,7 @@
 //! Cluster and ClusterGroup: where Bundles go.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
@@ -92,6 +94,21 @@ pub struct ClusterStatus {
     /// How many HelmOps deploy here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub desired_ready_helm_ops: i64,
+    /// The deployments that the agent is to remove, by name. It takes each entry away when it is done.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub removals: BTreeMap<String, RemovalOrder>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct RemovalOrder {
+    /// When the deployment was created. The order does not hold for a later one of that name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub created_at: Option<Timestamp>,
+    /// Whether its objects stay.
+    #[serde(default)]
+    pub keep_resources: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -135,6 +135,9 @@ pub struct BundleDeploymentStatus {
     /// With helm.valuesFrom, the digests of the objects that were applied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied_revision: String,
+    /// Whether objects have left the Bundle, and wait for the manager's word that no other Bundle is about to take them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_prune: bool,
     /// What the agent would change, while gates need to see that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preview: Option<Preview>,

@@ -68,7 +68,7 @@ pub struct GitRepoSpec {
     /// A Secret in this namespace with the login for charts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub helm_secret_name: String,
-    /// A regular expression for the chart URLs that get that login. All do when absent.
+    /// A regular expression for the chart URLs that get that login. It must spell out their host. When absent, only the host of repo gets it.
     #[serde(
         rename = "helmRepoURLRegex",
         default,

@@ -23,3 +23,12 @@ pub const DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
 
 /// An annotation on a BundleDeployment: the environment whose gates hold its staged update.
 pub const HELD_IN: &str = "tidegate.io/held-in";
+
+/// An annotation on a BundleDeployment: it is about to be removed, so others may take its objects.
+pub const LEAVING: &str = "tidegate.io/leaving";
+
+/// An annotation on a BundleDeployment: the generation at which its agent may prune.
+pub const MAY_PRUNE: &str = "tidegate.io/may-prune";
+
+/// An annotation on a Bundle while other Bundles of the same commit are still to be written.
+pub const SOURCE_UPDATING: &str = "tidegate.io/source-updating";

@@ -23,4 +23,5 @@ pub enum OperationKind {
     Rollback,
     Restart,
     Approve,
+    Delete,
 }

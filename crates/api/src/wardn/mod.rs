@@ -20,6 +20,9 @@ pub const GROUP: &str = "cd.wardn.space";
 /// Changing this annotation of an App makes it look at its source at once.
 pub const REFRESH: &str = "tidegate.io/refreshed-at";
 
+/// With this annotation `true`, an App takes over objects that exist already and that no tool claims.
+pub const ADOPT: &str = "tidegate.io/adopt";
+
 pub(super) fn checker_of(group: &str, kind: &str) -> Option<Checker> {
     checker::<App>(group, kind)
 }

@@ -68,12 +68,15 @@ pub struct AppStatus {
     /// Those two as they were before an operation that has yet to write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_aim: Option<FormerAim>,
-    /// What the source holds that is not delivered, such as Helm hooks.
+    /// What needs attention, though it stops nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The objects that may be pruned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<ObjectKey>,
+    /// Where the release of a Helm chart stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartStatus>,
     /// The spec.destination.cluster that they are in.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cluster: String,
@@ -217,6 +220,36 @@ pub struct DeployedTag {
     pub tag: String,
     /// The spec's tag at the time. When that changes, it counts again.
     pub instead_of: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ChartStatus {
+    /// Whether a release was ever delivered whole, so that the next one is an upgrade.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub installed: bool,
+    /// The Secrets that hold the latest renderings of a chart that may never render the same twice, oldest first. Each name ends in a digest of its content.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub renderings: Vec<ObjectKey>,
+    /// The objects that hooks may have left.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<ObjectKey>,
+    /// Set while a delivery with hooks is under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<HookAttempt>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct HookAttempt {
+    /// What is being done: install, upgrade, rollback or delete, and the hash of the content.
+    pub goal: String,
+    /// Marks the hooks of this attempt, so that none runs twice in it.
+    pub id: String,
+    /// Whether the hooks that come before the objects have succeeded.
+    pub prepared: bool,
 }
 
 /// The types of an App's conditions.
