@@ -109,6 +109,7 @@ crds:
                       - Rollback
                       - Restart
                       - Approve
+                      - Delete
                       type: string
                     message:
                       description: Why. Events and Slack messages repeat it.
@@ -429,6 +430,71 @@ crds:
                 approvedHash:
                   description: The hash that is approved and not delivered yet.
                   type: string
+                chart:
+                  description: Where the release of a Helm chart stands.
+                  nullable: true
+                  properties:
+                    attempt:
+                      description: Set while a delivery with hooks is under way.
+                      nullable: true
+                      properties:
+                        goal:
+                          default: ""
+                          description: "What is being done: install, upgrade, rollback or delete, and the hash of the content."
+                          type: string
+                        id:
+                          default: ""
+                          description: Marks the hooks of this attempt, so that none runs twice in it.
+                          type: string
+                        prepared:
+                          default: false
+                          description: Whether the hooks that come before the objects have succeeded.
+                          type: boolean
+                      type: object
+                    hooks:
+                      description: The objects that hooks may have left.
+                      items:
+                        description: An object that was delivered.
+                        properties:
+                          apiVersion:
+                            default: ""
+                            type: string
+                          kind:
+                            default: ""
+                            type: string
+                          name:
+                            default: ""
+                            type: string
+                          namespace:
+                            description: Empty for a cluster-scoped object.
+                            type: string
+                        type: object
+                      type: array
+                    installed:
+                      description: Whether a release was ever delivered whole, so that the next one is an upgrade.
+                      type: boolean
+                    renderings:
+                      description: >-
+                        The Secrets that hold the latest renderings of a chart that may never render
+                        the same twice, oldest first. Each name ends in a digest of its content.
+                      items:
+                        description: An object that was delivered.
+                        properties:
+                          apiVersion:
+                            default: ""
+                            type: string
+                          kind:
+                            default: ""
+                            type: string
+                          name:
+                            default: ""
+                            type: string
+                          namespace:
+                            description: Empty for a cluster-scoped object.
+                            type: string
+                        type: object
+                      type: array
+                  type: object
                 cluster:
                   description: The spec.destination.cluster that they are in.
                   type: string
@@ -576,6 +642,7 @@ crds:
                       - Rollback
                       - Restart
                       - Approve
+                      - Delete
                       type: string
                     message:
                       description: The same, for people.
@@ -654,6 +721,7 @@ crds:
                       - Rollback
                       - Restart
                       - Approve
+                      - Delete
                       type: string
                     message:
                       description: The same, for people.
@@ -777,7 +845,7 @@ crds:
                   description: The address that the first Ingress serves.
                   type: string
                 warnings:
-                  description: What the source holds that is not delivered, such as Helm hooks.
+                  description: What needs attention, though it stops nothing.
                   items:
                     type: string
                   type: array

@@ -2036,6 +2036,11 @@ crds:
                 appliedRevision:
                   description: With helm.valuesFrom, the digests of the objects that were applied.
                   type: string
+                awaitsPrune:
+                  description: >-
+                    Whether objects have left the Bundle, and wait for the manager's word that no
+                    other Bundle is about to take them.
+                  type: boolean
                 conditions:
                   description: Deployed, Installed, Monitored and Ready.
                   items:
@@ -2477,6 +2482,25 @@ crds:
                   description: How many HelmOps have their deployment here ready.
                   format: int64
                   type: integer
+                removals:
+                  additionalProperties:
+                    properties:
+                      createdAt:
+                        description: >-
+                          When the deployment was created. The order does not hold for a later one of
+                          that name.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      keepResources:
+                        default: false
+                        description: Whether its objects stay.
+                        type: boolean
+                    type: object
+                  description: >-
+                    The deployments that the agent is to remove, by name. It takes each entry away
+                    when it is done.
+                  type: object
                 resourceCounts:
                   description: Their objects by state.
                   properties:
@@ -2944,7 +2968,9 @@ crds:
                   format: int64
                   type: integer
                 helmRepoURLRegex:
-                  description: A regular expression for the chart URLs that get that login. All do when absent.
+                  description: >-
+                    A regular expression for the chart URLs that get that login. It must spell out
+                    their host. When absent, only the host of repo gets it.
                   type: string
                 helmSecretName:
                   description: A Secret in this namespace with the login for charts.
