@@ -61,18 +61,6 @@ pub(crate) async fn connect(
     }
 }
 
-/// Whether deleting the object would delete data, or other people's objects.
-pub(crate) fn is_never_pruned(object: &Value) -> bool {
-    let key = ObjectKey::of(object);
-    matches!(
-        (key.group(), key.kind.as_str()),
-        (
-            "",
-            "Namespace" | "PersistentVolume" | "PersistentVolumeClaim"
-        ) | ("apiextensions.k8s.io", "CustomResourceDefinition")
-    )
-}
-
 /// The owner's own workloads that `kubectl rollout restart` could restart.
 pub(crate) fn restartable(owner: &Owner, live: Vec<(ObjectKey, Option<Value>)>) -> Vec<ObjectKey> {
     let mark = owner.to_string();

@@ -31,6 +31,7 @@ pub(crate) enum Reason {
     FetchFailed,
     RenderFailed,
     SyncFailed,
+    HookFailed,
 }
 
 impl Reason {
@@ -42,6 +43,7 @@ impl Reason {
             Self::FetchFailed => "FetchFailed",
             Self::RenderFailed => "RenderFailed",
             Self::SyncFailed => "SyncFailed",
+            Self::HookFailed => "HookFailed",
         }
     }
 }
@@ -121,6 +123,10 @@ impl From<engine::Error> for SyncError {
             let advice = "the App writes as that ServiceAccount, so bind a role to it";
             return Self::new(Reason::SyncFailed, format_args!("{error}; {advice}"), false);
         }
-        Self::new(Reason::SyncFailed, &error, error.is_transient())
+        let reason = match error {
+            engine::Error::Hook { .. } => Reason::HookFailed,
+            _ => Reason::SyncFailed,
+        };
+        Self::new(reason, &error, error.is_transient())
     }
 }

@@ -9,8 +9,10 @@ mod install;
 mod manifests;
 pub mod module;
 mod notify;
+mod peers;
 mod plan;
 mod reconcile;
+mod renderings;
 mod report;
 mod source;
 mod state;
@@ -65,6 +67,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
         shared: SharedState {
             context: context.clone(),
             engine,
+            peers: peers::Peers::new(store.clone()),
             interval: options.app_poll_interval,
             started: Instant::now(),
         },
@@ -110,6 +113,8 @@ impl Reconciler {
 
     fn forget(&self, owner: &Owner) {
         self.shared.engine.forget(owner);
+        self.shared.engine.forget(&peers::hook_owner(owner));
+        self.shared.peers.forget(owner);
         self.caches.lock().remove(owner);
     }
 }

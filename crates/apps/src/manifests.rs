@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::SyncError;
-use super::substitute;
+use super::{renderings, substitute};
 use tidegate_api::ObjectKey;
 use tidegate_api::failure;
 use tidegate_api::json::items;
 use tidegate_api::wardn::{App, GitSource, ImageChange, KustomizeConfig, ManifestType};
 use tidegate_clients::outbound::Outbound;
-use tidegate_delivery::engine::Cluster;
+use tidegate_delivery::engine::{Cluster, hooks};
 use tidegate_delivery::kustomize::FILE_NAMES;
-use tidegate_delivery::render::{self, HelmRelease};
+use tidegate_delivery::render::{self, HelmRelease, Rendered};
 use tidegate_delivery::{chart, inside};
 
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
@@ -24,7 +24,23 @@ const MAX_WARNINGS: usize = 20;
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Manifests {
     pub objects: Vec<Value>,
+    pub hooks: Vec<Value>,
+    /// The names of the CRDs from a chart's `crds/`.
+    pub definitions: Vec<String>,
+    /// Helm's own output if it has to be kept, and the Secret for that.
+    pub rendering: Option<(ObjectKey, Rendered)>,
     pub warnings: Vec<String>,
+}
+
+/// How a chart is to be rendered.
+#[derive(Clone, Default)]
+pub(crate) struct ChartInput {
+    pub is_upgrade: bool,
+    pub may_look_up: bool,
+    /// The Secrets whose renderings may be used again, the best first.
+    pub stored: Vec<ObjectKey>,
+    /// Renderings to try after those.
+    pub earlier: Vec<Rendered>,
 }
 
 /// The files of one commit, in a folder that may be written to and that no link leaves.
@@ -32,6 +48,7 @@ pub(crate) struct Checkout<'a> {
     pub root: &'a Path,
     pub app: &'a App,
     pub git: &'a GitSource,
+    pub chart: &'a ChartInput,
 }
 
 /// Where the objects that name no namespace go.
@@ -57,7 +74,7 @@ impl Checkout<'_> {
         let (root, path) = (self.root, self.git.path.as_str());
         let mut options =
             (self.git.kustomize.as_ref()).filter(|options| **options != Default::default());
-        let mut manifests = Manifests::default();
+        let (mut manifests, mut has_hooks) = (Manifests::default(), false);
         manifests.objects = match self.manifest_type()? {
             ManifestType::Kustomize => {
                 if let Some(options) = options.take() {
@@ -67,10 +84,12 @@ impl Checkout<'_> {
             }
             ManifestType::Helm => {
                 let rendered = self.helm(outbound, cluster).await?;
-                let hooks = rendered.hooks.iter().take(MAX_WARNINGS).map(ObjectKey::of);
-                let warnings = hooks.map(|key| format!("{key} is a Helm hook, and is not run"));
-                manifests.warnings.extend(warnings);
-                rendered.objects
+                manifests.rendering = (rendered.varies)
+                    .then(|| (renderings::key(self.app, &rendered), rendered.clone()));
+                manifests.definitions = rendered.definitions;
+                has_hooks = !rendered.hooks.is_empty();
+                // Hooks get the same images, prefix and substitutions as the rest.
+                [rendered.objects, rendered.hooks].concat()
             }
             ManifestType::Raw | ManifestType::Auto => render::plain(root, path).await?,
         };
@@ -87,6 +106,16 @@ impl Checkout<'_> {
         }
         substitute::apply(&mut manifests.objects, &self.git.substitution)
             .map_err(SyncError::render)?;
+        if has_hooks {
+            let is_hook = |object: &Value| {
+                object["metadata"]["annotations"]
+                    .get(hooks::EVENT)
+                    .is_some()
+            };
+            (manifests.hooks, manifests.objects) = std::mem::take(&mut manifests.objects)
+                .into_iter()
+                .partition(is_hook);
+        }
         Ok(manifests)
     }
 
@@ -148,7 +177,15 @@ impl Checkout<'_> {
         };
         chart::vendor(outbound, self.root, &self.git.path, &|_| Default::default()).await?;
         let (kube_version, api_versions) = cluster.capabilities().await?;
+        let mut earlier = Vec::new();
+        for key in (self.chart.stored.iter()).filter(|key| key.namespace == namespace(self.app)) {
+            earlier.extend(renderings::load(cluster, key).await?);
+        }
+        earlier.extend(self.chart.earlier.iter().cloned());
         let release = HelmRelease {
+            is_upgrade: self.chart.is_upgrade,
+            cluster: self.chart.may_look_up.then(|| cluster.client.clone()),
+            earlier,
             chart: self.git.path.clone(),
             values: vec![file, helm.values().map_err(SyncError::render)?],
             name: match helm.release_name.as_str() {

@@ -50,7 +50,13 @@ impl Module for Apps {
 
 fn flow(app: &Json) -> Flow {
     let (destination, status) = (&app["spec"]["destination"], &app["status"]);
-    let busy = ["Progressing", "Syncing", "Pending"];
+    let busy = [
+        "Progressing",
+        "Syncing",
+        "Pending",
+        "Writing",
+        "WaitingForPeer",
+    ];
     let held = ["AwaitingApproval", "Frozen", "OutOfSync"];
     let flow = Flow::new("App", app).with_readiness(app, &busy, &held);
     let revision = match text(&status["observedRevision"]) {

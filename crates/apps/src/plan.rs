@@ -139,16 +139,19 @@ pub(crate) struct Desired<'a> {
     pub revision: &'a str,
     pub hash: &'a str,
     pub states: Vec<&'a State>,
+    /// Whether it is a new release of a chart with hooks, which is work even if no object changes.
+    pub has_hooks_due: bool,
 }
 
 impl Desired<'_> {
     fn has_work(&self, scope: Scope) -> bool {
-        self.states.iter().any(|state| match state {
-            State::New | State::Changed => true,
-            State::Deleted | State::Drifted(_) => scope.heal,
-            State::Extra => scope.prune,
-            State::Synced | State::Kept => false,
-        })
+        self.has_hooks_due
+            || self.states.iter().any(|state| match state {
+                State::New | State::Changed => true,
+                State::Deleted | State::Drifted(_) => scope.heal,
+                State::Extra => scope.prune,
+                State::Synced | State::Kept => false,
+            })
     }
 }
 
@@ -295,13 +298,20 @@ pub(crate) fn delivered(revision: &str) -> Outcome {
 }
 
 /// Notes that the cluster holds this content. A commit that changes no object is no step to
-/// roll back.
+/// roll back, and neither is what was rolled back from.
 pub(crate) fn mark_synced(status: &mut AppStatus, revision: &str, hash: &str) {
     let replaced = std::mem::replace(&mut status.revision, revision.into());
     if hash != status.synced_hash && !replaced.is_empty() {
         let previous = &mut status.previous_revisions;
+        let is_rollback = (status.rollback.as_ref()).is_some_and(|hold| hold.revision == revision);
+        if let Some(index) = previous
+            .iter()
+            .position(|earlier| is_rollback && earlier == revision)
+        {
+            previous.truncate(index);
+        }
         previous.retain(|earlier| earlier != revision);
-        if replaced != revision {
+        if replaced != revision && !is_rollback {
             remember(previous, replaced, MAX_PREVIOUS_REVISIONS);
         }
     }

@@ -108,7 +108,7 @@ fn resource(observed: &Observed, is_starting: bool) -> ResourceStatus {
         Some(State::Deleted) => "missing from the cluster",
         Some(State::Drifted(_)) => "changed in the cluster",
         Some(State::Extra) => "left the source",
-        Some(State::Kept) => "left the source, and is never pruned",
+        Some(State::Kept) => "left the source, and is not pruned",
     };
     ResourceStatus {
         api_version: observed.key.api_version.clone(),

@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::error::SyncError;
 use super::image;
-use super::manifests::{Checkout, Manifests};
+use super::manifests::{ChartInput, Checkout, Manifests};
 use super::state::SharedState;
 use tidegate_api::wardn::{App, GitSource, ImageSource, REFRESH};
 use tidegate_clients::login::Login;
@@ -33,6 +33,16 @@ static CHECKOUTS: Semaphore = Semaphore::const_new(4);
 pub(crate) struct Cache {
     poll: Option<Poll>,
     render: Option<Render>,
+}
+
+impl Cache {
+    pub(crate) fn forget_poll(&mut self) {
+        self.poll = None;
+    }
+
+    pub(crate) fn forget_render(&mut self) {
+        self.render = None;
+    }
 }
 
 struct Poll {
@@ -104,6 +114,7 @@ impl Source<'_> {
         &mut self,
         revision: &str,
         cluster: &Cluster,
+        mut chart: ChartInput,
     ) -> Result<Manifests, SyncError> {
         let (app, spec) = (self.app, &self.app.spec);
         let Some(git) = &spec.source.git else {
@@ -111,21 +122,40 @@ impl Source<'_> {
                 .flat_map(|source| image::objects(&app.name_any(), source, revision));
             return Ok(Manifests {
                 objects: made.collect(),
-                warnings: Vec::new(),
+                ..Manifests::default()
             });
         };
         let inputs = digest(&json!([app.uid(), git, spec.destination, revision]));
-        let known = self
+        match self
             .cache
             .render
             .as_ref()
-            .filter(|render| render.inputs == inputs);
-        match known.map(|render| &render.packed) {
-            Some(Ok((packed, _))) => return unpack(packed),
-            Some(Err(error)) if !self.is_fresh => return Err(error.clone()),
-            _ => self.cache.render = None,
+            .map(|render| (render.inputs == inputs, &render.packed))
+        {
+            Some((is_same, Ok((packed, _)))) => {
+                let known = unpack(packed)?;
+                // A rendering that still waits to be delivered follows what it looked up.
+                let is_stale = match &known.rendering {
+                    Some((key, rendered)) if !chart.stored.contains(key) => {
+                        rendered.lookups.are_stale(&cluster.client).await
+                    }
+                    _ => false,
+                };
+                if is_same && !is_stale {
+                    return Ok(known);
+                }
+                chart.earlier.extend(
+                    known
+                        .rendering
+                        .filter(|_| !is_stale)
+                        .map(|(_, rendered)| rendered),
+                );
+            }
+            Some((true, Err(error))) if !self.is_fresh => return Err(error.clone()),
+            _ => {}
         }
-        let rendered = Box::pin(self.render(git, revision, cluster)).await;
+        self.cache.render = None;
+        let rendered = Box::pin(self.render(git, revision, cluster, &chart)).await;
         let packed = match &rendered {
             Ok(manifests) => pack(manifests).map(Ok),
             Err(error) => error.is_in_source().then(|| Err(error.clone())),
@@ -134,17 +164,26 @@ impl Source<'_> {
         rendered
     }
 
-    /// A hash of the objects of a revision. `None` when its files are broken.
+    /// A hash of the objects of a revision. `None` when its files are broken. The rendering is added
+    /// to `chart`, so that another revision of the same chart gets the same hash.
     pub(crate) async fn content_hash(
         &mut self,
         revision: &str,
         cluster: &Cluster,
+        chart: &mut ChartInput,
     ) -> Result<Option<String>, SyncError> {
         let kept = self.cache.render.take();
-        let manifests = self.manifests(revision, cluster).await;
+        let manifests = self.manifests(revision, cluster, chart.clone()).await;
         self.cache.render = kept;
         match manifests {
-            Ok(manifests) => Ok(Some(digest(&manifests.objects.into()))),
+            Ok(manifests) => {
+                chart
+                    .earlier
+                    .extend(manifests.rendering.map(|(_, rendered)| rendered));
+                Ok(Some(digest(
+                    &[manifests.objects, manifests.hooks].concat().into(),
+                )))
+            }
             Err(error) if error.is_in_source() => Ok(None),
             Err(error) => Err(error),
         }
@@ -155,6 +194,7 @@ impl Source<'_> {
         git: &GitSource,
         commit: &str,
         cluster: &Cluster,
+        chart: &ChartInput,
     ) -> Result<Manifests, SyncError> {
         let repository = self.repository(git).await?;
         let commit = repository.commit(commit).await?;
@@ -164,6 +204,7 @@ impl Source<'_> {
             root: folder.path(),
             app: self.app,
             git,
+            chart,
         };
         let rendered = checkout
             .render(&self.shared.context.outbound, cluster)

@@ -299,7 +299,7 @@ fn an_object_that_may_no_longer_be_read_does_not_stop_an_app() {
     assert_eq!(team.value("settings"), "1");
     assert_eq!(
         status["resources"][1]["message"],
-        "left the source, and is never pruned"
+        "left the source, and is not pruned"
     );
 }
 

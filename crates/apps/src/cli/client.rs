@@ -68,6 +68,14 @@ impl AppClient {
         self.found(self.apps().merge(&self.name, patch).await)
     }
 
+    /// Deletes the App that was read, and never a newer one of its name.
+    pub(super) async fn delete(&self, app: &App, is_dry_run: bool) -> anyhow::Result<()> {
+        Ok(self
+            .apps()
+            .delete_with(&self.name, app.metadata.uid.clone(), is_dry_run)
+            .await?)
+    }
+
     /// Reads the App until `answer` finds what it wants there.
     pub(super) async fn wait<T>(&self, answer: impl Fn(App) -> Option<T>) -> anyhow::Result<T> {
         let started = Instant::now();

@@ -1,4 +1,4 @@
-//! Commands that drive an App. They read and patch the App alone; the controller does the rest.
+//! Commands that drive an App. They touch the App alone; the controller does the rest.
 
 mod client;
 mod diff;
@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Sync, review, approve, roll back or restart an App
+    /// Sync, review, approve, roll back, restart or delete an App
     #[command(subcommand)]
     App(AppCommand),
 }
@@ -27,6 +27,8 @@ pub enum AppCommand {
     Rollback(operate::Rollback),
     /// Replace the pods of an App's workloads
     Restart(operate::Args),
+    /// Delete an App, and with --cascade its objects too
+    Delete(operate::Delete),
 }
 
 impl Command {
@@ -39,6 +41,7 @@ impl Command {
             AppCommand::Deploy(args) => args.run().await,
             AppCommand::Rollback(args) => args.run().await,
             AppCommand::Restart(args) => args.restart().await,
+            AppCommand::Delete(args) => args.run().await,
         };
         Ok(ExitCode::from(u8::from(!is_success?)))
     }

@@ -53,7 +53,7 @@ pub struct Rollback {
     #[command(flatten)]
     args: Args,
 
-    /// A commit or tag [default: the revision before the current one]
+    /// A commit or tag that ran [default: the revision before the current one]
     revision: Option<String>,
 }
 
@@ -64,6 +64,41 @@ pub struct Approve {
 
     /// The hash that `app diff` printed [default: show the diff, and ask]
     hash: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Delete {
+    #[command(flatten)]
+    args: Args,
+
+    /// Delete its objects too, but for claims, volumes, Namespaces and CRDs
+    #[arg(long)]
+    cascade: bool,
+}
+
+impl Delete {
+    pub(super) async fn run(self) -> anyhow::Result<bool> {
+        let client = self.args.request.target.connect().await?;
+        let app = client.read().await?;
+        // Whoever may not delete the App must not be left with an empty one.
+        client.delete(&app, true).await?;
+        if self.cascade && !self.args.send(OperationKind::Delete, |_, _| Ok(())).await? {
+            return Ok(false);
+        }
+        let verb = if self.args.dry_run {
+            "Would delete"
+        } else {
+            client.delete(&app, false).await?;
+            "Deleted"
+        };
+        let rest = if self.cascade {
+            ""
+        } else {
+            " Its objects stay."
+        };
+        terminal::print(&format!("{verb} the App.{rest}\n"))?;
+        Ok(true)
+    }
 }
 
 impl Args {
@@ -112,8 +147,8 @@ impl Rollback {
                         true => Some(&status.revision).filter(|revision| !revision.is_empty()),
                         false => status.previous_revisions.last(),
                     });
-            operation.revision = (self.revision.or(previous.cloned()))
-                .context("the App has no earlier revision; name one")?;
+            operation.revision =
+                (self.revision.or(previous.cloned())).context("the App has no earlier revision")?;
             Ok(())
         };
         self.args.send(OperationKind::Rollback, complete).await

@@ -42,6 +42,7 @@ fn decide(words: &str, hash: &str, state: &State) -> Step {
         revision: hash,
         hash,
         states: vec![&State::Synced, state],
+        has_hooks_due: false,
     };
     step(&spec, &status, request.as_ref(), &desired)
 }

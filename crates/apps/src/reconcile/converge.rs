@@ -1,38 +1,43 @@
 //! Compares the cluster with the wanted revision, and delivers it if the plan and the gates allow.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
+use kube::ResourceExt;
 use serde_json::Value;
 
 use super::Reconcile;
 use crate::error::{Error, Reason, SyncError};
+use crate::peers::Consent;
 use crate::plan::{self, Desired, Outcome, Step};
 use crate::report::{self, Observed};
-use crate::{destination, diff, manifests};
+use crate::{diff, manifests};
 use tidegate_api::ObjectKey;
-use tidegate_api::wardn::{OperationKind, OperationState, Phase, SyncStatus};
+use tidegate_api::wardn::{ADOPT, OperationKind, OperationState, Phase, SyncStatus};
 use tidegate_controller as controller;
 use tidegate_delivery::engine::{
-    Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
+    self, Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
 };
 
 /// The most that all the diffs in a status may take.
 const MAX_DIFF_BYTES: usize = 128 << 10;
 const CUT: &str = "… the rest is too long to show";
+/// How often to look whether the other Apps of the branch have seen a commit.
+const PEER_RECHECK: Duration = Duration::from_millis(500);
 
 impl Reconcile<'_> {
     /// Brings the cluster to the wanted revision. Gives what the change waits for, if it waits.
     pub(super) async fn converge(&mut self, cluster: &Cluster) -> Result<Option<Outcome>, Error> {
         self.has_described = false;
         let revision = Box::pin(self.wanted_revision(cluster)).await?;
-        let mut diff = self.diff(&revision, cluster).await?;
+        let mut diff = self.wanted_diff(&revision, cluster).await?;
         self.describe(&diff);
         self.record_health(&diff);
-        let result = Box::pin(self.run_step(&revision, &diff)).await;
+        let result = Box::pin(self.run_step(&revision, &diff, cluster)).await;
         if self.status.sync_status == SyncStatus::Syncing {
             // Something was written.
             self.has_described = false;
-            let again = self.diff(&revision, cluster).await;
+            let again = self.wanted_diff(&revision, cluster).await;
             match (again, &result) {
                 (Ok(again), _) => diff = again,
                 (Err(error), Ok(_)) => return Err(error.into()),
@@ -50,23 +55,78 @@ impl Reconcile<'_> {
         revision: &str,
         cluster: &Cluster,
     ) -> Result<Diff, SyncError> {
-        let manifests = self.source.manifests(revision, cluster).await?;
-        self.status.warnings = manifests.warnings;
-        let request = SyncRequest {
+        let request = self.sync_request(revision, cluster).await?;
+        Ok(Box::pin(self.shared.engine.diff(request)).await?)
+    }
+
+    /// The diff of the wanted revision. It tells the App's peers so, and asks them before any pruning.
+    async fn wanted_diff(&mut self, revision: &str, cluster: &Cluster) -> Result<Diff, SyncError> {
+        let (peers, engine) = (&self.shared.peers, &self.shared.engine);
+        let request = self.sync_request(revision, cluster).await?;
+        let diff = Box::pin(engine.diff(request)).await;
+        let newest = &self.status.observed_revision;
+        self.has_looked = matches!(
+            diff,
+            Ok(_) | Err(engine::Error::Foreign { .. } | engine::Error::Empty)
+        );
+        peers.note(self.app, self.has_looked.then_some(newest.as_str()));
+        let mut diff = diff?;
+        let is_extra = |item: &Item| item.state == State::Extra;
+        self.consent = match self.app.spec.policy().prune && diff.items.iter().any(is_extra) {
+            true => peers.consent(self.app, newest, engine),
+            false => Consent::Given,
+        };
+        if let Consent::Unknown(peer) = &self.consent {
+            let warning = format!(
+                "nothing is pruned while the App {peer} cannot read its source, since objects may have moved there"
+            );
+            self.status.warnings.push(warning);
+            if diff.hash == self.status.synced_hash {
+                (diff.items.iter_mut().filter(|item| is_extra(item)))
+                    .for_each(|item| item.state = State::Kept);
+            }
+        }
+        Ok(diff)
+    }
+
+    async fn sync_request(
+        &mut self,
+        revision: &str,
+        cluster: &Cluster,
+    ) -> Result<SyncRequest, SyncError> {
+        let chart = self.chart_input(self.status.rollback.is_some());
+        self.manifests = self.source.manifests(revision, cluster, chart).await?;
+        self.status.warnings.clone_from(&self.manifests.warnings);
+        let objects = std::mem::take(&mut self.manifests.objects);
+        Ok(self.request_for(objects, cluster))
+    }
+
+    pub(super) fn request_for(&self, objects: Vec<Value>, cluster: &Cluster) -> SyncRequest {
+        let adopts = self
+            .app
+            .annotations()
+            .get(ADOPT)
+            .is_some_and(|value| value == "true");
+        SyncRequest {
             owner: self.owner.clone(),
             cluster: cluster.clone(),
-            objects: manifests.objects,
+            objects,
             inventory: self.status.inventory.clone(),
             options: Options {
                 namespace: manifests::namespace(self.app).into(),
-                adopt: Adopt::Unclaimed,
+                adopt: if adopts {
+                    Adopt::Unclaimed
+                } else {
+                    Adopt::Nothing
+                },
                 applied: self.status.synced_hash.clone(),
                 healthy_revisions: self.status.healthy_revisions.clone().into(),
-                keep: Some(destination::is_never_pruned),
+                has_left: Some(self.shared.peers.has_left(&self.owner)),
+                shared_definitions: self.manifests.definitions.clone(),
+                hooks: self.manifests.hooks.clone(),
                 ..Options::default()
             },
-        };
-        Ok(Box::pin(self.shared.engine.diff(request)).await?)
+        }
     }
 
     fn describe(&mut self, diff: &Diff) {
@@ -83,12 +143,18 @@ impl Reconcile<'_> {
         self.status.healthy_revisions = revisions.into();
     }
 
-    async fn run_step(&mut self, revision: &str, diff: &Diff) -> Result<Option<Outcome>, Error> {
+    async fn run_step(
+        &mut self,
+        revision: &str,
+        diff: &Diff,
+        cluster: &Cluster,
+    ) -> Result<Option<Outcome>, Error> {
         let (spec, hash, now) = (&self.app.spec, diff.hash.as_str(), controller::now());
         let desired = Desired {
             revision,
             hash,
             states: diff.items.iter().map(|item| &item.state).collect(),
+            has_hooks_due: !self.manifests.hooks.is_empty() && hash != self.status.synced_hash,
         };
         let step = plan::step(spec, &self.status, self.request.as_ref(), &desired);
         if let Some(request) = self.request.as_mut().filter(|_| step != Step::Outdated) {
@@ -106,6 +172,13 @@ impl Reconcile<'_> {
                 Err(SyncError::new(Reason::Outdated, message, false).into())
             }
             Step::MarkSynced => {
+                // Nothing was made up that the cluster does not hold, so a failure stops nothing.
+                if !spec.freeze
+                    && let Err(error) = self.keep_rendering(cluster).await
+                {
+                    self.status.warnings.push(error.message);
+                }
+                self.end_release();
                 plan::mark_synced(&mut self.status, revision, hash);
                 self.end_open_operation(hash, plan::up_to_date());
                 Ok(None)
@@ -120,15 +193,10 @@ impl Reconcile<'_> {
                     Outcome::new(Phase::Skipped, "Withdrawn", "automation is off"),
                 );
                 // Nothing will try this content again, so its failure is the last word on it.
-                let last = self.status.operation_state.as_ref();
-                match last.filter(|last| {
-                    last.reason == Reason::SyncFailed.as_str() && last.object_hash == hash
-                }) {
-                    Some(last) => {
-                        Err(SyncError::new(Reason::SyncFailed, &last.message, false).into())
-                    }
-                    None => Ok(None),
-                }
+                let failure = self
+                    .last_failure(Reason::SyncFailed, hash)
+                    .or_else(|| self.last_failure(Reason::HookFailed, hash));
+                failure.map_or(Ok(None), |error| Err(error.into()))
             }
             Step::AwaitApproval => Ok(Some(
                 self.record_outcome(operation, plan::awaiting_approval(hash)),
@@ -138,7 +206,24 @@ impl Reconcile<'_> {
                     self.wait = self.wait.min(pause);
                     return Ok(None);
                 }
-                let result = self.deliver(operation.clone(), diff).await;
+                // As under Helm, a failed hook runs again only for new content, or when asked.
+                if let Some(error) = self
+                    .last_failure(Reason::HookFailed, hash)
+                    .filter(|_| self.request.is_none())
+                {
+                    return Err(error.into());
+                }
+                if let Consent::Pending(peer) = self.consent.clone() {
+                    self.wait = self.wait.min(PEER_RECHECK);
+                    // It may be this App that is behind.
+                    self.source.cache.forget_poll();
+                    let message = format!(
+                        "waiting for the App {peer} to read this commit, since objects may have moved there"
+                    );
+                    let waiting = Outcome::new(Phase::Pending, "WaitingForPeer", message);
+                    return Ok(Some(self.record_outcome(operation, waiting)));
+                }
+                let result = Box::pin(self.deliver(operation.clone(), diff, cluster)).await;
                 if let Err(Error::Sync(error)) = &result
                     && self.request.is_none()
                 {
@@ -151,13 +236,28 @@ impl Reconcile<'_> {
         }
     }
 
+    fn last_failure(&self, reason: Reason, hash: &str) -> Option<SyncError> {
+        let last = self.status.operation_state.as_ref()?;
+        (last.reason == reason.as_str() && last.object_hash == hash)
+            .then(|| SyncError::new(reason, &last.message, false))
+    }
+
     async fn deliver(
         &mut self,
         operation: OperationState,
         diff: &Diff,
+        cluster: &Cluster,
     ) -> Result<Option<Outcome>, Error> {
         let (engine, hash) = (&self.shared.engine, &diff.hash);
-        let scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
+        let mut scope = plan::scope(&self.app.spec, &self.status, self.request.is_some(), hash);
+        scope.prune &= self.consent == Consent::Given;
+        let is_release = *hash != self.status.synced_hash;
+        if is_release
+            && let Some(outcome) =
+                Box::pin(self.begin_release(&operation, diff, scope, cluster)).await?
+        {
+            return Ok(Some(self.record_outcome(operation, outcome)));
+        }
         let sync = engine.sync(diff, &[], scope, |inventory| {
             self.begin_writing(operation.clone(), hash, inventory)
         });
@@ -169,13 +269,17 @@ impl Reconcile<'_> {
             SyncOutcome::Applied { inventory } => self.status.inventory = inventory,
             SyncOutcome::Unchanged => {}
         }
+        if is_release && let Some(outcome) = Box::pin(self.run_hooks("post", cluster)).await? {
+            return Ok(Some(self.record_outcome(operation, outcome)));
+        }
+        self.end_release();
         plan::mark_synced(&mut self.status, &operation.revision, hash);
         self.finish(operation);
         Ok(None)
     }
 
     /// Stores that `operation` is about to write, and what may exist while it does.
-    async fn begin_writing(
+    pub(super) async fn begin_writing(
         &mut self,
         operation: OperationState,
         hash: &str,
@@ -196,7 +300,11 @@ impl Reconcile<'_> {
     }
 
     /// Records where `operation` has got to.
-    fn record_outcome(&mut self, operation: OperationState, outcome: Outcome) -> Outcome {
+    pub(super) fn record_outcome(
+        &mut self,
+        operation: OperationState,
+        outcome: Outcome,
+    ) -> Outcome {
         plan::record(
             &mut self.status,
             operation,

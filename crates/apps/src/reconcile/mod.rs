@@ -3,7 +3,9 @@
 //! The status is stored before anything else is written, so a controller that is killed leaves
 //! enough for the next one to finish the job without repeating it.
 
+mod chart;
 mod converge;
+mod delete;
 mod request;
 
 use std::time::{Duration, Instant};
@@ -14,13 +16,15 @@ use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use super::error::{Error, Reason, SyncError};
+use super::manifests::Manifests;
+use super::peers::Consent;
 use super::plan::{self, Outcome};
 use super::report::{self, Observed};
 use super::source::{Cache, Source};
 use super::state::SharedState;
 use super::{destination, notify};
 use tidegate_api::Shape;
-use tidegate_api::wardn::{App, AppStatus, OperationState, Phase, REFRESH};
+use tidegate_api::wardn::{App, AppStatus, ChartStatus, OperationState, Phase, REFRESH};
 use tidegate_controller::{self as controller, status};
 use tidegate_delivery::engine::{Cluster, Owner};
 
@@ -33,6 +37,8 @@ pub(crate) struct AppCache {
     source: Cache,
     cluster: Option<Cluster>,
     failing_since: Option<Instant>,
+    /// Whether the status is known to need no [`Reconcile::record_earlier_chart`].
+    is_recorded: bool,
 }
 
 struct Reconcile<'a> {
@@ -41,6 +47,12 @@ struct Reconcile<'a> {
     owner: Owner,
     source: Source<'a>,
     cluster: &'a mut Option<Cluster>,
+    is_recorded: &'a mut bool,
+    /// What the latest diff was made from, without its objects.
+    manifests: Manifests,
+    /// Whether this reconcile has told the engine which objects the App wants.
+    has_looked: bool,
+    consent: Consent,
     /// The App's metadata and status as the API server has them.
     stored: (ObjectMeta, AppStatus),
     status: AppStatus,
@@ -65,6 +77,9 @@ pub(crate) async fn run(
         old.observed_generation != app.metadata.generation || old.observed_refresh != refresh;
     let failing_since = cache.failing_since.take().filter(|_| !is_fresh);
     let failing_since = failing_since.unwrap_or_else(Instant::now);
+    if shared.peers.take_request(&Owner::of(app)) {
+        cache.source.forget_poll();
+    }
     let mut status = old.clone();
     let mut reconcile = Reconcile {
         shared,
@@ -79,6 +94,10 @@ pub(crate) async fn run(
             due: Instant::now() + shared.interval,
         },
         cluster: &mut cache.cluster,
+        is_recorded: &mut cache.is_recorded,
+        manifests: Manifests::default(),
+        has_looked: false,
+        consent: Consent::Given,
         // To the nanosecond, since a restart is told from the last one by its time.
         request: plan::request(&app.spec, &mut status, Timestamp::now()),
         stored: (app.metadata.clone(), old),
@@ -87,6 +106,9 @@ pub(crate) async fn run(
         wait: shared.interval,
     };
     let result = reconcile.run_operations().await?;
+    if !reconcile.has_looked {
+        shared.peers.note(app, None);
+    }
     if result.is_err() {
         cache.failing_since = Some(failing_since);
         reconcile.observe().await;
@@ -138,6 +160,11 @@ impl Reconcile<'_> {
         let cluster = destination::connect(&self.shared.context, self.app, known).await?;
         *self.cluster = Some(cluster.clone());
         self.handle_cluster_change().await;
+        Box::pin(self.record_earlier_chart(&cluster)).await?;
+        if let Some(outcome) = Box::pin(self.delete(&cluster)).await? {
+            self.observe().await;
+            return Ok(Some(outcome));
+        }
         self.run_restart_or_dry_run(&cluster).await?;
         self.converge(&cluster).await
     }
@@ -153,6 +180,8 @@ impl Reconcile<'_> {
         status.synced_hash.clear();
         status.approved_hash.clear();
         status.healthy_revisions.clear();
+        status.chart = status.chart.as_ref().map(|_| ChartStatus::default());
+        self.source.cache.forget_render();
         let left = std::mem::take(&mut status.inventory);
         if !left.is_empty() {
             let left = report::listed(left.iter().map(ToString::to_string));

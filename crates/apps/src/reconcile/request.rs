@@ -2,7 +2,7 @@
 //! dry run.
 
 use super::Reconcile;
-use crate::error::{Error, SyncError};
+use crate::error::{Error, Reason, SyncError};
 use crate::plan::{self, Outcome};
 use crate::{destination, report};
 use tidegate_api::wardn::{DeployedTag, FormerAim, OperationKind, Phase, RollbackHold};
@@ -119,9 +119,12 @@ impl Reconcile<'_> {
         if let Some(rollback) =
             operation.filter(|operation| operation.kind == OperationKind::Rollback)
         {
-            let revision = self.source.resolve(&rollback.revision).await?;
+            let revision = Box::pin(self.rollback_target(&rollback.revision, cluster)).await?;
             let instead_of = self.status.observed_revision.clone();
-            let rejected = self.source.content_hash(&instead_of, cluster).await;
+            let rejected = self
+                .source
+                .content_hash(&instead_of, cluster, &mut self.chart_input(true))
+                .await;
             self.status.rollback = (revision != instead_of).then(|| RollbackHold {
                 revision: revision.clone(),
                 instead_of,
@@ -129,15 +132,21 @@ impl Reconcile<'_> {
             });
             return Ok(revision);
         }
-        let newest = newest?;
+        let (newest, mut chart) = (newest?, self.chart_input(true));
         let Some(hold) = &mut self.status.rollback else {
             return Ok(newest);
         };
         // A commit to another folder of the repository must not bring the bad version back.
         if hold.instead_of != newest {
-            let content_hash = self.source.content_hash(&newest, cluster).await?;
+            let content_hash = self
+                .source
+                .content_hash(&newest, cluster, &mut chart)
+                .await?;
             // The spec may have changed since, and with it what the rejected revision renders.
-            let rejected = self.source.content_hash(&hold.instead_of, cluster).await;
+            let rejected = self
+                .source
+                .content_hash(&hold.instead_of, cluster, &mut chart)
+                .await;
             if let Some(now) = rejected.ok().flatten() {
                 hold.rejected_hash = now;
             }
@@ -148,6 +157,49 @@ impl Reconcile<'_> {
             hold.instead_of = newest;
         }
         Ok(hold.revision.clone())
+    }
+
+    /// The whole name of a revision to roll back to, which must have run.
+    async fn rollback_target(
+        &mut self,
+        asked: &str,
+        cluster: &Cluster,
+    ) -> Result<String, SyncError> {
+        let revision = self.source.resolve(asked).await?;
+        let ran = self
+            .status
+            .previous_revisions
+            .iter()
+            .chain([&self.status.revision]);
+        let ran = Vec::from_iter(ran.rev().filter(|known| !known.is_empty()).cloned());
+        // A followed tag is remembered with its digest.
+        let is_it =
+            |known: &&String| **known == revision || known.split('@').next() == Some(&revision);
+        if let Some(known) = ran.iter().find(is_it) {
+            return Ok(known.clone());
+        }
+        // Of several commits that render alike, only the last is remembered.
+        let mut chart = self.chart_input(true);
+        let wanted = self
+            .source
+            .content_hash(&revision, cluster, &mut chart)
+            .await?;
+        for known in &ran {
+            if wanted.is_some()
+                && self
+                    .source
+                    .content_hash(known, cluster, &mut chart)
+                    .await
+                    .is_ok_and(|hash| hash == wanted)
+            {
+                return Ok(revision);
+            }
+        }
+        let message = format!(
+            "{asked} is not among the revisions that ran: {}",
+            report::listed(ran.into_iter())
+        );
+        Err(SyncError::new(Reason::Invalid, message, false))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use kube::Client;
 use tempfile::TempDir;
+use url::Position;
 
 use super::error::Error;
 use super::source::{Location, Source, choose};
@@ -10,7 +11,11 @@ use tidegate_clients::login::{self, Keys, Login};
 use tidegate_clients::outbound::Outbound;
 use tidegate_clients::registry;
 
-const LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+/// The media types of a chart's layer. Early releases of Helm pushed the second.
+const LAYERS: [&str; 2] = [
+    "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
+    "application/tar+gzip",
+];
 
 /// How to reach a chart's server.
 #[derive(Clone, Default)]
@@ -27,6 +32,14 @@ impl Access {
     ) -> Result<Self, login::Error> {
         let login = Login::read_keys(client, namespace, name, Keys::Helm).await?;
         Ok(Self { login })
+    }
+
+    /// For a host that the password is not for. A pull secret's logins each name their own host.
+    #[must_use]
+    pub fn without_password(&self) -> Self {
+        let mut login = self.login.clone();
+        login.password.clear();
+        Self { login }
     }
 
     fn registry(&self, outbound: &Outbound, name: &str) -> Result<registry::Repository, Error> {
@@ -84,16 +97,40 @@ pub(super) async fn download(
     match source.location() {
         Location::Repository => {
             let entry = index::find(outbound, source, &access.login).await?;
-            index::archive(outbound, &source.repo, &entry, &access.login).await
+            match entry.registry_link() {
+                Some((name, tag)) => {
+                    let repo = outbound.url(&source.repo)?;
+                    let host = &repo[Position::BeforeHost..Position::AfterPort];
+                    let access = match name.split('/').next() == Some(host) {
+                        true => access.clone(),
+                        false => access.without_password(),
+                    };
+                    layer(&mut access.registry(outbound, name)?, tag).await
+                }
+                None => index::archive(outbound, &source.repo, &entry, &access.login).await,
+            }
         }
         Location::Archive => index::archive_at(outbound, &source.chart, &access.login).await,
         Location::Registry(name) => {
             let mut repository = access.registry(outbound, &name)?;
             let version = version_in(&mut repository, &source.version).await?;
-            let layer = repository.layer(&version.replace('+', "_"), LAYER).await?;
-            layer.ok_or_else(|| Error::Invalid(format!("the tag {version} is not a Helm chart")))
+            layer(&mut repository, &version).await
         }
     }
+}
+
+async fn layer(repository: &mut registry::Repository, version: &str) -> Result<Vec<u8>, Error> {
+    for media_type in LAYERS {
+        if let Some(layer) = repository
+            .layer(&version.replace('+', "_"), media_type)
+            .await?
+        {
+            return Ok(layer);
+        }
+    }
+    Err(Error::Invalid(format!(
+        "the tag {version} is not a Helm chart"
+    )))
 }
 
 /// The version to get from a registry. A tag has `_` for a version's `+`.

@@ -34,6 +34,15 @@ pub(super) struct Entry {
     digest: Option<String>,
 }
 
+impl Entry {
+    /// The name and tag in a registry, if the entry links to one.
+    pub(super) fn registry_link(&self) -> Option<(&str, &str)> {
+        let link = self.urls.first()?.strip_prefix("oci://")?;
+        let tagged = link.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        Some(tagged.unwrap_or((link, &self.version)))
+    }
+}
+
 /// The newest version that `source` allows.
 pub(super) async fn find(
     outbound: &Outbound,

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::error::Error;
-use super::request::{Adopt, Owner};
+use super::request::{Adopt, Options, Owner};
 use tidegate_api::json::{items, text};
 use tidegate_api::{ObjectKey, keys};
 
@@ -112,7 +112,7 @@ pub(super) fn may_write(
         (mark, _) if mark == owner.to_string() => return Ok(()),
         ("", Some(controller)) => controller,
         ("", None) => match (adopt, claims(desired, live).next()) {
-            (Adopt::Nothing, _) => "someone else: it exists already. Rename it, or in a Fleet Bundle set helm.takeOwnership".into(),
+            (Adopt::Nothing, _) => "someone else: it exists already. Rename it, or ask for it with the annotation tidegate.io/adopt=true on an App, or helm.takeOwnership in a Bundle".into(),
             (Adopt::Unclaimed, Some((map, mark))) => {
                 format!("another tool; to hand it over, remove {mark} from its {map}")
             }
@@ -136,8 +136,33 @@ pub(super) fn is_held_by(live: &Value, owner: &Owner) -> bool {
         && !is_claimed
 }
 
-pub(super) fn is_kept(live: &Value, keep: Option<fn(&Value) -> bool>) -> bool {
-    annotation(live, "helm.sh/resource-policy") == "keep" || keep.is_some_and(|keep| keep(live))
+pub(super) fn uid(live: &Value) -> &str {
+    text(&live["metadata"]["uid"])
+}
+
+pub(super) fn is_terminating(live: &Value) -> bool {
+    !live["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Whether deleting the object would delete data, or other people's objects.
+pub(super) fn holds_data(key: &ObjectKey) -> bool {
+    matches!(
+        (key.group(), key.kind.as_str()),
+        (
+            "",
+            "Namespace" | "PersistentVolume" | "PersistentVolumeClaim"
+        ) | ("apiextensions.k8s.io", "CustomResourceDefinition")
+    )
+}
+
+/// Whether `live` stays when it leaves its source. What holds data goes only on an order that names it.
+pub(super) fn is_kept(live: &Value, options: &Options) -> bool {
+    let key = ObjectKey::of(live);
+    let is_ordered = annotation(live, keys::ALLOW_DELETE) == "true"
+        || options.delete_definitions && key.kind == "CustomResourceDefinition";
+    annotation(live, "helm.sh/resource-policy") == "keep"
+        || options.keep.is_some_and(|keep| keep(live))
+        || holds_data(&key) && !is_ordered
 }
 
 /// The controller of `live`, unless that is `owner`.

@@ -3,16 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::cluster_client::{ClusterClient, join_bounded};
 use super::compare::{self, DriftCheck, annotation};
 use super::error::Error;
-use super::prepare;
+use super::handover::Intent;
 use super::request::{Adopt, Cluster, Options, Owner, SyncRequest};
 use super::shared::Engine;
+use super::{prepare, transition};
 use crate::revision::Digests;
 use tidegate_api::{ObjectKey, keys};
+use tidegate_health::{self as health, Health};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -27,7 +29,7 @@ pub enum State {
     Drifted(Value),
     /// It has left the source.
     Extra,
-    /// It has left the source, but is never deleted, or may no longer be read.
+    /// It has left the source, but is never deleted, is wanted by another owner, or may no longer be read.
     Kept,
 }
 
@@ -75,8 +77,8 @@ impl Engine {
             options,
         } = request;
         let client = self.cluster_client(&cluster);
-        let (digests, mut desired) =
-            prepare::mark_and_order(place_all(&client, objects, &options).await?, &owner)?;
+        let placed = place_all(&client, objects, &options).await?;
+        let (digests, mut desired) = prepare::mark_and_order(placed, &options.hooks, &owner)?;
         let hash = digests.hash().to_owned();
         if options.stamp_user {
             // Our keys on a Namespace need the verb `assign`, and admission reads no author there.
@@ -108,6 +110,18 @@ impl Engine {
         });
         let remains = join_bounded(remains.collect()).await?;
 
+        if options.has_left.is_some() {
+            let uid = |live: &Value| compare::uid(live).to_owned();
+            let intent = Intent {
+                wanted: live_objects.iter().flatten().map(uid).collect(),
+                dropped: remains.iter().flatten().flatten().map(uid).collect(),
+            };
+            self.declare(&owner, intent);
+        }
+        if desired.is_empty() {
+            return Err(Error::Empty);
+        }
+
         let listed: HashSet<_> = inventory.iter().map(ObjectKey::identity).collect();
         let mut items = Vec::new();
         for ((key, desired), live) in desired.into_iter().zip(live_objects) {
@@ -117,13 +131,22 @@ impl Engine {
                 None => State::New,
                 Some(live) => {
                     let adopt = match options.adopt {
-                        Adopt::Nothing if is_listed => Adopt::Unclaimed,
+                        // A Namespace is usually there first, and is never deleted unasked.
+                        Adopt::Nothing if is_listed || key.kind == "Namespace" => Adopt::Unclaimed,
                         adopt => adopt,
                     };
-                    compare::may_write(&key, &desired, live, &owner, adopt)?;
+                    let is_shared = key.kind == "CustomResourceDefinition"
+                        && options.shared_definitions.contains(&key.name);
+                    let is_taken = match compare::may_write(&key, &desired, live, &owner, adopt) {
+                        Ok(()) => false,
+                        Err(_) if self.is_released(live, &options) => true,
+                        Err(_) if is_shared => continue,
+                        Err(error) => return Err(error),
+                    };
                     let differs = |key| annotation(live, key) != annotation(&desired, key);
-                    match hash != options.applied
-                        && (differs(keys::CONTENT_HASH) || differs(keys::OWNER))
+                    match is_taken
+                        || hash != options.applied
+                            && (differs(keys::CONTENT_HASH) || differs(keys::OWNER))
                     {
                         true => State::Changed,
                         false => State::Synced,
@@ -152,9 +175,10 @@ impl Engine {
                 prepare::defines(&live, &item.key)
                     || key.kind == "Namespace" && item.key.namespace == key.name
             };
-            let is_kept = compare::is_kept(&live, options.keep) || items.iter().any(holds);
-            let is_going = !live["metadata"]["deletionTimestamp"].is_null();
-            (!is_going).then(|| Item {
+            let is_kept = compare::is_kept(&live, &options)
+                || items.iter().any(holds)
+                || self.is_wanted_by_another(&owner, &live);
+            (!compare::is_terminating(&live)).then(|| Item {
                 key: key.clone(),
                 state: if is_kept { State::Kept } else { State::Extra },
                 desired: None,
@@ -173,7 +197,43 @@ impl Engine {
             client,
         };
         self.find_drift(&mut diff).await?;
+        self.find_finished_jobs(&mut diff);
         Ok(diff)
+    }
+
+    /// A Job that `ttlSecondsAfterFinished` has cleared away is no drift, or healing would run it for
+    /// ever. It is shown as complete, unless it was seen to fail.
+    fn find_finished_jobs(&self, diff: &mut Diff) {
+        let is_applied = diff.options.is_applied || diff.options.applied == diff.hash;
+        let had_failed =
+            self.with_cache(&diff.owner, |cache| std::mem::take(&mut cache.failed_jobs));
+        let mut failed = HashSet::new();
+        for item in diff
+            .items
+            .iter_mut()
+            .filter(|item| item.key.group() == "batch")
+        {
+            let expires = |job: &&Value| job["spec"]["ttlSecondsAfterFinished"].is_number();
+            let Some(job) = item.desired.as_ref().filter(expires) else {
+                continue;
+            };
+            let has_failed = match &item.live {
+                Some(live) => {
+                    matches!(health::of(live), Health::Degraded(_))
+                        || compare::is_terminating(live) && had_failed.contains(&item.key)
+                }
+                None => had_failed.contains(&item.key),
+            };
+            if has_failed {
+                failed.insert(item.key.clone());
+            } else if is_applied && item.state == State::Deleted {
+                let mut finished = job.clone();
+                finished["status"] =
+                    json!({"conditions": [{"type": "Complete", "status": "True"}]});
+                (item.state, item.live) = (State::Synced, Some(finished));
+            }
+        }
+        self.with_cache(&diff.owner, |cache| cache.failed_jobs = failed);
     }
 
     /// The live objects of an inventory, for when there is no set to compare them with.
@@ -231,7 +291,10 @@ impl Engine {
                 _ => DriftCheck {
                     resource_version: version.clone(),
                     drift: match diff.client.apply(key, desired, true).await {
-                        Ok(outcome) => outcome.and_then(|stored| drift(&stored)),
+                        Ok(outcome) => outcome.and_then(|mut stored| {
+                            transition::drop_added_containers(&mut stored, desired, live);
+                            drift(&stored)
+                        }),
                         // Only a write that changes something is held or refused for it.
                         Err(Error::Held(_)) => Some(apparent.clone()),
                         Err(error) if error.is_transient() => return Err(error),
@@ -252,7 +315,7 @@ impl Engine {
 
 /// Checks the objects and gives each its namespace.
 /// A kind that the cluster does not serve yet takes its scope from its definition in the set.
-async fn place_all(
+pub(super) async fn place_all(
     client: &ClusterClient,
     mut objects: Vec<Value>,
     options: &Options,

@@ -1,7 +1,7 @@
 //! Why a delivery stopped, in words that may go in a status.
 
 use super::refusal::Refusal;
-use tidegate_api::{ObjectKey, keys};
+use tidegate_api::ObjectKey;
 use tidegate_clients::program::one_line;
 use tidegate_policy::Hold;
 
@@ -12,7 +12,14 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     #[error("{key} belongs to {holder}")]
-    Foreign { key: Box<ObjectKey>, holder: String },
+    Foreign {
+        key: Box<ObjectKey>,
+        holder: String,
+        /// Whether the holder is another delivery, which may yet let it go.
+        is_delivered: bool,
+    },
+    #[error("the hook {hook}: {cause}")]
+    Hook { hook: String, cause: String },
     #[error("{subject}: {message}")]
     Refused {
         subject: String,
@@ -35,21 +42,25 @@ impl Error {
         match self {
             Self::Refused { code, .. } => matches!(code, 409 | 429 | 500..),
             Self::Held(_) | Self::Unreachable(_) | Self::Unjudged(_) => true,
-            Self::Empty | Self::Invalid(_) | Self::Foreign { .. } => false,
+            Self::Empty | Self::Invalid(_) | Self::Foreign { .. } | Self::Hook { .. } => false,
         }
     }
 
     pub(super) fn owned_by(key: &ObjectKey, owner: &str) -> Self {
-        let advice = format!(
-            "rename it, or once that owner has dropped it or is gone, remove its annotation {}",
-            keys::OWNER
-        );
-        Self::foreign(key, format!("{}; {advice}", one_line(owner)))
+        let advice = "rename it, or take it out of that owner's source";
+        Self::Foreign {
+            key: Box::new(key.clone()),
+            holder: format!("{}; {advice}", one_line(owner)),
+            is_delivered: true,
+        }
     }
 
     pub(super) fn foreign(key: &ObjectKey, holder: String) -> Self {
-        let key = Box::new(key.clone());
-        Self::Foreign { key, holder }
+        Self::Foreign {
+            key: Box::new(key.clone()),
+            holder,
+            is_delivered: false,
+        }
     }
 
     pub(super) fn api(subject: &dyn ToString, error: kube::Error) -> Self {

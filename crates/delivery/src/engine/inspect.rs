@@ -14,7 +14,7 @@ impl Diff {
     /// closed gate, both have only the fields that are ours.
     pub async fn preview(&self, item: &Item) -> Option<(Value, Value)> {
         let (live, desired) = (item.live.as_ref()?, item.desired.as_ref()?);
-        Some(match self.client.apply(&item.key, desired, true).await {
+        Some(match self.try_write(item).await {
             Ok(Some(applied)) => (live.clone(), applied),
             _ => (owned::applied_fields(live), desired.clone()),
         })

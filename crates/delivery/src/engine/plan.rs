@@ -15,14 +15,6 @@ use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
 
-/// Deleting one of these deletes data or other objects, so none is ever replaced.
-const IRREPLACEABLE: [&str; 4] = [
-    "CustomResourceDefinition",
-    "Namespace",
-    "PersistentVolume",
-    "PersistentVolumeClaim",
-];
-
 /// What to put right, besides what the source has changed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope {
@@ -108,8 +100,7 @@ impl Engine {
 }
 
 async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunResult, Error> {
-    let desired = item.desired.as_ref().unwrap_or(&Value::Null);
-    let error = match diff.client.apply(&item.key, desired, true).await {
+    let error = match diff.try_write(item).await {
         Ok(stored) => return Ok(stored.map_or(DryRunResult::Deferred, DryRunResult::Stored)),
         Err(Error::Held(hold)) => return Ok(DryRunResult::Denied(hold)),
         Err(error) => error,
@@ -127,9 +118,9 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
                 .is_some_and(|definition| prepare::defines(definition, &item.key))
     };
     let may_replace = diff.options.replace
-        && !IRREPLACEABLE.contains(&&*item.key.kind)
+        && !compare::holds_data(&item.key)
         && item.live.as_ref().is_some_and(|live| {
-            compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, diff.options.keep)
+            compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, &diff.options)
         });
     if earlier.iter().any(provides) {
         Ok(DryRunResult::Deferred)
@@ -222,6 +213,6 @@ async fn delivery(
                 .cloned()
                 .collect(),
         }),
-        restores_earlier_set: plan.diff.restores_earlier_set(&changed),
+        restores_earlier_set: options.is_rollback || plan.diff.restores_earlier_set(&changed),
     })
 }

@@ -65,9 +65,6 @@ pub(super) fn rank(key: &ObjectKey) -> Option<usize> {
 
 /// Refuses a set that cannot be applied whatever the cluster holds.
 pub(super) fn check(objects: &[Value]) -> Result<(), Error> {
-    if objects.is_empty() {
-        return Err(Error::Empty);
-    }
     if objects.len() > MAX_OBJECTS {
         let problem = format!("the source yields more than {MAX_OBJECTS} objects");
         return Err(Error::Invalid(problem));
@@ -157,6 +154,7 @@ pub(super) fn set_namespace(
         }
     }
     json_patch::merge(object, &patch);
+    super::duplicates::merge(object);
     Ok(())
 }
 
@@ -164,6 +162,7 @@ pub(super) fn set_namespace(
 /// digests, which leave those marks out.
 pub(super) fn mark_and_order(
     objects: Vec<Value>,
+    hooks: &[Value],
     owner: &Owner,
 ) -> Result<(Digests, Vec<(ObjectKey, Value)>), Error> {
     let mut keyed: Vec<_> = objects
@@ -171,11 +170,15 @@ pub(super) fn mark_and_order(
         .map(|object| (ObjectKey::of(&object), object))
         .collect();
     keyed.sort_by(|(a, _), (b, _)| a.identity().cmp(&b.identity()));
+    keyed.dedup();
     let mut seen = HashSet::new();
     if let Some((key, _)) = keyed.iter().find(|(key, _)| !seen.insert(key.identity())) {
-        return Err(Error::Invalid(format!("{key} appears twice")));
+        return Err(Error::Invalid(format!(
+            "{key} appears twice, with different content"
+        )));
     }
-    let digests = Digests::of(keyed.iter().map(|(_, object)| object));
+    let hooks = (!hooks.is_empty()).then(|| json!({"kind": "HookList", "items": hooks}));
+    let digests = Digests::of(keyed.iter().map(|(_, object)| object).chain(&hooks));
     for (key, object) in &mut keyed {
         let marks = json!({"metadata": {
             "labels": {keys::DELIVERED: "true"},
@@ -211,7 +214,7 @@ mod tests {
             namespace: "shop".into(),
             name: "cart".into(),
         };
-        let (digests, keyed) = mark_and_order(objects, &owner)?;
+        let (digests, keyed) = mark_and_order(objects, &[], &owner)?;
         Ok((
             digests.hash().into(),
             keyed.into_iter().map(|(key, _)| key.kind).collect(),
@@ -229,9 +232,11 @@ mod tests {
         objects[0]["spec"] = json!(1);
         assert_ne!(marked(objects.clone()).unwrap().0, forward.0);
         objects.push(object("Secret", "a"));
+        assert_eq!(marked(objects.clone()).unwrap().1, kinds);
+        objects[5]["type"] = json!("other");
         assert_eq!(
             marked(objects).unwrap_err().to_string(),
-            "Secret a appears twice"
+            "Secret a appears twice, with different content"
         );
     }
 
@@ -273,7 +278,6 @@ mod tests {
             let error = check(&[bad]).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
-        assert!(matches!(check(&[]), Err(Error::Empty)));
     }
 
     #[test]

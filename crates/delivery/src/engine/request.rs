@@ -61,6 +61,12 @@ pub struct SyncRequest {
 /// Edits an object before it is compared for drift. False leaves the object out.
 pub type Ignore = Arc<dyn Fn(&ObjectKey, &mut Value) -> bool + Send + Sync>;
 
+/// JSON pointers to the fields of an object that someone else may change.
+pub type IgnoredFields = Arc<dyn Fn(&ObjectKey) -> Vec<String> + Send + Sync>;
+
+/// Whether the owner that an object is marked with has gone, or is about to.
+pub type HasLeft = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// Which existing objects are taken over. Never one that a controller or another owner holds.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Adopt {
@@ -88,7 +94,20 @@ pub struct Options {
     pub stamp_user: bool,
     /// Deletes and creates again an object whose update is refused as immutable.
     pub replace: bool,
-    /// Picks the objects that are never deleted.
+    /// Picks objects that are never deleted, besides claims, volumes, Namespaces and CRDs.
     pub keep: Option<fn(&Value) -> bool>,
+    pub delete_definitions: bool,
     pub ignore: Option<Ignore>,
+    /// A write leaves these as they are once someone else has changed them.
+    pub ignored_fields: Option<IgnoredFields>,
+    /// With this, the set takes an object from an owner that has dropped it or has left.
+    pub has_left: Option<HasLeft>,
+    /// The names of the CRDs from a chart's `crds/`. As under Helm, one that is another's is skipped.
+    pub shared_definitions: Vec<String>,
+    /// The chart's hooks. They count in the set's hash, and are run apart.
+    pub hooks: Vec<Value>,
+    /// Says that this set was applied whole, for a caller that keeps no hash in `applied`.
+    pub is_applied: bool,
+    /// Says that these hooks belong to a set that ran healthy, so gates see them as a rollback.
+    pub is_rollback: bool,
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::cluster_client::ClusterClient;
 use super::compare::DriftCheck;
 use super::error::Error;
+use super::handover::Intent;
 use super::hold::{Held, evaluate};
 use super::request::{Cluster, Owner};
 use super::watch::Subscription;
@@ -33,13 +34,16 @@ struct Shared {
     owners: Mutex<HashMap<Owner, OwnerCache>>,
 }
 
-/// What saves requests in an owner's next reconcile. Losing it is harmless.
+/// What an owner's last reconcile found. Its next one fills it again.
 #[derive(Default)]
 pub(super) struct OwnerCache {
     client: Option<Arc<ClusterClient>>,
     subscriptions: Vec<Subscription>,
     pub drift_checks: HashMap<ObjectKey, DriftCheck>,
     pub held: Option<Arc<Held>>,
+    pub intent: Intent,
+    /// The Jobs that had failed when they were last seen.
+    pub failed_jobs: HashSet<ObjectKey>,
 }
 
 impl Engine {
@@ -76,6 +80,19 @@ impl Engine {
     /// Ends the owner's watches.
     pub fn forget(&self, owner: &Owner) {
         self.0.owners.lock().remove(owner);
+    }
+
+    /// Names `owner` on the stream.
+    pub fn wake(&self, owner: Owner) {
+        _ = self.0.wake.unbounded_send(owner);
+    }
+
+    pub(super) fn owners_where(&self, holds: impl Fn(&Owner, &Intent) -> bool) -> Vec<Owner> {
+        let owners = self.0.owners.lock();
+        let found = owners
+            .iter()
+            .filter(|(owner, cache)| holds(owner, &cache.intent));
+        found.map(|(owner, _)| owner.clone()).collect()
     }
 
     pub(super) fn with_cache<T>(

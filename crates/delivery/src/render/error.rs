@@ -9,6 +9,9 @@ pub enum Error {
     /// The source is at fault. The text starts with the file, where there is one.
     #[error("{0}")]
     Invalid(String),
+    /// A chart that reads the cluster has failed, and the cause may be there.
+    #[error("{0}")]
+    Lookup(String),
     #[error(transparent)]
     Program(#[from] program::Error),
     #[error("cannot render: {0}")]
@@ -20,7 +23,9 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(
             self,
-            Self::Io(_) | Self::Program(program::Error::Io(..) | program::Error::Timeout(_))
+            Self::Io(_)
+                | Self::Lookup(_)
+                | Self::Program(program::Error::Io(..) | program::Error::Timeout(_))
         )
     }
 

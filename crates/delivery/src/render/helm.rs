@@ -4,10 +4,15 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use serde_json::Value;
+use kube::Client;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use serde_saphyr::options::DuplicateKeyPolicy;
+use walkdir::WalkDir;
 
 use super::error::Error;
+use super::inputs::Inputs;
+use super::lookup::{Lookups, Relay};
 use super::manifests::{check_count, check_size, missing_field, parse};
 use super::redact::redact;
 use super::root::Root;
@@ -19,6 +24,8 @@ use tidegate_clients::program::Program;
 
 /// What Helm prints before each document, followed by its template's path.
 const HEADING: &str = "\n---\n# Source: ";
+const KUBECONFIG: &str = "kubeconfig.json";
+const OUTPUT: &str = "output";
 
 /// What to render. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]
@@ -36,49 +43,130 @@ pub struct HelmRelease {
     pub api_versions: Vec<String>,
     /// Do not check the values against `values.schema.json`.
     pub skip_schema: bool,
+    /// For `.Release.IsUpgrade`.
+    pub is_upgrade: bool,
+    /// What `lookup` reads with. Without it, that finds nothing.
+    pub cluster: Option<Client>,
+    /// The first of these that was made from the same chart and values is used again.
+    pub earlier: Vec<Rendered>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Rendered {
-    /// The chart's `crds/` come first.
     pub objects: Vec<Value>,
     /// The objects annotated `helm.sh/hook`, but for tests.
     pub hooks: Vec<Value>,
+    /// The names of the objects that come from a `crds/` folder.
+    pub definitions: Vec<String>,
+    /// A digest of the chart, its values, and the release's name and namespace.
+    pub inputs: String,
+    /// Whether those may render differently another time, as a chart that makes up a password does.
+    pub varies: bool,
+    pub lookups: Lookups,
 }
 
 pub async fn helm(root: &Path, release: &HelmRelease) -> Result<Rendered, Error> {
     let _slot = SLOTS.acquire().await;
-    let rendered = template(Root::new(root)?, release.clone()).await;
+    let mut secrets = release.secret_values.clone();
+    let rendered = Box::pin(template(Root::new(root)?, release.clone(), &mut secrets)).await;
     rendered.map_err(|error| match error {
-        Error::Invalid(message) => Error::Invalid(redact(&message, &release.secret_values)),
+        Error::Invalid(message) => Error::Invalid(redact(&message, &secrets)),
+        Error::Lookup(message) => Error::Lookup(redact(&message, &secrets)),
         other => other,
     })
 }
 
-async fn template(root: Root, release: HelmRelease) -> Result<Rendered, Error> {
+/// Adds to `secrets` the values of those that the chart looks up.
+async fn template(
+    root: Root,
+    release: HelmRelease,
+    secrets: &mut Vec<Value>,
+) -> Result<Rendered, Error> {
     // Helm looks for plugins and settings in its home, so that must not be the checkout.
     let private = PermissionsExt::from_mode(0o700);
     let home = tempfile::Builder::new().permissions(private).tempdir()?;
-    let (home, program) = blocking(move || {
-        stage::chart(
-            &root,
-            &release.chart,
-            release.skip_schema,
-            &home.path().join("chart"),
-        )?;
-        let program = command(home.path(), &release)?;
-        Ok((home, program))
+    let (home, mut release, inputs) = blocking(move || {
+        let chart = home.path().join("chart");
+        stage::chart(&root, &release.chart, release.skip_schema, &chart)?;
+        let mut inputs = Inputs::of_chart(&chart)?;
+        let given = json!([
+            release.name,
+            release.namespace,
+            release.values,
+            release.secret_values
+        ]);
+        inputs.add(given.to_string().as_bytes());
+        Ok((home, release, inputs))
     })
     .await?;
-    let output = program.output().await?;
+    let digest = inputs.digest();
+    if let Some(index) = release
+        .earlier
+        .iter()
+        .position(|earlier| earlier.inputs == digest)
+    {
+        return Ok(release.earlier.swap_remove(index));
+    }
+    let mut program = command(home.path(), &release)?;
+    let mut relay = None;
+    if let Some(client) = release.cluster.filter(|_| inputs.uses_lookup) {
+        let started = relay.insert(Relay::start(client).await?);
+        fs::write(home.path().join(KUBECONFIG), started.kubeconfig.to_string())?;
+        // With its output in files, Helm does not go on to check the objects against the cluster,
+        // which would refuse a kind that the chart itself defines.
+        program = program.args([
+            "--dry-run=server".to_owned(),
+            format!("--kubeconfig={KUBECONFIG}"),
+            format!("--output-dir={OUTPUT}/chart"),
+        ]);
+    }
+    let output = program
+        .args(["--", &release.name, "./chart"])
+        .output()
+        .await?;
+    let is_relayed = relay.is_some();
+    let seen = relay.map(Relay::finish).unwrap_or_default();
+    secrets.extend(seen.secrets);
     if !output.succeeded {
-        return Err(failure(&output.stderr));
+        let message = failure(&output.stderr);
+        return Err(if is_relayed {
+            Error::Lookup(message)
+        } else {
+            Error::Invalid(message)
+        });
     }
     blocking(move || {
-        drop(home);
-        read(&output.stdout)
+        let text = match is_relayed {
+            true => read_files(&home.path().join(OUTPUT))?,
+            false => output.stdout,
+        };
+        Ok(Rendered {
+            inputs: digest,
+            varies: inputs.varies,
+            lookups: seen.lookups,
+            ..read(&text)?
+        })
     })
     .await
+}
+
+/// What Helm would have printed. A chart that yields nothing leaves no folder.
+fn read_files(folder: &Path) -> Result<Vec<u8>, Error> {
+    let mut text = Vec::new();
+    if folder.exists() {
+        for entry in WalkDir::new(folder).sort_by_file_name() {
+            let entry = entry.map_err(std::io::Error::from)?;
+            if entry.file_type().is_file() {
+                check_size(
+                    "Helm's output",
+                    text.len() as u64 + entry.path().metadata()?.len(),
+                )?;
+                text.extend(fs::read(entry.path())?);
+            }
+        }
+    }
+    Ok(text)
 }
 
 fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
@@ -109,20 +197,20 @@ fn command(home: &Path, release: &HelmRelease) -> Result<Program, Error> {
             .skip_schema
             .then(|| "--skip-schema-validation".into()),
     );
+    flags.extend(release.is_upgrade.then(|| "--is-upgrade".into()));
     Ok(Program::new("helm", home)
         .args(["template", "--include-crds", "--skip-tests"])
         .args(flags)
-        .args(["--", &release.name, "./chart"])
         .go_memory_mib(crate::MAX_RENDERER_MIB))
 }
 
-fn failure(complaint: &str) -> Error {
+fn failure(complaint: &str) -> String {
     // Warnings may come first, and advice about Helm's own flags last.
     let cause = complaint
         .split_once("Error: ")
         .map_or(complaint, |parts| parts.1);
     let cause = cause.split(" Use --debug flag").next().unwrap_or_default();
-    Error::Invalid(format!("helm failed: {cause}"))
+    format!("helm failed: {cause}")
 }
 
 fn read(output: &[u8]) -> Result<Rendered, Error> {
@@ -133,6 +221,18 @@ fn read(output: &[u8]) -> Result<Rendered, Error> {
     for part in output.split(HEADING).skip(1) {
         let (template, yaml) = part.split_once('\n').unwrap_or((part, ""));
         for object in documents(template, &format!("{yaml}\n"))? {
+            if is_in_crds(template) {
+                // Helm installs the first of a name, and skips the rest.
+                let name = text(&object["metadata"]["name"]).to_owned();
+                if object["kind"] == "CustomResourceDefinition"
+                    && rendered.definitions.contains(&name)
+                {
+                    continue;
+                }
+                rendered.definitions.push(name);
+                rendered.objects.push(object);
+                continue;
+            }
             match object["metadata"]["annotations"].get("helm.sh/hook") {
                 Some(_) => rendered.hooks.push(object),
                 None => rendered.objects.push(object),
@@ -141,6 +241,12 @@ fn read(output: &[u8]) -> Result<Rendered, Error> {
         check_count(rendered.objects.len() + rendered.hooks.len())?;
     }
     Ok(rendered)
+}
+
+/// Whether a path is like `CHART/crds/FILE` or `CHART/charts/SUBCHART/crds/FILE`.
+fn is_in_crds(path: &str) -> bool {
+    let mut folders = path.split('/').skip(1).step_by(2);
+    folders.find(|folder| *folder != "charts") == Some("crds")
 }
 
 /// The objects of one template. Many charts repeat a key, such as a label, and Helm takes the last.

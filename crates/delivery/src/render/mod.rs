@@ -1,9 +1,11 @@
 //! A folder in, Kubernetes objects out: plain files, Kustomize or Helm.
 //!
-//! Each takes a root, and reads nothing outside it. None uses the network.
+//! Each takes a root, and reads nothing outside it. Only a chart's `lookup` uses the network.
 
 mod error;
 mod helm;
+mod inputs;
+mod lookup;
 mod manifests;
 mod redact;
 mod root;
@@ -19,6 +21,7 @@ use walkdir::DirEntry;
 
 pub use error::Error;
 pub use helm::{HelmRelease, Rendered, helm};
+pub use lookup::Lookups;
 pub use manifests::{MAX_OBJECTS, parse};
 
 use crate::kustomize;

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{ComparePatch, Options};
-use tidegate_delivery::engine::Ignore;
+use tidegate_delivery::engine::{Ignore, IgnoredFields};
 use tidegate_health::{self as health, Health};
 
 /// The compare patches, each with its name as a pattern if it is one.
@@ -59,6 +59,21 @@ impl ComparePatches {
                 }
             }
         }
+    }
+
+    /// The fields that the patches remove or overwrite before a comparison.
+    pub(super) fn into_fields(self) -> IgnoredFields {
+        Arc::new(move |key| {
+            let pointers = self.patches(key).flat_map(|patch| {
+                let hiding = (patch.operations.iter())
+                    .filter(|operation| matches!(operation.op.as_str(), "remove" | "replace"));
+                patch
+                    .json_pointers
+                    .iter()
+                    .chain(hiding.map(|operation| &operation.path))
+            });
+            pointers.cloned().collect()
+        })
     }
 
     pub(super) fn into_edit(self) -> Ignore {

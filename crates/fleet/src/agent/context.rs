@@ -22,7 +22,7 @@ pub(super) struct Agent {
     pub cluster_uids: String,
     pub engine: Engine,
     pub records: Records,
-    pub deployments: Mutex<BTreeMap<String, Arc<BundleDeployment>>>,
+    pub deployments: Arc<Mutex<BTreeMap<String, Arc<BundleDeployment>>>>,
     pub backoff: Backoff<String>,
     pub slots: Semaphore,
 }

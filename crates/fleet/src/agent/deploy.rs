@@ -1,22 +1,21 @@
-//! Applies, inspects and removes a deployment's objects.
+//! Applies and inspects a deployment's objects.
 
 use anyhow::{Context as _, ensure};
 use k8s_openapi::api::core::v1::Namespace;
+use kube::Resource;
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
-use kube::{Resource, ResourceExt};
 use serde_json::Value;
 use tidegate_api::fleet::{Options, selects};
 use tidegate_api::{failure, names};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::program::one_line;
-use tidegate_delivery::engine::{DryRun, State};
+use tidegate_delivery::engine::{DryRun, State, hooks};
 
 use super::compare::ComparePatches;
-use super::deployer::{Deployer, EVERYTHING, Held};
-use super::hooks;
+use super::deployer::{Deployer, Held, PRUNES, WRITES};
 use super::manager::with_timeout;
-use super::record::Record;
+use super::record::{Record, Release, Version};
 use super::release::{self, Pending};
 use super::report::Observation;
 use crate::bundle_format as bundle;
@@ -26,16 +25,17 @@ impl Deployer<'_> {
     pub(super) async fn deploy(
         &self,
         pending: &mut Pending,
+        version: Version,
         record: &mut Record,
     ) -> anyhow::Result<()> {
         let engine = &self.agent.engine;
         let relabelled = self
             .prepare_namespace(&mut pending.release.objects, &record.options)
             .await?;
-        let objects = &pending.release.objects;
+        let release = &pending.release;
         if let Some(namespace) = relabelled {
             // The labels may move the namespace out of the environment whose gates are closed.
-            match self.dry_run(objects, record).await {
+            match self.dry_run(release, record).await {
                 Err(error) if error.is::<Held>() => return Err(error),
                 _ => self.write_namespace(namespace).await?,
             }
@@ -45,23 +45,22 @@ impl Deployer<'_> {
         } else {
             "install"
         };
-        let before = hooks::due(&pending.release.hooks, &format!("pre-{phase}"));
-        if !before.is_empty() && !pending.has_begun {
-            // No migration may run for a release that would be held or refused. A first release
-            // may need what its hooks make, so there only a hold counts.
-            match self.dry_run(objects, record).await {
-                Err(error) if record.is_installed || error.is::<Held>() => return Err(error),
-                _ => hooks::run(self, &before, record).await?,
+        let before = format!("pre-{phase}");
+        if !pending.has_begun && !hooks::due(&release.hooks, &before).is_empty() {
+            if !release.objects.is_empty() {
+                self.prepare_for_hooks(release, record).await?;
             }
+            self.run_hooks(&release.hooks, &before, record).await?;
             pending.has_begun = true;
         }
 
         let mut inventory = Vec::new();
         // A chart may have nothing for this cluster. The engine refuses to empty a release.
-        if !objects.is_empty() || !record.inventory.is_empty() {
+        if !release.objects.is_empty() || !record.inventory.is_empty() {
             let diff = engine
-                .diff(self.sync_request(objects.clone(), &record.inventory))
+                .diff(self.release_request(release, &record.inventory))
                 .await?;
+            let is_restored = version < record.version;
             let (record, has_begun) = (&mut *record, &mut pending.has_begun);
             let store = |touched| async move {
                 self.update_record(record, |record| {
@@ -72,19 +71,57 @@ impl Deployer<'_> {
                 *has_begun = true;
                 Ok(())
             };
-            inventory = self.sync(&diff, store).await?;
+            inventory = self.sync(&diff, WRITES, store).await?;
+            if is_restored {
+                tracing::warn!(
+                    name = self.owner.name,
+                    "the manager has gone back in time; leaving in place what was deployed since"
+                );
+                let wanted = diff.items.iter().filter(|item| item.desired.is_some());
+                inventory = wanted.map(|item| item.key.clone()).collect();
+            }
         }
-        let after = hooks::due(&pending.release.hooks, &format!("post-{phase}"));
-        hooks::run(self, &after, record).await?;
-        let release = pending.release.clone();
-        self.update_record(record, |record| record.finish_update(release, inventory))
-            .await
+        self.run_hooks(&release.hooks, &format!("post-{phase}"), record)
+            .await?;
+        self.update_record(record, |record| {
+            record.finish_update(release.clone(), inventory);
+            record.version = version;
+        })
+        .await
     }
 
-    async fn dry_run(&self, objects: &[Value], record: &Record) -> anyhow::Result<()> {
-        let sync_request = self.sync_request(objects.to_vec(), &record.inventory);
-        let diff = self.agent.engine.diff(sync_request).await?;
-        match self.agent.engine.dry_run(&diff, EVERYTHING).await? {
+    /// No migration may run for a release that would be held or refused. A first release may need
+    /// what its hooks make, so there the API server's refusal does not count.
+    async fn prepare_for_hooks(
+        &self,
+        release: &Release,
+        record: &mut Record,
+    ) -> anyhow::Result<()> {
+        let engine = &self.agent.engine;
+        let diff = engine
+            .diff(self.release_request(release, &record.inventory))
+            .await?;
+        match engine.dry_run(&diff, WRITES).await {
+            Ok(DryRun::Held(hold)) => return Err(Held(hold).into()),
+            Err(error) if record.is_installed => return Err(error.into()),
+            _ => {}
+        }
+        let keys = diff.prerequisites().map(|item| item.key.clone());
+        let unlisted = Vec::from_iter(keys.filter(|key| !record.inventory.contains(key)));
+        if !unlisted.is_empty() {
+            self.update_record(record, |record| record.inventory.extend(unlisted))
+                .await?;
+        }
+        Ok(diff.create_prerequisites().await?)
+    }
+
+    async fn dry_run(&self, release: &Release, record: &Record) -> anyhow::Result<()> {
+        let diff = self
+            .agent
+            .engine
+            .diff(self.release_request(release, &record.inventory))
+            .await?;
+        match self.agent.engine.dry_run(&diff, WRITES).await? {
             DryRun::Held(hold) => Err(Held(hold).into()),
             DryRun::Unchanged | DryRun::Allowed => Ok(()),
         }
@@ -145,6 +182,7 @@ impl Deployer<'_> {
         &self,
         record: &Record,
         corrects: bool,
+        may_prune: bool,
     ) -> anyhow::Result<(Observation, bool)> {
         let release = record.release.as_ref().context("there is no release")?;
         if release.objects.is_empty() {
@@ -152,7 +190,8 @@ impl Deployer<'_> {
         }
         let patches = ComparePatches::new(self.options);
         let diff = async || {
-            let mut sync_request = self.sync_request(release.objects.clone(), &record.inventory);
+            let mut sync_request = self.release_request(release, &record.inventory);
+            sync_request.options.is_applied = true;
             sync_request.options.replace =
                 (self.options.correct_drift.as_ref()).is_some_and(|drift| drift.force);
             let mut diff = self.agent.engine.diff(sync_request).await?;
@@ -161,10 +200,26 @@ impl Deployer<'_> {
                     item.state = State::Synced;
                 }
             }
-            anyhow::Ok(diff)
+            let mut leftovers = Vec::new();
+            for item in diff
+                .items
+                .iter_mut()
+                .filter(|item| !may_prune && item.state == State::Extra)
+            {
+                item.state = State::Kept;
+                leftovers.push(item.key.clone());
+            }
+            let mut observation = Observation::new(release, &diff.items, self.options);
+            observation.leftovers = leftovers;
+            anyhow::Ok((diff, observation))
         };
-        let found = diff().await?;
-        let mut observation = Observation::new(release, &found.items, self.options);
+        let (mut found, mut observation) = diff().await?;
+        if found.items.iter().any(|item| item.state == State::Extra) {
+            match self.sync(&found, PRUNES, |_| async { Ok(()) }).await {
+                Ok(_) => (found, observation) = diff().await?,
+                Err(error) => observation.uncorrected = Some(one_line(&failure::chain(&error))),
+            }
+        }
         if !corrects || observation.modified.is_empty() {
             return Ok((observation, false));
         }
@@ -173,57 +228,13 @@ impl Deployer<'_> {
                 self.prepare_namespace(&mut release.objects.clone(), self.options)
                     .await?;
             }
-            self.sync(&found, |_| async { Ok(()) }).await?;
+            self.sync(&found, WRITES, |_| async { Ok(()) }).await?;
             anyhow::Ok(())
         };
         if let Err(error) = correction.await {
             observation.uncorrected = Some(one_line(&failure::chain(&error)));
             return Ok((observation, false));
         }
-        Ok((
-            Observation::new(release, &diff().await?.items, self.options),
-            true,
-        ))
-    }
-
-    pub(super) async fn remove(&self, record: &Record) -> anyhow::Result<()> {
-        let (engine, cluster) = (&self.agent.engine, &self.cluster);
-        engine
-            .remove(&self.owner, cluster, &record.inventory, self.keep())
-            .await?;
-        hooks::remove(self, &record.hooks).await?;
-        let name = bundle::namespace(self.options);
-        if !self.options.delete_namespace {
-            return Ok(());
-        }
-        if let Some(reason) = self.reason_to_keep(name) {
-            tracing::warn!(
-                name = self.owner.name,
-                namespace = name,
-                reason,
-                "deleteNamespace is not heeded"
-            );
-            return Ok(());
-        }
-        with_timeout(Objects::of::<Namespace>(&cluster.client, "").delete(name, None)).await
-    }
-
-    fn reason_to_keep(&self, namespace: &str) -> Option<String> {
-        if namespace == "default"
-            || namespace.starts_with("kube-")
-            || namespace == self.agent.agent_namespace
-        {
-            return Some("the cluster or the agent needs it".into());
-        }
-        let known = self.agent.deployments.lock();
-        let user = known.values().find(|deployment| {
-            let mut objects = deployment
-                .status
-                .iter()
-                .flat_map(|status| &status.resources);
-            bundle::namespace(&deployment.spec.options) == namespace
-                || objects.any(|key| key.namespace == namespace)
-        });
-        Some(format!("the Bundle {} uses it", user?.name_any()))
+        Ok((diff().await?.1, true))
     }
 }

@@ -1,28 +1,39 @@
 //! A deployment's way into the cluster: its rights, its requests to the engine, and its record.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::ensure;
 use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::ResourceExt;
 use serde_json::Value;
-use tidegate_api::fleet::{HelmOptions, Options};
+use tidegate_api::fleet::{HelmOptions, Options, labels};
 use tidegate_api::{ObjectKey, keys, names};
 use tidegate_clients::cluster::{self, Objects};
-use tidegate_delivery::engine::{self, Adopt, Diff, Owner, Scope, SyncOutcome, SyncRequest};
+use tidegate_delivery::engine::{
+    self, Adopt, Diff, HasLeft, Owner, Scope, SyncOutcome, SyncRequest,
+};
 use tidegate_policy::User;
 
 use super::compare::ComparePatches;
 use super::context::Agent;
 use super::manager::with_timeout;
-use super::record::Record;
+use super::record::{Record, Release};
 use crate::bundle_format as bundle;
 
 /// Used by a deployment that names no ServiceAccount, if it exists.
 pub(super) const DEFAULT_ACCOUNT: &str = "fleet-default";
-pub(super) const EVERYTHING: Scope = Scope {
-    prune: true,
+/// What has left a Bundle may be on its way to another, so it is pruned apart, on the manager's word.
+pub(super) const WRITES: Scope = Scope {
+    prune: false,
     heal: true,
 };
+pub(super) const PRUNES: Scope = Scope {
+    prune: true,
+    heal: false,
+};
+/// Hooks have an owner of their own, so that they are never taken for drift.
+pub(super) const HOOK_OWNER: &str = "BundleDeploymentHook";
 
 /// This cluster's own gates are closed.
 #[derive(Debug, thiserror::Error)]
@@ -111,7 +122,9 @@ impl<'a> Deployer<'a> {
                     false => Adopt::Nothing,
                 },
                 replace: self.options.helm.force,
-                keep: self.keep(),
+                delete_definitions: self.options.delete_crd_resources,
+                has_left: Some(self.has_left()),
+                ignored_fields: Some(ComparePatches::new(self.options).into_fields()),
                 stamp_user: true,
                 ignore: Some(ComparePatches::new(self.options).into_edit()),
                 ..engine::Options::default()
@@ -119,22 +132,46 @@ impl<'a> Deployer<'a> {
         }
     }
 
-    pub(super) fn keep(&self) -> Option<fn(&Value) -> bool> {
-        let is_definition: fn(&Value) -> bool =
-            |object| object["kind"] == "CustomResourceDefinition";
-        (!self.options.delete_crd_resources).then_some(is_definition)
+    pub(super) fn release_request(
+        &self,
+        release: &Release,
+        inventory: &[ObjectKey],
+    ) -> SyncRequest {
+        let mut request = self.sync_request(release.objects.clone(), inventory);
+        request
+            .options
+            .shared_definitions
+            .clone_from(&release.definitions);
+        request
+    }
+
+    /// Another deployment of this agent has left when it is gone, or the manager is removing it.
+    fn has_left(&self) -> HasLeft {
+        let (deployments, own) = (self.agent.deployments.clone(), self.owner.clone());
+        Arc::new(move |holder| match Vec::from_iter(holder.split('/'))[..] {
+            // A hook of its own has become an ordinary object.
+            [HOOK_OWNER, namespace, name] if namespace == own.namespace && name == own.name => true,
+            [kind, namespace, name]
+                if [own.kind, HOOK_OWNER].contains(&kind) && namespace == own.namespace =>
+            {
+                (deployments.lock().get(name))
+                    .is_none_or(|other| other.annotations().contains_key(labels::LEAVING))
+            }
+            _ => false,
+        })
     }
 
     /// Applies `diff`, and gives the new inventory. Closed gates are the error [`Held`].
     pub(super) async fn sync<Stored: Future<Output = anyhow::Result<()>>>(
         &self,
         diff: &Diff,
+        scope: Scope,
         store_inventory: impl FnOnce(Vec<ObjectKey>) -> Stored,
     ) -> anyhow::Result<Vec<ObjectKey>> {
         match self
             .agent
             .engine
-            .sync(diff, &[], EVERYTHING, store_inventory)
+            .sync(diff, &[], scope, store_inventory)
             .await?
         {
             SyncOutcome::Unchanged => Ok(diff.inventory()),

@@ -1,5 +1,6 @@
 //! All that the agent asks of its manager.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
@@ -11,6 +12,7 @@ use kube::{Client, Resource};
 use serde_json::{Value, json};
 use tidegate_api::fleet::{
     BundleDeployment, BundleDeploymentStatus, BundleResource, Cluster, Content, DEPLOYMENT_CRD,
+    RemovalOrder,
 };
 use tidegate_api::json::{items, text};
 use tidegate_clients::cluster::{Objects, within};
@@ -56,6 +58,20 @@ impl ManagerClient {
     pub(super) async fn check_in(&self, agent_namespace: &str) -> anyhow::Result<()> {
         let status =
             json!({"agent": {"lastSeen": controller::now(), "namespace": agent_namespace}});
+        with_timeout(self.clusters.merge_status(&self.cluster, &status)).await
+    }
+
+    /// The deployments that the manager has ordered removed, by name.
+    pub(super) async fn removals(&self) -> anyhow::Result<BTreeMap<String, RemovalOrder>> {
+        let cluster = with_timeout(self.clusters.get(&self.cluster))
+            .await?
+            .unwrap_or_default();
+        let orders: Option<_> = tidegate_api::decode(cluster["status"]["removals"].clone())?;
+        Ok(orders.unwrap_or_default())
+    }
+
+    pub(super) async fn close_removal(&self, name: &str) -> anyhow::Result<()> {
+        let status = json!({"removals": {name: null}});
         with_timeout(self.clusters.merge_status(&self.cluster, &status)).await
     }
 

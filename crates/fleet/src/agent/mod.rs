@@ -15,6 +15,7 @@ mod preview;
 mod record;
 mod redact;
 mod release;
+mod removal;
 mod report;
 mod worker;
 
@@ -27,7 +28,6 @@ use jiff::SignedDuration;
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
-use parking_lot::Mutex;
 use tidegate_api::failure;
 use tidegate_api::fleet::BundleDeployment;
 use tidegate_api::time::duration;
@@ -126,7 +126,7 @@ async fn session(
         manager,
         engine,
         records: Records::new(client, agent_namespace),
-        deployments: Mutex::default(),
+        deployments: Arc::default(),
         backoff: Backoff::new("fleet-agent", metrics),
         slots: Semaphore::new(CONCURRENCY),
     });
@@ -137,6 +137,9 @@ async fn session(
         listing: BTreeMap::new(),
         unvisited: agent.records.names().await?,
     };
+    workers
+        .unvisited
+        .extend(agent.manager.removals().await?.into_keys());
     let mut events =
         controller::watch::typed(&agent.manager.client, Some(&agent.manager.namespace));
     let mut heartbeat = Box::pin(heartbeat(&agent, options, connection));
@@ -192,7 +195,7 @@ struct Workers {
     wakeups: HashMap<String, Arc<Notify>>,
     /// A list in progress.
     listing: BTreeMap<String, Arc<BundleDeployment>>,
-    /// What had a record at the start, and may have been removed while the agent was away.
+    /// What had a record or a removal order at the start, and may have been removed while the agent was away.
     unvisited: Vec<String>,
 }
 

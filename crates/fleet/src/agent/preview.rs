@@ -77,7 +77,7 @@ impl Renderings {
             .cluster;
         let sources = release::read_sources(&cluster, wanted.options).await?;
         Ok(Some(
-            release::render(&cluster, wanted, &resources, &sources).await?,
+            release::render(&cluster, wanted, &resources, &sources, true).await?,
         ))
     }
 
@@ -94,13 +94,14 @@ impl Renderings {
         let sources = release::read_sources(&cluster, wanted.options).await?;
         if let Some(kept) = self.by_id.get(wanted.id)
             && values(&kept.sources).eq(values(&sources))
+            && !kept.release.lookups.are_stale(&cluster.client).await
         {
             return Ok(Some(kept.clone()));
         }
         let Some(resources) = self.content(agent, wanted.id).await? else {
             return Ok(None);
         };
-        let release = release::render(&cluster, wanted, &resources, &sources).await?;
+        let release = release::render(&cluster, wanted, &resources, &sources, true).await?;
         let mut masked = Release::default();
         if !release.is_secret_free {
             let mut options = wanted.options.clone();
@@ -108,10 +109,12 @@ impl Renderings {
             let sources = bundle::mask_secrets(&options, &sources)?;
             let wanted = Wanted {
                 options: &options,
+                // An upgrade may insist on finding its Secret.
+                is_upgrade: false,
                 ..wanted
             };
-            masked =
-                (release::render(&cluster, wanted, &resources, &sources).await).unwrap_or_default();
+            masked = (release::render(&cluster, wanted, &resources, &sources, false).await)
+                .unwrap_or_default();
         }
         let rendering = Arc::new(Rendering {
             release,

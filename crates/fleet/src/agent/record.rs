@@ -7,14 +7,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Client;
+use kube::{Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tidegate_api::fleet::{BundleDeploymentSpec, Options};
+use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Options};
 use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, names};
 use tidegate_clients::cluster::Objects;
+use tidegate_delivery::render::Lookups;
 
 use super::manager::with_timeout;
 
@@ -50,6 +52,25 @@ pub(super) struct Record {
     /// The key of the digests that the manager is shown, so that they tell nothing of a Secret.
     /// Empty until one is needed.
     pub digest_key: String,
+    /// That of the deployment whose release was last applied whole.
+    pub version: Version,
+}
+
+/// Orders the states of a deployment. It goes back only when the manager is restored from a snapshot.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Version {
+    pub created_at: Option<Timestamp>,
+    generation: i64,
+}
+
+impl Version {
+    pub(super) fn of(deployment: &BundleDeployment) -> Self {
+        Self {
+            created_at: deployment.creation_timestamp().map(|time| time.0),
+            generation: deployment.metadata.generation.unwrap_or_default(),
+        }
+    }
 }
 
 impl Record {
@@ -78,6 +99,9 @@ pub(super) struct Release {
     pub sync_generation: i64,
     pub objects: Vec<Value>,
     pub hooks: Vec<Value>,
+    /// The names of the CRDs from a chart's `crds/`.
+    pub definitions: Vec<String>,
+    pub lookups: Lookups,
     pub warnings: Vec<String>,
     /// Whether it is known to have been rendered without values from a Secret.
     pub is_secret_free: bool,

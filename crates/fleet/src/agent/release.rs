@@ -27,6 +27,7 @@ pub(super) struct Wanted<'a> {
     pub name: &'a str,
     pub id: &'a str,
     pub options: &'a Options,
+    pub is_upgrade: bool,
 }
 
 /// Reads the objects that `valuesFrom` names. `cluster` has the deployment's rights, so that reads
@@ -46,11 +47,18 @@ pub(super) async fn read_sources(
     Ok(sources)
 }
 
+/// Without `may_look_up`, a chart's `lookup` finds nothing.
 pub(super) async fn render(
     cluster: &Cluster,
-    Wanted { name, id, options }: Wanted<'_>,
+    Wanted {
+        name,
+        id,
+        options,
+        is_upgrade,
+    }: Wanted<'_>,
     resources: &[BundleResource],
     sources: &[Value],
+    may_look_up: bool,
 ) -> anyhow::Result<Release> {
     let (kube_version, api_versions) = cluster.capabilities().await?;
     let input = bundle::Input {
@@ -60,6 +68,8 @@ pub(super) async fn render(
         sources,
         kube_version: Some(&kube_version),
         api_versions: &api_versions,
+        is_upgrade,
+        cluster: may_look_up.then_some(&cluster.client),
     };
     let mut rendered = bundle::render(input).await?;
     let marks = marks(name);
@@ -73,7 +83,9 @@ pub(super) async fn render(
         warnings: [unsupported(options), hooks::unsupported(&rendered.hooks)].concat(),
         objects: rendered.objects,
         hooks: rendered.hooks,
-        is_secret_free: !options.has_secret_values(),
+        is_secret_free: !options.has_secret_values() && !rendered.lookups.has_secrets(),
+        definitions: rendered.definitions,
+        lookups: rendered.lookups,
     };
     release.check_size()?;
     Ok(release)

@@ -54,6 +54,8 @@ pub(super) struct Observation {
     pub modified: Vec<ModifiedStatus>,
     /// Why drift could not be corrected.
     pub uncorrected: Option<String>,
+    /// The objects that have left the Bundle, and wait for the word to prune.
+    pub leftovers: Vec<ObjectKey>,
     resources: Vec<ObjectKey>,
     non_ready: Vec<NonReadyStatus>,
     warnings: Vec<String>,
@@ -63,7 +65,7 @@ impl Observation {
     pub(super) fn new(release: &Release, items: &[Item], options: &Options) -> Self {
         let wanted = || items.iter().filter(|item| item.desired.is_some());
         // A chart may put a Secret's values anywhere, and the report leaves the cluster.
-        let has_secrets = options.has_secret_values();
+        let has_secrets = options.has_secret_values() || release.lookups.has_secrets();
         Self {
             modified: items
                 .iter()
@@ -183,7 +185,11 @@ pub(super) fn status(
         status.display.deployed = shown.into();
     }
     if let Outcome::Deployed(observation) = outcome {
-        let warnings = observation.warnings.join("; ");
+        let leftover = observation.leftovers.first().map(|key| {
+            format!("{key} has left the Bundle, and is pruned once this cluster has applied all Bundles of its source")
+        });
+        let warnings =
+            Vec::from_iter(observation.warnings.iter().cloned().chain(leftover)).join("; ");
         let reason = if warnings.is_empty() {
             "Installed"
         } else {
@@ -209,6 +215,7 @@ pub(super) fn status(
 fn list(status: &mut BundleDeploymentStatus, observation: &Observation) {
     status.release = observation.release.clone();
     status.applied_revision = observation.revision.clone();
+    status.awaits_prune = !observation.leftovers.is_empty();
     status.resources = observation.resources.clone();
     status.ready = observation.non_ready.is_empty();
     status.non_modified = observation.modified.is_empty();

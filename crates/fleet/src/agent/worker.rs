@@ -6,9 +6,12 @@ use std::time::Duration;
 use anyhow::Context as _;
 use kube::ResourceExt;
 use tidegate_api::failure;
-use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest};
+use tidegate_api::fleet::{
+    BundleDeployment, BundleDeploymentSpec, Preview, PreviewRequest, labels,
+};
 use tidegate_clients::program::one_line;
 use tidegate_controller as controller;
+use tidegate_delivery::engine;
 use tidegate_policy::User;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -16,9 +19,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::context::Agent;
 use super::deployer::{Deployer, Held, owner};
 use super::preview::{self, Renderings};
-use super::record::{Record, Release};
+use super::record::{Record, Release, Version};
 use super::release::{Pending, Wanted};
+use super::removal;
 use super::report::{self, Outcome};
+use crate::bundle::may_prune;
 use crate::bundle_format as bundle;
 
 /// How often everything is checked, for changes that no watch reports.
@@ -30,6 +35,9 @@ const PREVIEW_RECHECK: Duration = Duration::from_secs(10);
 /// The least time between corrections of drift, in case another controller keeps changing a field.
 const CORRECTION_GAP: Duration = Duration::from_secs(3);
 const REPORT_RETRY: Duration = Duration::from_secs(5);
+/// For this long, an object that another Bundle holds is taken to be on its way here, and is no failure.
+const HANDOVER_TIME: Duration = Duration::from_secs(20);
+const HANDOVER_RECHECK: Duration = Duration::from_millis(500);
 
 pub(super) struct Worker {
     agent: Arc<Agent>,
@@ -39,6 +47,8 @@ pub(super) struct Worker {
     pending: Option<Pending>,
     renderings: Renderings,
     corrected: Option<Instant>,
+    /// The deployment ID that has met an object of another Bundle, and when it first did.
+    contested: Option<(String, Instant)>,
 }
 
 /// One pass over a deployment, and when the next is due.
@@ -57,6 +67,7 @@ impl Worker {
             pending: None,
             renderings: Renderings::default(),
             corrected: None,
+            contested: None,
         }
     }
 
@@ -167,6 +178,7 @@ impl Worker {
             name: &self.name,
             id,
             options,
+            is_upgrade: record.is_installed,
         };
         let preview = match self.renderings.current(&self.agent, wanted).await {
             Ok(Some(rendering)) => preview::of_change(spec, record, Some(rendering)).await,
@@ -218,14 +230,16 @@ impl Worker {
         let (agent, spec) = (self.agent.clone(), &deployment.spec);
         let author = User::author_of(deployment.annotations());
         self.load_record(spec).await?;
-        if spec.deployment_id.is_empty() || deployment.metadata.deletion_timestamp.is_some() {
+        let is_leaving = deployment.metadata.deletion_timestamp.is_some()
+            || deployment.annotations().contains_key(labels::LEAVING);
+        if spec.deployment_id.is_empty() || is_leaving {
             return Ok((Outcome::Unchanged, RESYNC));
         }
         if self.applied(spec).is_none() {
             if let Some(waiting) = self.blocker(deployment) {
                 return Ok((waiting, RESYNC));
             }
-            if let Some(delay) = self.deploy(spec, author.clone()).await? {
+            if let Some(delay) = self.deploy(deployment, author.clone()).await? {
                 return Ok(delay);
             }
         }
@@ -239,7 +253,9 @@ impl Worker {
             && self
                 .corrected
                 .is_none_or(|at| at.elapsed() >= CORRECTION_GAP);
-        let (mut observation, has_corrected) = deployer.inspect(record, may_correct).await?;
+        let prunes = !spec.paused && may_prune(deployment);
+        let (mut observation, has_corrected) =
+            deployer.inspect(record, may_correct, prunes).await?;
         if has_corrected {
             tracing::info!(name = self.name, "corrected drift");
             self.corrected = Some(Instant::now());
@@ -259,9 +275,9 @@ impl Worker {
             corrects && !observation.modified.is_empty(),
             &observation.uncorrected,
         ) {
-            (false, _) => RESYNC,
+            (false, None) => RESYNC,
             (true, None) => CORRECTION_GAP,
-            (true, Some(_)) => CORRECTION_GAP * 10,
+            (_, Some(_)) => CORRECTION_GAP * 10,
         };
         Ok((Outcome::Deployed(observation), wait))
     }
@@ -309,14 +325,24 @@ impl Worker {
     /// Returns what keeps the release from being applied for now, if anything does.
     async fn deploy(
         &mut self,
-        spec: &BundleDeploymentSpec,
+        deployment: &BundleDeployment,
         author: Option<User>,
     ) -> anyhow::Result<Option<(Outcome, Duration)>> {
+        let spec = &deployment.spec;
         let deployer = Deployer::new(&self.agent, &self.name, &spec.options)
             .await?
             .on_behalf_of(author);
         self.pending
             .take_if(|pending| !pending.release.matches(spec));
+        if let Some(pending) = self.pending.as_ref().filter(|pending| !pending.has_begun)
+            && pending
+                .release
+                .lookups
+                .are_stale(&deployer.cluster.client)
+                .await
+        {
+            self.pending = None;
+        }
         let record = self.record.as_mut().context("there is no record")?;
         let pending = match &mut self.pending {
             Some(pending) => pending,
@@ -325,6 +351,7 @@ impl Worker {
                     name: &self.name,
                     id: &spec.deployment_id,
                     options: &spec.options,
+                    is_upgrade: record.is_installed,
                 };
                 let needs_approval = !spec.approved_digest.is_empty();
                 let release = match needs_approval {
@@ -346,10 +373,10 @@ impl Worker {
                 })
             }
         };
-        match deployer.deploy(pending, record).await {
+        match Box::pin(deployer.deploy(pending, Version::of(deployment), record)).await {
             Ok(()) => {
                 tracing::info!(name = self.name, id = spec.deployment_id, "deployed");
-                self.pending = None;
+                (self.pending, self.contested) = (None, None);
                 Ok(None)
             }
             Err(error) => match error.downcast::<Held>() {
@@ -358,6 +385,19 @@ impl Worker {
                     Ok(Some((Outcome::Held(hold), wait)))
                 }
                 Err(error) => {
+                    if let Some(engine::Error::Foreign {
+                        is_delivered: true, ..
+                    }) = error.downcast_ref()
+                    {
+                        self.contested.take_if(|(id, _)| *id != spec.deployment_id);
+                        let (_, since) = self
+                            .contested
+                            .get_or_insert_with(|| (spec.deployment_id.clone(), Instant::now()));
+                        if since.elapsed() < HANDOVER_TIME {
+                            let waiting = Outcome::Waiting("WaitingForHandover", error.to_string());
+                            return Ok(Some((waiting, HANDOVER_RECHECK)));
+                        }
+                    }
                     // The cure may be in what valuesFrom names.
                     self.pending.take_if(|pending| !pending.has_begun);
                     Err(error)
@@ -375,23 +415,7 @@ impl Worker {
         (self.record, self.pending) = (None, None);
         self.renderings.retain(|_| false);
         agent.engine.forget(&owner(agent, name));
-        let Some(record) = agent.records.load(name).await? else {
-            return Ok(true);
-        };
-        if record.cluster_uids != cluster_uids {
-            tracing::warn!(
-                name,
-                "leaving in place what an earlier Cluster or manager deployed"
-            );
-            return Ok(true);
-        }
-        let is_empty = record.inventory.is_empty() && record.hooks.is_empty();
-        if !record.keep_resources && !is_empty {
-            let deployer = Deployer::new(agent, name, &record.options).await?;
-            deployer.remove(&record).await?;
-        }
-        agent.records.delete(name).await?;
-        tracing::info!(name, kept_resources = record.keep_resources, "removed");
+        removal::run(agent, name, &cluster_uids).await?;
         Ok(true)
     }
 }

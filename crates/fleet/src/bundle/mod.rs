@@ -2,6 +2,7 @@
 
 mod author;
 mod gates;
+mod handover;
 mod removal;
 mod renders;
 mod report;
@@ -34,6 +35,7 @@ use target_state::TargetState;
 use targets::Destination;
 use verdict::Verdict;
 
+pub(crate) use handover::may_prune;
 pub(crate) use targets::Targets;
 
 /// After a pass a Bundle waits, longer for more clusters, while its agents' reports gather. So a
@@ -53,6 +55,7 @@ pub(crate) async fn run(manager: Arc<Manager>) {
         bundle_states: Mutex::default(),
         wanted: Mutex::default(),
         removals: Mutex::default(),
+        keeping: Arc::default(),
         sweep_due: Arc::default(),
     });
     let controller = (manager.bundles.controller(needs_reconcile))

@@ -122,6 +122,8 @@ async fn render(
     options: &Options,
 ) -> Result<Rendered, RenderError> {
     let input = Input {
+        is_upgrade: false,
+        cluster: None,
         name: files.bundle_name,
         resources: files.of(content_name(id)).await?,
         options,

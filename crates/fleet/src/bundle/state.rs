@@ -26,6 +26,8 @@ pub(super) struct Rollouts {
     /// The Content that each Bundle needs, entered before it is created.
     pub wanted: Mutex<HashMap<Key, String>>,
     pub removals: Mutex<HashMap<Key, HeldRemovals>>,
+    /// The Bundles that had `keepResources` when they were last seen, which may be deleted since.
+    pub keeping: Arc<Mutex<HashSet<Key>>>,
     pub sweep_due: Arc<Notify>,
 }
 

@@ -1,9 +1,9 @@
 //! Deletes what is no longer wanted.
 //!
-//! An agent removes the objects of a deleted BundleDeployment, and a cache may lag or lack what it
+//! An agent removes the objects of a BundleDeployment that is deleted here, and a cache may lag or lack what it
 //! could not decode. So the caches only give candidates, which the API server must confirm.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -22,14 +22,14 @@ use tidegate_clients::cluster::Objects;
 use super::state::Rollouts;
 use super::targets::{self, Targets};
 use super::write::WRITES_AT_ONCE;
-use super::{removal, rollback};
+use super::{handover, removal, rollback};
 use crate::cache::key_of;
 use crate::manager::run_debounced;
 
 /// How often a removal that has to wait is looked at again.
 pub(super) const RECHECK: Duration = Duration::from_secs(5);
 
-/// Deletes the deployments of deleted Bundles, and the Contents that nothing uses.
+/// Deletes the deployments of deleted Bundles and the Contents that nothing uses, and lets agents prune.
 pub(super) async fn run(rollouts: Arc<Rollouts>) {
     let (manager, due) = (rollouts.manager.clone(), rollouts.sweep_due.clone());
     let [a, b, c] = [(); 3].map(|()| due.clone());
@@ -40,15 +40,26 @@ pub(super) async fn run(rollouts: Arc<Rollouts>) {
         .contents
         .listen(|_, _| false, move |_| b.notify_one());
     manager.deployments.listen(
-        |old, new| old.spec.deployment_id != new.spec.deployment_id,
+        |old, new| old.spec.deployment_id != new.spec.deployment_id || handover::asks_to_prune(new),
         move |_| c.notify_one(),
+    );
+    let keeping = rollouts.keeping.clone();
+    manager.bundles.listen(
+        |old, new| handover::keeps_resources(old) != handover::keeps_resources(new),
+        move |bundle| match handover::keeps_resources(bundle) {
+            true => _ = keeping.lock().insert(key_of(bundle)),
+            false => _ = keeping.lock().remove(&key_of(bundle)),
+        },
     );
     let is_waiting = AtomicBool::new(false);
     let sweep = || {
         async {
+            let pruned = handover::allow_prunes(&rollouts).await;
+            is_waiting.fetch_or(matches!(pruned, Ok(true)), Ordering::Relaxed);
             orphans(&rollouts, &is_waiting)
                 .await
                 .and(contents(&rollouts).await)
+                .and(pruned.map(drop))
         }
         .boxed()
     };
@@ -84,6 +95,7 @@ async fn orphans(rollouts: &Rollouts, is_waiting: &AtomicBool) -> anyhow::Result
         .removals
         .lock()
         .retain(|key, _| deployed.contains(key));
+    (rollouts.keeping.lock()).retain(|key| bundles.contains(key) || deployed.contains(key));
     for key in deployed {
         if !bundles.contains(&key)
             && Objects::of::<Bundle>(client, &key.0)
@@ -94,12 +106,15 @@ async fn orphans(rollouts: &Rollouts, is_waiting: &AtomicBool) -> anyhow::Result
             let mut deployments = manager.deployments.indexed(&key.0, &key.1);
             let waits = removal::retain_allowed(rollouts, &key, None, &mut deployments).await?;
             is_waiting.fetch_or(waits, Ordering::Relaxed);
-            for_all(Vec::from_iter(
-                deployments
-                    .iter()
-                    .map(|deployment| delete(client, deployment).boxed()),
-            ))
-            .await?;
+            let Some(first) = deployments.first() else {
+                continue;
+            };
+            let was_keeping = rollouts.keeping.lock().contains(&key);
+            let keeps = was_keeping || handover::source_keeps_resources(rollouts, first).await?;
+            let awaited = handover::awaited(rollouts, &deployments).await?;
+            let each = (deployments.iter())
+                .map(|deployment| handover::remove(rollouts, deployment, keeps, &awaited).boxed());
+            is_waiting.fetch_or(for_all(Vec::from_iter(each)).await?, Ordering::Relaxed);
         }
     }
     Ok(())
@@ -179,28 +194,34 @@ pub(super) async fn untargeted(
         .list("")
         .await?;
     let stored = Stored {
+        rollouts,
         client,
+        awaited: handover::awaited(rollouts, &candidates).await?,
         bundle: read(stored)?,
         groups: groups.into_iter().map(read).collect::<Result<_, _>>()?,
         mappings: tidegate_api::decode(Value::from(mappings))?,
     };
-    for_all(Vec::from_iter(candidates.iter().map(|deployment| {
-        stored.delete_if_untargeted(deployment).boxed()
-    })))
-    .await?;
-    Ok(is_waiting)
+    let hands_over =
+        for_all(Vec::from_iter(candidates.iter().map(|deployment| {
+            stored.delete_if_untargeted(deployment).boxed()
+        })))
+        .await?;
+    Ok(is_waiting || hands_over)
 }
 
 /// What the API server holds now.
 struct Stored<'a> {
+    rollouts: &'a Rollouts,
     client: &'a Client,
+    awaited: HashMap<String, String>,
     bundle: Bundle,
     groups: Vec<Arc<ClusterGroup>>,
     mappings: Vec<BundleNamespaceMapping>,
 }
 
 impl Stored<'_> {
-    async fn delete_if_untargeted(&self, deployment: &BundleDeployment) -> anyhow::Result<()> {
+    /// Tells whether it has to wait.
+    async fn delete_if_untargeted(&self, deployment: &BundleDeployment) -> anyhow::Result<bool> {
         let (namespace, name) = deployment.cluster();
         if !name.is_empty()
             && let Some(cluster) = Objects::of::<Cluster>(self.client, namespace)
@@ -209,9 +230,10 @@ impl Stored<'_> {
             && self.targets(&read(cluster)?)
             && self.sees(namespace).await?
         {
-            return Ok(());
+            return Ok(false);
         }
-        delete(self.client, deployment).await
+        let keeps = handover::keeps_resources(&self.bundle);
+        handover::remove(self.rollouts, deployment, keeps, &self.awaited).await
     }
 
     fn targets(&self, cluster: &Cluster) -> bool {
@@ -239,19 +261,16 @@ fn read<K: DeserializeOwned>(mut object: Value) -> serde_json::Result<K> {
     tidegate_api::decode(object)
 }
 
-async fn delete(client: &Client, deployment: &BundleDeployment) -> anyhow::Result<()> {
-    let (namespace, name) = key_of(deployment);
-    let api = Objects::of::<BundleDeployment>(client, &namespace);
-    Ok(api.delete(&name, deployment.uid()).await?)
-}
-
-/// Runs all of them, whichever fail.
+/// Runs all of them, whichever fail, and tells whether any has to wait.
 async fn for_all(
-    jobs: Vec<futures::future::BoxFuture<'_, anyhow::Result<()>>>,
-) -> anyhow::Result<()> {
-    let (mut jobs, mut outcome) = (stream::iter(jobs).buffer_unordered(WRITES_AT_ONCE), Ok(()));
+    jobs: Vec<futures::future::BoxFuture<'_, anyhow::Result<bool>>>,
+) -> anyhow::Result<bool> {
+    let (mut jobs, mut outcome) = (
+        stream::iter(jobs).buffer_unordered(WRITES_AT_ONCE),
+        Ok(false),
+    );
     while let Some(result) = jobs.next().await {
-        outcome = outcome.and(result);
+        outcome = outcome.and_then(|any_waits| Ok(result? || any_waits));
     }
     outcome
 }

@@ -174,6 +174,7 @@ fn is_settled(bundle: &Bundle, target: &TargetState, step: Step) -> bool {
             && *old.labels() == labels_of(bundle, target, &spec.deployment_id)
     };
     old.held_in() == target.hold().map(|_| target.environment)
+        && !old.annotations().contains_key(labels::LEAVING)
         && spec.preview == preview_request(target, spec)
         && new_approval(target, step).is_none_or(|digest| digest == spec.approved_digest)
         && spec.paused == wanted.is_paused
@@ -200,6 +201,7 @@ fn desired(
     if let Some(old) = &target.deployment {
         (new.metadata, new.spec) = (old.metadata.clone(), old.spec.clone());
     }
+    new.annotations_mut().remove(labels::LEAVING);
     new.spec.paused = wanted.is_paused;
     // The agent must hear of this before any removal, however far the rollout has got.
     new.spec.staged_options.keep_resources |= wanted.options.keep_resources;

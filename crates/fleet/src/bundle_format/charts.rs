@@ -8,6 +8,7 @@ use tidegate_api::fleet::{BundleResource, BundleSpec, CustomizationMode, HelmOpt
 use tidegate_delivery::chart::{self, Access, Source};
 use tidegate_delivery::inside;
 
+use super::chart_login::LoginScope;
 use super::error::{Error, blocking};
 use super::files::{self, Files};
 use super::layout::{self, CHART_FILE};
@@ -49,11 +50,11 @@ pub(super) async fn add(
     origin: &Origin<'_>,
     settings: &Arc<HashSet<String>>,
 ) -> Result<Files, Error> {
-    let pattern = origin.spec.helm_url_pattern();
-    let pattern = pattern.map_err(|error| Error::Invalid(error.to_string()))?;
-    let access = |url: &str| match &pattern {
-        Some(pattern) if !pattern.is_match(url) => Access::default(),
-        _ => origin.access.clone(),
+    let scope = LoginScope::of(origin.spec).map_err(|error| Error::Invalid(error.to_string()))?;
+    let access = |url: &str| match &scope {
+        _ if scope.covers(url) => origin.access.clone(),
+        LoginScope::Host(_) => origin.access.without_password(),
+        LoginScope::Pattern(_) => Access::default(),
     };
     let mut vendored = BTreeSet::new();
     for helm in variants(spec)? {
@@ -71,7 +72,11 @@ pub(super) async fn add(
                 &helm.repo
             };
             let fetched = chart::fetch(origin.outbound, &source, &access(url)).await;
-            let fetched = fetched.map_err(|error| Error::failed("helm.chart", error))?;
+            let is_withheld = !origin.access.login.password.is_empty() && !scope.covers(url);
+            let fetched = fetched.map_err(|error| match is_withheld {
+                true => Error::failed("helm.chart", format!("{error}; it was asked without the login, since helmRepoURLRegex does not spell out its host")),
+                false => Error::failed("helm.chart", error),
+            })?;
             files.extend(blocking(move || placed(&helm, fetched.folder.path(), "", None)).await?);
             continue;
         }

@@ -3,6 +3,7 @@
 //! [`read`] makes Bundles of a folder and [`store`] writes them. The manager's [`Preprocessor`]
 //! fills in one cluster's values, and that cluster's agent calls [`render`].
 
+mod chart_login;
 mod charts;
 mod discover;
 mod error;

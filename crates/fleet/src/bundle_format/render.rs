@@ -27,6 +27,9 @@ pub(crate) struct Input<'a> {
     pub sources: &'a [Value],
     pub kube_version: Option<&'a str>,
     pub api_versions: &'a [String],
+    pub is_upgrade: bool,
+    /// What a chart's `lookup` reads with.
+    pub cluster: Option<&'a kube::Client>,
 }
 
 /// The release's namespace, which is also that of objects that name none.
@@ -141,6 +144,9 @@ fn release(chart: &str, input: &Input) -> Result<HelmRelease, Error> {
         kube_version: input.kube_version.map(Into::into),
         api_versions: input.api_versions.to_vec(),
         skip_schema: helm.skip_schema_validation,
+        is_upgrade: input.is_upgrade,
+        cluster: input.cluster.cloned(),
+        earlier: Vec::new(),
     };
     for (source, reference) in references(input.options) {
         let values = stored_values(&source, or(&reference.key, "values.yaml"), input.sources);

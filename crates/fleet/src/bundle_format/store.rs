@@ -93,8 +93,29 @@ pub(crate) async fn store(
     for step in &steps {
         step.write(client, namespace, true).await?;
     }
+    // An object may be moving to a Bundle that is written later, so until then nothing is pruned.
+    let last = steps
+        .iter()
+        .rposition(|step| step.kind == "Bundle" && step.changes_spec());
+    for step in &mut steps[..last.unwrap_or(0)] {
+        if step.kind == "Bundle" && step.stored.is_some() && step.changes_spec() {
+            step.wanted["metadata"]["annotations"][labels::SOURCE_UPDATING] = "true".into();
+        }
+    }
     for step in &steps {
         changes.push(step.write(client, namespace, false).await?);
+    }
+    for step in &steps {
+        if !step.wanted["metadata"]["annotations"][labels::SOURCE_UPDATING].is_null() {
+            let (name, bundles) = (
+                name_of(&step.wanted),
+                Objects::new(client, &resource(step.kind), namespace),
+            );
+            let patch = json!({"metadata": {"annotations": {labels::SOURCE_UPDATING: null}}});
+            let merged = bundles.merge(name, &patch).await;
+            merged
+                .map_err(|error| refused(format!("the Bundle {name} cannot be updated"), error))?;
+        }
     }
     for (kind, object) in leftovers {
         let (name, uid) = (name_of(&object), text(&object["metadata"]["uid"]));
@@ -135,6 +156,12 @@ fn complete(wanted: &mut Value, stored: Option<&Value>, owner: Option<&OwnerRefe
 }
 
 impl Step {
+    fn changes_spec(&self) -> bool {
+        self.stored
+            .as_ref()
+            .is_none_or(|stored| stored["spec"] != self.wanted["spec"])
+    }
+
     async fn write(
         &self,
         client: &Client,

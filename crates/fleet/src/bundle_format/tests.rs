@@ -175,6 +175,8 @@ fn fleets_names_are_kept() {
 
 async fn rendered(resources: &[BundleResource]) -> Result<Vec<Value>, String> {
     let input = Input {
+        is_upgrade: false,
+        cluster: None,
         name: "shop",
         resources,
         options: &Options::default(),

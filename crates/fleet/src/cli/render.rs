@@ -84,6 +84,8 @@ impl Args {
             let filled = Preprocessor::default().apply(&mut options, &cluster);
             filled.context(source.clone())?;
             let input = Input {
+                is_upgrade: false,
+                cluster: None,
                 name: &bundle.name_any(),
                 resources: &bundle.spec.resources,
                 options: &options,
