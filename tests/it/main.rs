@@ -9,6 +9,7 @@
 mod apps;
 mod audit;
 mod authoring;
+mod delivery;
 mod fleet;
 mod gating;
 mod installing;

@@ -98,3 +98,25 @@ fn a_followed_tag_brings_each_new_digest() {
     team.refresh();
     team.await_running(&third);
 }
+
+#[test]
+fn each_rollback_goes_further_back_and_only_to_what_ran() {
+    let team = Team::shared(&[]);
+    team.start(
+        json!({"source": source(json!({"repository": "registry.invalid/cart", "tag": "1"}))}),
+    );
+    team.await_running("1");
+    for tag in ["2", "3"] {
+        team.run("deploy", tag).ok();
+    }
+    team.run("rollback", "7")
+        .exits(1)
+        .prints(&["7 is not among the revisions that ran: 3, 2, 1"]);
+    for tag in ["2", "1"] {
+        team.run("rollback", "").ok();
+        assert_eq!(team.image(), format!("registry.invalid/cart:{tag}"));
+    }
+    team.run("rollback", "")
+        .exits(2)
+        .says(&["no earlier revision"]);
+}

@@ -8,4 +8,4 @@ mod limits;
 mod notices;
 mod rendering;
 mod scale;
-mod team;
+pub mod team;

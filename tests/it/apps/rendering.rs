@@ -66,11 +66,7 @@ data:
     team.start(json!({"source": {"git": {"helm": helm}}}));
     let status = team.await_running("");
     assert_eq!(team.value("shop"), "chart file inline true");
-    assert_eq!(
-        status["warnings"],
-        json!(["ConfigMap hook is a Helm hook, and is not run"])
-    );
-    assert_eq!(team.read("configmaps/hook"), Value::Null);
+    assert!(team.read("configmaps/hook").is_object());
     assert_eq!(team.refresh()["objectHash"], status["objectHash"]);
 
     team.change(

@@ -276,7 +276,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
             ),
             migration,
             hook("greet", "post-install").annotated("helm.sh/hook-delete-policy", "hook-succeeded"),
-            hook("farewell", "pre-delete"),
+            hook("retreat", "pre-rollback"),
         ];
         let helm = json!({"atomic": true, "values": {"colour": "red"}, "valuesFrom": [{"secretKeyRef": {"name": "local"}}]});
         it.apply(chart(&objects), json!({"helm": helm}));
@@ -290,7 +290,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
         "Ready",
         &[
             "helm.atomic has no effect",
-            "Job farewell is not run at pre-delete",
+            "Job retreat is not run at pre-rollback",
         ],
     );
     it.await_value("a", "blue 1");

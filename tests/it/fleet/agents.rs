@@ -1,6 +1,10 @@
 //! A manager and two more clusters. Three control planes are costly, so one test tells the whole
 //! story, a chapter to a method.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -42,6 +46,7 @@ fn three_clusters_register_roll_out_and_outlast_outages() {
     fleet.a_freeze_holds_prod_while_dev_updates();
     fleet.drift_is_reported_and_corrected();
     fleet.a_removed_target_loses_its_objects_unless_they_are_kept();
+    fleet.a_restored_manager_removes_nothing();
     fleet.a_deleted_cluster_keeps_its_workloads();
     fleet.with_the_manager_down_nothing_is_deleted();
 }
@@ -280,7 +285,9 @@ impl Fleet {
             status["held"].to_string().contains(&gate) && status["summary"]["ready"] == 2
         });
         assert_eq!(self.images(), ["cart:4", "cart:4", "cart:2"]);
-        assert!(!self.dev.within("shop").has("deployment/broken"));
+        until("the prune", || {
+            !self.dev.within("shop").has("deployment/broken")
+        });
         prod.lift(&gate);
         self.await_everywhere("cart:4");
     }
@@ -313,6 +320,49 @@ impl Fleet {
             });
             assert_eq!((self.prod.has(&map), self.dev.has(&map)), (keeps, true));
         }
+    }
+
+    /// A snapshot keeps every uid, and lacks what came later. Here the deployment and its Bundle vanish
+    /// while the controller is stopped, and the agent's record is put ahead of the other deployment.
+    fn a_restored_manager_removes_nothing(&mut self) {
+        let deployments = self.manager.deployments_of("prod");
+        self.extra("later", &["prod"], false);
+        deployments.await_state("later", "Ready", &[]);
+        self.sandbox.stop("controller", Signal::TERM);
+        self.manager.delete("bundle/later");
+        deployments.delete("bundledeployment/later");
+        self.prod.agent().await_line("its removal was not ordered");
+        self.sandbox.restart("controller", &[]);
+        assert!(self.prod.has("configmap/later"));
+
+        let release = |objects: &[Value]| {
+            let spec = json!({"resources": files(objects), "targets": [{"clusterName": "prod"}]});
+            self.manager.apply(&object(API, "Bundle", "later", spec));
+        };
+        release(&[config_map("later", "2"), config_map("since", "1")]);
+        deployments.await_state("later", "Ready", &["since"]);
+        self.prod.agent().stop(Signal::TERM);
+        let home = self.prod.within(HOME);
+        let stored = home.find("secret/tidegate-record-later")["data"]["record.json.gz"].take();
+        let packed = BASE64_STANDARD.decode(stored.as_str().unwrap()).unwrap();
+        let record: Value = serde_json::from_reader(GzDecoder::new(&*packed)).unwrap();
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        serde_json::to_writer(&mut encoder, &record.with("/version/generation", 100)).unwrap();
+        let ahead = BASE64_STANDARD.encode(encoder.finish().unwrap());
+        home.patch(
+            "secret/tidegate-record-later",
+            json!({"data": {"record.json.gz": ahead}}),
+        );
+        release(&[config_map("later", "1")]);
+        self.prod.start_agent(HOME).await_line("gone back in time");
+        eventually("the older release, with nothing to prune", || {
+            let status = deployments.await_state("later", "Ready", &[]);
+            (!status.to_string().contains("since"))
+                .then_some(())
+                .ok_or(status)
+        });
+        assert_eq!(self.prod.find("configmap/later")["data"]["value"], "1");
+        assert!(self.prod.has("configmap/since"));
     }
 
     /// The agent sees its deployments vanish, and then loses its rights.

@@ -255,6 +255,33 @@ fn a_repositorys_password_goes_to_no_other_server() {
 }
 
 #[test]
+fn an_index_may_link_to_a_registry() {
+    need(&["helm"]);
+    let (team, shelf, registry) = (
+        support::shared().tenant("chart"),
+        Shelf::new(),
+        registry::guarded(),
+    );
+    let name = unique("cart");
+    shelf.publish(&name, "1.0.0");
+    registry.push_chart(&shelf.folder.path().join(format!("{name}-1.0.0.tgz")));
+    let link = format!("oci://{}/charts/{name}:1.0.0", registry.host);
+    let index = json!({"entries": {&name: [{"version": "1.0.0", "urls": [link]}]}});
+    fs::write(shelf.folder.path().join("index.yaml"), index.to_string()).unwrap();
+    let login = registry.secret("login");
+    let mut password_only = login.clone();
+    password_only["stringData"][".dockerconfigjson"] = "{}".into();
+    team.apply(&password_only).ok();
+    let spec =
+        json!({"helm": {"repo": shelf.server.url(), "chart": name}, "helmSecretName": "login"});
+    team.apply(&fleet("HelmOp", "cart", spec)).ok();
+    // The password is the index's. A pull secret names the registry's host.
+    await_condition(&team, "helmop/cart", "Accepted", false, "registry");
+    team.apply(&login).ok();
+    await_version(&team, "helmop/cart", "1.0.0");
+}
+
+#[test]
 fn dependencies_are_downloaded_at_their_locked_versions() {
     need(&["helm"]);
     let (shelf, chart) = (Shelf::new(), scratch());

@@ -373,10 +373,23 @@ fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
 
     change(
         &team,
-        json!({"repo": repository.url, "helmSecretName": "charts", "helmRepoURLRegex": "^https://charts.invalid/"}),
+        json!({"repo": repository.url, "helmSecretName": "charts"}),
+    );
+    await_condition(
+        &team,
+        "Accepted",
+        "SyncFailed",
+        &["asked without the login"],
+    );
+    change(
+        &team,
+        json!({"helmRepoURLRegex": "^https://charts.invalid/"}),
     );
     await_condition(&team, "Accepted", "SyncFailed", &["fleet.yaml: helm.chart"]);
-    change(&team, json!({"helmRepoURLRegex": "^oci://127"}));
+    change(
+        &team,
+        json!({"helmRepoURLRegex": format!("^oci://{}/", registry.host)}),
+    );
     await_condition(&team, "Accepted", "Synced", &[]);
     let file = bundles(&team, "/spec/resources/0/content")["shop"].take();
     assert!(file.as_str().unwrap().contains(&name), "{file}");

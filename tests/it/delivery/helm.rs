@@ -1,0 +1,325 @@
+//! One chart goes through its life under the real Helm, an App and Fleet, and the three must agree.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::source::{Files, Front, Source, for_both};
+use crate::apps::team::{config, secret, yaml};
+use crate::support::fixtures::{With, crd, object, workload};
+use crate::support::{Run, Sandbox, Signal, Tenant, need, private, scratch, shared, unique, until};
+
+const HOOK: &str = "helm.sh/hook";
+const PASSWORD: &str = r#"
+{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}
+"#;
+
+fn head(name: &str) -> String {
+    format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}")
+}
+
+fn chart(templates: &[String]) -> Files {
+    let files = templates
+        .iter()
+        .enumerate()
+        .map(|(number, text)| (format!("templates/{number}.yaml"), text.clone()));
+    files.chain([("Chart.yaml".into(), head("cart"))]).collect()
+}
+
+fn migration(events: &str, fails: bool) -> Value {
+    let job = workload("Job", "migrate", "migrate:1").annotated(HOOK, events);
+    let job = job
+        .with("/spec/backoffLimit", 0)
+        .with("/spec/ttlSecondsAfterFinished", 0);
+    match fails {
+        true => job.with(
+            "/spec/template/metadata/annotations/tidegate.io~1simulate",
+            "fail",
+        ),
+        false => job,
+    }
+}
+
+/// Version 4 has a migration that fails. `group` is that of the CRD which both subcharts ship.
+fn version(number: usize, group: &str) -> Files {
+    let facts = "{{ .Release.IsUpgrade }} {{ .Capabilities.APIVersions.Has `kardinal.io/v1alpha1/PolicyGate` }} \
+        {{ empty (lookup `v1` `Secret` .Release.Namespace `db`) }}";
+    let till = |name| object(&format!("{group}/v1"), "Till", name, json!({}));
+    let mut objects = vec![
+        config("main", &format!("{number} {facts}")),
+        config(&format!("only-in-{number}"), "1"),
+        config(&format!("kept-{number}"), "1").annotated("helm.sh/resource-policy", "keep"),
+        till("main"),
+        till("hook").annotated(HOOK, "pre-install"),
+    ];
+    if number == 4 {
+        objects.push(migration("pre-upgrade", true).annotated("helm.sh/hook-weight", "5"));
+    }
+    for action in ["install", "upgrade", "rollback", "delete"] {
+        for event in ["pre", "post"].map(|side| format!("{side}-{action}")) {
+            let hook = |name: &str, weight| {
+                config(&format!("{event}-{name}"), &number.to_string())
+                    .annotated(HOOK, &event)
+                    .annotated("helm.sh/hook-weight", weight)
+            };
+            objects.extend([
+                hook("a", "10"),
+                hook("b", "2"),
+                hook("c", "-1").annotated("helm.sh/hook-delete-policy", "hook-succeeded"),
+            ]);
+        }
+    }
+    let mut files = chart(&[yaml(&objects), PASSWORD.into()]);
+    for name in ["front", "back"] {
+        files.extend([
+            (format!("charts/{name}/Chart.yaml"), head(name)),
+            (
+                format!("charts/{name}/crds/till.yaml"),
+                crd(group, "v1", "Till").to_string(),
+            ),
+            (
+                format!("charts/{name}/templates/own.yaml"),
+                config(name, "{{ .Chart.Name }}").to_string(),
+            ),
+        ]);
+    }
+    files
+}
+
+/// What a step did in one namespace.
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    /// Each hook as it was made, and each write to the ConfigMap `main`.
+    order: Vec<String>,
+    /// The ConfigMaps that are no hooks, and the custom objects.
+    objects: BTreeMap<String, Value>,
+    hooks_left: BTreeMap<String, Value>,
+}
+
+fn observe(sandbox: &Sandbox, tenant: &Tenant, group: &str, step: impl FnOnce()) -> Outcome {
+    let path = format!("/api/v1/namespaces/{}/configmaps", tenant.namespace);
+    let get = |query: &str| {
+        sandbox
+            .request(Method::GET, &format!("{path}{query}"))
+            .send()
+            .unwrap()
+    };
+    let start = get("").json::<Value>().unwrap()["metadata"]["resourceVersion"].take();
+    step();
+    let log = get(&format!(
+        "?watch=true&timeoutSeconds=1&resourceVersion={}",
+        start.as_str().unwrap()
+    ));
+    let is_hook = |object: &Value| object["metadata"]["annotations"][HOOK].is_string();
+    let name = |object: &Value| object["metadata"]["name"].as_str().unwrap().to_owned();
+    let events = Vec::from_iter(
+        log.text()
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+    );
+    let counts = |event: &&Value| {
+        name(&event["object"]) == "main" || is_hook(&event["object"]) && event["type"] == "ADDED"
+    };
+    let mut order = Vec::from_iter(
+        events
+            .iter()
+            .filter(counts)
+            .map(|event| name(&event["object"])),
+    );
+    order.dedup();
+    let all = tenant.list(&format!("configmaps,tills.{group}"));
+    let entries = |hooks: bool| {
+        let chosen = all
+            .iter()
+            .filter(|object| is_hook(object) == hooks && name(object) != "kube-root-ca.crt");
+        chosen
+            .map(|object| {
+                (
+                    format!("{} {}", object["kind"], name(object)),
+                    object["data"].clone(),
+                )
+            })
+            .collect()
+    };
+    Outcome {
+        order,
+        objects: entries(false),
+        hooks_left: entries(true),
+    }
+}
+
+#[test]
+fn a_chart_lives_as_it_does_under_helm() {
+    need(&["helm"]);
+    let (sandbox, group) = (shared(), &format!("{}.example", unique("shop")));
+    let (real, [app, fleet]) = (
+        sandbox.tenant("helm"),
+        [Front::App, Front::Fleet].map(|front| Source::new(sandbox, front)),
+    );
+    let deployer = format!("system:serviceaccount:{}:tidegate-deployer", app.namespace);
+    let binding = format!(
+        "create clusterrolebinding {} --clusterrole=cluster-admin --user={deployer}",
+        app.namespace
+    );
+    sandbox.kubectl(&binding).ok();
+    let helm = |line: &str, number: usize| {
+        let folder = scratch();
+        for (path, text) in version(number, group) {
+            fs::create_dir_all(folder.path().join(&path).parent().unwrap()).unwrap();
+            fs::write(folder.path().join(path), text).unwrap();
+        }
+        real.helm(line).current_dir(&folder).run()
+    };
+    let release = |source: &Source, number| {
+        source.release(&source.folder("cart", version(number, group), json!({})))
+    };
+    let passwords = || {
+        [&real, &**app, &**fleet].map(|tenant| tenant.get("secret/db")["data"]["password"].take())
+    };
+    let (mut first_passwords, mut commits) = (None, Vec::new());
+
+    for number in 1..=4 {
+        // The App goes first, and so has to make the CRD that its hook needs.
+        let [by_app, by_fleet] = [&app, &fleet].map(|source| {
+            observe(sandbox, source, group, || {
+                commits.push(release(source, number));
+                match number {
+                    4 => source.await_message("the hook Job migrate: it failed"),
+                    _ => source.await_ready(commits.last().unwrap()),
+                }
+            })
+        });
+        let by_helm = observe(sandbox, &real, group, || {
+            assert_eq!(
+                helm("upgrade --install cart .", number).succeeded(),
+                number != 4
+            );
+        });
+        assert_eq!(by_app, by_helm, "version {number}");
+        if number == 4 {
+            // Fleet tries a failed hook again.
+            assert!(
+                by_fleet.order.starts_with(&by_helm.order)
+                    && !by_fleet.order.contains(&"main".into())
+            );
+            assert_eq!(by_fleet.objects, by_helm.objects);
+        } else {
+            assert_eq!(by_helm.order.len(), 7, "{by_helm:?}");
+            assert_eq!(by_fleet, by_helm, "version {number}");
+        }
+        assert_eq!(*first_passwords.get_or_insert_with(passwords), passwords());
+    }
+
+    let by_helm = observe(sandbox, &real, group, || {
+        _ = helm("rollback cart 2", 2).ok()
+    });
+    let by_app = observe(sandbox, &app, group, || {
+        _ = app.run("rollback", &commits[2]).ok()
+    });
+    assert_eq!(by_app, by_helm);
+    // Fleet has no rollback of its own: a revert is an upgrade.
+    let by_fleet = observe(sandbox, &fleet, group, || {
+        fleet.await_ready(&release(&fleet, 2))
+    });
+    let as_upgrade = Vec::from_iter(
+        by_helm
+            .order
+            .iter()
+            .map(|name| name.replace("rollback", "upgrade")),
+    );
+    assert!(by_fleet.order.ends_with(&as_upgrade), "{by_fleet:?}");
+    assert_eq!(by_fleet.objects, by_helm.objects);
+    assert_eq!(first_passwords, Some(passwords()));
+
+    // Helm leaves its hooks' objects behind.
+    let by_helm = observe(sandbox, &real, group, || _ = helm("uninstall cart", 2).ok());
+    let expected = Outcome {
+        hooks_left: BTreeMap::new(),
+        ..by_helm
+    };
+    assert_eq!(expected.order.len(), 7, "{expected:?}");
+    for source in [&app, &fleet] {
+        assert_eq!(
+            observe(sandbox, source, group, || source.remove()),
+            expected
+        );
+        assert_eq!(source.list("secrets").len(), 1, "only the login for git");
+    }
+}
+
+#[test]
+fn lookup_has_the_deliverys_rights_and_no_error_quotes_a_secret() {
+    need(&["helm"]);
+    let source = Source::new(shared(), Front::App);
+    let other = source.sandbox.tenant("other");
+    other.apply(&secret("db", "password", "theirs-alone")).ok();
+    source.create("secrets", &secret("db", "password", "ours-alone"));
+    for (namespace, message) in [
+        (&other.namespace, "is forbidden"),
+        (&source.namespace, "found ***"),
+    ] {
+        let template = format!(
+            "{{{{ fail (printf `found %s` ((lookup `v1` `Secret` `{namespace}` `db`).data.password | b64dec)) }}}}"
+        );
+        source.release(&source.folder("cart", chart(&[template]), json!({})));
+        assert!(
+            !source
+                .await_reason("RenderFailed", message)
+                .to_string()
+                .contains("-alone")
+        );
+    }
+}
+
+#[test]
+fn a_hook_that_cleans_itself_up_is_still_judged() {
+    need(&["helm"]);
+    for_both(|front| {
+        let source = Source::new(shared(), front);
+        let release = |fails| {
+            let objects = yaml(&[config("a", "1"), migration("pre-install", fails)]);
+            source.release(&source.folder("cart", chart(&[objects]), json!({})))
+        };
+        release(true);
+        source.await_message("the hook Job migrate: it failed");
+        assert_eq!(source.value("a"), Value::Null);
+        source.await_ready(&release(false));
+        until("the Job to clean itself up", || {
+            source.list("jobs").is_empty()
+        });
+    });
+}
+
+#[test]
+fn a_made_up_value_outlasts_other_commits_and_a_restart_and_returns_with_a_rollback() {
+    need(&["helm"]);
+    let sandbox = private(&[]);
+    let source = Source::new(&sandbox, Front::App);
+    let release = |version: &str| {
+        let objects = yaml(&[
+            config("a", &format!("{version} {{{{ randAlpha 20 }}}}")),
+            config("hook", "1").annotated(HOOK, "pre-install,pre-upgrade"),
+        ]);
+        source.await_ready(&source.release(&source.folder("cart", chart(&[objects]), json!({}))));
+        (source.value("a"), source.uid("configmaps/hook"))
+    };
+    let first = release("1");
+    assert_eq!(release("1"), first);
+    sandbox.stop("controller", Signal::TERM);
+    sandbox.restart("controller", &[]);
+    assert_eq!(release("1"), first);
+    let second = release("2");
+    assert!(second.0 != first.0 && second.1 != first.1);
+
+    source.freeze();
+    source.run("rollback", "").ok();
+    assert_eq!(source.value("a"), first.0);
+}
