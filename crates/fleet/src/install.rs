@@ -21,6 +21,9 @@ const AUTHORED: &[&str] = &[
 /// These hold an agent's secret, so `view` does not gain them.
 const REQUESTS: &[&str] = &["clusterregistrations"];
 
+/// These hold manifests or Helm values, Secrets among them, so `view` does not gain them either.
+const WITH_SECRETS: &[&str] = &["bundles", "bundledeployments"];
+
 pub(crate) fn resources() -> Resources {
     let viewed = [AUTHORED, &["bundledeployments"]].concat();
     // A mapping and a restriction have no spec.
@@ -34,6 +37,8 @@ pub(crate) fn resources() -> Resources {
         match_conditions: vec![condition("content-changed", changed)],
         ..Hook::default()
     };
+    let mut without_secrets = viewed.clone();
+    without_secrets.retain(|kind| !WITH_SECRETS.contains(kind));
     Resources {
         name: fleet::MODULE,
         crds: vec![
@@ -57,8 +62,9 @@ pub(crate) fn resources() -> Resources {
             role(
                 "tidegate-fleet-view",
                 &["view"],
-                &[allow(GROUP, &viewed, READ)],
+                &[allow(GROUP, &without_secrets, READ)],
             ),
+            role("tidegate-fleet-reader", &[], &[allow(GROUP, &viewed, READ)]),
             role(fleet::AGENT_ROLE, &[], &agent_rules()),
             role(
                 fleet::REQUEST_ROLE,

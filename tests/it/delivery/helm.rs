@@ -218,9 +218,12 @@ fn a_chart_lives_as_it_does_under_helm() {
         assert_eq!(*first_passwords.get_or_insert_with(passwords), passwords());
     }
 
-    let by_helm = observe(sandbox, &real, group, || {
+    let mut by_helm = observe(sandbox, &real, group, || {
         _ = helm("rollback cart 2", 2).ok()
     });
+    // Helm compares with the failed release, and so loses track of what only the one before had.
+    assert!(by_helm.objects.remove(r#""ConfigMap" only-in-3"#).is_some());
+    real.kubectl("delete configmap only-in-3").ok();
     let by_app = observe(sandbox, &app, group, || {
         _ = app.run("rollback", &commits[2]).ok()
     });

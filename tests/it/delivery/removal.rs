@@ -75,7 +75,7 @@ fn deleting_an_app_takes_its_objects_only_with_cascade() {
     team.await_running("");
 
     // The operation alone leaves an App that delivers nothing.
-    team.change(json!({"operation": {"kind": "Delete", "initiatedAt": "2027-01-01T00:00:00Z"}}));
+    team.change(json!({"operation": {"kind": "Delete", "id": "by-hand", "initiatedAt": "2027-01-01T00:00:00Z"}}));
     team.await_reason("Deleted", "kept PersistentVolumeClaim");
     team.refresh();
     assert_eq!(team.value("a"), Value::Null);

@@ -339,3 +339,27 @@ fn a_held_release_cannot_relabel_its_namespace_out_of_the_freeze() {
     );
     it.delete();
 }
+
+#[test]
+fn view_and_edit_read_no_kind_that_may_hold_a_secret() {
+    let team = shared().tenant("roles");
+    for (role, answer) in [
+        ("view", "no"),
+        ("edit", "no"),
+        ("tidegate-fleet-reader", "yes"),
+    ] {
+        let user = team.user(&unique("user"), role);
+        let may_list = |kind: &str| {
+            user.kubectl(&format!("auth can-i list {kind}.fleet.cattle.io"))
+                .stdout
+                .trim()
+                .to_owned()
+        };
+        eventually_eq("the right to GitRepos", "yes", || may_list("gitrepos"));
+        assert_eq!(
+            ["bundles", "bundledeployments"].map(may_list),
+            [answer; 2],
+            "{role}"
+        );
+    }
+}

@@ -20,18 +20,25 @@ pub(super) struct Intent {
 }
 
 impl Engine {
-    /// Notes the owner's intent, and wakes those who wait for what it has just dropped.
+    /// Notes the owner's intent. It wakes those who wait to take what it has just dropped, or to prune
+    /// what it no longer wants.
     pub(super) fn declare(&self, owner: &Owner, intent: Intent) {
-        let fresh = self.with_cache(owner, |cache| {
-            let fresh =
-                HashSet::from_iter(intent.dropped.difference(&cache.intent.dropped).cloned());
-            cache.intent = intent;
-            fresh
+        let (dropped, unwanted) = self.with_cache(owner, |cache| {
+            let old = std::mem::replace(&mut cache.intent, intent);
+            (
+                &cache.intent.dropped - &old.dropped,
+                &old.wanted - &cache.intent.wanted,
+            )
         });
-        if !fresh.is_empty() {
-            for waiting in self.owners_where(|_, intent| !intent.wanted.is_disjoint(&fresh)) {
-                self.wake(waiting);
-            }
+        if dropped.is_empty() && unwanted.is_empty() {
+            return;
+        }
+        let waits = |other: &Owner, intent: &Intent| {
+            other != owner
+                && !(intent.wanted.is_disjoint(&dropped) && intent.dropped.is_disjoint(&unwanted))
+        };
+        for waiting in self.owners_where(waits) {
+            self.wake(waiting);
         }
     }
 

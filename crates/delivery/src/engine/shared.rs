@@ -77,8 +77,9 @@ impl Engine {
         self.0.snapshots.is_some()
     }
 
-    /// Ends the owner's watches.
+    /// Ends the owner's watches, and its wish for any object.
     pub fn forget(&self, owner: &Owner) {
+        self.declare(owner, Intent::default());
         self.0.owners.lock().remove(owner);
     }
 
