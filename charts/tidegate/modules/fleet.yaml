@@ -6159,6 +6159,29 @@ roles:
     - fleet.cattle.io
     resources:
     - bundlenamespacemappings
+    - clustergroups
+    - clusters
+    - gitreporestrictions
+    - gitrepos
+    - helmapps
+    - helmops
+    - imagescans
+    - clusterregistrationtokens
+    verbs:
+    - get
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-fleet-reader
+  rules:
+  - apiGroups:
+    - fleet.cattle.io
+    resources:
+    - bundlenamespacemappings
     - bundles
     - clustergroups
     - clusters

@@ -7,7 +7,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::source::{Files, Front, Source, for_both};
-use crate::apps::team::{config, secret, yaml};
+use crate::apps::team::{cart, config, secret, yaml};
+use crate::fleet::estate::await_gate;
 use crate::support::fixtures::{With, crd, object, workload};
 use crate::support::{Run, Sandbox, Signal, Tenant, need, private, scratch, shared, unique, until};
 
@@ -325,4 +326,37 @@ fn a_made_up_value_outlasts_other_commits_and_a_restart_and_returns_with_a_rollb
     source.freeze();
     source.run("rollback", "").ok();
     assert_eq!(source.value("a"), first.0);
+}
+
+#[test]
+fn the_managers_gates_see_what_only_an_upgrade_renders() {
+    need(&["helm"]);
+    let sandbox = private(&[]);
+    // The gate is in the Cluster's environment alone, so admission would let the image in.
+    let (source, prod) = (Source::new(&sandbox, Front::Fleet), sandbox.tenant("prod"));
+    let environment = json!({}).labelled("tidegate.io/environment", &prod.environment);
+    until("the local Cluster", || {
+        source
+            .fleet
+            .patch("clusters.fleet.cattle.io/local", &environment)
+            .succeeded()
+    });
+    let expression = "release.containers.all(c, !c.image.contains('debug'))";
+    let gate = prod.org_gate("images", json!({"expression": expression}));
+    await_gate(&sandbox, &gate);
+    let release = |on_upgrade: &str| {
+        let workload = cart(&format!(
+            "{{{{ ternary `{on_upgrade}` `1` .Release.IsUpgrade }}}}"
+        ));
+        source.release(&source.folder("cart", chart(&[workload.to_string()]), json!({})))
+    };
+    source.await_ready(&release("unused"));
+    release("debug");
+    until("the hold", || {
+        let bundles = source.fleet.list("bundles.fleet.cattle.io");
+        bundles[0]["status"]["held"].to_string().contains(&gate)
+    });
+    assert_eq!(source.image(), "cart:1");
+    source.await_ready(&release("2"));
+    assert_eq!(source.image(), "cart:2");
 }

@@ -1,6 +1,6 @@
 //! The `fleet` tests.
 
-mod estate;
+pub mod estate;
 mod gates;
 mod rollout;
 mod scale;

@@ -63,6 +63,8 @@ pub struct Rendered {
     pub inputs: String,
     /// Whether those may render differently another time, as a chart that makes up a password does.
     pub varies: bool,
+    /// Whether the chart uses `lookup`, or tells an install from an upgrade.
+    pub depends_on_cluster: bool,
     pub lookups: Lookups,
 }
 
@@ -144,6 +146,7 @@ async fn template(
         Ok(Rendered {
             inputs: digest,
             varies: inputs.varies,
+            depends_on_cluster: inputs.uses_lookup || inputs.reads_phase,
             lookups: seen.lookups,
             ..read(&text)?
         })

@@ -31,6 +31,8 @@ const VARYING: [&str; 16] = [
 pub(super) struct Inputs {
     digest: Sha256,
     pub uses_lookup: bool,
+    /// Whether it tells an install from an upgrade.
+    pub reads_phase: bool,
     /// Whether the same inputs may render differently. It errs towards yes.
     pub varies: bool,
 }
@@ -59,6 +61,7 @@ impl Inputs {
             // A quoted `}}` does not end an action, and a missed `lookup` would lose a password.
             self.uses_lookup |= words(action).any(|word| word == "lookup");
             let action = action.split("}}").next().unwrap_or_default();
+            self.reads_phase |= words(action).any(|word| matches!(word, "IsInstall" | "IsUpgrade"));
             self.varies |= self.uses_lookup
                 || words(action).any(|word| VARYING.iter().any(|start| word.starts_with(start)));
         }

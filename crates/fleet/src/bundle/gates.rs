@@ -203,7 +203,7 @@ impl<'a> Evaluator<'a> {
         if unrendered.is_final() {
             return Ok(Verdict::Allowed { digest: None });
         }
-        if change.needs_agent() {
+        if change.needs_agent() || self.depends_on_cluster(change).await {
             return Ok(self.judge_previewed(change, unrendered).await);
         }
         let question = change.question();
@@ -214,6 +214,15 @@ impl<'a> Evaluator<'a> {
         let verdict = verdict(answer, unrendered, None);
         self.with_objects.insert(question, verdict.clone());
         Ok(verdict)
+    }
+
+    /// Whether the new chart uses `lookup` or `IsUpgrade`, so that only the agent knows its objects.
+    async fn depends_on_cluster(&mut self, change: Change<'_>) -> bool {
+        let Some((id, options)) = change.wanted else {
+            return false;
+        };
+        let rendered = self.renders.get(&mut self.files, id, options).await;
+        rendered.is_ok_and(|rendered| rendered.depends_on_cluster)
     }
 
     async fn ask_without_objects(&mut self, change: Change<'_>) -> Result<Answer, Error> {

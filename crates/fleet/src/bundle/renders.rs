@@ -47,6 +47,8 @@ pub(super) enum RenderError {
 pub(super) struct Rendered {
     pub objects: Vec<Value>,
     pub digests: Digests,
+    /// Whether its chart may render otherwise on a cluster.
+    pub depends_on_cluster: bool,
 }
 
 pub(super) type Render = Result<Arc<Rendered>, Arc<RenderError>>;
@@ -131,11 +133,15 @@ async fn render(
         kube_version: None,
         api_versions: &[],
     };
-    let objects = render_offline(input).await?;
-    let complete = || {
+    let (objects, depends_on_cluster) = render_offline(input).await?;
+    let complete = move || {
         let objects = Vec::from_iter(objects.into_iter().map(with_defaults));
         let digests = Digests::of(&objects);
-        Rendered { objects, digests }
+        Rendered {
+            objects,
+            digests,
+            depends_on_cluster,
+        }
     };
     Ok(tokio::task::spawn_blocking(complete).await?)
 }

@@ -8,8 +8,8 @@ use tidegate_offline::Scopes;
 use super::error::Error;
 use super::render::{Input, namespace, render};
 
-/// Every object of a Bundle, hooks too, each in its namespace.
-pub(crate) async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error> {
+/// Every object of a Bundle, hooks too, each in its namespace, and whether its cluster may get others.
+pub(crate) async fn render_offline(input: Input<'_>) -> Result<(Vec<Value>, bool), Error> {
     let options = input.options;
     let rendered = render(input).await?;
     let mut objects = [rendered.objects, rendered.hooks].concat();
@@ -19,7 +19,7 @@ pub(crate) async fn render_offline(input: Input<'_>) -> Result<Vec<Value>, Error
             "{key} has no namespace, so it cannot be forced into {}",
             options.namespace
         ))),
-        _ => Ok(objects),
+        _ => Ok((objects, rendered.depends_on_cluster)),
     }
 }
 

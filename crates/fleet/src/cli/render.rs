@@ -93,7 +93,7 @@ impl Args {
                 kube_version: self.kube_version.as_deref(),
                 api_versions: &self.api_versions,
             };
-            let objects = bundle::render_offline(input).await.context(source)?;
+            let (objects, _) = bundle::render_offline(input).await.context(source)?;
             parts.push(format!(
                 "# Bundle: {}\n{}",
                 bundle.name_any(),
