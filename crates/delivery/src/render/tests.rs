@@ -164,7 +164,7 @@ async fn helm_renders_a_chart_with_its_dependencies() {
         api_versions: vec!["x.test/v1".into()],
         ..release()
     };
-    let Rendered { objects, hooks } = helm(root.path(), &release).await.unwrap();
+    let Rendered { objects, hooks, .. } = helm(root.path(), &release).await.unwrap();
     assert_eq!(
         names(&objects),
         ["crd-1", "crd-2", "near", "packed", "live"]
