@@ -352,7 +352,10 @@ fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
     registry.push_chart(&chart.path().join(format!("{name}-1.0.0.tgz")));
     let settings = format!("helm: {{chart: 'oci://{}/charts/{name}'}}", registry.host);
     let repository = gitea.repository("fleet", &[("fleet.yaml", &settings)]);
-    let login = registry.secret("charts");
+    // A pull secret names its own host, and so would need no pattern.
+    let login = registry
+        .secret("charts")
+        .with("/stringData/.dockerconfigjson", "{}");
     team.apply(&login).ok();
     team.apply(&repository.secret("git")).ok();
 
