@@ -10,6 +10,7 @@ mod access;
 mod apps;
 mod audit;
 mod authoring;
+mod delivery;
 mod fleet;
 mod gating;
 mod installing;

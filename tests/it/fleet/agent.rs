@@ -276,7 +276,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
             ),
             migration,
             hook("greet", "post-install").annotated("helm.sh/hook-delete-policy", "hook-succeeded"),
-            hook("farewell", "pre-delete"),
+            hook("retreat", "pre-rollback"),
         ];
         let helm = json!({"atomic": true, "values": {"colour": "red"}, "valuesFrom": [{"secretKeyRef": {"name": "local"}}]});
         it.apply(chart(&objects), json!({"helm": helm}));
@@ -290,7 +290,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
         "Ready",
         &[
             "helm.atomic has no effect",
-            "Job farewell is not run at pre-delete",
+            "Job retreat is not run at pre-rollback",
         ],
     );
     it.await_value("a", "blue 1");
@@ -338,4 +338,28 @@ fn a_held_release_cannot_relabel_its_namespace_out_of_the_freeze() {
         *it.tenant.environment
     );
     it.delete();
+}
+
+#[test]
+fn view_and_edit_read_no_kind_that_may_hold_a_secret() {
+    let team = shared().tenant("roles");
+    for (role, answer) in [
+        ("view", "no"),
+        ("edit", "no"),
+        ("tidegate-fleet-reader", "yes"),
+    ] {
+        let user = team.user(&unique("user"), role);
+        let may_list = |kind: &str| {
+            user.kubectl(&format!("auth can-i list {kind}.fleet.cattle.io"))
+                .stdout
+                .trim()
+                .to_owned()
+        };
+        eventually_eq("the right to GitRepos", "yes", || may_list("gitrepos"));
+        assert_eq!(
+            ["bundles", "bundledeployments"].map(may_list),
+            [answer; 2],
+            "{role}"
+        );
+    }
 }

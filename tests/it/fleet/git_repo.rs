@@ -352,7 +352,10 @@ fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
     registry.push_chart(&chart.path().join(format!("{name}-1.0.0.tgz")));
     let settings = format!("helm: {{chart: 'oci://{}/charts/{name}'}}", registry.host);
     let repository = gitea.repository("fleet", &[("fleet.yaml", &settings)]);
-    let login = registry.secret("charts");
+    // A pull secret names its own host, and so would need no pattern.
+    let login = registry
+        .secret("charts")
+        .with("/stringData/.dockerconfigjson", "{}");
     team.apply(&login).ok();
     team.apply(&repository.secret("git")).ok();
 
@@ -373,10 +376,23 @@ fn a_private_host_needs_its_authority_and_a_private_chart_its_login() {
 
     change(
         &team,
-        json!({"repo": repository.url, "helmSecretName": "charts", "helmRepoURLRegex": "^https://charts.invalid/"}),
+        json!({"repo": repository.url, "helmSecretName": "charts"}),
+    );
+    await_condition(
+        &team,
+        "Accepted",
+        "SyncFailed",
+        &["asked without the login"],
+    );
+    change(
+        &team,
+        json!({"helmRepoURLRegex": "^https://charts.invalid/"}),
     );
     await_condition(&team, "Accepted", "SyncFailed", &["fleet.yaml: helm.chart"]);
-    change(&team, json!({"helmRepoURLRegex": "^oci://127"}));
+    change(
+        &team,
+        json!({"helmRepoURLRegex": format!("^oci://{}/", registry.host)}),
+    );
     await_condition(&team, "Accepted", "Synced", &[]);
     let file = bundles(&team, "/spec/resources/0/content")["shop"].take();
     assert!(file.as_str().unwrap().contains(&name), "{file}");
