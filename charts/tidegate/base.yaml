@@ -1755,6 +1755,36 @@ evaluatorRules:
   - pods
   verbs:
   - list
+- apiGroups:
+  - ""
+  resources:
+  - replicationcontrollers
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - get
 controllerRules:
 - apiGroups:
   - kardinal.io
@@ -2291,6 +2321,74 @@ validators:
     - pods/resize
     scope: "*"
   matchConditions: []
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: true
+  takesReservedNames: false
+- name: scale.tidegate.io
+  path: /validate
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicationcontrollers/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicasets/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - statefulsets/scale
+    scope: "*"
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts/scale
+    scope: "*"
+  matchConditions:
+  - expression: >-
+      object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0) &&
+      (oldObject.?spec.?replicas.orValue(0) == 0 || !(request.resource.resource in
+      ['deployments', 'rollouts']))
+    name: may-start-a-template
+  - expression: >-
+      request.userInfo.username !=
+      'system:serviceaccount:kube-system:horizontal-pod-autoscaler'
+    name: not-the-autoscaler
   skipsExemptUsers: true
   skipsExemptNamespaces: true
   takesExtraKinds: false

@@ -56,11 +56,14 @@ proxy:
   noProxy: []
   secretName: ""
   url: ""
+restartAnnotations: []
+soakRetention: 720h
 staging:
   buildAgentImage: alpine/k8s:1.34.1
   kanikoImage: gcr.io/kaniko-project/executor:v1.24.0
   waitImage: busybox:1.36
 tolerations: []
+toolUsers: []
 upstreams: []
 webhook:
   replicas: 2
@@ -70,3 +73,6 @@ webhook:
     requests:
       cpu: 50m
       memory: 128Mi
+webhookAccess:
+  clientCaConfigMap: ""
+  from: []

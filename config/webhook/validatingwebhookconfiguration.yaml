@@ -235,6 +235,98 @@ webhooks:
       namespace: tidegate-system
       path: /validate
       port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: >-
+      object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0) &&
+      (oldObject.?spec.?replicas.orValue(0) == 0 || !(request.resource.resource in
+      ['deployments', 'rollouts']))
+    name: may-start-a-template
+  - expression: >-
+      request.userInfo.username !=
+      'system:serviceaccount:kube-system:horizontal-pod-autoscaler'
+    name: not-the-autoscaler
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: scale.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicationcontrollers/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicasets/scale
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - statefulsets/scale
+    scope: "*"
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts/scale
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
   failurePolicy: Fail
   matchConditions:
   - expression: >-
@@ -243,7 +335,7 @@ webhooks:
       !authorizer.group('').resource('namespaces').name(object.metadata.name).check('assign').allowed()
     name: not-an-assigner
   - expression: >-
-      object.metadata.name.matches('^(aks-command|aks-istio-system|app-routing-system|argo-rollouts|cert-manager|gke-gmp-system|gke-managed-.*|gmp-system|kube-node-lease|kube-public|kube-system|openshift-.*|platform-policies|tidegate-system)$')
+      object.metadata.name.matches('^(aks-command|aks-istio-system|app-routing-system|argo-rollouts|cert-manager|flagger-system|gke-gmp-system|gke-managed-.*|gmp-system|ingress-nginx|istio-system|keda|knative-serving|kube-node-lease|kube-public|kube-system|kueue-system|linkerd|openshift-.*|openshift-keda|platform-policies|reloader|tidegate-system)$')
     name: a-reserved-name
   name: reserved-names.tidegate.io
   rules:
