@@ -7,14 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use tidegate_api::kardinal::{Mode, split_kind};
-use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling, names, require};
-use tidegate_clients::outbound::HostPattern;
+use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling};
 use tidegate_module::Modules;
 use tidegate_module::install::{LocalAgent, cluster_object};
-use tidegate_policy::neighbours::tool::ToolUser;
 
 use crate::names::CONTROLLER;
-use crate::neighbours::is_namespace_pattern;
 use crate::proxy::Proxy;
 pub use crate::webhook_access::WebhookAccess;
 
@@ -302,101 +299,6 @@ impl Values {
         })
     }
 
-    pub fn check(&self, modules: Modules) -> Result<(), Invalid> {
-        let known = tidegate_module::names(modules);
-        let choices = known.join(", ");
-        for module in &self.modules {
-            let reason = format!("this version has no module {module:?}; it has {choices}");
-            require(known.contains(&module.as_str()), "modules", reason)?;
-        }
-        for (field, namespaces) in [
-            ("namespace", std::slice::from_ref(&self.namespace)),
-            ("policyNamespaces", &self.policy_namespaces),
-        ] {
-            for name in namespaces {
-                let reason = format!("{name:?} cannot name a Namespace");
-                require(names::is_dns_label(name), field, reason)?;
-            }
-        }
-        for name in &self.exempt_namespaces {
-            let reason = format!("{name:?} must name a Namespace, or be its start followed by *");
-            require(is_namespace_pattern(name), "exemptNamespaces", reason)?;
-        }
-        require(
-            !self.policy_namespaces.is_empty(),
-            "policyNamespaces",
-            "must not be empty",
-        )?;
-        for user in self.all_exempt_users() {
-            let stem = user.strip_suffix('*').unwrap_or(user);
-            let reason =
-                format!("{user:?} must be a name, or its start followed by *, with no comma");
-            require(
-                !stem.is_empty() && !stem.contains(['*', ',']),
-                "exemptUsers",
-                reason,
-            )?;
-        }
-        for extra in &self.extra_kinds {
-            let valid =
-                split_kind(&extra.qualified()).is_some() && names::is_dns_label(&extra.resource);
-            let reason = format!(
-                "{:?} needs a kind such as Ingress and a resource such as ingresses",
-                extra.kind
-            );
-            require(valid, "extraKinds", reason)?;
-        }
-        let environment = &self.default_environment;
-        require(
-            environment.is_empty() || names::is_label_value(environment),
-            "defaultEnvironment",
-            format!("{environment:?} cannot name an environment; give one name, such as prod"),
-        )?;
-        for (index, host) in self.allowed_hosts.iter().enumerate() {
-            // Not quoted, since a URL given by mistake may hold a password.
-            let field = format!("allowedHosts[{index}]");
-            require(
-                !host.contains(','),
-                &field,
-                "must be one host, with no comma",
-            )?;
-            (host.parse::<HostPattern>()).map_err(|reason| Invalid::new(field, reason))?;
-        }
-        self.max_override.parse("maxOverride")?;
-        self.max_staleness.parse("maxStaleness")?;
-        self.soak_retention.parse("soakRetention")?;
-        for key in &self.restart_annotations {
-            let is_key = |c: char| c.is_ascii_alphanumeric() || "-./_".contains(c);
-            let reason = format!("{key:?} cannot name an annotation");
-            require(
-                !key.is_empty() && key.chars().all(is_key),
-                "restartAnnotations",
-                reason,
-            )?;
-        }
-        for entry in &self.tool_users {
-            (entry.parse::<ToolUser>()).map_err(|reason| Invalid::new("toolUsers", reason))?;
-        }
-        require(
-            self.webhook.replicas > 0,
-            "webhook.replicas",
-            "must be at least 1",
-        )?;
-        require(
-            self.controller.replicas > 0,
-            "controller.replicas",
-            "must be at least 1",
-        )?;
-        let url = &self.fleet.api_server_url;
-        require(
-            url.is_empty() || url.starts_with("https://"),
-            "fleet.apiServerUrl",
-            "must be an https:// URL",
-        )?;
-        self.proxy.check()?;
-        self.certificate.check()
-    }
-
     /// The agents of the enabled modules, unless the values turn local agents off.
     pub(crate) fn local_agents(&self, modules: Modules) -> Vec<LocalAgent> {
         let enabled = tidegate_module::select(modules, &self.modules).into_iter();
@@ -501,25 +403,10 @@ pub(super) fn flags<const N: usize>(pairs: [(&str, String); N]) -> Vec<String> {
 
 impl ExtraKind {
     /// `Kind.group`, as a rule names it.
-    fn qualified(&self) -> String {
+    pub(crate) fn qualified(&self) -> String {
         match self.group.as_str() {
             "" => self.kind.clone(),
             group => format!("{}.{group}", self.kind),
         }
-    }
-}
-
-impl Certificate {
-    fn check(&self) -> Result<(), Invalid> {
-        const FIELD: &str = "certificate.caBundle";
-        let bundle = &self.ca_bundle;
-        if self.cert_manager {
-            return require(bundle.is_empty(), FIELD, "needs certManager: false");
-        }
-        require(
-            bundle.contains("BEGIN CERTIFICATE") && !bundle.contains("PRIVATE KEY"),
-            FIELD,
-            "must hold the CA's certificate in PEM, and no key, when certManager is false",
-        )
     }
 }
