@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use tidegate_api::kardinal::{Mode, split_kind};
+use tidegate_api::kardinal::Mode;
 use tidegate_api::{self as api, GoDuration, Invalid, keptn, keys, kindling};
 use tidegate_module::Modules;
 use tidegate_module::install::{LocalAgent, cluster_object};

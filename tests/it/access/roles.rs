@@ -65,7 +65,8 @@ fn powers_of(role: &str) -> &'static [&'static str] {
     match role {
         "edit" | "admin" => &[READ_SECRET, RUN_POD, ACT_AS, WRITE_GATE],
         "tidegate-edit" => &[WRITE_GATE],
-        "tidegate-policy-admin" => &[WRITE_GATE, WRITE_WINDOW],
+        // An admission policy narrows the first to freezes.
+        "tidegate-freeze" | "tidegate-policy-admin" => &[WRITE_GATE, WRITE_WINDOW],
         "tidegate-break-glass" => &[OVERRIDE],
         "tidegate-assign" => &[ASSIGN],
         tidegate_api::kindling::RUNNER_ROLE => &[RUN_POD],

@@ -54,11 +54,13 @@ fn a_revert_passes_a_freeze_here_and_on_another_cluster_but_carries_nothing_new(
         }
         let status = team.await_running(&team.push(&first));
         assert_eq!(state(target), json!(["cart:1", "1", null]));
-        assert_eq!(status["healthyRevisions"].as_array().unwrap().len(), 2);
+        assert_eq!(status["healthyRevisions"].as_array().unwrap().len(), 1);
 
-        team.run("rollback", "").ok().prints(&["Succeeded"]);
-        team.await_reason("RolledBack", "");
-        assert_eq!(state(target), json!(["cart:2", "2", "1"]));
+        // What was reverted cannot come back as another rollback.
+        let commit = team.push(&second);
+        let status = team.await_reason("HeldByGate", &freeze);
+        assert_eq!(status["observedRevision"], commit);
+        assert_eq!(state(target), json!(["cart:1", "1", null]));
     }
 }
 

@@ -80,13 +80,7 @@ impl Troubles {
             crash: Some(crash),
             ..Template::default()
         };
-        Some((
-            Key {
-                namespace,
-                workload,
-            },
-            Member::trouble(trouble),
-        ))
+        Some(member(namespace, workload, trouble))
     }
 
     /// `version` is a KeptnWorkloadVersion.
@@ -113,13 +107,7 @@ impl Troubles {
             )),
             ..Template::default()
         };
-        Some((
-            Key {
-                namespace,
-                workload,
-            },
-            Member::trouble(trouble),
-        ))
+        Some(member(namespace, workload, trouble))
     }
 
     /// A read that fails is tried again at the pod's next crash.
@@ -163,4 +151,8 @@ impl Troubles {
         self.templates.insert(key, found.clone());
         Some(found)
     }
+}
+
+fn member(namespace: String, workload: WorkloadRef, trouble: Template) -> (Key, Member) {
+    (Key { namespace, workload }, Member::trouble(trouble))
 }

@@ -223,8 +223,8 @@ impl<'a> Context<'a> {
             .pipeline()
             .is_some_and(|pipeline| pipeline.has(self.input.environment));
         if environments.is_empty() && !is_first && !self.input.new_images().is_empty() {
-            let cause = format!("no upstream environment is named: see {}", keys::UPSTREAM);
-            return Err(self.no_evidence(cause));
+            self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
+            return Ok(0);
         }
         let least = |least: i64, name| Ok(least.min(self.soak_minutes(name)?));
         environments.into_iter().try_fold(soak::UNLIMITED, least)
