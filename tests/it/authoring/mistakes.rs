@@ -189,7 +189,9 @@ fn a_missing_soak_names_the_app_that_was_looked_for() {
         .exits(1)
         .prints(&["image:1 has not run healthy in staging under the app cart"]);
     let unknown = folder.run("eval -f cart.yaml upstream.nowhere");
-    unknown.exits(1).says(&["no environment \"nowhere\" is known"]);
+    unknown
+        .exits(1)
+        .says(&["no environment \"nowhere\" is known"]);
 }
 
 #[test]

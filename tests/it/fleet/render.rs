@@ -358,7 +358,10 @@ fn a_bad_fleet_yaml_is_named_with_its_cause() {
             "targetCustomizations: [{clusterGroupSelector: {matchLabel: {a: b}}}]",
             "clusterGroupSelector.matchLabel: unknown field",
         ),
-        ("paused: true\npaused: false", "key `paused` is not allowed"),
+        (
+            "paused: true\npaused: false",
+            "the key \"paused\" is repeated",
+        ),
         ("name: A_B", "name: \"A_B\" cannot name a Bundle"),
         (
             "helm: {chart: gone}",

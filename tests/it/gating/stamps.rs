@@ -23,8 +23,17 @@ fn one_deploy_is_stamped_makes_one_replica_set_and_leaves_no_diff() {
     alice.apply(&cart).ok();
     shop.await_rollout("deployment/cart");
 
+    // The generation of the write that was stamped, and its template.
+    let write = |generation: i64| {
+        let stamped_for = stamps(&shop)["stamped-for"].as_str().unwrap().to_owned();
+        assert!(
+            stamped_for.starts_with(&format!("{generation}/")),
+            "{stamped_for}"
+        );
+        stamped_for
+    };
     let expected = json!({
-        "app": "storefront", "workload": "cart", "version": "1.4.2",
+        "stamped-for": write(1), "app": "storefront", "workload": "cart", "version": "1.4.2",
         "environment": shop.environment, "deployer": "kubectl", "deployed-by": "alice",
     });
     assert_eq!(stamps(&shop), expected);
@@ -43,7 +52,14 @@ fn one_deploy_is_stamped_makes_one_replica_set_and_leaves_no_diff() {
     shop.await_rollout("deployment/cart");
     assert_eq!(
         stamps(&shop),
-        expected.with("/version", "1.5").with("/deployed-by", "bob")
+        (expected.with("/version", "1.5").with("/deployed-by", "bob")).with(
+            "/stamped-for",
+            write(
+                shop.get("deployment/cart")["metadata"]["generation"]
+                    .as_i64()
+                    .unwrap()
+            )
+        )
     );
     assert_eq!(shop.list("replicasets").len(), 2);
 }

@@ -154,5 +154,11 @@ impl Troubles {
 }
 
 fn member(namespace: String, workload: WorkloadRef, trouble: Template) -> (Key, Member) {
-    (Key { namespace, workload }, Member::trouble(trouble))
+    (
+        Key {
+            namespace,
+            workload,
+        },
+        Member::trouble(trouble),
+    )
 }
