@@ -111,7 +111,7 @@ impl Evaluator {
             },
         };
         let mut notes = evaluation.notes;
-        notes.extend(hints::hints(input, gate));
+        notes.extend(hints::hint(input, gate));
         if input.is_seen_as_pod_by(gate) {
             notes.push("this rule is on Pods, and judged the pod template as one".to_owned());
         }

@@ -74,7 +74,7 @@ impl<'a> Input<'a> {
         // Both lists are in the order in which Reloader added to them.
         let mut running = running.iter();
         written.all(|variable| running.any(|known| *known == variable))
-            || (history.releases.iter()).any(|past| past.has_as_written(self.template_hashes()))
+            || history.has_as_written(self.template_hashes())
     }
 
     /// Whether the workload has gone back from this template, and its history does not show it yet.
@@ -109,7 +109,7 @@ impl<'a> Input<'a> {
         };
         match (old.progress(), self.current_release()) {
             (Progress::Begun, _) => false,
-            (_, Some(current)) if current.healthy_since.is_some() => false,
+            (_, Some(current)) if current.healthy_since().is_some() => false,
             (Progress::NotBegun, _) => true,
             (Progress::Unknown, Some(current)) => current.staged,
             (Progress::Unknown, None) if self.history().is_some() => true,

@@ -274,7 +274,7 @@ impl Snapshot {
         let is_local = !self.links.contains_key(environment) && self.has_namespace(namespace);
         let mut histories = source.by_name.within(namespace);
         is_local && self.environment(namespace) == environment
-            || histories.any(|(_, history)| *history.environment == *environment)
+            || histories.any(|(_, history)| history.is_now_in(environment))
     }
 
     pub(super) fn window(&self, name: &str) -> Option<&StoredWindow> {

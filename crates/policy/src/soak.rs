@@ -80,7 +80,7 @@ impl Evidence<'_> {
     /// An image may run in several of an app's workloads. Trouble in any counts, and else the latest.
     fn latest_run(&self, environment: &str, image: &str) -> Run {
         let runs = (self.histories.iter()).filter_map(|history| history.run_in(environment, image));
-        let rank = |run: &&ImageRun| {
+        let rank = |run: &ImageRun| {
             let is_down = run.result == RunResult::Unavailable && run.ended_at.is_none();
             let counts = run.result != RunResult::Succeeded || self.for_job;
             (is_down, counts, run.since, run.result == RunResult::Failed)
@@ -124,11 +124,11 @@ impl Upstream {
         let releases = evidence.histories.iter();
         let mut recent =
             Vec::from_iter(releases.flat_map(|history| history.releases_in(environment)));
-        recent.sort_by_key(|past| std::cmp::Reverse(past.at));
+        recent.sort_by_key(|past| std::cmp::Reverse(past.at()));
         recent.truncate(RECENT);
         let successes = || {
             let sound = recent.iter().filter(|past| !past.failed);
-            sound.filter_map(|past| past.healthy_since)
+            sound.filter_map(|past| past.healthy_since())
         };
         Self {
             environment: environment.to_owned(),

@@ -112,7 +112,7 @@ impl Input<'_> {
 fn namespaces_of_app<'h>(environment: &str, found: &[(&'h str, &History)]) -> Vec<&'h str> {
     // Jobs come and go, so one that is gone is no sign that its app has left.
     let runs_it = |history: &History| {
-        *history.environment == *environment
+        history.is_now_in(environment)
             && (history.deleted_at.is_none() || history.workload.kind == WorkloadKind::Job.name())
     };
     let running = found.iter().filter(|(_, history)| runs_it(history));

@@ -1,9 +1,12 @@
 //! A ReleaseHistory, reduced to what decisions ask of it. The controller shares the parts that say
 //! what must be kept.
 
+mod packed;
 mod rollback;
 mod runs;
 mod watched;
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
@@ -12,6 +15,7 @@ pub use runs::image_runs;
 pub use watched::HEARTBEAT_TIMEOUT;
 pub(crate) use watched::Watched;
 
+use self::packed::{PackedRun, Second};
 use crate::release::{TemplateHashes, image};
 use tidegate_api::tidegate::{ImageRun, ReleaseHistorySpec, ReleaseRecord, RunResult, WorkloadRef};
 
@@ -19,8 +23,8 @@ use tidegate_api::tidegate::{ImageRun, ReleaseHistorySpec, ReleaseRecord, RunRes
 pub(crate) struct History {
     pub workload: WorkloadRef,
     pub app: Box<str>,
-    /// Where the workload is now.
-    pub environment: Box<str>,
+    /// Where the workload is now, and then where else it has run.
+    environments: Box<[Box<str>]>,
     pub deleted_at: Option<Timestamp>,
     /// The version of the newest release.
     pub version: Box<str>,
@@ -31,7 +35,9 @@ pub(crate) struct History {
     /// Newest first.
     pub releases: Box<[PastRelease]>,
     /// Sorted by the image's identity.
-    runs: Box<[ImageRun]>,
+    runs: Box<[PackedRun]>,
+    /// The digests of templates as they were written with Reloader's variables.
+    reloaded: Box<[String]>,
     authors: Box<[Box<str>]>,
 }
 
@@ -39,11 +45,10 @@ pub(crate) struct History {
 #[derive(Debug)]
 pub(crate) struct PastRelease {
     template: Box<str>,
-    reloaded: Box<[String]>,
-    /// Empty unless the Namespace has moved since.
-    environment: Box<str>,
-    pub at: Timestamp,
-    pub healthy_since: Option<Timestamp>,
+    /// An index into its history's environments.
+    environment: u16,
+    at: Second,
+    healthy_since: Option<Second>,
     pub failed: bool,
     pub ever_failed: bool,
     pub staged: bool,
@@ -56,10 +61,12 @@ impl PastRelease {
         template.matches(&self.template)
     }
 
-    /// Whether it had this template with the very same variables of Reloader's.
-    pub(crate) fn has_as_written(&self, template: &TemplateHashes) -> bool {
-        let written = template.as_written();
-        *self.template == *written || self.reloaded.iter().any(|hash| hash == written)
+    pub(crate) fn at(&self) -> Timestamp {
+        self.at.into()
+    }
+
+    pub(crate) fn healthy_since(&self) -> Option<Timestamp> {
+        self.healthy_since.map(Timestamp::from)
     }
 }
 
@@ -72,12 +79,23 @@ impl History {
         authors.sort_unstable();
         authors.dedup();
         let targets = rollback_targets(kind, records);
+        let runs = image_runs(spec.earlier_runs, records);
+        let recorded = records.iter().map(|record| &record.environment);
+        let recorded = recorded.chain(runs.iter().map(|run| &run.environment));
+        let former = BTreeSet::from_iter(
+            recorded.filter(|name| !name.is_empty() && **name != spec.environment),
+        );
+        let environments = Vec::from_iter([&spec.environment].into_iter().chain(former));
+        // An empty name, which is not among them, stands for the first.
+        let index_of = |name: &String| {
+            let index = environments.iter().position(|known| *known == name);
+            index.unwrap_or(0).try_into().unwrap_or(u16::MAX)
+        };
         let past = |(index, record): (usize, &ReleaseRecord)| PastRelease {
             template: record.template_hash.as_str().into(),
-            reloaded: record.reloaded_hashes.as_slice().into(),
-            environment: record.environment.as_str().into(),
-            at: record.released_at,
-            healthy_since: record.proven_at(),
+            environment: index_of(&record.environment),
+            at: record.released_at.into(),
+            healthy_since: record.proven_at().map(Second::from),
             failed: record.failed() || !record.failing.is_empty(),
             ever_failed: record.ever_failed(),
             staged: record.staged,
@@ -89,42 +107,64 @@ impl History {
             object_hash: newest.map_or("", |newest| &newest.object_hash).into(),
             images: newest.map_or(&[][..], |newest| &newest.images).into(),
             releases: records.iter().enumerate().map(past).collect(),
-            runs: image_runs(spec.earlier_runs, records).into(),
+            runs: (runs
+                .iter()
+                .map(|run| PackedRun::new(run, index_of(&run.environment))))
+            .collect(),
+            reloaded: records
+                .iter()
+                .flat_map(|record| record.reloaded_hashes.clone())
+                .collect(),
+            environments: environments
+                .iter()
+                .map(|name| name.as_str().into())
+                .collect(),
             authors: authors.into_iter().map(Box::from).collect(),
             workload: spec.workload,
             app: spec.app.into(),
-            environment: spec.environment.into(),
             deleted_at: spec.deleted_at,
         }
     }
 
-    /// The environment that the workload is in, then any that it has run in, with repeats.
+    /// The environment that the workload is in, then any other that it has run in.
     pub(crate) fn environments(&self) -> impl Iterator<Item = &str> {
-        let of_releases = self.releases.iter().map(|past| &*past.environment);
-        let former = of_releases.chain(self.runs.iter().map(|run| run.environment.as_str()));
-        std::iter::once(&*self.environment).chain(former.filter(|name| !name.is_empty()))
+        self.environments.iter().map(|name| &**name)
+    }
+
+    pub(crate) fn is_now_in(&self, environment: &str) -> bool {
+        self.names(0, environment)
+    }
+
+    fn names(&self, index: u16, environment: &str) -> bool {
+        self.environments().nth(index.into()) == Some(environment)
     }
 
     pub(crate) fn releases_in(&self, environment: &str) -> impl Iterator<Item = &PastRelease> {
-        (self.releases.iter()).filter(move |past| self.is_in(&past.environment, environment))
+        (self.releases.iter()).filter(move |past| self.names(past.environment, environment))
     }
 
-    pub(crate) fn run_in(&self, environment: &str, reference: &str) -> Option<&ImageRun> {
-        (self.runs_of(reference)).find(|run| self.is_in(&run.environment, environment))
-    }
-
-    fn is_in(&self, recorded: &str, environment: &str) -> bool {
-        match recorded {
-            "" => *self.environment == *environment,
-            recorded => recorded == environment,
-        }
+    pub(crate) fn run_in(&self, environment: &str, reference: &str) -> Option<ImageRun> {
+        let run =
+            (self.packed_runs(reference)).find(|run| self.names(run.environment, environment));
+        run.map(PackedRun::unpack)
     }
 
     /// An image's latest run in each environment that the workload has been in.
-    pub(crate) fn runs_of(&self, reference: &str) -> impl Iterator<Item = &ImageRun> {
+    pub(crate) fn runs_of(&self, reference: &str) -> impl Iterator<Item = ImageRun> {
+        self.packed_runs(reference).map(PackedRun::unpack)
+    }
+
+    fn packed_runs(&self, reference: &str) -> impl Iterator<Item = &PackedRun> {
         let wanted = image::identity(reference);
-        let start = (self.runs).partition_point(|run| image::identity(&run.image) < wanted);
-        (self.runs.iter().skip(start)).take_while(move |run| image::identity(&run.image) == wanted)
+        let start = self.runs.partition_point(|run| *run.identity < *wanted);
+        (self.runs.iter().skip(start)).take_while(move |run| *run.identity == *wanted)
+    }
+
+    /// Whether a release had this template with the very same variables of Reloader's.
+    pub(crate) fn has_as_written(&self, template: &TemplateHashes) -> bool {
+        let written = template.as_written();
+        self.releases.iter().any(|past| *past.template == *written)
+            || self.reloaded.iter().any(|hash| hash == written)
     }
 
     pub(crate) fn can_roll_back_to(&self, template: &TemplateHashes) -> bool {
@@ -141,7 +181,7 @@ impl History {
 
 /// Whether these runs of one image show that it works: it is healthy now, or has been since it was
 /// last rolled back from.
-pub(crate) fn is_known_good<'a>(runs: impl Iterator<Item = &'a ImageRun>) -> bool {
+pub(crate) fn is_known_good(runs: impl Iterator<Item = ImageRun>) -> bool {
     let (mut healthy_at, mut rolled_back_at) = (None, None);
     for run in runs {
         if run.result == RunResult::Healthy && run.until.is_none() {
