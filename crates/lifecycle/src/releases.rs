@@ -36,7 +36,7 @@ impl Releases {
         };
         let mut seen = HashSet::new();
         let oldest_first = records.iter().enumerate().rev();
-        let new = oldest_first.filter(|(_, record)| seen.insert(&record.template_hash));
+        let new = oldest_first.filter(|(_, record)| seen.insert(record.template()));
         let admitted = new.skip(unproven).last();
         Some(Self {
             workload: link(&workload.kind, &workload.name),

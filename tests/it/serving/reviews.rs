@@ -37,7 +37,11 @@ fn every_workload_is_stamped_once_and_only_on_top() {
             let workload = fixtures::workload(kind, "cart", "cart:1.4.2");
             let review = creation(OPEN, &workload.annotated("tidegate.io/deployed-by", "boss"));
             let stamped = rig.mutate(&review).patched(&review);
+            let write =
+                &stamped["request"]["object"]["metadata"]["annotations"]["tidegate.io/stamped-for"];
+            assert!(write.as_str().unwrap().starts_with("1/"), "{write}");
             let stamps = json!({
+                "tidegate.io/stamped-for": write,
                 "tidegate.io/app": "cart",
                 "tidegate.io/workload": "cart",
                 "tidegate.io/version": "1.4.2",

@@ -69,12 +69,12 @@ fn a_return_to_an_earlier_spec_passes_a_freeze_but_carries_nothing_new() {
     assert_says(&await_reason(&shop, "dse/cart", "HeldByGate"), &freeze);
     assert_eq!(delivered(&shop), before);
 
-    // The second of these creates objects again, which takes a pass of its own.
-    for (spec, image, port) in [(&first, "cart:1", 80), (&second, "cart:2", 81)] {
+    // The first goes back. The second was rolled back from by that, and stays out.
+    for (spec, reason) in [(&first, READY), (&second, "HeldByGate")] {
         shop.apply(spec).ok();
-        await_reason(&shop, "dse/cart", READY);
-        assert_eq!(pod(&shop, "cart")["containers"][0]["image"], image);
-        assert_eq!(shop.get("service/cart")["spec"]["ports"][0]["port"], port);
-        assert_eq!(shop.find("service/cart-nats").is_null(), port == 80);
+        await_reason(&shop, "dse/cart", reason);
+        assert_eq!(pod(&shop, "cart")["containers"][0]["image"], "cart:1");
+        assert_eq!(shop.get("service/cart")["spec"]["ports"][0]["port"], 80);
+        assert!(shop.find("service/cart-nats").is_null());
     }
 }

@@ -131,6 +131,9 @@ pub struct ReleaseRecord {
     /// A digest of the pod template, by which a rollback is recognised.
     #[serde(default)]
     pub template_hash: String,
+    /// The digest that all spellings of the template share, if `templateHash` is of one spelling.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub canonical_hash: String,
     /// Digests of the template as written, for each set of Reloader's variables that it has had.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reloaded_hashes: Vec<String>,
@@ -239,6 +242,14 @@ pub struct OverrideUse {
 }
 
 impl ReleaseRecord {
+    /// The digest by which its template is recognised.
+    pub fn template(&self) -> &str {
+        match self.canonical_hash.as_str() {
+            "" => &self.template_hash,
+            canonical => canonical,
+        }
+    }
+
     pub fn failed(&self) -> bool {
         self.outcome == Some(ReleaseOutcome::Failed)
     }

@@ -62,7 +62,7 @@ pub(super) struct Stamp {
 
 impl Template {
     pub(super) fn is(&self, record: &ReleaseRecord) -> bool {
-        self.hashes.matches(&record.template_hash)
+        self.hashes.matches(record.template())
     }
 
     /// A new release of this template, which replaces `previous` in the same workload.

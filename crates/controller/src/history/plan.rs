@@ -34,7 +34,9 @@ pub(super) fn plan(
     for template in &seen.templates {
         // A stored digest may be of the template as it was written, which a restart can change.
         for record in (history.releases.iter_mut()).filter(|record| template.is(record)) {
-            record.template_hash.clone_from(&template.hashes.canonical);
+            if record.template() != template.hashes.canonical {
+                record.canonical_hash.clone_from(&template.hashes.canonical);
+            }
         }
         let index = current(history, template, seen.shape).unwrap_or_else(|| {
             let index = insert(&mut history.releases, template, seen.shape, now);
@@ -92,7 +94,7 @@ pub(super) fn move_to(
     for (index, record) in history.releases.iter_mut().enumerate() {
         if record.outcome.is_none() || is_alive && index == 0 {
             restarted.push(ReleaseRecord {
-                template_hash: record.template_hash.clone(),
+                template_hash: record.template().to_owned(),
                 generation: record.generation,
                 images: record.images.clone(),
                 version: record.version.clone(),

@@ -92,7 +92,7 @@ impl History {
             index.unwrap_or(0).try_into().unwrap_or(u16::MAX)
         };
         let past = |(index, record): (usize, &ReleaseRecord)| PastRelease {
-            template: record.template_hash.as_str().into(),
+            template: record.template().into(),
             environment: index_of(&record.environment),
             at: record.released_at.into(),
             healthy_since: record.proven_at().map(Second::from),

@@ -23,7 +23,7 @@ pub(super) fn is_fit(kind: &str, releases: &[ReleaseRecord]) -> Option<bool> {
     // A CronJob may be replaced before it has fired, and has to go back all the same.
     let never_fired = kind == WorkloadKind::CronJob.name() && release.outcome.is_some();
     seen(release).or_else(|| {
-        let same = (earlier.iter()).filter(|other| other.template_hash == release.template_hash);
+        let same = (earlier.iter()).filter(|other| other.template() == release.template());
         (never_fired && !release.staged).then(|| same.filter_map(seen).next().unwrap_or(true))
     })
 }
@@ -33,7 +33,7 @@ pub fn rollback_targets(kind: &str, releases: &[ReleaseRecord]) -> Vec<usize> {
     let mut settled = BTreeSet::new();
     let is_target = |index: &usize| {
         is_fit(kind, &releases[*index..])
-            .is_some_and(|is_fit| settled.insert(&releases[*index].template_hash) && is_fit)
+            .is_some_and(|is_fit| settled.insert(releases[*index].template()) && is_fit)
     };
     let targets = (0..releases.len()).filter(is_target);
     targets.take(ROLLBACK_TEMPLATES).collect()
@@ -66,8 +66,8 @@ fn goes_back(kind: &str, next: &ReleaseRecord, earlier: &[ReleaseRecord]) -> boo
         !earlier.first().is_some_and(is_same)
             && same.find_map(|index| is_fit(kind, &earlier[index..])) == Some(true)
     };
-    !next.template_hash.is_empty()
-        && (returns_to(&|release| release.template_hash == next.template_hash)
+    !next.template().is_empty()
+        && (returns_to(&|release| release.template() == next.template())
             || returns_to(&|release| images(release) == images(next)))
 }
 

@@ -282,6 +282,12 @@ fn a_direct_deploy_takes_only_a_trusted_bundle() {
 fn a_denial_tells_nothing_of_another_teams_bundle() {
     let gate = gate(ORG, "g", "bundle.pr.prod.isApproved");
     let theirs = [pipeline(), promoted()].map(|object| with(object, "metadata: {namespace: blog}"));
-    let (with_it, without) = (World::new(theirs.into_iter().chain([gate.clone()])), World::new([gate]));
-    assert_eq!(with_it.deploy().denied("trusted-pipelines").refusal, without.deploy().refusal);
+    let (with_it, without) = (
+        World::new(theirs.into_iter().chain([gate.clone()])),
+        World::new([gate]),
+    );
+    assert_eq!(
+        with_it.deploy().denied("trusted-pipelines").refusal,
+        without.deploy().refusal
+    );
 }

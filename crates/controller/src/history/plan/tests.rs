@@ -432,3 +432,18 @@ fn a_run_keeps_the_environment_in_which_it_happened() {
         ]
     );
 }
+
+#[test]
+fn a_stored_digest_of_one_spelling_stays_and_gains_the_canonical_one() {
+    let mut history = replay(Shape::Single, "1=written:healthy").0;
+    for (second, written) in [(2, "written"), (3, "restarted")] {
+        let mut seen = observation("canonical:healthy", Shape::Single);
+        seen.templates[0].hashes.written = Some(written.into());
+        plan(&mut history, &seen, at(second), LIMITS);
+    }
+    assert_eq!(
+        Vec::from_iter(history.releases.iter().map(describe)),
+        ["written 1 healthy 1"]
+    );
+    assert_eq!(history.releases[0].template(), "canonical");
+}
