@@ -232,6 +232,22 @@ fn a_release_waits_for_its_dependency_and_its_clusters_own_gates() {
 }
 
 #[test]
+fn a_cycle_and_values_without_a_chart_are_named() {
+    let sandbox = shared();
+    let (one, other) = (Local::new(sandbox), Local::new(sandbox));
+    let objects = || files(&[config_map("a", "1")]);
+    one.apply(objects(), json!({"dependsOn": [{"name": other.name}]}));
+    other.apply(objects(), json!({"dependsOn": [{"name": one.name}]}));
+    let cycle = format!("a cycle: {0} -> {1} -> {0}", one.name, other.name);
+    one.await_state("WaitApplied", &[&cycle]);
+
+    other.apply(objects(), json!({"helm": {"values": {"a": 1}}}));
+    other.await_state("ErrApplied", &["helm.values", "has no chart"]);
+    other.apply(objects(), json!({}));
+    one.await_state("Ready", &[]);
+}
+
+#[test]
 fn a_pause_stops_the_correction_of_drift() {
     let sandbox = shared();
     let it = Local::new(sandbox);

@@ -167,7 +167,11 @@ fn the_status_sums_up_the_clusters_and_names_a_missing_key() {
     let settings = |key| format!("helm: {{values: {{place: '${{ .ClusterLabels.{key} }}'}}}}");
     let files = [
         ("cart/fleet.yaml", &*settings("region")),
-        ("cart/a.yaml", &config_map("a")),
+        (
+            "cart/Chart.yaml",
+            "{apiVersion: v2, name: cart, version: 1.0.0}",
+        ),
+        ("cart/templates/a.yaml", &config_map("a")),
     ];
     let repository = gitea.repository("fleet", &files);
     team.apply(&object(API, "Cluster", "eu-1", json!({})).labelled("region", "eu"))
@@ -460,10 +464,16 @@ fn apply_keeps_a_folders_bundles_and_no_one_elses() {
     ]);
     assert_eq!(team.list(BUNDLES).len(), 2);
 
+    apply(
+        "shop",
+        &[("a.yaml", &map), ("fleet.yaml", "helm: {values: {a: 1}}")],
+    )
+    .fails(&["helm.values", "has no chart"]);
     let output = apply(
         "shop",
         &[
-            ("a.yaml", &map),
+            ("Chart.yaml", "{apiVersion: v2, name: cart, version: 1.0.0}"),
+            ("templates/a.yaml", &map),
             ("fleet.yaml", "helm: {values: {a: null}}"),
         ],
     );

@@ -65,6 +65,23 @@ fn an_update_goes_partition_by_partition_and_a_broken_one_stops() {
 }
 
 #[test]
+fn a_fix_passes_a_single_canary_to_reach_a_cluster_that_is_down() {
+    let estate = Estate::new(support::shared());
+    estate.add(&["a", "b"], json!({}));
+    let partitions = ["a", "b"].map(|name| json!({"name": name, "clusterName": name}));
+    estate.start(json!({"rolloutStrategy": {"maxUnavailable": 1, "partitions": partitions}}));
+    estate.await_released("a");
+    estate.succeed(&["a"]);
+    estate.await_released("a b");
+    estate.report(&estate.deployments()["b"], json!({"ready": false}));
+
+    estate.change(json!({"resources": files("the-fix")}));
+    assert_eq!(estate.released(), "a");
+    estate.succeed(&["a"]);
+    estate.await_released("a b");
+}
+
+#[test]
 fn clusters_come_and_go_with_groups_labels_and_mappings() {
     let sandbox = support::shared();
     let (estate, other) = (Estate::new(sandbox), Estate::new(sandbox));

@@ -367,38 +367,67 @@ impl BundleDeployment {
 
     /// Why this must wait, given all the deployments of its cluster.
     pub fn unmet_dependency(&self, all: &[&Self]) -> Option<String> {
-        self.spec
-            .depends_on
-            .iter()
-            .enumerate()
-            .find_map(|(index, dependency)| {
-                let Dependency {
-                    name,
-                    selector,
-                    accepted_states,
-                } = dependency;
-                let is_meant = |other: &&&Self| {
-                    other.bundle() != self.bundle()
-                        && (name.is_empty() || other.bundle() == (self.bundle().0, name.as_str()))
-                        && (selector.is_none() || selects(selector.as_ref(), other.labels()))
-                };
-                let accepts = |state: State| match accepted_states.as_slice() {
-                    [] => state == State::Ready,
-                    states => states.contains(&state),
-                };
-                let mut meant = all.iter().filter(is_meant).peekable();
-                if meant.peek().is_none() {
-                    return Some(match name.as_str() {
-                        "" => format!("dependsOn[{index}] selects no Bundle on this cluster"),
-                        name => format!("waiting for Bundle {name}, which is not on this cluster"),
-                    });
+        if let Some(cycle) = self.dependency_cycle(all) {
+            return Some(format!("dependsOn forms a cycle: {}", cycle.join(" -> ")));
+        }
+        let mut dependencies = self.spec.depends_on.iter().enumerate();
+        dependencies.find_map(|(index, dependency)| {
+            let mut meant = all
+                .iter()
+                .filter(|other| self.means(dependency, other))
+                .peekable();
+            if meant.peek().is_none() {
+                return Some(match dependency.name.as_str() {
+                    "" => format!("dependsOn[{index}] selects no Bundle on this cluster"),
+                    name if name == self.bundle().1 => {
+                        format!("dependsOn forms a cycle: {name} -> {name}")
+                    }
+                    name => format!("waiting for Bundle {name}, which is not on this cluster"),
+                });
+            }
+            let late = meant.find(|other| !other.satisfies(dependency))?;
+            Some(format!(
+                "waiting for Bundle {}, which is {}",
+                late.bundle().1,
+                late.state()
+            ))
+        })
+    }
+
+    /// The shortest chain of Bundles that wait for each other, from this one back to it.
+    fn dependency_cycle<'a>(&'a self, all: &[&'a Self]) -> Option<Vec<&'a str>> {
+        let mut seen = std::collections::HashSet::new();
+        let mut chains = std::collections::VecDeque::from([(self, vec![self.bundle().1])]);
+        while let Some((last, chain)) = chains.pop_front() {
+            for &other in all {
+                let is_awaited = (last.spec.depends_on.iter()).any(|dependency| {
+                    last.means(dependency, other) && !other.satisfies(dependency)
+                });
+                if is_awaited && seen.insert(other.bundle()) {
+                    let mut longer = chain.clone();
+                    longer.push(other.bundle().1);
+                    if other.bundle() == self.bundle() {
+                        return Some(longer);
+                    }
+                    chains.push_back((other, longer));
                 }
-                let late = meant.find(|other| !accepts(other.state()))?;
-                Some(format!(
-                    "waiting for Bundle {}, which is {}",
-                    late.bundle().1,
-                    late.state()
-                ))
-            })
+            }
+        }
+        None
+    }
+
+    /// Whether one of this deployment's dependencies refers to `other`.
+    fn means(&self, dependency: &Dependency, other: &Self) -> bool {
+        let Dependency { name, selector, .. } = dependency;
+        other.bundle() != self.bundle()
+            && (name.is_empty() || other.bundle() == (self.bundle().0, name.as_str()))
+            && (selector.is_none() || selects(selector.as_ref(), other.labels()))
+    }
+
+    fn satisfies(&self, dependency: &Dependency) -> bool {
+        match dependency.accepted_states.as_slice() {
+            [] => self.state() == State::Ready,
+            states => states.contains(&self.state()),
+        }
     }
 }

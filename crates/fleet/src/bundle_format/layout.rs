@@ -49,6 +49,11 @@ impl Layout {
     }
 }
 
+/// The error for values that nothing would read.
+pub(super) fn values_without_chart() -> Error {
+    Error::at("helm.values", "the Bundle has no chart to take them")
+}
+
 /// Where a Bundle keeps a chart that came from outside its folder.
 pub(super) fn fetched_folder(helm: &HelmOptions) -> String {
     let sum = Sha256::digest(format!("{}:{}:{}", helm.chart, helm.repo, helm.version));

@@ -160,6 +160,7 @@ fn check_layouts(
     let unchanged = Target::default();
     let targets = spec.targets.iter().filter(|target| !target.do_not_deploy);
     let mut notes = std::collections::BTreeSet::new();
+    let (mut has_chart, mut has_values) = (false, false);
     for target in [&unchanged].into_iter().chain(targets) {
         let mut options = spec.options.clone();
         options.merge(&target.options);
@@ -171,6 +172,8 @@ fn check_layouts(
             continue;
         }
         let layout = Layout::of(files, &options)?;
+        has_chart |= layout.chart.is_some();
+        has_values |= !options.helm.values.is_empty() || !options.helm.template_values.is_empty();
         for overlay in &options.yaml.overlays {
             let prefix = format!("{OVERLAYS}{overlay}/");
             if !layout.is_plain() {
@@ -180,6 +183,9 @@ fn check_layouts(
                 notes.insert(format!("yaml.overlays: there are no files in {prefix}"));
             }
         }
+    }
+    if has_values && !has_chart {
+        return Err(super::layout::values_without_chart());
     }
     warnings.extend(notes);
     Ok(())

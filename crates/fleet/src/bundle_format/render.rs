@@ -105,6 +105,10 @@ pub(crate) async fn render(input: Input<'_>) -> Result<Rendered, Error> {
     let resources = input.resources.to_vec();
     let files = blocking(move || files::from_resources(&resources)).await?;
     let layout = Layout::of(&files, input.options)?;
+    // Only on a cluster: the manager's gates must be able to render whatever runs already.
+    if input.cluster.is_some() && layout.chart.is_none() && !input.options.helm.values.is_empty() {
+        return Err(layout::values_without_chart());
+    }
     let mut rendered = Rendered::default();
     if layout.is_plain() {
         let overlays = input.options.yaml.overlays.clone();

@@ -131,7 +131,16 @@ impl Layout {
         };
         // First deployments take nothing down, so they use up no allowance in this pass.
         let (mut first_deployments, mut created) = (0, 0);
+        // A cluster that is down with an older release counts against the Bundle's cap only from
+        // its own partition on. Otherwise it would hold up the fix that it is waiting for.
+        let is_down_with = |member: &Member, live| member.is_down && member.live == live;
+        let mut all_down = (members.iter())
+            .filter(|member| is_down_with(member, Live::Wanted))
+            .count();
         for partition in &self.partitions {
+            all_down += (partition.members.iter())
+                .filter(|&&index| is_down_with(&members[index], Live::Older))
+                .count();
             let is_reached = plan.unavailable_partitions <= self.max_unavailable_partitions;
             let mut down = (partition.members.iter())
                 .filter(|&&index| members[index].is_down)
@@ -154,17 +163,20 @@ impl Layout {
                 if member.live != Live::Older {
                     first_deployments += 1;
                 } else if !member.is_down {
-                    if plan.unavailable >= self.max_unavailable || down >= partition.max_unavailable
-                    {
+                    if all_down >= self.max_unavailable || down >= partition.max_unavailable {
                         continue;
                     }
                     plan.unavailable += 1;
+                    all_down += 1;
                     down += 1;
                 }
                 plan.steps[index] = Step::Release;
             }
             let lagging = self.lagging(partition, members);
-            plan.unavailable_partitions += usize::from(lagging > partition.max_unavailable);
+            // However generous its cap, a listed partition is not passed untried.
+            let is_untried = self.is_listed && lagging > 0 && lagging == partition.members.len();
+            plan.unavailable_partitions +=
+                usize::from(lagging > partition.max_unavailable || is_untried);
             plan.lagging.push(lagging);
         }
         plan.unavailable += first_deployments;

@@ -131,6 +131,17 @@ fn two_partitions() {
 }
 
 #[test]
+fn a_canary_of_one_must_be_ready() {
+    for canary in [json!({"maxUnavailable": 1}), json!({})] {
+        let strategy = json!({"partitions": [canary, {}]});
+        for (clusters, wanted) in [("oo", "R."), ("bo", "S."), ("wo", "SR")] {
+            assert_eq!(steps(&strategy, &[0, 1], clusters), wanted, "{clusters}");
+        }
+        assert_eq!(steps(&strategy, &[1], "o"), "R", "an empty one is passed");
+    }
+}
+
+#[test]
 fn other_limits() {
     let automatic =
         json!({"maxUnavailable": 1, "autoPartitionThreshold": 1, "autoPartitionSize": 2});
@@ -203,10 +214,12 @@ proptest! {
                 let down = set.iter().filter(|&index| before[*index].is_down || is_taken_down(index));
                 !set.iter().any(is_taken_down) || down.count() <= cap
             };
-            prop_assert!(within(&Vec::from_iter(0..homes.len()), layout.max_unavailable));
+            let mut counted = Vec::from_iter((0..homes.len()).filter(|&index| before[index].live == Live::Wanted));
             let mut unavailable = 0;
             for partition in &layout.partitions {
                 prop_assert!(within(&partition.members, partition.max_unavailable));
+                counted.extend(partition.members.iter().filter(|&&index| before[index].live != Live::Wanted));
+                prop_assert!(!partition.members.iter().any(is_taken_down) || within(&counted, layout.max_unavailable));
                 let is_touched = partition.members.iter().any(|index| released.contains(index));
                 prop_assert!(!is_touched || unavailable <= layout.max_unavailable_partitions);
                 let behind = partition.members.iter().map(|&index| members[index]);
