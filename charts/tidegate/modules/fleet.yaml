@@ -3382,7 +3382,7 @@ crds:
                 type: string
               type: array
             allowedRepoPatterns:
-              description: Regular expressions, one of which must match a part of the repository's URL.
+              description: Regular expressions, one of which must match the start of a repository's URL.
               items:
                 type: string
               type: array

@@ -101,6 +101,56 @@ fn await_version(team: &Tenant, target: &str, version: &str) {
 }
 
 #[test]
+fn a_restriction_binds_a_helm_op() {
+    need(&["helm"]);
+    let (team, shelf) = (support::shared().tenant("chart"), Shelf::new());
+    shelf.publish("cart", "1.0.0");
+    let url = shelf.server.url().to_string();
+    let url = url.trim_end_matches('/');
+    let restrict = |name: &str, mut rules: Value| {
+        let header = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "GitRepoRestriction", "metadata": {"name": name}});
+        json_patch::merge(&mut rules, &header);
+        team.apply(&rules).ok();
+    };
+    let apply = |mut spec: Value| {
+        spec["helm"] = json!({"repo": url, "chart": "cart"});
+        team.apply(&fleet("HelmOp", "cart", spec)).ok();
+    };
+    let refused = |spec: Value, cause: &str| {
+        apply(spec);
+        await_condition(&team, "helmop/cart", "Accepted", false, cause);
+    };
+    // Each of these matches only a part of the address.
+    restrict(
+        "hosts",
+        json!({"allowedRepoPatterns": [&url[1..], &url[..url.len() - 1]]}),
+    );
+    restrict(
+        "team",
+        json!({"allowedServiceAccounts": ["shop"], "allowedTargetNamespaces": ["shop"]}),
+    );
+    refused(json!({}), "spec.helm.repo: matches none");
+    restrict("hosts", json!({"allowedRepoPatterns": [url]}));
+    refused(
+        json!({"serviceAccount": "shop"}),
+        "spec.namespace: is required",
+    );
+    refused(json!({"namespace": "shop"}), "serviceAccount: is required");
+    refused(
+        json!({"namespace": "shop", "serviceAccount": "root"}),
+        "not root",
+    );
+    let targets = json!([{"clusterName": "a", "namespace": "bank"}]);
+    refused(json!({"namespace": "shop", "targets": targets}), "not bank");
+    assert!(team.find(BUNDLE).is_null());
+
+    restrict("defaults", json!({"defaultServiceAccount": "shop"}));
+    apply(json!({"namespace": "shop"}));
+    await_version(&team, "helmop/cart", "1.0.0");
+    assert_eq!(team.get(BUNDLE)["spec"]["serviceAccount"], "shop");
+}
+
+#[test]
 fn a_helm_op_follows_its_range_and_outlasts_its_repository() {
     need(&["helm"]);
     let sandbox = support::shared();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bundle::BundleSpec;
 use super::git_repo::{GitRepoSpec, pattern};
+use super::helm_op::{HelmOpSpec, is_archive};
 use crate::defaults::is_default;
 use crate::selector;
 use crate::shape::{Invalid, Shape, Warnings, require};
@@ -36,7 +37,7 @@ pub struct Restriction {
     /// The Secrets that a GitRepo may log in to git with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed_client_secret_names: Vec<String>,
-    /// Regular expressions, one of which must match a part of the repository's URL.
+    /// Regular expressions, one of which must match the start of a repository's URL.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed_repo_patterns: Vec<String>,
     /// The namespaces of which targetNamespace must be one.
@@ -94,11 +95,7 @@ impl Restriction {
         if spec.targets.is_empty() {
             spec.targets.push(GitRepoSpec::default_target());
         }
-        let (namespaces, field) = (&self.allowed_target_namespaces, "spec.targetNamespace");
-        let is_free = namespaces.is_empty() && self.allowed_target_namespace_selector.is_none();
-        let reason = "is required by a GitRepoRestriction";
-        require(is_free || !spec.target_namespace.is_empty(), field, reason)?;
-        require_allowed(namespaces, &spec.target_namespace, field)?;
+        self.admit_namespace(&spec.target_namespace, "spec.targetNamespace")?;
         require_allowed(
             &self.allowed_service_accounts,
             &spec.service_account,
@@ -107,22 +104,83 @@ impl Restriction {
         let secrets = &self.allowed_client_secret_names;
         require_allowed(secrets, &spec.client_secret_name, "spec.clientSecretName")?;
 
+        self.admit_url(&spec.repo, "spec.repo")?;
+        Ok(spec)
+    }
+
+    /// Checks a HelmOp's spec against the restriction, and returns it with the defaults filled in.
+    pub fn admit_chart(&self, spec: &HelmOpSpec) -> Result<HelmOpSpec, Invalid> {
+        let mut spec = spec.clone();
+        let secrets = &self.allowed_client_secret_names;
+        require_allowed(secrets, &spec.helm_secret_name, "spec.helmSecretName")?;
+        for (_, helm) in spec.charts() {
+            match is_archive(&helm) {
+                true => self.admit_url(&helm.chart, "spec.helm.chart")?,
+                false => self.admit_url(&helm.repo, "spec.helm.repo")?,
+            }
+        }
+        let bundle = &mut spec.bundle;
+        fill_if_empty(
+            &mut bundle.options.service_account,
+            &self.default_service_account,
+        );
+        self.admit_namespace(&bundle.options.namespace, "spec.namespace")?;
+        let has_selector = self.allowed_target_namespace_selector.is_some();
+        for options in bundle.targets.iter_mut().map(|target| &mut target.options) {
+            require_allowed(
+                &self.allowed_target_namespaces,
+                &options.namespace,
+                "spec.targets: namespace",
+            )?;
+            options
+                .allowed_target_namespace_selector
+                .take_if(|_| has_selector);
+        }
+        let own_selector = bundle.options.allowed_target_namespace_selector.take();
+        self.confine(bundle)?;
+        if !has_selector {
+            bundle.options.allowed_target_namespace_selector = own_selector;
+        }
+        Ok(spec)
+    }
+
+    fn admit_namespace(&self, namespace: &str, field: &str) -> Result<(), Invalid> {
+        let allowed = &self.allowed_target_namespaces;
+        let is_free = allowed.is_empty() && self.allowed_target_namespace_selector.is_none();
+        let reason = "is required by a GitRepoRestriction";
+        require(is_free || !namespace.is_empty(), field, reason)?;
+        require_allowed(allowed, namespace, field)
+    }
+
+    /// A pattern must match from the URL's start to its end, its `.git` or a slash. So it allows
+    /// neither a longer host name, nor a URL that merely holds the allowed one.
+    fn admit_url(&self, url: &str, field: &str) -> Result<(), Invalid> {
         // What is fetched is the URL with its `..` parts resolved.
-        let url = url::Url::parse(&spec.repo).map_or(spec.repo.clone(), String::from);
-        let patterns = self.patterns()?;
+        let url = url::Url::parse(url).map_or(url.to_owned(), String::from);
+        let mut is_allowed = self.patterns()?.is_empty();
+        for text in &self.allowed_repo_patterns {
+            let anchored = |end: &str| pattern(&format!("^(?:{text}){end}"), "allowedRepoPatterns");
+            is_allowed |= anchored(r"(?:/|(?:\.git)?$)")?.is_match(&url)
+                || (anchored("")?.find(&url)).is_some_and(|start| start.as_str().ends_with('/'));
+        }
         require(
-            patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(&url)),
-            "spec.repo",
+            is_allowed,
+            field,
             format_args!(
                 "matches none of the allowedRepoPatterns of a GitRepoRestriction: {}",
                 self.allowed_repo_patterns.join(", ")
             ),
-        )?;
-        Ok(spec)
+        )
     }
 
     /// Applies the restriction to a Bundle, whose files can set what the GitRepo's own fields do not.
     pub fn confine(&self, bundle: &mut BundleSpec) -> Result<(), Invalid> {
+        // With no account, a deployment would have the agent's own rights.
+        require(
+            self.allowed_service_accounts.is_empty() || !bundle.options.service_account.is_empty(),
+            "serviceAccount",
+            "is required by a GitRepoRestriction",
+        )?;
         let selector = &self.allowed_target_namespace_selector;
         bundle
             .options
@@ -200,7 +258,7 @@ impl Shape for GitRepoRestriction {
         let is_open =
             !rules.allowed_service_accounts.is_empty() && rules.default_service_account.is_empty();
         Ok(Vec::from_iter(is_open.then(|| {
-            "without defaultServiceAccount, a GitRepo that names no account has the agent's rights".into()
+            "without defaultServiceAccount, a GitRepo that names no account is refused".into()
         })))
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use kube::ResourceExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegate_api::fleet::{
-    API_VERSION, Bundle, BundleSpec, GitRepoSpec, HelmOptions, Target, is_archive, labels,
+    API_VERSION, Bundle, BundleSpec, GitRepoRestriction, GitRepoSpec, HelmOpSpec, HelmOptions,
+    Restriction, Target, is_archive, labels,
 };
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::Context;
@@ -74,11 +75,14 @@ async fn write(
 ) -> anyhow::Result<WrittenBundle> {
     let ((namespace, name), own) = (&helm_source.key, &helm_source.spec);
     own.check(&helm_source.metadata)?;
+    let restrictions = Objects::of::<GitRepoRestriction>(&context.client, namespace);
+    let restrictions = tidegate_api::decode(Value::from(restrictions.list("").await?))?;
+    let admitted = Restriction::sum(restrictions).admit_chart(own)?;
     let secret = Some(own.helm_secret_name.as_str()).filter(|name| !name.is_empty());
     let mut access = Access::read(&context.client, namespace, secret).await?;
     access.login.is_insecure |= own.insecure_skip_tls_verify;
 
-    let (mut spec, charts) = pin(helm_source, &access, context).await?;
+    let (mut spec, charts) = pin(&admitted, &access, context).await?;
     if let Some(old) = intact.filter(|bundle| versions(&bundle.spec).eq(versions(&spec))) {
         return Ok(WrittenBundle {
             version: spec.options.helm.version.clone(),
@@ -145,13 +149,13 @@ async fn write(
 
 /// The Bundle's spec with a version in place of each range, and the charts that it then names.
 async fn pin(
-    helm_source: &HelmSource,
+    admitted: &HelmOpSpec,
     access: &Access,
     context: &Context,
 ) -> anyhow::Result<(BundleSpec, Vec<HelmOptions>)> {
-    let mut spec = helm_source.spec.bundle.clone();
+    let mut spec = admitted.bundle.clone();
     let mut charts: Vec<(Source, HelmOptions)> = Vec::new();
-    for (target, mut helm) in helm_source.spec.charts() {
+    for (target, mut helm) in admitted.charts() {
         let asked = source(&helm);
         if let Some((_, known)) = charts.iter().find(|chart| chart.0 == asked) {
             helm.version.clone_from(&known.version);
