@@ -150,12 +150,11 @@ impl Fleet {
         manager.await_text("cluster/local", "/status/agent/lastSeen");
         manager.patch("cluster/local", json!({}).labelled("ring", "first"));
 
-        manager.apply(&object(
-            API,
-            "ClusterRegistrationToken",
-            "new",
-            json!({"ttl": "1h"}),
-        ));
+        manager.apply(
+            &object(API, "ClusterRegistrationToken", "new", json!({"ttl": "1h"}))
+                .labelled("ring", "first")
+                .labelled(ENVIRONMENT, "dev"),
+        );
         let labels = format!("--cluster-label ring=first --cluster-label {ENVIRONMENT}=dev");
         let printed = self
             .sandbox

@@ -21,21 +21,35 @@ fn token(name: &str, spec: Value) -> Value {
 
 /// The manager as the holder of a new token sees it.
 fn applicant(fleet: &Api, spec: Value) -> Api {
-    fleet.apply(&token("new", spec));
+    fleet.apply(
+        &token("new", spec)
+            .labelled("env", "dev")
+            .labelled("tier", "edge"),
+    );
     let secret = fleet.await_text("clusterregistrationtoken/new", "/status/secretName");
     Api::through(&fleet.find(&format!("secret/{secret}")))
 }
 
-fn ask(applicant: &Api, id: &str, random: &str) -> Result<Value, String> {
-    let labels = json!({"env": "dev", "fleet.cattle.io/managed": "forged"});
+/// Asks for the label `env`, with the proof that it holds `bearer`.
+fn ask(applicant: &Api, bearer: &str, id: &str, random: &str, env: &str) -> Result<Value, String> {
+    let labels = json!({"env": env, "fleet.cattle.io/managed": "forged"});
     let spec = json!({"clientID": id, "clientRandom": random, "clusterLabels": labels});
-    let request = object(API, "ClusterRegistration", &unique("request"), spec);
+    let mut request = object(API, "ClusterRegistration", &unique("request"), spec);
+    let sum = hex::encode(Sha256::digest(format!("{id}{random}")));
+    let proof = hex::encode(Sha256::digest(format!("c-{sum:.61}:{bearer}")));
+    request["metadata"]["annotations"] = json!({"tidegate.io/token-proof": proof});
     applicant.send(Method::POST, "clusterregistration", &request)
 }
 
 /// Registers as an agent does, and gives the answer.
 fn register(applicant: &Api, id: &str, random: &str) -> Value {
-    let request = eventually("the token's rights", || ask(applicant, id, random));
+    register_as(applicant, "", id, random, "dev")
+}
+
+fn register_as(applicant: &Api, bearer: &str, id: &str, random: &str, env: &str) -> Value {
+    let request = eventually("the token's rights", || {
+        ask(applicant, bearer, id, random, env)
+    });
     let sum = hex::encode(Sha256::digest(format!("{id}{random}")));
     eventually("the answer", || {
         let answer = applicant
@@ -61,12 +75,27 @@ fn a_token_registers_a_cluster_and_cannot_take_one_over() {
     let applicant = applicant(&fleet, json!({}));
     let [first, second] = ["1", "2"].map(|digit| digit.repeat(32));
 
-    let answer = register(&applicant, "abc", &first);
+    let login: Value =
+        serde_json::from_str(&secret_text(&fleet.find("secret/new"), "values")).unwrap();
+    let bearer = login["token"].as_str().unwrap();
+    for (bearer, env, cause) in [
+        (bearer, "prod", "env=prod is not on the token"),
+        ("another", "dev", "does not show which token"),
+    ] {
+        let refusal = secret_text(
+            &register_as(&applicant, bearer, "abc", &first, env),
+            "refusal",
+        );
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    assert_eq!(fleet.list("cluster").len(), 0);
+
+    let answer = register_as(&applicant, bearer, "abc", &first, "dev");
     assert_eq!(secret_text(&answer, "clusterName"), "cluster-ba7816bf8f01");
     let cluster = "cluster/cluster-ba7816bf8f01";
     assert_eq!(
         fleet.find(cluster)["metadata"]["labels"],
-        json!({"env": "dev"})
+        json!({"env": "dev", "tier": "edge"})
     );
     let namespace = fleet.await_text(cluster, "/status/namespace");
     let agent = applicant
@@ -94,6 +123,15 @@ fn a_token_registers_a_cluster_and_cannot_take_one_over() {
     fleet
         .within(&namespace)
         .delete("serviceaccount/tidegate-agent");
+    for random in [&first, &second] {
+        let refusal = secret_text(&register(&applicant, "abc", random), "refusal");
+        assert!(refusal.contains("was revoked"), "{refusal}");
+    }
+    sandbox
+        .kubectl(&format!(
+            "-n {namespace} delete --ignore-not-found serviceaccount,rolebinding tidegate-agent"
+        ))
+        .ok();
     assert_eq!(
         secret_text(&register(&applicant, "abc", &second), "refusal"),
         ""
@@ -129,7 +167,7 @@ fn a_cluster_made_in_advance_keeps_its_name_and_labels() {
         || fleet.list("clusterregistration")[0]["status"].clone(),
     );
     assert_refused(
-        ask(&applicant, "edge-id", "short"),
+        ask(&applicant, "", "edge-id", "short", "dev"),
         "spec.clientRandom: must be at least 32",
     );
 }

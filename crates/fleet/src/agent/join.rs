@@ -20,6 +20,7 @@ use tokio::time::{Instant, sleep};
 use super::manager::ManagerClient;
 use super::manifests::{BOOTSTRAP, NAME};
 use crate::registration::objects::{self, object};
+use crate::registration::proof;
 
 const LOCAL_NAMESPACE: &str = "fleet-local";
 const LOCAL_CLUSTER: &str = "local";
@@ -111,7 +112,9 @@ async fn register(client: &Client, agent_namespace: &str) -> anyhow::Result<Mana
     let name = format!("request-{:016x}", rand::random::<u64>());
     let manager = connect(&manager_login).await?;
     let requests = Objects::of::<ClusterRegistration>(&manager, &manager_login.cluster_namespace);
-    let request: Value = json!(ClusterRegistration::new(&name, spec));
+    let token_proof = proof::of(&manager_login.token, &spec);
+    let mut request: Value = json!(ClusterRegistration::new(&name, spec));
+    request["metadata"]["annotations"] = json!({proof::ANNOTATION: token_proof});
     let sent = requests.create(&request).await;
     sent.context("the request was not taken; has the token expired?")?;
 

@@ -82,7 +82,7 @@ struct Manifests {
     #[arg(short, long)]
     namespace: Option<String>,
 
-    /// A label for the new Cluster; may be repeated
+    /// A label that the token must give the new Cluster; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     cluster_label: Vec<(String, String)>,
 

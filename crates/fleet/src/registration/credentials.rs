@@ -27,6 +27,14 @@ pub(super) async fn account(
     objects::ensure(client, &account).await
 }
 
+/// Whether the Cluster had an agent whose account was deleted. Its RoleBinding outlasts the account.
+pub(super) async fn is_revoked(client: &Client, cluster: &Cluster) -> anyhow::Result<bool> {
+    let [binding, account] = ["RoleBinding", "ServiceAccount"]
+        .map(|kind| object(kind, &cluster.deployment_namespace(), NAME, json!({})));
+    Ok(objects::find(client, &binding).await?.is_some()
+        && objects::find(client, &account).await?.is_none())
+}
+
 /// Gives the account its rights, and returns its token. `namespace` is the Cluster's stored one.
 pub(super) async fn issue(
     client: &Client,

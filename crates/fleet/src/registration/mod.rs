@@ -4,6 +4,7 @@ mod cluster;
 mod credentials;
 mod import;
 pub(super) mod objects;
+pub(crate) mod proof;
 mod registrar;
 mod request;
 mod token;

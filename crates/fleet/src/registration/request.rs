@@ -16,6 +16,7 @@ use tidegate_controller::{self as controller, Action, status};
 use super::cluster;
 use super::credentials::{self, FINGERPRINT};
 use super::objects::{self, object};
+use super::proof;
 use super::registrar::Registrar;
 use crate::agent::manifests::NAME;
 
@@ -32,11 +33,19 @@ enum Refusal {
     OtherClientId(String),
     #[error("the Cluster {0} has a kubeConfigSecret, so the manager installs its agent")]
     Imported(String),
+    #[error("the request does not show which token it was made with; upgrade the agent")]
+    UnknownToken,
+    #[error("the label {0} is not on the token, which alone gives a new Cluster its labels")]
+    Label(String),
     #[error(
-        "the Cluster {cluster} is registered to another agent; to replace that one, run \
-         `kubectl -n {namespace} delete serviceaccount {NAME}` on the manager"
+        "the Cluster {cluster} {state}; to admit a new agent, run \
+         `kubectl -n {namespace} delete --ignore-not-found serviceaccount,rolebinding {NAME}` on the manager"
     )]
-    OtherAgent { cluster: String, namespace: String },
+    Closed {
+        cluster: String,
+        state: &'static str,
+        namespace: String,
+    },
 }
 
 pub(super) async fn reconcile(
@@ -112,7 +121,10 @@ async fn decide(
     if let Err(invalid) = request.check() {
         return Ok(Err(Refusal::Invalid(invalid)));
     }
-    let cluster = find_or_create(registrar, request).await?;
+    let cluster = match find_or_create(registrar, request).await? {
+        Ok(cluster) => cluster,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
     *cluster_name = cluster.name_any();
     if cluster.spec.client_id != request.spec.client_id {
         return Ok(Err(Refusal::OtherClientId(cluster.name_any())));
@@ -122,6 +134,14 @@ async fn decide(
     }
     let namespace = cluster::namespace(client, &cluster).await?;
     let namespace = namespace.context("the Cluster's last namespace is still being deleted")?;
+    let closed = |state| Refusal::Closed {
+        cluster: cluster.name_any(),
+        state,
+        namespace: text(&namespace["metadata"]["name"]).into(),
+    };
+    if credentials::is_revoked(client, &cluster).await? {
+        return Ok(Err(closed("was revoked")));
+    }
     let fingerprint = request.spec.fingerprint();
     let annotations = json!({
         FINGERPRINT: fingerprint,
@@ -130,10 +150,7 @@ async fn decide(
     });
     let account = credentials::account(client, &cluster, annotations).await?;
     if account["metadata"]["annotations"][FINGERPRINT] != fingerprint {
-        return Ok(Err(Refusal::OtherAgent {
-            cluster: cluster.name_any(),
-            namespace: text(&namespace["metadata"]["name"]).into(),
-        }));
+        return Ok(Err(closed("is registered to another agent")));
     }
     Ok(Ok(credentials::issue(
         client, &cluster, &namespace, &account,
@@ -144,14 +161,24 @@ async fn decide(
 async fn find_or_create(
     registrar: &Registrar,
     request: &ClusterRegistration,
-) -> anyhow::Result<Cluster> {
+) -> anyhow::Result<Result<Cluster, Refusal>> {
     let (namespace, spec) = (request.namespace().unwrap_or_default(), &request.spec);
     let known = registrar
         .manager
         .clusters
         .indexed(&namespace, &spec.client_id);
     if let Some(cluster) = known.first() {
-        return Ok(Cluster::clone(cluster));
+        return Ok(Ok(Cluster::clone(cluster)));
+    }
+    let Some(labels) = proof::token_labels(&registrar.context.client, request).await? else {
+        return Ok(Err(Refusal::UnknownToken));
+    };
+    // Dropping a label would put the cluster in another environment than its owner expects.
+    let mut asked = spec.permitted_labels().into_iter();
+    if let Some((key, value)) =
+        asked.find(|(key, value)| labels.get(*key).map(String::as_str) != Some(*value))
+    {
+        return Ok(Err(Refusal::Label(format!("{key}={value}"))));
     }
     let name = spec.new_cluster_name();
     let cluster_spec = ClusterSpec {
@@ -159,7 +186,7 @@ async fn find_or_create(
         ..ClusterSpec::default()
     };
     let mut cluster = json!(Cluster::new(&name, cluster_spec));
-    cluster["metadata"]["labels"] = json!(spec.permitted_labels());
+    cluster["metadata"]["labels"] = json!(labels);
     let clusters = Objects::of::<Cluster>(&registrar.context.client, &namespace);
     let stored = match clusters.create(&cluster).await? {
         Some(created) => created,
@@ -168,5 +195,5 @@ async fn find_or_create(
             .await?
             .context("the Cluster came and went")?,
     };
-    Ok(parse(&stored)?)
+    Ok(Ok(parse(&stored)?))
 }
