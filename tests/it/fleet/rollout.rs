@@ -119,6 +119,15 @@ fn clusters_come_and_go_with_groups_labels_and_mappings() {
         sandbox.kubectl(&line).ok();
     };
     label(&format!("={}", estate.tenant.namespace));
+    estate.await_status("bundles/web", "/summary", "tidegate.io/accept-bundles-from");
+    targeted("a b");
+    let consent = |change: &str| {
+        let namespace = &other.tenant.namespace;
+        let line =
+            format!("annotate namespace {namespace} tidegate.io/accept-bundles-from{change}");
+        sandbox.kubectl(&line).ok();
+    };
+    consent(&format!("=elsewhere,{}", estate.tenant.namespace));
     targeted("a b far");
     let place = |cluster: &str| {
         estate.deployments()[cluster]["spec"]["options"]["defaultNamespace"].clone()
@@ -133,6 +142,14 @@ fn clusters_come_and_go_with_groups_labels_and_mappings() {
         "has this name on the cluster",
     );
     other.delete("bundles/web");
+
+    // Without consent, as after an upgrade, the cluster keeps what it has and gets nothing new.
+    let given = estate.deployments()["far"]["spec"].clone();
+    consent("-");
+    estate.await_status("bundles/web", "/summary", "tidegate.io/accept-bundles-from");
+    estate.change(json!({"resources": files("unasked")}));
+    assert_eq!(estate.released(), "a b");
+    assert_eq!(estate.deployments()["far"]["spec"], given);
 
     label("-");
     estate.patch(

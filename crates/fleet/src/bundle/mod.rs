@@ -241,6 +241,9 @@ impl Rollouts {
             None => (deployment.is_none() && !destination.has_namespace)
                 .then(|| "the cluster has no namespace for its deployments yet".to_owned()),
         };
+        // The cluster stays a target, so that it keeps what it has.
+        let blocker =
+            targets::missing_consent(&bundle.0, &destination.cluster.0, snapshot).or(blocker);
         TargetState {
             destination,
             environment: destination.environment(snapshot),

@@ -14,7 +14,7 @@ pub(super) struct TargetState<'a> {
     pub destination: &'a Destination,
     pub environment: &'a str,
     pub deployment: Option<Arc<BundleDeployment>>,
-    /// Why it cannot have a BundleDeployment.
+    /// Why it cannot have a BundleDeployment, or an update to the one that it has.
     pub blocker: Option<String>,
     /// `None` if the gates were not asked in this pass.
     pub verdict: Option<Verdict>,
@@ -35,7 +35,7 @@ impl TargetState<'_> {
 
     /// Whether the gates are asked even if the rollout would not release this cluster now.
     pub(super) fn waits_for_gates(&self) -> bool {
-        let Some(deployment) = &self.deployment else {
+        let (Some(deployment), None) = (&self.deployment, &self.blocker) else {
             return false;
         };
         let spec = &deployment.spec;
@@ -54,10 +54,10 @@ impl TargetState<'_> {
             .as_ref()
             .map(|deployment| &deployment.spec.deployment_id)
         {
-            None if self.blocker.is_some() => Live::Unreachable,
+            Some(id) if *id == self.destination.id => Live::Wanted,
+            _ if self.blocker.is_some() => Live::Unreachable,
             None => Live::Missing,
             Some(id) if id.is_empty() => Live::Nothing,
-            Some(id) if *id == self.destination.id => Live::Wanted,
             Some(_) => Live::Older,
         };
         Member {

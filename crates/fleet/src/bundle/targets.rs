@@ -159,3 +159,20 @@ pub(super) fn visible_namespaces(
     namespaces.dedup();
     namespaces
 }
+
+/// An annotation on a Namespace: the namespaces, separated by commas, whose Bundles its Clusters take.
+const ACCEPT_BUNDLES_FROM: &str = "tidegate.io/accept-bundles-from";
+
+/// Why the Clusters of a namespace take nothing from the Bundles of another, if they do not.
+pub(super) fn missing_consent(
+    bundles: &str,
+    clusters: &str,
+    snapshot: &Snapshot,
+) -> Option<String> {
+    let accepted = snapshot.namespace_annotation(clusters, ACCEPT_BUNDLES_FROM);
+    let mut accepted = accepted.unwrap_or_default().split(',');
+    let consents = bundles == clusters || accepted.any(|name| name.trim() == bundles);
+    (!consents).then(|| {
+        format!("the namespace {clusters} does not list {bundles} in its annotation {ACCEPT_BUNDLES_FROM}")
+    })
+}

@@ -91,7 +91,7 @@ impl ChangeQueue {
     fn affected_bundles(
         &self,
         has_facts: bool,
-        mapped: &mut Vec<(String, String)>,
+        mapped: &mut Vec<(String, String, bool)>,
     ) -> Vec<Arc<Bundle>> {
         let Changes {
             mut namespaces,
@@ -100,9 +100,10 @@ impl ChangeQueue {
         let before = std::mem::replace(mapped, self.mapped());
         let is_remapped = before != *mapped;
         let bundle_namespaces = (before.iter().chain(&*mapped))
-            .filter(|(_, to)| is_remapped || namespaces.contains(to));
-        let bundle_namespaces =
-            Vec::from_iter(bundle_namespaces.map(|(bundle_namespace, _)| bundle_namespace.clone()));
+            .filter(|(_, to, _)| is_remapped || namespaces.contains(to));
+        let bundle_namespaces = Vec::from_iter(
+            bundle_namespaces.map(|(bundle_namespace, ..)| bundle_namespace.clone()),
+        );
         namespaces.extend(bundle_namespaces);
 
         let mut bundles = self.rollouts.manager.bundles.all();
@@ -122,8 +123,8 @@ impl ChangeQueue {
         bundles
     }
 
-    /// Each mapping's own namespace, with each that it selects.
-    fn mapped(&self) -> Vec<(String, String)> {
+    /// Each mapping's own namespace, with each that it selects, and whether that one consents.
+    fn mapped(&self) -> Vec<(String, String, bool)> {
         let Some(snapshot) = self.rollouts.manager.context.snapshots.snapshot() else {
             return Vec::new();
         };
@@ -134,9 +135,15 @@ impl ChangeQueue {
                 wanted.is_some()
                     && selector::matches(wanted, |key| snapshot.namespace_label(name, key))
             });
-            pairs.extend(
-                selected.map(|name| (mapping.namespace().unwrap_or_default(), name.to_owned())),
-            );
+            let own = mapping.namespace().unwrap_or_default();
+            let selected = selected.map(|name| {
+                (
+                    own.clone(),
+                    name.to_owned(),
+                    targets::missing_consent(&own, name, &snapshot).is_none(),
+                )
+            });
+            pairs.extend(selected);
         }
         pairs
     }

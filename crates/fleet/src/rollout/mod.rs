@@ -29,7 +29,7 @@ pub(crate) struct Partition {
 /// What a cluster's BundleDeployment tells its agent to apply.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Live {
-    /// There is no BundleDeployment, and none can be made for now.
+    /// It can be given nothing for now.
     Unreachable,
     /// There is no BundleDeployment.
     Missing,
