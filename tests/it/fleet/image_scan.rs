@@ -189,3 +189,26 @@ fn a_git_repo_that_is_pinned_gets_no_commit() {
     );
     team.kubectl("delete imagescans,gitrepos --all").ok();
 }
+
+#[test]
+fn a_date_does_not_outrank_a_release() {
+    let all = "1.9.0 v1.10.0 1.11 7 20240115 2024.01.15";
+    for (range, tags, wanted) in [
+        ("", all, Some("v1.10.0")),
+        ("*", all, Some("v1.10.0")),
+        ("^1", all, Some("1.11")),
+        (">=1", all, Some("7")),
+        (">=20240000", all, Some("20240115")),
+        ("", "20240115 7", None),
+        ("", "2024.1.15 2024.2.1", Some("2024.2.1")),
+    ] {
+        let policy: tidegate_api::fleet::TagPolicy =
+            serde_json::from_value(json!({"semver": {"range": range}})).unwrap();
+        let tags = Vec::from_iter(tags.split(' ').map(String::from));
+        assert_eq!(
+            policy.newest(&tags).unwrap(),
+            wanted,
+            "{range:?} of {tags:?}"
+        );
+    }
+}

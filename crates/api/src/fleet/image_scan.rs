@@ -169,13 +169,16 @@ impl TagPolicy {
     pub fn newest<'a>(&self, tags: &'a [String]) -> Result<Option<&'a str>, Invalid> {
         let tags = tags.iter().map(String::as_str);
         let Some(AlphabeticalPolicy { order }) = &self.alphabetical else {
-            let range = self
+            let text = self
                 .semver
                 .as_ref()
-                .map_or("", |semver| &semver.range)
-                .parse::<Range>();
+                .map_or("", |semver| semver.range.trim());
+            let range = text.parse::<Range>();
             let range = range.map_err(|error| Invalid::new("spec.policy.semver.range", error))?;
-            return Ok(range.highest(tags));
+            let is_default = matches!(text, "" | "*");
+            let tags = tags.filter(|tag| !is_default || numbers(tag).count() == 3);
+            let release = range.highest(tags.clone().filter(|tag| !is_date(tag)));
+            return Ok(release.or_else(|| range.highest(tags)));
         };
         require(
             self.semver.is_none(),
@@ -191,6 +194,17 @@ impl TagPolicy {
             )),
         }
     }
+}
+
+/// The parts of a tag's version, before any suffix.
+fn numbers(tag: &str) -> impl Iterator<Item = &str> {
+    let version = tag.trim_start_matches('v').split(['-', '+']).next();
+    version.unwrap_or_default().split('.')
+}
+
+/// Whether a tag starts with a year, a date or a build number, which would outrank every release.
+fn is_date(tag: &str) -> bool {
+    numbers(tag).next().is_some_and(|major| major.len() >= 4)
 }
 
 impl Shape for ImageScan {
