@@ -65,6 +65,23 @@ fn an_update_goes_partition_by_partition_and_a_broken_one_stops() {
 }
 
 #[test]
+fn a_fix_passes_a_single_canary_to_reach_a_cluster_that_is_down() {
+    let estate = Estate::new(support::shared());
+    estate.add(&["a", "b"], json!({}));
+    let partitions = ["a", "b"].map(|name| json!({"name": name, "clusterName": name}));
+    estate.start(json!({"rolloutStrategy": {"maxUnavailable": 1, "partitions": partitions}}));
+    estate.await_released("a");
+    estate.succeed(&["a"]);
+    estate.await_released("a b");
+    estate.report(&estate.deployments()["b"], json!({"ready": false}));
+
+    estate.change(json!({"resources": files("the-fix")}));
+    assert_eq!(estate.released(), "a");
+    estate.succeed(&["a"]);
+    estate.await_released("a b");
+}
+
+#[test]
 fn clusters_come_and_go_with_groups_labels_and_mappings() {
     let sandbox = support::shared();
     let (estate, other) = (Estate::new(sandbox), Estate::new(sandbox));
@@ -102,6 +119,15 @@ fn clusters_come_and_go_with_groups_labels_and_mappings() {
         sandbox.kubectl(&line).ok();
     };
     label(&format!("={}", estate.tenant.namespace));
+    estate.await_status("bundles/web", "/summary", "tidegate.io/accept-bundles-from");
+    targeted("a b");
+    let consent = |change: &str| {
+        let namespace = &other.tenant.namespace;
+        let line =
+            format!("annotate namespace {namespace} tidegate.io/accept-bundles-from{change}");
+        sandbox.kubectl(&line).ok();
+    };
+    consent(&format!("=elsewhere,{}", estate.tenant.namespace));
     targeted("a b far");
     let place = |cluster: &str| {
         estate.deployments()[cluster]["spec"]["options"]["defaultNamespace"].clone()
@@ -116,6 +142,14 @@ fn clusters_come_and_go_with_groups_labels_and_mappings() {
         "has this name on the cluster",
     );
     other.delete("bundles/web");
+
+    // Without consent, as after an upgrade, the cluster keeps what it has and gets nothing new.
+    let given = estate.deployments()["far"]["spec"].clone();
+    consent("-");
+    estate.await_status("bundles/web", "/summary", "tidegate.io/accept-bundles-from");
+    estate.change(json!({"resources": files("unasked")}));
+    assert_eq!(estate.released(), "a b");
+    assert_eq!(estate.deployments()["far"]["spec"], given);
 
     label("-");
     estate.patch(
