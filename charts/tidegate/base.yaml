@@ -1540,6 +1540,11 @@ crds:
                   items:
                     description: One pod template and how it fared.
                     properties:
+                      canonicalHash:
+                        description: >-
+                          The digest that all spellings of the template share, if `templateHash` is of
+                          one spelling.
+                        type: string
                       endedAt:
                         description: When it ended. Absent while it is current.
                         format: date-time

@@ -146,6 +146,11 @@ spec:
                 items:
                   description: One pod template and how it fared.
                   properties:
+                    canonicalHash:
+                      description: >-
+                        The digest that all spellings of the template share, if `templateHash` is of
+                        one spelling.
+                      type: string
                     endedAt:
                       description: When it ended. Absent while it is current.
                       format: date-time
