@@ -86,6 +86,9 @@ fn decide_with(
             if result.denies() && waiver::lets_rollbacks_pass(gate) {
                 result.notes.extend(subject.rollback_note.clone());
             }
+            if result.denies() && !gate.is_rule() && matches!(set.caller, Caller::Admission) {
+                result.notes.extend(input.way_back().map(str::to_owned));
+            }
             decision.results.push(result);
         }
         if matches!(set.caller, Caller::Admission) && !subject.is_preview && input.creates_bundle()

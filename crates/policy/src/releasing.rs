@@ -24,7 +24,7 @@ impl<'a> Input<'a> {
     /// Whether release gates have a say.
     pub(crate) fn is_release(&self) -> bool {
         let brings_template = match self.change {
-            Change::Template => !self.is_task() && !self.puts_back(),
+            Change::Template => !self.is_task() && !self.puts_back() && !self.runs_cron_job(),
             Change::Start => self.starts_staged_template(),
             Change::Content | Change::Incidental => false,
         };
@@ -50,6 +50,45 @@ impl<'a> Input<'a> {
             && self
                 .history()
                 .is_some_and(|history| self.is_same_object(history))
+    }
+
+    /// How to recover without the release that a gate denies, where that is not plain to see.
+    pub(crate) fn way_back(&self) -> Option<&'static str> {
+        let workload = self.release.workload?;
+        let may_be_replaced = || {
+            let runs_on = !matches!(workload.kind, WorkloadKind::Job | WorkloadKind::Pod);
+            runs_on
+                && self
+                    .history()
+                    .is_some_and(|history| self.was_just_there(history))
+        };
+        if self.change == Change::Start {
+            Some(
+                "this starts a template that has reached no pod; to scale or resume without it, roll it back first",
+            )
+        } else {
+            (self.release.request.operation == "CREATE" && !self.is_delivered && may_be_replaced())
+                .then_some("if a forced replace has deleted this workload, create it again as it was: that is no release")
+        }
+    }
+
+    /// Whether this is a Job with the template that its CronJob would run by itself. The owner is the
+    /// author's word, but the template is not.
+    fn runs_cron_job(&self) -> bool {
+        let is_job = self.release.request.is("batch", "Job");
+        is_job
+            && self.history().is_some_and(|history| {
+                history.workload.kind == WorkloadKind::CronJob.name()
+                    && history.deleted_at.is_none()
+                    && (history.releases.first())
+                        .is_some_and(|last| !last.staged && last.has(self.template_hashes()))
+                    && self.brings_no_variable(history)
+            })
+    }
+
+    /// A forced replace is too quick for the history to show the deletion.
+    fn was_just_there(&self, history: &History) -> bool {
+        (history.deleted_at).is_none_or(|at| self.now.duration_since(at) <= PUT_BACK_WINDOW)
     }
 
     /// The Job of a lifecycle task whose release has been admitted.
@@ -122,22 +161,20 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Whether this creates a workload with the template that it had when it was just deleted. A
-    /// forced replace is too quick for the history to show the deletion.
+    /// Whether this creates a workload with the template that it had when it was just deleted.
     fn puts_back(&self) -> bool {
         let created = (self.release.workload).filter(|_| self.release.request.old.is_null());
         let (Some(workload), Some(history)) = (created, created.and_then(|_| self.history()))
         else {
             return false;
         };
-        let is_recent = |at| self.now.duration_since(at) <= PUT_BACK_WINDOW;
         // These share a history with others, which may still be there.
         let is_the_one = || match workload.kind {
             WorkloadKind::Job => self.is_same_object(history),
             WorkloadKind::Pod => history.workload.name == self.release.request.name,
             _ => true,
         };
-        history.deleted_at.is_none_or(is_recent)
+        self.was_just_there(history)
             && history.releases.first().is_some_and(|last| {
                 last.has(self.template_hashes()) && (!last.staged || workload.is_created_stopped())
             })

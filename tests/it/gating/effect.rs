@@ -36,6 +36,14 @@ fn one_is_refused_unless_a_module_can_ask_it_and_a_stored_one_says_so() {
         .kubectl("label namespace default tidegate.io/environment=prod")
         .ok();
     doctor_says(0, "2 stored, and none is invalid");
+    let misspelt = json!({"matchLabels": {"kubernetes.io/metadata.name": "defualt"}});
+    org.apply(&on_kind("Job").with("/spec/match/namespaceSelector", misspelt))
+        .ok();
+    doctor_says(
+        0,
+        "kind selects the Namespace defualt, which does not exist",
+    );
+    org.kubectl("delete policygate/kind").ok();
 
     for process in ["evaluator", "controller"] {
         sandbox.stop(process, Signal::TERM);

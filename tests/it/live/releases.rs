@@ -77,7 +77,8 @@ fn a_staged_template_cannot_start_in_a_freeze_but_can_be_taken_back() {
         "statefulset/on-delete",
     ] {
         let scale = format!("scale {target} --replicas=2 --dry-run=server");
-        shop.kubectl(&scale).denied(&[&freeze]);
+        shop.kubectl(&scale)
+            .denied(&[&freeze, "roll it back first"]);
         keda.kubectl(&scale).ok();
     }
     for (kind, name, _, start) in &ways {

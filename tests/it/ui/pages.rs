@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Dashboard, MARKUP, assert_sound, background, stage};
 use crate::support::browser::ENTER;
 use crate::support::fixtures::{self, With};
-use crate::support::{eventually_eq, until};
+use crate::support::{eventually, eventually_eq, until};
 
 #[test]
 fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
@@ -50,7 +50,14 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
     until("the search to narrow the list", || {
         !browser.text("tbody").contains("search")
     });
-    let link = browser.eval("location.href");
+    // A redraw for a change in the cluster can come before typing has paused and reached the link.
+    let link = eventually("the link to hold the trial", || {
+        let link = browser.eval("location.href");
+        match link.as_str().unwrap().contains("cluster=on") {
+            true => Ok(link),
+            false => Err(link),
+        }
+    });
     assert_eq!(link, dashboard.url("/?q=cart%3A2"));
     browser.open(link.as_str().unwrap());
     browser.shows(".tabs", &["All 1"]);

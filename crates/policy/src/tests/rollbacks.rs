@@ -150,7 +150,9 @@ fn only_what_was_just_deleted_can_be_put_back() {
     );
     let mut world = World::new([strict.clone(), deleted]);
     world.create(&deployment("v2")).allowed();
-    world.create(&deployment("v1")).denied("freeze");
+    world
+        .create(&deployment("v1"))
+        .denied("create it again as it was");
     (world
         .at(time("2027-01-09T12:00:01Z"))
         .create(&deployment("v2")))
@@ -323,4 +325,26 @@ fn a_rollback_passes_a_rule_on_pods_that_the_running_template_fails_too() {
     world
         .update(&deployment("v3"), &deployment("v2"))
         .denied("r (org)");
+}
+
+#[test]
+fn a_cron_job_can_be_run_by_hand_unless_it_is_staged() {
+    let by_hand = |image| {
+        let owner = "metadata: {name: now, ownerReferences: [{kind: CronJob, name: cart, controller: true}]}";
+        with(of_kind("batch/v1", "Job", deployment(image)), owner)
+    };
+    let world = |state| {
+        World::new([
+            freeze(),
+            with(
+                history("shop", &[("v1", state)]),
+                "spec: {workload: {kind: CronJob}}",
+            ),
+        ])
+    };
+    world("").create(&by_hand("v1")).allowed();
+    world("").create(&by_hand("v2")).denied("freeze");
+    world("staged: true")
+        .create(&by_hand("v1"))
+        .denied("freeze");
 }
