@@ -39,7 +39,8 @@ fn an_update_goes_partition_by_partition_and_a_broken_one_stops() {
     let status = estate.await_status("bundles/web", "/conditions/0/message", "NotReady(1)");
     assert_eq!(
         (&status["unavailable"], &status["unavailablePartitions"]),
-        (&json!(1), &json!(1))
+        // The second partition lags too, since none of its clusters has the update.
+        (&json!(1), &json!(2))
     );
     assert_eq!(estate.released(), "a");
     let line = format!("fleet status web -n {} -o json", estate.tenant.namespace);

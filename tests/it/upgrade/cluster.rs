@@ -181,7 +181,7 @@ fn await_a_new_release(cluster: &Sandbox) {
     );
     witness.send("create", &deployment).ok();
     eventually_eq("the lifecycle", json!("Succeeded"), || {
-        witness.get("keptnworkloadversions")["items"][0]["status"]["status"].take()
+        witness.get("keptnworkloadversions")["items"][0]["status"]["status"].clone()
     });
     support::until("the history", || {
         witness.get("releasehistories")["items"][0]["spec"]["releases"][0]["healthySince"]
