@@ -205,7 +205,7 @@ fn pipelines() {
         "Pipeline",
         r#"
         git: {secretRef: {name: git, namespace: shop}} => ok
-        environments: [{name: a, path: x/../y, update: {helm: {valuesFile: ../values.yaml}}}] => ok
+        environments: [{name: a, path: x/../y, update: {strategy: helm, helm: {valuesFile: ../values.yaml}}}] => ok
         git: {secretRef: {name: git, namespace: kube-system}} => spec.git.secretRef.namespace: the Secret must be in
         git: {branch: --upload-pack=x} => spec.git.branch
         git: {url: "https://me:pw@git.invalid/x"} => spec.git.url: must not hold a password
