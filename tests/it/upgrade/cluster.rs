@@ -19,6 +19,8 @@ pub const GIT_SECRET: &str = "git";
 const FROZEN_NAMESPACE: &str = "shop";
 /// The test's own namespace.
 const WITNESS: &str = "witness";
+/// The controller's record of when it was watching, which repeats no work.
+const HEARTBEAT: &str = "ReleaseHistory.tidegate.io tidegate-system/heartbeat";
 
 /// Each kind whose reconciles are counted: the process, the label in its metrics, and the kind.
 const RECONCILERS: [(&str, &str, &str); 17] = [
@@ -122,10 +124,14 @@ fn compare(cluster: &Sandbox, stored: &[Value]) -> Differences {
             .unwrap()
             .remove("managedFields");
         match today.remove(&name) {
-            Some(found) => differences.compare(&format!("{name} "), &object, &found),
+            Some(found) => {
+                allow_migration(&mut object, &found);
+                differences.compare(&format!("{name} "), &object, &found);
+            }
             None => differences.note(&name, "is gone"),
         }
     }
+    today.remove(HEARTBEAT);
     for (name, object) in today {
         let is_rollout =
             ["Job", "Pod", "ReplicaSet", "ControllerRevision"].contains(&text(&object["kind"]));
@@ -138,6 +144,15 @@ fn compare(cluster: &Sandbox, stored: &[Value]) -> Differences {
         }
     }
     differences
+}
+
+/// A history may be written once, to gain today's fields. All that it held must stay.
+fn allow_migration(stored: &mut Value, found: &Value) {
+    let generation = |object: &Value| object["metadata"]["generation"].as_u64();
+    let next = generation(stored).map(|generation| generation + 1);
+    if stored["kind"] == "ReleaseHistory" && generation(found) == next {
+        stored["metadata"]["generation"] = json!(next);
+    }
 }
 
 /// Waits until each reconciler has succeeded as often as it has objects.
