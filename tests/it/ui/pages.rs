@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Dashboard, MARKUP, assert_sound, background, stage};
 use crate::support::browser::ENTER;
 use crate::support::fixtures::{self, With};
-use crate::support::{eventually, eventually_eq, until};
+use crate::support::{eventually_eq, until};
 
 #[test]
 fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
@@ -51,15 +51,11 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
         !browser.text("tbody").contains("search")
     });
     // A redraw for a change in the cluster can come before typing has paused and reached the link.
-    let link = eventually("the link to hold the trial", || {
-        let link = browser.eval("location.href");
-        match link.as_str().unwrap().contains("cluster=on") {
-            true => Ok(link),
-            false => Err(link),
-        }
+    let link = dashboard.url("/?q=cart%3A2");
+    eventually_eq("the link to hold the search", link.as_str(), || {
+        browser.eval("location.href")
     });
-    assert_eq!(link, dashboard.url("/?q=cart%3A2"));
-    browser.open(link.as_str().unwrap());
+    browser.open(&link);
     browser.shows(".tabs", &["All 1"]);
     browser.press(&format!("j{ENTER}"));
     browser.shows("h1", &[&app]);
