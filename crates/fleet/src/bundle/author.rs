@@ -34,6 +34,13 @@ pub(super) async fn of(
     let sources = Objects::new(client, &resource, &bundle.namespace().unwrap_or_default());
     let source = sources.get(&owner.name).await?;
     let source = source.filter(|source| source["metadata"]["uid"] == owner.uid);
+    // An edit that has not been read yet may replace the Bundle, so it cannot release the held one.
+    let is_held = (bundle.status.as_ref()).is_some_and(|status| {
+        !status.held.is_empty() && status.observed_generation == bundle.metadata.generation
+    });
+    let source = source.filter(|source| {
+        !is_held || source["status"]["observedGeneration"] == source["metadata"]["generation"]
+    });
     Ok(source.and_then(|mut source| {
         User::author_of(&tidegate_api::decode(source["metadata"]["annotations"].take()).ok()?)
     }))
