@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::future::OptionFuture;
 use prometheus_client::registry::Registry;
 
 use super::settings::SettingsArgs;
 use tidegate_admission as admission;
 use tidegate_admission::evaluator::{self, Engine, Evaluator};
 use tidegate_cli::names::InvalidValue;
+use tidegate_record::{Reporter, Sending};
 use tidegate_runtime::facts::{self, SnapshotStore};
 use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
 
@@ -90,6 +92,7 @@ impl Webhook {
         runtime::raise_open_file_limit();
         let mut registry = metrics::registry();
         let tls = tls::acceptor(&self.tls_dir, self.client_ca.as_deref(), &mut registry).await?;
+        let mut sending = None;
         let evaluator = Arc::new(match self.evaluator {
             Some(socket) => {
                 if !shared.policies.is_empty() {
@@ -97,7 +100,11 @@ impl Webhook {
                 }
                 Evaluator::Sidecar(evaluator::Client::new(socket))
             }
-            None => Evaluator::Embedded(shared.engine(&mut registry).await?),
+            None => {
+                let engine;
+                (engine, sending) = shared.engine(&mut registry).await?;
+                Evaluator::Embedded(engine)
+            }
         });
         let routes = admission::routes(evaluator.clone(), self.client_ca.is_some(), &mut registry);
         let shutdown = Shutdown::on_signal(shared.shutdown_delay)?;
@@ -113,6 +120,7 @@ impl Webhook {
             () = server.with_tls(tls).serve(routes, shutdown.clone()) => {}
             () = evaluator.keep_sidecar_alive(&shutdown) => {}
         }
+        OptionFuture::from(sending.map(Sending::close)).await;
         Ok(())
     }
 }
@@ -123,24 +131,33 @@ impl Sidecar {
         let _telemetry = telemetry::start("tidegate-evaluator", &shared.runtime)?;
         runtime::raise_open_file_limit();
         let mut registry = metrics::registry();
-        let engine = shared.engine(&mut registry).await?;
+        let (engine, sending) = shared.engine(&mut registry).await?;
         let shutdown = Shutdown::on_signal(shared.shutdown_delay)?;
         let server = evaluator::Server::bind(&self.listen).await?;
         let probed = engine.clone();
         let ready = move || std::future::ready(probed.readiness());
         admin::start(&shared.runtime, vec![registry], &shutdown, ready).await?;
         server.serve(engine, shutdown).await;
+        OptionFuture::from(sending.map(Sending::close)).await;
         Ok(())
     }
 }
 
 impl Shared {
-    async fn engine(&self, registry: &mut Registry) -> anyhow::Result<Arc<Engine>> {
+    /// With a cluster, also starts to send what the engine sees to the record.
+    async fn engine(
+        &self,
+        registry: &mut Registry,
+    ) -> anyhow::Result<(Arc<Engine>, Option<Sending>)> {
         let settings = self.settings.admission_settings();
         let upstreams = self.settings.upstreams().await?;
+        let (mut record, mut sending) = (None, None);
         let snapshots = if self.policies.is_empty() {
             let advice = "no cluster to watch; set KUBECONFIG or pass --policies";
             let config = kube::Config::infer().await.context(advice)?;
+            let client = config.clone().try_into().context(advice)?;
+            let reporter = record.insert(Reporter::default());
+            sending = Some(reporter.start(client, settings.install_namespace(), "evaluator"));
             SnapshotStore::watch(config, &upstreams, &settings).context(advice)?
         } else {
             anyhow::ensure!(
@@ -158,7 +175,7 @@ impl Shared {
             let gates = loading.ready().await.gates().count();
             tracing::info!(gates, "gates loaded");
         });
-        Ok(Arc::new(Engine::new(snapshots, registry)))
+        Ok((Arc::new(Engine::new(snapshots, record, registry)), sending))
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::ArgMatches;
+use futures::future::OptionFuture;
 use jiff::SignedDuration;
 use kube::{Api, Client, Config};
 use tokio::task::JoinSet;
@@ -18,10 +19,11 @@ use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_controller::listener::Listener;
 use tidegate_controller::{Context, Events, Metrics};
-use tidegate_controller::{audit, gate, history, metric, window};
+use tidegate_controller::{audit, gate, history, metric, record, window};
 use tidegate_install as install;
 use tidegate_module::Module;
 use tidegate_module::controller::Startup;
+use tidegate_record::{Reporter, Sending};
 use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::leader::Candidate;
 use tidegate_runtime::{self as runtime, Shutdown};
@@ -56,6 +58,9 @@ pub(super) struct Controller {
     /// How long a workload may stay below minimum availability before its release counts as failed
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     failure_window: SignedDuration,
+
+    #[command(flatten)]
+    record: record::Options,
 
     #[command(flatten)]
     outbound: Outbound,
@@ -114,6 +119,7 @@ impl Controller {
         let context = Arc::new(Context {
             snapshots: SnapshotStore::watch(config, &self.settings.upstreams().await?, &settings)?,
             events: Events::new(client.clone(), &identity),
+            record: Reporter::default(),
             metrics: Metrics::register(&mut registry),
             git: Git::new(&self.outbound),
             shard: self.shard,
@@ -150,12 +156,17 @@ impl Controller {
             format!("tidegate-shard-{shard}")
         });
         let mut candidate = Candidate::new(leases, &lease, &identity, self.lease_duration);
+        let mut sending = None;
         let lead = async {
             context.snapshots.ready().await;
             tracing::info!(identity, "standing by");
             candidate.acquire().await;
             tracing::info!(identity, "leading");
             context.metrics.leader.set(1);
+            // Only the modules have anything to report.
+            let home = context.settings.install_namespace();
+            sending = (!module_runs.is_empty())
+                .then(|| context.record.start(client.clone(), home, "controller"));
             let mut tasks = JoinSet::from_iter(module_runs);
             if context.shard.is_none() {
                 tasks.spawn(gate::run(context.clone()));
@@ -167,20 +178,23 @@ impl Controller {
                     namespace.to_owned(),
                 ));
                 tasks.spawn(audit::run(context.clone()));
+                tasks.spawn(record::run(context.clone(), self.record));
             }
             tokio::select! {
                 lost = candidate.hold() => lost.to_string(),
                 _ = tasks.join_next() => "a reconciler stopped".to_owned(),
             }
         };
-        tokio::select! {
-            cause = lead => {
-                tracing::error!(cause, "exiting");
-                return Ok(ExitCode::FAILURE);
-            }
-            () = shutdown.closing() => {}
-        }
+        let failure = tokio::select! {
+            cause = lead => Some(cause),
+            () = shutdown.closing() => None,
+        };
         // Leaving the `select!` has dropped the reconcilers.
+        OptionFuture::from(sending.map(Sending::close)).await;
+        if let Some(cause) = failure {
+            tracing::error!(cause, "exiting");
+            return Ok(ExitCode::FAILURE);
+        }
         candidate.release().await;
         Ok(ExitCode::SUCCESS)
     }

@@ -108,7 +108,7 @@ mod tests {
         let names = Vec::from_iter(command.get_subcommands().map(clap::Command::get_name));
         assert_eq!(
             names.join(" "),
-            "check explain test eval completion freeze override history bundle promote rollback \
+            "check explain test eval completion freeze override history log bundle promote rollback \
              pause resume status app fleet ingress deps audit ui agent manifests doctor uninstall \
              sandbox webhook evaluator controller"
         );

@@ -9,6 +9,7 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
 use tidegate_api::kardinal::{self, Mode};
 use tidegate_api::keys;
+use tidegate_api::tidegate::record;
 use tidegate_api::time::duration;
 use tidegate_cli::names::InvalidValue;
 use tidegate_policy::Settings;
@@ -62,6 +63,10 @@ pub(super) struct SettingsArgs {
     /// Further annotations of a pod template that only restart it
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     restart_annotations: Vec<String>,
+
+    /// Annotations of a workload that its releases and denials carry into the record
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = record::TICKET)]
+    record_annotations: Vec<String>,
 
     /// Further users of an autoscaler, flagger, kueue or reloader
     #[arg(long, value_name = "TOOL=USER", value_delimiter = ',')]
@@ -121,6 +126,7 @@ impl SettingsArgs {
             max_staleness: self.max_staleness,
             soak_retention: self.soak_retention,
             restart_annotations: listed(&self.restart_annotations),
+            record_annotations: listed(&self.record_annotations),
             tool_users: self.tool_users.clone(),
             exempt_users: listed(&self.exempt_users),
             exempt_namespaces: listed(

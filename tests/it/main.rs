@@ -20,6 +20,7 @@ mod live;
 mod neighbours;
 mod one_decision;
 mod promotion;
+mod record;
 mod serving;
 mod staging;
 mod support;

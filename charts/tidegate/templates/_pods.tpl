@@ -138,6 +138,7 @@ args:
 {{ include "tidegate.flag" (list "extra-kinds" (join "," $kinds)) }}
 {{ include "tidegate.flag" (list "reserved-namespaces" $reserved) }}
 {{ include "tidegate.flag" (list "exempt-namespaces" (join "," (prepend .exemptNamespaces $.Release.Namespace))) }}
+- {{ join "," .record.annotations | printf "--record-annotations=%s" | quote }}
 - {{ concat .exemptUsers .extraExemptUsers | join "," | printf "--exempt-users=%s" | quote }}
 {{- range $index, $upstream := .upstreams }}
 {{ include "tidegate.flag" (list "upstream" (printf "%s=/etc/tidegate/upstreams/%d/kubeconfig" .environment $index)) }}

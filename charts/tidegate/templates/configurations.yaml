@@ -38,7 +38,7 @@ webhooks:
   {{- range include "tidegate.gather" (list $ $hooks) | fromJsonArray }}
   - name: {{ .name }}
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: {{ eq $kind "Mutating" | ternary "None" "NoneOnDryRun" }}
     {{- if eq $kind "Mutating" }}
     failurePolicy: Ignore
     timeoutSeconds: 5

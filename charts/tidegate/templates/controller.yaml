@@ -3,6 +3,8 @@
       containers:
         - {{- include "tidegate.container" (list . "controller" 9090) | nindent 10 }}
             {{ include "tidegate.flag" (list "allowed-hosts" (join "," .Values.allowedHosts)) }}
+            {{ include "tidegate.flag" (list "record-retention" .Values.record.retention) }}
+            {{ include "tidegate.flag" (list "record-receivers" (toJson .Values.record.receivers)) }}
             {{- if has "staging" .Values.modules }}
             {{ include "tidegate.flag" (list "wait-image" .Values.staging.waitImage) }}
             {{ include "tidegate.flag" (list "build-agent-image" .Values.staging.buildAgentImage) }}

@@ -182,6 +182,11 @@ fn fail(route: Route, request: &Request, error: &Error) -> Response {
         tracing::warn!(subject = request.subject(), reason = %error, "a change of size goes unchecked");
         return Response::default();
     }
+    // Its webhook only notes who deletes, and a freeze must be liftable while we are down.
+    if &*request.operation == "DELETE" {
+        tracing::warn!(subject = request.subject(), reason = %error, "a deletion goes unnoted");
+        return Response::default();
+    }
     let subject = request.subject();
     let advice = match error.cause.is_transient() {
         true => "; retry shortly",

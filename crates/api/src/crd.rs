@@ -72,6 +72,8 @@ mod tests {
             entry::<kindling::CIRunnerPool>(),
             entry::<kindling::DevStagingEnvironment>(),
             entry::<tidegate::GateOverride>(),
+            entry::<tidegate::record::RecordBatch>(),
+            entry::<tidegate::record::RecordPage>(),
             entry::<tidegate::ReleaseHistory>(),
             entry::<wardn::App>(),
         ];

@@ -75,6 +75,9 @@ pub const REVERTS: &str = "tidegate.io/reverts";
 pub const SERVICE_ACCOUNT: &str = "tidegate.io/service-account";
 pub const DEFAULT_SERVICE_ACCOUNT: &str = "tidegate-deployer";
 
+/// The label on the window and the gate of a freeze.
+pub const FREEZE: &str = "tidegate.io/freeze";
+
 // Labels on a PolicyGate. `APPLIES_TO` may be an annotation instead.
 pub const SCOPE: &str = "kardinal.io/scope";
 pub const GATE_TYPE: &str = "kardinal.io/type";

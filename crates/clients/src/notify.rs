@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
-use reqwest::header::AUTHORIZATION;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::redirect::Policy;
 use serde_json::Value;
 
@@ -32,13 +32,25 @@ pub async fn post(
     authorization: &str,
     body: &Value,
 ) -> Result<(), Error> {
+    post_as(outbound, url, authorization, "application/json", body).await
+}
+
+/// [`post`], for JSON of another media type.
+pub async fn post_as(
+    outbound: &Outbound,
+    url: &str,
+    authorization: &str,
+    media_type: &str,
+    body: &Value,
+) -> Result<(), Error> {
     let url = outbound.url(url).map_err(http::Error::from)?;
     // A redirect would turn the POST into a GET and report success.
     let client = http::builder(outbound, &url, "")?.redirect(Policy::none());
     let client = client.build().map_err(http::Error::from)?;
     let mut pauses = PAUSES.into_iter();
     loop {
-        let mut request = client.post(url.clone()).json(body);
+        let request = client.post(url.clone()).header(CONTENT_TYPE, media_type);
+        let mut request = request.body(body.to_string());
         if !authorization.is_empty() {
             request = request.header(AUTHORIZATION, authorization);
         }

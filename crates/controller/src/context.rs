@@ -9,6 +9,7 @@ use crate::metrics::Metrics;
 use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_policy::Settings;
+use tidegate_record::Reporter;
 use tidegate_runtime::facts::SnapshotStore;
 
 /// What a reconciler may use.
@@ -22,5 +23,7 @@ pub struct Context {
     /// The shard whose promotion steps this process carries out, and nothing else.
     pub shard: Option<String>,
     pub events: Events,
+    /// For what only this process sees: held deliveries, and releases to other clusters.
+    pub record: Reporter,
     pub metrics: Metrics,
 }

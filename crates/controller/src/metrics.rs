@@ -1,4 +1,4 @@
-//! The controller's Prometheus metrics. Every label value is a constant.
+//! The controller's Prometheus metrics. No label value comes from a tenant.
 
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ pub struct Metrics {
     pub leader: Gauge,
     reconciles: Family<[Label; 2], Counter>,
     durations: Family<[Label; 1], Histogram>,
+    notifications: Family<[(&'static str, String); 2], Counter>,
 }
 
 impl Metrics {
@@ -22,6 +23,7 @@ impl Metrics {
         let metrics = Self {
             leader: Gauge::default(),
             reconciles: Family::default(),
+            notifications: Family::default(),
             durations: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.001, 4.0, 9))
             }),
@@ -41,7 +43,17 @@ impl Metrics {
             "How long a reconcile took",
             metrics.durations.clone(),
         );
+        registry.register(
+            "record_notifications",
+            "Entries of the record that were sent to a receiver, failed or were dropped",
+            metrics.notifications.clone(),
+        );
         metrics
+    }
+
+    pub(crate) fn count_notification(&self, receiver: &str, result: &str) {
+        let labels = [("receiver", receiver.into()), ("result", result.into())];
+        self.notifications.get_or_create(&labels).inc();
     }
 
     pub(crate) fn record(&self, controller: &'static str, result: &'static str, took: Duration) {

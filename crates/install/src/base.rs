@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
-use crate::neighbours;
+use crate::{neighbours, record};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -46,7 +46,10 @@ pub fn resources() -> Resources {
             crd::<kardinal::PolicyGate>(),
             crd::<tidegate::GateOverride>(),
             crd::<tidegate::ReleaseHistory>(),
-        ],
+        ]
+        .into_iter()
+        .chain(record::crds())
+        .collect(),
         evaluator_rules: evaluator_rules(),
         controller_rules: controller_rules(),
         roles: [roles(), freeze_role::objects(read_settings()).into()].concat(),
@@ -96,6 +99,7 @@ fn evaluator_rules() -> Vec<Value> {
         &["subjectaccessreviews"],
         &["create"],
     ));
+    rules.push(record::evaluator_rule());
     // To tell a Pod that calls the webhook from the API server.
     rules.push(allow("", &["pods"], &["list"]));
     // A write to `scale` does not show the template that it starts.
@@ -135,6 +139,7 @@ fn controller_rules() -> Vec<Value> {
         ),
         definitions,
     ]);
+    rules.extend(record::controller_rules());
     rules
 }
 
@@ -146,6 +151,7 @@ fn roles() -> Vec<Value> {
     let read_reports = vec![
         allow(openreports::GROUP, &["reports"], READ),
         allow("", &["podtemplates"], READ),
+        record::view_rule(),
     ];
     let break_glass = [READ, &["create", "delete"]].concat();
     vec![
@@ -212,6 +218,7 @@ fn validators() -> Vec<Hook> {
             ..Hook::default()
         },
         scale(path),
+        record::deletions(path),
         neighbours::reserved_names(path),
         neighbours::experiments(path),
         neighbours::rollout_status(path),

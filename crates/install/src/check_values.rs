@@ -5,6 +5,7 @@ use tidegate_api::{Invalid, names, require};
 use tidegate_clients::outbound::HostPattern;
 use tidegate_module::Modules;
 use tidegate_policy::neighbours::tool::ToolUser;
+use tidegate_record::Receiver;
 
 use crate::neighbours::is_namespace_pattern;
 use crate::values::{Certificate, Values};
@@ -73,14 +74,14 @@ impl Values {
         self.max_override.parse("maxOverride")?;
         self.max_staleness.parse("maxStaleness")?;
         self.soak_retention.parse("soakRetention")?;
-        for key in &self.restart_annotations {
+        self.record.retention.parse("record.retention")?;
+        Receiver::check_all(&self.record.receivers)?;
+        let restart = (self.restart_annotations.iter()).map(|key| ("restartAnnotations", key));
+        let recorded = (self.record.annotations.iter()).map(|key| ("record.annotations", key));
+        for (field, key) in restart.chain(recorded) {
             let is_key = |c: char| c.is_ascii_alphanumeric() || "-./_".contains(c);
             let reason = format!("{key:?} cannot name an annotation");
-            require(
-                !key.is_empty() && key.chars().all(is_key),
-                "restartAnnotations",
-                reason,
-            )?;
+            require(!key.is_empty() && key.chars().all(is_key), field, reason)?;
         }
         for entry in &self.tool_users {
             (entry.parse::<ToolUser>()).map_err(|reason| Invalid::new("toolUsers", reason))?;

@@ -17,6 +17,7 @@ mod neighbours;
 mod pods;
 mod proxy;
 mod rbac;
+mod record;
 pub mod sandbox;
 pub mod uninstall;
 mod values;

@@ -117,6 +117,7 @@ fn webhook(values: &Values) -> Value {
 fn controller(values: &Values, serves_http: bool) -> Value {
     let mut controller = Container::new("controller", 9090, &values.controller.resources);
     controller.args = flags([("allowed-hosts", values.allowed_hosts.join(","))]);
+    controller.args.extend(values.record.controller_flags());
     controller.args.extend(values.module_flags());
     controller.mounts = vec![json!({"name": "scratch", "mountPath": "/tmp"})];
     let mut volumes = vec![json!({"name": "scratch", "emptyDir": {}})];

@@ -13,6 +13,7 @@ use tidegate_module::install::{LocalAgent, cluster_object};
 
 use crate::names::CONTROLLER;
 use crate::proxy::Proxy;
+use crate::record::Record;
 pub use crate::webhook_access::WebhookAccess;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
@@ -23,7 +24,7 @@ const NAMESPACE_PATTERN: &str = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9*])?$";
 const LABEL_VALUE: &str = "^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$";
 const HOST: &str =
     r"^((\*\.)?[^ :/*,@]+|([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(/[0-9]+)?)$";
-const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
+pub(crate) const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -84,6 +85,8 @@ pub struct Values {
     pub allowed_hosts: Vec<String>,
     /// The egress proxy for https:// addresses outside the cluster.
     pub proxy: Proxy,
+    /// The record that `tidegate log` shows.
+    pub record: Record,
     /// Settings of the lifecycle module.
     pub lifecycle: Lifecycle,
     /// Settings of the staging module.
@@ -240,6 +243,7 @@ impl Default for Values {
             upstreams: Vec::new(),
             allowed_hosts: Vec::new(),
             proxy: Proxy::default(),
+            record: Record::default(),
             lifecycle: Lifecycle {
                 shared_namespace: String::new(),
                 deno_image: keptn::DENO_IMAGE.into(),
@@ -387,7 +391,9 @@ impl Values {
             ("reserved-namespaces", self.reserved_namespaces().join(",")),
             ("exempt-namespaces", self.all_exempt_namespaces().join(",")),
         ]);
-        // Even when empty, since the flag's default is not.
+        // Even when empty, since the flags' defaults are not.
+        let annotations = self.record.annotations.join(",");
+        settings.push(format!("--record-annotations={annotations}"));
         settings.push(format!("--exempt-users={}", users.join(",")));
         settings
     }

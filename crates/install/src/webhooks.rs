@@ -24,14 +24,15 @@ pub fn exempt_prefixes(expression: &str) -> Vec<String> {
 pub(crate) fn objects(values: &Values, modules: &[Resources]) -> [Value; 2] {
     let mutators = modules.iter().flat_map(|module| &module.mutators).map(|hook| {
         let policy = json!({"failurePolicy": "Ignore", "timeoutSeconds": 5, "reinvocationPolicy": "IfNeeded"});
-        entry(values, hook, policy)
+        entry(values, hook, policy, "None")
     });
     let validators = (modules.iter().flat_map(|module| &module.validators)).map(|hook| {
         let policy = match hook.fails_open {
             true => json!({"failurePolicy": "Ignore", "timeoutSeconds": 5}),
             false => json!({"failurePolicy": "Fail", "timeoutSeconds": 10}),
         };
-        entry(values, hook, policy)
+        // A validator's verdict goes to the record.
+        entry(values, hook, policy, "NoneOnDryRun")
     });
     [
         configuration(values, "MutatingWebhookConfiguration", mutators.collect()),
@@ -54,7 +55,8 @@ fn configuration(values: &Values, kind: &str, webhooks: Vec<Value>) -> Value {
     cluster_object("admissionregistration.k8s.io/v1", kind, NAME, body)
 }
 
-fn entry(values: &Values, hook: &Hook, mut entry: Value) -> Value {
+fn entry(values: &Values, hook: &Hook, mut entry: Value, side_effects: &str) -> Value {
+    entry["sideEffects"] = side_effects.into();
     let mut rules = hook.rules.clone();
     if hook.takes_extra_kinds {
         rules.extend(
@@ -87,7 +89,6 @@ fn entry(values: &Values, hook: &Hook, mut entry: Value) -> Value {
     }
     entry["name"] = hook.name.into();
     entry["admissionReviewVersions"] = json!(["v1"]);
-    entry["sideEffects"] = "None".into();
     entry["rules"] = rules.into();
     entry["matchConditions"] = conditions.into();
     entry["clientConfig"]["service"] =

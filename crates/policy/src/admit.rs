@@ -12,10 +12,11 @@ use super::reach::NoEffect;
 use super::review_override::review_override;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
-use super::{Decision, Snapshot, authors, review_gate};
+use super::{Decision, Snapshot, authors, record, review_gate};
 use crate::neighbours::argo_rollouts;
 use crate::neighbours::platform::{self, ReservedName};
 use crate::release::Request;
+use tidegate_api::tidegate::record::Note;
 use tidegate_api::{Invalid, kardinal, keys, tidegate};
 
 const MAX_TEAM_GATES: usize = 100;
@@ -66,6 +67,24 @@ pub fn admit(
     effort: Effort,
 ) -> Result<Admission, TooCostly> {
     let input = Input::new(set.first_write(), set.target, snapshot, now);
+    review(set, &input, effort)
+}
+
+/// [`admit`], with what the write adds to the record.
+pub fn admit_for_record(
+    set: &ChangeSet,
+    snapshot: &Snapshot,
+    now: Timestamp,
+    effort: Effort,
+) -> Result<(Admission, Option<Note>), TooCostly> {
+    let input = Input::new(set.first_write(), set.target, snapshot, now);
+    let admission = review(set, &input, effort)?;
+    let note = record::note(&input, &admission);
+    Ok((admission, note))
+}
+
+fn review(set: &ChangeSet, input: &Input, effort: Effort) -> Result<Admission, TooCostly> {
+    let (snapshot, now) = (input.snapshot, input.now);
     let (request, settings) = (&input.release.request, snapshot.settings());
     let denied = |reason: String| format!("tidegate denied {}: {reason}", input.title());
     // No user and no namespace is exempt from these, since the controller acts for them all.
@@ -97,14 +116,14 @@ pub fn admit(
     if admission.decision.exemption.is_some() {
         return Ok(admission);
     }
-    if let Some(reason) = authors::forgery(&input) {
+    if let Some(reason) = authors::forgery(input) {
         return Ok(Refusal::Forged(denied(reason)).into());
     }
-    match review_own_kind(&input, effort)? {
+    match review_own_kind(input, effort)? {
         Ok(warnings) => admission.warnings = warnings,
         Err(invalid) => return Ok(Refusal::Invalid(denied(invalid.to_string())).into()),
     }
-    match ineffective_gate(&input) {
+    match ineffective_gate(input) {
         Some(NoEffect::InAnyInstall(cause)) => {
             return Ok(Refusal::Invalid(denied(cause.to_string())).into());
         }

@@ -140,7 +140,7 @@ impl Hold {
 
 impl ClosedGate {
     /// The message with its notes.
-    fn reason(&self) -> String {
+    pub(crate) fn reason(&self) -> String {
         match self.notes.is_empty() {
             true => self.message.clone(),
             false => format!("{} ({})", self.message, self.notes.join(", ")),

@@ -39,6 +39,7 @@ pub mod patch;
 mod pipeline;
 mod pod_view;
 mod reach;
+pub mod record;
 pub mod release;
 mod releasing;
 mod review_gate;
@@ -57,7 +58,7 @@ mod waiver;
 mod window;
 
 pub use access::{AccessCheck, Permission, RunnerCondition};
-pub use admit::{Admission, Refusal, admit};
+pub use admit::{Admission, Refusal, admit, admit_for_record};
 pub use change_set::{Caller, ChangeSet, Target};
 pub use decide::decide;
 pub use decision::{Decision, GateResult, Outcome, Waiver};

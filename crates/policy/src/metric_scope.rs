@@ -17,16 +17,13 @@ pub fn check_metric_namespace(
 ) -> Result<(), ForeignMetric> {
     let is_open = namespace == home
         || settings.is_policy_namespace(namespace)
-        || Some(namespace) == shared_namespace(settings);
+        || namespace == shared_namespace(settings);
     is_open
         .then_some(())
         .ok_or_else(|| ForeignMetric(namespace.to_owned()))
 }
 
 /// The one that the install names, or else that of the controller's ServiceAccount.
-fn shared_namespace(settings: &Settings) -> Option<&str> {
-    let account = settings
-        .controller_user
-        .strip_prefix("system:serviceaccount:");
-    (settings.shared_namespace.as_deref()).or_else(|| Some(account?.split_once(':')?.0))
+fn shared_namespace(settings: &Settings) -> &str {
+    (settings.shared_namespace.as_deref()).unwrap_or_else(|| settings.install_namespace())
 }

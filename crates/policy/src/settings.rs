@@ -6,6 +6,7 @@ use crate::namespace::Namespace;
 use crate::neighbours::tool::{Tool, ToolUser};
 use crate::release::WorkloadKind;
 use tidegate_api::kardinal::{self, Mode};
+use tidegate_api::tidegate::record;
 use tidegate_api::{fleet, keys};
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,8 @@ pub struct Settings {
     pub soak_retention: SignedDuration,
     /// Further annotations of a pod template that only restart it.
     pub restart_annotations: Vec<String>,
+    /// The annotations of a workload that its releases and denials carry into the record.
+    pub record_annotations: Vec<String>,
     /// The users that tools act as, beside their usual accounts.
     pub tool_users: Vec<ToolUser>,
     /// Users whose writes to workloads are not judged. An entry may end in `*`.
@@ -52,6 +55,7 @@ impl Default for Settings {
             max_staleness: SignedDuration::from_mins(5),
             soak_retention: SignedDuration::from_hours(30 * 24),
             restart_annotations: Vec::new(),
+            record_annotations: vec![record::TICKET.to_owned()],
             tool_users: Vec::new(),
             exempt_users: keys::DEFAULT_EXEMPT_USERS
                 .iter()
@@ -73,6 +77,15 @@ impl Default for Settings {
 impl Settings {
     /// The controller's user in a default install.
     pub const CONTROLLER_USER: &str = "system:serviceaccount:tidegate-system:tidegate-controller";
+
+    /// The namespace that Tidegate is installed in, which is that of the controller's account.
+    pub fn install_namespace(&self) -> &str {
+        let account = self.controller_user.strip_prefix("system:serviceaccount:");
+        let parts = account.and_then(|account| account.split_once(':'));
+        parts.map_or(keys::DEFAULT_EXEMPT_NAMESPACES[0], |(namespace, _)| {
+            namespace
+        })
+    }
 
     pub fn is_policy_namespace(&self, namespace: &str) -> bool {
         self.policy_namespaces.iter().any(|name| name == namespace)

@@ -277,7 +277,7 @@ impl Snapshot {
             || histories.any(|(_, history)| history.is_now_in(environment))
     }
 
-    pub(super) fn window(&self, name: &str) -> Option<&StoredWindow> {
+    pub(crate) fn window(&self, name: &str) -> Option<&StoredWindow> {
         self.windows.get(name).map(Arc::as_ref)
     }
 

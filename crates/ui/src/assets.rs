@@ -9,6 +9,7 @@ macro_rules! embedded {
 }
 
 const FILES: &[(&str, &str)] = embedded![
+    "activity.js",
     "app.js",
     "base.css",
     "calendar.js",

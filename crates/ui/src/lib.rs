@@ -1,6 +1,7 @@
 //! The dashboard. Watches keep a `ClusterCache`, pure views turn it into JSON, and the
 //! page in `web/` draws that. Nothing here writes to the cluster.
 
+mod activity;
 mod assets;
 mod cache;
 mod host_check;

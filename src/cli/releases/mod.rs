@@ -5,6 +5,7 @@ mod freeze;
 mod freezes;
 mod gate_override;
 mod history;
+mod log;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,8 @@ pub(super) enum Command {
     Override(gate_override::Args),
     /// List what was released, by whom, and how it ended
     History(history::Args),
+    /// List the record: releases, denials, freezes, overrides and changes to gates, and who made each
+    Log(log::Args),
 }
 
 impl Command {
@@ -25,6 +28,7 @@ impl Command {
             Self::Freeze(args) => args.run().await?,
             Self::Override(args) => args.run().await?,
             Self::History(args) => args.run().await?,
+            Self::Log(args) => args.run().await?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -271,6 +271,31 @@ impl Sandbox {
         (Process::spawn(&mut command), admin)
     }
 
+    /// Starts a second webhook, with an evaluator of its own in the same process.
+    pub fn embedded_replica(&self, listen: SocketAddr) -> (Process, SocketAddr) {
+        let (mut record, admin) = (self.record("evaluator"), free_address());
+        record.args[0] = "webhook".into();
+        let own = [
+            format!("--listen={listen}"),
+            format!("--admin-listen={admin}"),
+        ];
+        let mut command = record.command(&[&own[0], &own[1], "--tls-dir=tls"]);
+        (Process::spawn(&mut command), admin)
+    }
+
+    /// A client that trusts the webhook's certificate.
+    pub fn webhook_client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Of a process or its replacement.
+    pub fn pid(&self, name: &str) -> u32 {
+        match self.replaced.lock().unwrap().get(name) {
+            Some(Some(process)) => process.pid(),
+            _ => self.record(name).pid,
+        }
+    }
+
     /// Shows the ends of Tidegate's logs in the output of a failing test.
     pub(super) fn show_logs(&self) {
         for name in ["evaluator", "webhook", "controller", "agent"] {

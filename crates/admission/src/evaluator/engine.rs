@@ -17,10 +17,12 @@ use super::metrics::Metrics;
 use super::query::{Query, QueryKind, Verdict};
 use super::{pod, scale};
 use tidegate_api::keptn::pod::ENABLED;
+use tidegate_api::tidegate::record::Note;
 use tidegate_api::{kardinal, tidegate};
 use tidegate_cel::{Arena, Value};
 use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Effort, Outcome, Refusal, Snapshot, TooCostly};
+use tidegate_record::Reporter;
 use tidegate_runtime::facts::SnapshotStore;
 use tidegate_runtime::probe::{self, Answer};
 
@@ -42,6 +44,8 @@ pub struct Engine {
     lookups: Permits,
     pool: FairPool,
     metrics: Metrics,
+    /// Absent when the facts come from files.
+    record: Option<Reporter>,
 }
 
 /// A query, and what is known of it before it is parsed.
@@ -61,6 +65,8 @@ struct Evaluation {
     access: Option<Box<AccessReview>>,
     /// Whether it refuses an override, perhaps for a gate that the watch has yet to show.
     may_lack_gate: bool,
+    /// What the write adds to the record, if its sender passes the access checks.
+    note: Option<Note>,
 }
 
 enum EvaluationError {
@@ -69,8 +75,13 @@ enum EvaluationError {
 }
 
 impl Engine {
-    pub fn new(snapshots: SnapshotStore, registry: &mut Registry) -> Self {
+    pub fn new(
+        snapshots: SnapshotStore,
+        record: Option<Reporter>,
+        registry: &mut Registry,
+    ) -> Self {
         Self {
+            record,
             metrics: Metrics::new(&snapshots, registry),
             callers: Callers::new(&snapshots, registry),
             snapshots,
@@ -213,6 +224,11 @@ impl Engine {
                     .map(|check| format!("{} (with --policies, no one has it)", check.denial)),
             };
         }
+        let note =
+            (evaluation.note).filter(|note| verdict.denial.is_none() || !note.entry.unconfirmed);
+        if let Some((record, note)) = self.record.as_ref().zip(note) {
+            record.report(note);
+        }
         Ok(verdict)
     }
 
@@ -315,8 +331,13 @@ impl Engine {
         now: Timestamp,
         effort: Effort,
     ) -> Result<Evaluation, EvaluationError> {
-        let admission = policy::admit(&ChangeSet::admission(request), snapshot, now, effort)
-            .map_err(EvaluationError::TooCostly)?;
+        let set = ChangeSet::admission(request);
+        // A Pod can claim to be any user, so nothing that it sends is recorded.
+        let admitted = match self.record.is_some() && !review.is_from_pod {
+            true => policy::admit_for_record(&set, snapshot, now, effort),
+            false => policy::admit(&set, snapshot, now, effort).map(|admission| (admission, None)),
+        };
+        let (admission, note) = admitted.map_err(EvaluationError::TooCostly)?;
         if let Some(Refusal::Stale(reason)) = admission.refusal {
             return Err(stale(reason));
         }
@@ -334,6 +355,7 @@ impl Engine {
         let needs_review = admission.refusal.is_none() && !admission.access_checks.is_empty();
         let access = needs_review.then(|| AccessReview::new(sent, admission.access_checks));
         Ok(Evaluation {
+            note,
             access: access.transpose().map_err(malformed)?.map(Box::new),
             may_lack_gate: request.is(tidegate::GROUP, "GateOverride")
                 && matches!(admission.refusal, Some(Refusal::Invalid(_)))

@@ -128,6 +128,9 @@ pub struct WorkloadRef {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseRecord {
+    /// The ID of its entry in the record.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
     /// A digest of the pod template, by which a rollback is recognised.
     #[serde(default)]
     pub template_hash: String,
@@ -239,6 +242,13 @@ pub struct OverrideUse {
     pub created_by: String,
     /// Why it was written.
     pub reason: String,
+}
+
+impl WorkloadRef {
+    /// The name of its ReleaseHistory.
+    pub fn history_name(&self) -> String {
+        crate::names::child(&[&self.kind.to_lowercase(), &self.name])
+    }
 }
 
 impl ReleaseRecord {

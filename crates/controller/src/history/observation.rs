@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use tidegate_api::tidegate::record::release_id;
 use tidegate_api::tidegate::{OverrideUse, ReleaseRecord};
 use tidegate_health::RunState;
 use tidegate_policy::release::{Progress, TemplateHashes};
@@ -28,6 +29,8 @@ pub(super) enum Shape {
 /// One pod template that is in use.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Template {
+    /// Of the object that holds it.
+    pub uid: String,
     pub hashes: TemplateHashes,
     pub has_reloader_variables: bool,
     pub object_hash: String,
@@ -65,6 +68,12 @@ impl Template {
         self.hashes.matches(record.template())
     }
 
+    /// The ID that admission gave the write which `stamp` was made for, or else the latest write.
+    pub(super) fn release_id(&self, stamp: Option<&Stamp>) -> String {
+        let generation = stamp.map(|stamp| stamp.generation).or(self.generation);
+        release_id(&self.uid, generation, &self.images)
+    }
+
     /// A new release of this template, which replaces `previous` in the same workload.
     pub(super) fn record(
         &self,
@@ -77,6 +86,7 @@ impl Template {
         let before = before.filter(|before| self.generation.is_none_or(|now| now > *before));
         let stamp = (self.stamp.as_ref()).filter(|stamp| Some(stamp.generation) > before);
         ReleaseRecord {
+            id: self.release_id(stamp),
             template_hash: self.hashes.canonical.clone(),
             generation: self.generation.or(stamp.map(|stamp| stamp.generation)),
             images: self.images.clone(),

@@ -145,6 +145,7 @@ pub(super) fn template(workload: Workload, marks: &[String]) -> Template {
     };
     Template {
         stamp: (stamped.filter(|stamped| generation.is_none_or(|now| *stamped <= now))).map(stamp),
+        uid: (text(object.at(&["metadata", "uid"])).unwrap_or_default()).to_owned(),
         hashes,
         has_reloader_variables: workload.reloader_variables().next().is_some(),
         images: workload.images().into_iter().map(str::to_owned).collect(),

@@ -94,6 +94,7 @@ pub(super) fn move_to(
     for (index, record) in history.releases.iter_mut().enumerate() {
         if record.outcome.is_none() || is_alive && index == 0 {
             restarted.push(ReleaseRecord {
+                id: record.id.clone(),
                 template_hash: record.template().to_owned(),
                 generation: record.generation,
                 images: record.images.clone(),

@@ -132,10 +132,14 @@ pub(super) fn backfill(
         let is_return = |next: usize| {
             revisions[next].was_renumbered || revisions[next].created < revision.created
         };
+        let template = Template {
+            uid: current.uid.clone(),
+            ..revision.template.clone()
+        };
         let record = ReleaseRecord {
             seeded,
             rolled_back: next.is_some_and(is_return),
-            ..revision.template.record(at, previous)
+            ..template.record(at, previous)
         };
         if let Some(previous) = releases.first_mut() {
             super::run::end(previous, ReleaseOutcome::Superseded, at);

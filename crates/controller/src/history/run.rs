@@ -72,6 +72,7 @@ fn describe(record: &mut ReleaseRecord, seen: &Template) {
     // Whoever lets a staged template go has released it.
     if let Some(stamp) = stamp.filter(|_| was_staged) {
         record.released_by.clone_from(&stamp.user);
+        record.id = seen.release_id(Some(stamp));
     }
     let stamped = stamp.into_iter().flat_map(|stamp| &stamp.overrides);
     for used in stamped.chain(&seen.run_overrides) {

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::observation::Observation;
 use super::observe::{self, Member};
-use tidegate_api::names;
 use tidegate_api::tidegate::WorkloadRef;
 use tidegate_policy::release::WorkloadKind;
 
@@ -32,7 +31,7 @@ pub(super) struct Key {
 impl Key {
     /// The name of the ReleaseHistory, such as `deployment-cart`.
     pub(super) fn name(&self) -> String {
-        names::child(&[&self.workload.kind.to_lowercase(), &self.workload.name])
+        self.workload.history_name()
     }
 }
 

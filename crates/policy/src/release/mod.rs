@@ -102,6 +102,13 @@ fn workload_change<'a>(
     }
 }
 
+/// A digest of all of an object but its metadata and status.
+pub(crate) fn content_hash(object: Value) -> String {
+    let mut digest = digest::Digest::default();
+    digest.fields(content(object));
+    digest.finish()
+}
+
 fn content<'a>(object: Value<'a>) -> impl Iterator<Item = &'a (Value<'a>, Value<'a>)> {
     let fields = object.entries().iter();
     fields.filter(|(key, _)| !matches!(key.as_str(), Some("metadata" | "status")))

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use tidegate_policy::FactKind;
 
 /// The label on both objects of a freeze. Its value is the namespace of the gate.
-pub const FREEZE_LABEL: &str = "tidegate.io/freeze";
+pub const FREEZE_LABEL: &str = tidegate_api::keys::FREEZE;
 
 /// How long a watch may take to show what a list has shown, before it is listed again.
 const LAG: Duration = Duration::from_millis(200);

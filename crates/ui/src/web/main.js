@@ -1,6 +1,7 @@
 // Routes, live updates and the keyboard.
 
 /** @import { Page, Status } from "./types.d.ts" */
+import { activity } from "./activity.js";
 import { app } from "./app.js";
 import { byId, isField, update } from "./dom.js";
 import { gates } from "./gates.js";
@@ -10,9 +11,15 @@ import { playground } from "./playground.js";
 import { notices, session } from "./status.js";
 
 /** @type {Record<string, Page>} */
-const PAGES = { "/": overview, "/gates": gates, "/app": app, "/playground": playground };
+const PAGES = {
+  "/": overview,
+  "/gates": gates,
+  "/app": app,
+  "/activity": activity,
+  "/playground": playground,
+};
 /** @type {Record<string, string>} */
-const SHORTCUTS = { a: "/", g: "/gates", p: "/playground" };
+const SHORTCUTS = { a: "/", g: "/gates", l: "/activity", p: "/playground" };
 /** @type {Page} */
 const NOT_FOUND = {
   title: () => "Not found",
@@ -20,6 +27,8 @@ const NOT_FOUND = {
 };
 
 const TYPING_PAUSE = 250;
+/** The server does not watch the record, so a page that shows it asks again. */
+const RECORD_INTERVAL = 3000;
 /** A stream also ends in the ordinary way, so only a longer gap is a loss. */
 const RECONNECT_GRACE = 3000;
 
@@ -83,7 +92,7 @@ addEventListener("popstate", route);
 
 document.addEventListener("click", (event) => {
   const link = event.target instanceof Element && event.target.closest("a[href]");
-  if (!(link instanceof HTMLAnchorElement) || link.target) return;
+  if (!(link instanceof HTMLAnchorElement) || link.target || link.hasAttribute("download")) return;
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   if (link.matches(".skip")) main.focus();
@@ -102,6 +111,7 @@ main.addEventListener("input", ({ target }) => {
   if (value || page.usesFragment) params.set(target.name, value);
   else params.delete(target.name);
   params.delete("page");
+  params.delete("before");
   revision += 1;
   clearTimeout(typing);
   typing = setTimeout(() => {
@@ -175,6 +185,7 @@ function listen() {
 }
 
 document.addEventListener("visibilitychange", listen);
+setInterval(() => page.showsRecord && isConnected && !document.hidden && draw(), RECORD_INTERVAL);
 byId("zone").textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
 route();
 listen();

@@ -39,6 +39,7 @@ export interface Page {
   title(params: URLSearchParams): string;
   /** Set when the parameters belong in the link's fragment, which no server or proxy is sent. */
   usesFragment?: boolean;
+  showsRecord?: boolean;
   draw(context: Context): Promise<Child>;
 }
 
@@ -235,4 +236,50 @@ export interface PlaygroundAnswer {
   at: string;
   verdicts: Verdict[];
   warnings: string[];
+}
+
+export type EntryType = "release" | "denial" | "freeze" | "lift" | "override" | "revoke" | "gate" | "gap";
+
+/** One entry of the record. */
+export interface Entry {
+  at: string;
+  type: EntryType;
+  user: string;
+  environment: string;
+  namespace: string;
+  kind: string;
+  name: string;
+  images: string[];
+  gates: string[];
+  message: string;
+  count: number;
+  app?: string;
+  version?: string;
+  firstAt?: string;
+  until?: string;
+  overrides?: { gate: string; createdBy: string; reason: string }[];
+  rollback?: boolean;
+  annotations?: Record<string, string>;
+  failedAt?: string;
+  unconfirmed?: boolean;
+}
+
+/** Why the record cannot be shown. */
+export interface Problem {
+  problem: string;
+}
+
+export interface Activity {
+  entries: Entry[];
+  /** Where the next page starts. */
+  older: string | null;
+  /** Those that were read. None stands for all. */
+  namespaces: string[];
+  environments: string[];
+  reachesBackTo: string;
+}
+
+export interface Figures {
+  deployments: Deployment[];
+  gaps: number;
 }

@@ -1,0 +1,153 @@
+//! What a write, or a delivery that is held, adds to the record.
+
+mod policy_object;
+
+pub use policy_object::{POLICY_KINDS, PolicyObject, add_freeze_reason};
+
+use jiff::Timestamp;
+use tidegate_api::tidegate::record::{Entry, EntryType, Note, entry_id, release_id};
+use tidegate_cel::Value;
+
+use crate::admit::{Admission, Refusal};
+use crate::decision::{Decision, Waiver};
+use crate::hold::Hold;
+use crate::input::Input;
+use crate::release::{self, Deployer, Request, Workload};
+
+/// The accounts that Argo CD and Flux deploy with, unless they are told to act as another.
+const GITOPS_ACCOUNTS: [&str; 4] = [
+    "argocd-application-controller",
+    "argocd-manager",
+    "helm-controller",
+    "kustomize-controller",
+];
+
+/// What admission tells the controller of a write that it has judged.
+pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
+    let request = &input.release.request;
+    let is_dry_run = matches!(request.raw.get("dryRun"), Value::Bool(true));
+    let note = match (&admission.refusal, input.release.workload) {
+        // A GitOps controller stops at its dry run, so that is the only sign of the denial.
+        (Some(Refusal::Gates(_)), _) if !is_dry_run || is_from_gitops(request) => {
+            denial(input, &admission.decision.hold()?)?
+        }
+        _ if is_dry_run || admission.refusal.is_some() => return None,
+        (_, Some(workload)) if admission.decision.exemption.is_none() && input.is_release() => {
+            admitted_release(input, workload, &admission.decision)
+        }
+        _ => Note {
+            entry: policy_object::admitted(request, input.snapshot, input.now)?,
+            ..Note::default()
+        },
+    };
+    Some(Note {
+        entry: note.entry.bounded(),
+        ..note
+    })
+}
+
+/// The denial of the change that `about` describes. `content` tells it from other changes to the
+/// same object. `None` unless gates hold it.
+pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Option<Entry> {
+    let Hold::Gates {
+        gates, opens_at, ..
+    } = hold
+    else {
+        return None;
+    };
+    let reasons = gates
+        .iter()
+        .map(|gate| format!("{}: {}", gate.name, gate.reason()));
+    let subject = [&about.user, &about.environment, &about.kind, &about.name];
+    let parts = subject.map(String::as_str).into_iter();
+    Some(Entry {
+        id: entry_id(parts.chain([about.namespace.as_str(), content])),
+        at: now,
+        type_: EntryType::Denial,
+        gates: gates.iter().map(|gate| gate.name.clone()).collect(),
+        message: Vec::from_iter(reasons).join("; "),
+        until: *opens_at,
+        ..about
+    })
+}
+
+fn is_from_gitops(request: &Request) -> bool {
+    // A person's `flux diff` names the same field manager as the controller.
+    let Some(account) = request.user.strip_prefix("system:serviceaccount:") else {
+        return false;
+    };
+    let name = account.split_once(':').map_or("", |(_, name)| name);
+    let names_manager = !request.raw.at(&["options", "fieldManager"]).is_null();
+    GITOPS_ACCOUNTS.contains(&name)
+        || names_manager && matches!(Deployer::client(request), Deployer::ArgoCd | Deployer::Flux)
+}
+
+/// The fields that a release and a denial share.
+fn subject(input: &Input) -> Entry {
+    let request = &input.release.request;
+    let keys = input.snapshot.settings().record_annotations.iter();
+    let annotations = keys.filter_map(|key| {
+        let template = input.release.workload.map(|workload| workload.template);
+        let on_template = || release::annotation(template?, key);
+        let value = release::annotation(request.object, key).or_else(on_template)?;
+        Some((key.clone(), value.to_owned()))
+    });
+    let app = input.release.workload.map(Workload::history_app);
+    Entry {
+        at: input.now,
+        user: request.user.to_owned(),
+        environment: input.environment.to_owned(),
+        namespace: request.namespace.to_owned(),
+        kind: request.kind.to_owned(),
+        name: request.name.to_owned(),
+        app: app.unwrap_or_else(|| input.app()).to_owned(),
+        version: input.version(),
+        images: input.images(),
+        annotations: annotations.collect(),
+        count: 1,
+        ..Entry::default()
+    }
+}
+
+fn denial(input: &Input, hold: &Hold) -> Option<Note> {
+    let request = &input.release.request;
+    let mut about = subject(input);
+    // Each try gets another generated name.
+    let prefix = release::text(request.object.at(&["metadata", "generateName"]));
+    if let Some(prefix) = prefix.filter(|_| request.old.is_null()) {
+        prefix.clone_into(&mut about.name);
+    }
+    let content = match input.release.workload {
+        Some(_) => input.template_hashes().canonical.clone(),
+        None => release::content_hash(request.object),
+    };
+    let stored = |path: &[&str]| Some(release::text(request.old.at(path))?.to_owned());
+    Some(Note {
+        entry: denied(about, &content, hold, input.now)?,
+        object: stored(&["apiVersion"]).zip(stored(&["metadata", "uid"])),
+        ..Note::default()
+    })
+}
+
+fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> Note {
+    let metadata = workload.object.get("metadata");
+    let generation = metadata.get("generation").as_i64();
+    let mut entry = subject(input);
+    let uid = metadata.get("uid").as_str().unwrap_or_default();
+    entry.id = release_id(uid, generation, &entry.images);
+    entry.unconfirmed = true;
+    for result in &decision.results {
+        match &result.waiver {
+            Some(Waiver::Rollback) => entry.rollback = true,
+            Some(Waiver::Override(used, _)) => entry.overrides.push(used.clone()),
+            _ => continue,
+        }
+        entry.gates.push(result.gate.name.clone());
+    }
+    Note {
+        entry,
+        workload: Some(workload.history_key()),
+        generation,
+        object: None,
+    }
+}
