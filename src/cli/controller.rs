@@ -18,7 +18,7 @@ use tidegate_clients::git::Git;
 use tidegate_clients::outbound::Outbound;
 use tidegate_controller::listener::Listener;
 use tidegate_controller::{Context, Events, Metrics};
-use tidegate_controller::{audit, gate, history, metric, window};
+use tidegate_controller::{audit, gate, history, metric, publish, window};
 use tidegate_install as install;
 use tidegate_module::Module;
 use tidegate_module::controller::Startup;
@@ -161,6 +161,7 @@ impl Controller {
                 tasks.spawn(gate::run(context.clone()));
                 tasks.spawn(window::run(context.clone()));
                 tasks.spawn(metric::run(context.clone()));
+                tasks.spawn(publish::run(context.clone(), self.settings.published()));
                 tasks.spawn(history::run(
                     context.clone(),
                     self.failure_window,

@@ -15,6 +15,7 @@ use tidegate_api::failure;
 use tidegate_api::json::{items, text};
 use tidegate_cli::terminal::warn;
 use tidegate_install as install;
+use tidegate_runtime::facts;
 
 /// The one flag that is not copied from the install, since it names files in the install's pods.
 const UPSTREAM: &str = "upstream";
@@ -29,34 +30,44 @@ pub(super) struct Installed {
     pub settings: SettingsArgs,
     /// The environments whose history the install reads from other clusters.
     pub linked_environments: Vec<String>,
+    /// The policy namespaces that the controller says do not exist.
+    pub absent_policy_namespaces: Vec<String>,
 }
 
 impl SettingsFlags {
     /// The install's own settings, but for those that the user gave.
     pub(super) async fn resolve(&self, client: &Client) -> anyhow::Result<Installed> {
-        let mut flags = Vec::new();
+        let (mut flags, mut exempt) = (Vec::new(), None);
         let read = async {
             let configuration = Api::<ValidatingWebhookConfiguration>::all(client.clone());
             let configuration = configuration.get(install::NAME).await?;
-            flags.push((
-                "exempt-namespaces".to_owned(),
-                exempt_namespaces(&configuration).join(","),
-            ));
-            flags.extend(evaluator_flags(client, &configuration).await?);
+            exempt = Some(exempt_namespaces(&configuration).join(","));
+            flags = evaluator_flags(client, &configuration).await?;
             Ok(())
         };
-        match read.await {
-            Err(error @ kube::Error::Api(_)) => {
-                let error = failure::api_message(&error);
-                warn(format!(
-                    "cannot read the install's settings, so flags and defaults stand in: {error}"
-                ));
-            }
-            other => other.context("cannot reach the cluster")?,
+        let refusal = match read.await {
+            Err(error @ kube::Error::Api(_)) => Some(failure::api_message(&error)),
+            other => other.map(|()| None).context("cannot reach the cluster")?,
+        };
+        // A team may read neither of those, and a sandbox has no Deployment.
+        let published = facts::cluster_facts(client).await?.unwrap_or_default();
+        let published = &published["spec"];
+        if flags.is_empty() {
+            flags = published_flags(published);
         }
+        if let Some(error) = refusal.filter(|_| flags.is_empty()) {
+            warn(format!(
+                "cannot read the install's settings, so flags and defaults stand in: {error}"
+            ));
+        }
+        if let Some(exempt) = exempt {
+            flags.insert(0, ("exempt-namespaces".to_owned(), exempt));
+        }
+        let absent = items(&published["absentPolicyNamespaces"]).iter();
         let links = flags.iter().filter(|(name, _)| name == UPSTREAM);
         Ok(Installed {
             settings: self.merged_over(&flags)?,
+            absent_policy_namespaces: absent.map(|name| text(name).to_owned()).collect(),
             linked_environments: links
                 .filter_map(|(_, value)| Some(value.split_once('=')?.0.to_owned()))
                 .collect(),
@@ -84,6 +95,15 @@ impl SettingsFlags {
             .context("the install has a bad setting")?;
         Ok(SettingsArgs::from_arg_matches(&matches)?)
     }
+}
+
+/// The settings in the spec of the ClusterFacts, and an `--upstream` with no path for each link.
+fn published_flags(spec: &serde_json::Value) -> Vec<(String, String)> {
+    let settings = spec["settings"].as_object().into_iter().flatten();
+    let links = items(&spec["links"]).iter();
+    (settings.map(|(name, value)| (name.clone(), text(value).to_owned())))
+        .chain(links.map(|link| (UPSTREAM.into(), format!("{}=", text(&link["environment"])))))
+        .collect()
 }
 
 fn exempt_namespaces(configuration: &ValidatingWebhookConfiguration) -> Vec<String> {

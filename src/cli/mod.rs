@@ -8,6 +8,7 @@ mod install;
 mod installed_settings;
 mod releases;
 mod report;
+mod rights;
 mod sandbox;
 mod settings;
 mod ui;
@@ -84,7 +85,8 @@ fn with_variables(command: clap::Command) -> clap::Command {
 
 pub(crate) fn main() -> ExitCode {
     run(&command().get_matches()).unwrap_or_else(|error| {
-        eprintln!("error: {}", tidegate_api::failure::chain(&error));
+        let message = tidegate_api::failure::chain(&error);
+        eprintln!("error: {}", rights::with_role(message));
         ExitCode::from(BAD_INPUT)
     })
 }

@@ -1,5 +1,6 @@
 //! The flags that every command which makes decisions shares.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -133,6 +134,55 @@ impl SettingsArgs {
             controller_user: self.controller_user.clone(),
             extra_kinds: listed(&self.extra_kinds),
         })
+    }
+
+    /// The value of each flag, for everyone to read. The paths of `--upstream` are left out.
+    pub(super) fn published(&self) -> BTreeMap<String, String> {
+        let Settings {
+            policy_namespaces,
+            default_environment,
+            max_mode,
+            max_override,
+            max_staleness,
+            soak_retention,
+            restart_annotations,
+            tool_users,
+            exempt_users,
+            exempt_namespaces,
+            reserved_namespaces,
+            extra_kinds,
+            shared_namespace,
+            modules,
+            controller_user,
+            ..
+        } = Settings::clone(&self.settings());
+        let seconds = |duration: SignedDuration| format!("{}s", duration.as_secs());
+        let tool_users = Vec::from_iter(tool_users.iter().map(ToolUser::to_string));
+        let flags = [
+            ("enable", modules.join(",")),
+            ("controller-user", controller_user),
+            ("policy-namespaces", policy_namespaces.join(",")),
+            ("shared-namespace", shared_namespace.unwrap_or_default()),
+            (
+                "default-environment",
+                default_environment.unwrap_or_default(),
+            ),
+            ("max-mode", max_mode.to_string()),
+            ("max-override", seconds(max_override)),
+            ("max-staleness", seconds(max_staleness)),
+            ("soak-retention", seconds(soak_retention)),
+            ("restart-annotations", restart_annotations.join(",")),
+            ("tool-users", tool_users.join(",")),
+            ("exempt-users", exempt_users.join(",")),
+            ("exempt-namespaces", exempt_namespaces.join(",")),
+            ("reserved-namespaces", reserved_namespaces.join(",")),
+            ("extra-kinds", extra_kinds.join(",")),
+        ];
+        let given = flags.into_iter();
+        let given = given.filter(|(name, value)| !value.is_empty() || *name != "tool-users");
+        given
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 
     /// A client for each `--upstream`. Nothing is connected to yet.

@@ -177,3 +177,20 @@ where
         head.headers.contains_key("warning"),
     ))
 }
+
+/// Fails if there is no such namespace, in which a list is merely empty. Listing needs no right to
+/// read the Namespace, so a refusal is no error.
+pub async fn require_namespace(client: &Client, name: &str) -> anyhow::Result<()> {
+    let request = Request::new("/api/v1/namespaces").get(name, &GetParams::default())?;
+    match client.request::<Value>(request).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => {
+            bail!("there is no namespace {name}")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether the API server refused the request for want of a right.
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 403)
+}

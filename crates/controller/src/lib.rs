@@ -20,6 +20,7 @@ pub mod audit;
 pub mod gate;
 pub mod history;
 pub mod metric;
+pub mod publish;
 pub mod window;
 
 pub use action::{Action, requeue};

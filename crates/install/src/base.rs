@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
 use crate::neighbours;
+use crate::readers;
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -44,12 +45,19 @@ pub fn resources() -> Resources {
             crd::<kardinal::MetricCheck>(),
             crd::<kardinal::Pipeline>(),
             crd::<kardinal::PolicyGate>(),
+            crd::<tidegate::published::ClusterFacts>(),
+            crd::<tidegate::published::NamespaceFacts>(),
             crd::<tidegate::GateOverride>(),
             crd::<tidegate::ReleaseHistory>(),
         ],
         evaluator_rules: evaluator_rules(),
         controller_rules: controller_rules(),
-        roles: [roles(), freeze_role::objects(read_settings()).into()].concat(),
+        roles: [
+            roles(),
+            freeze_role::objects(read_settings()).into(),
+            readers::roles(),
+        ]
+        .concat(),
         validators: validators(),
         mutators: mutators(),
     }
@@ -117,6 +125,7 @@ fn controller_rules() -> Vec<Value> {
     );
     definitions["resourceNames"] = json!(openreports::DEFINITIONS);
     let mut rules = read_facts();
+    rules.extend(readers::controller_rules());
     rules.extend(WORKLOADS.map(|(group, resources)| allow(group, resources, READ)));
     rules.extend([
         allow("apps", &["controllerrevisions"], READ),

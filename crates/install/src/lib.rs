@@ -17,6 +17,7 @@ mod neighbours;
 mod pods;
 mod proxy;
 mod rbac;
+mod readers;
 pub mod sandbox;
 pub mod uninstall;
 mod values;

@@ -40,6 +40,8 @@ pub struct Verdict {
     pub decision: Decision,
     /// Whether the write creates a workload or changes its template.
     pub changes_template: bool,
+    /// Whether it writes a workload, but release gates have no say, as on a restart or scaling.
+    pub is_no_release: bool,
     /// Warnings about the object itself. Those of gates are in the decision.
     pub warnings: Vec<String>,
 }
@@ -126,6 +128,12 @@ impl DryRun {
                 "setting its {prefix} keys needs the RBAC verb {verb}"
             ));
         }
+        let is_release =
+            |set: &ChangeSet, facts: &Snapshot| policy::is_release(set, facts, self.now);
+        let is_no_release = identity.workload_kind().is_some()
+            && admission.decision.exemption.is_none()
+            && admission.decision.unknown.is_empty()
+            && !self.with_change_set(write, is_release)?;
         Ok(Verdict {
             identity: identity.clone(),
             origin: manifest.origin.clone(),
@@ -136,6 +144,7 @@ impl DryRun {
             },
             decision: admission.decision,
             changes_template,
+            is_no_release,
             warnings,
         })
     }

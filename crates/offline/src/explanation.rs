@@ -20,6 +20,10 @@ pub struct Entry<'a, R> {
     name: &'a str,
     allowed: bool,
     opens_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    remedies: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unknown: &'a [String],
     results: Vec<R>,
 }
 
@@ -40,6 +44,8 @@ impl<'a, R> Entry<'a, R> {
             name: &verdict.identity.name,
             allowed: verdict.decision.allowed(),
             opens_at: verdict.decision.opens_at,
+            remedies: &verdict.decision.remedies,
+            unknown: &verdict.decision.unknown,
             results,
         }
     }
@@ -80,6 +86,10 @@ pub struct Reading {
     path: String,
     #[serde(flatten)]
     found: Found,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meaning: Option<&'static str>,
+    #[serde(skip)]
+    is_stand_in: bool,
 }
 
 #[derive(Serialize)]
@@ -154,6 +164,8 @@ impl Details {
         let readings = policy::readings(gate, &set, snapshot, now)
             .into_iter()
             .map(|reading| Reading {
+                is_stand_in: reading.is_stand_in(),
+                meaning: reading.meaning,
                 path: reading.path,
                 found: reading
                     .value
@@ -180,6 +192,10 @@ impl Reading {
         if let Some((end, _)) = value.char_indices().nth(limit) {
             value.replace_range(end.., "...");
         }
-        format!("{path} = {value}")
+        match self.meaning {
+            Some(meaning) if self.is_stand_in => format!("{path}: {meaning}"),
+            Some(meaning) => format!("{path} = {value} ({meaning})"),
+            None => format!("{path} = {value}"),
+        }
     }
 }

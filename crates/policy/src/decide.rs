@@ -13,9 +13,10 @@ use crate::evaluator::{Effort, Evaluator, TooCostly};
 use crate::forecast::{self, Condition};
 use crate::gate::{Gate, Scope};
 use crate::input_set::InputSet;
+use crate::remedy::Remedies;
 use crate::snapshot::Snapshot;
 use crate::subject::{Subject, subjects};
-use crate::{skip, waiver};
+use crate::{overrides, skip, waiver};
 
 /// Whether `set` may go ahead at `now`, what each gate says of it, and if not now, then when.
 pub fn decide(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Decision {
@@ -57,8 +58,17 @@ fn decide_with(
     }
     let is_delivery = matches!(set.caller, Caller::Delivery { .. });
     let (mut conditions, mut can_wait) = (Vec::new(), true);
+    let mut remedies = Remedies::default();
     for subject in &subjects {
         let input = &subject.input;
+        if snapshot.partial.is_some() {
+            if let Err(cause) = input.require_home() {
+                decision.unknown.push(cause.to_string());
+                continue;
+            }
+            let unreadable = input.unreadable_gates();
+            (decision.unknown).extend(unreadable.iter().map(ToString::to_string));
+        }
         if is_delivery {
             // Each object gets what admission would give it.
             evaluator.refill();
@@ -76,6 +86,20 @@ fn decide_with(
                 conditions.extend(Condition::of(input, gate, &result, is_evaluable));
             } else if result.failed() && result.mode == Mode::Enforce {
                 result.waiver = Some(Waiver::Waits(input.environment.to_owned()));
+            }
+            if result.is_unreadable
+                && result.mode == Mode::Enforce
+                && !subject.is_preview
+                && !waiver::passes_as_rollback(input, gate)
+            {
+                // An override may end before the other gates open.
+                can_wait = false;
+                if overrides::opening(input, gate, now).is_none() {
+                    decision.unknown.push(result.message.clone());
+                }
+            }
+            if result.denies() && !matches!(set.caller, Caller::Audit) {
+                remedies.add(input, gate, &result);
             }
             if result.denies() && decision.subject.is_empty() {
                 decision.subject = input.title();
@@ -96,7 +120,11 @@ fn decide_with(
             let permissions = skip::permissions(evaluator, input);
             if permissions.iter().any(GateResult::denies) {
                 (decision.subject, can_wait) = (input.title(), false);
+                remedies = Remedies::default();
+                (decision.remedies).push("no override can permit a skip".to_owned());
             }
+            let unreadable = permissions.iter().filter(|result| result.is_unreadable);
+            (decision.unknown).extend(unreadable.map(|result| result.message.clone()));
             let named = |result| GateResult {
                 subject: input.title(),
                 ..result
@@ -105,11 +133,18 @@ fn decide_with(
         }
     }
     evaluator.is_preview = false;
-    if can_wait && !decision.allowed() && !matches!(set.caller, Caller::Audit) {
+    decision.unknown.sort_unstable();
+    decision.unknown.dedup();
+    can_wait &= decision.unknown.is_empty();
+    if can_wait && decision.is_denied() && !matches!(set.caller, Caller::Audit) {
         if is_delivery {
             evaluator.refill();
         }
         decision.opens_at = forecast::opens_at(evaluator, conditions, now);
+    }
+    if decision.is_denied() {
+        let lines = remedies.lines(evaluator, decision.opens_at.is_some());
+        decision.remedies.extend(lines);
     }
     if subjects.len() > 1 && !matches!(set.caller, Caller::Admission) {
         decision.results = one_for_each_gate(decision.results);
@@ -183,6 +218,7 @@ fn one_for_each_gate(results: Vec<GateResult>) -> Vec<GateResult> {
         let is_closed = result.failed() || result.waiver.is_some();
         (
             result.denies(),
+            result.is_unreadable,
             is_closed,
             result.outcome != Outcome::NotApplicable,
         )

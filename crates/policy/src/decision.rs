@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::exemption::Exemption;
 use crate::gate::Gate;
+use crate::remedy::Need;
 use crate::snapshot::Staleness;
 use tidegate_api::kardinal::Mode;
 use tidegate_api::tidegate::OverrideUse;
@@ -26,6 +27,11 @@ pub struct Decision {
     pub exemption: Option<Exemption>,
     /// Set when the facts are too old to ask the gates. The change is then not allowed.
     pub stale: Option<Staleness>,
+    /// What else would let a denied change pass, and whether an override can: a line for each.
+    pub remedies: Vec<String>,
+    /// What might deny the change, but is not in a [partial](crate::Visibility) snapshot. The change
+    /// is then not allowed, and has no opening time.
+    pub unknown: Vec<String>,
 }
 
 pub struct GateResult {
@@ -39,6 +45,9 @@ pub struct GateResult {
     pub waiver: Option<Waiver>,
     /// What a closed gate judged, in the form of [`Decision::subject`].
     pub subject: String,
+    /// Whether its outcome is unknown because the snapshot is partial.
+    pub is_unreadable: bool,
+    pub(crate) needs: Vec<Need>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -78,6 +87,8 @@ impl GateResult {
             notes: Vec::new(),
             waiver: None,
             subject: String::new(),
+            is_unreadable: false,
+            needs: Vec::new(),
         }
     }
 
@@ -142,7 +153,12 @@ impl GateResult {
 
 impl Decision {
     pub fn allowed(&self) -> bool {
-        self.stale.is_none() && !self.results.iter().any(GateResult::denies)
+        self.unknown.is_empty() && !self.is_denied()
+    }
+
+    /// Whether the change is refused, whatever else may be [unknown](Self::unknown).
+    pub fn is_denied(&self) -> bool {
+        self.stale.is_some() || self.results.iter().any(GateResult::denies)
     }
 
     /// The message of a denial, which lists every gate that denies.
@@ -153,6 +169,10 @@ impl Decision {
         if let Some(staleness) = self.stale {
             return Some(format!("{staleness}; retry shortly"));
         }
+        if !self.is_denied() {
+            let causes = self.unknown.join("; ");
+            return Some(format!("the verdict is unknown: {causes}"));
+        }
         let mut text = format!("tidegate denied {}:", self.subject);
         for result in self.results.iter().filter(|result| result.denies()) {
             _ = write!(text, "\n  {}: {}", result.heading(), result.message);
@@ -162,6 +182,9 @@ impl Decision {
         }
         if let Some(at) = self.opens_at {
             _ = write!(text, "\nopens at {at}");
+        }
+        for remedy in &self.remedies {
+            _ = write!(text, "\n{remedy}");
         }
         Some(text)
     }

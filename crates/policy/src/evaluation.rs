@@ -4,6 +4,8 @@ use jiff::Timestamp;
 
 use super::Snapshot;
 use super::metric_scope::check_metric_namespace;
+use crate::fact::FactKind;
+use crate::visibility::Unreadable;
 use tidegate_api::keptn::Objective;
 
 /// For the definition called `name` in the first of `namespaces` that has one:
@@ -38,4 +40,30 @@ pub(crate) fn failures(
         objectives.len(),
         objectives.iter().filter_map(failure).collect(),
     ))
+}
+
+/// Fails if [`failures`] would need a definition or a metric that could not be read.
+pub(crate) fn require(
+    snapshot: &Snapshot,
+    namespaces: &[&str],
+    name: &str,
+) -> Result<(), Unreadable> {
+    if snapshot.partial.is_none() {
+        return Ok(());
+    }
+    for &home in namespaces {
+        snapshot.require(FactKind::Evaluation, home)?;
+        let Some(definition) = snapshot.evaluations.get(home, name) else {
+            continue;
+        };
+        let named = (definition.iter().flatten()).map(|objective| &objective.keptn_metric_ref);
+        return named
+            .map(|metric| match metric.namespace.as_str() {
+                "" => home,
+                namespace => namespace,
+            })
+            .filter(|place| check_metric_namespace(snapshot.settings(), home, place).is_ok())
+            .try_for_each(|place| snapshot.require(FactKind::KeptnMetric, place));
+    }
+    Ok(())
 }

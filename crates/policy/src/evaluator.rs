@@ -9,6 +9,8 @@ use super::context::Context;
 use super::decision::{GateResult, Outcome, one_line};
 use super::gate::{Gate, Scope};
 use super::input::Input;
+use super::remedy::Need;
+use super::visibility::Unreadable;
 use super::{clock, hints};
 use tidegate_api::kardinal::Mode;
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Program, Value};
@@ -44,11 +46,18 @@ pub(crate) struct Evaluation {
     /// When something that the gate read will next change with the clock alone.
     pub next_change: Option<Timestamp>,
     pub notes: Vec<String>,
+    pub needs: Vec<Need>,
+    /// Set when `passed` says nothing, because the snapshot is partial.
+    pub unreadable: Option<Unreadable>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
     Verdict,
+    /// A verdict that everyone may read, without the details of a check's failure.
+    PublicStatus,
+    /// The verdict if every image had soaked long enough.
+    WithSoak,
     Forecast,
 }
 
@@ -97,11 +106,26 @@ impl Evaluator {
 
     /// What one gate says now, before any waiver.
     pub(crate) fn evaluate_gate(&mut self, input: &Input, gate: &Arc<Gate>) -> GateResult {
-        let evaluation = self.evaluate(input, gate, input.now, Purpose::Verdict);
+        self.evaluate_gate_for(input, gate, Purpose::Verdict)
+    }
+
+    pub(crate) fn evaluate_gate_for(
+        &mut self,
+        input: &Input,
+        gate: &Arc<Gate>,
+        purpose: Purpose,
+    ) -> GateResult {
+        let evaluation = self.evaluate(input, gate, input.now, purpose);
+        if let Some(cause) = evaluation.unreadable {
+            return GateResult {
+                is_unreadable: true,
+                ..GateResult::new(gate, Outcome::Unknown, one_line(&cause.to_string()))
+            };
+        }
         let (outcome, message) = match evaluation.passed {
             _ if self.is_too_costly => return GateResult::new(gate, Outcome::Error, String::new()),
             Ok(true) => return GateResult::new(gate, Outcome::Pass, String::new()),
-            Ok(false) => (Outcome::Fail, self.message(input, gate)),
+            Ok(false) => (Outcome::Fail, self.message(input, gate, purpose)),
             Err(error) => match gate.spec.message.trim() {
                 "" => (Outcome::Error, format!("error: {error}")),
                 message => (
@@ -116,6 +140,7 @@ impl Evaluator {
             notes.push("this rule is on Pods, and judged the pod template as one".to_owned());
         }
         GateResult {
+            needs: evaluation.needs,
             notes: notes.iter().map(|note| one_line(note)).collect(),
             ..GateResult::new(gate, outcome, one_line(&message))
         }
@@ -132,6 +157,8 @@ impl Evaluator {
             passed: Err(error),
             next_change: None,
             notes: Vec::new(),
+            needs: Vec::new(),
+            unreadable: None,
         };
         if !self.may_compile(gate) {
             return failure(EvalError::new(TooCostly.to_string()));
@@ -144,14 +171,16 @@ impl Evaluator {
         };
         let mut context = Context::of_gate(input, gate, zone, at);
         let mut budget = self.budget(gate);
+        context.purpose = purpose;
         match purpose {
-            Purpose::Verdict => context.notes = Some(RefCell::default()),
             Purpose::Forecast if gate.reads(|root, _| root == "now") => budget.watch_clock(),
             Purpose::Forecast => {}
+            _ => context.notes = Some(RefCell::default()),
         }
         let passed = self.run(gate, &programs.expression, &context, &mut budget, |value| {
             Ok(value.as_bool() == Some(true))
         });
+        let unreadable = context.unknown_because(passed.is_err());
         let passed = match passed {
             Err(error) if context.lacks_evidence.get() && !error.is_limit() => Ok(false),
             passed => passed,
@@ -162,17 +191,20 @@ impl Evaluator {
         Evaluation {
             passed,
             next_change: clock::earlier(context.next_change.get(), by_now),
+            needs: context.needs.take(),
+            unreadable,
             notes: context.notes.map(RefCell::into_inner).unwrap_or_default(),
         }
     }
 
     /// What a failed gate says. A `messageExpression` that fails, or gives no
     /// single line of text, gives way to `message`.
-    fn message(&mut self, input: &Input, gate: &Gate) -> String {
+    fn message(&mut self, input: &Input, gate: &Gate, purpose: Purpose) -> String {
         if let Ok((zone, programs)) = gate.compiled()
             && let Some(program) = &programs.message
         {
-            let context = Context::of_gate(input, gate, zone, input.now);
+            let mut context = Context::of_gate(input, gate, zone, input.now);
+            context.purpose = purpose;
             let mut budget = self.budget(gate);
             let text = self.run(gate, program, &context, &mut budget, |value| {
                 let text = value.as_str().unwrap_or_default().trim();

@@ -6,13 +6,17 @@ use serde_json::Value as Json;
 
 use super::change_set::{ChangeSet, Target};
 use super::context::Context;
-use super::evaluator::{Effort, Evaluator};
+use super::evaluator::{Effort, Evaluator, Purpose};
 use super::forecast::{MAX_STEPS, forecast, step_past};
 use super::input::Input;
-use super::{Gate, Snapshot, review_gate};
+use super::{Gate, Snapshot, declarations, review_gate, soak};
 use crate::release::{Release, Request};
 use tidegate_api::kardinal::Checkpoint;
-use tidegate_cel::{Arena, Budget, EvalError, Host, Program, Value};
+use tidegate_cel::{
+    Arena, Budget, Compiler, EXPRESSION_BUDGET, EvalError, Expect, Host, Program, Value,
+};
+
+const NO_SOAK_NEEDED: &str = "no soak is needed, since no image is new here or nothing is upstream";
 
 /// What a gate's status shows.
 #[derive(Debug, Default, PartialEq)]
@@ -24,11 +28,11 @@ pub struct GateState {
     pub checkpoints: Vec<Checkpoint>,
     /// Whether it is stored although it would be refused for having no effect. A warning says why.
     pub has_no_effect: bool,
-    /// `None` when it takes a release to tell.
+    /// `None` when it takes a release to tell, or a fact that could not be read.
     pub open: Option<bool>,
     /// When `open` changes with the clock alone.
     pub until: Option<Timestamp>,
-    /// Why the gate is closed.
+    /// Why the gate is closed, or what could not be read.
     pub message: String,
 }
 
@@ -56,7 +60,15 @@ pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timesta
         now,
     );
     let mut evaluator = Evaluator::new(Effort::Full);
-    let result = evaluator.evaluate_gate(&input, gate);
+    let purpose = match snapshot.settings().is_policy_namespace(&gate.namespace) {
+        true => Purpose::PublicStatus,
+        false => Purpose::Verdict,
+    };
+    let result = evaluator.evaluate_gate_for(&input, gate, purpose);
+    if result.is_unreadable {
+        state.message = result.message;
+        return state;
+    }
     let parts = std::iter::once(result.message).chain(result.notes);
     state.message = parts.collect::<Vec<_>>().join("; ");
     let mut at = now;
@@ -86,10 +98,12 @@ pub struct Reading {
     /// As CEL spells it, such as `metrics["error-rate"].result`.
     pub path: String,
     pub value: Result<Json, EvalError>,
+    /// What the value stands for, where it would mislead.
+    pub meaning: Option<&'static str>,
 }
 
-/// The values behind each constant path in the gate's expression. A field that
-/// the object lacks reads as null.
+/// The values behind each constant path in the gate's expression, and then those of its variables.
+/// A field that the object lacks reads as null.
 pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Vec<Reading> {
     let Ok((zone, programs)) = gate.compiled() else {
         return Vec::new();
@@ -97,11 +111,76 @@ pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestam
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let context = Context::of_gate(&input, gate, zone, now);
     let arena = Arena::new();
-    let read = |path: &Vec<String>| Reading {
-        path: cel_path(path),
-        value: follow(&context, path, &arena).and_then(to_json),
+    let variables = gate.spec.variables.iter();
+    let mut sources =
+        (variables.map(|variable| &variable.expression)).chain([&gate.spec.expression]);
+    let asks_if_allowed = sources.any(|source| source.contains("isAllowed"));
+    let read = |path: &Vec<String>| {
+        let value = follow(&context, path, &arena).and_then(to_json);
+        Reading::new(path, value, asks_if_allowed)
     };
-    programs.expression.paths().iter().map(read).collect()
+    let mut readings = Vec::from_iter(programs.expression.paths().iter().map(read));
+    readings.extend(variable_readings(gate, &context));
+    readings
+}
+
+impl Reading {
+    fn new(path: &[String], value: Result<Json, EvalError>, asks_if_allowed: bool) -> Self {
+        let mut reading = Self {
+            path: cel_path(path),
+            value,
+            meaning: None,
+        };
+        let parts = Vec::from_iter(path.iter().map(String::as_str));
+        match (&parts[..], &mut reading.value) {
+            (["changewindow", name], Ok(Json::Bool(flag))) => {
+                reading.meaning = Some(match *flag {
+                    true => "the window blocks changes now",
+                    false => "the window allows changes now",
+                });
+                // The path's own value is that of `isBlocked`.
+                if asks_if_allowed {
+                    (reading.path, *flag) = (format!("changewindow.isAllowed({name:?})"), !*flag);
+                }
+            }
+            (["upstream", _, "soakMinutes"] | ["bundle", "upstreamSoakMinutes"], Ok(value))
+                if *value == soak::UNLIMITED =>
+            {
+                reading.meaning = Some(NO_SOAK_NEEDED);
+            }
+            _ => {}
+        }
+        reading
+    }
+
+    /// Whether its value is only a stand-in, which tells a reader nothing.
+    pub fn is_stand_in(&self) -> bool {
+        self.meaning == Some(NO_SOAK_NEEDED)
+    }
+}
+
+/// All share one budget, so that explaining a gate costs no more than judging it twice.
+fn variable_readings(gate: &Gate, context: &Context) -> Vec<Reading> {
+    let (mut compiler, mut readings) = (Compiler::new(declarations::gate()), Vec::new());
+    let mut budget = Budget::new(EXPRESSION_BUDGET);
+    for variable in &gate.spec.variables {
+        let path = format!("variables.{}", variable.name);
+        let program = (compiler.define(&variable.name, &variable.expression))
+            .and_then(|()| compiler.compile(&variable.expression, Expect::Any));
+        let value = program
+            .map_err(|error| EvalError::new(error.to_string()))
+            .and_then(|program| {
+                (program.eval(context, &Arena::new(), &mut budget)).and_then(to_json)
+            });
+        let is_unlimited = value.as_ref().is_ok_and(|value| *value == soak::UNLIMITED)
+            && variable.expression.ends_with("oakMinutes");
+        readings.push(Reading {
+            path,
+            value,
+            meaning: is_unlimited.then_some(NO_SOAK_NEEDED),
+        });
+    }
+    readings
 }
 
 fn follow<'a>(
@@ -140,6 +219,6 @@ pub fn evaluate<T>(
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let home = snapshot.settings().policy_namespaces.first();
     let context = Context::new(&input, home.map_or("", String::as_str), zone, now);
-    let mut budget = Budget::new(tidegate_cel::EXPRESSION_BUDGET);
+    let mut budget = Budget::new(EXPRESSION_BUDGET);
     program.eval(&context, &Arena::new(), &mut budget).map(read)
 }

@@ -71,7 +71,7 @@ impl<'s, 'a> Condition<'s, 'a> {
     }
 }
 
-/// The state of one gate at `at`. `None` when the budget is spent, and nothing more can be known.
+/// The state of one gate at `at`. `None` when the budget is spent, or a fact cannot be read.
 pub(crate) fn forecast(
     evaluator: &mut Evaluator,
     input: &Input,
@@ -85,7 +85,8 @@ pub(crate) fn forecast(
         });
     }
     let evaluation = evaluator.evaluate(input, gate, at, Purpose::Forecast);
-    if (evaluation.passed.as_ref()).is_err_and(|error| error.is_limit()) {
+    let is_spent = (evaluation.passed.as_ref()).is_err_and(|error| error.is_limit());
+    if is_spent || evaluation.unreadable.is_some() {
         return None;
     }
     Some(GateForecast {

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use jiff::tz::TimeZone;
 
 use super::input_set::InputSet;
+use super::remedy::FREEZE_LABEL;
 use super::settings::KindPattern;
 use super::{Settings, declarations, decode};
 use crate::release::WorkloadKind;
@@ -53,6 +54,8 @@ pub struct Gate {
     /// The gate's own mode, under the install's cap.
     pub mode: Mode,
     pub spec: PolicyGateSpec,
+    /// Whether `tidegate freeze` wrote it.
+    pub(super) is_freeze: bool,
     pub(super) role: Role,
     pub(super) environments: Environments,
     /// An error when the stored object is unreadable. The gate then fails closed.
@@ -82,6 +85,7 @@ impl Gate {
             .and_then(|labels| labels.get(keys::SCOPE))
             .map(String::as_str);
         let is_org = settings.is_policy_namespace(&namespace) && scope != Some("team");
+        let is_freeze = is_org && labels.is_some_and(|labels| labels.contains_key(FREEZE_LABEL));
         let role = match &gate.spec.matches {
             None if gate.is_skip_permission() => Role::SkipPermission,
             None => Role::Release,
@@ -100,6 +104,7 @@ impl Gate {
             name: gate.metadata.name.clone().unwrap_or_default(),
             scope: if is_org { Scope::Org } else { Scope::Team },
             mode: gate.spec.mode.min(settings.max_mode),
+            is_freeze,
             role,
             environments: match everywhere {
                 true => Environments::All,
@@ -191,6 +196,27 @@ impl Gate {
             }
             None => "the object's kind".to_owned(),
         })
+    }
+
+    /// The constant paths that the expression reads.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &[String]> {
+        let programs = self.compiled().into_iter();
+        (programs.flat_map(|(_, programs)| programs.expression.paths())).map(Vec::as_slice)
+    }
+
+    /// The environments that its expressions name as `upstream.NAME`.
+    pub fn named_upstreams(&self) -> Vec<&str> {
+        let programs = self.compiled().into_iter();
+        let messages = programs.flat_map(|(_, programs)| &programs.message);
+        let of_message = messages.flat_map(Program::paths).map(Vec::as_slice);
+        let names = self
+            .paths()
+            .chain(of_message)
+            .filter_map(|path| match path {
+                [root, name, ..] if root == "upstream" => Some(name.as_str()),
+                _ => None,
+            });
+        names.collect()
     }
 
     /// Whether `wanted` holds for the first two parts of any path that the expression reads.

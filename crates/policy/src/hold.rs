@@ -17,6 +17,7 @@ const POLL: Duration = Duration::from_secs(5);
 /// The `reason`s of the causes in a denial's Status.
 const CLOSED_GATE: &str = "ClosedGate";
 const OPENS_AT: &str = "OpensAt";
+const REMEDY: &str = "Remedy";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hold {
@@ -24,6 +25,8 @@ pub enum Hold {
         gates: Vec<ClosedGate>,
         /// When the change will pass, if waiting is all that it takes.
         opens_at: Option<Timestamp>,
+        /// What else would open it, and whether an override can.
+        remedies: Vec<String>,
         /// The longest to go without asking again.
         recheck: Duration,
     },
@@ -52,7 +55,7 @@ pub struct StatusCause {
 }
 
 impl Decision {
-    /// What the change waits for. `None` when it may go ahead.
+    /// What the change waits for. `None` when no gate is known to deny it.
     pub fn hold(&self) -> Option<Hold> {
         if let Some(staleness) = self.stale {
             return Some(Hold::Stale(staleness));
@@ -71,6 +74,7 @@ impl Decision {
                 .min()?,
             gates: gates.collect(),
             opens_at: self.opens_at,
+            remedies: self.remedies.clone(),
         })
     }
 }
@@ -96,10 +100,13 @@ impl Hold {
         }
     }
 
-    /// The closed gates and the opening time, for the Status of a denial.
+    /// The closed gates, the opening time and the remedies, for the Status of a denial.
     pub fn causes(&self) -> Vec<StatusCause> {
         let Self::Gates {
-            gates, opens_at, ..
+            gates,
+            opens_at,
+            remedies,
+            ..
         } = self
         else {
             return Vec::new();
@@ -114,7 +121,12 @@ impl Hold {
             field: String::new(),
             message: at.to_string(),
         });
-        gates.chain(opening).collect()
+        let remedies = remedies.iter().map(|remedy| StatusCause {
+            reason: REMEDY.to_owned(),
+            field: String::new(),
+            message: remedy.clone(),
+        });
+        gates.chain(opening).chain(remedies).collect()
     }
 
     /// The hold in an API server's refusal. `None` unless our admission denied it at a gate.
@@ -133,6 +145,8 @@ impl Hold {
         (!gates.is_empty()).then(|| Self::Gates {
             gates,
             opens_at: with_reason(OPENS_AT).find_map(|cause| cause.message.parse().ok()),
+            remedies: (with_reason(REMEDY).map(|cause| crate::decision::one_line(&cause.message)))
+                .collect(),
             recheck: POLL,
         })
     }
@@ -153,7 +167,10 @@ impl fmt::Display for Hold {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Gates {
-                gates, opens_at, ..
+                gates,
+                opens_at,
+                remedies,
+                ..
             } => {
                 let gates = gates
                     .iter()
@@ -162,7 +179,7 @@ impl fmt::Display for Hold {
                 write!(
                     out,
                     "held by {}",
-                    Vec::from_iter(gates.chain(opening)).join("; ")
+                    Vec::from_iter(gates.chain(opening).chain(remedies.clone())).join("; ")
                 )
             }
             Self::Stale(staleness) => {

@@ -162,9 +162,7 @@ impl<'a> Input<'a> {
             Some(home) => self.snapshot.namespace(home),
             None => self.find_namespace(self.home()),
         };
-        let list = home.and_then(|namespace| namespace.annotation(key));
-        let items = list.unwrap_or_default().split(',').map(str::trim);
-        items.filter(|item| !item.is_empty()).collect()
+        home.map_or_else(Vec::new, |namespace| namespace.list(key))
     }
 
     /// Such as `Deployment shop/cart 1.4.2 in prod`.

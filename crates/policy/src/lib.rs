@@ -38,9 +38,11 @@ mod owner;
 pub mod patch;
 mod pipeline;
 mod pod_view;
+pub mod publish;
 mod reach;
 pub mod release;
 mod releasing;
+mod remedy;
 mod review_gate;
 mod review_override;
 mod selection;
@@ -53,6 +55,7 @@ mod subject;
 mod task;
 mod upstream;
 mod user;
+mod visibility;
 mod waiver;
 mod window;
 
@@ -74,11 +77,13 @@ pub use namespace::Namespace;
 pub use owner::Owner;
 pub use reach::{NoEffect, Reach};
 pub use releasing::is_release;
+pub use remedy::FREEZE_LABEL;
 pub use review_gate::review_gate;
 pub use settings::Settings;
 pub use snapshot::{Snapshot, Staleness};
 pub use stamps::{stamped_generation, stamps};
 pub use user::{User, attribute};
+pub use visibility::Visibility;
 pub use window::window_state;
 
 #[cfg(test)]

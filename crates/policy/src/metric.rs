@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{MetricCheck, MetricCheckStatus, MetricResult};
+use tidegate_api::tidegate::published::CheckResult;
 
 /// A value is stale once this many queries should have replaced it.
 const STALE_AFTER_INTERVALS: u32 = 3;
@@ -23,6 +24,8 @@ enum NoSample {
 struct Sample {
     status: MetricCheckStatus,
     expires: Option<Timestamp>,
+    /// Whether this is a published copy whose reason lacks its details.
+    is_abridged: bool,
 }
 
 /// What a gate reads. A result that does not count has no value, so an
@@ -53,7 +56,40 @@ impl Metric {
         let expires = status
             .last_evaluated_at
             .and_then(|at| at.checked_add(lifetime).ok());
-        Ok(Sample { status, expires })
+        Ok(Sample {
+            status,
+            expires,
+            is_abridged: false,
+        })
+    }
+
+    pub(crate) fn published(&self) -> CheckResult {
+        let reading = self.read(Timestamp::MIN);
+        let reason = abridge(&reading.reason);
+        CheckResult {
+            value: reading.value.to_owned(),
+            passed: reading.passed,
+            reason: reason.to_owned(),
+            abridged: reason != reading.reason,
+            expires_at: self.0.as_ref().ok().and_then(|sample| sample.expires),
+        }
+    }
+
+    pub(crate) fn from_published(result: &CheckResult) -> Self {
+        Self(Ok(Sample {
+            status: MetricCheckStatus {
+                last_value: result.value.clone(),
+                result: result.passed.then_some(MetricResult::Pass),
+                reason: result.reason.clone(),
+                ..MetricCheckStatus::default()
+            },
+            expires: result.expires_at,
+            is_abridged: result.abridged,
+        }))
+    }
+
+    pub(crate) fn is_abridged(&self) -> bool {
+        self.0.as_ref().is_ok_and(|sample| sample.is_abridged)
     }
 
     pub(crate) fn read(&self, now: Timestamp) -> MetricReading<'_> {
@@ -76,4 +112,9 @@ impl Metric {
             },
         }
     }
+}
+
+/// A check's failure without its details, which may quote the server's address or the query.
+pub(crate) fn abridge(reason: &str) -> &str {
+    reason.split_once(": ").map_or(reason, |(kind, _)| kind)
 }

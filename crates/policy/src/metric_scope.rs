@@ -24,7 +24,7 @@ pub fn check_metric_namespace(
 }
 
 /// The one that the install names, or else that of the controller's ServiceAccount.
-fn shared_namespace(settings: &Settings) -> Option<&str> {
+pub(crate) fn shared_namespace(settings: &Settings) -> Option<&str> {
     let account = settings
         .controller_user
         .strip_prefix("system:serviceaccount:");

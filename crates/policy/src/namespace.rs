@@ -43,6 +43,12 @@ impl Namespace {
         self.0["metadata"]["labels"][key].as_str()
     }
 
+    /// The items of a comma list in an annotation.
+    pub fn list(&self, key: &str) -> Vec<&str> {
+        let items = self.annotation(key).unwrap_or_default().split(',');
+        Vec::from_iter(items.map(str::trim).filter(|item| !item.is_empty()))
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.0["metadata"]["annotations"][key].as_str()
     }

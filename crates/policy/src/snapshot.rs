@@ -17,6 +17,7 @@ use super::history::{History, Watched};
 use super::metric::Metric;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
+use super::visibility::Partial;
 use super::window::StoredWindow;
 use tidegate_api::fleet::Cluster;
 use tidegate_api::keptn::{Reading, ReadingError};
@@ -38,10 +39,12 @@ pub struct Snapshot {
     pub(super) pull_requests: Namespaced<PullRequest>,
     pub(super) evaluations: Namespaced<Definition>,
     pub(super) keptn_metrics: Namespaced<Result<Reading, ReadingError>>,
-    histories: Histories,
+    pub(super) histories: Histories,
+    /// Set when the reader could not read everything.
+    pub(super) partial: Option<Arc<Partial>>,
     taken_at: Option<Timestamp>,
     /// The environments whose history comes from another cluster.
-    links: BTreeMap<String, Link>,
+    pub(super) links: BTreeMap<String, Link>,
     /// When each watch was last known to be current. Files need no confirming.
     confirmed: BTreeMap<FactKind, Timestamp>,
     /// Set on a copy that may lack a freeze or an override, however lately its watches spoke.
@@ -66,9 +69,9 @@ pub(crate) enum StaleLink {
 }
 
 #[derive(Clone, Default)]
-struct Link {
-    histories: Histories,
-    confirmed: Option<Timestamp>,
+pub(super) struct Link {
+    pub histories: Histories,
+    pub confirmed: Option<Timestamp>,
 }
 
 impl Snapshot {
@@ -87,6 +90,7 @@ impl Snapshot {
             bundles: Namespaced::default(),
             pull_requests: Namespaced::default(),
             histories: Histories::default(),
+            partial: None,
             taken_at: None,
             links: BTreeMap::new(),
             confirmed: BTreeMap::new(),
@@ -313,12 +317,10 @@ impl Snapshot {
         }
     }
 
-    /// When the controller that keeps `source` was watching.
-    pub(super) fn watched<'h>(&self, source: &'h Histories, now: Timestamp) -> Watched<'h> {
-        let heartbeats = source.heartbeats.0.values().flat_map(Map::values);
-        let latest = heartbeats.max_by_key(|heartbeat| heartbeat.at);
+    /// When the controller that wrote `heartbeat` was watching.
+    pub(super) fn watched<'h>(&self, beat: Option<&'h Heartbeat>, now: Timestamp) -> Watched<'h> {
         let now = self.taken_at.map_or(now, |at| at.min(now));
-        latest.map_or_else(Watched::default, |heartbeat| Watched::new(heartbeat, now))
+        beat.map_or_else(Watched::default, |heartbeat| Watched::new(heartbeat, now))
     }
 
     /// Says that the facts were read once, at `at`. A controller that was watching then is taken to
@@ -402,7 +404,12 @@ impl<T> Namespaced<T> {
         entries.map(|(name, value)| (name.as_str(), value.as_ref()))
     }
 
-    fn insert(&mut self, namespace: &str, name: String, value: Arc<T>) {
+    /// Whether neither has changed since one was cloned from the other.
+    pub(crate) fn ptr_eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+
+    pub(crate) fn insert(&mut self, namespace: &str, name: String, value: Arc<T>) {
         let names = self.0.get(namespace).cloned().unwrap_or_default();
         self.0
             .insert_mut(namespace.to_owned(), names.insert(name, value));
@@ -421,13 +428,18 @@ impl<T> Namespaced<T> {
 #[derive(Clone, Default)]
 pub(super) struct Histories {
     heartbeats: Namespaced<Heartbeat>,
-    by_name: Namespaced<History>,
+    pub by_name: Namespaced<History>,
     by_workload: HashTrieMapSync<(String, WorkloadRef), Arc<History>>,
     /// From environment and app to namespaces and names.
     by_app: HashTrieMapSync<(String, String), HashTrieSetSync<(String, String)>>,
 }
 
 impl Histories {
+    pub(super) fn heartbeat(&self) -> Option<&Heartbeat> {
+        let all = self.heartbeats.0.values().flat_map(Map::values);
+        all.map(Arc::as_ref).max_by_key(|heartbeat| heartbeat.at)
+    }
+
     fn insert(&mut self, namespace: &str, name: String, history: History) {
         self.remove(namespace, &name);
         let history = Arc::new(history);

@@ -7,14 +7,11 @@ use tidegate_api::tidegate::{ImageRun, RunResult};
 
 use super::bundle::{Bundle, End};
 use super::clock::{self, MINUTE};
-use super::history::{History, Watched};
+use super::history::{Past, RECENT, Watched};
 use super::release::image;
 
 /// The soak of images that need none: about 4,000 years, so arithmetic on it is safe.
 pub(crate) const UNLIMITED: i64 = i32::MAX as i64;
-
-/// How many releases the `recent*` counts cover.
-const RECENT: usize = 10;
 
 /// Why nothing can be said of an upstream environment.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +29,7 @@ pub(crate) enum NoEvidence {
 
 /// The histories that count, and how to read them.
 pub(crate) struct Evidence<'a> {
-    pub histories: &'a [&'a History],
+    pub histories: &'a [Past<'a>],
     pub watched: Watched<'a>,
     pub now: Timestamp,
     pub retention: SignedDuration,
@@ -124,12 +121,9 @@ impl Upstream {
         let releases = evidence.histories.iter();
         let mut recent =
             Vec::from_iter(releases.flat_map(|history| history.releases_in(environment)));
-        recent.sort_by_key(|past| std::cmp::Reverse(past.at()));
+        recent.sort_by_key(|past| std::cmp::Reverse(past.at));
         recent.truncate(RECENT);
-        let successes = || {
-            let sound = recent.iter().filter(|past| !past.failed);
-            sound.filter_map(|past| past.healthy_since())
-        };
+        let successes = || recent.iter().filter_map(|past| past.succeeded_at);
         Self {
             environment: environment.to_owned(),
             app: Some(app.to_owned()),

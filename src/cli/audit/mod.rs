@@ -97,6 +97,7 @@ impl Args {
                 warn(format!("{name} is exempt, so no rule applies in it"));
             }
             gate_namespaces = snapshot.settings().policy_namespaces.clone();
+            gate_namespaces.retain(|name| !installed.absent_policy_namespaces.contains(name));
             gate_namespaces.push(name.clone());
         } else {
             load(client, FactKind::Namespace, "", &mut snapshot).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, all_allowed};
 use crate::cli::report::{self, junit, sarif, text};
 use tidegate_cli::terminal::{self, warn};
 use tidegate_offline::Verdict;
@@ -52,7 +52,7 @@ impl Args {
             Format::Sarif => terminal::print_json(&sarif::report(&verdicts))?,
             Format::Junit => terminal::print_raw(junit::report(&verdicts)?.as_bytes())?,
         }
-        Ok(verdicts.iter().all(|verdict| verdict.decision.allowed()))
+        all_allowed(verdicts.iter())
     }
 }
 
@@ -62,7 +62,8 @@ fn warn_if_ungated(verdicts: &[Verdict], snapshot: &Snapshot) {
     let nothing_applied = verdicts
         .iter()
         .all(|verdict| verdict.decision.results.is_empty());
-    let workloads = verdicts.iter().filter(|verdict| verdict.changes_template);
+    let workloads = (verdicts.iter())
+        .filter(|verdict| verdict.changes_template && verdict.decision.unknown.is_empty());
     let places: BTreeSet<_> = workloads
         .map(|verdict| (&verdict.identity.namespace, &verdict.environment))
         .collect();

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Value as Json, json};
 
 use super::discovery;
-use super::inputs::{Change, Inputs, Loaded, display_paths};
+use super::inputs::{Change, Inputs, Loaded, all_allowed, display_paths};
 use crate::cli::report::explanation;
 use crate::modules::MODULES;
 use tidegate_api::failure;
@@ -81,9 +81,7 @@ impl Args {
                 terminal::print_json(&Vec::from_iter(explanations.iter().map(entry)))?
             }
         }
-        Ok(explanations
-            .iter()
-            .all(|explanation| explanation.verdict.decision.allowed()))
+        all_allowed(explanations.iter().map(|explanation| &explanation.verdict))
     }
 
     /// What the modules say about a stored workload. The gates' verdict stands without it.

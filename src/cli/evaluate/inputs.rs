@@ -1,6 +1,6 @@
 //! The flags that `check`, `explain` and `eval` share, and what is read for them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
@@ -14,8 +14,8 @@ use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
-use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes};
-use tidegate_policy::{Settings, Snapshot, User};
+use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes, Verdict};
+use tidegate_policy::{FactKind, Settings, Snapshot, User};
 use tidegate_runtime::facts;
 
 pub(super) const DEFAULT_NAMESPACE: &str = "default";
@@ -75,6 +75,8 @@ pub(super) struct Loaded {
     pub namespace: String,
     pub client: Option<Client>,
     pub scopes: Scopes,
+    /// The objects under `-f`, if they had to be read to know where to look for facts.
+    documents: Option<Vec<Document>>,
 }
 
 /// A manifest, and the object that it replaces.
@@ -99,6 +101,7 @@ impl Inputs {
                     namespace: DEFAULT_NAMESPACE.to_owned(),
                     client: None,
                     scopes,
+                    documents: None,
                 }
             }
         };
@@ -131,21 +134,33 @@ impl Inputs {
                 "found no PolicyGate in {}",
                 display_paths(&self.policies)
             );
-            warn("the cluster has no PolicyGate");
+            if loaded.dry_run.snapshot.can_read(FactKind::Gate, "") {
+                warn("the cluster has no PolicyGate");
+            }
         }
         Ok(loaded)
     }
 
     async fn load_cluster(&self, scopes: Scopes) -> anyhow::Result<Loaded> {
         let client = self.connection.connect().await?;
+        let documents = (!self.filename.is_empty())
+            .then(|| self.documents())
+            .transpose()?;
         let installed = self.settings.resolve(&client).await?;
         let (settings, upstreams) = (
             installed.settings.settings(),
             installed.settings.upstreams().await?,
         );
         let mut dry_run = blank_dry_run(&settings, &[]);
-        dry_run.snapshot = facts::fetch(&client, &upstreams, &settings).await?;
-        for name in &installed.linked_environments {
+        let named = (documents.iter().flatten())
+            .filter_map(|document| document.object["metadata"]["namespace"].as_str());
+        let default = (self.namespace.as_deref()).unwrap_or(client.default_namespace());
+        let namespaces = BTreeSet::from_iter(named.chain([default]).map(str::to_owned));
+        dry_run.snapshot =
+            facts::fetch_visible(&client, &upstreams, &settings, &namespaces).await?;
+        // Whoever cannot read every history here reads the published copies of linked ones too.
+        let reads_originals = dry_run.snapshot.can_read(FactKind::History, "");
+        for name in (installed.linked_environments.iter()).filter(|_| reads_originals) {
             if !upstreams
                 .iter()
                 .any(|upstream| upstream.environment == *name)
@@ -171,11 +186,11 @@ impl Inputs {
             namespace,
             client: Some(client),
             scopes,
+            documents,
         })
     }
 
-    /// The objects under `-f`, in order.
-    pub(super) async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
+    fn documents(&self) -> anyhow::Result<Vec<Document>> {
         let is_test = |document: &Document| Suite::is_test_file(&document.source, &document.object);
         let found = facts::manifests(&self.filename)?;
         let found =
@@ -184,6 +199,12 @@ impl Inputs {
             bail!("found no object in {}", display_paths(&self.filename));
         };
         documents.retain(|document| !is_test(document));
+        Ok(documents)
+    }
+
+    /// The objects under `-f`, in order.
+    pub(super) async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
+        let documents = (loaded.documents.take()).map_or_else(|| self.documents(), Ok)?;
         let old_documents = facts::documents(&self.old)?;
         let all = Vec::from_iter(old_documents.iter().chain(&documents));
         loaded
@@ -237,6 +258,24 @@ pub(super) fn blank_dry_run(settings: &Settings, policies: &[Document]) -> DryRu
         environment: None,
         allow_unknown_fields: false,
     }
+}
+
+/// Whether every object is allowed. It is an error if none is denied but some verdict is unknown,
+/// since neither exit status would be true.
+pub(super) fn all_allowed<'a>(
+    verdicts: impl Iterator<Item = &'a Verdict> + Clone,
+) -> anyhow::Result<bool> {
+    if (verdicts.clone()).any(|verdict| verdict.decision.is_denied()) {
+        return Ok(false);
+    }
+    let causes = verdicts.flat_map(|verdict| &verdict.decision.unknown);
+    let causes = Vec::from_iter(BTreeSet::from_iter(causes.map(String::as_str)));
+    ensure!(
+        causes.is_empty(),
+        "the verdict is unknown: {}",
+        causes.join("; ")
+    );
+    Ok(true)
 }
 
 pub(super) fn display_paths(paths: &[PathBuf]) -> String {

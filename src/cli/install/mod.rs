@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Print the objects of an install, for `kubectl apply -f -`
+    /// Print the objects of an install, for `kubectl apply -f -`; to remove one, use uninstall, which keeps your gates
     Manifests(manifests::Args),
     /// Check an install, and say how to fix what is wrong
     Doctor(doctor::Args),

@@ -105,9 +105,9 @@ impl Args {
         let client = self.cluster.connect().await?;
         match &self.action {
             None => self.freeze(&client).await,
-            Some(Action::List { output }) => show(&client, *output).await,
+            Some(Action::List { output }) => show(&client, &self.settings, *output).await,
             Some(Action::Lift { .. }) if self.dry_run => bail!("lift has no --dry-run"),
-            Some(Action::Lift { name }) => lift(&client, name).await,
+            Some(Action::Lift { name }) => lift(&client, &self.settings, name).await,
         }
     }
 

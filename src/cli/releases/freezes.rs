@@ -1,12 +1,13 @@
 //! The stored freezes: writing, finding, listing and lifting them.
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use super::confirm::{Effect, confirm};
+use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::failure;
 use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
 use tidegate_cli::cluster::{self, create, delete, get, list};
@@ -55,21 +56,45 @@ pub(super) async fn gate_of(
     Ok(gate.filter(|gate| gate.labels().contains_key(FREEZE)))
 }
 
-pub(super) async fn show(client: &Client, output: Format) -> anyhow::Result<()> {
+/// The gates of all freezes. A team may list gates only in the policy namespaces, where they belong.
+async fn gates(client: &Client, flags: &SettingsFlags) -> anyhow::Result<Vec<PolicyGate>> {
+    let labelled = ListParams::default().labels(FREEZE);
+    match list(&Api::all(client.clone()), labelled.clone()).await {
+        Err(error) if cluster::is_forbidden(&error) => {}
+        listed => return listed,
+    }
+    let (installed, mut gates) = (flags.resolve(client).await?, Vec::new());
+    for namespace in &installed.settings.settings().policy_namespaces {
+        if !installed.absent_policy_namespaces.contains(namespace) {
+            let api = Api::<PolicyGate>::namespaced(client.clone(), namespace);
+            gates.extend(list(&api, labelled.clone()).await?);
+        }
+    }
+    Ok(gates)
+}
+
+pub(super) async fn show(
+    client: &Client,
+    flags: &SettingsFlags,
+    output: Format,
+) -> anyhow::Result<()> {
     let now = cluster::now(client).await;
-    let mut freezes = Vec::new();
+    let (mut freezes, gates) = (Vec::new(), gates(client, flags).await?);
     for window in list(
-        &Api::all(client.clone()),
+        &Api::<ChangeWindow>::all(client.clone()),
         ListParams::default().labels(FREEZE),
     )
     .await?
     {
-        let gate = gate_of(client, &window).await?;
+        let gate = gates.iter().find(|gate| {
+            gate.metadata.name == window.metadata.name
+                && gate.metadata.namespace.as_ref() == window.labels().get(FREEZE)
+        });
         let (start, end) = (window.spec.start, window.spec.end);
         freezes.push(Freeze {
             name: window.name_any(),
             environments: gate
-                .iter()
+                .into_iter()
                 .flat_map(PolicyGate::applies_to)
                 .map(str::to_owned)
                 .collect(),
@@ -84,8 +109,7 @@ pub(super) async fn show(client: &Client, output: Format) -> anyhow::Result<()> 
             reason: window.spec.reason,
         });
     }
-    let gates = Api::<PolicyGate>::all(client.clone());
-    for gate in list(&gates, ListParams::default().labels(FREEZE)).await? {
+    for gate in &gates {
         let name = gate.name_any();
         if freezes.iter().all(|freeze| freeze.name != name) {
             freezes.push(Freeze {
@@ -139,12 +163,11 @@ pub(super) async fn find(
 
 /// Deletes the gate and then the window, because a gate without its window would deny for ever.
 /// The window stays until that is confirmed, so that the command can be repeated.
-pub(super) async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
+pub(super) async fn lift(client: &Client, flags: &SettingsFlags, name: &str) -> anyhow::Result<()> {
     let (window, gates) = find(client, name).await?;
-    ensure!(
-        window.is_some() || !gates.is_empty(),
-        "there is no freeze named {name}; see tidegate freeze list"
-    );
+    if window.is_none() && gates.is_empty() {
+        return confirm_absent(client, flags, name).await;
+    }
     for gate in gates {
         let api =
             Api::<PolicyGate>::namespaced(client.clone(), &gate.namespace().unwrap_or_default());
@@ -160,4 +183,37 @@ pub(super) async fn lift(client: &Client, name: &str) -> anyhow::Result<()> {
         delete(&Api::<ChangeWindow>::all(client.clone()), name).await?;
     }
     Ok(terminal::print(&format!("{name} is lifted\n"))?)
+}
+
+/// Repeating a lift is how one confirms it. A misspelt name looks the same, so the freezes that
+/// remain are named.
+async fn confirm_absent(client: &Client, flags: &SettingsFlags, name: &str) -> anyhow::Result<()> {
+    let absent = format!("there is no freeze named {name}");
+    let windows = Api::<ChangeWindow>::all(client.clone());
+    if get(&windows, name).await?.is_some() {
+        bail!("{absent}: tidegate freeze did not write the ChangeWindow of that name");
+    }
+    for namespace in &flags
+        .resolve(client)
+        .await?
+        .settings
+        .settings()
+        .policy_namespaces
+    {
+        let gates = Api::<PolicyGate>::namespaced(client.clone(), namespace);
+        if get(&gates, name).await?.is_some() {
+            bail!("{absent}: tidegate freeze did not write the gate {namespace}/{name}");
+        }
+    }
+    confirm(client, Probe::Window, Effect::Opens, &absent).await?;
+    let mut others = list(&windows, ListParams::default().labels(FREEZE)).await?;
+    let now = cluster::now(client).await;
+    others.retain(|window| window.spec.end.is_none_or(|end| end > now));
+    if !others.is_empty() {
+        let names = Vec::from_iter(others.iter().map(ResourceExt::name_any));
+        warn(format!("these freezes remain: {}", names.join(", ")));
+    }
+    Ok(terminal::print(&format!(
+        "{absent}, so it holds nothing\n"
+    ))?)
 }

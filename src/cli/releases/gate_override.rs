@@ -101,12 +101,25 @@ impl Args {
                 all_namespaces: true,
                 output,
             }) => show(&Api::all(client.clone()), *output, "any namespace").await,
-            Some(Action::List { output, .. }) => show(&overrides, *output, namespace).await,
+            Some(Action::List { output, .. }) => {
+                cluster::require_namespace(&client, namespace).await?;
+                show(&overrides, *output, namespace).await
+            }
             Some(Action::Revoke { name }) => {
-                delete(&overrides, name).await?;
+                let outcome = match delete(&overrides, name).await {
+                    Err(kube::Error::Api(status)) if status.is_not_found() => {
+                        cluster::require_namespace(&client, namespace).await?;
+                        refuse_if_elsewhere(&client, name).await?;
+                        warn_of_others(&overrides).await;
+                        format!(
+                            "there is no override named {name} in {namespace}, so it opens nothing"
+                        )
+                    }
+                    deleted => deleted.map(|()| format!("{name} is revoked"))?,
+                };
                 // A replica that has not seen this refuses whatever would use the override.
                 outlast_old_snapshots().await;
-                Ok(terminal::print(&format!("{name} is revoked\n"))?)
+                Ok(terminal::print(&format!("{outcome}\n"))?)
             }
         }
     }
@@ -180,6 +193,29 @@ impl Args {
             && has_same_end
             && old.expires_at > now
             && stored.metadata.deletion_timestamp.is_none()
+    }
+}
+
+/// A forgotten `-n` must not pass for a revocation. Not everyone may look in every namespace.
+async fn refuse_if_elsewhere(client: &Client, name: &str) -> anyhow::Result<()> {
+    let named = ListParams::default().fields(&format!("metadata.name={name}"));
+    let found = list(&Api::<GateOverride>::all(client.clone()), named).await;
+    let places = Vec::from_iter(found.iter().flatten().filter_map(ResourceExt::namespace));
+    ensure!(
+        places.is_empty(),
+        "the override {name} is in {}; pass -n",
+        places.join(" and ")
+    );
+    Ok(())
+}
+
+/// Names the overrides that are still in force, since a misspelt name looks like a revoked one.
+async fn warn_of_others(overrides: &Api<GateOverride>) {
+    let mut others = (list(overrides, ListParams::default()).await).unwrap_or_default();
+    others.retain(|stored| stored.spec.expires_at > controller::now());
+    if !others.is_empty() {
+        let names = Vec::from_iter(others.iter().map(ResourceExt::name_any));
+        warn(format!("these are still in force: {}", names.join(", ")));
     }
 }
 

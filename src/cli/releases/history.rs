@@ -5,7 +5,7 @@ use kube::api::ListParams;
 use serde::Serialize;
 
 use tidegate_api::tidegate::{ReleaseHistory, ReleaseOutcome, ReleaseRecord};
-use tidegate_cli::cluster::{ClusterArgs, list};
+use tidegate_cli::cluster::{ClusterArgs, list, require_namespace};
 use tidegate_cli::names::{ObjectName, dns_label};
 use tidegate_cli::terminal::{self, Format};
 
@@ -58,6 +58,9 @@ impl Args {
             false => (Api::namespaced(client.clone(), namespace), namespace),
         };
         let mut histories = list(&api, ListParams::default()).await?;
+        if histories.is_empty() && !self.all_namespaces {
+            require_namespace(&client, namespace).await?;
+        }
         histories.retain(|ReleaseHistory { spec, .. }| {
             (self.workload.as_ref())
                 .is_none_or(|wanted| wanted.matches(&spec.workload.kind, &spec.workload.name))

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use anstyle::Style;
 
+use super::summary::advice;
 use super::text;
 use tidegate_api::kardinal::Mode;
 use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, paint, plain};
@@ -18,6 +19,7 @@ pub(crate) fn text(explanation: &Explanation) -> String {
     for (result, details) in explanation.gates() {
         let state = match result.message.is_empty() {
             _ if result.outcome == Outcome::NotApplicable => paint(FAINT, "not applicable"),
+            _ if result.is_unreadable => paint(CAUTION, "unknown"),
             _ if !result.was_judged() => paint(FAINT, "not judged yet"),
             true => paint(GOOD, "open"),
             false if result.denies() => paint(BAD, "closed"),
@@ -39,10 +41,15 @@ pub(crate) fn text(explanation: &Explanation) -> String {
             );
         }
     }
-    match explanation.verdict.decision.opens_at {
+    let decision = &explanation.verdict.decision;
+    match decision.opens_at {
         Some(at) => _ = writeln!(text, "\nopens at {at}"),
-        None if explanation.verdict.decision.allowed() => {}
+        None if decision.allowed() => {}
+        None if !decision.unknown.is_empty() => text += "\nnot all that decides it can be read\n",
         None => text += "\nno time was found at which waiting alone opens every gate\n",
+    }
+    for line in advice(decision) {
+        _ = writeln!(text, "{}", plain(line));
     }
     text
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 use url::{Url, form_urlencoded};
 
@@ -10,7 +9,7 @@ use super::summary::{finding, not_judged};
 use tidegate_api::kardinal::Mode;
 use tidegate_offline::{Origin, Verdict};
 use tidegate_policy::audit::Audit;
-use tidegate_policy::{Gate, GateResult, Outcome};
+use tidegate_policy::{Decision, Gate, GateResult, Outcome};
 
 /// A rule for each gate that applied, and a result for each time that one was closed or
 /// not judged.
@@ -19,7 +18,7 @@ pub(crate) fn report(verdicts: &[Verdict]) -> Json {
     for verdict in verdicts {
         let (name, decision) = (verdict.identity.to_string(), &verdict.decision);
         evaluated.extend(decision.results.iter().map(|result| {
-            let entry = sarif_result(&name, result, Some(&verdict.origin), decision.opens_at);
+            let entry = sarif_result(&name, result, Some(&verdict.origin), Some(decision));
             (&*result.gate, entry)
         }));
     }
@@ -82,12 +81,15 @@ fn sarif_result(
     name: &str,
     result: &GateResult,
     origin: Option<&Origin>,
-    opens_at: Option<Timestamp>,
+    decision: Option<&Decision>,
 ) -> Option<Json> {
     let summary = finding(result).or_else(|| not_judged(result))?;
     let mut parts = vec![format!("{name}: {summary}")];
     parts.extend(result.notes.iter().cloned());
-    parts.extend((opens_at.filter(|_| result.denies())).map(|at| format!("opens at {at}")));
+    if let Some(decision) = decision.filter(|_| result.denies()) {
+        parts.extend(decision.opens_at.map(|at| format!("opens at {at}")));
+        parts.extend(decision.remedies.iter().cloned());
+    }
     let (kind, level) = match (result.outcome, result.mode) {
         (Outcome::NotApplicable, _) => (Some("notApplicable"), "none"),
         (Outcome::Deferred | Outcome::Unknown, _) => (Some("open"), "none"),

@@ -1,7 +1,7 @@
 //! One line about a gate's result, for every format but JSON.
 
 use tidegate_api::kardinal::Mode;
-use tidegate_policy::GateResult;
+use tidegate_policy::{Decision, GateResult};
 
 /// What a closed gate says, whether or not it denies.
 pub(super) fn finding(result: &GateResult) -> Option<String> {
@@ -23,4 +23,16 @@ pub(super) fn not_judged(result: &GateResult) -> Option<String> {
     let (gate, message) = (&result.gate, &result.message);
     (!result.was_judged())
         .then(|| format!("{} ({}) was not judged: {message}", gate.name, gate.scope))
+}
+
+/// What would open a denied change, and what could not be read that no gate's result names.
+pub(super) fn advice(decision: &Decision) -> impl Iterator<Item = &String> {
+    let is_named = |cause: &String| {
+        decision
+            .results
+            .iter()
+            .any(|result| result.message == *cause)
+    };
+    let unknown = (decision.unknown.iter()).filter(move |cause| !is_named(cause));
+    decision.remedies.iter().chain(unknown)
 }

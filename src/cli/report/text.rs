@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use anstyle::Style;
 
-use super::summary::{finding, not_judged};
-use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint};
+use super::summary::{advice, finding, not_judged};
+use tidegate_cli::terminal::{BAD, CAUTION, FAINT, GOOD, count, paint, plain};
 use tidegate_offline::Verdict;
 
 /// Objects of kinds that are not gated are only counted.
@@ -13,7 +13,7 @@ pub(crate) fn report(verdicts: &[Verdict]) -> String {
     let mut text = String::new();
     let of_interest = |verdict: &&Verdict| {
         let may_have_gates = verdict.identity.workload_kind().is_some() || verdicts.len() == 1;
-        may_have_gates || !verdict.decision.results.is_empty()
+        may_have_gates || !verdict.decision.results.is_empty() || !verdict.decision.allowed()
     };
     for verdict in verdicts.iter().filter(of_interest) {
         text += &heading(verdict);
@@ -37,28 +37,34 @@ pub(crate) fn report(verdicts: &[Verdict]) -> String {
         if let Some(at) = verdict.decision.opens_at {
             _ = writeln!(text, "  opens at {at}");
         }
+        for line in advice(&verdict.decision) {
+            _ = writeln!(text, "  {}", plain(line));
+        }
     }
-    let denied = verdicts
-        .iter()
-        .filter(|verdict| !verdict.decision.allowed())
+    let decisions = || verdicts.iter().map(|verdict| &verdict.decision);
+    let allowed = || decisions().filter(|decision| decision.allowed());
+    let denied = decisions().filter(|decision| decision.is_denied()).count();
+    let ungated = allowed()
+        .filter(|decision| decision.results.is_empty())
         .count();
-    let ungated = verdicts
-        .iter()
-        .filter(|verdict| verdict.decision.results.is_empty())
-        .count();
-    let (objects, allowed) = (count(verdicts.len(), "object"), verdicts.len() - denied);
+    let (objects, allowed) = (count(verdicts.len(), "object"), allowed().count());
+    let unknown = match verdicts.len() - allowed - denied {
+        0 => String::new(),
+        unknown => format!(", {unknown} unknown"),
+    };
     let ungated = match ungated {
         0 => String::new(),
         _ => format!(" ({ungated} with no gate)"),
     };
-    text + &format!("{objects}: {allowed} allowed{ungated}, {denied} denied\n")
+    text + &format!("{objects}: {allowed} allowed{ungated}, {denied} denied{unknown}\n")
 }
 
 /// The line that gives the verdict.
 pub(crate) fn heading(verdict: &Verdict) -> String {
     let word = match verdict.decision.allowed() {
         true => paint(GOOD, "allowed"),
-        false => paint(BAD, "denied"),
+        false if verdict.decision.is_denied() => paint(BAD, "denied"),
+        false => paint(CAUTION, "unknown"),
     };
     let subject = match verdict.environment.as_str() {
         "" => verdict.identity.to_string(),
@@ -66,7 +72,12 @@ pub(crate) fn heading(verdict: &Verdict) -> String {
     };
     let reach = match (verdict.decision.exemption, verdict.decision.results.len()) {
         (Some(reason), _) => reason.to_string(),
+        (None, 0) if !verdict.decision.unknown.is_empty() => "its gates are unknown".to_owned(),
+        (None, 0) if verdict.is_no_release => "it is no release, so no gate applies".to_owned(),
         (None, 0) => "no gate applies".to_owned(),
+        (None, gates) if verdict.is_no_release => {
+            format!("it is no release, {}", count(gates, "gate"))
+        }
         (None, gates) => count(gates, "gate"),
     };
     let detail = paint(FAINT, format!("({}, {reach})", verdict.origin));

@@ -1,6 +1,6 @@
 //! What each shipped role, and `view` and `edit`, cannot read or cause.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{self, Sandbox, unique};
 
@@ -18,6 +18,10 @@ const TRUSTED: &[&str] = &[
     "create releasehistories tidegate.io",
     "patch releasehistories tidegate.io",
     "delete releasehistories tidegate.io",
+    "create namespacefacts tidegate.io",
+    "patch namespacefacts tidegate.io",
+    "delete namespacefacts tidegate.io",
+    "patch clusterfacts tidegate.io",
     "patch gateoverrides tidegate.io",
     "patch keptnmetrics/status metrics.keptn.sh",
     "patch keptntasks/status lifecycle.keptn.sh",
@@ -80,15 +84,7 @@ fn may(sandbox: &Sandbox, user: &str, namespace: &str, right: &str) -> bool {
     let [verb, path, group] = right.split(' ').collect::<Vec<_>>()[..] else {
         panic!("{right}")
     };
-    let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-    let review = json!({"spec": {"user": user, "resourceAttributes": {
-        "namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource,
-    }}});
-    let answer = sandbox.post(
-        "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-        &review,
-    );
-    answer.unwrap()["status"]["allowed"] == true
+    sandbox.may(user, namespace, verb, path, group)
 }
 
 /// A role that is added later is tested too, and has no power until it is listed above.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Folder, MONDAY, SATURDAY};
 use crate::support::Run;
-use crate::support::fixtures::{With, bundle, deployment, gate};
+use crate::support::fixtures::{With, bundle, deployment, gate, object, window};
 
 #[test]
 fn each_gate_shows_what_it_read_and_when_it_changes() {
@@ -100,4 +100,53 @@ fn eval_sees_the_context_of_a_gate() {
         eval("-f bundle.yaml", "bundle.labels"),
         json!({"kardinal.io/pipeline": "cart"})
     );
+}
+
+#[test]
+fn variables_windows_and_a_soak_that_is_not_needed_read_plainly() {
+    let folder = Folder::with_samples();
+    let hours = json!({"type": "blackout", "start": "2027-01-01T00:00:00Z", "end": MONDAY});
+    let spec = json!({
+        "variables": [
+            {"name": "tag", "expression": "release.version"},
+            {"name": "isNext", "expression": "variables.tag == '2'"},
+        ],
+        "expression": "variables.isNext || changewindow.isAllowed('sale') && upstream.qa.soakMinutes > 5",
+    });
+    let run = json!({"images": ["cart:1"], "releasedAt": SATURDAY, "healthySince": SATURDAY});
+    let history = json!({"workload": {"kind": "Deployment", "name": "cart"}, "app": "cart",
+        "environment": "prod", "releases": [run]});
+    let history = object(
+        "tidegate.io/v1alpha1",
+        "ReleaseHistory",
+        "deployment-cart",
+        history,
+    );
+    let history = history.with("/metadata/namespace", "default");
+    folder.write_all(
+        "more.yaml",
+        &[window("sale", hours), gate("g", "prod", spec), history],
+    );
+    let line = format!("explain -f cart.yaml -p more.yaml -e prod --at {SATURDAY}");
+    let shown = folder.run(&line);
+    shown.exits(1).prints(&[
+        r#"variables.tag = "1""#,
+        "variables.isNext = false",
+        r#"changewindow.isAllowed("sale") = false (the window blocks changes now)"#,
+        "upstream.qa.soakMinutes: no soak is needed",
+        "an override can open it: tidegate override -n default --app cart --gate g",
+    ]);
+    assert!(!shown.stdout.contains("2147483647"), "{shown}");
+}
+
+#[test]
+fn a_restart_is_said_to_be_no_release() {
+    let folder = Folder::with_samples();
+    let mark = "/spec/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt";
+    folder.write(
+        "new.yaml",
+        deployment("cart", "cart:1").with(mark, SATURDAY),
+    );
+    let line = format!("check -f new.yaml --old cart.yaml -p weekend.yaml -e prod --at {SATURDAY}");
+    folder.run(&line).ok().prints(&["it is no release"]);
 }

@@ -62,8 +62,8 @@ fn a_freeze_denies_until_it_is_lifted() {
     shop.dry_run(&cart).ok();
     assert_eq!(listed_freeze(&shop, &name), None);
     run(&shop, &format!("freeze lift {name}"))
-        .exits(2)
-        .says(&["there is no freeze"]);
+        .ok()
+        .prints(&["there is no freeze"]);
 }
 
 #[test]
@@ -193,7 +193,14 @@ fn an_override_opens_its_app_until_it_is_revoked() {
         ["admin", "cart", "outage"]
     );
     glass("list").ok().prints(&[name, &gate]);
+    run(&shop, &format!("override revoke {name} -n default"))
+        .exits(2)
+        .says(&[&format!("is in {}; pass -n", shop.namespace)]);
     glass(&format!("revoke {name}")).ok();
+    glass(&format!("revoke {name}"))
+        .ok()
+        .prints(&["there is no override"])
+        .says(&["these are still in force"]);
     shop.dry_run(&cart).denied(&[&gate]);
 }
 
@@ -212,6 +219,11 @@ fn history_shows_releases_and_the_overrides_that_they_used() {
         })
     };
     history("").ok().says(&["No such release"]);
+    for line in ["history", "override list", "override revoke any"] {
+        run(&shop, &format!("{line} -n no-such-place"))
+            .exits(2)
+            .says(&["there is no namespace no-such-place"]);
+    }
     shop.deploy("cart", "cart:1");
     await_healthy(1);
     let line = format!("check --cluster -f - -n {}", shop.namespace);
@@ -257,4 +269,26 @@ fn history_shows_releases_and_the_overrides_that_they_used() {
         .ok()
         .prints(&["Deployment/cart", "healthy since", &used]);
     assert_eq!(history("--app other -o json").ok().stdout, "[]\n");
+}
+
+#[test]
+fn doctor_flags_a_misspelt_upstream() {
+    let sandbox = support::shared();
+    let [shop, qa] = ["shop", "qa"].map(|stem| sandbox.tenant(stem));
+    let reading = |name: &str| json!({"expression": format!("upstream['{name}'].soakMinutes > 5")});
+    shop.team_gate("right", reading(&qa.environment));
+    shop.team_gate("wrong", reading("stagign"));
+    let (name, upstream) = (&shop.namespace, &qa.namespace);
+    let annotations =
+        format!("tidegate.io/upstream=tset tidegate.io/upstream-namespaces={upstream},shop-aq");
+    (shop.kubectl(&format!("annotate namespace {name} {annotations}"))).ok();
+    let report = run(&shop, &format!("doctor -n {name}"));
+    report.prints(&[
+        &format!("{name}/wrong reads upstream.stagign, but no Namespace"),
+        &format!("{name} names tset in tidegate.io/upstream, but no Namespace"),
+        &format!("{name} names shop-aq in tidegate.io/upstream-namespaces, but there is no"),
+    ]);
+    for right in [format!("{name}/right"), format!("names {upstream} in")] {
+        assert!(!report.stdout.contains(&right), "{report}");
+    }
 }

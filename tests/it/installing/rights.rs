@@ -1,7 +1,5 @@
 //! What the shipped roles allow, as the API server sees it.
 
-use serde_json::json;
-
 use super::NAMESPACE;
 use crate::support::{self, Run, Sandbox};
 
@@ -13,19 +11,8 @@ fn expect(sandbox: &Sandbox, user: &str, namespace: &str, table: &str) {
             panic!("{line}")
         };
         let (path, group) = target.split_once('.').unwrap_or((target, ""));
-        let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-        let review = json!({"spec": {"user": user, "resourceAttributes": {
-            "namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource,
-        }}});
-        let review = sandbox.post(
-            "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-            &review,
-        );
-        assert_eq!(
-            review.unwrap()["status"]["allowed"],
-            answer == "yes",
-            "{user}: {line}"
-        );
+        let allowed = sandbox.may(user, namespace, verb, path, group);
+        assert_eq!(allowed, answer == "yes", "{user}: {line}");
     }
 }
 
@@ -51,6 +38,7 @@ fn our_accounts_have_no_more_than_they_need() {
             no create leases.coordination.k8s.io
             no patch validatingwebhookconfigurations.admissionregistration.k8s.io
             no impersonate users
+            no bind clusterroles.rbac.authorization.k8s.io
         ",
         );
     }
@@ -64,6 +52,7 @@ fn our_accounts_have_no_more_than_they_need() {
         yes list pods
         no get pods/log
         no patch deployments.apps
+        no list namespacefacts.tidegate.io
         no create releasehistories.tidegate.io
         no patch policygates/status.kardinal.io
     ",

@@ -9,6 +9,7 @@ mod releases;
 mod rollback;
 mod soak;
 mod status;
+mod teams;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};

@@ -38,12 +38,9 @@ fn cluster_wide(sandbox: &Sandbox, tenant: &Tenant, user: &str, role: &str) -> K
     let bind = format!("create clusterrolebinding {binding} --clusterrole={role} --user={user}");
     sandbox.kubectl(&bind).ok();
     let rule = &sandbox.get(&format!("clusterrole/{role}"))["rules"][0];
-    let review = json!({"spec": {"user": user, "resourceAttributes": {
-        "verb": "create", "group": rule["apiGroups"][0], "resource": rule["resources"][0],
-    }}});
+    let first = |key: &str| rule[key][0].as_str().unwrap();
     until("the binding to take effect", || {
-        let reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        sandbox.post(reviews, &review).unwrap()["status"]["allowed"] == true
+        sandbox.may(user, "", "create", first("resources"), first("apiGroups"))
     });
     tenant.as_user(user)
 }

@@ -10,6 +10,7 @@
 //! Tests on the [`shared`] sandbox run side by side, each in its own [`Tenant`].
 //! A test that stops a process or changes the whole cluster takes a [`private`] one.
 
+mod access;
 pub mod browser;
 pub mod fixtures;
 pub mod gitea;

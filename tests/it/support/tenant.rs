@@ -151,18 +151,9 @@ impl Tenant<'_> {
         let user = self.as_user(name);
         let rules = &self.get(&format!("clusterrole/{role}"))["rules"];
         let first = |key: &str| rules[0][key][0].as_str().unwrap();
-        let review = json!({"spec": {"user": name, "resourceAttributes": {
-            "namespace": self.namespace,
-            "verb": first("verbs"),
-            "group": first("apiGroups"),
-            "resource": first("resources"),
-        }}});
+        let (verb, resource, group) = (first("verbs"), first("resources"), first("apiGroups"));
         super::until("the binding to take effect", || {
-            let answer = self.sandbox.post(
-                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                &review,
-            );
-            answer.unwrap()["status"]["allowed"] == true
+            (self.sandbox).may(name, &self.namespace, verb, resource, group)
         });
         user
     }

@@ -184,6 +184,9 @@ pub enum ReadingError {
     Stale(Timestamp),
     #[error("is invalid: {0}")]
     Invalid(String),
+    /// One of the others, as the controller published it.
+    #[error("{0}")]
+    Published(String),
 }
 
 impl Reading {

@@ -2,6 +2,7 @@
 
 mod gate_override;
 pub mod history;
+pub mod published;
 
 pub use gate_override::*;
 pub use history::*;

@@ -253,6 +253,7 @@ mod tests {
         let freeze = Hold::Gates {
             gates: Vec::new(),
             opens_at: None,
+            remedies: Vec::new(),
             recheck: std::time::Duration::ZERO,
         };
         for (outcome, state) in [

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::finding::{Finding, or_ok};
 use super::installation::Installation;
+use super::upstreams;
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::{self, Checkpoint, Mode, PolicyGate};
 use tidegate_api::{fleet, keys, wardn};
@@ -72,6 +73,16 @@ impl Installation {
                 findings.extend(check_reach(gate, &stored, &snapshot, &remotes));
             }
         }
+        // The controller publishes its links, which a sandbox's values do not show.
+        let published = facts::cluster_facts(client).await?.unwrap_or_default();
+        let links = items(&published["spec"]["links"]).iter();
+        let linked = (links.map(|link| text(&link["environment"]))).chain(
+            values
+                .upstreams
+                .iter()
+                .map(|link| link.environment.as_str()),
+        );
+        findings.extend(upstreams::misspelt(&snapshot, &linked.collect()));
         let summary = format!("{} stored, and none is invalid", gates.len());
         let mut findings = or_ok(findings, summary);
         findings.extend(unassigned_namespaces(&snapshot));

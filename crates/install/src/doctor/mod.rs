@@ -8,6 +8,7 @@ mod gates;
 mod installation;
 mod objects;
 mod probes;
+mod upstreams;
 
 use anyhow::Result;
 use kube::Client;

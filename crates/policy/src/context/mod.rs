@@ -1,6 +1,8 @@
 //! The variables that a gate reads, computed as it reads them.
 
 mod pod;
+mod unreadable;
+mod upstream;
 mod view;
 
 use std::cell::{Cell, RefCell};
@@ -11,11 +13,14 @@ use jiff::tz::TimeZone;
 use self::view::{Part, View};
 use super::bundle::PullRequest;
 use super::clock::{self, DAY, HOUR, MINUTE};
+use super::evaluator::Purpose;
+use super::gate::Gate;
 use super::input::Input;
-use super::soak::{NoEvidence, Upstream};
-use super::{evaluation, lineage, soak, window};
+use super::remedy::Need;
+use super::visibility::Unreadable;
+use super::{evaluation, lineage, metric, window};
 use tidegate_api::kardinal::ImageRef;
-use tidegate_api::{keys, names};
+use tidegate_api::names;
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, Value};
 
 const MAX_NOTES: usize = 8;
@@ -50,6 +55,14 @@ pub(crate) struct Context<'a> {
     pub notes: Option<RefCell<Vec<String>>>,
     /// Whether the gate sees the workload's template as a Pod.
     pub is_pod_view: bool,
+    gate: Option<&'a Gate>,
+    pub purpose: Purpose,
+    /// What was read that may keep the gate closed. Collected with the notes.
+    pub needs: RefCell<Vec<Need>>,
+    /// The first read that failed because the snapshot is partial.
+    unreadable: RefCell<Option<Unreadable>>,
+    /// Whether a list of keys may have been incomplete for that cause.
+    lacks_keys: Cell<bool>,
 }
 
 impl<'a> Context<'a> {
@@ -69,6 +82,11 @@ impl<'a> Context<'a> {
             lacks_evidence: Cell::new(false),
             notes: None,
             is_pod_view: false,
+            gate: None,
+            purpose: Purpose::Verdict,
+            needs: RefCell::default(),
+            unreadable: RefCell::default(),
+            lacks_keys: Cell::new(false),
         }
     }
 
@@ -107,6 +125,13 @@ impl<'a> Context<'a> {
         }
     }
 
+    fn need(&self, need: impl FnOnce() -> Need) {
+        let mut needs = self.needs.borrow_mut();
+        if self.notes.is_some() && needs.len() < MAX_NOTES {
+            needs.push(need());
+        }
+    }
+
     fn part(&'a self, part: Part<'a>, arena: &'a Arena) -> Value<'a> {
         Value::Host(arena.alloc(View {
             context: self,
@@ -136,6 +161,12 @@ impl<'a> Context<'a> {
             .map_err(|error| EvalError::new(format!("ChangeWindow {name} is invalid: {error}")))?;
         self.changes_at(window::next_mark(window, self.at));
         let active = window::is_active(window, self.at);
+        if active {
+            self.need(|| match self.gate.is_some_and(|gate| gate.is_freeze) {
+                true => Need::Freeze(name.to_owned()),
+                false => Need::Window(name.to_owned()),
+            });
+        }
         if active && !stored.reason.is_empty() {
             self.note(|| format!("window {name}: {}", stored.reason));
         }
@@ -154,7 +185,13 @@ impl<'a> Context<'a> {
             .namespaces()
             .iter()
             .find_map(|namespace| metrics.get(namespace, name))?;
-        let reading = metric.read(self.input.now);
+        let mut reading = metric.read(self.input.now);
+        if self.purpose == Purpose::PublicStatus {
+            reading.reason = metric::abridge(&reading.reason).to_owned();
+        }
+        if !reading.passed {
+            self.need(|| Need::Metric(name.to_owned()));
+        }
         if !reading.passed && !reading.reason.is_empty() {
             self.note(|| format!("metric {name}: {}", reading.reason));
         }
@@ -183,68 +220,14 @@ impl<'a> Context<'a> {
         for failure in &failures {
             self.note(|| format!("evaluation {name}: {failure}"));
         }
+        if !failures.is_empty() {
+            self.need(|| Need::Evaluation(name.to_owned()));
+        }
         let passed = Value::Bool(failures.is_empty());
         Ok(Some(Value::object(
             arena,
             [("failures", list(arena, failures)), ("passed", passed)],
         )))
-    }
-
-    fn soak_minutes(&self, environment: &str) -> Result<i64, EvalError> {
-        let upstream = self.input.upstream(environment)?;
-        let soak = upstream.soak(self.at, self.notes.is_some());
-        let is_ambiguous = matches!(upstream.lack, Some(NoEvidence::Ambiguous { .. }));
-        if let Some(note) = soak.note.filter(|_| !is_ambiguous) {
-            self.note(|| note);
-        }
-        // A release with no new image asks nothing of the environment.
-        if soak.minutes < soak::UNLIMITED {
-            self.require_evidence(&upstream)?;
-        }
-        self.changes_at(soak.next_change);
-        Ok(soak.minutes)
-    }
-
-    fn require_evidence(&self, upstream: &Upstream) -> Result<(), EvalError> {
-        (upstream.lack.as_ref()).map_or(Ok(()), |lack| Err(self.no_evidence(lack.to_string())))
-    }
-
-    fn no_evidence(&self, cause: String) -> EvalError {
-        self.lacks_evidence.set(true);
-        self.note(|| cause.clone());
-        EvalError::new(cause)
-    }
-
-    fn direct_upstream_soak(&self) -> Result<i64, EvalError> {
-        let environments = self.input.upstream_environments();
-        // A Pipeline's first environment has nothing before it to wait for.
-        let is_first = self
-            .input
-            .pipeline()
-            .is_some_and(|pipeline| pipeline.has(self.input.environment));
-        if environments.is_empty() && !is_first && !self.input.new_images().is_empty() {
-            self.note(|| format!("no upstream environment is named: see {}", keys::UPSTREAM));
-            return Ok(0);
-        }
-        let least = |least: i64, name| Ok(least.min(self.soak_minutes(name)?));
-        environments.into_iter().try_fold(soak::UNLIMITED, least)
-    }
-
-    fn upstream(&self, environment: &str, name: &str, arena: &'a Arena) -> Read<'a> {
-        if name == "soakMinutes" {
-            return Ok(Some(Value::Int(self.soak_minutes(environment)?)));
-        }
-        let record = self.input.upstream(environment)?;
-        self.require_evidence(&record)?;
-        Ok(Some(match name {
-            "recentSuccessCount" => Value::Int(record.recent_successes),
-            "recentFailureCount" => Value::Int(record.recent_failures),
-            "lastPromotedAt" => {
-                let text = record.last_promoted.map(|at| format!("{at:.0}"));
-                Value::Str(arena.alloc_str(&text.unwrap_or_default()))
-            }
-            _ => return Ok(None),
-        }))
     }
 
     fn environment(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {

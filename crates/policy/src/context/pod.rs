@@ -18,6 +18,7 @@ impl<'a> Context<'a> {
         at: Timestamp,
     ) -> Self {
         Self {
+            gate: Some(gate),
             is_pod_view: input.is_seen_as_pod_by(gate),
             ..Self::new(input, &gate.namespace, zone, at)
         }

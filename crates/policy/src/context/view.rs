@@ -27,6 +27,7 @@ pub(super) struct View<'a> {
 impl Host for View<'_> {
     fn field<'a>(&'a self, name: &str, arena: &'a Arena) -> Read<'a> {
         let context: &'a Context<'a> = self.context;
+        context.require_field(self.part, name)?;
         context.metered(arena, || {
             Ok(match self.part {
                 Part::Schedule => context.schedule(name),
@@ -48,6 +49,7 @@ impl Host for View<'_> {
 
     fn keys(&self) -> Vec<&str> {
         let input = self.context.input;
+        self.context.require_keys(self.part);
         let words = |text: &'static str| text.split(' ').collect();
         let mut keys: Vec<&str> = match self.part {
             Part::Schedule => words("dayOfWeek hour isWeekend minute"),
@@ -112,6 +114,7 @@ impl Host for View<'_> {
         else {
             return Err(EvalError::new(format!("no such overload: {method}")));
         };
+        self.context.require_field(self.part, name)?;
         let blocked = self
             .context
             .is_blocked(name)?

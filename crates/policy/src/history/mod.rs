@@ -2,6 +2,7 @@
 //! what must be kept.
 
 mod packed;
+mod published;
 mod rollback;
 mod runs;
 mod watched;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub(crate) use published::{Past, RECENT};
 pub use rollback::{mark_rollbacks, rollback_targets};
 pub use runs::image_runs;
 pub use watched::HEARTBEAT_TIMEOUT;

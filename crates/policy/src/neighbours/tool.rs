@@ -3,7 +3,7 @@
 
 use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Tool {
     /// Changes how many replicas a workload has.
@@ -61,6 +61,12 @@ pub struct ToolUser {
 #[derive(Debug, thiserror::Error)]
 #[error("write autoscaler, flagger, kueue or reloader, then = and one user")]
 pub struct InvalidToolUser;
+
+impl std::fmt::Display for ToolUser {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}={}", self.tool, self.user)
+    }
+}
 
 impl FromStr for ToolUser {
     type Err = InvalidToolUser;

@@ -6,6 +6,7 @@ use tidegate_api::kardinal::Rollbacks;
 
 use super::gates::Subject;
 use crate::change_set::ChangeSet;
+use crate::fact::FactKind;
 use crate::gate::{Environments, Gate, Role};
 use crate::input::{Input, Rollback};
 use crate::input_set::InputSet;
@@ -72,6 +73,9 @@ fn step_gates(input: &Input) -> Vec<Arc<Gate>> {
                 "" => input.release.request.namespace,
                 namespace => namespace,
             };
+            if !snapshot.can_read(FactKind::Gate, namespace) {
+                return None;
+            }
             let Some(gate) = snapshot.gate(namespace, &reference.name) else {
                 return Gate::missing(namespace, &reference.name, snapshot.settings())
                     .map(Arc::new);

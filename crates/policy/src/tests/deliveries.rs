@@ -135,7 +135,8 @@ fn a_rule_names_the_object_and_a_new_namespace_counts() {
     );
     assert_eq!(
         world.hold_text(&first),
-        "held by pinned: pinned (Deployment fresh/cart 2 in fresh)"
+        "held by pinned: pinned (Deployment fresh/cart 2 in fresh); it needs a change to the manifest; \
+         an override can open it: tidegate override -n fresh --app cart --gate pinned --reason TEXT"
     );
     first
         .namespaces
@@ -174,7 +175,8 @@ fn a_gate_never_passes_for_want_of_objects() {
     ] {
         let world = World::new([gate.clone()]);
         let expected = format!(
-            "held by g: error: the gate reads {input}, which is unknown while the objects are not rendered"
+            "held by g: error: the gate reads {input}, which is unknown while the objects are not rendered; \
+             an override can open it: tidegate override -n shop --app cart --gate g --reason TEXT"
         );
         assert_eq!(world.hold_text(&unrendered()), expected);
         let trial = World::new([with(gate, "spec: {mode: audit}")]);
@@ -271,7 +273,8 @@ fn a_rollback_carries_nothing_else() {
     );
     assert_eq!(
         world.hold_text(&local(&old, &[back(), till(), settings_map("b")])),
-        "held by freeze: freeze (not a rollback, since ConfigMap shop/settings in prod gets a new change)"
+        "held by freeze: freeze (not a rollback, since ConfigMap shop/settings in prod gets a new change); \
+         an override can open it: tidegate override -n shop --app cart,till --gate freeze --reason TEXT"
     );
     for new in [
         vec![back(), till(), settings_map("b")],
@@ -376,7 +379,8 @@ fn a_denial_reaches_a_delivery_as_data() {
     let read = Hold::from_status(&serde_json::from_value(status).unwrap()).unwrap();
     assert_eq!(
         read.to_string(),
-        "held by weekend: weekend; opens at 2027-01-11T00:00:00Z"
+        "held by weekend: weekend; opens at 2027-01-11T00:00:00Z; \
+         an override can open it: tidegate override -n shop --app cart --gate weekend --reason TEXT"
     );
 }
 

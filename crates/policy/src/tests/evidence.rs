@@ -71,7 +71,7 @@ fn a_linked_environment_counts_only_while_its_link_is_fresh() {
         .denied("it last answered at 2027-01-09T12:00:00Z");
 }
 
-fn heartbeat(beat: &str) -> Json {
+pub(super) fn heartbeat(beat: &str) -> Json {
     let spec = json!({"workload": {"kind": "", "name": ""}, "app": "", "environment": "",
         "heartbeat": yaml(&beat.replace('@', "2027-01-09T"))});
     object(

@@ -1,6 +1,6 @@
 use super::*;
 
-fn metric(namespace: &str, status: &str) -> Json {
+pub(super) fn metric(namespace: &str, status: &str) -> Json {
     let spec = "{prometheusURL: 'http://prometheus.test', query: up, threshold: 1, operator: lt, interval: 10s}";
     with(
         kardinal("MetricCheck", namespace, "errors", spec),

@@ -15,7 +15,8 @@ fn a_denial_lists_every_failed_gate_org_first() {
     assert_eq!(
         world.deploy().refusal.unwrap().to_string(),
         "tidegate denied Deployment shop/cart 2 in prod:\n  no-weekend (org): no-weekend\n  \
-         late (team): late\nopens at 2027-01-11T00:00:00Z"
+         late (team): late\nopens at 2027-01-11T00:00:00Z\nan override can open it: \
+         tidegate override -n shop --app cart --gate late,no-weekend --reason TEXT"
     );
 }
 

@@ -11,8 +11,10 @@ mod overrides;
 mod pod_rules;
 mod properties;
 mod reach;
+mod remedies;
 mod rollbacks;
 mod times;
+mod visibility;
 
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@ mod documents;
 mod files;
 mod progress;
 mod store;
+mod visible;
 mod watch;
 
 pub use check::CONFIRMED_FOR;
@@ -13,3 +14,4 @@ pub use documents::{documents, manifests};
 pub use files::{LoadError, load, load_documents};
 pub use progress::FREEZE_LABEL;
 pub use store::{FetchError, SnapshotStore, Upstream, fetch};
+pub use visible::{cluster_facts, fetch_visible};

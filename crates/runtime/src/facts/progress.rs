@@ -9,8 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use tidegate_policy::FactKind;
 
-/// The label on both objects of a freeze. Its value is the namespace of the gate.
-pub const FREEZE_LABEL: &str = "tidegate.io/freeze";
+pub use tidegate_policy::FREEZE_LABEL;
 
 /// How long a watch may take to show what a list has shown, before it is listed again.
 const LAG: Duration = Duration::from_millis(200);

@@ -220,8 +220,8 @@ fn empty_snapshot(upstreams: &[Upstream], settings: &Arc<Settings>) -> Snapshot 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot list {what}: {cause}")]
 pub struct FetchError {
-    what: String,
-    cause: WatchError,
+    pub(super) what: String,
+    pub(super) cause: WatchError,
 }
 
 /// Reads every fact once. The snapshot never goes stale, so it can be judged at any time.
@@ -243,6 +243,15 @@ pub async fn fetch(
             listed => listed?,
         }
     }
+    link_upstreams(&mut snapshot, upstreams, settings).await?;
+    Ok(snapshot)
+}
+
+pub(super) async fn link_upstreams(
+    snapshot: &mut Snapshot,
+    upstreams: &[Upstream],
+    settings: &Arc<Settings>,
+) -> Result<(), FetchError> {
     for Upstream {
         environment,
         client,
@@ -254,11 +263,11 @@ pub async fn fetch(
         remote.confirm(FactKind::History, Timestamp::MAX);
         snapshot.link(environment, &remote);
     }
-    Ok(snapshot)
+    Ok(())
 }
 
 /// Replaces the objects of `kind`. `place` follows their name in an error.
-async fn list_into(
+pub(super) async fn list_into(
     snapshot: &mut Snapshot,
     client: &Client,
     kind: FactKind,
