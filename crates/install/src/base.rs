@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
-use crate::{neighbours, record};
+use crate::{neighbours, readers, record};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -44,15 +44,21 @@ pub fn resources() -> Resources {
             crd::<kardinal::MetricCheck>(),
             crd::<kardinal::Pipeline>(),
             crd::<kardinal::PolicyGate>(),
+            crd::<tidegate::published::ClusterFacts>(),
+            crd::<tidegate::published::NamespaceFacts>(),
             crd::<tidegate::GateOverride>(),
             crd::<tidegate::ReleaseHistory>(),
-        ]
-        .into_iter()
-        .chain(record::crds())
-        .collect(),
+            crd::<tidegate::record::RecordBatch>(),
+            crd::<tidegate::record::RecordPage>(),
+        ],
         evaluator_rules: evaluator_rules(),
         controller_rules: controller_rules(),
-        roles: [roles(), freeze_role::objects(read_settings()).into()].concat(),
+        roles: [
+            roles(),
+            freeze_role::objects(read_settings()).into(),
+            readers::roles(),
+        ]
+        .concat(),
         validators: validators(),
         mutators: mutators(),
     }
@@ -121,6 +127,7 @@ fn controller_rules() -> Vec<Value> {
     );
     definitions["resourceNames"] = json!(openreports::DEFINITIONS);
     let mut rules = read_facts();
+    rules.extend(readers::controller_rules());
     rules.extend(WORKLOADS.map(|(group, resources)| allow(group, resources, READ)));
     rules.extend([
         allow("apps", &["controllerrevisions"], READ),

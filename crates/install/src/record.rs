@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::values::{DURATION, flags};
-use tidegate_api::tidegate::record::{RecordBatch, RecordPage, TICKET};
+use tidegate_api::tidegate::record::TICKET;
 use tidegate_api::{GoDuration, kardinal, tidegate};
-use tidegate_module::install::{Hook, READ, allow, crd, writes};
+use tidegate_module::install::{Hook, READ, allow, writes};
 use tidegate_record::Receiver;
 use tidegate_record::page::{SHARED, STATUS};
 
@@ -45,10 +45,6 @@ impl Record {
             ("record-receivers", json!(self.receivers).to_string()),
         ])
     }
-}
-
-pub(crate) fn crds() -> [Value; 2] {
-    [crd::<RecordBatch>(), crd::<RecordPage>()]
 }
 
 pub(crate) fn evaluator_rule() -> Value {

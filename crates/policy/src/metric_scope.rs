@@ -24,6 +24,6 @@ pub fn check_metric_namespace(
 }
 
 /// The one that the install names, or else that of the controller's ServiceAccount.
-fn shared_namespace(settings: &Settings) -> &str {
+pub(crate) fn shared_namespace(settings: &Settings) -> &str {
     (settings.shared_namespace.as_deref()).unwrap_or_else(|| settings.install_namespace())
 }

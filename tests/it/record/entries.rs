@@ -41,10 +41,14 @@ fn a_quarter_outlasts_its_objects_and_every_process() {
         let denial = release(&sandbox, namespace, "dev", "cart", "cart:25").unwrap_err();
         assert!(denial.contains("sale (org)"), "{denial}");
     }
-    as_user("olga", "override --name fire --for 10m --reason outage");
+    as_user("olga", "override --for 10m --reason outage");
     release(&sandbox, namespace, "dev", "cart", "cart:25").unwrap();
     as_user("lev", "freeze lift sale");
-    as_user("rita", "override revoke fire");
+    let glass = &shop.list("gateoverrides")[0]["metadata"]["name"];
+    as_user(
+        "rita",
+        &format!("override revoke {}", glass.as_str().unwrap()),
+    );
     let event = eventually("the denial's Event", || {
         let described = shop.kubectl("describe deployment/cart");
         described.check(|output| output.stdout.contains("Denied"))

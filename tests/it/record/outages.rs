@@ -68,9 +68,13 @@ fn while_everything_is_down(sandbox: &Sandbox) {
     let shop = sandbox.tenant("dark");
     shop.apply(&glass("fire")).ok();
     await_entries(&shop, "", 1, no_gap);
-    ["controller", "webhook"].map(|name| sandbox.stop(name, Signal::TERM));
+    for name in ["controller", "webhook"] {
+        sandbox.stop(name, Signal::TERM);
+    }
     shop.kubectl("delete gateoverride/fire").ok();
-    ["webhook", "controller"].map(|name| sandbox.restart(name, &[]));
+    for name in ["webhook", "controller"] {
+        sandbox.restart(name, &[]);
+    }
     let entries = await_entries(&shop, "", 2, no_gap);
     let wanted = json!([["override", "admin"], ["revoke", "unknown"]]);
     assert_eq!(columns(&entries, &["type", "user"]), wanted);

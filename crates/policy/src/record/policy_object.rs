@@ -8,6 +8,7 @@ use tidegate_api::{keys, tidegate};
 use tidegate_cel::Value;
 
 use crate::release::{self, Request, annotation, label, text};
+use crate::remedy::FREEZE_LABEL;
 use crate::snapshot::Snapshot;
 
 const GATE: &str = "PolicyGate";
@@ -22,7 +23,7 @@ pub const POLICY_KINDS: [(&str, &str); 3] = [
 ];
 
 /// The labels and annotations that change what a gate does.
-const MARKS: [&str; 4] = [keys::APPLIES_TO, keys::SCOPE, keys::GATE_TYPE, keys::FREEZE];
+const MARKS: [&str; 4] = [keys::APPLIES_TO, keys::SCOPE, keys::GATE_TYPE, FREEZE_LABEL];
 
 /// An object of one of the [`POLICY_KINDS`].
 #[derive(Clone, Copy)]
@@ -42,7 +43,7 @@ impl<'a> PolicyObject<'a> {
 
     /// Whether it is the window of a freeze, whose gate's entries speak for both.
     pub fn is_window_of_freeze(self) -> bool {
-        self.kind == WINDOW && label(self.object, keys::FREEZE).is_some()
+        self.kind == WINDOW && label(self.object, FREEZE_LABEL).is_some()
     }
 
     /// Whether its spec is still the one that it was created with.
@@ -145,7 +146,7 @@ impl<'a> PolicyObject<'a> {
     /// A team's gate is no freeze however it is labelled, since everyone can read a freeze's entry.
     fn is_freeze(self, snapshot: &Snapshot, namespace: &str) -> bool {
         self.kind == GATE
-            && !self.mark(keys::FREEZE).is_empty()
+            && !self.mark(FREEZE_LABEL).is_empty()
             && snapshot.settings().is_policy_namespace(namespace)
     }
 
@@ -207,7 +208,7 @@ pub(super) fn admitted(request: &Request, snapshot: &Snapshot, now: Timestamp) -
         "CREATE" if !new.is_window_of_freeze() => new.created(snapshot, now),
         "UPDATE" if new.id() != old.id() => edited(new, old, snapshot, now),
         "DELETE" => {
-            let home = old.mark(keys::FREEZE);
+            let home = old.mark(FREEZE_LABEL);
             let gate = snapshot.gate(home, release::name(old.object));
             if old.is_window_of_freeze() && gate.is_none() {
                 return None;
