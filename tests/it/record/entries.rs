@@ -12,13 +12,15 @@ fn a_quarter_outlasts_its_objects_and_every_process() {
     let shop = sandbox.tenant_in("shop", "prod");
     let namespace = &shop.namespace;
     let as_user = |name: &str, line: &str| {
-        sandbox.kubectl(&format!(
-            "create clusterrolebinding {name} --clusterrole=cluster-admin --user={name}"
-        ));
+        sandbox
+            .kubectl(&format!(
+                "create clusterrolebinding {name} --clusterrole=cluster-admin --user={name}"
+            ))
+            .ok();
         let kubeconfig = shop.as_user(name).own_kubeconfig();
         eventually(line, || {
             let output = sandbox.tidegate(line).env("KUBECONFIG", &kubeconfig).run();
-            output.check(|output| output.succeeded())
+            output.check(|output| output.succeeded()).map(drop)
         });
     };
     for version in 1..=24 {
@@ -187,13 +189,15 @@ fn a_rollback_names_the_gate_it_passed_and_only_gitops_dry_runs_count() {
             let history = shop
                 .tidegate(&format!("history -n {}", shop.namespace))
                 .run();
-            history.check(|output| {
-                output
-                    .stdout
-                    .lines()
-                    .nth(1)
-                    .is_some_and(|row| row.contains("healthy since"))
-            })
+            history
+                .check(|output| {
+                    output
+                        .stdout
+                        .lines()
+                        .nth(1)
+                        .is_some_and(|row| row.contains("healthy since"))
+                })
+                .map(drop)
         });
     }
     let freeze = shop.freeze();

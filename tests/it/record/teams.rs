@@ -22,6 +22,7 @@ fn a_team_reads_its_own_entries_and_its_freezes_and_writes_none() {
                     .tidegate(&line)
                     .run()
                     .check(|output| output.succeeded())
+                    .map(drop)
             });
         }
     }
