@@ -56,6 +56,11 @@ proxy:
   noProxy: []
   secretName: ""
   url: ""
+record:
+  annotations:
+  - tidegate.io/ticket
+  receivers: []
+  retention: 2160h
 restartAnnotations: []
 soakRetention: 720h
 staging:

@@ -104,6 +104,17 @@ proxy:
   # Further hosts to reach directly: names with all below them, addresses or CIDRs.
   noProxy: []
 
+# The record that `tidegate log` shows.
+record:
+  # How long an entry is kept, at the least.
+  retention: 2160h
+  # The annotations of a workload that its releases and denials carry, such as a ticket.
+  annotations:
+  - tidegate.io/ticket
+  # Where entries are also sent, such as
+  # {format: slack, secretName: deploys-channel, types: [freeze, override], environments: [prod]}.
+  receivers: []
+
 # Settings of the lifecycle module.
 lifecycle:
   # Where definitions and metrics are looked for when a namespace lacks them.

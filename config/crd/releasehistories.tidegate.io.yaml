@@ -196,6 +196,9 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    id:
+                      description: The ID of its entry in the record.
+                      type: string
                     idleSeconds:
                       description: Seconds of the run that were spent at zero replicas, before `idleSince`.
                       format: int64

@@ -86,6 +86,7 @@ spec:
           --reserved-namespaces=aks-command,aks-istio-system,app-routing-system,argo-rollouts,cert-manager,flagger-system,gke-gmp-system,gke-managed-*,gmp-system,ingress-nginx,istio-system,keda,knative-serving,kube-node-lease,kube-public,kube-system,kueue-system,linkerd,openshift-*,openshift-keda,platform-policies,reloader,tidegate-system
         - >-
           --exempt-namespaces=tidegate-system,kube-system,kube-public,kube-node-lease,cert-manager,aks-command,aks-istio-system,app-routing-system,gke-gmp-system,gke-managed-*,gmp-system,openshift-*
+        - --record-annotations=tidegate.io/ticket
         - >-
           --exempt-users=system:apiserver,system:kube-controller-manager,system:kube-scheduler,system:node:*,system:serviceaccount:kube-system:cronjob-controller,system:serviceaccount:kube-system:daemon-set-controller,system:serviceaccount:kube-system:deployment-controller,system:serviceaccount:kube-system:endpoint-controller,system:serviceaccount:kube-system:endpointslice-controller,system:serviceaccount:kube-system:endpointslicemirroring-controller,system:serviceaccount:kube-system:ephemeral-volume-controller,system:serviceaccount:kube-system:expand-controller,system:serviceaccount:kube-system:generic-garbage-collector,system:serviceaccount:kube-system:job-controller,system:serviceaccount:kube-system:namespace-controller,system:serviceaccount:kube-system:node-controller,system:serviceaccount:kube-system:persistent-volume-binder,system:serviceaccount:kube-system:pod-garbage-collector,system:serviceaccount:kube-system:pv-protection-controller,system:serviceaccount:kube-system:pvc-protection-controller,system:serviceaccount:kube-system:replicaset-controller,system:serviceaccount:kube-system:replication-controller,system:serviceaccount:kube-system:resource-claim-controller,system:serviceaccount:kube-system:root-ca-cert-publisher,system:serviceaccount:kube-system:service-account-controller,system:serviceaccount:kube-system:statefulset-controller
         image: tidegate:0.1.0
@@ -209,6 +210,8 @@ spec:
         - controller
         - --admin-listen=0.0.0.0:9090
         - --log-level=info
+        - --record-retention=2160h
+        - --record-receivers=[]
         - --controller-user=system:serviceaccount:tidegate-system:tidegate-controller
         - --policy-namespaces=platform-policies
         - --max-mode=enforce
@@ -219,6 +222,7 @@ spec:
           --reserved-namespaces=aks-command,aks-istio-system,app-routing-system,argo-rollouts,cert-manager,flagger-system,gke-gmp-system,gke-managed-*,gmp-system,ingress-nginx,istio-system,keda,knative-serving,kube-node-lease,kube-public,kube-system,kueue-system,linkerd,openshift-*,openshift-keda,platform-policies,reloader,tidegate-system
         - >-
           --exempt-namespaces=tidegate-system,kube-system,kube-public,kube-node-lease,cert-manager,aks-command,aks-istio-system,app-routing-system,gke-gmp-system,gke-managed-*,gmp-system,openshift-*
+        - --record-annotations=tidegate.io/ticket
         - >-
           --exempt-users=system:apiserver,system:kube-controller-manager,system:kube-scheduler,system:node:*,system:serviceaccount:kube-system:cronjob-controller,system:serviceaccount:kube-system:daemon-set-controller,system:serviceaccount:kube-system:deployment-controller,system:serviceaccount:kube-system:endpoint-controller,system:serviceaccount:kube-system:endpointslice-controller,system:serviceaccount:kube-system:endpointslicemirroring-controller,system:serviceaccount:kube-system:ephemeral-volume-controller,system:serviceaccount:kube-system:expand-controller,system:serviceaccount:kube-system:generic-garbage-collector,system:serviceaccount:kube-system:job-controller,system:serviceaccount:kube-system:namespace-controller,system:serviceaccount:kube-system:node-controller,system:serviceaccount:kube-system:persistent-volume-binder,system:serviceaccount:kube-system:pod-garbage-collector,system:serviceaccount:kube-system:pv-protection-controller,system:serviceaccount:kube-system:pvc-protection-controller,system:serviceaccount:kube-system:replicaset-controller,system:serviceaccount:kube-system:replication-controller,system:serviceaccount:kube-system:resource-claim-controller,system:serviceaccount:kube-system:root-ca-cert-publisher,system:serviceaccount:kube-system:service-account-controller,system:serviceaccount:kube-system:statefulset-controller
         image: tidegate:0.1.0

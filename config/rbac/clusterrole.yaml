@@ -42,6 +42,14 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - tidegate.io
+  resources:
+  - recordbatches
+  verbs:
+  - list
+  - create
+  - delete
+- apiGroups:
   - ""
   resources:
   - pods
@@ -114,6 +122,41 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - clusterfacts
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - namespacefacts
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-gate-reader
+  resources:
+  - rolebindings
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-org-reader
+  resources:
+  - clusterrolebindings
+  verbs:
+  - get
 - apiGroups:
   - ""
   resources:
@@ -212,6 +255,26 @@ rules:
   - get
   - create
   - patch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - recordbatches
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - tidegate.io
+  resources:
+  - recordpages
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - patch
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -270,6 +333,14 @@ rules:
   - ""
   resources:
   - podtemplates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - recordpages
   verbs:
   - get
   - list
@@ -407,5 +478,71 @@ rules:
   - tidegate-webhook
   resources:
   - deployments
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: tidegate-facts-view
+rules:
+- apiGroups:
+  - tidegate.io
+  resources:
+  - namespacefacts
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-gate-reader
+rules:
+- apiGroups:
+  - kardinal.io
+  resources:
+  - policygates
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-org-reader
+rules:
+- apiGroups:
+  - kardinal.io
+  resources:
+  - changewindows
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - clusterfacts
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resourceNames:
+  - shared
+  - status
+  resources:
+  - recordpages
   verbs:
   - get

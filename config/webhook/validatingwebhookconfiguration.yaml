@@ -111,7 +111,7 @@ webhooks:
     resources:
     - pods/ephemeralcontainers
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
@@ -154,7 +154,7 @@ webhooks:
     resources:
     - gateoverrides
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
@@ -182,7 +182,7 @@ webhooks:
     - namespaces/finalize
     - namespaces/status
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
@@ -225,7 +225,7 @@ webhooks:
     resources:
     - pods/resize
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 5
 - admissionReviewVersions:
   - v1
@@ -317,7 +317,40 @@ webhooks:
     resources:
     - rollouts/scale
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions: []
+  name: deletions.tidegate.io
+  rules:
+  - apiGroups:
+    - kardinal.io
+    apiVersions:
+    - "*"
+    operations:
+    - DELETE
+    resources:
+    - changewindows
+    - policygates
+    scope: "*"
+  - apiGroups:
+    - tidegate.io
+    apiVersions:
+    - "*"
+    operations:
+    - DELETE
+    resources:
+    - gateoverrides
+    scope: "*"
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 5
 - admissionReviewVersions:
   - v1
@@ -348,7 +381,7 @@ webhooks:
     resources:
     - namespaces
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
@@ -401,7 +434,7 @@ webhooks:
     - analysistemplates
     - experiments
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
@@ -448,5 +481,5 @@ webhooks:
     resources:
     - rollouts/status
     scope: "*"
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10
