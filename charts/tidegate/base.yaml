@@ -1329,6 +1329,434 @@ crds:
       kustomize.toolkit.fluxcd.io/prune: disabled
     labels:
       app.kubernetes.io/name: tidegate
+    name: clusterfacts.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      kind: ClusterFacts
+      plural: clusterfacts
+      singular: clusterfacts
+    scope: Cluster
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.publishedAt
+        name: Published
+        type: date
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            The install's settings and the results of the org's checks, for everyone to
+            read. Only Tidegate's controller writes it.
+          properties:
+            spec:
+              properties:
+                absentPolicyNamespaces:
+                  default: []
+                  description: The policy namespaces that do not exist, and so have no gates.
+                  items:
+                    type: string
+                  type: array
+                bundled:
+                  additionalProperties:
+                    items:
+                      type: string
+                    type: array
+                  default: {}
+                  description: >-
+                    For each policy namespace, digests of the image repositories that its Bundles
+                    name.
+                  type: object
+                checks:
+                  default: []
+                  description: The checks of each policy namespace, and of the shared one.
+                  items:
+                    properties:
+                      evaluations:
+                        additionalProperties:
+                          items:
+                            properties:
+                              evaluationTarget:
+                                description: < or > and then a number, such as <0.01.
+                                type: string
+                              keptnMetricRef:
+                                description: The metric to read.
+                                properties:
+                                  name:
+                                    description: The KeptnMetric's name.
+                                    type: string
+                                  namespace:
+                                    description: >-
+                                      Its own namespace, a policy namespace or the shared one. When absent, its own
+                                      and then the shared one.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            required:
+                            - evaluationTarget
+                            - keptnMetricRef
+                            type: object
+                          type: array
+                        default: {}
+                        description: >-
+                          Its KeptnEvaluationDefinitions that can be read, by name. Only those of a
+                          policy namespace are given.
+                        type: object
+                      invalidEvaluations:
+                        default: []
+                        description: The names of those that cannot.
+                        items:
+                          type: string
+                        type: array
+                      keptnMetrics:
+                        additionalProperties:
+                          description: What a check gave, without its URL or query.
+                          properties:
+                            abridged:
+                              default: false
+                              description: Whether the details of a failure were left out of the reason.
+                              type: boolean
+                            expiresAt:
+                              description: The last instant at which the result counts.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            passed:
+                              default: false
+                              description: Whether it met its threshold. For a KeptnMetric, whether there is a value.
+                              type: boolean
+                            reason:
+                              default: ""
+                              description: The comparison, or the kind of failure.
+                              type: string
+                            value:
+                              default: ""
+                              description: The number. Empty if there is none.
+                              type: string
+                          type: object
+                        default: {}
+                        description: The results of its KeptnMetrics, by name.
+                        type: object
+                      metrics:
+                        additionalProperties:
+                          description: What a check gave, without its URL or query.
+                          properties:
+                            abridged:
+                              default: false
+                              description: Whether the details of a failure were left out of the reason.
+                              type: boolean
+                            expiresAt:
+                              description: The last instant at which the result counts.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            passed:
+                              default: false
+                              description: Whether it met its threshold. For a KeptnMetric, whether there is a value.
+                              type: boolean
+                            reason:
+                              default: ""
+                              description: The comparison, or the kind of failure.
+                              type: string
+                            value:
+                              default: ""
+                              description: The number. Empty if there is none.
+                              type: string
+                          type: object
+                        default: {}
+                        description: >-
+                          The results of its MetricChecks, by name. Only those of a policy namespace are
+                          given.
+                        type: object
+                      namespace:
+                        default: ""
+                        description: Where the checks are.
+                        type: string
+                    type: object
+                  type: array
+                heartbeat:
+                  description: When a controller was watching this cluster.
+                  nullable: true
+                  properties:
+                    at:
+                      description: When the leader last said that it was watching.
+                      format: date-time
+                      type: string
+                    gaps:
+                      description: The times in which none was, oldest first.
+                      items:
+                        description: A time in which no controller watched.
+                        properties:
+                          from:
+                            description: The last heartbeat before it.
+                            format: date-time
+                            type: string
+                          to:
+                            description: The first heartbeat after it.
+                            format: date-time
+                            type: string
+                        required:
+                        - from
+                        - to
+                        type: object
+                      type: array
+                  required:
+                  - at
+                  type: object
+                links:
+                  default: []
+                  description: The environments whose history is in another cluster.
+                  items:
+                    properties:
+                      environment:
+                        default: ""
+                        description: The environment.
+                        type: string
+                      error:
+                        default: ""
+                        description: Why the link is stale, if it is.
+                        type: string
+                      heartbeat:
+                        description: When a controller was watching that cluster.
+                        nullable: true
+                        properties:
+                          at:
+                            description: When the leader last said that it was watching.
+                            format: date-time
+                            type: string
+                          gaps:
+                            description: The times in which none was, oldest first.
+                            items:
+                              description: A time in which no controller watched.
+                              properties:
+                                from:
+                                  description: The last heartbeat before it.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  description: The first heartbeat after it.
+                                  format: date-time
+                                  type: string
+                              required:
+                              - from
+                              - to
+                              type: object
+                            type: array
+                        required:
+                        - at
+                        type: object
+                    type: object
+                  type: array
+                namespacesPublishedAt:
+                  description: >-
+                    When every NamespaceFacts was last known to be current. They count for 30
+                    seconds.
+                  format: date-time
+                  nullable: true
+                  type: string
+                publishedAt:
+                  description: When this was written. It counts for 30 seconds.
+                  format: date-time
+                  nullable: true
+                  type: string
+                settings:
+                  additionalProperties:
+                    type: string
+                  default: {}
+                  description: The install settings, by the names of their flags.
+                  type: object
+              type: object
+          required:
+          - spec
+          title: ClusterFacts
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: namespacefacts.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      kind: NamespaceFacts
+      plural: namespacefacts
+      singular: namespacefacts
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.app
+        name: App
+        type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            What gates read of a namespace's upstream environments, for its team to read.
+            Only Tidegate's controller writes it.
+          properties:
+            spec:
+              properties:
+                app:
+                  description: >-
+                    The app. Absent in the object that says what holds for an app with no object of
+                    its own.
+                  nullable: true
+                  type: string
+                bundled:
+                  additionalProperties:
+                    items:
+                      type: string
+                    type: array
+                  description: >-
+                    For each namespace in tidegate.io/trusted-pipelines, digests of the image
+                    repositories that its Bundles name.
+                  type: object
+                environments:
+                  default: []
+                  description: The environments that the namespace's gates read.
+                  items:
+                    properties:
+                      ambiguous:
+                        default: false
+                        description: Whether several namespaces there run the app, so that none counts.
+                        type: boolean
+                      hasListedNamespace:
+                        default: false
+                        description: Whether one of upstreamNamespaces is in it.
+                        type: boolean
+                      known:
+                        default: false
+                        description: Whether any Namespace is in it, or anything has run there.
+                        type: boolean
+                      name:
+                        default: ""
+                        description: The environment.
+                        type: string
+                      workloads:
+                        default: []
+                        description: The app's workloads that count.
+                        items:
+                          properties:
+                            images:
+                              default: []
+                              description: >-
+                                What it runs now. Given only from one of upstreamNamespaces, since any other
+                                may be another team's.
+                              items:
+                                type: string
+                              type: array
+                            releases:
+                              default: []
+                              description: Its last releases, newest first.
+                              items:
+                                properties:
+                                  at:
+                                    description: When it was released.
+                                    format: date-time
+                                    type: string
+                                  everFailed:
+                                    default: false
+                                    description: Whether it is failing, has failed, or once did.
+                                    type: boolean
+                                  succeededAt:
+                                    description: When it became healthy, unless it has failed.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                required:
+                                - at
+                                type: object
+                              type: array
+                            runs:
+                              default: []
+                              description: The latest run of each image, which is named by a digest of its reference.
+                              items:
+                                description: The latest run of one image, which may span several releases.
+                                properties:
+                                  endedAt:
+                                    description: When its last release ended. Its soak expires some time after this.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  environment:
+                                    description: The environment of the run, if the Namespace has moved since.
+                                    type: string
+                                  excludedSeconds:
+                                    description: Seconds of the run in which it was not healthy.
+                                    format: int64
+                                    nullable: true
+                                    type: integer
+                                  healthyAt:
+                                    description: When it last became healthy, in this run or an earlier one.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  image:
+                                    description: The image.
+                                    type: string
+                                  result:
+                                    description: How it fared.
+                                    enum:
+                                    - Unproven
+                                    - Healthy
+                                    - Unavailable
+                                    - Succeeded
+                                    - Failed
+                                    type: string
+                                  rolledBackAt:
+                                    description: When it was rolled back from, unless it has been healthy since.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  since:
+                                    description: When the run began, or failed.
+                                    format: date-time
+                                    type: string
+                                  until:
+                                    description: When it stopped adding to its soak.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                required:
+                                - image
+                                - result
+                                - since
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                    type: object
+                  type: array
+                upstreamNamespaces:
+                  default: []
+                  description: The Namespace's annotation tidegate.io/upstream-namespaces, as it was read.
+                  items:
+                    type: string
+                  type: array
+              type: object
+          required:
+          - spec
+          title: NamespaceFacts
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
     name: gateoverrides.tidegate.io
   spec:
     group: tidegate.io
@@ -1821,6 +2249,41 @@ controllerRules:
   - list
   - watch
 - apiGroups:
+  - tidegate.io
+  resources:
+  - clusterfacts
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - namespacefacts
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-gate-reader
+  resources:
+  - rolebindings
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-org-reader
+  resources:
+  - clusterrolebindings
+  verbs:
+  - get
+- apiGroups:
   - ""
   resources:
   - pods
@@ -2170,6 +2633,74 @@ roles:
     - deployments
     verbs:
     - get
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+      rbac.authorization.k8s.io/aggregate-to-view: "true"
+    name: tidegate-facts-view
+  rules:
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - namespacefacts
+    verbs:
+    - get
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-gate-reader
+  rules:
+  - apiGroups:
+    - kardinal.io
+    resources:
+    - policygates
+    verbs:
+    - get
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-org-reader
+  rules:
+  - apiGroups:
+    - kardinal.io
+    resources:
+    - changewindows
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - clusterfacts
+    verbs:
+    - get
+    - list
+    - watch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-org-reader
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: tidegate-org-reader
+  subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
 validators:
 - name: workloads.tidegate.io
   path: /validate

@@ -4,8 +4,10 @@ kind: Kustomization
 resources:
 - bundles.kardinal.io.yaml
 - changewindows.kardinal.io.yaml
+- clusterfacts.tidegate.io.yaml
 - gateoverrides.tidegate.io.yaml
 - metricchecks.kardinal.io.yaml
+- namespacefacts.tidegate.io.yaml
 - pipelines.kardinal.io.yaml
 - policygates.kardinal.io.yaml
 - releasehistories.tidegate.io.yaml

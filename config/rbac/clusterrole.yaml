@@ -115,6 +115,41 @@ rules:
   - list
   - watch
 - apiGroups:
+  - tidegate.io
+  resources:
+  - clusterfacts
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - namespacefacts
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-gate-reader
+  resources:
+  - rolebindings
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - tidegate-org-reader
+  resources:
+  - clusterrolebindings
+  verbs:
+  - get
+- apiGroups:
   - ""
   resources:
   - pods
@@ -409,3 +444,60 @@ rules:
   - deployments
   verbs:
   - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: tidegate-facts-view
+rules:
+- apiGroups:
+  - tidegate.io
+  resources:
+  - namespacefacts
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-gate-reader
+rules:
+- apiGroups:
+  - kardinal.io
+  resources:
+  - policygates
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-org-reader
+rules:
+- apiGroups:
+  - kardinal.io
+  resources:
+  - changewindows
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - clusterfacts
+  verbs:
+  - get
+  - list
+  - watch
