@@ -56,6 +56,7 @@ const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
     ),
     ("fleet.cattle.io", &["Content"]),
     ("kardinal.io", &["ChangeWindow"]),
+    ("tidegate.io", &["ClusterFacts"]),
     ("openreports.io", &["ClusterReport"]),
     (
         "argoproj.io",

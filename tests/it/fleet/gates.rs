@@ -43,6 +43,9 @@ fn a_freeze_holds_prod_while_dev_goes_on_and_prod_resumes_by_itself() {
     let status = estate.await_status("bundles/web", "/conditions/0/message", &message);
     let (namespace, environment) = (&estate.tenant.namespace, &estate.tenant.environment);
     let clusters = [format!("{namespace}/a-prod")];
+    let message = format!(
+        "{message}; an override can open it: tidegate override -n {namespace} --app web --gate {freeze} --reason TEXT"
+    );
     assert_eq!(
         status["held"],
         json!([{"environment": environment, "message": message, "count": 1, "clusters": clusters}])

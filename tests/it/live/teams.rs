@@ -69,8 +69,8 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
     let sandbox = support::shared();
     let (shop, qa) = (sandbox.tenant("shop"), sandbox.tenant("qa"));
     let rival = sandbox.tenant_in("rival", &qa.environment);
-    release(&shop, "cart", "cart:1");
-    release(&qa, "cart", "cart:2");
+    release(&shop, "cart", "trolley:1");
+    release(&qa, "cart", "trolley:2");
     release(&qa, "till", "till:1");
     release(&rival, "payroll", "payroll:7");
     annotate(&shop, &format!("tidegate.io/upstream={}", qa.environment));
@@ -80,7 +80,7 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
     );
     let members = ["view", "edit"].map(|role| Member::of(&shop, role));
     let [viewer, editor] = &members;
-    let next = deployment("cart", "cart:2");
+    let next = deployment("cart", "trolley:2");
 
     let since = backdate(&qa, "deployment-cart", SINCE, SignedDuration::from_mins(10));
     let opens = format!("opens at {}", since + SignedDuration::from_mins(30));
@@ -88,12 +88,12 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
         member.await_same_denial(&shop, &next, &[&gate, &opens, "it needs more soak in"]);
         member.await_same_denial(
             &shop,
-            &deployment("cart", "cart:3"),
+            &deployment("cart", "trolley:3"),
             &["has not run healthy"],
         );
     }
     (viewer
-        .run("explain deployment/cart --image cart:2")
+        .run("explain deployment/cart --image trolley:2")
         .exits(1))
     .prints(&["bundle.upstreamSoakMinutes = 1", &opens]);
     backdate(&qa, "deployment-cart", SINCE, SignedDuration::from_mins(31));
@@ -106,7 +106,7 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
     (check(&till).exits(2).prints(&["unknown Deployment"]))
         .says(&["the verdict is unknown", "tidegate.io/upstream-namespaces"]);
     let copies = || viewer.kubectl.get("namespacefacts").to_string();
-    for secret in [qa.namespace.as_str(), "cart:2", "till", "payroll"] {
+    for secret in [qa.namespace.as_str(), "trolley:2", "till", "payroll"] {
         assert!(!copies().contains(secret), "{secret}: {}", copies());
     }
     annotate(
@@ -125,7 +125,7 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
         Vec::from_iter(others.map(|copy| copy["metadata"]["resourceVersion"].clone()))
     };
     let before = of_cart();
-    release(&rival, "cart", "cart:2");
+    release(&rival, "cart", "trolley:2");
     release(&qa, "till", "till:2");
     support::until("the copy", || copies().contains("till:2"));
     assert_eq!(of_cart(), before);
@@ -141,7 +141,7 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
         let theirs = editor.kubectl.within(&rival.namespace);
         theirs.kubectl(&format!("get {kind}")).fails(&["forbidden"]);
     }
-    let elsewhere = deployment("cart", "cart:9").with("/metadata/namespace", &*rival.namespace);
+    let elsewhere = deployment("cart", "trolley:9").with("/metadata/namespace", &*rival.namespace);
     for refused in [
         check(&elsewhere),
         viewer.run(&format!("history -n {}", rival.namespace)),
@@ -154,9 +154,9 @@ fn a_team_sees_its_soak_and_nothing_of_its_neighbour() {
 fn a_team_sees_freezes_checks_and_rules_but_no_query() {
     let sandbox = support::shared();
     let (shop, org) = (sandbox.tenant("shop"), sandbox.within(POLICY_NAMESPACE));
-    shop.deploy("cart", "cart:1");
+    shop.deploy("cart", "trolley:1");
     let (check, freeze) = (unique("errors"), unique("freeze"));
-    // The outbound policy refuses nothing on loopback here, and nothing listens on this port.
+    // Nothing listens on this port.
     let url = format!("http://{}/hidden-path", support::free_address());
     let metric = metric_check(&check, &url, "hidden_query").with("/spec/interval", "1h");
     org.apply(&metric).ok();
@@ -173,7 +173,7 @@ fn a_team_sees_freezes_checks_and_rules_but_no_query() {
     );
     shop.tidegate(&line).run().ok();
     let (viewer, editor) = (Member::of(&shop, "view"), Member::of(&shop, "edit"));
-    let next = deployment("cart", "cart:2").with("/spec/replicas", 2);
+    let next = deployment("cart", "trolley:2").with("/spec/replicas", 2);
     let command = format!(
         "override -n {} --app cart --gate {freeze},{healthy} --reason TEXT",
         shop.namespace
@@ -247,13 +247,13 @@ fn a_team_gets_the_installs_settings_and_no_stale_copy_and_admission_trusts_no_c
         shop.namespace
     );
     shop.kubectl(&unlabel).ok();
-    release(&shop, "cart", "cart:1");
-    release(&qa, "cart", "cart:2");
+    release(&shop, "cart", "trolley:1");
+    release(&qa, "cart", "trolley:2");
     shop.org_gate(
         "soak",
         json!({"expression": "upstream.staging.soakMinutes >= 30"}),
     );
-    let (viewer, next) = (Member::of(&shop, "view"), deployment("cart", "cart:2"));
+    let (viewer, next) = (Member::of(&shop, "view"), deployment("cart", "trolley:2"));
     viewer.await_same_denial(&shop, &next, &["has been healthy in staging"]);
 
     sandbox.stop("controller", support::Signal::KILL);
@@ -265,6 +265,8 @@ fn a_team_gets_the_installs_settings_and_no_stale_copy_and_admission_trusts_no_c
     shop.dry_run(&next).denied(&["soak-"]);
     let long_ago = json!({"spec": {"publishedAt": "2020-01-01T00:00:00Z"}});
     sandbox.patch("clusterfacts/tidegate", &long_ago).ok();
-    (viewer.send("check --cluster -f -", &next).exits(2))
-        .says(&["cannot read the history of staging, and the controller has published no current"]);
+    (viewer.send("check --cluster -f -", &next).exits(2)).says(&[
+        "the verdict is unknown",
+        "the controller has published no current copy",
+    ]);
 }

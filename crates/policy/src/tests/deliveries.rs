@@ -135,7 +135,7 @@ fn a_rule_names_the_object_and_a_new_namespace_counts() {
     );
     assert_eq!(
         world.hold_text(&first),
-        "held by pinned: pinned (Deployment fresh/cart 2 in fresh); it needs a change to the manifest; \
+        "held by pinned: pinned (Deployment fresh/cart 2 in fresh); \
          an override can open it: tidegate override -n fresh --app cart --gate pinned --reason TEXT"
     );
     first
@@ -176,7 +176,7 @@ fn a_gate_never_passes_for_want_of_objects() {
         let world = World::new([gate.clone()]);
         let expected = format!(
             "held by g: error: the gate reads {input}, which is unknown while the objects are not rendered; \
-             an override can open it: tidegate override -n shop --app cart --gate g --reason TEXT"
+             an override can open it: tidegate override -n team --app cart --gate g --reason TEXT"
         );
         assert_eq!(world.hold_text(&unrendered()), expected);
         let trial = World::new([with(gate, "spec: {mode: audit}")]);
@@ -274,7 +274,7 @@ fn a_rollback_carries_nothing_else() {
     assert_eq!(
         world.hold_text(&local(&old, &[back(), till(), settings_map("b")])),
         "held by freeze: freeze (not a rollback, since ConfigMap shop/settings in prod gets a new change); \
-         an override can open it: tidegate override -n shop --app cart,till --gate freeze --reason TEXT"
+         an override can open it: tidegate override -n shop --app cart --gate freeze --reason TEXT"
     );
     for new in [
         vec![back(), till(), settings_map("b")],

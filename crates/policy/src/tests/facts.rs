@@ -108,7 +108,10 @@ fn an_override_opens_only_what_it_names_until_it_ends() {
         .deploy()
         .denied("freeze (org): freeze\n    this gate cannot be overridden");
     let plain = World::new([freeze()]).deploy().decision.denial().unwrap();
-    assert!(plain.ends_with("freeze (org): freeze"), "{plain}");
+    assert!(
+        plain.contains("freeze (org): freeze\nan override can open it"),
+        "{plain}"
+    );
 
     let inline = |stage| {
         with(
