@@ -20,6 +20,7 @@ pub struct Entry<'a, R> {
     name: &'a str,
     allowed: bool,
     opens_at: Option<Timestamp>,
+    /// Only an explanation has them.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     remedies: &'a [String],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -44,7 +45,7 @@ impl<'a, R> Entry<'a, R> {
             name: &verdict.identity.name,
             allowed: verdict.decision.allowed(),
             opens_at: verdict.decision.opens_at,
-            remedies: &verdict.decision.remedies,
+            remedies: &[],
             unknown: &verdict.decision.unknown,
             results,
         }
@@ -127,7 +128,10 @@ impl Explanation {
             result: GateEntry::new(result),
             details,
         });
-        Entry::new(&self.verdict, results.collect())
+        Entry {
+            remedies: &self.verdict.decision.remedies,
+            ..Entry::new(&self.verdict, results.collect())
+        }
     }
 }
 
