@@ -200,6 +200,8 @@ pub(crate) struct PodOwner {
     pub history: String,
     /// See [`pod::template_hash`].
     pub template_hash: String,
+    /// The checks that its template asks for.
+    pub checks: Checks,
     /// Whether a StatefulSet has yet to roll out its newest template.
     pub is_updating: bool,
     /// The first ordinal of a StatefulSet that gets the newest template.
@@ -232,6 +234,7 @@ impl PodOwner {
             owner,
             history,
             template_hash: pod::template_hash(json),
+            checks: pod::checks(&json["spec"]["template"]),
             is_updating: status["currentRevision"] != status["updateRevision"],
             first_updated: [
                 "/spec/ordinals/start",

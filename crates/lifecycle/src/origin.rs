@@ -38,27 +38,45 @@ pub(crate) fn of(
             let version = planner.get::<KeptnWorkloadVersion>(kind, &owner.name)?;
             let is_owner = uid(&version.metadata) == owner.uid && is_running(&version.status);
             (is_owner && asks(&version.spec.workload.checks)).then_some(())?;
+            // A Deployment's annotations, or a pod's, can name a task with no release.
+            let set = workload::set(planner, &version.spec.workload.resource_reference);
+            let is_in_template = set.is_some_and(|set| asks(&set.checks));
+            let all = planner.linked::<KeptnWorkloadVersion>(kind, &version.spec.workload_name);
             releases(planner, version).is_some_and(|releases| {
-                (definitions.iter()).all(|definition| {
-                    predates(releases, definition) || is_awaited(version, releases, definition)
-                })
+                let was_asked = |other: &&KeptnWorkloadVersion| {
+                    releases.was_under_way(created(&other.metadata))
+                        && asks(&other.spec.workload.checks)
+                };
+                (is_in_template || all.iter().any(was_asked))
+                    && (definitions.iter()).all(|definition| {
+                        predates(releases, definition) || is_awaited(version, releases, definition)
+                    })
             })
         }
         kind @ Kind::KeptnAppVersion => {
             let AppVersion { object, members } = planner.get::<AppVersion>(kind, &owner.name)?;
-            let context = &object.spec.context;
             let is_owner = uid(&object.metadata) == owner.uid && is_running(&object.status);
-            let is_asked = asks(&context.checks) || context.promotion_tasks.contains(wanted);
+            let is_asked = |version: &KeptnAppVersion| {
+                let context = &version.spec.context;
+                asks(&context.checks) || context.promotion_tasks.contains(wanted)
+            };
             // Anyone can write a KeptnApp. One that lists nothing which exists is no release.
             let members = members.iter().filter_map(|member| {
                 planner.get::<KeptnWorkloadVersion>(Kind::KeptnWorkloadVersion, member)
             });
             let members = Vec::from_iter(members);
-            (is_owner && is_asked && !members.is_empty()).then_some(())?;
+            (is_owner && is_asked(object) && !members.is_empty()).then_some(())?;
             // A version that starts after the rollout may have other tasks than the release had.
+            // A rollback passes closed gates, so it brings only tasks that an admitted release had.
+            let versions = planner.linked::<AppVersion>(kind, &object.spec.app_name);
             let mut all = (members.into_iter()).filter_map(|member| releases(planner, member));
             all.any(|releases| {
-                (releases.is_rollback || releases.was_under_way(created(&object.metadata)))
+                let was_asked = |version: &KeptnAppVersion| {
+                    releases.was_under_way(created(&version.metadata)) && is_asked(version)
+                };
+                (was_asked(object)
+                    || releases.is_rollback
+                        && versions.iter().any(|other| was_asked(&other.object)))
                     && (definitions.iter()).all(|definition| predates(releases, definition))
             })
         }

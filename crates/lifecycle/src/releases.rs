@@ -17,8 +17,8 @@ pub(crate) struct Releases {
     pub admitted_at: Option<Timestamp>,
     /// Whether the newest release is such a return.
     pub is_rollback: bool,
-    /// When the newest release became healthy.
-    pub healthy_since: Option<Timestamp>,
+    /// When the release of `admitted_at` became healthy or was replaced. `None` while it is under way.
+    pub settled_at: Option<Timestamp>,
 }
 
 pub(crate) fn link(kind: &str, name: &str) -> String {
@@ -38,16 +38,19 @@ impl Releases {
         let oldest_first = records.iter().enumerate().rev();
         let new = oldest_first.filter(|(_, record)| seen.insert(record.template()));
         let admitted = new.skip(unproven).last();
+        let index = admitted.map_or(0, |(index, _)| index);
+        let successor = index.checked_sub(1).and_then(|next| records.get(next));
         Some(Self {
             workload: link(&workload.kind, &workload.name),
             admitted_at: admitted.map(|(_, record)| record.released_at),
             is_rollback: admitted.is_none_or(|(index, _)| index > 0),
-            healthy_since: records.first()?.healthy_since,
+            settled_at: (records.get(index)?.healthy_since)
+                .or(successor.map(|next| next.released_at)),
         })
     }
 
-    /// Whether the newest release had yet to become healthy at `time`.
+    /// Whether the last admitted release had yet to settle at `time`.
     pub(crate) fn was_under_way(&self, time: Timestamp) -> bool {
-        self.healthy_since.is_none_or(|since| time <= since)
+        self.settled_at.is_none_or(|since| time <= since)
     }
 }

@@ -292,6 +292,37 @@ fn a_rollback_does_not_admit_a_definition_that_changed_since_the_last_release() 
 }
 
 #[test]
+fn a_version_that_began_after_the_rollout_brings_only_the_tasks_of_its_template() {
+    let origin = |began: i64, in_template: &str| {
+        let at = |second: i64| Timestamp::from_second(second).unwrap();
+        let record = json!({"templateHash": "a", "images": [], "releasedAt": at(10), "healthySince": at(20)});
+        let history = json!({"workload": {"kind": "Deployment", "name": "cart"}, "app": "cart", "environment": "prod", "releases": [record]});
+        let spec = json!({"app": "cart", "version": "1", "workloadName": "cart", "preDeploymentTasks": ["check"],
+            "resourceReference": {"kind": "ReplicaSet", "name": "set", "uid": "set"}});
+        let mut version = object(Kind::KeptnWorkloadVersion, "v", json!({"spec": spec}));
+        version.1["metadata"]["creationTimestamp"] = json!(at(began));
+        let mut task = task(json!({}), json!({}));
+        task.1["metadata"]["ownerReferences"] = owner("KeptnWorkloadVersion", "v");
+        let mut check = definition("check", json!({"container": {"name": "c", "image": "i"}}));
+        check.1["metadata"]["creationTimestamp"] = json!(at(0));
+        let template =
+            json!({"metadata": {"annotations": {"keptn.sh/pre-deployment-tasks": in_template}}});
+        let set = json!({"metadata": {"ownerReferences": owner("Deployment", "cart")}, "spec": {"template": template}});
+        let mut job = last_write(&[
+            task,
+            check,
+            version,
+            object(Kind::ReplicaSet, "set", set),
+            object(Kind::ReleaseHistory, "h", json!({"spec": history})),
+        ]);
+        job["metadata"]["annotations"]["tidegate.io/task-origin"].take()
+    };
+    assert_eq!(origin(15, "other"), "release");
+    assert_eq!(origin(25, "check"), "release");
+    assert_eq!(origin(25, "other"), "after-release");
+}
+
+#[test]
 fn a_stored_objective_reads_no_other_teams_metric() {
     let message = |namespace: &str| {
         let objective = json!({"keptnMetricRef": {"name": "m", "namespace": namespace}, "evaluationTarget": "<1"});

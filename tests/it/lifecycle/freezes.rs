@@ -104,3 +104,37 @@ fn neither_an_edit_nor_a_retry_brings_a_new_image_into_a_freeze() {
     team.lift(&freeze);
     team.completes(VERSIONS, "cart-cart-1.0");
 }
+
+#[test]
+fn a_rollback_in_a_freeze_runs_only_the_tasks_that_a_release_had() {
+    let team = Team::new(support::shared(), "returned");
+    team.put(&passing("usual"));
+    team.put(&with_new_image(passing("unused")));
+    let context = |tasks| {
+        keptn(
+            "KeptnAppContext",
+            "cart",
+            json!({"postDeploymentTasks": tasks}),
+        )
+    };
+    team.put(&context(json!(["usual"])));
+    let app_tasks_passed = |count: usize| {
+        until("the app's task to pass", || {
+            let tasks = team.all("KeptnTask").into_iter();
+            tasks
+                .filter(|task| task["status"]["status"] == "Succeeded")
+                .count()
+                == count
+        });
+    };
+    for (count, version) in [(1, "1.0"), (2, "2.0")] {
+        team.put(&workload("Deployment", "cart", version, &[]));
+        app_tasks_passed(count);
+    }
+    team.freeze();
+    await_next_second();
+    team.put(&context(json!(["usual", "unused"])));
+    team.put(&workload("Deployment", "cart", "1.0", &[]));
+    await_refused(&team, "unused", 1, "frozen");
+    app_tasks_passed(3);
+}

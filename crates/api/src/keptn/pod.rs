@@ -56,20 +56,7 @@ impl Member {
             return None;
         }
         let app = names::join(&[declared(pod, APP).unwrap_or(name)]);
-        let items = |key| {
-            declared(pod, key)
-                .into_iter()
-                .flat_map(|list| list.split(','))
-        };
-        let checks = Checks::collect(|phase| {
-            let keys = CHECKS.iter().filter(|(of, _)| *of == phase);
-            let names = keys.flat_map(|(_, key)| items(key)).map(str::trim);
-            names
-                .filter(|name| !name.is_empty())
-                .map(String::from)
-                .collect()
-        });
-        let pairs = items(METADATA).filter_map(|item| item.split_once('='));
+        let pairs = listed(pod, METADATA).filter_map(|item| item.split_once('='));
         let pairs = pairs.filter(|(_, value)| !value.contains('='));
         let version = declared(pod, VERSION).map_or_else(|| computed_version(pod), String::from);
         Some(Self {
@@ -81,7 +68,7 @@ impl Member {
                 app,
                 version: version.to_lowercase(),
                 template_hash: text(&pod["metadata"]["annotations"][TEMPLATE_HASH]).into(),
-                checks,
+                checks: checks(pod),
                 resource_reference: owner,
                 metadata: pairs
                     .map(|(key, value)| (key.into(), value.into()))
@@ -107,6 +94,24 @@ impl Member {
         }
         added
     }
+}
+
+/// The checks that a pod, or a template, asks for.
+pub fn checks(pod: &Value) -> Checks {
+    Checks::collect(|phase| {
+        let keys = CHECKS.iter().filter(|(of, _)| *of == phase);
+        let names = keys.flat_map(|(_, key)| listed(pod, key)).map(str::trim);
+        names
+            .filter(|name| !name.is_empty())
+            .map(String::from)
+            .collect()
+    })
+}
+
+fn listed<'a>(pod: &'a Value, key: &'static str) -> impl Iterator<Item = &'a str> {
+    declared(pod, key)
+        .into_iter()
+        .flat_map(|list| list.split(','))
 }
 
 pub fn names_workload(object: &Value) -> bool {
