@@ -89,9 +89,16 @@ async fn deliver(
         others.retain(|other| other.check().is_ok());
     }
     let others = Vec::from_iter(others.iter().map(Arc::as_ref));
+    let (own, app) = (Owner::of(environment), environment.app());
+    let live = staging.current::<Deployment>(&own, &app).await?;
     let (mut bindings, mut shared) = (Vec::new(), Vec::new());
     for dependency in dependencies {
-        let binding = bind(environment, dependency, &others, staging).await?;
+        let mut binding = bind(environment, dependency, &others, staging).await?;
+        if let Some(mark) =
+            (binding.reset.clone()).filter(|mark| super::render::running::has_emptied(&live, mark))
+        {
+            (binding.instance.record).insert(sharing::emptied_key(binding.database), mark);
+        }
         if dependency.shared {
             let objects = binding.instance.objects(&environment.name_any(), pods);
             // It writes a shared instance only as its own spec describes it, so its author answers
@@ -101,8 +108,6 @@ async fn deliver(
         }
         bindings.push(binding);
     }
-    let (owner, app) = (Owner::of(environment), environment.app());
-    let live = staging.current::<Deployment>(&owner, &app).await?;
     let objects = app::objects(environment, &bindings, pods, &live);
     let own = own_request(staging, environment, objects, state);
     staging.deliver(own, shared, state).await

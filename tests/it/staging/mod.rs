@@ -76,6 +76,9 @@ fn variables(kubectl: &Kubectl, container: &Value) -> BTreeMap<String, String> {
         let value = if let Some(name) = source["name"].as_str() {
             let secret = kubectl.get(&format!("secret/{name}"));
             let encoded = &secret["data"][source["key"].as_str().unwrap()];
+            if encoded.is_null() && source["optional"] == true {
+                continue;
+            }
             String::from_utf8(BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap()).unwrap()
         } else if variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name" {
             "pod-1".into()

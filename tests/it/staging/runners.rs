@@ -366,3 +366,38 @@ fn a_job_cannot_give_a_pod_or_an_environment_the_token() {
     job.dry_run(&pod().with("/spec/serviceAccountName", "deployer"))
         .denied(&["impersonate serviceaccounts/deployer"]);
 }
+
+#[test]
+fn runners_without_a_registrar_stay_until_their_pool_changes() {
+    let sandbox = support::shared();
+    let shop = sandbox.tenant("exposed");
+    store_token(&shop, "github-token");
+    deploy(&shop, &example());
+    let mut earlier = shop.get(&format!("deployment/{RUNNER}"));
+    shop.kubectl("delete cirunnerpool/cart").ok();
+    eventually_eq("everything to go", "", || names(&shop));
+    let metadata = earlier["metadata"].take();
+    earlier["metadata"] = json!({"name": RUNNER, "annotations": metadata["annotations"]});
+    let containers = &mut earlier["spec"]["template"]["spec"]["containers"];
+    let registrar = containers.as_array_mut().unwrap().remove(2);
+    containers[0]["env"] = registrar["env"].clone();
+    shop.send("apply --server-side --field-manager=tidegate", &earlier)
+        .ok();
+
+    let jobs_see_token = || {
+        pod(&shop, RUNNER)["containers"][0]
+            .to_string()
+            .contains("runner-token")
+    };
+    let is_reported = || {
+        shop.get("cirunnerpool/cart")["status"]
+            .to_string()
+            .contains("TokenExposed")
+    };
+    shop.apply(&example()).ok();
+    await_reason(&shop, "cirunnerpool/cart", "RunnerReady");
+    assert!(jobs_see_token() && is_reported());
+    shop.apply(&example().with("/spec/replicas", 2)).ok();
+    until("the warning to go", || !is_reported());
+    assert!(!jobs_see_token());
+}

@@ -48,6 +48,20 @@ fn start_postgres(settings: &BTreeMap<String, String>, port: u16, folder: &Path)
     Process::spawn(command("postgres").args(options))
 }
 
+fn start_redis(port: u16) -> Process {
+    let options = [
+        "--bind",
+        "127.0.0.1",
+        "--save",
+        "",
+        "--port",
+        &port.to_string(),
+    ];
+    let mut server = Process::spawn(Command::new("redis-server").args(options));
+    server.await_line("Ready to accept connections");
+    server
+}
+
 /// Only the host changes: each server listens on the port of its Service.
 fn on_loopback(url: &str, host: &str) -> String {
     assert!(url.contains(host), "{url}");
@@ -103,16 +117,7 @@ fn postgres_and_redis_accept_the_injected_urls() {
     }
 
     assert_eq!(variables_of(&shop, "shared-redis"), BTreeMap::new());
-    let options = [
-        "--bind",
-        "127.0.0.1",
-        "--save",
-        "",
-        "--port",
-        &cache.to_string(),
-    ];
-    let mut server = Process::spawn(Command::new("redis-server").args(options));
-    server.await_line("Ready to accept connections");
+    let _server = start_redis(cache);
     let url = on_loopback(&app["REDIS_URL"], "shared-redis");
     let database = format!(" db={} ", url.rsplit('/').next().unwrap());
     let mut client = Command::new("redis-cli");
@@ -144,16 +149,7 @@ fn a_redis_database_that_another_environment_left_is_emptied_once() {
     shop.apply(&environment("cart", wanted)).ok();
     await_reason(&shop, "dse/cart", READY);
 
-    let options = [
-        "--bind",
-        "127.0.0.1",
-        "--save",
-        "",
-        "--port",
-        &port.to_string(),
-    ];
-    let mut server = Process::spawn(Command::new("redis-server").args(options));
-    server.await_line("Ready to accept connections");
+    let _server = start_redis(port);
     let url = on_loopback(&variables_of(&shop, "cart")["REDIS_URL"], "shared-redis");
     let ask = |line: &str| {
         let output = Command::new("redis-cli")
@@ -163,9 +159,16 @@ fn a_redis_database_that_another_environment_left_is_emptied_once() {
         output.ok().stdout.trim().to_owned()
     };
     let container = pod(&shop, "cart")["initContainers"][1].take();
-    let start_pod = || {
+    let mut settings = eventually("the database to count as emptied", || {
         let settings = variables(&shop, &container);
-        let script = expand(container["command"][2].as_str().unwrap(), &settings);
+        let is_recorded = settings.get("EMPTIED") == Some(&settings["MARK"]);
+        is_recorded.then(|| settings.clone()).ok_or(json!(settings))
+    });
+    let later = settings.clone();
+    // The first pods start before that.
+    settings.remove("EMPTIED");
+    let start_pod = |settings: &BTreeMap<String, String>| {
+        let script = expand(container["command"][2].as_str().unwrap(), settings);
         let mut shell = Command::new("sh");
         shell
             .args(["-c", &script])
@@ -175,9 +178,11 @@ fn a_redis_database_that_another_environment_left_is_emptied_once() {
             .ok();
     };
     ask("set theirs 1");
-    start_pod();
+    start_pod(&settings);
     assert_eq!(ask("dbsize"), "0");
     ask("set ours 1");
-    start_pod();
+    start_pod(&settings);
+    ask("script flush");
+    start_pod(&later);
     assert_eq!(ask("keys *"), "ours");
 }

@@ -145,11 +145,15 @@ impl Instance {
     /// An init container that empties a Redis database which another environment has left, once for
     /// each `mark`. The server's cache of scripts remembers that, so the app sees no key of ours.
     pub(crate) fn reset_container(&self, database: u8, mark: &str) -> Value {
+        let key = super::sharing::emptied_key(database);
+        let mut emptied = from_secret("EMPTIED", &secret_of(&self.name), &key);
+        emptied["valueFrom"]["secretKeyRef"]["optional"] = true.into();
         let server = [
             literal("HOST", &self.name),
             literal("PORT", &self.dependency.port().to_string()),
             literal("DATABASE", &database.to_string()),
             literal("MARK", mark),
+            emptied,
         ];
         json!({
             "name": tidegate_api::names::child(&[&format!("empty-{}", self.name)]),

@@ -3,7 +3,7 @@
 pub(crate) mod app;
 pub(crate) mod instance;
 pub(crate) mod runner;
-mod running;
+pub(crate) mod running;
 mod security;
 pub(crate) mod sharing;
 #[cfg(test)]

@@ -25,7 +25,7 @@ const HANDOVER: &str = "/handover";
 /// Time for a job to abort, and for two calls that deregister the runner.
 const GRACE_SECONDS: u32 = 90;
 
-/// `live` is the pool's Deployment as it is, or null.
+/// `live` is the pool's Deployment, if runners that have no registrar are to stay so, or else null.
 pub(crate) fn objects(pool: &CIRunnerPool, options: &Options, live: &Value) -> Vec<Value> {
     let (spec, name) = (&pool.spec, pool.spec.runner());
     let builder = ObjectBuilder {
@@ -100,7 +100,7 @@ fn pod(spec: &PoolSpec, options: &Options, live: &Value) -> Value {
         ],
     });
     let runner = &mut pod["containers"][0];
-    if let Some(running) = running::self_registering(live, token) {
+    if let Some(running) = running::self_registering(live) {
         runner["command"] = running["command"].clone();
         if spec.runner_image.is_empty() {
             runner["image"] = running["image"].clone();

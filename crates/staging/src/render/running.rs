@@ -34,12 +34,22 @@ pub(crate) fn server_image(dependency: &Dependency, live: &Value) -> String {
     }
 }
 
-/// The runner's container of `live`, if that holds the repository's token in `variable` itself, as
+/// The runner's container of `live`, if that holds the repository's token itself, as
 /// runners did before they had a registrar.
-pub(crate) fn self_registering<'a>(live: &'a Value, variable: &str) -> Option<&'a Value> {
+pub(crate) fn self_registering(live: &Value) -> Option<&Value> {
     let containers = items(&live["spec"]["template"]["spec"]["containers"]);
     let runner = main_container(live);
-    let has_token = (items(&runner["env"]).iter()).any(|entry| text(&entry["name"]) == variable);
+    let has_token = (items(&runner["env"]).iter())
+        .any(|entry| matches!(text(&entry["name"]), "GITHUB_PAT" | "GITLAB_PAT"));
     let has_registrar = (containers.iter()).any(|container| container["name"] == super::REGISTRAR);
     (has_token && !has_registrar).then_some(runner)
+}
+
+/// Whether the Deployment `live` has rolled out pods that emptied their database for `mark`.
+pub(crate) fn has_emptied(live: &Value, mark: &str) -> bool {
+    let containers = items(&live["spec"]["template"]["spec"]["initContainers"]).iter();
+    let mut variables = containers.flat_map(|container| items(&container["env"]));
+    variables.any(|variable| variable["value"] == mark)
+        && tidegate_health::of(live) == tidegate_health::Health::Healthy
+        && crate::deliver::available(live) > 0
 }

@@ -102,6 +102,11 @@ pub(crate) fn join<'a>(
     })
 }
 
+/// The key of the instance's Secret that says for which reset a database has been emptied.
+pub(crate) fn emptied_key(database: u8) -> String {
+    format!("{DATABASE}{database}_EMPTIED")
+}
+
 /// The environment's database number: the one that it has,
 /// else one that was never used, else one whose user has left.
 fn pick_database(

@@ -42,6 +42,13 @@ fn every_type_gives_its_variables() {
     for line in table.trim().lines() {
         let (type_, wanted) = line.trim().split_once(' ').unwrap();
         let instance = instance(json!({"type": type_}), &LiveState::default()).unwrap();
+        let dependency: Dependency = serde_json::from_value(json!({"type": type_})).unwrap();
+        let image = dependency.image();
+        let (_, tag) = image.rsplit_once(':').unwrap();
+        assert!(
+            tag.contains(|c: char| c.is_ascii_digit()),
+            "{image} has no version"
+        );
         let (secret, variable) = (secret(&instance), wanted.split('=').next().unwrap());
         let variables = instance.app_variables(variable, 0);
         assert!(!json!(variables).to_string().contains("new"), "{type_}");

@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # Empties a Redis database, unless that has been done for this MARK.
+# The controller sets EMPTIED once the app runs. Until then, Redis's script cache remembers.
 set -eu
+
+[ "${EMPTIED:-}" != "$MARK" ] || exit 0
 
 ask() {
   redis-cli -h "$HOST" -p "$PORT" -n "$DATABASE" "$@"
