@@ -63,5 +63,17 @@ pub fn check(
     Some(check(object, old))
 }
 
+/// As [`check`], for an object that is stored already: a field without effect earns only a warning.
+pub fn check_stored(group: &str, kind: &str, object: &Value) -> Option<Result<Warnings, Invalid>> {
+    let as_new = check(group, kind, object, None)?;
+    // A write that changes nothing is never refused, and has warnings only if it is otherwise sound.
+    let unchanged = || check(group, kind, object, Some(object))?.ok();
+    Some(as_new.or_else(|error| {
+        unchanged()
+            .filter(|warnings| !warnings.is_empty())
+            .ok_or(error)
+    }))
+}
+
 #[cfg(test)]
 mod tests;

@@ -81,9 +81,11 @@ fn gates() {
         selector: {matchExpressions: [{key: a, operator: In}]} => spec.selector.matchExpressions[0].values: must not be empty
         selector: {matchExpressions: [{key: a, operator: Is}]} => spec.selector.matchExpressions[0].operator
         overrides: [{reason: x, expiresAt: tomorrow}] => spec.overrides[0].expiresAt
-        match: {templates: false} => warning: spec.match.templates has no effect
-        when: pre-deploy => warning: spec.when has no effect
-        skipPermission: true => warning: spec.skipPermission has no effect
+        match: {templates: false} => spec.match.templates: has no effect
+        when: pre-deploy => ok
+        when: post-deploy => spec.when: has no effect
+        overridable: false, overrides: [{reason: x, expiresAt: "2027-01-01T00:00:00Z"}] => spec.overrides[0]: has no effect
+        skipPermission: true => spec.skipPermission: has no effect
     "#,
     );
 }
@@ -187,7 +189,7 @@ fn bundles() {
         images: [] => spec.images: is required when spec.type is image
         type: config, images: null => spec.configRef.commitSHA: is required
         type: mixed, configRef: {commitSHA: --force} => spec.configRef.commitSHA: "--force" is not
-        configRef: {commitSHA: abc123} => warning: spec.configRef has no effect
+        configRef: {commitSHA: abc123} => spec.configRef: has no effect
         pipeline: "" => spec.pipeline
         images: [{repository: cart}] => spec.images[0]: needs a tag or a digest
         images: [{repository: "cart:1", tag: "1"}] => spec.images[0].repository
@@ -315,4 +317,62 @@ fn null_fields_and_foreign_status_fields_are_passed_over() {
     assert_eq!(verdict(&gate, None), Ok(vec![]));
     gate["message"] = "indented too little".into();
     assert_eq!(verdict(&gate, None).unwrap_err(), "message: unknown field");
+}
+
+#[test]
+fn a_field_without_effect_is_refused_unless_it_is_stored_as_it_is() {
+    let pipeline = |list: &str| object("Pipeline", &format!("environments: [{list}]"));
+    let stored = pipeline("{name: a, waitForMergeTimeout: 1h}");
+    let refusal = "waitForMergeTimeout: has no effect unless approval is pr-review";
+    assert!(verdict(&stored, None).unwrap_err().ends_with(refusal));
+    assert_eq!(
+        check_stored(kardinal::GROUP, "Pipeline", &stored)
+            .unwrap()
+            .unwrap()
+            .len(),
+        1
+    );
+    let moved = pipeline("{name: first}, {name: a, waitForMergeTimeout: 1h}");
+    let warning =
+        "spec.environments[1].waitForMergeTimeout: has no effect unless approval is pr-review";
+    assert_eq!(verdict(&moved, Some(&stored)).unwrap(), [warning]);
+    let changed = pipeline("{name: a, waitForMergeTimeout: 2h}");
+    assert!(
+        verdict(&changed, Some(&stored))
+            .unwrap_err()
+            .ends_with(refusal)
+    );
+    let broken = pipeline("{name: a, waitForMergeTimeout: soon}");
+    assert!(
+        check_stored(kardinal::GROUP, "Pipeline", &broken)
+            .unwrap()
+            .is_err()
+    );
+    expect(
+        "Pipeline",
+        r#"
+        environments: [{name: a, health: {type: flux, resource: {kind: Kustomization}}}] => ok
+        environments: [{name: a, health: {type: flux, resource: {kind: HelmRelease}}}] => spec.environments[0].health.resource.kind: has no
+        git: {configRepositories: ["https://other.invalid/a"]} => spec.git.configRepositories[0]: must be on the host
+    "#,
+    );
+}
+
+#[test]
+fn a_pipelines_token_is_for_the_repositories_that_it_lists() {
+    let listed = r#"git: {configRepositories: ["https://git.invalid/config.git"]}"#;
+    let git = parse::<Pipeline>(&object("Pipeline", listed))
+        .unwrap()
+        .spec
+        .git;
+    for (url, expected) in [
+        ("https://GIT.invalid:443/shop.git/", true),
+        ("https://git.invalid/config", true),
+        ("https://git.invalid/bank", false),
+        ("https://git.invalid/shop/../bank", false),
+        ("https://git.invalid/shop/inner", false),
+        ("http://git.invalid/shop", false),
+    ] {
+        assert_eq!(git.has_login_for(url), expected, "{url}");
+    }
 }

@@ -75,7 +75,7 @@ fn evaluate(object: &PolicyGate, facts: &Snapshot, now: Timestamp) -> anyhow::Re
     let gate = snapshot.gate(&object.namespace().unwrap_or_default(), &object.name_any());
     let mut state = gate_state(gate.context("the gate cannot be read")?, &snapshot, now);
     // A GitOps tool hides the warnings that were given when the gate was applied.
-    if let Some(Ok(warnings)) = api::check(kardinal::GROUP, "PolicyGate", &json, None) {
+    if let Some(Ok(warnings)) = api::check_stored(kardinal::GROUP, "PolicyGate", &json) {
         state.warnings.extend(warnings);
     }
     Ok(state)

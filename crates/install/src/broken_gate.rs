@@ -21,7 +21,7 @@ mod tests {
     fn the_evaluator_names_the_field_and_the_shape_check_does_not() {
         let gate = json!({"apiVersion": "kardinal.io/v1alpha1", "kind": "PolicyGate",
             "metadata": {"name": "probe", "namespace": "shop"}, "spec": {"expression": super::expression()}});
-        let shape = tidegate_api::check("kardinal.io", "PolicyGate", &gate, None);
+        let shape = tidegate_api::check_stored("kardinal.io", "PolicyGate", &gate);
         assert!(matches!(shape, Some(Ok(_))));
         let error = tidegate_policy::review_gate(&gate, &Default::default()).unwrap_err();
         let status = kube::core::Status::failure(&error.to_string(), "Forbidden");

@@ -67,6 +67,10 @@ fn controller_rules() -> Vec<Value> {
             &["kustomizations"],
             &["get", "list"],
         ),
+        allow("helm.toolkit.fluxcd.io", &["helmreleases"], &["get"]),
+        allow("", &["configmaps", "services"], &["get"]),
+        allow("networking.k8s.io", &["ingresses"], &["get"]),
+        allow("autoscaling", &["horizontalpodautoscalers"], &["get"]),
         allow("flagger.app", &["canaries"], &["get", "list"]),
         allow("", &["serviceaccounts"], &["impersonate"]),
     ]

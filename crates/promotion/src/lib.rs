@@ -42,6 +42,8 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
     let (steps, step_changes) = watch::cache::<PromotionStep>(client, watch::any_change);
     let (wake_pipeline, woken_pipelines) = mpsc::unbounded();
     let (wake_step, woken_steps) = mpsc::unbounded();
+    let (notify_of_bundle, bundles_with_events) = mpsc::unbounded();
+    let (notify_of_step, steps_with_events) = mpsc::unbounded();
     let module = Arc::new(Promotion {
         context: context.clone(),
         pipelines: pipelines.clone(),
@@ -49,6 +51,8 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         steps: Index::new(steps.clone()),
         wake_pipeline,
         wake_step,
+        notify_of_bundle,
+        notify_of_step,
         git_hosts: Default::default(),
         polls: Default::default(),
     });
@@ -80,6 +84,16 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         .for_each(|object| module.on_change(Change::Step(object)));
 
     tasks.spawn(module.clone().follow_gates());
+    let senders = (
+        Controller::new(bundles).reconcile_on(bundles_with_events),
+        Controller::new(steps.clone()).reconcile_on(steps_with_events),
+    );
+    tasks.spawn(send_events(
+        "bundle-notification",
+        senders.0,
+        module.clone(),
+    ));
+    tasks.spawn(send_events("step-notification", senders.1, module.clone()));
     let (controller, shared) = (
         Controller::new(steps).reconcile_on(woken_steps),
         module.clone(),
@@ -123,4 +137,16 @@ async fn start(context: Arc<Context>) -> JoinSet<()> {
         move |object, _| subscription::reconcile(object, module.clone()),
     ));
     tasks
+}
+
+async fn send_events<K: notify::Outbox>(
+    name: &'static str,
+    controller: Controller<K>,
+    module: Arc<Promotion>,
+) {
+    let context = module.context.clone();
+    controller::drive(name, controller, context, move |object, _| {
+        notify::send(object, module.clone())
+    })
+    .await;
 }

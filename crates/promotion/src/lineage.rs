@@ -292,6 +292,9 @@ pub fn bound_for(name: &str, spec: &BundleSpec, environment: &str) -> Bundle {
         BundleSpec {
             intent: Some(intent),
             provenance,
+            // A stored Bundle may have a field that its type ignores, and a new one may not.
+            images: images(spec).to_vec(),
+            config_ref: config(spec).cloned(),
             ..spec.clone()
         },
     )

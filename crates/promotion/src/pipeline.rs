@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::children::{self, namespace_of, owned_by, same_owner_and_labels};
 use crate::lineage::{self, is_finished};
-use crate::notify::Notification;
+use crate::notify;
 use crate::plan::{self, NewStep};
 use crate::state::Promotion;
 use tidegate_api::kardinal::{
@@ -39,9 +39,10 @@ pub(crate) async fn reconcile(
     let objects = Objects::of::<Bundle>(client, namespace);
 
     for (bundle, new) in &plan.bundles {
-        status::write(client, *bundle, new).await?;
-        if new.phase != lineage::phase(bundle) {
-            emit_events(&module, bundle, new).await;
+        if new.phase == lineage::phase(bundle) {
+            status::write(client, *bundle, new).await?;
+        } else {
+            enter_phase(&module, bundle, new.clone()).await?;
         }
     }
     for step in &plan.new_steps {
@@ -125,34 +126,37 @@ async fn create(
     Ok(())
 }
 
-async fn emit_events(module: &Promotion, bundle: &Bundle, status: &BundleStatus) {
-    let Some(ready) = status
-        .conditions
-        .iter()
-        .find(|condition| condition.type_ == "Ready")
-    else {
-        return;
+/// Stores a status with a new phase, and tells of it.
+async fn enter_phase(
+    module: &Promotion,
+    bundle: &Bundle,
+    mut new: BundleStatus,
+) -> anyhow::Result<()> {
+    let context = &module.context;
+    let ready = (new.conditions.iter()).find(|condition| condition.type_ == "Ready");
+    let event = match new.phase {
+        Some(BundlePhase::Failed) => Some(HookEvent::BundleFailed),
+        Some(BundlePhase::Verified) => Some(HookEvent::BundleVerified),
+        _ => None,
     };
-    let (events, about) = (&module.context.events, bundle.object_ref(&()));
-    let notify_hooks = |event| {
-        Notification {
-            event,
+    if let Some((event, ready)) = event.zip(ready) {
+        notify::queue(
+            context,
             bundle,
-            environment: "",
-            message: &ready.message,
-        }
-        .send(&module.context)
-    };
-    match status.phase {
-        Some(BundlePhase::Failed) => {
-            notify_hooks(HookEvent::BundleFailed);
-            events.warning(&about, &ready.reason, &ready.message).await;
-        }
-        phase => {
-            if phase == Some(BundlePhase::Verified) {
-                notify_hooks(HookEvent::BundleVerified);
-            }
-            events.normal(&about, &ready.reason, &ready.message).await;
-        }
+            event,
+            &ready.message,
+            &mut new.unsent_events,
+        )
+        .await;
     }
+    status::write(&context.client, bundle, &new).await?;
+    let (events, about) = (&context.events, bundle.object_ref(&()));
+    match (ready, event) {
+        (Some(ready), Some(HookEvent::BundleFailed)) => {
+            events.warning(&about, &ready.reason, &ready.message).await
+        }
+        (Some(ready), _) => events.normal(&about, &ready.reason, &ready.message).await,
+        (None, _) => {}
+    }
+    Ok(())
 }

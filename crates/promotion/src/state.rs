@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use crate::children::namespace_of;
 use crate::index::Index;
+use crate::notify::Outbox;
 use crate::{lineage, plan};
 use tidegate_api::kardinal::{Bundle, Pipeline, PromotionStep, StepState};
 use tidegate_clients::scm;
@@ -29,6 +30,9 @@ pub(crate) struct Promotion {
     pub steps: Index<PromotionStep>,
     pub wake_pipeline: UnboundedSender<ObjectRef<Pipeline>>,
     pub wake_step: UnboundedSender<ObjectRef<PromotionStep>>,
+    /// For the objects that have events to post.
+    pub notify_of_bundle: UnboundedSender<ObjectRef<Bundle>>,
+    pub notify_of_step: UnboundedSender<ObjectRef<PromotionStep>>,
     pub git_hosts: scm::Cache,
     /// By a step's uid: when it next asks about its pull request, and what it knew when it last did.
     pub polls: Mutex<HashMap<String, (Instant, String)>>,
@@ -46,6 +50,11 @@ impl Promotion {
         let (namespace, pipeline, concerns_steps) = match &change {
             Change::Pipeline(pipeline) => (namespace_of(&**pipeline), pipeline.name_any(), true),
             Change::Bundle(bundle) => {
+                if !bundle.unsent().is_empty() && self.context.shard.is_none() {
+                    _ = self
+                        .notify_of_bundle
+                        .unbounded_send(ObjectRef::from_obj(&**bundle));
+                }
                 let stages = lineage::entries(bundle)
                     .iter()
                     .map(|entry| entry.phase == plan::WAITING);
@@ -60,6 +69,12 @@ impl Promotion {
                 )
             }
             Change::Step(step) => {
+                let shard = self.context.shard.as_deref().unwrap_or_default();
+                if !step.unsent().is_empty() && step.spec.shard == shard {
+                    _ = self
+                        .notify_of_step
+                        .unbounded_send(ObjectRef::from_obj(&**step));
+                }
                 let fingerprint = format!(
                     "{:?}",
                     (step.uid(), step.state(), step.annotations().get(REFRESH))

@@ -166,8 +166,17 @@ fn the_right_to_write_our_kinds_lends_no_other() {
     for (object, _) in &borrowers {
         create(object).ok();
     }
-    let peeking =
-        fixtures::pipeline("it", &["prod"]).with("/spec/policyNamespaces", json!(["default"]));
+    // A Pipeline's health is read in another namespace, even where it names no object.
+    for (type_, right) in [
+        ("resource", "get deployments/it in prod"),
+        ("argocd", "get applications/it-prod in argocd"),
+        ("flux", "get kustomizations/it-prod in flux-system"),
+    ] {
+        let probing = fixtures::pipeline("it", &["prod"]);
+        create(&probing.with("/spec/environments/0/health/type", type_)).denied(&[right]);
+    }
+    let peeking = fixtures::pipeline("it", &[&bank.namespace])
+        .with("/spec/policyNamespaces", json!(["default"]));
     create(&peeking).denied(&["list policygates in default"]);
 }
 

@@ -169,7 +169,7 @@ fn bad_definitions_are_refused_by_field() {
         json!({"evaluationDefinition": "e", "failAction": "stop"}),
     );
     team.dry_run(&old.with("/apiVersion", "lifecycle.keptn.sh/v1beta1"))
-        .warned(&["spec.failAction is obsolete"]);
+        .denied(&["spec.failAction: has no effect"]);
 }
 
 #[test]

@@ -177,6 +177,19 @@ impl<'a> App<'a> {
         self.await_step(bundle, stage, "Verified", "");
     }
 
+    /// In prod.
+    pub fn let_deployer_edit_applications(&self) {
+        self.prod
+            .kubectl("create role editor --verb=get,patch --resource=applications.argoproj.io")
+            .ok();
+        let account = format!("--serviceaccount={}:tidegate-deployer", self.test.namespace);
+        self.prod
+            .kubectl(&format!(
+                "create rolebinding editor --role=editor {account}"
+            ))
+            .ok();
+    }
+
     pub fn kustomization(&self, stage: &str) -> String {
         self.repository
             .read(&format!("envs/{stage}/kustomization.yaml"))

@@ -60,6 +60,17 @@ fn configuration_mirrors_the_folder_and_is_verified_once_it_runs() {
         app.stage("prod", json!({"path": "envs/test/inner"})),
     ]);
     let only_test = format!("--target {}", app.test.environment);
+    // The token would open this repository too, but the Pipeline does not lend it yet.
+    create("0-unlisted", &first, &only_test);
+    app.await_step(
+        "0-unlisted",
+        "test",
+        "Failed",
+        "spec.git.configRepositories",
+    );
+    let listed = json!({"spec": {"git": {"configRepositories": [source.url]}}});
+    app.test.patch("pipeline/cart", &listed).ok();
+    app.await_field("pipelines/cart", "/status/observedGeneration", "2");
     create("a-lost", "0123456789", &only_test);
     app.await_step("a-lost", "test", "Failed", "no commit 0123456789");
     create("b-bare", &elsewhere, &only_test);
@@ -93,13 +104,89 @@ fn configuration_mirrors_the_folder_and_is_verified_once_it_runs() {
 }
 
 #[test]
-fn a_field_that_has_no_effect_is_named() {
+fn configuration_that_changes_no_pod_is_verified_only_once_it_is_seen() {
     let app = App::shared();
-    let settings =
-        json!({"update": {"helm": {"valuesFile": "prod.yaml"}}, "waitForMergeTimeout": "1h"});
-    let pipeline = app.pipeline("cart", &[app.stage("test", settings)]);
-    app.test.apply(&pipeline).warned(&[
-        "spec.environments[0].update.helm has no effect unless update.strategy is helm",
-        "spec.environments[0].waitForMergeTimeout has no effect",
+    let path = "envs/test/kustomization.yaml";
+    let with_more = KUSTOMIZATION.replace("base\n", "base\n    - more.yaml\n");
+    let objects = |level: &str, more: &str| {
+        let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"level": level}});
+        format!("{settings}\n{more}")
+    };
+    let commit = |text: &str| {
+        app.repository
+            .commit(&[(path, &with_more), ("envs/test/more.yaml", text)])
+    };
+    let account = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: reports}}\n";
+    let debug = commit(&objects("debug", ""));
+    let with_account = commit(&objects("debug", account));
+    commit(&objects("info", ""));
+    app.sync("test").ok();
+    app.start(&[app.stage("test", json!({}))]);
+    let create = |name: &str, commit: &str| {
+        app.tidegate(&format!(
+            "bundle create cart --name {name} --config-commit {commit}"
+        ))
+        .ok();
+    };
+    create("a", &debug);
+    app.await_step("a", "test", "HealthChecking", &format!("/settings {OLD}"));
+    app.roll_out("a", "test");
+    create("b", &with_account);
+    app.await_step(
+        "b",
+        "test",
+        "HealthChecking",
+        "cannot check, such as ServiceAccount reports",
+    );
+}
+
+#[test]
+fn a_namespace_that_only_the_files_name_is_read_once_it_trusts_the_pipeline() {
+    let app = App::shared();
+    let web =
+        fixtures::deployment("web", "web:2.10").with("/metadata/namespace", &*app.prod.namespace);
+    app.repository.commit(&[
+        (
+            "base/kustomization.yaml",
+            "resources: [cart.yaml, web.yaml]\n",
+        ),
+        ("base/web.yaml", &web.to_string()),
     ]);
+    app.prod.apply(&web).ok();
+    app.test
+        .apply(&fixtures::deployment("cart", &format!("{IMAGE}:v0")))
+        .ok();
+    app.start(&[app.stage("test", json!({}))]);
+    app.create("bundles", &fixtures::bundle("web", "cart", "web", "2.10"));
+    app.await_step(
+        "web",
+        "test",
+        "HealthChecking",
+        "tidegate.io/trusted-pipelines",
+    );
+    let (target, home) = (&app.prod.namespace, &app.test.namespace);
+    let line = format!("annotate namespace {target} tidegate.io/trusted-pipelines={home}");
+    app.sandbox.kubectl(&line).ok();
+    app.await_bundle("web", "Verified");
+}
+
+#[test]
+fn a_field_that_has_no_effect_is_refused_unless_it_was_there_before() {
+    let app = App::shared();
+    let pipeline = |settings| app.pipeline("cart", &[app.stage("test", settings)]);
+    let helm = json!({"update": {"helm": {"valuesFile": "prod.yaml"}}});
+    app.test.apply(&pipeline(helm)).denied(&[
+        "spec.environments[0].update.helm: has no effect unless update.strategy is helm",
+    ]);
+    let timeout = |length| json!({"waitForMergeTimeout": length});
+    app.test
+        .apply(&pipeline(timeout("1h").with("/approval", "pr-review")))
+        .ok();
+    app.test
+        .apply(&pipeline(timeout("1h")))
+        .warned(&["waitForMergeTimeout: has no effect"]);
+    app.tidegate("pause cart").ok();
+    app.test
+        .apply(&pipeline(timeout("2h")))
+        .denied(&["waitForMergeTimeout: has no effect"]);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::app::{App, KUSTOMIZATION, reviewed, with_tag};
+use super::app::{App, KUSTOMIZATION, kardinal, reviewed, with_tag};
 use super::stand_in::{StandIn, reply};
 use crate::support::fixtures::With;
 use crate::support::{self, Signal, until};
@@ -39,6 +39,21 @@ fn killing_the_controller_at_each_step_repeats_nothing() {
         sandbox.restart("controller", &[]);
     };
     let await_trap = || until("the request", || caught.load(SeqCst));
+    let (is_up, is_told) = (
+        Arc::new(AtomicBool::new(false)),
+        Arc::new(AtomicBool::new(false)),
+    );
+    let (up, told) = (is_up.clone(), is_told.clone());
+    let receiver = StandIn::start(move |_| {
+        let is_up = up.load(SeqCst);
+        told.fetch_or(is_up, SeqCst);
+        reply(if is_up { 200 } else { 503 }, &[], &json!({}))
+    });
+    let hook = json!({"webhook": {"url": receiver.url()}, "events": ["PolicyGate.Blocked"]});
+    app.create(
+        "notificationhooks",
+        &kardinal("NotificationHook", "chat", hook),
+    );
     let freeze = app.prod.freeze();
     let pipeline = app.pipeline(
         "cart",
@@ -60,6 +75,10 @@ fn killing_the_controller_at_each_step_repeats_nothing() {
     app.roll_out("v1", "test");
     app.await_step("v1", "prod", "Pending", "held by");
     kill("git-receive-pack");
+    is_up.store(true, SeqCst);
+    until("the next controller to tell of the hold", || {
+        is_told.load(SeqCst)
+    });
     app.prod.lift(&freeze);
     await_trap();
     kill("/pulls");

@@ -309,7 +309,8 @@ fn a_team_cannot_forge_progress_or_apply_nonsense() {
     let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let dev = shop.user("dev", "admin");
-    dev.apply(&fixtures::pipeline("cart", &["test"])).ok();
+    dev.apply(&fixtures::pipeline("cart", &[&shop.namespace]))
+        .ok();
     dev.apply(&fixtures::bundle("v1", "cart", IMAGE, "v1").with("/status/phase", "Verified"))
         .ok();
     assert_ne!(

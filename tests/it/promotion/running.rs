@@ -117,15 +117,7 @@ fn an_application_keeps_the_values_that_are_in_effect() {
     let parameters = json!([{"name": "worker.image.tag", "value": "v1"}]);
     let source = json!({"chart": "cart", "helm": {"values": values, "parameters": parameters}});
     install(&app, &application(json!({"source": source})));
-    app.prod
-        .kubectl("create role editor --verb=get,patch --resource=applications.argoproj.io")
-        .ok();
-    let account = format!("--serviceaccount={}:tidegate-deployer", app.test.namespace);
-    app.prod
-        .kubectl(&format!(
-            "create rolebinding editor --role=editor {account}"
-        ))
-        .ok();
+    app.let_deployer_edit_applications();
     // The sync that failed was of the values before, at the same revision of the chart.
     let status = |compared: &Value| {
         json!({"health": {"status": "Healthy"},
@@ -246,4 +238,77 @@ fn a_gate_that_was_left_to_admission_holds_the_step_too() {
     app.sync("prod").denied(&[&gate]);
     app.prod.lift(&gate);
     app.roll_out("v1", "prod");
+}
+
+#[test]
+fn a_denial_of_a_first_deploy_or_of_configuration_holds_the_step() {
+    let app = App::shared();
+    let path = "envs/prod/kustomization.yaml";
+    let debug = format!("{KUSTOMIZATION}commonAnnotations: {{debug: 'on'}}\n");
+    let commit = app.repository.commit(&[(path, &debug)]);
+    app.repository.commit(&[(path, KUSTOMIZATION)]);
+    app.start(&[app.stage("prod", json!({}))]);
+    let is_held_until_lifted = |bundle: &str, gate: &str| {
+        let held = app.await_step(
+            bundle,
+            "prod",
+            "HealthChecking",
+            &format!("{gate} would deny"),
+        );
+        assert!(held["clockStoppedAt"].is_string(), "{held}");
+        app.sync("prod").denied(&[gate]);
+        app.prod.lift(gate);
+        app.roll_out(bundle, "prod");
+    };
+    let gate = app.prod.org_gate(
+        "sidecar",
+        json!({"expression": "size(release.containers) == 2"}),
+    );
+    app.release("v1");
+    is_held_until_lifted("v1", &gate);
+
+    let expression = "!('debug' in object.spec.template.metadata.?annotations.orValue({}))";
+    let rule = json!({"expression": expression, "match": {"kinds": ["Deployment"]}});
+    let rule = app.prod.org_gate("debug", rule);
+    app.tidegate(&format!(
+        "bundle create cart --name v2 --config-commit {commit}"
+    ))
+    .ok();
+    is_held_until_lifted("v2", &rule);
+}
+
+#[test]
+fn a_gate_that_reads_the_sender_stops_the_timeout_until_the_version_arrives() {
+    let app = App::shared();
+    let gate = app
+        .prod
+        .org_gate("sender", json!({"expression": "release.user != 'intern'"}));
+    app.start(&[app.stage("prod", json!({}))]);
+    app.release("v1");
+    let waiting = app.await_step("v1", "prod", "HealthChecking", &format!("{gate} may deny"));
+    assert!(waiting["clockStoppedAt"].is_string(), "{waiting}");
+    app.roll_out("v1", "prod");
+}
+
+#[test]
+fn a_denied_sync_holds_the_step_whatever_argo_cd_says_of_it() {
+    let app = App::shared();
+    let destination = json!({"name": "in-cluster", "namespace": app.prod.namespace});
+    install(&app, &application(json!({"destination": destination})));
+    let commit = write_v1(&app, "argocd");
+    let gate = app.prod.org_gate(
+        "sidecar",
+        json!({"expression": "size(release.containers) == 2"}),
+    );
+    app.await_step(
+        "v1",
+        "prod",
+        "HealthChecking",
+        &format!("{gate} would deny"),
+    );
+    let status = json!({"health": {"status": "Healthy"}, "sync": {"status": "OutOfSync", "revision": commit},
+        "operationState": {"phase": "Failed", "message": "a task failed", "syncResult": {"revision": commit}}});
+    report(&app, "application", status);
+    let held = app.await_step("v1", "prod", "HealthChecking", "a task failed");
+    assert!(held["clockStoppedAt"].is_string(), "{held}");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::app::{App, reviewed};
-use super::health::install;
+use super::health::{install, report};
 use crate::support::fixtures;
 
 fn workload_gate(app: &App) -> String {
@@ -60,6 +60,7 @@ fn the_argocd_strategy_and_flux_show_another_cluster_too() {
         &app,
         &fixtures::object(api_version, "Kustomization", "cart", spec),
     );
+    app.let_deployer_edit_applications();
     let argocd = json!({"application": "cart", "namespace": app.prod.namespace});
     for (name, settings) in [
         (
@@ -73,6 +74,34 @@ fn the_argocd_strategy_and_flux_show_another_cluster_too() {
         assert_eq!(held["gateResults"][0]["gateName"], gate);
     }
     assert_eq!(app.repository.subjects(), ["Start"]);
+}
+
+#[test]
+fn a_helm_release_that_a_kustomization_deploys_is_followed_to_its_cluster() {
+    let app = App::shared();
+    workload_gate(&app);
+    let spec = json!({"kubeConfig": {"secretRef": {"name": "spoke"}}});
+    let release = |spec| fixtures::object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "cart", spec);
+    install(&app, &release(spec));
+    let api_version = "kustomize.toolkit.fluxcd.io/v1";
+    install(
+        &app,
+        &fixtures::object(api_version, "Kustomization", "cart", json!({})),
+    );
+    let id = format!(
+        "{}_cart_helm.toolkit.fluxcd.io_HelmRelease",
+        app.prod.namespace
+    );
+    report(
+        &app,
+        "kustomization",
+        json!({"inventory": {"entries": [{"id": id}]}}),
+    );
+    app.start(&[app.stage("prod", json!({"health": {"type": "flux"}}))]);
+    app.release("v1");
+    app.await_step("v1", "prod", "Pending", "may deploy to another cluster");
+    app.prod.apply(&release(json!({}))).ok();
+    app.await_step("v1", "prod", "HealthChecking", "");
 }
 
 #[test]

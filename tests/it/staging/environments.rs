@@ -245,7 +245,7 @@ fn mistakes_are_refused_by_name() {
         .denied(&["spec.dependencies[1]", "DATABASE_URL"]);
     let sized = json!([{"type": "redis", "storageSize": "1Gi"}]);
     shop.dry_run(&environment("cart", sized))
-        .warned(&["storageSize has no effect"]);
+        .denied(&["storageSize: has no effect"]);
     let inverted = json!({"cpuRequest": "2", "cpuLimit": "1"});
     let bad = environment("cart", json!([{"type": "vault"}]));
     shop.apply(&bad.with("/spec/deployment/resources", inverted))

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 
 use crate::names;
-use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, ignored, not_blank, require};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -153,6 +153,9 @@ pub struct BundleStatus {
     /// A digest of the Pipeline's spec when promotion was planned.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub pipeline_spec_hash: String,
+    /// Events that NotificationHooks have yet to be told of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsent_events: Vec<super::UnsentEvent>,
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
@@ -333,10 +336,9 @@ impl BundleSpec {
             .map_or("", |config| &config.commit_sha)
     }
 
-    fn check_contents(&self) -> Result<Warnings, Invalid> {
+    fn check_contents(&self) -> Result<(), Invalid> {
         let type_ = self.type_.as_str();
         let required = format!("is required when spec.type is {type_}");
-        let ignored = |field| vec![format!("{field} has no effect when spec.type is {type_}")];
         for (index, image) in self.images.iter().enumerate() {
             image.check(&format!("spec.images[{index}]"))?;
         }
@@ -354,11 +356,7 @@ impl BundleSpec {
                 format_args!("{commit:?} is not a commit's hash"),
             )?;
         }
-        Ok(match self.type_ {
-            BundleType::Image if self.config_ref.is_some() => ignored("spec.configRef"),
-            BundleType::Config if !self.images.is_empty() => ignored("spec.images"),
-            _ => Warnings::new(),
-        })
+        Ok(())
     }
 }
 
@@ -380,6 +378,21 @@ impl Shape for Bundle {
                 require(*skipped != intent.target_environment, &field, reason)?;
             }
         }
-        spec.check_contents()
+        spec.check_contents()?;
+        Ok(Warnings::new())
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let spec = &self.spec;
+        let reason = format!(" when spec.type is {}", spec.type_.as_str());
+        let has_config = spec.type_ == BundleType::Image && spec.config_ref.is_some();
+        let has_images = spec.type_ == BundleType::Config && !spec.images.is_empty();
+        ignored(
+            "spec",
+            &[
+                (has_config, "configRef", &reason),
+                (has_images, "images", &reason),
+            ],
+        )
     }
 }

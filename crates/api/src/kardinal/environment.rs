@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::{Layout, NamespacedRef};
 use crate::names;
-use crate::shape::{Invalid, at_least, not_blank, require};
+use crate::shape::{Invalid, at_least, ignored, not_blank, require};
 use crate::time::GoDuration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -290,45 +290,48 @@ impl Environment {
         )
     }
 
-    /// The fields that are set, but that another setting leaves without effect; each with the reason.
-    pub(super) fn unused_fields(&self) -> Vec<(&'static str, &'static str)> {
+    /// The fields that are set, but that another setting leaves without effect.
+    pub(super) fn ignored_fields(&self, at: &str) -> Vec<Invalid> {
         let update = self.update.clone().unwrap_or_default();
         let health = self.health.clone().unwrap_or_default();
         let resource = health.resource.unwrap_or_default();
         let is_argocd = update.strategy == Some(UpdateStrategy::Argocd);
-        let delivery = self.delivery.as_ref();
-        let delegate = delivery.and_then(|delivery| delivery.delegate);
-        let probes_workload = delegate.is_none_or(|delegate| delegate == Delegate::None)
-            && (health.type_).map_or(!is_argocd, |type_| type_ == HealthType::Resource);
-        let is_reviewed = self.approval == Some(Approval::PrReview);
-        let fields = [
-            (
-                update.helm.is_some() && update.strategy != Some(UpdateStrategy::Helm),
-                ("update.helm", "unless update.strategy is helm"),
-            ),
-            (
-                update.argocd.is_some() && !is_argocd,
-                ("update.argocd", "unless update.strategy is argocd"),
-            ),
-            (
-                self.layout == Some(Layout::Branch) && is_argocd,
-                ("layout", "when update.strategy is argocd"),
-            ),
-            (
-                self.wait_for_merge_timeout.is_some() && !is_reviewed,
-                ("waitForMergeTimeout", "unless approval is pr-review"),
-            ),
-            (
-                !health.label_selector.is_empty() && !resource.name.is_empty(),
-                ("health.labelSelector", "beside health.resource.name"),
-            ),
-            (
-                !resource.kind.is_empty() && !probes_workload,
-                ("health.resource.kind", "unless health.type is resource"),
-            ),
-        ];
-        let unused = fields.into_iter().filter(|(is_unused, _)| *is_unused);
-        unused.map(|(_, field)| field).collect()
+        ignored(
+            at,
+            &[
+                (
+                    update.helm.is_some() && update.strategy != Some(UpdateStrategy::Helm),
+                    "update.helm",
+                    " unless update.strategy is helm",
+                ),
+                (
+                    update.argocd.is_some() && !is_argocd,
+                    "update.argocd",
+                    " unless update.strategy is argocd",
+                ),
+                (
+                    self.layout == Some(Layout::Branch) && is_argocd,
+                    "layout",
+                    " when update.strategy is argocd",
+                ),
+                (
+                    self.wait_for_merge_timeout.is_some()
+                        && self.approval != Some(Approval::PrReview),
+                    "waitForMergeTimeout",
+                    " unless approval is pr-review",
+                ),
+                (
+                    !health.label_selector.is_empty() && !resource.name.is_empty(),
+                    "health.labelSelector",
+                    " beside health.resource.name",
+                ),
+                (
+                    !resource.kind.is_empty() && resource.kind != self.probed("", "").kind,
+                    "health.resource.kind",
+                    " unless health.type is resource",
+                ),
+            ],
+        )
     }
 
     /// The environment as one region's step sees it.

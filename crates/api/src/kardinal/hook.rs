@@ -76,6 +76,24 @@ pub struct NotificationHookStatus {
     pub failure_message: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct UnsentEvent {
+    /// What happened.
+    pub event: HookEvent,
+    /// The same, in words.
+    pub message: String,
+    /// When it happened.
+    pub timestamp: Timestamp,
+}
+
+impl NotificationHookSpec {
+    pub fn wants(&self, event: HookEvent, pipeline: &str) -> bool {
+        let selector = &self.pipeline_selector;
+        self.events.contains(&event) && (selector.is_empty() || selector == pipeline)
+    }
+}
+
 impl Shape for NotificationHook {
     fn check(&self) -> Result<Warnings, Invalid> {
         let target = &self.spec.webhook;

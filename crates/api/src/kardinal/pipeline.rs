@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::Environment;
 use super::fields::{Layout, NamespacedRef};
 use super::graph::EnvironmentGraph;
-use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, at_least, http_url, not_blank, require};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -68,6 +68,9 @@ pub struct PipelineGit {
     /// A Secret in this namespace with the key token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NamespacedRef>,
+    /// Other repositories on the same host that a config Bundle may read with that token.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config_repositories: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +112,15 @@ pub enum PipelinePhase {
 }
 
 impl PipelineGit {
+    /// Whether the token is for the repository at `url`.
+    pub fn has_login_for(&self, url: &str) -> bool {
+        let own = std::iter::once(&self.url);
+        let mut known = own
+            .chain(&self.config_repositories)
+            .map(|url| repository(url));
+        repository(url).is_some_and(|wanted| known.any(|known| known.as_ref() == Some(&wanted)))
+    }
+
     fn check(&self, home: Option<&str>) -> Result<(), Invalid> {
         not_blank(&self.url, "spec.git.url")?;
         for (text, field) in [
@@ -126,9 +138,27 @@ impl PipelineGit {
         let has_password = url::Url::parse(&self.url).is_ok_and(|url| url.password().is_some());
         let reason = "must not hold a password; use spec.git.secretRef";
         require(!has_password, "spec.git.url", reason)?;
+        let host = |url: &str| repository(url).map(|(origin, _)| origin);
+        for (index, url) in self.config_repositories.iter().enumerate() {
+            let field = format!("spec.git.configRepositories[{index}]");
+            http_url(url, &field)?;
+            let reason = "must be on the host of spec.git.url, which the token is for";
+            require(host(url) == host(&self.url), &field, reason)?;
+        }
         (self.secret_ref.iter())
             .try_for_each(|secret| secret.check_secret(home, "spec.git.secretRef"))
     }
+}
+
+/// A repository's host and path, with or without `.git`.
+fn repository(url: &str) -> Option<(url::Origin, String)> {
+    let url = url::Url::parse(url).ok()?;
+    let path = url.path().trim_end_matches('/');
+    let path = path.strip_suffix(".git").unwrap_or(path);
+    Some((
+        url.origin(),
+        [path, url.query().unwrap_or_default()].join("?"),
+    ))
 }
 
 impl Shape for Pipeline {
@@ -158,14 +188,14 @@ impl Shape for Pipeline {
                 environment.name
             )
         });
-        let mut warnings = Vec::from_iter(warnings);
-        for (index, environment) in spec.environments.iter().enumerate() {
-            for (field, reason) in environment.unused_fields() {
-                warnings.push(format!(
-                    "spec.environments[{index}].{field} has no effect {reason}"
-                ));
-            }
+        Ok(warnings.collect())
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let mut fields = Vec::new();
+        for (index, environment) in self.spec.environments.iter().enumerate() {
+            fields.extend(environment.ignored_fields(&format!("spec.environments[{index}]")));
         }
-        Ok(warnings)
+        fields
     }
 }

@@ -118,6 +118,9 @@ pub struct PromotionStepStatus {
     /// How often the bake started again.
     #[serde(default)]
     pub bake_resets: i64,
+    /// Events that NotificationHooks have yet to be told of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsent_events: Vec<super::UnsentEvent>,
     /// The state, for tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(test, schemars(schema_with = "crate::schema::conditions"))]

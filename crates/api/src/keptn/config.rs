@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::fields::web_address;
-use crate::shape::{Invalid, Shape, Warnings, at_least};
+use crate::shape::{Invalid, Shape, Warnings, at_least, ignored};
 use crate::time::GoDuration;
 
 const GRPC_PORT: u16 = 4317;
@@ -38,7 +38,7 @@ pub struct KeptnConfigSpec {
     pub block_deployment: bool,
     /// How long a workload's pods may take to become available.
     pub observability_timeout: GoDuration,
-    /// Ignored: there is no REST API.
+    /// Refused: there is no REST API.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rest_api_enabled: bool,
 }
@@ -116,9 +116,14 @@ impl Shape for KeptnConfig {
                 "spec.OTelCollectorUrl names the gRPC port; spans go as OTLP/HTTP to port {HTTP_PORT}"
             ));
         }
-        if spec.rest_api_enabled {
-            warnings.push("spec.restApiEnabled is ignored; there is no REST API".into());
-        }
         Ok(warnings)
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let reason = " since there is no REST API";
+        ignored(
+            "spec",
+            &[(self.spec.rest_api_enabled, "restApiEnabled", reason)],
+        )
     }
 }

@@ -11,7 +11,7 @@ use super::metric::{Reading, ReadingError};
 use super::progress::State;
 use super::task::default_retries;
 use crate::kardinal::{Operator, Threshold};
-use crate::shape::{Invalid, Shape, Warnings, at_least};
+use crate::shape::{Invalid, Shape, Warnings, at_least, ignored};
 use crate::time::GoDuration;
 
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,7 +196,7 @@ pub struct KeptnEvaluationSpec {
     /// The time between two attempts.
     #[serde(default = "default_interval")]
     pub retry_interval: GoDuration,
-    /// Obsolete, and ignored.
+    /// Obsolete, and refused.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub fail_action: String,
 }
@@ -249,9 +249,14 @@ impl Shape for KeptnEvaluation {
         )?;
         at_least(0, Some(spec.retries), "spec.retries")?;
         spec.retry_interval.parse("spec.retryInterval")?;
-        let obsolete = (!spec.fail_action.is_empty()).then(|| {
-            "spec.failAction is obsolete and ignored; see blockDeployment in KeptnConfig".into()
-        });
-        Ok(Warnings::from_iter(obsolete))
+        Ok(Warnings::new())
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let reason = " since blockDeployment in KeptnConfig replaced it";
+        ignored(
+            "spec",
+            &[(!self.spec.fail_action.is_empty(), "failAction", reason)],
+        )
     }
 }

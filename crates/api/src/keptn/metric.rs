@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::{reference, web_address};
 use super::task::Named;
-use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, at_least, ignored, not_blank, require};
 use crate::time;
 use crate::time::GoDuration;
 
@@ -281,7 +281,7 @@ pub struct KeptnMetricsProviderSpec {
     /// A Secret in this namespace with user and password, or token, and optionally ca.crt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<SecretKeyRef>,
-    /// Ignored: certificates are always verified.
+    /// Refused: certificates are always verified.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub insecure_skip_tls_verify: bool,
 }
@@ -293,10 +293,10 @@ pub struct SecretKeyRef {
     /// The Secret's name.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// Ignored: the keys have fixed names.
+    /// Refused: the keys have fixed names.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub key: String,
-    /// Ignored: a Secret that is named must exist.
+    /// Refused: a Secret that is named must exist.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -331,25 +331,30 @@ impl Shape for KeptnMetricsProvider {
         if let Some(name) = spec.secret() {
             reference(name, "Secret in this namespace", "spec.secretKeyRef.name")?;
         }
-        let secret = spec.secret_key_ref.clone().unwrap_or_default();
-        let ignored = [
-            (
-                spec.insecure_skip_tls_verify,
-                "spec.insecureSkipTlsVerify is ignored; put ca.crt in the Secret",
-            ),
-            (
-                !secret.key.is_empty(),
-                "spec.secretKeyRef.key is ignored; the keys are user and password, or token",
-            ),
-            (
-                secret.optional,
-                "spec.secretKeyRef.optional is ignored; the Secret must exist",
-            ),
-        ];
-        Ok(ignored
-            .iter()
-            .filter(|(set, _)| *set)
-            .map(|(_, text)| text.to_string())
-            .collect())
+        Ok(Warnings::new())
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let secret = self.spec.secret_key_ref.clone().unwrap_or_default();
+        ignored(
+            "spec",
+            &[
+                (
+                    self.spec.insecure_skip_tls_verify,
+                    "insecureSkipTlsVerify",
+                    " since certificates are always verified, by the Secret's ca.crt if it has one",
+                ),
+                (
+                    !secret.key.is_empty(),
+                    "secretKeyRef.key",
+                    " since the keys are user and password, or token",
+                ),
+                (
+                    secret.optional,
+                    "secretKeyRef.optional",
+                    " since the Secret must exist",
+                ),
+            ],
+        )
     }
 }

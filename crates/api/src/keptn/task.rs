@@ -214,10 +214,12 @@ impl Script {
         self.sources().next().map(|(_, code)| code)
     }
 
-    fn check(&self, field: &str) -> Result<Warnings, Invalid> {
-        let mut sources = self.sources();
+    fn check(&self, field: &str) -> Result<(), Invalid> {
         let needs = "needs one of functionRef, inline, configMapRef and httpRef";
-        let (first, code) = sources.next().ok_or_else(|| Invalid::new(field, needs))?;
+        let (first, code) = self
+            .sources()
+            .next()
+            .ok_or_else(|| Invalid::new(field, needs))?;
         let name = format!("{field}.{first}.name");
         match code {
             Code::Function(parent) => reference(parent, "KeptnTaskDefinition", &name)?,
@@ -225,9 +227,7 @@ impl Script {
             Code::Url(url) => drop(web_address(url, &format!("{field}.httpRef.url"))?),
             Code::Inline(_) => {}
         }
-        self.secure_parameters.check(field)?;
-        let ignored = |(other, _)| format!("{field}.{other} is ignored, since {first} is set");
-        Ok(sources.map(ignored).collect())
+        self.secure_parameters.check(field)
     }
 }
 
@@ -272,13 +272,13 @@ impl KeptnTaskDefinitionSpec {
 impl Shape for KeptnTaskDefinition {
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
-        let mut warnings = match spec.runtime()? {
+        match spec.runtime()? {
             (field, Runtime::Script(_, script)) => script.check(field)?,
             (field, Runtime::Container(container)) => {
                 check_container(container).map_err(|error| error.under(field))?;
-                Warnings::new()
             }
-        };
+        }
+        let mut warnings = Warnings::new();
         if spec.function.is_some() {
             warnings.push("spec.function is obsolete; it runs as spec.deno".into());
         }
@@ -297,6 +297,18 @@ impl Shape for KeptnTaskDefinition {
             )?;
         }
         Ok(warnings)
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let Ok((parent, Runtime::Script(_, script))) = self.spec.runtime() else {
+            return Vec::new();
+        };
+        let mut sources = script.sources().map(|(field, _)| field);
+        let reason = format!(
+            "has no effect beside {}",
+            sources.next().unwrap_or_default()
+        );
+        (sources.map(|field| Invalid::new(field, &reason).under(parent))).collect()
     }
 }
 

@@ -78,7 +78,7 @@ fn a_bad_shape_is_refused_and_an_obsolete_field_warned_about_by_name() {
         (
             task,
             json!({"deno": {"inline": {"code": "1"}, "httpRef": {"url": "x"}}}),
-            "ok spec.deno.httpRef is ignored",
+            "spec.deno.httpRef: has no effect beside inline",
         ),
         (evaluation, target(">=1"), bad_target),
         (evaluation, target("< 1"), bad_target),
@@ -88,7 +88,17 @@ fn a_bad_shape_is_refused_and_an_obsolete_field_warned_about_by_name() {
         (
             "KeptnEvaluation",
             json!({"evaluationDefinition": "e", "failAction": "x"}),
-            "ok spec.failAction is obsolete",
+            "spec.failAction: has no effect",
+        ),
+        (
+            "KeptnConfig",
+            json!({"restApiEnabled": true}),
+            "spec.restApiEnabled: has no effect",
+        ),
+        (
+            "KeptnMetricsProvider",
+            json!({"type": "thanos", "targetServer": "http://a.test", "insecureSkipTlsVerify": true}),
+            "spec.insecureSkipTlsVerify: has no effect",
         ),
         (
             "KeptnMetric",

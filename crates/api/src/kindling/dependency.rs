@@ -8,7 +8,7 @@ use super::container::{
     EnvVar, Resources, check_container, check_port, check_quantity, check_variable, quantity,
 };
 use crate::names;
-use crate::shape::{Invalid, Warnings, require};
+use crate::shape::{Invalid, ignored, require};
 
 /// Leaves room for `wait-for-shared-` in a container's name.
 const MAX_KEY_LENGTH: usize = 47;
@@ -94,8 +94,8 @@ impl Dependency {
         }
     }
 
-    /// Fields are named from the dependency down, in warnings too.
-    pub(super) fn check(&self) -> Result<Warnings, Invalid> {
+    /// Fields are named from the dependency down.
+    pub(super) fn check(&self) -> Result<(), Invalid> {
         let recipe = self.type_.recipe();
         check_port(self.port, "port")?;
         if let Some((name, _)) = recipe
@@ -122,24 +122,31 @@ impl Dependency {
             self.key().is_none_or(is_name),
             "sharedKey",
             format_args!("must be at most {MAX_KEY_LENGTH} lower-case letters, digits and dashes"),
-        )?;
+        )
+    }
 
-        let unused = [
-            (
-                !self.shared && !self.shared_key.is_empty(),
-                "sharedKey has no effect without shared: true",
-            ),
-            (
-                !self.image.is_empty() && !self.version.is_empty(),
-                "version has no effect beside image",
-            ),
-            (
-                self.storage_size.is_some() && recipe.data.is_none(),
-                "storageSize has no effect: this type has no volume",
-            ),
-        ];
-        let warnings = unused.into_iter().filter(|(applies, _)| *applies);
-        Ok(warnings.map(|(_, warning)| warning.into()).collect())
+    pub(super) fn ignored_fields(&self, at: &str) -> Vec<Invalid> {
+        let has_volume = self.type_.recipe().data.is_some();
+        ignored(
+            at,
+            &[
+                (
+                    !self.shared && !self.shared_key.is_empty(),
+                    "sharedKey",
+                    " without shared: true",
+                ),
+                (
+                    !self.image.is_empty() && !self.version.is_empty(),
+                    "version",
+                    " beside image",
+                ),
+                (
+                    self.storage_size.is_some() && !has_volume,
+                    "storageSize",
+                    " for a type with no volume",
+                ),
+            ],
+        )
     }
 }
 

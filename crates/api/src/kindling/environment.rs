@@ -11,7 +11,7 @@ use super::dependency::Dependency;
 use super::ingress::{IngressSpec, Route};
 use crate::names;
 use crate::object_key::ObjectKey;
-use crate::shape::{Invalid, Shape, Warnings, at_least, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, at_least, ignored, not_blank, require};
 
 const MAX_DEPENDENCIES: usize = 32;
 
@@ -201,7 +201,7 @@ impl DevStagingEnvironment {
         dependencies.find(|dependency| dependency.shared && dependency.instance("") == instance)
     }
 
-    fn check_dependencies(&self) -> Result<Warnings, Invalid> {
+    fn check_dependencies(&self) -> Result<(), Invalid> {
         let dependencies = &self.spec.dependencies;
         require(
             dependencies.len() <= MAX_DEPENDENCIES,
@@ -209,11 +209,9 @@ impl DevStagingEnvironment {
             format_args!("may list at most {MAX_DEPENDENCIES}"),
         )?;
         let (mut instances, mut variables) = (BTreeSet::new(), BTreeSet::new());
-        let mut warnings = Warnings::new();
         for (index, dependency) in dependencies.iter().enumerate() {
             let field = format!("spec.dependencies[{index}]");
-            let own = dependency.check().map_err(|error| error.under(&field))?;
-            warnings.extend(own.iter().map(|warning| format!("{field}.{warning}")));
+            dependency.check().map_err(|error| error.under(&field))?;
             let instance = dependency.instance(&self.app());
             self.check_service_name(&instance)?;
             let reason = format!("{instance} is listed twice");
@@ -226,7 +224,7 @@ impl DevStagingEnvironment {
                 require(variables.insert(*extra), &field, reason)?;
             }
         }
-        Ok(warnings)
+        Ok(())
     }
 
     fn check_service_name(&self, name: &str) -> Result<(), Invalid> {
@@ -266,6 +264,26 @@ impl Shape for DevStagingEnvironment {
         if let Some(ingress) = &spec.ingress {
             (ingress.check()).map_err(|error| error.under("spec.ingress"))?;
         }
-        self.check_dependencies()
+        self.check_dependencies()?;
+        Ok(Warnings::new())
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        // kindling's CRD fills in the default path whatever the type.
+        let has_path = self
+            .spec
+            .deployment
+            .health_check
+            .as_ref()
+            .is_some_and(|check| {
+                check.type_ == Some(HealthCheckType::Grpc)
+                    && !matches!(&*check.path, "" | "/healthz")
+            });
+        let field = "deployment.healthCheck.path";
+        let mut fields = ignored("spec", &[(has_path, field, " when the type is grpc")]);
+        for (index, dependency) in self.spec.dependencies.iter().enumerate() {
+            fields.extend(dependency.ignored_fields(&format!("spec.dependencies[{index}]")));
+        }
+        fields
     }
 }

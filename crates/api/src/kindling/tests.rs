@@ -67,9 +67,10 @@ fn dependencies() {
         dependencies: [{type: redis, shared: true, sharedKey: A}] => spec.dependencies[0].sharedKey
         dependencies: [{type: postgres, env: [{name: POSTGRES_DB}]}] => spec.dependencies[0].env[0]: POSTGRES_DB needs a value
         dependencies: [{type: postgres, env: [{name: POSTGRES_DB, valueFrom: {secretKeyRef: {name: ../a, key: b}}}]}] => spec.dependencies[0].env[0]
-        dependencies: [{type: redis, storageSize: 1Gi}] => warning: spec.dependencies[0].storageSize has no effect
-        dependencies: [{type: redis, sharedKey: a}] => warning: spec.dependencies[0].sharedKey has no effect
-        dependencies: [{type: redis, image: a, version: b}] => warning: spec.dependencies[0].version has no effect
+        dependencies: [{type: redis, storageSize: 1Gi}] => spec.dependencies[0].storageSize: has no effect
+        deployment: {healthCheck: {type: grpc, path: /up}} => spec.deployment.healthCheck.path: has no effect
+        dependencies: [{type: redis, sharedKey: a}] => spec.dependencies[0].sharedKey: has no effect
+        dependencies: [{type: redis, image: a, version: b}] => spec.dependencies[0].version: has no effect
     "#,
     );
 }

@@ -142,7 +142,7 @@ fn current_status(gate: &Value) -> &Value {
 /// What is wrong with a stored gate. Whether it compiles, and whether anything can ask it, is read
 /// from its status, since the cluster may run another version and has its own settings.
 fn fault(gate: &Value) -> Option<String> {
-    if let Some(Err(invalid)) = tidegate_api::check(kardinal::GROUP, "PolicyGate", gate, None) {
+    if let Some(Err(invalid)) = tidegate_api::check_stored(kardinal::GROUP, "PolicyGate", gate) {
         return Some(format!("is invalid, and so closed: {invalid}"));
     }
     let status = current_status(gate);

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tidegate_api::kardinal::HealthType;
 use tidegate_api::{fleet, kardinal, keptn, keys, kindling, wardn};
 use tidegate_cel::Value;
 
@@ -186,8 +187,11 @@ fn pipeline(needs: &mut Needs) {
         if let Some(secret) = text(environment.at(&["health", "cluster"])) {
             let permission = needs.local("get", "", "secrets", secret);
             needs.add(&field("health.cluster"), permission);
-        } else if let Some(permission) = chosen_probe(*environment) {
-            needs.add(&field("health"), permission);
+        } else if needs.settings.has_module(kardinal::MODULE) {
+            let pipeline = text(needs.at("metadata.name")).unwrap_or_default();
+            for permission in probes(pipeline, *environment) {
+                needs.add(&field("health"), permission);
+            }
         }
     }
     // A step's status shows the messages of the gates that it borrows.
@@ -209,40 +213,49 @@ fn pipeline(needs: &mut Needs) {
     }
 }
 
-/// The read of the workloads that an environment picks for its health, in place of the one that
-/// has the Pipeline's name.
-fn chosen_probe(environment: Value) -> Option<Permission> {
-    let health = environment.get("health");
-    let given = |field| text(health.at(&["resource", field]));
-    let has_selector = !health.get("labelSelector").entries().is_empty();
-    let verb = match given("name") {
-        Some(_) => "get",
-        None if has_selector => "list",
-        None => return None,
+/// What the steps of an environment read for its health. One that does not decode is refused anyway.
+fn probes(pipeline: &str, environment: Value) -> Vec<Permission> {
+    let decoded = serde_json::to_value(environment).ok();
+    let decoded = decoded.and_then(|json| tidegate_api::decode::<kardinal::Environment>(json).ok());
+    let Some(mut environment) = decoded else {
+        return Vec::new();
     };
-    let delegate = text(environment.at(&["delivery", "delegate"])).filter(|name| *name != "none");
-    let is_argo_cd = environment.at(&["update", "strategy"]).as_str() == Some("argocd");
-    let type_ = (delegate.or(text(health.get("type")))).unwrap_or(if is_argo_cd {
-        "argocd"
-    } else {
-        "resource"
-    });
-    let (group, resource) = match (type_, given("kind")) {
-        ("argocd" | "flux", _) => return None,
-        ("flagger", _) => ("flagger.app", "canaries"),
-        ("resource", Some("StatefulSet")) => ("apps", "statefulsets"),
-        ("resource", Some("DaemonSet")) => ("apps", "daemonsets"),
-        ("resource", _) => ("apps", "deployments"),
-        _ => ("argoproj.io", "rollouts"),
-    };
-    let namespace = given("namespace").or(text(environment.get("name")))?;
-    Some(Permission {
-        verb,
-        group,
-        resource,
-        namespace: namespace.to_owned(),
-        name: given("name").unwrap_or_default().to_owned(),
-    })
+    if environment.regions.is_empty() {
+        environment.regions.push(String::new());
+    }
+    let mut permissions = Vec::new();
+    for region in &environment.regions {
+        let probed = environment.probed(pipeline, region);
+        let mut add = |verb, (group, resource), name: &str| {
+            permissions.push(Permission {
+                verb,
+                group,
+                resource,
+                namespace: probed.namespace.clone(),
+                name: name.to_owned(),
+            });
+        };
+        let resource = match probed.kind.as_str() {
+            _ if probed.is_edited => continue,
+            "Application" => ("argoproj.io", "applications"),
+            "Kustomization" => ("kustomize.toolkit.fluxcd.io", "kustomizations"),
+            "Rollout" => ("argoproj.io", "rollouts"),
+            "Canary" => ("flagger.app", "canaries"),
+            "StatefulSet" => ("apps", "statefulsets"),
+            "DaemonSet" => ("apps", "daemonsets"),
+            _ => ("apps", "deployments"),
+        };
+        match probed.selector.as_str() {
+            "" => add("get", resource, &probed.name),
+            _ => add("list", resource, ""),
+        }
+        // A step also looks beside a workload, for the Bundle's other images and its configuration.
+        if !matches!(probed.type_, HealthType::Argocd | HealthType::Flux) {
+            add("list", ("apps", "deployments"), "");
+            add("get", ("", "configmaps"), "");
+        }
+    }
+    permissions
 }
 
 fn task_lists(needs: &mut Needs) {

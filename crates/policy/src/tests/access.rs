@@ -31,15 +31,22 @@ fn a_pipeline_needs_its_secrets_its_account_and_what_it_picks_to_read() {
         "{git: {secretRef: {name: git}}, policyNamespaces: [platform-policies, shop, bank],
           policyGates: [{name: a}, {name: b, namespace: ops}], environments: [
             {name: plain},
-            {name: hub, update: {strategy: argocd}},
+            {name: hub, update: {strategy: argocd, argocd: {application: own}}},
+            {name: spy, update: {strategy: argocd, argocd: {application: own}}, health: {resource: {name: other}}},
+            {name: edge, regions: [eu, us], health: {type: flux}},
             {name: far, health: {cluster: edge, resource: {name: any}}},
             {name: test, health: {resource: {kind: StatefulSet, name: db}}},
             {name: prod, delivery: {delegate: flagger}, health: {labelSelector: {a: b}, resource: {namespace: live}}}]}",
     );
     assert_eq!(
         asked(&pipeline, &Json::Null),
-        "get secrets/git in shop, impersonate serviceaccounts/tidegate-deployer in shop, \
-         get secrets/edge in shop, get statefulsets/db in test, list canaries in live, \
+        "get secrets/git in shop, \
+         get deployments/it in plain, list deployments in plain, get configmaps in plain, \
+         impersonate serviceaccounts/tidegate-deployer in shop, get applications/other in argocd, \
+         get kustomizations/it-edge-eu in flux-system, get kustomizations/it-edge-us in flux-system, \
+         get secrets/edge in shop, \
+         get statefulsets/db in test, list deployments in test, get configmaps in test, \
+         list canaries in live, list deployments in live, get configmaps in live, \
          list policygates in bank, list policygates in ops"
     );
 }

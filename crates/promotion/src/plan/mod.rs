@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::children::is_owner;
 use crate::lineage::{self, Lineage, ROLLBACK, ROLLED_BACK, age, is_finished};
+use crate::notify::Outbox;
 pub(crate) use progress::{SUPERSEDED, WAITING};
 use tidegate_api::Invalid;
 use tidegate_api::kardinal::{
@@ -423,6 +424,13 @@ impl<'a> Planner<'a> {
             .skip(limit.try_into().unwrap_or(0))
             .map(|(bundle, _)| *bundle);
         old.filter(|bundle| !needed.contains(&age(bundle)))
+            .filter(|bundle| {
+                bundle.unsent().is_empty()
+                    && self
+                        .steps_of(bundle)
+                        .iter()
+                        .all(|step| step.unsent().is_empty())
+            })
             .collect()
     }
 

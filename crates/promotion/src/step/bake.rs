@@ -21,7 +21,7 @@ pub(super) enum Probe {
     Absent(String),
     /// A GitOps tool tried to apply it, and failed.
     SyncFailed(String),
-    /// Tidegate's admission has refused to let it be applied, or would.
+    /// A GitOps tool says that Tidegate's admission refused to let it be applied.
     Refused(String),
 }
 

@@ -8,6 +8,16 @@ use tidegate_api::json::{items, text};
 use tidegate_api::names;
 use tidegate_policy::release::WorkloadKind;
 
+/// A group, a version and a kind.
+pub(super) type Kind = (&'static str, &'static str, &'static str);
+
+/// The kinds whose objects deploy further ones.
+const DEPLOYERS: [Kind; 3] = [
+    ("argoproj.io", "v1alpha1", "Application"),
+    ("helm.toolkit.fluxcd.io", "v2", "HelmRelease"),
+    ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"),
+];
+
 #[derive(Debug, PartialEq)]
 pub(super) struct Destination {
     /// Whether it deploys to another cluster than the one that holds it.
@@ -50,6 +60,23 @@ impl Destination {
             namespaces,
         }
     }
+}
+
+/// What `parent` deploys of the kinds that deploy more, each with its namespace and name.
+pub(super) fn deployers(parent: &Value) -> Vec<(Kind, String, String)> {
+    let of_flux = inventory(parent)
+        .filter_map(|id| <[&str; 4]>::try_from(Vec::from_iter(id.split('_'))).ok());
+    let of_argo_cd = (items(&parent["status"]["resources"]).iter())
+        .map(|entry| ["namespace", "name", "group", "kind"].map(|field| text(&entry[field])));
+    let children = of_flux
+        .chain(of_argo_cd)
+        .filter_map(|[namespace, name, group, kind]| {
+            let known = DEPLOYERS
+                .into_iter()
+                .find(|known| (known.0, known.2) == (group, kind))?;
+            Some((known, namespace.to_owned(), name.to_owned()))
+        });
+    children.collect()
 }
 
 /// The namespaces that a Kustomization's workloads may be in.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::children;
 use tidegate_api::failure::api_message;
+use tidegate_api::keys::TRUSTED_PIPELINES;
 use tidegate_clients::{cluster, git, login, program, scm};
 use tidegate_delivery::{edit, kustomize};
 use tidegate_policy::Staleness;
@@ -40,6 +41,18 @@ pub(super) enum Error {
         "the environment's files do not describe {kind} {name}; use health.type argocd or flux"
     )]
     WorkloadNotInFiles { kind: String, name: String },
+    #[error(
+        "configRef.gitRepo cannot be read without a login; list it in the Pipeline's spec.git.configRepositories"
+    )]
+    UnlistedRepository,
+    #[error(
+        "the environment's files put a workload in {0}, which is read only once its annotation {TRUSTED_PIPELINES} names this namespace"
+    )]
+    UntrustingNamespace(String),
+    #[error(
+        "the Bundle changed only objects that this health.type cannot check, such as {0}; use health.type argocd or flux"
+    )]
+    Unverifiable(String),
     #[error("there is no {0}")]
     NotFound(String),
     #[error("the {0} has no spec.source")]

@@ -13,7 +13,7 @@ use super::{kustomization, live, values};
 use crate::lineage;
 use tidegate_api::documents::parse_documents;
 use tidegate_api::kardinal::{ConfigRef, Environment, Layout, UpdateStrategy};
-use tidegate_clients::git::{File, Repository};
+use tidegate_clients::git::{self, File, Repository};
 use tidegate_clients::login::Login;
 use tidegate_delivery::edit::Document;
 use tidegate_delivery::{inside, kustomize};
@@ -64,17 +64,21 @@ impl StepReconciler<'_> {
 
     /// The commit's own copy of the environment's folder.
     async fn configuration(&self, config: &ConfigRef, folder: &str) -> Result<Files, Error> {
-        let own = &self.pipeline.spec.git.url;
-        let url = or_default(&config.git_repo, own);
-        // Whoever writes a Bundle must not be able to have the token sent to a host of their choice.
-        let origin = |text: &str| url::Url::parse(text).ok().map(|parsed| parsed.origin());
-        let login = if origin(url) == origin(own) {
-            self.login().await?
-        } else {
-            Login::default()
+        let settings = &self.pipeline.spec.git;
+        let url = or_default(&config.git_repo, &settings.url);
+        // Whoever writes a Bundle must not be able to choose what the token reads, or where it goes.
+        let has_login = settings.has_login_for(url);
+        let login = match has_login {
+            true => self.login().await?,
+            false => Login::default(),
         };
         let source = self.context.git.open(url, &login).await?;
-        let commit = source.commit(&config.commit_sha).await?;
+        let commit = match source.commit(&config.commit_sha).await {
+            Err(git::Error::Denied | git::Error::NoRepository) if !has_login => {
+                return Err(Error::UnlistedRepository);
+            }
+            commit => commit?,
+        };
         let mut files = Files::new();
         if source.has_folder(&commit, folder).await? {
             for (path, file) in source

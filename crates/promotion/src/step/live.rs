@@ -159,7 +159,7 @@ pub(super) fn contains_spec(live: &Value, wanted: &Value) -> bool {
                     ("limits" | "requests", Some(amounts)) => amounts
                         .iter()
                         .all(|(name, amount)| is_same_amount(&live[key][name], amount)),
-                    ("sizeLimit", _) => is_same_amount(&live[key], value),
+                    ("sizeLimit" | "averageValue", _) => is_same_amount(&live[key], value),
                     _ => contains_spec(&live[key], value),
                 })
         }

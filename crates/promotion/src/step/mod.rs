@@ -5,6 +5,7 @@
 
 mod bake;
 mod body;
+mod configuration;
 mod deferred;
 mod destination;
 mod error;
@@ -32,15 +33,13 @@ use kube::{Resource, ResourceExt};
 
 use crate::children::{is_owner, namespace_of};
 use crate::lineage::{self, is_finished};
-use crate::notify::Notification;
+use crate::notify;
 use crate::plan::{SUPERSEDED, WAITING};
 use crate::state::Promotion;
 use error::Error;
 use reconciler::{GATE_CLOSED, IDLE, Requeue, StepReconciler};
 pub(crate) use record::close_orphan;
-use tidegate_api::kardinal::{
-    BundlePhase, HookEvent, PromotionStep, PromotionStepStatus, StepState,
-};
+use tidegate_api::kardinal::{BundlePhase, HookEvent, PromotionStep, StepState};
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::{self as controller, Action, status};
 
@@ -88,6 +87,17 @@ pub(crate) async fn reconcile(
         }
     };
     let wait = outcome.unwrap_or_else(|error| reconciler.report_error(error));
+    if let Some(event) = reconciler.hook_event() {
+        let status = &mut reconciler.status;
+        notify::queue(
+            context,
+            &bundle,
+            event,
+            &status.message,
+            &mut status.unsent_events,
+        )
+        .await;
+    }
     status::write(&context.client, &*step, &reconciler.status).await?;
     reconciler.emit_events().await;
     Ok(controller::requeue(wait))
@@ -200,32 +210,29 @@ impl StepReconciler<'_> {
         self.poll_interval(MAX_RETRY_INTERVAL)
     }
 
+    /// The reason of its condition, if this reconcile changed that.
+    fn new_reason(&self) -> Option<&str> {
+        let old = (self.step.status.as_ref()).and_then(|status| status.conditions.first());
+        let new = &self.status.conditions.first()?.reason;
+        old.is_none_or(|old| old.reason != *new).then_some(new)
+    }
+
+    fn hook_event(&self) -> Option<HookEvent> {
+        match self.new_reason()? {
+            GATE_CLOSED => Some(HookEvent::GateBlocked),
+            SUPERSEDED => None,
+            _ => (self.state().phase() == StepState::Failed).then_some(HookEvent::StepFailed),
+        }
+    }
+
     async fn emit_events(&self) {
-        let reason = |status: &PromotionStepStatus| {
-            status
-                .conditions
-                .first()
-                .map(|condition| condition.reason.clone())
-        };
-        let old = self.step.status.as_ref().and_then(reason);
-        let Some(new) = reason(&self.status).filter(|new| Some(new) != old.as_ref()) else {
+        let Some(reason) = self.new_reason() else {
             return;
         };
         let (about, message) = (self.step.object_ref(&()), &self.status.message);
-        let event = match new.as_str() {
-            GATE_CLOSED => HookEvent::GateBlocked,
-            reason if reason != SUPERSEDED && self.state().phase() == StepState::Failed => {
-                HookEvent::StepFailed
-            }
-            reason => return self.context.events.normal(&about, reason, message).await,
-        };
-        Notification {
-            event,
-            bundle: self.bundle,
-            environment: &self.step.spec.environment,
-            message,
+        match self.hook_event() {
+            Some(_) => self.context.events.warning(&about, reason, message).await,
+            None => self.context.events.normal(&about, reason, message).await,
         }
-        .send(&self.module.context);
-        self.context.events.warning(&about, &new, message).await;
     }
 }

@@ -6,20 +6,22 @@ use serde_json::Value;
 use super::bake::Probe;
 use super::error::Error;
 use super::live;
-use super::query::{self, Query, check_name, or_default, workload_resource};
+use super::query::{Query, check_name, workload_resource};
 use super::reconciler::StepReconciler;
 use super::workloads::absent;
 use tidegate_api::json::text;
-use tidegate_api::kardinal::{Delegate, HealthType, ImageRef};
+use tidegate_api::kardinal::{HealthType, ImageRef, Probed};
+use tidegate_api::keys;
 use tidegate_clients::cluster::{self, Objects};
 use tidegate_health::{self as health, Health};
 
 impl StepReconciler<'_> {
     pub(super) async fn probe(&self) -> Result<Probe, Error> {
-        let client = self
-            .health_cluster()
-            .await?
-            .unwrap_or_else(|| self.context.client.clone());
+        let client = match self.health_cluster().await? {
+            Some(remote) => remote,
+            None if self.probed().is_edited => self.deployer()?,
+            None => self.context.client.clone(),
+        };
         let query = self.health_query()?;
         let (found, what) = (query.fetch(&client).await?, query.to_string());
         if found.is_empty() {
@@ -51,8 +53,7 @@ impl StepReconciler<'_> {
         let running = live::images(&workloads);
         let mut wanted = self.wanted_images(&running).await?;
         if workloads.len() < found.len() || live::has_other_version(&wanted, &running) {
-            let refusal = self.foresee_refusal(&wanted, &workloads).await?;
-            return Ok(refusal.unwrap_or_else(|| absent(&what)));
+            return Ok(absent(&what));
         }
         let configured = self
             .probe_configuration(client, namespace, &workloads)
@@ -158,34 +159,28 @@ impl StepReconciler<'_> {
         ))
     }
 
+    fn probed(&self) -> Probed {
+        let spec = &self.step.spec;
+        self.environment.probed(&spec.pipeline, &spec.region)
+    }
+
     /// The objects that report the environment's health.
     pub(super) fn health_query(&self) -> Result<Query, Error> {
-        let health = self.environment.health.clone().unwrap_or_default();
-        let (given, update) = (health.resource.unwrap_or_default(), self.argo_update());
-        let delivery = self.environment.delivery.as_ref();
-        let type_ = match (delivery.and_then(|delivery| delivery.delegate), &update) {
-            (Some(Delegate::ArgoRollouts), _) => HealthType::ArgoRollouts,
-            (Some(Delegate::Flagger), _) => HealthType::Flagger,
-            (_, Some(_)) => health.type_.unwrap_or(HealthType::Argocd),
-            (_, None) => health.type_.unwrap_or(HealthType::Resource),
-        };
-        let (pipeline, update) = (&self.step.spec.pipeline, update.unwrap_or_default());
-        let gitops_name = format!("{pipeline}-{}", self.target_name());
-        let (namespace, name) = match type_ {
-            HealthType::Argocd => (
-                or_default(&update.namespace, query::ARGO_CD_NAMESPACE),
-                or_default(&update.application, &gitops_name),
-            ),
-            HealthType::Flux => ("flux-system", &*gitops_name),
-            _ => (&*self.environment.name, &**pipeline),
-        };
-        let namespace = or_default(&given.namespace, namespace);
-        let mut query = Query::new(type_, &given.kind, namespace, or_default(&given.name, name))?;
-        if given.name.is_empty() {
-            let labels = health.label_selector.iter();
-            query.selector =
-                Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
-        }
-        Ok(query)
+        let probed = self.probed();
+        Ok(Query {
+            selector: probed.selector,
+            ..Query::new(probed.type_, &probed.kind, &probed.namespace, &probed.name)?
+        })
+    }
+
+    /// Whether the step may read a namespace that only the environment's files name. Admission
+    /// has checked its Pipeline's writer against the probed one alone.
+    pub(super) async fn may_read(&self, namespace: &str) -> bool {
+        let snapshot = self.context.snapshots.ready().await;
+        let trusted = snapshot.namespace_annotation(namespace, keys::TRUSTED_PIPELINES);
+        namespace == self.probed().namespace
+            || (self.environment.health.as_ref()).is_some_and(|health| !health.cluster.is_empty())
+            || self.context.settings.is_policy_namespace(self.namespace)
+            || (trusted.unwrap_or_default().split(',')).any(|name| name.trim() == self.namespace)
     }
 }

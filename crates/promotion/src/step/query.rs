@@ -7,11 +7,9 @@ use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use super::error::Error;
-use tidegate_api::kardinal::{ArgoCdUpdate, HealthType};
+use tidegate_api::kardinal::{ARGO_CD_NAMESPACE, ArgoCdUpdate, HealthType};
 use tidegate_api::names;
 use tidegate_clients::cluster::Objects;
-
-pub(super) const ARGO_CD_NAMESPACE: &str = "argocd";
 
 /// One object by its name, or with a selector all that it picks.
 pub(super) struct Query {

@@ -4,14 +4,18 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1;
 use kube::Client;
+use serde_json::Value;
 
-use super::destination::Destination;
+use super::destination::{self, Destination};
 use super::error::Error;
-use super::query::Query;
+use super::query::{Query, check_name, resource};
 use super::reconciler::StepReconciler;
 use tidegate_api::kardinal::HealthType;
 use tidegate_clients::cluster::Objects;
 use tidegate_policy::Namespace;
+
+/// How many objects that deploy further ones are followed.
+const MAX_DEPLOYERS: usize = 200;
 
 /// One namespace that a step deploys to.
 #[derive(Default)]
@@ -42,16 +46,18 @@ impl StepReconciler<'_> {
         let (health, remote) = (self.health_query()?, self.health_cluster().await?);
         let probed_namespace = (!health.is_gitops()).then(|| health.namespace.clone());
         // The Application that the argocd strategy edits is in this cluster, whatever is probed.
-        let (deployer, deployer_cluster) = match self.argo_update() {
-            Some(update) => (Query::application(&update)?, None),
-            None if health.is_gitops() => (health, remote.as_ref()),
+        let (deployer, client) = match self.argo_update() {
+            Some(update) => (Query::application(&update)?, self.deployer()?),
+            None if health.is_gitops() => (
+                health,
+                remote.as_ref().unwrap_or(&self.context.client).clone(),
+            ),
             None => return targets_in(remote.as_ref(), BTreeSet::from([health.namespace])).await,
         };
         let unknown = |cause: String| {
             StepTarget::unreadable(format!("the target's cluster is unknown: {cause}"))
         };
-        let client = deployer_cluster.unwrap_or(&self.context.client);
-        let objects = match deployer.fetch(client).await {
+        let objects = match deployer.fetch(&client).await {
             Ok(objects) if objects.is_empty() => {
                 return Ok(vec![unknown(format!("there is no {deployer}"))]);
             }
@@ -77,6 +83,14 @@ impl StepReconciler<'_> {
                 targets.push(StepTarget::unreadable(note));
                 continue;
             }
+            if remote.is_none()
+                && !destination.is_other_cluster
+                && delegates_elsewhere(&self.context.client, object).await?
+            {
+                let note = format!("{deployer} has an object that may deploy to another cluster");
+                targets.push(StepTarget::unreadable(note));
+                continue;
+            }
             if destination.namespaces.is_empty() {
                 destination.namespaces.extend(probed_namespace.clone());
             }
@@ -84,6 +98,35 @@ impl StepReconciler<'_> {
         }
         Ok(targets)
     }
+}
+
+/// Whether a HelmRelease, Kustomization or Application that `root` deploys, at any depth, goes to
+/// another cluster, or may.
+async fn delegates_elsewhere(client: &Client, root: &Value) -> Result<bool, Error> {
+    let (mut queue, mut seen) = (destination::deployers(root), BTreeSet::new());
+    while let Some(child) = queue.pop() {
+        if !seen.insert(child.clone()) {
+            continue;
+        }
+        let ((group, version, kind), namespace, name) = &child;
+        if seen.len() > MAX_DEPLOYERS || check_name(namespace, name).is_err() {
+            return Ok(true);
+        }
+        let objects = Objects::new(client, &resource(group, version, kind), namespace);
+        // One that does not exist deploys nothing.
+        let Some(object) = objects.get(name).await? else {
+            continue;
+        };
+        let destination = match *kind {
+            "Application" => Destination::of_application(&object),
+            _ => Some(Destination::of_kustomization(&object)),
+        };
+        if destination.is_none_or(|destination| destination.is_other_cluster) {
+            return Ok(true);
+        }
+        queue.extend(destination::deployers(&object));
+    }
+    Ok(false)
 }
 
 /// The targets in the cluster of `remote`, or else in this one.

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::bake::{self, PROBE_PERIOD, Probe, Verdict};
+use super::deferred::Forecast;
 use super::error::Error;
 use super::reconciler::{GATE_CLOSED, Requeue, StepReconciler};
 use crate::children;
@@ -54,16 +55,9 @@ impl StepReconciler<'_> {
             .await
             .unwrap_or_else(|error| Probe::Unknown(error.to_string()));
         if let Probe::Absent(cause) | Probe::SyncFailed(cause) | Probe::Refused(cause) = &probe {
-            let held = match self.evaluate_gates().await {
-                Ok(Some(hold)) => Some(format!("{hold}; {cause}")),
-                Err(stale @ Error::StaleFacts(_)) => Some(format!("{stale}; {cause}")),
-                // A gate that the step left to admission shows only in the refusal.
-                _ => matches!(probe, Probe::Refused(_))
-                    .then(|| format!("held by admission: {cause}")),
-            };
-            if let Some(message) = held {
+            if let Some((reason, message)) = Box::pin(self.why_held(&probe, cause)).await {
                 bake::stop_clock(&mut self.status, controller::now());
-                self.report(StepState::HealthChecking, GATE_CLOSED, &message);
+                self.report(StepState::HealthChecking, reason, &message);
                 return Ok(wait);
             }
             // A successor can be live before its own step knows that it was merged.
@@ -131,6 +125,37 @@ impl StepReconciler<'_> {
         }
         self.update_policies(&policies).await;
         Ok(wait)
+    }
+
+    /// The reason and the message, if a gate keeps the version from being applied, or may.
+    async fn why_held(&mut self, probe: &Probe, cause: &str) -> Option<(&'static str, String)> {
+        match self.evaluate_gates().await {
+            Ok(Some(hold)) => return Some((GATE_CLOSED, format!("{hold}; {cause}"))),
+            Err(stale @ Error::StaleFacts(_)) => {
+                return Some((GATE_CLOSED, format!("{stale}; {cause}")));
+            }
+            _ => {}
+        }
+        let was_healthy = self.status.bake_started_at.is_some() || self.status.bake_resets > 0;
+        // Argo CD and Flux report a denial, so with them none needs to be guessed at.
+        let is_reported = self.health_query().is_ok_and(|query| query.is_gitops());
+        match self.forecast().await.unwrap_or_default() {
+            Forecast::Denied(gates) => {
+                let message =
+                    format!("held by admission: {gates} would deny the new version; {cause}");
+                Some((GATE_CLOSED, message))
+            }
+            // Only the tool knows of a denial in another cluster, or by a gate that has opened since.
+            _ if matches!(probe, Probe::Refused(_)) => {
+                Some((GATE_CLOSED, format!("held by admission: {cause}")))
+            }
+            Forecast::Unknown(gates) if !was_healthy && !is_reported => {
+                let message =
+                    format!("{cause}; {gates} may deny it, so health.timeout stands still");
+                Some(("HealthChecking", message))
+            }
+            _ => None,
+        }
     }
 
     /// Ends the step as unhealthy. `rollback` is set if one was asked for.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::bake::Probe;
 use super::error::Error;
-use super::query::{check_name, or_default, resource, workload_resource};
+use super::query::resource;
 use super::reconciler::StepReconciler;
 use super::{kustomization, live};
 use crate::lineage;
@@ -19,7 +19,7 @@ use tidegate_health::{self as health, Health};
 use tidegate_offline::with_defaults;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const KINDS: [(&str, &str, &str); 6] = [
+pub(super) const KINDS: [(&str, &str, &str); 6] = [
     ("apps", "v1", "Deployment"),
     ("apps", "v1", "StatefulSet"),
     ("apps", "v1", "DaemonSet"),
@@ -54,7 +54,7 @@ impl StepReconciler<'_> {
         }
         let mut namespaces = BTreeSet::from([namespace.to_owned()]);
         let mut users = live::users(&missing, &list(client, &namespaces).await?);
-        let unused = live::unused(&missing, &live::images(&users));
+        let (unused, mut unreadable) = (live::unused(&missing, &live::images(&users)), None);
         if !unused.is_empty() && self.strategy() == UpdateStrategy::Kustomize {
             let repository = self.repository().await?;
             let head = self.head(&repository).await?;
@@ -65,88 +65,34 @@ impl StepReconciler<'_> {
                 let spared = live::unused(&unused, &live::images(&described));
                 missing.retain(|image| !spared.contains(image));
             }
-            let others = described
-                .iter()
-                .map(|object| text(&object["metadata"]["namespace"]));
-            namespaces.extend(
-                others
-                    .filter(|name| names::is_dns_label(name))
-                    .map(String::from),
-            );
+            for workload in &described {
+                let other = text(&workload["metadata"]["namespace"]).to_owned();
+                if !names::is_dns_label(&other) {
+                    continue;
+                }
+                match self.may_read(&other).await {
+                    true => _ = namespaces.insert(other),
+                    false => unreadable = Some(other),
+                }
+            }
             if namespaces.len() > 1 {
                 users = live::users(&missing, &list(client, &namespaces).await?);
             }
         }
-        if let Some(refusal) = self.foresee_refusal(&missing, &users).await? {
-            return Ok(refusal);
+        let unused = live::unused(&missing, &live::images(&users));
+        match (unused.first(), unreadable) {
+            (Some(_), Some(other)) => Err(Error::UntrustingNamespace(other)),
+            (Some(image), None) => Ok(Probe::Absent(format!(
+                "no workload in {namespace} uses {}, so it does not run the promoted version",
+                image.repository
+            ))),
+            (None, _) => Ok(probe_each(&missing, &users).unwrap_or(Probe::Live(Health::Healthy))),
         }
-        Ok(
-            match live::unused(&missing, &live::images(&users)).first() {
-                Some(image) => Probe::Absent(format!(
-                    "no workload in {namespace} uses {}, so it does not run the promoted version",
-                    image.repository
-                )),
-                None => probe_each(&missing, &users).unwrap_or(Probe::Live(Health::Healthy)),
-            },
-        )
-    }
-
-    /// Looks for the Bundle's configuration in the `probed` workloads, and in the others whose
-    /// templates it changed.
-    pub(super) async fn probe_configuration(
-        &self,
-        client: &Client,
-        namespace: &str,
-        probed: &[Value],
-    ) -> Result<Probe, Error> {
-        let healthy = Probe::Live(Health::Healthy);
-        // Once a bake has begun, the configuration has been seen to arrive.
-        if lineage::config(&self.bundle.spec).is_none() || self.status.bake_started_at.is_some() {
-            return Ok(healthy);
-        }
-        let repository = self.repository().await?;
-        let head = self.head(&repository).await?;
-        let described = self.render(&repository, &head).await?;
-        let earlier = match repository.parent(&self.status.outputs.commit_sha).await? {
-            Some(parent) => self.try_render(&repository, &parent).await?,
-            None => Vec::new(),
-        };
-        for workload in probed {
-            let unknown = || Error::WorkloadNotInFiles {
-                kind: text(&workload["kind"]).into(),
-                name: text(&workload["metadata"]["name"]).into(),
-            };
-            let wanted = namesake(&described, workload).ok_or_else(unknown)?;
-            if !has_template(workload, wanted, namesake(&earlier, workload)) {
-                return Ok(absent(&describe(workload)));
-            }
-        }
-        let mut others = Vec::new();
-        for wanted in described
-            .iter()
-            .filter(|object| namesake(probed, object).is_none())
-        {
-            let before = namesake(&earlier, wanted);
-            let Ok(resource) = workload_resource(text(&wanted["kind"])) else {
-                continue;
-            };
-            if before.map(template) == Some(template(wanted)) {
-                continue;
-            }
-            let name = text(&wanted["metadata"]["name"]);
-            let namespace = or_default(text(&wanted["metadata"]["namespace"]), namespace);
-            check_name(namespace, name)?;
-            match Objects::new(client, &resource, namespace).get(name).await? {
-                Some(workload) if has_template(&workload, wanted, before) => others.push(workload),
-                _ => return Ok(absent(&format!("{} {namespace}/{name}", resource.kind))),
-            }
-        }
-        Ok(probe_each(&[], &others).unwrap_or(healthy))
     }
 }
 
 /// Whether a workload's template has all that `wanted` sets, and nothing that the files ceased to set.
-fn has_template(workload: &Value, wanted: &Value, earlier: Option<&Value>) -> bool {
+pub(super) fn has_template(workload: &Value, wanted: &Value, earlier: Option<&Value>) -> bool {
     // The workload may be more than one commit behind.
     let applied = text(&workload["metadata"]["annotations"][LAST_APPLIED]);
     let applied: Value = serde_json::from_str(applied).unwrap_or_default();
@@ -157,13 +103,13 @@ fn has_template(workload: &Value, wanted: &Value, earlier: Option<&Value>) -> bo
 }
 
 /// The object of the same kind and name.
-fn namesake<'a>(objects: &'a [Value], object: &Value) -> Option<&'a Value> {
+pub(super) fn namesake<'a>(objects: &'a [Value], object: &Value) -> Option<&'a Value> {
     objects.iter().find(|other| {
         other["kind"] == object["kind"] && other["metadata"]["name"] == object["metadata"]["name"]
     })
 }
 
-fn describe(workload: &Value) -> String {
+pub(super) fn describe(workload: &Value) -> String {
     let metadata = &workload["metadata"];
     let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
     format!("{} {namespace}/{name}", text(&workload["kind"]))
@@ -210,6 +156,6 @@ pub(super) async fn list(
     Ok(workloads)
 }
 
-fn template(workload: &Value) -> &Value {
+pub(super) fn template(workload: &Value) -> &Value {
     &workload["spec"]["template"]
 }

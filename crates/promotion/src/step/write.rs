@@ -111,11 +111,7 @@ impl StepReconciler<'_> {
             return Err(Error::ConfigWithArgoCd);
         }
         let query = Query::application(update)?;
-        let client = cluster::deployer(
-            &self.context.client,
-            self.namespace,
-            self.pipeline.annotations(),
-        )?;
+        let client = self.deployer()?;
         let (applications, name) = (query.objects(&client), &query.name);
         let missing = || Error::NotFound(query.to_string());
         let application = applications.get(name).await?.ok_or_else(missing)?;
@@ -137,6 +133,16 @@ impl StepReconciler<'_> {
             .await?
             .map(drop)
             .ok_or_else(missing)
+    }
+
+    /// A client that acts as the Pipeline's own account.
+    pub(super) fn deployer(&self) -> Result<kube::Client, Error> {
+        let annotations = self.pipeline.annotations();
+        Ok(cluster::deployer(
+            &self.context.client,
+            self.namespace,
+            annotations,
+        )?)
     }
 
     pub(super) fn strategy(&self) -> UpdateStrategy {

@@ -94,7 +94,7 @@ fn add(
         return Err(Invalid::new("metadata.name", "is required"));
     }
     let resource = kind.resource();
-    let checked = api::check(&resource.group, &resource.kind, &object, None);
+    let checked = api::check_stored(&resource.group, &resource.kind, &object);
     let mut warnings = checked.transpose()?.unwrap_or_default();
     if kind == FactKind::Namespace {
         api::parse::<k8s_openapi::api::core::v1::Namespace>(&object)?;
