@@ -269,6 +269,31 @@ crds:
                 pipelineSpecHash:
                   description: A digest of the Pipeline's spec when promotion was planned.
                   type: string
+                unsentEvents:
+                  description: Events that NotificationHooks have yet to be told of.
+                  items:
+                    properties:
+                      event:
+                        description: What happened.
+                        enum:
+                        - Bundle.Verified
+                        - Bundle.Failed
+                        - PolicyGate.Blocked
+                        - PromotionStep.Failed
+                        type: string
+                      message:
+                        description: The same, in words.
+                        type: string
+                      timestamp:
+                        description: When it happened.
+                        format: date-time
+                        type: string
+                    required:
+                    - event
+                    - message
+                    - timestamp
+                    type: object
+                  type: array
               type: object
           required:
           - spec
@@ -862,6 +887,13 @@ crds:
                     branch:
                       description: The branch that promotions land on. The repository's default when absent.
                       type: string
+                    configRepositories:
+                      description: >-
+                        Other repositories on the same host that a config Bundle may read with that
+                        token.
+                      items:
+                        type: string
+                      type: array
                     layout:
                       description: With branch, a promotion also writes rendered-ENV.yaml. directory when absent.
                       enum:
@@ -1233,7 +1265,7 @@ crds:
                     type: object
                   type: array
                 when:
-                  description: "Has no effect: every gate holds a step before it starts."
+                  description: "Only pre-deploy is taken: every gate holds a step before it starts."
                   enum:
                   - pre-deploy
                   - post-deploy

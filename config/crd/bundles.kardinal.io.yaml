@@ -267,6 +267,31 @@ spec:
               pipelineSpecHash:
                 description: A digest of the Pipeline's spec when promotion was planned.
                 type: string
+              unsentEvents:
+                description: Events that NotificationHooks have yet to be told of.
+                items:
+                  properties:
+                    event:
+                      description: What happened.
+                      enum:
+                      - Bundle.Verified
+                      - Bundle.Failed
+                      - PolicyGate.Blocked
+                      - PromotionStep.Failed
+                      type: string
+                    message:
+                      description: The same, in words.
+                      type: string
+                    timestamp:
+                      description: When it happened.
+                      format: date-time
+                      type: string
+                  required:
+                  - event
+                  - message
+                  - timestamp
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -285,6 +285,13 @@ spec:
                   branch:
                     description: The branch that promotions land on. The repository's default when absent.
                     type: string
+                  configRepositories:
+                    description: >-
+                      Other repositories on the same host that a config Bundle may read with that
+                      token.
+                    items:
+                      type: string
+                    type: array
                   layout:
                     description: With branch, a promotion also writes rendered-ENV.yaml. directory when absent.
                     enum:

@@ -1175,7 +1175,7 @@ crds:
                   description: The definition, in this namespace or else the shared one.
                   type: string
                 failAction:
-                  description: Obsolete, and ignored.
+                  description: Obsolete, and refused.
                   type: string
                 retries:
                   default: 10
@@ -1288,7 +1288,7 @@ crds:
                   description: The definition, in this namespace or else the shared one.
                   type: string
                 failAction:
-                  description: Obsolete, and ignored.
+                  description: Obsolete, and refused.
                   type: string
                 retries:
                   default: 10
@@ -3539,7 +3539,7 @@ crds:
             spec:
               properties:
                 insecureSkipTlsVerify:
-                  description: "Ignored: certificates are always verified."
+                  description: "Refused: certificates are always verified."
                   type: boolean
                 secretKeyRef:
                   description: >-
@@ -3548,13 +3548,13 @@ crds:
                   nullable: true
                   properties:
                     key:
-                      description: "Ignored: the keys have fixed names."
+                      description: "Refused: the keys have fixed names."
                       type: string
                     name:
                       description: The Secret's name.
                       type: string
                     optional:
-                      description: "Ignored: a Secret that is named must exist."
+                      description: "Refused: a Secret that is named must exist."
                       type: boolean
                   type: object
                 targetServer:
@@ -3580,7 +3580,7 @@ crds:
             spec:
               properties:
                 insecureSkipTlsVerify:
-                  description: "Ignored: certificates are always verified."
+                  description: "Refused: certificates are always verified."
                   type: boolean
                 secretKeyRef:
                   description: >-
@@ -3589,13 +3589,13 @@ crds:
                   nullable: true
                   properties:
                     key:
-                      description: "Ignored: the keys have fixed names."
+                      description: "Refused: the keys have fixed names."
                       type: string
                     name:
                       description: The Secret's name.
                       type: string
                     optional:
-                      description: "Ignored: a Secret that is named must exist."
+                      description: "Refused: a Secret that is named must exist."
                       type: boolean
                   type: object
                 targetServer:
@@ -3662,7 +3662,7 @@ crds:
                   description: How long a workload's pods may take to become available.
                   type: string
                 restApiEnabled:
-                  description: "Ignored: there is no REST API."
+                  description: "Refused: there is no REST API."
                   type: boolean
               type: object
           required:

@@ -451,6 +451,31 @@ crds:
                   format: date-time
                   nullable: true
                   type: string
+                unsentEvents:
+                  description: Events that NotificationHooks have yet to be told of.
+                  items:
+                    properties:
+                      event:
+                        description: What happened.
+                        enum:
+                        - Bundle.Verified
+                        - Bundle.Failed
+                        - PolicyGate.Blocked
+                        - PromotionStep.Failed
+                        type: string
+                      message:
+                        description: The same, in words.
+                        type: string
+                      timestamp:
+                        description: When it happened.
+                        format: date-time
+                        type: string
+                    required:
+                    - event
+                    - message
+                    - timestamp
+                    type: object
+                  type: array
                 waitForMergeExpiry:
                   description: When an unmerged pull request fails it.
                   format: date-time
@@ -788,6 +813,31 @@ controllerRules:
   verbs:
   - get
   - list
+- apiGroups:
+  - helm.toolkit.fluxcd.io
+  resources:
+  - helmreleases
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - services
+  verbs:
+  - get
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
+  verbs:
+  - get
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - get
 - apiGroups:
   - flagger.app
   resources:
