@@ -74,7 +74,7 @@ crds:
                       description: Replace an object when an update cannot undo the change.
                       type: boolean
                     keepFailHistory:
-                      description: Helm's option to keep the record of a failed rollback.
+                      description: "Not supported: no Helm release is recorded."
                       type: boolean
                   type: object
                 defaultNamespace:
@@ -190,13 +190,13 @@ crds:
                   description: Settings for Helm.
                   properties:
                     atomic:
-                      description: Helm's option to undo a failed upgrade.
+                      description: Wait until the objects are ready, and undo a release that fails.
                       type: boolean
                     chart:
                       description: A folder, a name in repo, or the URL of an archive.
                       type: string
                     disableDNS:
-                      description: Keep templates from looking up host names.
+                      description: Keep templates from looking up host names, which they never may.
                       type: boolean
                     disableDependencyUpdate:
                       description: Do not fetch the chart's dependencies.
@@ -208,7 +208,9 @@ crds:
                       description: Replace an object that cannot be updated.
                       type: boolean
                     maxHistory:
-                      description: Helm's limit on stored revisions.
+                      description: >-
+                        The most earlier deployments that are kept as rollback targets. There are never
+                        more than 3.
                       format: int64
                       type: integer
                     releaseName:
@@ -229,7 +231,7 @@ crds:
                       description: Templates whose results are read as YAML. They win over values and valuesFiles.
                       type: object
                     timeoutSeconds:
-                      description: How long hooks may take.
+                      description: How long each hook may take, and the wait of atomic or waitForJobs.
                       format: int64
                       type: integer
                     values:
@@ -283,7 +285,7 @@ crds:
                       description: The chart's version, or a range of versions.
                       type: string
                     waitForJobs:
-                      description: Helm's option to wait until Jobs have ended.
+                      description: Wait for the chart's Jobs before its post hooks, and with atomic.
                       type: boolean
                   type: object
                 ignore:
@@ -650,7 +652,7 @@ crds:
                             description: Replace an object when an update cannot undo the change.
                             type: boolean
                           keepFailHistory:
-                            description: Helm's option to keep the record of a failed rollback.
+                            description: "Not supported: no Helm release is recorded."
                             type: boolean
                         type: object
                       defaultNamespace:
@@ -717,13 +719,13 @@ crds:
                         description: Settings for Helm.
                         properties:
                           atomic:
-                            description: Helm's option to undo a failed upgrade.
+                            description: Wait until the objects are ready, and undo a release that fails.
                             type: boolean
                           chart:
                             description: A folder, a name in repo, or the URL of an archive.
                             type: string
                           disableDNS:
-                            description: Keep templates from looking up host names.
+                            description: Keep templates from looking up host names, which they never may.
                             type: boolean
                           disableDependencyUpdate:
                             description: Do not fetch the chart's dependencies.
@@ -735,7 +737,9 @@ crds:
                             description: Replace an object that cannot be updated.
                             type: boolean
                           maxHistory:
-                            description: Helm's limit on stored revisions.
+                            description: >-
+                              The most earlier deployments that are kept as rollback targets. There are never
+                              more than 3.
                             format: int64
                             type: integer
                           releaseName:
@@ -756,7 +760,7 @@ crds:
                             description: Templates whose results are read as YAML. They win over values and valuesFiles.
                             type: object
                           timeoutSeconds:
-                            description: How long hooks may take.
+                            description: How long each hook may take, and the wait of atomic or waitForJobs.
                             format: int64
                             type: integer
                           values:
@@ -810,7 +814,7 @@ crds:
                             description: The chart's version, or a range of versions.
                             type: string
                           waitForJobs:
-                            description: Helm's option to wait until Jobs have ended.
+                            description: Wait for the chart's Jobs before its post hooks, and with atomic.
                             type: boolean
                         type: object
                       ignore:
@@ -1283,7 +1287,7 @@ crds:
                           description: Replace an object when an update cannot undo the change.
                           type: boolean
                         keepFailHistory:
-                          description: Helm's option to keep the record of a failed rollback.
+                          description: "Not supported: no Helm release is recorded."
                           type: boolean
                       type: object
                     defaultNamespace:
@@ -1347,13 +1351,13 @@ crds:
                       description: Settings for Helm.
                       properties:
                         atomic:
-                          description: Helm's option to undo a failed upgrade.
+                          description: Wait until the objects are ready, and undo a release that fails.
                           type: boolean
                         chart:
                           description: A folder, a name in repo, or the URL of an archive.
                           type: string
                         disableDNS:
-                          description: Keep templates from looking up host names.
+                          description: Keep templates from looking up host names, which they never may.
                           type: boolean
                         disableDependencyUpdate:
                           description: Do not fetch the chart's dependencies.
@@ -1365,7 +1369,9 @@ crds:
                           description: Replace an object that cannot be updated.
                           type: boolean
                         maxHistory:
-                          description: Helm's limit on stored revisions.
+                          description: >-
+                            The most earlier deployments that are kept as rollback targets. There are never
+                            more than 3.
                           format: int64
                           type: integer
                         releaseName:
@@ -1386,7 +1392,7 @@ crds:
                           description: Templates whose results are read as YAML. They win over values and valuesFiles.
                           type: object
                         timeoutSeconds:
-                          description: How long hooks may take.
+                          description: How long each hook may take, and the wait of atomic or waitForJobs.
                           format: int64
                           type: integer
                         values:
@@ -1440,7 +1446,7 @@ crds:
                           description: The chart's version, or a range of versions.
                           type: string
                         waitForJobs:
-                          description: Helm's option to wait until Jobs have ended.
+                          description: Wait for the chart's Jobs before its post hooks, and with atomic.
                           type: boolean
                       type: object
                     ignore:
@@ -1503,6 +1509,278 @@ crds:
                   - Staged
                   - Removal
                   type: string
+                previous:
+                  description: >-
+                    What the cluster ran when deploymentID was released. Its options are left out
+                    if rollbackTargets has them.
+                  nullable: true
+                  properties:
+                    deploymentID:
+                      description: The deployment.
+                      type: string
+                    options:
+                      description: The options that went with it.
+                      properties:
+                        allowedTargetNamespaceSelector:
+                          description: Deploy only if the namespace exists on the cluster, with these labels.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        correctDrift:
+                          description: Whether drift is undone, and how.
+                          nullable: true
+                          properties:
+                            enabled:
+                              description: Undo changes made on the cluster.
+                              type: boolean
+                            force:
+                              description: Replace an object when an update cannot undo the change.
+                              type: boolean
+                            keepFailHistory:
+                              description: "Not supported: no Helm release is recorded."
+                              type: boolean
+                          type: object
+                        defaultNamespace:
+                          description: The namespace of objects that name none.
+                          type: string
+                        deleteCRDResources:
+                          description: >-
+                            Delete CustomResourceDefinitions like any other object, and with them all of
+                            their kind.
+                          type: boolean
+                        deleteNamespace:
+                          description: Delete the namespace too when the deployment is removed.
+                          type: boolean
+                        diff:
+                          description: What does not count as drift.
+                          properties:
+                            comparePatches:
+                              description: Edits made to objects before they are compared.
+                              items:
+                                properties:
+                                  apiVersion:
+                                    description: The objects' API version.
+                                    type: string
+                                  jsonPointers:
+                                    description: Fields to leave out of the comparison.
+                                    items:
+                                      type: string
+                                    type: array
+                                  kind:
+                                    description: Their kind.
+                                    type: string
+                                  name:
+                                    description: Their name, or a regular expression for it. All names when absent.
+                                    type: string
+                                  namespace:
+                                    description: Their namespace.
+                                    type: string
+                                  operations:
+                                    description: JSON Patch operations. The operation ignore leaves out the whole object.
+                                    items:
+                                      properties:
+                                        op:
+                                          description: What to do, such as remove or ignore.
+                                          type: string
+                                        path:
+                                          description: A JSON pointer to the field.
+                                          type: string
+                                        value:
+                                          description: The value, for an operation that takes one.
+                                          type: string
+                                      type: object
+                                    type: array
+                                type: object
+                              type: array
+                          type: object
+                        forceSyncGeneration:
+                          description: Raise it to deploy again without any other change.
+                          format: int64
+                          type: integer
+                        helm:
+                          description: Settings for Helm.
+                          properties:
+                            atomic:
+                              description: Wait until the objects are ready, and undo a release that fails.
+                              type: boolean
+                            chart:
+                              description: A folder, a name in repo, or the URL of an archive.
+                              type: string
+                            disableDNS:
+                              description: Keep templates from looking up host names, which they never may.
+                              type: boolean
+                            disableDependencyUpdate:
+                              description: Do not fetch the chart's dependencies.
+                              type: boolean
+                            disablePreProcess:
+                              description: Leave ${ } in values as it is.
+                              type: boolean
+                            force:
+                              description: Replace an object that cannot be updated.
+                              type: boolean
+                            maxHistory:
+                              description: >-
+                                The most earlier deployments that are kept as rollback targets. There are never
+                                more than 3.
+                              format: int64
+                              type: integer
+                            releaseName:
+                              description: The release's name. The Bundle's when absent.
+                              type: string
+                            repo:
+                              description: A chart repository, or an oci:// reference.
+                              type: string
+                            skipSchemaValidation:
+                              description: Do not check values against the chart's schema.
+                              type: boolean
+                            takeOwnership:
+                              description: Take over objects that exist already.
+                              type: boolean
+                            templateValues:
+                              additionalProperties:
+                                type: string
+                              description: Templates whose results are read as YAML. They win over values and valuesFiles.
+                              type: object
+                            timeoutSeconds:
+                              description: How long each hook may take, and the wait of atomic or waitForJobs.
+                              format: int64
+                              type: integer
+                            values:
+                              description: The chart's values. Text in them may hold ${ } templates.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            valuesFiles:
+                              description: Files of values, which win over values.
+                              items:
+                                type: string
+                              type: array
+                            valuesFrom:
+                              description: Values kept on the target cluster. They win over all others.
+                              items:
+                                properties:
+                                  configMapKeyRef:
+                                    description: A key of a ConfigMap.
+                                    nullable: true
+                                    properties:
+                                      key:
+                                        description: The key. values.yaml when absent.
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace. The deployment's when absent.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  secretKeyRef:
+                                    description: A key of a Secret.
+                                    nullable: true
+                                    properties:
+                                      key:
+                                        description: The key. values.yaml when absent.
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace. The deployment's when absent.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                type: object
+                              type: array
+                            version:
+                              description: The chart's version, or a range of versions.
+                              type: string
+                            waitForJobs:
+                              description: Wait for the chart's Jobs before its post hooks, and with atomic.
+                              type: boolean
+                          type: object
+                        ignore:
+                          description: What does not count against readiness.
+                          properties:
+                            conditions:
+                              description: A condition that has every field of one entry is passed over.
+                              items:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              type: array
+                          type: object
+                        keepResources:
+                          description: Leave the objects in place when the deployment is removed.
+                          type: boolean
+                        kustomize:
+                          description: Settings for Kustomize.
+                          properties:
+                            dir:
+                              description: The folder with the kustomization, within the Bundle.
+                              type: string
+                          type: object
+                        namespace:
+                          description: >-
+                            The namespace of every object, whichever it names. A cluster-scoped object is
+                            then an error.
+                          type: string
+                        namespaceAnnotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations to put on the deployment's namespace.
+                          type: object
+                        namespaceLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels to put on the deployment's namespace.
+                          type: object
+                        serviceAccount:
+                          description: The ServiceAccount on the target cluster whose rights are used.
+                          type: string
+                        yaml:
+                          description: Settings for plain manifests.
+                          properties:
+                            overlays:
+                              description: Folders under overlays/ to lay over the manifests, in order.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                      type: object
+                    revision:
+                      description: If only the agent can render them, the digests of its objects.
+                      type: string
+                  type: object
+                restoredRevision:
+                  description: "Set if deploymentID was a rollback target: the revision that it had there, which may be empty."
+                  nullable: true
+                  type: string
                 rollbackTargets:
                   description: >-
                     The last three deployments that were ready when they were replaced, newest
@@ -1556,7 +1834,7 @@ crds:
                                 description: Replace an object when an update cannot undo the change.
                                 type: boolean
                               keepFailHistory:
-                                description: Helm's option to keep the record of a failed rollback.
+                                description: "Not supported: no Helm release is recorded."
                                 type: boolean
                             type: object
                           defaultNamespace:
@@ -1620,13 +1898,13 @@ crds:
                             description: Settings for Helm.
                             properties:
                               atomic:
-                                description: Helm's option to undo a failed upgrade.
+                                description: Wait until the objects are ready, and undo a release that fails.
                                 type: boolean
                               chart:
                                 description: A folder, a name in repo, or the URL of an archive.
                                 type: string
                               disableDNS:
-                                description: Keep templates from looking up host names.
+                                description: Keep templates from looking up host names, which they never may.
                                 type: boolean
                               disableDependencyUpdate:
                                 description: Do not fetch the chart's dependencies.
@@ -1638,7 +1916,9 @@ crds:
                                 description: Replace an object that cannot be updated.
                                 type: boolean
                               maxHistory:
-                                description: Helm's limit on stored revisions.
+                                description: >-
+                                  The most earlier deployments that are kept as rollback targets. There are never
+                                  more than 3.
                                 format: int64
                                 type: integer
                               releaseName:
@@ -1659,7 +1939,7 @@ crds:
                                 description: Templates whose results are read as YAML. They win over values and valuesFiles.
                                 type: object
                               timeoutSeconds:
-                                description: How long hooks may take.
+                                description: How long each hook may take, and the wait of atomic or waitForJobs.
                                 format: int64
                                 type: integer
                               values:
@@ -1713,7 +1993,7 @@ crds:
                                 description: The chart's version, or a range of versions.
                                 type: string
                               waitForJobs:
-                                description: Helm's option to wait until Jobs have ended.
+                                description: Wait for the chart's Jobs before its post hooks, and with atomic.
                                 type: boolean
                             type: object
                           ignore:
@@ -1766,7 +2046,7 @@ crds:
                             type: object
                         type: object
                       revision:
-                        description: With helm.valuesFrom, the digests of its objects.
+                        description: If only the agent can render them, the digests of its objects.
                         type: string
                     type: object
                   type: array
@@ -1817,7 +2097,7 @@ crds:
                           description: Replace an object when an update cannot undo the change.
                           type: boolean
                         keepFailHistory:
-                          description: Helm's option to keep the record of a failed rollback.
+                          description: "Not supported: no Helm release is recorded."
                           type: boolean
                       type: object
                     defaultNamespace:
@@ -1881,13 +2161,13 @@ crds:
                       description: Settings for Helm.
                       properties:
                         atomic:
-                          description: Helm's option to undo a failed upgrade.
+                          description: Wait until the objects are ready, and undo a release that fails.
                           type: boolean
                         chart:
                           description: A folder, a name in repo, or the URL of an archive.
                           type: string
                         disableDNS:
-                          description: Keep templates from looking up host names.
+                          description: Keep templates from looking up host names, which they never may.
                           type: boolean
                         disableDependencyUpdate:
                           description: Do not fetch the chart's dependencies.
@@ -1899,7 +2179,9 @@ crds:
                           description: Replace an object that cannot be updated.
                           type: boolean
                         maxHistory:
-                          description: Helm's limit on stored revisions.
+                          description: >-
+                            The most earlier deployments that are kept as rollback targets. There are never
+                            more than 3.
                           format: int64
                           type: integer
                         releaseName:
@@ -1920,7 +2202,7 @@ crds:
                           description: Templates whose results are read as YAML. They win over values and valuesFiles.
                           type: object
                         timeoutSeconds:
-                          description: How long hooks may take.
+                          description: How long each hook may take, and the wait of atomic or waitForJobs.
                           format: int64
                           type: integer
                         values:
@@ -1974,7 +2256,7 @@ crds:
                           description: The chart's version, or a range of versions.
                           type: string
                         waitForJobs:
-                          description: Helm's option to wait until Jobs have ended.
+                          description: Wait for the chart's Jobs before its post hooks, and with atomic.
                           type: boolean
                       type: object
                     ignore:
@@ -2034,7 +2316,7 @@ crds:
                   description: What the agent last applied in full.
                   type: string
                 appliedRevision:
-                  description: With helm.valuesFrom, the digests of the objects that were applied.
+                  description: If only the agent can render them, the digests of the objects that were applied.
                   type: string
                 awaitsPrune:
                   description: >-
@@ -2182,6 +2464,9 @@ crds:
                 release:
                   description: The release, as namespace/name.
                   type: string
+                request:
+                  description: "Asks whether the gates are still open for a release that the agent is about to apply: its ID, and a random word."
+                  type: string
                 resourceCounts:
                   description: Those objects by state.
                   properties:
@@ -2245,6 +2530,11 @@ crds:
                         type: string
                     type: object
                   type: array
+                revertedDeploymentID:
+                  description: >-
+                    The deployment that the applied one reverted in part, and that is therefore no
+                    rollback target.
+                  type: string
                 syncGeneration:
                   description: The forceSyncGeneration that was applied.
                   format: int64
@@ -2954,7 +3244,7 @@ crds:
                       description: Replace an object when an update cannot undo the change.
                       type: boolean
                     keepFailHistory:
-                      description: Helm's option to keep the record of a failed rollback.
+                      description: "Not supported: no Helm release is recorded."
                       type: boolean
                   type: object
                 deleteNamespace:
@@ -2976,7 +3266,7 @@ crds:
                   description: A Secret in this namespace with the login for charts.
                   type: string
                 helmSecretNameForPaths:
-                  description: Has no effect. Use helmSecretName.
+                  description: Not supported. Use helmSecretName.
                   type: string
                 imageScanCommit:
                   description: How ImageScans sign and word their commits.
@@ -2993,7 +3283,7 @@ crds:
                       type: string
                   type: object
                 imageScanInterval:
-                  description: Has no effect. Each ImageScan has an interval.
+                  description: Not supported. Each ImageScan has an interval.
                   type: string
                 insecureSkipTLSVerify:
                   description: Accept any certificate from the git host.
@@ -3002,7 +3292,7 @@ crds:
                   description: Leave the objects in place when a deployment is removed.
                   type: boolean
                 ociRegistrySecret:
-                  description: Has no effect. Bundles are always kept in the cluster.
+                  description: Not supported. Bundles are always kept in the cluster.
                   type: string
                 paths:
                   description: >-
@@ -3106,7 +3396,7 @@ crds:
                     type: object
                   type: array
                 webhookSecret:
-                  description: Has no effect. Commits are found by polling.
+                  description: Not supported. Commits are found by polling.
                   type: string
               required:
               - repo
@@ -3518,7 +3808,7 @@ crds:
                       description: Replace an object when an update cannot undo the change.
                       type: boolean
                     keepFailHistory:
-                      description: Helm's option to keep the record of a failed rollback.
+                      description: "Not supported: no Helm release is recorded."
                       type: boolean
                   type: object
                 defaultNamespace:
@@ -3634,13 +3924,13 @@ crds:
                   description: Settings for Helm.
                   properties:
                     atomic:
-                      description: Helm's option to undo a failed upgrade.
+                      description: Wait until the objects are ready, and undo a release that fails.
                       type: boolean
                     chart:
                       description: A folder, a name in repo, or the URL of an archive.
                       type: string
                     disableDNS:
-                      description: Keep templates from looking up host names.
+                      description: Keep templates from looking up host names, which they never may.
                       type: boolean
                     disableDependencyUpdate:
                       description: Do not fetch the chart's dependencies.
@@ -3652,7 +3942,9 @@ crds:
                       description: Replace an object that cannot be updated.
                       type: boolean
                     maxHistory:
-                      description: Helm's limit on stored revisions.
+                      description: >-
+                        The most earlier deployments that are kept as rollback targets. There are never
+                        more than 3.
                       format: int64
                       type: integer
                     releaseName:
@@ -3673,7 +3965,7 @@ crds:
                       description: Templates whose results are read as YAML. They win over values and valuesFiles.
                       type: object
                     timeoutSeconds:
-                      description: How long hooks may take.
+                      description: How long each hook may take, and the wait of atomic or waitForJobs.
                       format: int64
                       type: integer
                     values:
@@ -3727,7 +4019,7 @@ crds:
                       description: The chart's version, or a range of versions.
                       type: string
                     waitForJobs:
-                      description: Helm's option to wait until Jobs have ended.
+                      description: Wait for the chart's Jobs before its post hooks, and with atomic.
                       type: boolean
                   type: object
                 helmSecretName:
@@ -4111,7 +4403,7 @@ crds:
                             description: Replace an object when an update cannot undo the change.
                             type: boolean
                           keepFailHistory:
-                            description: Helm's option to keep the record of a failed rollback.
+                            description: "Not supported: no Helm release is recorded."
                             type: boolean
                         type: object
                       defaultNamespace:
@@ -4178,13 +4470,13 @@ crds:
                         description: Settings for Helm.
                         properties:
                           atomic:
-                            description: Helm's option to undo a failed upgrade.
+                            description: Wait until the objects are ready, and undo a release that fails.
                             type: boolean
                           chart:
                             description: A folder, a name in repo, or the URL of an archive.
                             type: string
                           disableDNS:
-                            description: Keep templates from looking up host names.
+                            description: Keep templates from looking up host names, which they never may.
                             type: boolean
                           disableDependencyUpdate:
                             description: Do not fetch the chart's dependencies.
@@ -4196,7 +4488,9 @@ crds:
                             description: Replace an object that cannot be updated.
                             type: boolean
                           maxHistory:
-                            description: Helm's limit on stored revisions.
+                            description: >-
+                              The most earlier deployments that are kept as rollback targets. There are never
+                              more than 3.
                             format: int64
                             type: integer
                           releaseName:
@@ -4217,7 +4511,7 @@ crds:
                             description: Templates whose results are read as YAML. They win over values and valuesFiles.
                             type: object
                           timeoutSeconds:
-                            description: How long hooks may take.
+                            description: How long each hook may take, and the wait of atomic or waitForJobs.
                             format: int64
                             type: integer
                           values:
@@ -4271,7 +4565,7 @@ crds:
                             description: The chart's version, or a range of versions.
                             type: string
                           waitForJobs:
-                            description: Helm's option to wait until Jobs have ended.
+                            description: Wait for the chart's Jobs before its post hooks, and with atomic.
                             type: boolean
                         type: object
                       ignore:
@@ -4652,7 +4946,7 @@ crds:
                       description: Replace an object when an update cannot undo the change.
                       type: boolean
                     keepFailHistory:
-                      description: Helm's option to keep the record of a failed rollback.
+                      description: "Not supported: no Helm release is recorded."
                       type: boolean
                   type: object
                 defaultNamespace:
@@ -4768,13 +5062,13 @@ crds:
                   description: Settings for Helm.
                   properties:
                     atomic:
-                      description: Helm's option to undo a failed upgrade.
+                      description: Wait until the objects are ready, and undo a release that fails.
                       type: boolean
                     chart:
                       description: A folder, a name in repo, or the URL of an archive.
                       type: string
                     disableDNS:
-                      description: Keep templates from looking up host names.
+                      description: Keep templates from looking up host names, which they never may.
                       type: boolean
                     disableDependencyUpdate:
                       description: Do not fetch the chart's dependencies.
@@ -4786,7 +5080,9 @@ crds:
                       description: Replace an object that cannot be updated.
                       type: boolean
                     maxHistory:
-                      description: Helm's limit on stored revisions.
+                      description: >-
+                        The most earlier deployments that are kept as rollback targets. There are never
+                        more than 3.
                       format: int64
                       type: integer
                     releaseName:
@@ -4807,7 +5103,7 @@ crds:
                       description: Templates whose results are read as YAML. They win over values and valuesFiles.
                       type: object
                     timeoutSeconds:
-                      description: How long hooks may take.
+                      description: How long each hook may take, and the wait of atomic or waitForJobs.
                       format: int64
                       type: integer
                     values:
@@ -4861,7 +5157,7 @@ crds:
                       description: The chart's version, or a range of versions.
                       type: string
                     waitForJobs:
-                      description: Helm's option to wait until Jobs have ended.
+                      description: Wait for the chart's Jobs before its post hooks, and with atomic.
                       type: boolean
                   type: object
                 helmSecretName:
@@ -5245,7 +5541,7 @@ crds:
                             description: Replace an object when an update cannot undo the change.
                             type: boolean
                           keepFailHistory:
-                            description: Helm's option to keep the record of a failed rollback.
+                            description: "Not supported: no Helm release is recorded."
                             type: boolean
                         type: object
                       defaultNamespace:
@@ -5312,13 +5608,13 @@ crds:
                         description: Settings for Helm.
                         properties:
                           atomic:
-                            description: Helm's option to undo a failed upgrade.
+                            description: Wait until the objects are ready, and undo a release that fails.
                             type: boolean
                           chart:
                             description: A folder, a name in repo, or the URL of an archive.
                             type: string
                           disableDNS:
-                            description: Keep templates from looking up host names.
+                            description: Keep templates from looking up host names, which they never may.
                             type: boolean
                           disableDependencyUpdate:
                             description: Do not fetch the chart's dependencies.
@@ -5330,7 +5626,9 @@ crds:
                             description: Replace an object that cannot be updated.
                             type: boolean
                           maxHistory:
-                            description: Helm's limit on stored revisions.
+                            description: >-
+                              The most earlier deployments that are kept as rollback targets. There are never
+                              more than 3.
                             format: int64
                             type: integer
                           releaseName:
@@ -5351,7 +5649,7 @@ crds:
                             description: Templates whose results are read as YAML. They win over values and valuesFiles.
                             type: object
                           timeoutSeconds:
-                            description: How long hooks may take.
+                            description: How long each hook may take, and the wait of atomic or waitForJobs.
                             format: int64
                             type: integer
                           values:
@@ -5405,7 +5703,7 @@ crds:
                             description: The chart's version, or a range of versions.
                             type: string
                           waitForJobs:
-                            description: Helm's option to wait until Jobs have ended.
+                            description: Wait for the chart's Jobs before its post hooks, and with atomic.
                             type: boolean
                         type: object
                       ignore:

@@ -34,6 +34,11 @@ pub const ALLOW_DELETE: &str = "delivery.tidegate.io/allow-delete";
 /// The annotation that says in which attempt, and for which event, a Helm hook was made.
 pub const HOOK_RUN: &str = "delivery.tidegate.io/hook-run";
 
+/// Annotations by which an object passes between an App and a Bundle: who waits for it and since
+/// when, and the owner that has let it go.
+pub const WANTED_BY: &str = "delivery.tidegate.io/wanted-by";
+pub const RELEASED_BY: &str = "delivery.tidegate.io/released-by";
+
 /// The annotation stamped on a Bundle or a GateOverride.
 pub const CREATED_BY: &str = "tidegate.io/created-by";
 

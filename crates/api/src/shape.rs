@@ -47,10 +47,46 @@ pub trait Shape: DeserializeOwned {
     const KEYS: &'static [&'static str] = &[];
 
     fn check(&self) -> Result<Warnings, Invalid>;
+
+    /// The fields that are set and have no effect. Each is refused when it is newly set or changed,
+    /// and otherwise earns a warning, so that a stored object stays editable.
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        Vec::new()
+    }
+}
+
+/// The fields of a table that are set, each given with its path below `at` and why it has no effect.
+pub(crate) fn ignored(at: &str, table: &[(bool, &str, &str)]) -> Vec<Invalid> {
+    let set = table.iter().filter(|(is_set, ..)| *is_set);
+    set.map(|(_, field, why)| Invalid::new(format!("{at}.{field}"), format!("has no effect{why}")))
+        .collect()
+}
+
+/// Whether `old` has the value that `new` has at `path`. An entry may have moved within its list.
+fn is_unchanged(new: &Value, old: &Value, path: &str) -> bool {
+    if path.is_empty() {
+        return new == old;
+    }
+    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
+    let Some((list, index)) = step.trim_end_matches(']').split_once('[') else {
+        return is_unchanged(&new[step], &old[step], rest);
+    };
+    let entry = &new[list][index.parse().unwrap_or(usize::MAX)];
+    (crate::json::items(&old[list]).iter()).any(|old| is_unchanged(entry, old, rest))
 }
 
 pub(super) fn check<K: Shape>(object: &Value, old: Option<&Value>) -> Result<Warnings, Invalid> {
-    let verdict = || parse::<K>(object)?.check();
+    let verdict = || {
+        let parsed = parse::<K>(object)?;
+        let mut warnings = parsed.check()?;
+        for ignored in parsed.ignored_fields() {
+            if !old.is_some_and(|old| is_unchanged(object, old, &ignored.field)) {
+                return Err(ignored);
+            }
+            warnings.push(ignored.to_string());
+        }
+        Ok(warnings)
+    };
     let Some(old) = old else { return verdict() };
 
     if without_nulls(&object["spec"]) != without_nulls(&old["spec"]) {

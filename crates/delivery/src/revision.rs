@@ -147,6 +147,14 @@ impl HealthyRevisions {
         }
     }
 
+    /// Notes a rollback from the set `left` to the set `target`. [`Self::record_applied`] sees a return
+    /// to a whole earlier set by itself, but not one that reverts only some objects.
+    pub fn record_rollback(&mut self, left: &str, target: &str) {
+        if self.0.iter().all(|known| known.hash() != target) {
+            self.record_failed(left);
+        }
+    }
+
     /// Forgets the set with this hash, whose latest run has failed.
     pub fn record_failed(&mut self, hash: &str) {
         self.0.retain(|known| known.hash() != hash);
@@ -269,6 +277,11 @@ mod tests {
             assert_eq!(revisions, healthy(&["web=2", "web=1"]));
         }
         assert!(!restores(&revisions, "web=1", "web=3"));
+
+        let mut revisions = healthy(&["web=1 config=1", "web=2 config=2"]);
+        let [left, partial] = ["web=2 config=2", "web=1 config=2"].map(digests);
+        revisions.record_rollback(left.hash(), partial.hash());
+        assert_eq!(revisions, healthy(&["web=1 config=1"]));
     }
 
     #[test]

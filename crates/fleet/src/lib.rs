@@ -1,5 +1,6 @@
 //! Fleet's manager: turns sources into Bundles, and Bundles into one deployment for each cluster.
 
+mod answer;
 mod bundle;
 mod bundle_format;
 mod cache;

@@ -140,3 +140,19 @@ fn no_gate_holds_an_app_in_an_exempt_namespace() {
     team.await_reason("HeldByGate", &freeze);
     assert_eq!(state(&exempt), json!(["cart:2", null, "1"]));
 }
+
+#[test]
+fn what_was_reverted_in_part_is_no_rollback_target() {
+    let set = |tag, setting| [cart(tag), config("settings", setting)];
+    let team = Team::shared(&set("1", "1"));
+    let far = team.sandbox.tenant("far");
+    start_remote(&team, &far.namespace);
+    team.await_running("");
+    team.await_running(&team.push(&set("2", "2")));
+    let status = team.await_running(&team.push(&set("2", "1")));
+    assert_eq!(status["healthyRevisions"].as_array().unwrap().len(), 2);
+    let freeze = far.freeze();
+    team.push(&set("2", "2"));
+    team.await_reason("HeldByGate", &freeze);
+    assert_eq!(state(&far), json!(["cart:2", "1", null]));
+}

@@ -50,7 +50,7 @@ fn migration(events: &str, fails: bool) -> Value {
 
 /// Version 4 has a migration that fails. `group` is that of the CRD which both subcharts ship.
 fn version(number: usize, group: &str) -> Files {
-    let facts = "{{ .Release.IsUpgrade }} {{ .Capabilities.APIVersions.Has `kardinal.io/v1alpha1/PolicyGate` }} \
+    let facts = "{{ .Release.IsUpgrade }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `kardinal.io/v1alpha1/PolicyGate` }} \
         {{ empty (lookup `v1` `Secret` .Release.Namespace `db`) }}";
     let till = |name| object(&format!("{group}/v1"), "Till", name, json!({}));
     let mut objects = vec![
@@ -229,17 +229,11 @@ fn a_chart_lives_as_it_does_under_helm() {
         _ = app.run("rollback", &commits[2]).ok()
     });
     assert_eq!(by_app, by_helm);
-    // Fleet has no rollback of its own: a revert is an upgrade.
+    // For Fleet, a revert is the rollback. The retries of the failed hook come before it.
     let by_fleet = observe(sandbox, &fleet, group, || {
         fleet.await_ready(&release(&fleet, 2))
     });
-    let as_upgrade = Vec::from_iter(
-        by_helm
-            .order
-            .iter()
-            .map(|name| name.replace("rollback", "upgrade")),
-    );
-    assert!(by_fleet.order.ends_with(&as_upgrade), "{by_fleet:?}");
+    assert!(by_fleet.order.ends_with(&by_helm.order), "{by_fleet:?}");
     assert_eq!(by_fleet.objects, by_helm.objects);
     assert_eq!(first_passwords, Some(passwords()));
 
@@ -329,7 +323,7 @@ fn a_made_up_value_outlasts_other_commits_and_a_restart_and_returns_with_a_rollb
 }
 
 #[test]
-fn the_managers_gates_see_what_only_an_upgrade_renders() {
+fn the_managers_gates_see_what_only_an_upgrade_or_the_clusters_apis_render() {
     need(&["helm"]);
     let sandbox = private(&[]);
     // The gate is in the Cluster's environment alone, so admission would let the image in.
@@ -359,4 +353,61 @@ fn the_managers_gates_see_what_only_an_upgrade_renders() {
     assert_eq!(source.image(), "cart:1");
     source.await_ready(&release("2"));
     assert_eq!(source.image(), "cart:2");
+
+    // Helm's own defaults lack this API. The second chart does not even render without it.
+    let has_api = ".Capabilities.APIVersions.Has `kardinal.io/v1alpha1`";
+    for (tag, next) in [
+        (format!("{{{{ ternary `debug` `2` ({has_api}) }}}}"), "3"),
+        (
+            format!(
+                "{{{{ if {has_api} }}}}debug{{{{ else }}}}{{{{ fail `no API` }}}}{{{{ end }}}}"
+            ),
+            "4",
+        ),
+    ] {
+        let release = |tag: &str| {
+            source.release(&source.folder("cart", chart(&[cart(tag).to_string()]), json!({})))
+        };
+        release(&tag);
+        until("the hold", || {
+            let held =
+                source.fleet.list("bundles.fleet.cattle.io")[0]["status"]["held"].to_string();
+            held.contains(&gate) && !held.contains("cannot judge")
+        });
+        assert_ne!(source.image(), "cart:debug");
+        source.await_ready(&release(&tag.replace("debug", next)));
+        assert_eq!(source.image(), format!("cart:{next}"));
+    }
+}
+
+/// Before statuses recorded charts, an App applied a chart as an install, and ran no hook.
+#[test]
+fn a_chart_from_before_charts_were_recorded_is_taken_up_without_a_release() {
+    need(&["helm"]);
+    let sandbox = private(&[]);
+    let source = Source::new(&sandbox, Front::App);
+    let files = |objects: &[Value]| source.folder("cart", chart(&[yaml(objects)]), json!({}));
+    let with_hook = |version: &str| {
+        files(&[
+            config("a", &format!("{version} {{{{ .Release.IsUpgrade }}}}")),
+            config("hook", "1").annotated(HOOK, "pre-install,pre-upgrade"),
+        ])
+    };
+    // This chart leaves the objects and the status that the one with the hook left then.
+    source.await_ready(&source.release(&files(&[config("a", "1 false")])));
+    assert_eq!(source.status()["chart"], Value::Null);
+    sandbox.stop("controller", Signal::TERM);
+    let (before, commit) = (source.read("configmaps/a"), source.commit(&with_hook("1")));
+    source.merge("apps/cart/status", &json!({"status": {"revision": commit}}));
+
+    sandbox.restart("controller", &[]);
+    assert_eq!(source.refresh()["chart"]["installed"], true);
+    source.await_ready(&commit);
+    assert_eq!(
+        (source.read("configmaps/a"), source.value("hook")),
+        (before, Value::Null)
+    );
+
+    source.await_ready(&source.release(&with_hook("2")));
+    assert_eq!([source.value("a"), source.value("hook")], ["2 true", "1"]);
 }

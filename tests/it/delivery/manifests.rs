@@ -95,6 +95,61 @@ fn a_job_that_cleans_itself_up_runs_once() {
 }
 
 #[test]
+fn a_job_that_would_clean_itself_up_stays_when_it_fails() {
+    for_both(|front| {
+        let source = Source::new(shared(), front);
+        let job = workload("Job", "seed", "seed:1")
+            .with("/spec/ttlSecondsAfterFinished", 0)
+            .with("/spec/backoffLimit", 0);
+        let failing = (job.clone()).with(
+            "/spec/template/metadata/annotations/tidegate.io~1simulate",
+            "fail",
+        );
+        source.release(&source.plain("cart", &[failing], json!({})));
+        eventually_eq("the Job to be kept", i32::MAX, || {
+            source.find("job/seed")["spec"]["ttlSecondsAfterFinished"].take()
+        });
+        source.await_message(match front {
+            Front::App => r#""healthStatus":"Degraded""#,
+            Front::Fleet => r#""error":true"#,
+        });
+        source.deliver(&[job], json!({}));
+        until("its successor to go", || source.list("jobs").is_empty());
+    });
+}
+
+#[test]
+fn one_port_under_two_names_is_delivered_in_one_write() {
+    for_both(|front| {
+        let source = Source::new(shared(), front);
+        let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
+        let twice = json!([port("http", 80), port("admin", 90), port("metrics", 80)]);
+        let steps = [
+            ("1", twice.clone(), json!([{"name": "OLD", "value": "1"}])),
+            ("2", twice.clone(), json!([{"name": "NEW", "value": "1"}])),
+            ("3", json!([port("http", 80)]), Value::Null),
+            ("4", twice, Value::Null),
+            ("5", json!([port("other", 70)]), Value::Null),
+        ];
+        for (index, (tag, ports, env)) in steps.into_iter().enumerate() {
+            let mut web = cart(tag).with(&format!("{CONTAINERS}/0/ports"), ports.clone());
+            if !env.is_null() {
+                web = web.with(&format!("{CONTAINERS}/0/env"), env.clone());
+            }
+            source.deliver(&[web], json!({}));
+            let live = source.get("deployment/cart");
+            let container = &live.pointer(CONTAINERS).unwrap()[0];
+            assert_eq!(
+                [&container["ports"], &container["env"]],
+                [&ports, &env],
+                "{tag}"
+            );
+            assert_eq!(source.list("replicasets").len(), index + 1, "{tag}");
+        }
+    });
+}
+
+#[test]
 fn an_ignored_field_is_left_alone_and_an_added_container_is_drift() {
     let source = Source::new(shared(), Front::Fleet);
     let pointers = json!(["/spec/replicas", "/data", format!("{CONTAINERS}/0/image")]);

@@ -237,3 +237,66 @@ fn nothing_is_pruned_while_the_folder_that_may_hold_it_is_broken() {
         assert_eq!(source.uid("configmaps/moved"), uid);
     });
 }
+
+#[test]
+fn objects_pass_between_an_app_and_a_bundle_and_no_order_of_the_edits_loses_data() {
+    let [app, fleet] = [Front::App, Front::Fleet].map(|front| Source::new(shared(), front));
+    let release = |source: &Source, objects: &[Value]| {
+        let own = config(&format!("own-{}", source.namespace), "1");
+        let placed = objects.iter().chain([&own]).map(|object| {
+            object
+                .clone()
+                .with("/metadata/namespace", app.namespace.as_str())
+        });
+        source.release(&source.plain("cart", &Vec::from_iter(placed), json!({})))
+    };
+    let both = [claim("data"), config("moved", "1")];
+    let uids = || ["persistentvolumeclaims/data", "configmaps/moved"].map(|target| app.uid(target));
+    let await_owner = |source: &Source, commit: &str| {
+        source.await_ready(commit);
+        let owner = if source.front == Front::App {
+            "App/"
+        } else {
+            "BundleDeployment/"
+        };
+        let annotations = &app.read("persistentvolumeclaims/data")["metadata"]["annotations"];
+        assert!(
+            annotations["delivery.tidegate.io/owner"]
+                .as_str()
+                .unwrap()
+                .starts_with(owner),
+            "{annotations}"
+        );
+    };
+    app.await_ready(&release(&app, &both));
+    let before = uids();
+
+    for (old, new) in [(&app, &fleet), (&fleet, &app)] {
+        let commit = release(new, &both);
+        new.await_message("belongs to");
+        old.await_ready(&release(old, &[]));
+        await_owner(new, &commit);
+        assert_eq!(uids(), before, "to {:?}", new.front);
+    }
+    // Nobody wants the ConfigMap in between, so it is pruned. The claim waits.
+    for (old, new) in [(&app, &fleet), (&fleet, &app)] {
+        release(old, &[]);
+        until("the prune", || app.value("moved").is_null());
+        await_owner(new, &release(new, &both));
+        assert_eq!(uids()[0], before[0], "to {:?}", new.front);
+    }
+    // The old owner is gone before the new one asks.
+    app.remove();
+    await_owner(&fleet, &release(&fleet, &both));
+    fleet.remove();
+    await_owner(&app, &release(&app, &both));
+    assert_eq!(uids()[0], before[0]);
+
+    // An App that is deleted without its objects offers none, so the Bundle has to ask for them.
+    let before = uids();
+    app.kubectl(&format!("delete {APPS} cart")).ok();
+    let heir = Source::new(shared(), Front::Fleet);
+    let placed = both.map(|object| object.with("/metadata/namespace", app.namespace.as_str()));
+    heir.deliver(&placed, json!({"helm": {"takeOwnership": true}}));
+    assert_eq!(uids(), before);
+}

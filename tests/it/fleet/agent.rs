@@ -294,7 +294,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
             hook("greet", "post-install").annotated("helm.sh/hook-delete-policy", "hook-succeeded"),
             hook("retreat", "pre-rollback"),
         ];
-        let helm = json!({"atomic": true, "values": {"colour": "red"}, "valuesFrom": [{"secretKeyRef": {"name": "local"}}]});
+        let helm = json!({"values": {"colour": "red"}, "valuesFrom": [{"secretKeyRef": {"name": "local"}}]});
         it.apply(chart(&objects), json!({"helm": helm}));
     };
     let migration = hook("migrate", "pre-install,pre-upgrade");
@@ -302,13 +302,7 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
     it.await_state("ErrApplied", &["helm.valuesFrom", "does not exist"]);
     it.shop
         .apply(&secret("local", "values.yaml", "colour: blue"));
-    it.await_state(
-        "Ready",
-        &[
-            "helm.atomic has no effect",
-            "Job retreat is not run at pre-rollback",
-        ],
-    );
+    it.await_state("Ready", &[]);
     it.await_value("a", "blue 1");
     it.await_value("served", "true");
     let jobs = it.shop.list("job");
@@ -322,6 +316,59 @@ fn a_chart_reads_its_cluster_and_runs_its_hooks() {
     assert_eq!(it.shop.find("configmap/a")["data"]["value"], "blue 1");
     it.delete();
     assert!(it.shop.list("job").is_empty());
+}
+
+#[test]
+fn an_atomic_release_that_fails_is_undone() {
+    need(&["helm"]);
+    let it = Local::new(shared());
+    let release = |version: &str, fails: bool| {
+        let cart = deployment("cart", &format!("cart:{version}"));
+        let objects = [
+            if fails { cart.with(FAIL, "fail") } else { cart },
+            config_map("a", version),
+            config_map(&format!("only-in-{version}"), "1"),
+            config_map("retreat", version).annotated("helm.sh/hook", "post-rollback"),
+        ];
+        it.apply(
+            chart(&objects),
+            json!({"helm": {"atomic": true, "takeOwnership": true}}),
+        );
+    };
+    let undone = ["cart is not ready", "helm.atomic has undone the release"];
+    // A failed install takes away only what it created.
+    it.shop.apply(&config_map("a", "0"));
+    release("1", true);
+    it.await_state("ErrApplied", &undone);
+    assert!(it.shop.has("configmap/a") && !it.shop.has("configmap/only-in-1"));
+
+    release("2", false);
+    it.await_state("Ready", &[]);
+    release("3", true);
+    it.await_state("ErrApplied", &undone);
+    let value = |name: &str| it.shop.find(&format!("configmap/{name}"))["data"]["value"].take();
+    assert_eq!(
+        json!(["a", "retreat", "only-in-2", "only-in-3"].map(value)),
+        json!(["2", "2", "1", null])
+    );
+    let pod = &it.shop.find("deployment/cart")["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["image"], "cart:2");
+    it.delete();
+}
+
+#[test]
+fn wait_for_jobs_keeps_the_post_hooks_from_a_failed_job() {
+    need(&["helm"]);
+    let it = Local::new(shared());
+    let job = workload("Job", "seed", "seed:1").with("/spec/backoffLimit", 0);
+    let hook = config_map("after", "1").annotated("helm.sh/hook", "post-install");
+    it.apply(
+        chart(&[job.with(FAIL, "fail"), hook]),
+        json!({"helm": {"waitForJobs": true}}),
+    );
+    it.await_state("ErrApplied", &["seed is not ready"]);
+    assert!(!it.shop.has("configmap/after"));
+    it.delete();
 }
 
 #[test]

@@ -98,12 +98,22 @@ fn bundles_follow_the_branch_and_outlast_a_bad_commit() {
     );
     assert_eq!(status["display"]["state"], "GitUpdating");
     team.apply(&repository.secret("git")).ok();
-    await_condition(
-        &team,
-        "Accepted",
-        "Synced",
-        &["cart/fleet.yaml: keepResource: unknown field"],
-    );
+    let typo = "cart/fleet.yaml: keepResource: unknown field";
+    await_condition(&team, "Accepted", "InvalidFiles", &[typo]);
+    // A Bundle from before such fields were refused has no note of them, and goes on being delivered.
+    repository.commit(&[("cart/fleet.yaml", "paused: false")]);
+    await_condition(&team, "Accepted", "Synced", &[]);
+    team.kubectl(&format!(
+        "annotate {BUNDLES} shop-cart tidegate.io/ignored-fields-"
+    ))
+    .ok();
+    for text in ["keepResource: true", "keepResource: true\npaused: false"] {
+        let commit = repository.commit(&[("cart/fleet.yaml", text)]);
+        eventually_eq("the commit", commit, || {
+            team.get("gitrepo/shop")["status"]["commit"].take()
+        });
+        await_condition(&team, "Accepted", "Synced", &[typo]);
+    }
     await_condition(&team, "Ready", "Ready", &["no Cluster is targeted"]);
     let first = head(&repository);
     let commits = || bundles(&team, "/metadata/labels/fleet.cattle.io~1commit");

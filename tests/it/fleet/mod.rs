@@ -2,6 +2,7 @@
 
 pub mod estate;
 mod gates;
+mod late;
 mod rollout;
 mod scale;
 mod updates;

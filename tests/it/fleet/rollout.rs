@@ -241,17 +241,16 @@ fn clusters_and_groups_sum_up_their_deployments() {
 }
 
 #[test]
-fn a_bad_shape_is_refused_and_an_idle_field_is_warned_about() {
+fn a_bad_shape_and_an_idle_field_are_refused() {
     let sandbox = support::shared();
     let team = sandbox.tenant("shapes");
     let bundle = |spec| team.dry_run(&fleet("Bundle", "web", spec));
     bundle(json!({"rolloutStrategy": {"maxUnavailable": "half"}}))
         .denied(&["spec.rolloutStrategy.maxUnavailable: must be a number"]);
     bundle(json!({"dependsOn": [{}]})).denied(&["spec.dependsOn[0]: needs name or selector"]);
-    bundle(json!({"targets": [{"deleteNamespace": true}]})).warned(&[
-        "spec.targets[0] matches no cluster",
-        "deleteNamespace has no effect",
-    ]);
+    bundle(json!({"targets": [{}]})).warned(&["spec.targets[0] matches no cluster"]);
+    bundle(json!({"targets": [{"deleteNamespace": true}]}))
+        .denied(&["spec.targets[0].deleteNamespace: has no effect"]);
     team.dry_run(&fleet("Cluster", &"x".repeat(64), json!({})))
         .denied(&["metadata.name: must be a label value"]);
     let mut bare = fleet("Cluster", "bare", json!({})).labelled("tier", "edge");

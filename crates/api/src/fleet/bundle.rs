@@ -13,7 +13,7 @@ use super::target::{Candidate, CustomizationMode, NamedSelection, Selection, Tar
 use crate::defaults::is_default;
 use crate::object_key::ObjectKey;
 use crate::selector;
-use crate::shape::{Invalid, Shape, Warnings, require};
+use crate::shape::{Invalid, Shape, Warnings, ignored, require};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -265,20 +265,6 @@ impl BundleSpec {
             let (at, options) = (format!("spec.targets[{index}]"), &target.options);
             warnings.extend(target.selection.check(&at)?);
             options.check(&at)?;
-            let unused = [
-                ("ignore", !is_default(&options.ignore)),
-                ("deleteNamespace", options.delete_namespace),
-                ("deleteCRDResources", options.delete_crd_resources),
-                (
-                    "allowedTargetNamespaceSelector",
-                    options.allowed_target_namespace_selector.is_some(),
-                ),
-            ];
-            warnings.extend(
-                (unused.iter().filter(|setting| setting.1)).map(|(field, _)| {
-                    format!("{at}.{field} has no effect on a target; set it for the whole Bundle")
-                }),
-            );
         }
         for (index, restriction) in self.target_restrictions.iter().enumerate() {
             let at = format!("spec.targetRestrictions[{index}]");
@@ -291,6 +277,28 @@ impl BundleSpec {
             selector::check(dependency.selector.as_ref(), &format!("{at}.selector"))?;
         }
         Ok(warnings)
+    }
+
+    /// See [`Shape::ignored_fields`].
+    pub fn ignored_fields(&self) -> Vec<Invalid> {
+        const WHY: &str = " on a target; set it for the whole Bundle";
+        let mut fields = self.options.ignored_fields("spec");
+        for (index, target) in self.targets.iter().enumerate() {
+            let (at, options) = (format!("spec.targets[{index}]"), &target.options);
+            let has_selector = options.allowed_target_namespace_selector.is_some();
+            let skips_update = options.helm.disable_dependency_update
+                && !self.options.helm.disable_dependency_update;
+            let table = [
+                (!is_default(&options.ignore), "ignore", WHY),
+                (options.delete_namespace, "deleteNamespace", WHY),
+                (options.delete_crd_resources, "deleteCRDResources", WHY),
+                (has_selector, "allowedTargetNamespaceSelector", WHY),
+                (skips_update, "helm.disableDependencyUpdate", WHY),
+            ];
+            fields.extend(ignored(&at, &table));
+            fields.extend(options.ignored_fields(&at));
+        }
+        fields
     }
 }
 
@@ -341,5 +349,9 @@ impl Shape for Bundle {
     fn check(&self) -> Result<Warnings, Invalid> {
         check_name(self.metadata.name.as_deref())?;
         self.spec.check()
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        self.spec.ignored_fields()
     }
 }

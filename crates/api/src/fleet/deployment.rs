@@ -66,6 +66,12 @@ pub struct BundleDeploymentSpec {
     /// If set, the agent applies deploymentID only if its objects have this digest, and otherwise shows them in status.preview.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approved_digest: String,
+    /// What the cluster ran when deploymentID was released. Its options are left out if rollbackTargets has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previous: Option<RollbackTarget>,
+    /// Set if deploymentID was a rollback target: the revision that it had there, which may be empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restored_revision: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,7 +84,7 @@ pub struct RollbackTarget {
     /// The options that went with it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: Options,
-    /// With helm.valuesFrom, the digests of its objects.
+    /// If only the agent can render them, the digests of its objects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: String,
 }
@@ -132,7 +138,7 @@ pub struct BundleDeploymentStatus {
     /// Those objects by state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resource_counts: ResourceCounts,
-    /// With helm.valuesFrom, the digests of the objects that were applied.
+    /// If only the agent can render them, the digests of the objects that were applied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied_revision: String,
     /// Whether objects have left the Bundle, and wait for the manager's word that no other Bundle is about to take them.
@@ -141,6 +147,16 @@ pub struct BundleDeploymentStatus {
     /// What the agent would change, while gates need to see that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preview: Option<Preview>,
+    /// Asks whether the gates are still open for a release that the agent is about to apply: its ID, and a random word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub request: String,
+    /// The deployment that the applied one reverted in part, and that is therefore no rollback target.
+    #[serde(
+        rename = "revertedDeploymentID",
+        default,
+        skip_serializing_if = "is_default"
+    )]
+    pub reverted_deployment_id: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use super::options::CorrectDrift;
 use super::source::SourceStatus;
 use super::target::{NamedSelection, Selection};
 use crate::defaults::is_default;
-use crate::shape::{Invalid, Shape, Warnings, http_url, require};
+use crate::shape::{Invalid, Shape, Warnings, http_url, ignored, require};
 use crate::time::GoDuration;
 use crate::{names, time};
 
@@ -109,16 +109,16 @@ pub struct GitRepoSpec {
     /// Whether drift is undone, and how.
     #[serde(default, skip_serializing_if = "is_default")]
     pub correct_drift: Option<CorrectDrift>,
-    /// Has no effect. Use helmSecretName.
+    /// Not supported. Use helmSecretName.
     #[serde(default, skip_serializing_if = "is_default")]
     pub helm_secret_name_for_paths: String,
-    /// Has no effect. Each ImageScan has an interval.
+    /// Not supported. Each ImageScan has an interval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_scan_interval: String,
-    /// Has no effect. Bundles are always kept in the cluster.
+    /// Not supported. Bundles are always kept in the cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub oci_registry_secret: String,
-    /// Has no effect. Commits are found by polling.
+    /// Not supported. Commits are found by polling.
     #[serde(default, skip_serializing_if = "is_default")]
     pub webhook_secret: String,
 }
@@ -235,6 +235,11 @@ impl GitRepoSpec {
         bundle.options.delete_namespace |= self.delete_namespace;
         let customized = bundle.targets.iter_mut().map(|target| &mut target.options);
         let drift = self.correct_drift.as_ref().filter(|drift| drift.enabled);
+        // A stored GitRepo may have `keepFailHistory`, for which a new Bundle would be refused.
+        let drift = drift.map(|drift| CorrectDrift {
+            keep_fail_history: false,
+            ..drift.clone()
+        });
         for (index, options) in [&mut bundle.options]
             .into_iter()
             .chain(customized)
@@ -248,7 +253,7 @@ impl GitRepoSpec {
                 &self.force_sync_generation,
                 is_base,
             );
-            override_field(&mut options.correct_drift, &drift.cloned(), is_base);
+            override_field(&mut options.correct_drift, &drift, is_base);
         }
     }
 }
@@ -299,17 +304,40 @@ impl Shape for GitRepo {
         for (index, target) in spec.targets.iter().enumerate() {
             warnings.extend(target.selection.check(&format!("spec.targets[{index}]"))?);
         }
-        let unused = [
-            ("helmSecretNameForPaths", &spec.helm_secret_name_for_paths),
-            ("imageScanInterval", &spec.image_scan_interval),
-            ("ociRegistrySecret", &spec.oci_registry_secret),
-            ("webhookSecret", &spec.webhook_secret),
-        ];
-        let unused = unused.iter().filter(|setting| !setting.1.is_empty());
-        warnings.extend(unused.map(|(field, _)| format!("spec.{field} has no effect")));
-        if !spec.bundles.is_empty() && !spec.paths.is_empty() {
-            warnings.push("spec.paths has no effect beside spec.bundles".into());
-        }
         Ok(warnings)
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let spec = &self.spec;
+        let table = [
+            (
+                !spec.helm_secret_name_for_paths.is_empty(),
+                "helmSecretNameForPaths",
+                "; use helmSecretName",
+            ),
+            (
+                !spec.image_scan_interval.is_empty(),
+                "imageScanInterval",
+                "; each ImageScan has an interval",
+            ),
+            (
+                !spec.oci_registry_secret.is_empty(),
+                "ociRegistrySecret",
+                ": Bundles are kept in the cluster",
+            ),
+            (
+                !spec.webhook_secret.is_empty(),
+                "webhookSecret",
+                ": commits are found by polling",
+            ),
+            (
+                !spec.bundles.is_empty() && !spec.paths.is_empty(),
+                "paths",
+                " beside spec.bundles",
+            ),
+        ];
+        let mut fields = ignored("spec", &table);
+        fields.extend((spec.correct_drift.iter()).flat_map(|drift| drift.ignored_fields("spec")));
+        fields
     }
 }

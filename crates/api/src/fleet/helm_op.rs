@@ -13,7 +13,7 @@ use super::fields::{check_name, conditions};
 use super::options::HelmOptions;
 use super::source::SourceStatus;
 use crate::defaults::is_default;
-use crate::shape::{Invalid, Shape, Warnings, http_url, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, http_url, ignored, not_blank, require};
 use crate::time::GoDuration;
 use crate::versions::Range;
 use crate::{names, time};
@@ -140,7 +140,7 @@ impl HelmOpSpec {
 
     pub fn check(&self, metadata: &ObjectMeta) -> Result<Warnings, Invalid> {
         check_name(metadata.name.as_deref())?;
-        let mut warnings = self.bundle.check()?;
+        let warnings = self.bundle.check()?;
         let has_none = self.bundle.resources.is_empty();
         require(
             has_none,
@@ -160,10 +160,18 @@ impl HelmOpSpec {
         let is_named =
             self.helm_secret_name.is_empty() || names::is_dns_subdomain(&self.helm_secret_name);
         require(is_named, "spec.helmSecretName", "is not a valid name")?;
-        if self.polling()?.is_none() && self.polling_interval.is_some() {
-            warnings.push("spec.pollingInterval has no effect; polling needs an interval and a range of versions".into());
-        }
+        self.polling()?;
         Ok(warnings)
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let interval = self.polling_interval.as_ref();
+        let is_idle = interval.is_some_and(|interval| !matches!(&*interval.0, "0" | "0s"))
+            && matches!(self.polling(), Ok(None));
+        let why = " unless helm.version is a range";
+        let mut fields = ignored("spec", &[(is_idle, "pollingInterval", why)]);
+        fields.extend(self.bundle.ignored_fields());
+        fields
     }
 }
 
@@ -216,11 +224,19 @@ impl Shape for HelmOp {
     fn check(&self) -> Result<Warnings, Invalid> {
         self.spec.check(&self.metadata)
     }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        self.spec.ignored_fields()
+    }
 }
 
 impl Shape for HelmApp {
     fn check(&self) -> Result<Warnings, Invalid> {
         self.spec.op.check(&self.metadata)
+    }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        self.spec.op.ignored_fields()
     }
 }
 
@@ -242,11 +258,11 @@ mod tests {
             helm: {repo: 'https://a:b@c.invalid', chart: cart} => spec.helm.repo: must not hold a password
             helm: {repo: 'oci://r.invalid/cart'}, targets: [{clusterName: a, helm: {version: new}}] => spec.targets[0].helm.version: "new" is not
             helm: {repo: 'oci://r.invalid/cart'}, resources: [{name: a}] => spec.resources: is not allowed
-            helm: {repo: 'oci://r.invalid/cart', version: 1.0.0}, pollingInterval: 1m => spec.pollingInterval has no effect"#;
+            helm: {repo: 'oci://r.invalid/cart', version: 1.0.0}, pollingInterval: 1m => spec.pollingInterval: has no effect"#;
         for (spec, wanted) in table.lines().filter_map(|line| line.split_once(" => ")) {
             let parsed: HelmOpSpec = serde_saphyr::from_str(&format!("{{{spec}}}")).unwrap();
             let found = match parsed.check(&ObjectMeta::default()) {
-                Ok(warnings) => warnings.into_iter().next().unwrap_or("ok".into()),
+                Ok(_) => (parsed.ignored_fields().first()).map_or("ok".into(), Invalid::to_string),
                 Err(error) => error.to_string(),
             };
             assert!(found.starts_with(wanted), "{spec}: {found}");

@@ -32,3 +32,9 @@ pub const MAY_PRUNE: &str = "tidegate.io/may-prune";
 
 /// An annotation on a Bundle while other Bundles of the same commit are still to be written.
 pub const SOURCE_UPDATING: &str = "tidegate.io/source-updating";
+
+/// An annotation on a BundleDeployment: the manager's answer to `status.request`.
+pub const ANSWER: &str = "tidegate.io/answer";
+
+/// An annotation on a Bundle: the fields of its fleet.yaml that have no effect, one to a line.
+pub const IGNORED_FIELDS: &str = "tidegate.io/ignored-fields";

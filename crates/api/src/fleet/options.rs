@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::defaults::is_default;
-use crate::shape::{Invalid, require};
+use crate::shape::{Invalid, ignored, require};
 use crate::{names, selector};
 
 pub const MAX_RELEASE_NAME: usize = 53;
@@ -88,7 +88,7 @@ pub struct HelmOptions {
     /// The release's name. The Bundle's when absent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub release_name: String,
-    /// How long hooks may take.
+    /// How long each hook may take, and the wait of atomic or waitForJobs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout_seconds: i64,
     /// The chart's values. Text in them may hold ${ } templates.
@@ -107,22 +107,22 @@ pub struct HelmOptions {
     /// Replace an object that cannot be updated.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force: bool,
-    /// Helm's option to undo a failed upgrade.
+    /// Wait until the objects are ready, and undo a release that fails.
     #[serde(default, skip_serializing_if = "is_default")]
     pub atomic: bool,
     /// Take over objects that exist already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub take_ownership: bool,
-    /// Helm's option to wait until Jobs have ended.
+    /// Wait for the chart's Jobs before its post hooks, and with atomic.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wait_for_jobs: bool,
-    /// Helm's limit on stored revisions.
+    /// The most earlier deployments that are kept as rollback targets. There are never more than 3.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_history: i64,
     /// Leave ${ } in values as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disable_pre_process: bool,
-    /// Keep templates from looking up host names.
+    /// Keep templates from looking up host names, which they never may.
     #[serde(rename = "disableDNS", default, skip_serializing_if = "is_default")]
     pub disable_dns: bool,
     /// Do not check values against the chart's schema.
@@ -244,7 +244,7 @@ pub struct CorrectDrift {
     /// Replace an object when an update cannot undo the change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force: bool,
-    /// Helm's option to keep the record of a failed rollback.
+    /// Not supported: no Helm release is recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_fail_history: bool,
 }
@@ -329,6 +329,32 @@ impl Options {
             )?;
         }
         Ok(())
+    }
+
+    pub(super) fn ignored_fields(&self, at: &str) -> Vec<Invalid> {
+        let why = " outside a fleet.yaml; use helm.values";
+        let table = [(!self.helm.values_files.is_empty(), "helm.valuesFiles", why)];
+        let mut fields = ignored(at, &table);
+        fields.extend((self.correct_drift.iter()).flat_map(|drift| drift.ignored_fields(at)));
+        for (index, patch) in self.diff.compare_patches.iter().enumerate() {
+            for (number, operation) in patch.operations.iter().enumerate() {
+                let is_known = ["add", "remove", "replace", "ignore"].contains(&&*operation.op);
+                let field = format!("diff.comparePatches[{index}].operations[{number}].op");
+                let why = " unless it is add, remove, replace or ignore";
+                fields.extend(ignored(at, &[(!is_known, &field, why)]));
+            }
+        }
+        fields
+    }
+}
+
+impl CorrectDrift {
+    pub(super) fn ignored_fields(&self, at: &str) -> Vec<Invalid> {
+        let (field, why) = (
+            "correctDrift.keepFailHistory",
+            ": no Helm release is recorded",
+        );
+        ignored(at, &[(self.keep_fail_history, field, why)])
     }
 }
 

@@ -241,3 +241,42 @@ fn a_source_is_not_ready_until_the_rollout_has_reached_every_cluster() {
     );
     assert_eq!(resource.per_cluster_state["ready"].len(), 2);
 }
+
+#[test]
+fn a_field_without_effect_is_refused_unless_it_is_stored_already() {
+    let check = |kind: &str, new: &str, old: Option<&str>| {
+        let object =
+            |spec: &str| read::<Value>(&format!("{{metadata: {{name: a}}, spec: {{{spec}}}}}"));
+        match crate::check(GROUP, kind, &object(new), old.map(object).as_ref()).unwrap() {
+            Ok(warnings) => format!("warning: {}", warnings.concat()),
+            Err(error) => error.to_string(),
+        }
+    };
+    let table = "
+        Bundle spec.helm.valuesFiles => helm: {valuesFiles: [a]}
+        Bundle spec.correctDrift.keepFailHistory => correctDrift: {keepFailHistory: true}
+        Bundle spec.targets[0].deleteNamespace => targets: [{clusterName: a, deleteNamespace: true}]
+        Bundle spec.diff.comparePatches[0].operations[0].op => diff: {comparePatches: [{operations: [{op: move}]}]}
+        HelmOp spec.helm.valuesFiles => helm: {repo: 'oci://r.invalid/a', valuesFiles: [a]}
+        GitRepo spec.webhookSecret => repo: 'https://g.invalid', webhookSecret: a
+        GitRepo spec.paths => repo: 'https://g.invalid', paths: [a], bundles: [{base: a}]";
+    for (head, spec) in table.lines().filter_map(|line| line.split_once(" => ")) {
+        let (kind, field) = head.trim().split_once(' ').unwrap();
+        let refusal = check(kind, spec, None);
+        assert!(
+            refusal.starts_with(&format!("{field}: has no effect")),
+            "{refusal}"
+        );
+        let edited = check(kind, &format!("paused: true, {spec}"), Some(spec));
+        assert_eq!(edited, format!("warning: {refusal}"));
+    }
+    let changed = check(
+        "Bundle",
+        "helm: {valuesFiles: [b]}",
+        Some("helm: {valuesFiles: [a]}"),
+    );
+    assert!(changed.starts_with("spec.helm.valuesFiles"), "{changed}");
+    let target = "{clusterName: a, deleteNamespace: true}";
+    let [new, old] = ["{clusterName: b}, ", ""].map(|first| format!("targets: [{first}{target}]"));
+    assert!(check("Bundle", &new, Some(&old)).starts_with("warning: spec.targets[1]"));
+}

@@ -10,7 +10,7 @@ use super::git::GitSource;
 use super::image::{ImageSource, is_digest, is_image_version};
 use super::status::AppStatus;
 use crate::names;
-use crate::shape::{Invalid, Shape, Warnings, http_url, require};
+use crate::shape::{Invalid, Shape, Warnings, http_url, ignored, require};
 
 const MAX_NOTE_BYTES: usize = 256;
 
@@ -200,19 +200,16 @@ impl Shape for App {
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
         let name = self.metadata.name.as_deref().unwrap_or_default();
-        let mut warnings = spec.source.check(name)?;
+        spec.source.check(name)?;
+        let mut warnings = Warnings::new();
         require(
             names::is_dns_label(&spec.destination.namespace),
             "spec.destination.namespace",
             "must be the name of a namespace",
         )?;
         secret_name(&spec.destination.cluster, "spec.destination.cluster")?;
-        let policy = spec.policy();
-        if policy.self_heal && !policy.automated {
-            warnings.push("spec.syncPolicy.selfHeal has no effect without automated".into());
-        }
         if let Some(notifications) = &spec.notifications {
-            warnings.extend(notifications.check()?);
+            notifications.check()?;
         }
         if let Some(webhook) = spec.webhook.as_ref().filter(|webhook| webhook.enabled) {
             warnings.extend(webhook.check(spec)?);
@@ -223,19 +220,47 @@ impl Shape for App {
         }
         Ok(warnings)
     }
+
+    fn ignored_fields(&self) -> Vec<Invalid> {
+        let (policy, notifications) = (self.spec.policy(), self.spec.notifications.as_ref());
+        let has_slack = notifications.map(|notifications| notifications.slack.is_some());
+        let has_occasion = notifications.is_some_and(|notifications| {
+            notifications.on_sync_success
+                || notifications.on_sync_failure
+                || notifications.on_health_degraded
+        });
+        let table = [
+            (
+                policy.self_heal && !policy.automated,
+                "syncPolicy.selfHeal",
+                " without automated",
+            ),
+            (
+                has_occasion && has_slack == Some(false),
+                "notifications",
+                " without slack",
+            ),
+            (
+                !has_occasion && has_slack == Some(true),
+                "notifications.slack",
+                " without onSyncSuccess, onSyncFailure or onHealthDegraded",
+            ),
+        ];
+        let mut fields = ignored("spec", &table);
+        fields.extend((self.spec.source.image.iter()).flat_map(|image| image.ignored_fields()));
+        fields
+    }
 }
 
 impl Source {
-    fn check(&self, app: &str) -> Result<Warnings, Invalid> {
+    fn check(&self, app: &str) -> Result<(), Invalid> {
         let advice = "is not supported; keep the chart in git, and use the type Git";
         require(self.helm_chart.is_null(), "spec.source.helmChart", advice)?;
         let reason = "is not supported";
         require(self.catalog.is_null(), "spec.source.catalog", reason)?;
         match (self.type_, &self.git, &self.image) {
             (SourceType::Git, Some(git), None) => {
-                git.check()
-                    .map_err(|error| error.under("spec.source.git"))?;
-                Ok(Warnings::new())
+                git.check().map_err(|error| error.under("spec.source.git"))
             }
             (SourceType::Image, None, Some(image)) => {
                 require(
@@ -260,11 +285,9 @@ impl Source {
 }
 
 impl Notifications {
-    fn check(&self) -> Result<Option<String>, Invalid> {
+    fn check(&self) -> Result<(), Invalid> {
         let Some(slack) = &self.slack else {
-            return Ok(Some(
-                "spec.notifications has no effect without slack".into(),
-            ));
+            return Ok(());
         };
         require(
             slack.webhook_url.is_empty() != slack.secret_ref.is_empty(),
@@ -275,10 +298,7 @@ impl Notifications {
         if !slack.webhook_url.is_empty() {
             http_url(&slack.webhook_url, "spec.notifications.slack.webhookURL")?;
         }
-        let is_used = self.on_sync_success || self.on_sync_failure || self.on_health_degraded;
-        Ok((!is_used).then(|| {
-            "spec.notifications.slack has no effect without onSyncSuccess, onSyncFailure or onHealthDegraded".into()
-        }))
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::secret_name;
-use crate::shape::{Invalid, Warnings, at_least, not_blank, require};
+use crate::shape::{Invalid, at_least, ignored, not_blank, require};
 
 const MAX_TAG_LENGTH: usize = 128;
 
@@ -193,7 +193,7 @@ impl ImageSource {
             .filter(|autoscaling| autoscaling.enabled)
     }
 
-    pub(super) fn check(&self) -> Result<Warnings, Invalid> {
+    pub(super) fn check(&self) -> Result<(), Invalid> {
         let last = self.repository.rsplit('/').next().unwrap_or_default();
         require(
             !last.is_empty() && !last.contains(':') && !self.repository.contains(['@', ' ']),
@@ -214,24 +214,29 @@ impl ImageSource {
                 .check()
                 .map_err(|error| error.under("autoscaling"))?;
         }
-        let unused = [
+        Ok(())
+    }
+
+    pub(super) fn ignored_fields(&self) -> Vec<Invalid> {
+        let replicas = (self.workload.as_ref()).and_then(|workload| workload.replicas);
+        let table = [
             (
                 !self.registry_ref.is_empty() && !self.follows(),
-                "registryRef has no effect unless tagPolicy is Follow; pods pull with pullSecretRef",
+                "registryRef",
+                " unless tagPolicy is Follow; pods pull with pullSecretRef",
             ),
             (
-                workload.replicas.is_some() && self.autoscaling().is_some(),
-                "workload.replicas has no effect while autoscaling is enabled",
+                replicas.is_some() && self.autoscaling().is_some(),
+                "workload.replicas",
+                " while autoscaling is enabled; use minReplicas",
             ),
             (
                 self.follows() && self.tag.contains('@'),
-                "tagPolicy has no effect on a tag with a digest",
+                "tagPolicy",
+                " on a tag with a digest",
             ),
         ];
-        let unused = unused.into_iter().filter(|setting| setting.0);
-        Ok(unused
-            .map(|setting| format!("spec.source.image.{}", setting.1))
-            .collect())
+        ignored("spec.source.image", &table)
     }
 }
 

@@ -29,7 +29,7 @@ fn git_apps() {
         &json!({"type": "Git", "git": {"repoURL": "https://git.invalid/shop.git"}}),
         r#"
         syncPolicy: {automated: true, selfHeal: true} => ok
-        syncPolicy: {selfHeal: true} => warning: spec.syncPolicy.selfHeal has no effect
+        syncPolicy: {selfHeal: true} => spec.syncPolicy.selfHeal: has no effect
         source: {type: HelmChart, git: null} => spec.source.type: HelmChart is not supported
         source: {catalog: {name: x}} => spec.source.catalog: is not supported
         source: {type: Image} => spec.source: must have the one
@@ -44,7 +44,7 @@ fn git_apps() {
         destination: {cluster: other/prod} => spec.destination.cluster: must be the name of a Secret
         notifications: {slack: {webhookURL: hunter2}} => spec.notifications.slack.webhookURL
         notifications: {slack: {secretRef: other/slack}} => spec.notifications.slack.secretRef
-        notifications: {slack: {secretRef: slack}} => warning: spec.notifications.slack has no effect
+        notifications: {slack: {secretRef: slack}} => spec.notifications.slack: has no effect
         webhook: {enabled: true} => warning: spec.webhook has no secretRef
         webhook: {enabled: true, secretRef: other/hook} => spec.webhook.secretRef
         operation: {kind: Deploy, tag: v1, NOW} => spec.operation.kind: Deploy is only for an Image
@@ -65,7 +65,7 @@ fn image_apps() {
         source: {image: {workload: {port: 80, resources: {limits: {cpu: 0.5}}}, ingress: {enabled: true}}} => ok
         source: {image: {repository: "cart:1"}} => spec.source.image.repository
         source: {image: {tag: "a b"}} => spec.source.image.tag
-        source: {image: {registryRef: hub}} => warning: spec.source.image.registryRef has no effect
+        source: {image: {registryRef: hub}} => spec.source.image.registryRef: has no effect
         source: {image: {ingress: {enabled: true}}} => spec.source.image.ingress: needs workload.port
         source: {image: {workload: {resources: {cpu: 1}}}} => spec.source.image.workload.resources
         source: {image: {workload: {env: [{name: A, store: {id: x}}]}}} => spec.source.image.workload.env[0].store: is not supported

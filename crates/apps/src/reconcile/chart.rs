@@ -159,7 +159,7 @@ impl Reconcile<'_> {
             inventory.extend(Vec::from_iter(
                 unlisted.filter(|key| !inventory.contains(key)),
             ));
-            self.begin_writing(operation.clone(), &diff.hash, inventory)
+            self.begin_writing(operation.clone(), diff, scope, inventory)
                 .await?;
             diff.create_prerequisites().await?;
             self.keep_rendering(cluster).await?;

@@ -16,8 +16,9 @@ use tidegate_api::ObjectKey;
 use tidegate_api::wardn::{ADOPT, OperationKind, OperationState, Phase, SyncStatus};
 use tidegate_controller as controller;
 use tidegate_delivery::engine::{
-    self, Adopt, Cluster, Diff, Item, Options, State, SyncOutcome, SyncRequest,
+    self, Adopt, Cluster, Diff, Item, Options, Scope, State, SyncOutcome, SyncRequest,
 };
+use tidegate_delivery::revision::HealthyRevisions;
 
 /// The most that all the diffs in a status may take.
 const MAX_DIFF_BYTES: usize = 128 << 10;
@@ -122,6 +123,7 @@ impl Reconcile<'_> {
                 applied: self.status.synced_hash.clone(),
                 healthy_revisions: self.status.healthy_revisions.clone().into(),
                 has_left: Some(self.shared.peers.has_left(&self.owner)),
+                may_patch: !self.app.spec.freeze,
                 shared_definitions: self.manifests.definitions.clone(),
                 hooks: self.manifests.hooks.clone(),
                 ..Options::default()
@@ -259,7 +261,7 @@ impl Reconcile<'_> {
             return Ok(Some(self.record_outcome(operation, outcome)));
         }
         let sync = engine.sync(diff, &[], scope, |inventory| {
-            self.begin_writing(operation.clone(), hash, inventory)
+            self.begin_writing(operation.clone(), diff, scope, inventory)
         });
         match sync.await? {
             SyncOutcome::Held(hold) => {
@@ -282,11 +284,18 @@ impl Reconcile<'_> {
     pub(super) async fn begin_writing(
         &mut self,
         operation: OperationState,
-        hash: &str,
+        diff: &Diff,
+        scope: Scope,
         inventory: Vec<ObjectKey>,
     ) -> Result<(), Error> {
-        // From here on the cluster holds neither the old content nor the new one whole.
-        if self.status.synced_hash != hash {
+        if self.status.synced_hash != diff.hash {
+            if diff.is_rollback(scope) {
+                let mut revisions =
+                    HealthyRevisions::from(std::mem::take(&mut self.status.healthy_revisions));
+                revisions.record_rollback(&self.status.synced_hash, &diff.hash);
+                self.status.healthy_revisions = revisions.into();
+            }
+            // From here on the cluster holds neither the old content nor the new one whole.
             self.status.synced_hash.clear();
         }
         self.status.inventory = inventory;

@@ -11,7 +11,7 @@ use super::error::Error;
 use super::plan::Plan;
 use super::request::{Adopt, Cluster, Options, Owner};
 use super::shared::Engine;
-use super::{compare, owned, prepare, transition};
+use super::{compare, offer, owned, prepare, transition};
 use tidegate_api::{ObjectKey, keys};
 
 /// How often, and how long apart, to look for a kind whose definition was just applied.
@@ -42,7 +42,7 @@ impl Diff {
         );
         let mut stored = self
             .client
-            .apply(&item.key, &transition::trial(&desired, live), true)
+            .write(&item.key, &transition::trial(&desired, live), live, true)
             .await?;
         if let Some(stored) = &mut stored {
             transition::complete_trial(stored, &desired, live);
@@ -61,7 +61,7 @@ impl Diff {
     /// Call it once the set's dry run has shown no hold, and its inventory lists them.
     pub async fn create_prerequisites(&self) -> Result<(), Error> {
         for item in self.prerequisites() {
-            write(&self.client, &item.key, &self.manifest(item)).await?;
+            write(&self.client, &item.key, &self.manifest(item), &Value::Null).await?;
         }
         Ok(())
     }
@@ -88,7 +88,7 @@ impl Diff {
                 Ok(()) => break,
             }
         }
-        write(&self.client, key, &desired).await
+        write(&self.client, key, &desired, &live).await
     }
 }
 
@@ -102,7 +102,9 @@ impl Engine {
             }
             match (&item.desired, item.live.as_ref().filter(|_| !is_replaced)) {
                 (Some(_), Some(live)) => diff.update(item, live).await?,
-                (Some(desired), None) => write(&diff.client, &item.key, desired).await?,
+                (Some(desired), None) => {
+                    write(&diff.client, &item.key, desired, &Value::Null).await?
+                }
                 (None, _) => {}
             }
         }
@@ -138,6 +140,7 @@ impl Engine {
             .partition(|(_, live)| {
                 compare::is_kept(live, options) || self.is_wanted_by_another(owner, live)
             });
+        offer::leave(&client, owner, kept.iter().map(|(_, live)| *live).collect()).await?;
         delete(&client, removals).await?;
         Ok(kept.into_iter().map(|(key, _)| key.clone()).collect())
     }
@@ -161,9 +164,14 @@ async fn remove_claims(
     Ok(())
 }
 
-async fn write(client: &ClusterClient, key: &ObjectKey, object: &Value) -> Result<(), Error> {
+async fn write(
+    client: &ClusterClient,
+    key: &ObjectKey,
+    object: &Value,
+    live: &Value,
+) -> Result<(), Error> {
     for _ in 0..KIND_ATTEMPTS {
-        if client.apply(key, object, false).await?.is_some() {
+        if client.write(key, object, live, false).await?.is_some() {
             return Ok(());
         }
         tokio::time::sleep(KIND_PAUSE).await;

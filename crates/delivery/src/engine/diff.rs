@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::cluster_client::{ClusterClient, join_bounded};
 use super::compare::{self, DriftCheck, annotation};
@@ -11,10 +11,9 @@ use super::error::Error;
 use super::handover::Intent;
 use super::request::{Adopt, Cluster, Options, Owner, SyncRequest};
 use super::shared::Engine;
-use super::{prepare, transition};
+use super::{offer, prepare, transition};
 use crate::revision::Digests;
 use tidegate_api::{ObjectKey, keys};
-use tidegate_health::{self as health, Health};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -118,6 +117,17 @@ impl Engine {
             };
             self.declare(&owner, intent);
         }
+        if options.may_patch {
+            // Releases of one chart share its CRDs.
+            let wanted = (live_objects.iter().flatten()).filter(|live| {
+                live["kind"] != "CustomResourceDefinition"
+                    || !options
+                        .shared_definitions
+                        .contains(&ObjectKey::of(live).name)
+            });
+            let dropped = remains.iter().flatten().flatten();
+            offer::exchange(&client, &owner, wanted.collect(), dropped.collect()).await?;
+        }
         if desired.is_empty() {
             return Err(Error::Empty);
         }
@@ -139,7 +149,12 @@ impl Engine {
                         && options.shared_definitions.contains(&key.name);
                     let is_taken = match compare::may_write(&key, &desired, live, &owner, adopt) {
                         Ok(()) => false,
-                        Err(_) if self.is_released(live, &options) => true,
+                        Err(_) if self.is_released(&owner, live, &options) => true,
+                        Err(_)
+                            if adopt == Adopt::Claimed && offer::is_orphan(&client, live).await =>
+                        {
+                            true
+                        }
                         Err(_) if is_shared => continue,
                         Err(error) => return Err(error),
                     };
@@ -196,44 +211,10 @@ impl Engine {
             options,
             client,
         };
+        diff.track_jobs().await;
         self.find_drift(&mut diff).await?;
-        self.find_finished_jobs(&mut diff);
+        diff.complete_expired_jobs();
         Ok(diff)
-    }
-
-    /// A Job that `ttlSecondsAfterFinished` has cleared away is no drift, or healing would run it for
-    /// ever. It is shown as complete, unless it was seen to fail.
-    fn find_finished_jobs(&self, diff: &mut Diff) {
-        let is_applied = diff.options.is_applied || diff.options.applied == diff.hash;
-        let had_failed =
-            self.with_cache(&diff.owner, |cache| std::mem::take(&mut cache.failed_jobs));
-        let mut failed = HashSet::new();
-        for item in diff
-            .items
-            .iter_mut()
-            .filter(|item| item.key.group() == "batch")
-        {
-            let expires = |job: &&Value| job["spec"]["ttlSecondsAfterFinished"].is_number();
-            let Some(job) = item.desired.as_ref().filter(expires) else {
-                continue;
-            };
-            let has_failed = match &item.live {
-                Some(live) => {
-                    matches!(health::of(live), Health::Degraded(_))
-                        || compare::is_terminating(live) && had_failed.contains(&item.key)
-                }
-                None => had_failed.contains(&item.key),
-            };
-            if has_failed {
-                failed.insert(item.key.clone());
-            } else if is_applied && item.state == State::Deleted {
-                let mut finished = job.clone();
-                finished["status"] =
-                    json!({"conditions": [{"type": "Complete", "status": "True"}]});
-                (item.state, item.live) = (State::Synced, Some(finished));
-            }
-        }
-        self.with_cache(&diff.owner, |cache| cache.failed_jobs = failed);
     }
 
     /// The live objects of an inventory, for when there is no set to compare them with.
@@ -290,7 +271,7 @@ impl Engine {
                 }
                 _ => DriftCheck {
                     resource_version: version.clone(),
-                    drift: match diff.client.apply(key, desired, true).await {
+                    drift: match diff.client.write(key, desired, live, true).await {
                         Ok(outcome) => outcome.and_then(|mut stored| {
                             transition::drop_added_containers(&mut stored, desired, live);
                             drift(&stored)

@@ -5,17 +5,21 @@ use serde_json::Value;
 use tidegate_api::ObjectKey;
 use tidegate_api::json::{items, text};
 
-/// Rewrites a built-in workload so that its pods run as they would with the repeats.
-pub(super) fn merge(object: &mut Value) {
+/// Where a built-in workload has its pod spec.
+pub(super) fn pod_pointer(object: &Value) -> Option<&'static str> {
     let key = ObjectKey::of(object);
-    let pointer = match (key.group(), key.kind.as_str()) {
+    Some(match (key.group(), key.kind.as_str()) {
         ("", "Pod") => "/spec",
         ("", "PodTemplate") => "/template/spec",
         ("batch", "CronJob") => "/spec/jobTemplate/spec/template/spec",
         ("" | "apps" | "batch", _) => "/spec/template/spec",
-        _ => return,
-    };
-    let Some(pod) = object.pointer_mut(pointer) else {
+        _ => return None,
+    })
+}
+
+/// Rewrites a built-in workload so that its pods run as they would with the repeats.
+pub(super) fn merge(object: &mut Value) {
+    let Some(pod) = pod_pointer(object).and_then(|pointer| object.pointer_mut(pointer)) else {
         return;
     };
     merge_by(pod, "imagePullSecrets", |a, b| a == b, |_, _| {});
@@ -65,7 +69,7 @@ fn merge_by(
     }
 }
 
-/// Two names for one port cannot be merged, since a Service may use either.
+/// Two names for one port cannot be merged, since a Service may use either. See [`super::ports`].
 fn is_same_port(a: &Value, b: &Value) -> bool {
     let protocol = |port: &Value| port["protocol"].as_str().unwrap_or("TCP").to_owned();
     let agree = |field: &&str| a[field].is_null() || b[field].is_null() || a[field] == b[field];

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::cluster_client::join_bounded;
 use super::compare::{annotation, uid};
 use super::error::Error;
+use super::offer;
 use super::request::{Cluster, Options, Owner};
 use super::shared::Engine;
 use tidegate_api::{ObjectKey, keys};
@@ -43,20 +44,23 @@ impl Engine {
     }
 
     /// Whether the other owner that `live` is marked with has let it go.
-    pub(super) fn is_released(&self, live: &Value, options: &Options) -> bool {
+    pub(super) fn is_released(&self, owner: &Owner, live: &Value, options: &Options) -> bool {
         let holder = annotation(live, keys::OWNER);
         let has_dropped = |owner: &Owner, intent: &Intent| {
             intent.dropped.contains(uid(live)) && owner.to_string() == holder
         };
         options.has_left.as_ref().is_some_and(|has_left| {
-            !holder.is_empty() && (has_left(holder) || !self.owners_where(has_dropped).is_empty())
+            !holder.is_empty()
+                && (has_left(holder)
+                    || offer::is_offered(live, owner)
+                    || !self.owners_where(has_dropped).is_empty())
         })
     }
 
     pub(super) fn is_wanted_by_another(&self, owner: &Owner, live: &Value) -> bool {
         let wants =
             |other: &Owner, intent: &Intent| other != owner && intent.wanted.contains(uid(live));
-        !self.owners_where(wants).is_empty()
+        offer::is_wanted(live, owner) || !self.owners_where(wants).is_empty()
     }
 
     /// Whether another owner has taken, or waits to take, one of the objects. Then a removal is

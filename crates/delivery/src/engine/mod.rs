@@ -1,6 +1,6 @@
 //! Brings a cluster to a set of objects, if the gates allow.
 //!
-//! A front end renders the set, then calls [`Engine::diff`], which only reads, and
+//! A front end renders the set, then calls [`Engine::diff`], which delivers nothing, and
 //! [`Engine::sync`]. The front end keeps the inventory: the list of what may have been written, and
 //! so of what may be pruned.
 
@@ -14,8 +14,11 @@ mod handover;
 mod hold;
 pub mod hooks;
 mod inspect;
+mod jobs;
+mod offer;
 mod owned;
 mod plan;
+mod ports;
 mod prepare;
 mod refusal;
 mod request;

@@ -10,7 +10,7 @@ use super::error::Error;
 use super::refusal::Refusal;
 use super::request::Owner;
 use super::shared::Engine;
-use super::{compare, prepare};
+use super::{compare, jobs, prepare};
 use tidegate_api::ObjectKey;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
@@ -22,6 +22,20 @@ pub struct Scope {
     /// Also writes the deleted and the drifted. Set it until a set has once been applied whole:
     /// what an interrupted apply did not reach reads as deleted.
     pub heal: bool,
+}
+
+impl Scope {
+    pub(super) fn writes(self, item: &Item) -> bool {
+        match item.state {
+            State::New | State::Changed => true,
+            State::Deleted | State::Drifted(_) => self.heal,
+            State::Synced | State::Extra | State::Kept => false,
+        }
+    }
+
+    pub(super) fn prunes(self, item: &Item) -> bool {
+        self.prune && item.state == State::Extra
+    }
 }
 
 pub(super) enum Planned<'s> {
@@ -57,14 +71,10 @@ impl Engine {
         waiting: &Owner,
     ) -> Result<Planned<'s>, Error> {
         self.with_cache(waiting, |cache| cache.held = None);
-        let is_written = |item: &&Item| match item.state {
-            State::New | State::Changed => true,
-            State::Deleted | State::Drifted(_) => scope.heal,
-            State::Synced | State::Extra | State::Kept => false,
-        };
-        let (writes, others): (Vec<_>, Vec<_>) = diff.items.iter().partition(is_written);
+        let (writes, others): (Vec<_>, Vec<_>) =
+            diff.items.iter().partition(|item| scope.writes(item));
         let (prunes, others): (Vec<_>, Vec<_>) =
-            (others.into_iter()).partition(|item| scope.prune && item.state == State::Extra);
+            others.into_iter().partition(|item| scope.prunes(item));
         if writes.is_empty() && prunes.is_empty() {
             return Ok(Planned::Nothing);
         }
@@ -117,7 +127,7 @@ async fn dry_run(diff: &Diff, item: &Item, earlier: &[&Item]) -> Result<DryRunRe
                 .as_ref()
                 .is_some_and(|definition| prepare::defines(definition, &item.key))
     };
-    let may_replace = diff.options.replace
+    let may_replace = (diff.options.replace || jobs::is_spent(item))
         && !compare::holds_data(&item.key)
         && item.live.as_ref().is_some_and(|live| {
             compare::is_held_by(live, &diff.owner) && !compare::is_kept(live, &diff.options)

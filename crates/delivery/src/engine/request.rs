@@ -104,6 +104,9 @@ pub struct Options {
     pub has_left: Option<HasLeft>,
     /// The names of the CRDs from a chart's `crds/`. As under Helm, one that is another's is skipped.
     pub shared_definitions: Vec<String>,
+    /// Lets a diff keep its books on the live objects: the marks of a handover between an App and a
+    /// Bundle, and when a finished Job expires.
+    pub may_patch: bool,
     /// The chart's hooks. They count in the set's hash, and are run apart.
     pub hooks: Vec<Value>,
     /// Says that this set was applied whole, for a caller that keeps no hash in `applied`.

@@ -1,6 +1,7 @@
 //! Keeps an owner's record of healthy sets, and reads it for a plan. No I/O.
 
 use super::diff::{Diff, Item, State};
+use super::plan::Scope;
 use crate::revision::HealthyRevisions;
 use tidegate_health::{self as health, Health, Pause, WorkloadStatus};
 
@@ -25,6 +26,12 @@ impl Diff {
         } else if self.hash == applied && desired().all(runs) {
             revisions.record_healthy(self.digests.revision());
         }
+    }
+
+    /// Whether a sync with `scope` returns all that it changes to a set that ran healthy.
+    pub fn is_rollback(&self, scope: Scope) -> bool {
+        let changed = (self.items.iter()).filter(|item| scope.writes(item) || scope.prunes(item));
+        self.restores_earlier_set(&Vec::from_iter(changed))
     }
 
     /// Whether writing or removing `changed` returns to a set that ran healthy.

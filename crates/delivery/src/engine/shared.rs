@@ -42,8 +42,6 @@ pub(super) struct OwnerCache {
     pub drift_checks: HashMap<ObjectKey, DriftCheck>,
     pub held: Option<Arc<Held>>,
     pub intent: Intent,
-    /// The Jobs that had failed when they were last seen.
-    pub failed_jobs: HashSet<ObjectKey>,
 }
 
 impl Engine {

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::cluster_client::MANAGER;
-use super::owned;
+use super::{owned, ports};
 use tidegate_api::ObjectKey;
 use tidegate_api::json::{items, text};
 
@@ -114,7 +114,7 @@ pub(super) fn managed_fields(
     live: &Value,
     drift: Option<&Value>,
 ) -> Option<Value> {
-    let mut taken = Vec::new();
+    let mut taken = ports::left_behind(desired, live);
     if let Some(field) = changed_strategy(desired, live) {
         taken.push(vec![
             "f:spec".into(),

@@ -63,7 +63,7 @@ pub struct Rendered {
     pub inputs: String,
     /// Whether those may render differently another time, as a chart that makes up a password does.
     pub varies: bool,
-    /// Whether the chart uses `lookup`, or tells an install from an upgrade.
+    /// Whether the chart uses `lookup` or `.Capabilities`, or tells an install from an upgrade.
     pub depends_on_cluster: bool,
     pub lookups: Lookups,
 }
@@ -146,7 +146,7 @@ async fn template(
         Ok(Rendered {
             inputs: digest,
             varies: inputs.varies,
-            depends_on_cluster: inputs.uses_lookup || inputs.reads_phase,
+            depends_on_cluster: inputs.uses_lookup || inputs.reads_cluster,
             lookups: seen.lookups,
             ..read(&text)?
         })

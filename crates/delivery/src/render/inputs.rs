@@ -31,8 +31,8 @@ const VARYING: [&str; 16] = [
 pub(super) struct Inputs {
     digest: Sha256,
     pub uses_lookup: bool,
-    /// Whether it tells an install from an upgrade.
-    pub reads_phase: bool,
+    /// Whether it tells an install from an upgrade, or reads `.Capabilities`.
+    pub reads_cluster: bool,
     /// Whether the same inputs may render differently. It errs towards yes.
     pub varies: bool,
 }
@@ -61,7 +61,8 @@ impl Inputs {
             // A quoted `}}` does not end an action, and a missed `lookup` would lose a password.
             self.uses_lookup |= words(action).any(|word| word == "lookup");
             let action = action.split("}}").next().unwrap_or_default();
-            self.reads_phase |= words(action).any(|word| matches!(word, "IsInstall" | "IsUpgrade"));
+            self.reads_cluster |= words(action)
+                .any(|word| matches!(word, "IsInstall" | "IsUpgrade" | "Capabilities"));
             self.varies |= self.uses_lookup
                 || words(action).any(|word| VARYING.iter().any(|start| word.starts_with(start)));
         }

@@ -6,11 +6,11 @@ use kube::Resource;
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
 use serde_json::Value;
-use tidegate_api::fleet::{Options, selects};
-use tidegate_api::{failure, names};
+use tidegate_api::fleet::{BundleDeployment, Options, selects};
+use tidegate_api::{ObjectKey, failure, names};
 use tidegate_clients::cluster::Objects;
 use tidegate_clients::program::one_line;
-use tidegate_delivery::engine::{DryRun, State, hooks};
+use tidegate_delivery::engine::{DryRun, Item, State, hooks};
 
 use super::compare::ComparePatches;
 use super::deployer::{Deployer, Held, PRUNES, WRITES};
@@ -18,6 +18,7 @@ use super::manager::with_timeout;
 use super::record::{Record, Release, Version};
 use super::release::{self, Pending};
 use super::report::Observation;
+use super::rollback::{self, Direction};
 use crate::bundle_format as bundle;
 
 impl Deployer<'_> {
@@ -25,10 +26,11 @@ impl Deployer<'_> {
     pub(super) async fn deploy(
         &self,
         pending: &mut Pending,
-        version: Version,
+        deployment: &BundleDeployment,
         record: &mut Record,
     ) -> anyhow::Result<()> {
-        let engine = &self.agent.engine;
+        let (engine, version) = (&self.agent.engine, Version::of(deployment));
+        let direction = rollback::direction(&deployment.spec, record, &pending.release);
         let relabelled = self
             .prepare_namespace(&mut pending.release.objects, &record.options)
             .await?;
@@ -40,10 +42,10 @@ impl Deployer<'_> {
                 _ => self.write_namespace(namespace).await?,
             }
         }
-        let phase = if record.is_installed {
-            "upgrade"
-        } else {
-            "install"
+        let phase = match direction {
+            _ if !record.is_installed => "install",
+            Direction::Rollback => "rollback",
+            Direction::Forward | Direction::PartialRevert => "upgrade",
         };
         let before = format!("pre-{phase}");
         if !pending.has_begun && !hooks::due(&release.hooks, &before).is_empty() {
@@ -61,14 +63,26 @@ impl Deployer<'_> {
                 .diff(self.release_request(release, &record.inventory))
                 .await?;
             let is_restored = version < record.version;
-            let (record, has_begun) = (&mut *record, &mut pending.has_begun);
+            let is_new = |item: &&Item| item.state == State::New;
+            let created = Vec::from_iter(
+                diff.items
+                    .iter()
+                    .filter(is_new)
+                    .map(|item| item.key.clone()),
+            );
+            let (record, has_begun, is_writing) = (
+                &mut *record,
+                &mut pending.has_begun,
+                &mut pending.is_writing,
+            );
             let store = |touched| async move {
                 self.update_record(record, |record| {
                     record.begin_update();
                     record.inventory = touched;
+                    record.created.extend(created);
                 })
                 .await?;
-                *has_begun = true;
+                (*has_begun, *is_writing) = (true, true);
                 Ok(())
             };
             inventory = self.sync(&diff, WRITES, store).await?;
@@ -81,9 +95,15 @@ impl Deployer<'_> {
                 inventory = wanted.map(|item| item.key.clone()).collect();
             }
         }
-        self.run_hooks(&release.hooks, &format!("post-{phase}"), record)
-            .await?;
+        let (after, helm) = (format!("post-{phase}"), &self.options.helm);
+        let waits =
+            helm.atomic || helm.wait_for_jobs && !hooks::due(&release.hooks, &after).is_empty();
+        if waits && !release.objects.is_empty() {
+            Box::pin(self.await_ready(release, &inventory)).await?;
+        }
+        self.run_hooks(&release.hooks, &after, record).await?;
         self.update_record(record, |record| {
+            record.note_replacement(&deployment.spec, direction);
             record.finish_update(release.clone(), inventory);
             record.version = version;
         })
@@ -115,7 +135,7 @@ impl Deployer<'_> {
         Ok(diff.create_prerequisites().await?)
     }
 
-    async fn dry_run(&self, release: &Release, record: &Record) -> anyhow::Result<()> {
+    pub(super) async fn dry_run(&self, release: &Release, record: &Record) -> anyhow::Result<()> {
         let diff = self
             .agent
             .engine
@@ -175,6 +195,31 @@ impl Deployer<'_> {
         applied
             .map(drop)
             .with_context(|| format!("cannot write the namespace {name}"))
+    }
+
+    /// Undoes drift in the release that runs, while the next one may not be applied.
+    pub(super) async fn repair(
+        &self,
+        release: &Release,
+        inventory: &[ObjectKey],
+    ) -> anyhow::Result<bool> {
+        let mut request = self.release_request(release, inventory);
+        // What the deployment wants, and what it drops, is for its next release to say.
+        (request.options.has_left, request.options.may_patch) = (None, false);
+        request.options.is_applied = true;
+        let mut diff = self.agent.engine.diff(request).await?;
+        let patches = ComparePatches::new(self.options);
+        (diff.items).retain(|item| item.state != State::Deleted || !patches.ignores(&item.key));
+        let is_due = (diff.items.iter()).any(|item| {
+            matches!(
+                item.state,
+                State::Deleted | State::Drifted(_) | State::Changed
+            )
+        });
+        if is_due {
+            self.sync(&diff, WRITES, |_| async { Ok(()) }).await?;
+        }
+        Ok(is_due)
     }
 
     /// Compares the cluster with the stored release. Also returns whether it corrected anything.

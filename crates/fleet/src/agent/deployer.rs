@@ -125,6 +125,7 @@ impl<'a> Deployer<'a> {
                 delete_definitions: self.options.delete_crd_resources,
                 has_left: Some(self.has_left()),
                 ignored_fields: Some(ComparePatches::new(self.options).into_fields()),
+                may_patch: true,
                 stamp_user: true,
                 ignore: Some(ComparePatches::new(self.options).into_edit()),
                 ..engine::Options::default()

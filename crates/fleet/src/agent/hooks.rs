@@ -13,27 +13,22 @@ use super::record::Record;
 
 const POLL: Duration = Duration::from_millis(500);
 
-/// A warning for each hook that has an event which never comes.
-pub(super) fn unsupported(hooks: &[Value]) -> Vec<String> {
-    let warning = |hook: &Value| {
-        let mut events = hooks::listed(hook, hooks::EVENT);
-        events.retain(|event| event.ends_with("-rollback"));
-        let (key, list) = (ObjectKey::of(hook), events.join(" or "));
-        (!events.is_empty()).then(|| {
-            format!(
-                "the hook {key} is not run at {list}: a return to an earlier Bundle is an upgrade"
-            )
-        })
-    };
-    hooks.iter().filter_map(warning).collect()
-}
-
 impl Deployer<'_> {
     fn hook_owner(&self) -> Owner {
         Owner {
             kind: HOOK_OWNER,
             ..self.owner.clone()
         }
+    }
+
+    /// For each hook, and for the wait of `helm.atomic`.
+    pub(super) fn time_limit(&self) -> Duration {
+        let seconds = u64::try_from(self.options.helm.timeout_seconds).ok();
+        let seconds = seconds.filter(|seconds| *seconds > 0);
+        // A year is as good as for ever, and still fits in an `Instant`.
+        seconds.map_or(hooks::TIME_LIMIT, |seconds| {
+            Duration::from_secs(seconds.min(365 * 86_400))
+        })
     }
 
     pub(super) async fn run_hooks(
@@ -48,12 +43,8 @@ impl Deployer<'_> {
         }
         request.owner = self.hook_owner();
         request.options.delete_definitions = false;
-        let seconds = u64::try_from(self.options.helm.timeout_seconds)
-            .ok()
-            .filter(|seconds| *seconds > 0);
-        let limit = seconds.map_or(hooks::TIME_LIMIT, Duration::from_secs);
         let id = format!("{event} {:016x}", rand::random::<u64>());
-        let run = Run::new(&self.agent.engine, request, id, limit).await?;
+        let run = Run::new(&self.agent.engine, request, id, self.time_limit()).await?;
         if run.add_keys(&mut record.hooks.clone()) || record.release.is_some() {
             self.update_record(record, |record| {
                 record.begin_update();

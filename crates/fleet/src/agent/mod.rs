@@ -3,6 +3,7 @@
 //! A session lasts as long as one set of credentials and one life of the Cluster. Within it, each
 //! deployment has a [`Worker`] of its own, so a slow one holds up no other.
 
+mod atomic;
 mod compare;
 mod context;
 mod deploy;
@@ -12,11 +13,13 @@ mod join;
 mod manager;
 pub mod manifests;
 mod preview;
+mod question;
 mod record;
 mod redact;
 mod release;
 mod removal;
 mod report;
+mod rollback;
 mod worker;
 
 use std::collections::{BTreeMap, HashMap};

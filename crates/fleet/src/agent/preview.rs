@@ -94,7 +94,7 @@ impl Renderings {
         let sources = release::read_sources(&cluster, wanted.options).await?;
         if let Some(kept) = self.by_id.get(wanted.id)
             && values(&kept.sources).eq(values(&sources))
-            && !kept.release.lookups.are_stale(&cluster.client).await
+            && !kept.release.is_stale(&cluster).await
         {
             return Ok(Some(kept.clone()));
         }

@@ -1,5 +1,6 @@
 //! What the agent remembers of a deployment, in a Secret on its own cluster.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::{Context as _, ensure};
@@ -17,6 +18,7 @@ use tidegate_api::json::text;
 use tidegate_api::{ObjectKey, names};
 use tidegate_clients::cluster::Objects;
 use tidegate_delivery::render::Lookups;
+use tidegate_delivery::revision::Revision;
 
 use super::manager::with_timeout;
 
@@ -49,11 +51,27 @@ pub(super) struct Record {
     pub release: Option<Release>,
     /// The release that an unfinished update is replacing.
     pub replaced: Option<Release>,
+    /// The options that went with it.
+    pub replaced_options: Option<Options>,
+    /// The objects that an unfinished update has created.
+    pub created: Vec<ObjectKey>,
+    /// A release that `helm.atomic` undoes, and why. It is not tried again.
+    pub failed: Option<FailedRelease>,
+    /// The digests of the rollback targets, by deployment ID.
+    pub earlier: BTreeMap<String, Revision>,
+    /// The ID of the deployment that the last release reverted in part.
+    pub reverted: String,
     /// The key of the digests that the manager is shown, so that they tell nothing of a Secret.
     /// Empty until one is needed.
     pub digest_key: String,
     /// That of the deployment whose release was last applied whole.
     pub version: Version,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct FailedRelease {
+    pub id: String,
+    pub cause: String,
 }
 
 /// Orders the states of a deployment. It goes back only when the manager is restored from a snapshot.
@@ -76,12 +94,24 @@ impl Version {
 impl Record {
     /// Notes that the cluster is about to hold no release whole.
     pub(super) fn begin_update(&mut self) {
-        self.replaced = self.release.take().or(self.replaced.take());
+        if let Some(release) = self.release.take() {
+            (self.replaced, self.replaced_options) = (Some(release), Some(self.options.clone()));
+        }
     }
 
     pub(super) fn finish_update(&mut self, release: Release, inventory: Vec<ObjectKey>) {
-        (self.release, self.replaced) = (Some(release), None);
+        if release.depends_on_cluster {
+            self.ensure_digest_key();
+        }
+        (self.release, self.replaced, self.replaced_options) = (Some(release), None, None);
+        self.created.clear();
         (self.inventory, self.is_installed) = (inventory, true);
+    }
+
+    pub(super) fn ensure_digest_key(&mut self) {
+        if self.digest_key.is_empty() {
+            self.digest_key = hex::encode(rand::random::<[u8; 32]>());
+        }
     }
 
     /// The release that was last applied whole.
@@ -102,7 +132,10 @@ pub(super) struct Release {
     /// The names of the CRDs from a chart's `crds/`.
     pub definitions: Vec<String>,
     pub lookups: Lookups,
-    pub warnings: Vec<String>,
+    /// Whether the manager would render it otherwise.
+    pub depends_on_cluster: bool,
+    /// A digest of the `.Capabilities` that it was rendered with.
+    pub capabilities: String,
     /// Whether it is known to have been rendered without values from a Secret.
     pub is_secret_free: bool,
 }

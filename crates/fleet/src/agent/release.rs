@@ -1,14 +1,15 @@
 //! A Content and its options, rendered for this cluster.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context as _;
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 use tidegate_api::fleet::{BundleResource, Options, shortened};
 use tidegate_clients::cluster::Objects;
 use tidegate_delivery::engine::Cluster;
 
-use super::hooks;
 use super::manager::with_timeout;
 use super::record::Release;
 use crate::bundle_format as bundle;
@@ -18,6 +19,27 @@ pub(super) struct Pending {
     pub release: Release,
     /// Whether the hooks before it have run. From then on, every attempt uses this rendering.
     pub has_begun: bool,
+    /// Whether its objects are being written. Finishing that is no new release.
+    pub is_writing: bool,
+}
+
+impl Release {
+    /// Whether the cluster has changed in what its chart read there.
+    pub(super) async fn is_stale(&self, cluster: &Cluster) -> bool {
+        self.depends_on_cluster
+            && (self.lookups.are_stale(&cluster.client).await
+                || (cluster.capabilities().await).is_ok_and(|(version, apis)| {
+                    capabilities_digest(&version, &apis) != self.capabilities
+                }))
+    }
+}
+
+fn capabilities_digest(kube_version: &str, api_versions: &[String]) -> String {
+    let sorted = BTreeSet::from_iter(api_versions);
+    hex::encode(digest(
+        &SHA256,
+        json!([kube_version, sorted]).to_string().as_bytes(),
+    ))
 }
 
 /// What is to be rendered: the released deployment, or the staged one.
@@ -80,7 +102,8 @@ pub(super) async fn render(
     let release = Release {
         id: id.into(),
         sync_generation: options.force_sync_generation,
-        warnings: [unsupported(options), hooks::unsupported(&rendered.hooks)].concat(),
+        depends_on_cluster: rendered.depends_on_cluster,
+        capabilities: capabilities_digest(&kube_version, &api_versions),
         objects: rendered.objects,
         hooks: rendered.hooks,
         is_secret_free: !options.has_secret_values() && !rendered.lookups.has_secrets(),
@@ -117,30 +140,6 @@ fn marks(bundle: &str) -> Value {
         "annotations": {"objectset.rio.cattle.io/id": id},
         "labels": {"objectset.rio.cattle.io/hash": hash},
     }})
-}
-
-fn unsupported(options: &Options) -> Vec<String> {
-    let helm = &options.helm;
-    let warnings = [
-        (
-            helm.atomic,
-            "helm.atomic has no effect: a release that fails is not rolled back",
-        ),
-        (
-            helm.max_history != 0,
-            "helm.maxHistory has no effect: no Helm release is recorded",
-        ),
-        (
-            (options.correct_drift.as_ref()).is_some_and(|drift| drift.keep_fail_history),
-            "correctDrift.keepFailHistory has no effect: no Helm release is recorded",
-        ),
-        (
-            !helm.values_files.is_empty(),
-            "helm.valuesFiles has no effect outside a fleet.yaml",
-        ),
-    ];
-    let due = warnings.into_iter().filter(|(is_set, _)| *is_set);
-    due.map(|(_, warning)| warning.into()).collect()
 }
 
 #[cfg(test)]

@@ -26,12 +26,17 @@ pub(super) async fn run(agent: &Agent, name: &str, cluster_uids: &str) -> anyhow
             _ if is_empty => agent.records.delete(name).await?,
             Some(order) => {
                 let kept_resources = order.keep_resources || record.keep_resources;
+                let options = record.options.clone();
+                let deployer = Deployer::new(agent, name, &options).await;
                 if !kept_resources {
-                    let options = record.options.clone();
-                    Deployer::new(agent, name, &options)
-                        .await?
-                        .remove(&mut record)
-                        .await?;
+                    deployer?.remove(&mut record).await?;
+                } else if let Ok(Deployer { owner, cluster, .. }) = deployer
+                    && let Err(error) = agent
+                        .engine
+                        .abandon(&owner, &cluster, &record.inventory)
+                        .await
+                {
+                    tracing::warn!(name, %error, "cannot offer the kept objects to an App");
                 }
                 agent.records.delete(name).await?;
                 tracing::info!(name, kept_resources, "removed");

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{
-    BundleDeployment, BundleDeploymentStatus, HealthSummary, MAX_LISTED, ModifiedStatus,
+    self, BundleDeployment, BundleDeploymentStatus, HealthSummary, MAX_LISTED, ModifiedStatus,
     NonReadyStatus, Options,
 };
 use tidegate_api::json::text;
@@ -22,6 +22,9 @@ const UNSHOWN_PATCH: &str = "{}";
 
 const UNAPPROVED: &str = "waiting for the manager's gates to judge the objects as they render now";
 
+const ASKING: &str = "waiting for the manager to confirm that its gates are still open";
+const HELD_BY_MANAGER: &str = "held by the manager's gates, which closed before it was applied";
+
 pub(super) enum Outcome {
     /// There is nothing new to say.
     Unchanged,
@@ -31,7 +34,13 @@ pub(super) enum Outcome {
     Held(Hold),
     /// The objects are not those that the manager approved, so it has to judge them again.
     Unapproved,
+    /// The manager has yet to say that its gates are still open.
+    Asking,
+    /// It has said that they are closed.
+    HeldByManager,
     Failed(String),
+    /// The release failed, and `helm.atomic` has undone it.
+    Undone(String),
     /// The release is applied, but its objects cannot be read.
     Unwatched(String),
     Deployed(Observation),
@@ -51,6 +60,8 @@ pub(super) struct Observation {
     pub release: String,
     /// See [`BundleDeploymentStatus::applied_revision`].
     pub revision: String,
+    /// See [`BundleDeploymentStatus::reverted_deployment_id`].
+    pub reverted: String,
     pub modified: Vec<ModifiedStatus>,
     /// Why drift could not be corrected.
     pub uncorrected: Option<String>,
@@ -58,7 +69,6 @@ pub(super) struct Observation {
     pub leftovers: Vec<ObjectKey>,
     resources: Vec<ObjectKey>,
     non_ready: Vec<NonReadyStatus>,
-    warnings: Vec<String>,
 }
 
 impl Observation {
@@ -75,7 +85,6 @@ impl Observation {
             non_ready: wanted()
                 .filter_map(|item| non_ready_status(item, options))
                 .collect(),
-            warnings: release.warnings.iter().take(MAX_LISTED).cloned().collect(),
             ..Self::default()
         }
     }
@@ -169,7 +178,13 @@ pub(super) fn status(
             ("Deployed", None, HELD_BY_GATE, held.as_str())
         }
         Outcome::Unapproved => ("Deployed", None, "WaitingForApproval", UNAPPROVED),
-        Outcome::Failed(message) => ("Deployed", Some(false), "Failed", message.as_str()),
+        // A failure stands while its retry is asked for.
+        Outcome::Asking if deployment.state() == fleet::State::ErrApplied => return None,
+        Outcome::Asking => ("Deployed", None, "WaitingForManager", ASKING),
+        Outcome::HeldByManager => ("Deployed", None, HELD_BY_GATE, HELD_BY_MANAGER),
+        Outcome::Failed(message) | Outcome::Undone(message) => {
+            ("Deployed", Some(false), "Failed", message.as_str())
+        }
         Outcome::Unwatched(message) => ("Monitored", Some(false), "Failed", message.as_str()),
         Outcome::Deployed(_) => ("Monitored", Some(true), "Watching", ""),
     };
@@ -188,8 +203,7 @@ pub(super) fn status(
         let leftover = observation.leftovers.first().map(|key| {
             format!("{key} has left the Bundle, and is pruned once this cluster has applied all Bundles of its source")
         });
-        let warnings =
-            Vec::from_iter(observation.warnings.iter().cloned().chain(leftover)).join("; ");
+        let warnings = leftover.unwrap_or_default();
         let reason = if warnings.is_empty() {
             "Installed"
         } else {
@@ -215,6 +229,7 @@ pub(super) fn status(
 fn list(status: &mut BundleDeploymentStatus, observation: &Observation) {
     status.release = observation.release.clone();
     status.applied_revision = observation.revision.clone();
+    status.reverted_deployment_id = observation.reverted.clone();
     status.awaits_prune = !observation.leftovers.is_empty();
     status.resources = observation.resources.clone();
     status.ready = observation.non_ready.is_empty();

@@ -23,7 +23,7 @@ use crate::cache::Key;
 use crate::preview::Changes;
 
 /// An approved digest that no rendering has, so the agent shows its objects before it applies them.
-const UNSEEN: &str = "unseen";
+pub(super) const UNSEEN: &str = "unseen";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
@@ -91,7 +91,12 @@ impl<'a> Change<'a> {
         let held_over = self
             .held_over()
             .map(|applied| format!("held over {applied}"));
+        // The previous deployment is among the IDs, and is not always a rollback target.
+        let targets = self
+            .rollback_candidates()
+            .map(|target| target.deployment_id.as_str());
         let parts = [self.environment].into_iter().chain(self.deployment_ids());
+        let parts = parts.chain([""]).chain(targets);
         parts
             .map(str::to_owned)
             .chain(failed_over)
@@ -176,6 +181,12 @@ impl<'a> Evaluator<'a> {
         self
     }
 
+    /// Names the user, in place of the Bundle's author.
+    pub(super) fn with_author(mut self, author: Option<User>) -> Self {
+        self.author = author.map(Some);
+        self
+    }
+
     /// Whom the gates saw as the user, if they were asked.
     pub(super) fn author(&self) -> Option<&User> {
         self.author.as_ref()?.as_ref()
@@ -216,13 +227,14 @@ impl<'a> Evaluator<'a> {
         Ok(verdict)
     }
 
-    /// Whether the new chart uses `lookup` or `IsUpgrade`, so that only the agent knows its objects.
+    /// Whether the old or the new chart reads its cluster, so that only the agent knows its objects.
     async fn depends_on_cluster(&mut self, change: Change<'_>) -> bool {
-        let Some((id, options)) = change.wanted else {
-            return false;
+        let old = self.old_side(change).await.ok().flatten();
+        let new = match change.wanted {
+            Some((id, options)) => self.renders.get(&mut self.files, id, options).await.ok(),
+            None => None,
         };
-        let rendered = self.renders.get(&mut self.files, id, options).await;
-        rendered.is_ok_and(|rendered| rendered.depends_on_cluster)
+        old.iter().chain(&new).any(|side| side.depends_on_cluster)
     }
 
     async fn ask_without_objects(&mut self, change: Change<'_>) -> Result<Answer, Error> {
@@ -270,6 +282,7 @@ impl<'a> Evaluator<'a> {
                     .get(&mut self.files, &target.deployment_id, &target.options)
                     .await
                 {
+                    Ok(rendered) if rendered.depends_on_cluster => {}
                     Ok(rendered) => earlier.record_healthy(rendered.digests.revision()),
                     Err(_) => should_retry = true,
                 }

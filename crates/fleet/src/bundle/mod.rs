@@ -3,6 +3,7 @@
 mod author;
 mod gates;
 mod handover;
+mod recheck;
 mod removal;
 mod renders;
 mod report;
@@ -30,6 +31,7 @@ use crate::cache::{Cache, Key, key_of};
 use crate::manager::{Manager, bundle_of};
 use crate::rollout::{Live, Plan, Step};
 use gates::Evaluator;
+use recheck::Rechecks;
 use state::{BundleState, Rollouts, TargetInputs};
 use target_state::TargetState;
 use targets::Destination;
@@ -109,6 +111,10 @@ impl Rollouts {
         if !state.pending_writes.have_arrived(manager, &key.1).await? {
             return Ok(Some(write::CACHE_TIMEOUT));
         }
+        if !state.has_rendered {
+            state.renders.forget_old_failures();
+        }
+        let rechecks = Box::pin(Rechecks::judge(manager, bundle, &mut state.renders)).await?;
         let snapshot = manager.context.snapshots.confirmed().await;
         let targets = match self.targets(bundle, state, &snapshot).await? {
             Ok(targets) => targets,
@@ -117,7 +123,8 @@ impl Rollouts {
                 write::protect(manager, bundle).await?;
                 self.publish(bundle, report::invalid(bundle, &error.to_string()))
                     .await?;
-                return Ok(None);
+                rechecks.answer(manager).await?;
+                return Ok(rechecks.wait());
             }
         };
         let target_states = targets
@@ -125,9 +132,6 @@ impl Rollouts {
             .iter()
             .map(|destination| self.target_state(&key, destination, &snapshot));
         let mut target_states = Vec::from_iter(target_states);
-        if !state.has_rendered {
-            state.renders.forget_old_failures();
-        }
         let known = state.renders.len();
         let evaluator = Evaluator::new(
             &manager.context.client,
@@ -143,6 +147,15 @@ impl Rollouts {
         state.has_rendered = state.renders.len() > known;
         if state.has_rendered {
             return Ok(Some(Duration::ZERO));
+        }
+        for target in target_states
+            .iter_mut()
+            .filter(|target| target.verdict.is_none())
+        {
+            let destination = target.destination;
+            target.verdict = rechecks
+                .hold(&destination.namespace, &destination.id)
+                .cloned();
         }
 
         self.want(
@@ -165,9 +178,14 @@ impl Rollouts {
             &mut state.pending_writes,
         )
         .await;
-        let waiting = target_states
-            .iter()
-            .filter(|target| target.member().live != Live::Wanted);
+        let answered = rechecks.answer(manager).await;
+        let waiting = target_states.iter().filter(|target| {
+            target.member().live != Live::Wanted
+                || !target
+                    .deployment
+                    .as_deref()
+                    .is_some_and(rollback::is_applied)
+        });
         (state.renders).keep_only(waiting.flat_map(|target| target.change().deployment_ids()));
         let removed = sweep::untargeted(self, bundle, &targets).await;
         let cooldown = COOLDOWN
@@ -178,17 +196,18 @@ impl Rollouts {
             report::status(bundle, &targets, &target_states, &plan),
         )
         .await?;
-        let is_waiting = written.and(removed)?;
+        let is_waiting = written.and(answered).and(removed)?;
 
         let holds = (target_states.iter())
             .filter_map(|target| target.verdict.as_ref()?.wait(jiff::Timestamp::now()));
         let is_blocked = (target_states.iter())
             .any(|target| target.destination.has_namespace && target.blocker.is_some());
-        let rechecks = [
+        let waits = [
+            rechecks.wait(),
             is_blocked.then_some(NAME_RECHECK),
             is_waiting.then_some(sweep::RECHECK),
         ];
-        Ok(holds.chain(rechecks.into_iter().flatten()).min())
+        Ok(holds.chain(waits.into_iter().flatten()).min())
     }
 
     /// Templates run again only when the Bundle or a cluster has changed.

@@ -123,17 +123,26 @@ async fn render(
     id: &str,
     options: &Options,
 ) -> Result<Rendered, RenderError> {
+    let name = files.bundle_name;
+    let resources = files.of(content_name(id)).await?;
     let input = Input {
         is_upgrade: false,
         cluster: None,
-        name: files.bundle_name,
-        resources: files.of(content_name(id)).await?,
+        name,
+        resources,
         options,
         sources: &[],
         kube_version: None,
         api_versions: &[],
     };
-    let (objects, depends_on_cluster) = render_offline(input).await?;
+    let is_chart = !options.helm.chart.is_empty()
+        || !options.helm.repo.is_empty()
+        || resources.iter().any(|file| file.name == "Chart.yaml");
+    let (objects, depends_on_cluster) = match render_offline(input).await {
+        // A chart may insist on a version of Kubernetes, an API or an object that only its cluster has.
+        Err(bundle_format::Error::Invalid(_)) if is_chart => (Vec::new(), true),
+        other => other?,
+    };
     let complete = move || {
         let objects = Vec::from_iter(objects.into_iter().map(with_defaults));
         let digests = Digests::of(&objects);

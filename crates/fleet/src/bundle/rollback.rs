@@ -3,32 +3,84 @@
 //! It is in the BundleDeployment's spec, which an agent cannot write, and changes only in the write
 //! that releases an update. It names deployments, so nothing is rendered until a gate is closed.
 
-use tidegate_api::fleet::{BundleDeployment, Options, RollbackTarget};
+use tidegate_api::fleet::{BundleDeployment, BundleDeploymentSpec, Options, RollbackTarget};
 
 const MAX_TARGETS: usize = 3;
 /// Options hold Helm values, and the BundleDeployment must still fit in etcd.
 const MAX_BYTES: usize = 384 << 10;
 
-/// The record once `next_id` replaces the present deployment, which joins it only if it is ready
-/// and is not being rolled back from. `next_id` leaves it, and so is a target again only if its new
+/// Puts in `spec` the record as it is once `next_id` replaces the present deployment.
+pub(super) fn record_release(
+    deployment: &BundleDeployment,
+    next_id: &str,
+    next_options: &Options,
+    spec: &mut BundleDeploymentSpec,
+) {
+    let limit = usize::try_from(next_options.helm.max_history).ok();
+    spec.rollback_targets = targets_after(deployment, next_id);
+    (spec.rollback_targets).truncate(limit.filter(|limit| *limit > 0).unwrap_or(MAX_TARGETS));
+    let restored = valid_targets(deployment).find(|target| target.deployment_id == next_id);
+    spec.restored_revision = restored.map(|target| target.revision.clone());
+    spec.previous = match is_applied(deployment) {
+        true => Some(present(deployment)),
+        false => previous(deployment).cloned(),
+    };
+    if let Some(previous) = &mut spec.previous
+        && (spec.rollback_targets.iter())
+            .any(|target| target.deployment_id == previous.deployment_id)
+    {
+        (previous.options, previous.revision) = Default::default();
+    }
+}
+
+pub(super) fn is_applied(deployment: &BundleDeployment) -> bool {
+    let id = &deployment.spec.deployment_id;
+    !id.is_empty()
+        && (deployment.status.as_ref()).is_some_and(|status| status.applied_deployment_id == *id)
+}
+
+fn present(deployment: &BundleDeployment) -> RollbackTarget {
+    let status = deployment.status.as_ref();
+    RollbackTarget {
+        deployment_id: deployment.spec.deployment_id.clone(),
+        options: deployment.spec.options.clone(),
+        revision: status
+            .map(|status| status.applied_revision.clone())
+            .unwrap_or_default(),
+    }
+}
+
+/// What the cluster ran when the present deployment was released, with its options.
+pub(super) fn previous(deployment: &BundleDeployment) -> Option<&RollbackTarget> {
+    let previous = deployment.spec.previous.as_ref()?;
+    let mut targets = deployment.spec.rollback_targets.iter();
+    Some(
+        targets
+            .find(|target| target.deployment_id == previous.deployment_id)
+            .unwrap_or(previous),
+    )
+}
+
+/// The rollback targets, less one that was reverted in part. Only the agent, which renders every
+/// release, knows that.
+pub(super) fn valid_targets(
+    deployment: &BundleDeployment,
+) -> impl Iterator<Item = &RollbackTarget> {
+    let status = deployment.status.as_ref();
+    let reverted = status.map_or("", |status| &status.reverted_deployment_id);
+    (deployment.spec.rollback_targets.iter()).filter(move |target| target.deployment_id != reverted)
+}
+
+/// The targets once `next_id` replaces the present deployment, which joins them only if it is ready
+/// and is not being rolled back from. `next_id` leaves them, and so is a target again only if its new
 /// run ends ready too.
-pub(super) fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<RollbackTarget> {
+fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec<RollbackTarget> {
     let spec = &deployment.spec;
-    let goes_back = (spec.rollback_targets.iter()).any(|target| target.deployment_id == next_id);
-    let ready = (deployment.status.as_ref())
-        .filter(|_| deployment.is_available() && !spec.deployment_id.is_empty() && !goes_back);
-    let replaced = ready.map(|status| RollbackTarget {
-        deployment_id: spec.deployment_id.clone(),
-        options: spec.options.clone(),
-        revision: match spec.options.has_cluster_values() {
-            true => status.applied_revision.clone(),
-            false => String::new(),
-        },
-    });
-    let earlier = spec
-        .rollback_targets
-        .iter()
-        .filter(|target| target.deployment_id != spec.deployment_id);
+    let goes_back = valid_targets(deployment).any(|target| target.deployment_id == next_id);
+    let is_ready = deployment.is_available() && !spec.deployment_id.is_empty();
+    let replaced = (is_ready && !goes_back).then(|| present(deployment));
+    let earlier =
+        valid_targets(deployment).filter(|target| target.deployment_id != spec.deployment_id);
     let mut room = MAX_BYTES;
     let fits = |target: &RollbackTarget| {
         let size = serde_json::to_vec(target).map_or(usize::MAX, |json| json.len());
@@ -41,11 +93,13 @@ pub(super) fn targets_after(deployment: &BundleDeployment, next_id: &str) -> Vec
         .collect()
 }
 
-/// The IDs of the present deployment and of its rollback targets.
+/// The IDs of the present deployment, of its rollback targets, and of one that the cluster still runs.
 pub(super) fn known_ids(deployment: &BundleDeployment) -> impl Iterator<Item = &str> {
-    let targets = deployment.spec.rollback_targets.iter();
-    let ids = [&deployment.spec.deployment_id].into_iter();
-    (ids.chain(targets.map(|target| &target.deployment_id))).map(String::as_str)
+    let spec = &deployment.spec;
+    let running = spec.previous.iter().filter(|_| !is_applied(deployment));
+    let others = spec.rollback_targets.iter().chain(running);
+    let ids = [&spec.deployment_id].into_iter();
+    (ids.chain(others.map(|target| &target.deployment_id))).map(String::as_str)
 }
 
 /// The targets that an update with `options` may be a rollback to, going by the options that change
@@ -55,8 +109,7 @@ pub(super) fn candidates<'a>(
     options: &'a Options,
 ) -> impl Iterator<Item = &'a RollbackTarget> {
     let stay = applies_alike(options, &deployment.spec.options);
-    (deployment.spec.rollback_targets.iter())
-        .filter(move |target| stay || applies_alike(options, &target.options))
+    valid_targets(deployment).filter(move |target| stay || applies_alike(options, &target.options))
 }
 
 fn applies_alike(one: &Options, other: &Options) -> bool {
@@ -126,6 +179,28 @@ mod tests {
             targets_after(&deployment, "c"),
             deployment.spec.rollback_targets
         );
+    }
+
+    #[test]
+    fn max_history_and_a_partial_revert_each_take_targets_away() {
+        let targets = |deployment: &BundleDeployment, max_history| {
+            let (mut spec, mut options) = (deployment.spec.clone(), Options::default());
+            options.helm.max_history = max_history;
+            record_release(deployment, "d", &options, &mut spec);
+            String::from_iter(
+                spec.rollback_targets
+                    .into_iter()
+                    .map(|target| target.deployment_id),
+            )
+        };
+        let mut deployment = after("a b c");
+        assert_eq!(
+            [0, 1, 10].map(|limit| targets(&deployment, limit)),
+            ["cba", "c", "cba"]
+        );
+        deployment.status.as_mut().unwrap().reverted_deployment_id = "b".into();
+        assert_eq!(candidates(&deployment, &Options::default()).count(), 1);
+        assert_eq!(targets(&deployment, 0), "ca");
     }
 
     #[test]

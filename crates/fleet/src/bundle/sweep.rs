@@ -40,7 +40,9 @@ pub(super) async fn run(rollouts: Arc<Rollouts>) {
         .contents
         .listen(|_, _| false, move |_| b.notify_one());
     manager.deployments.listen(
-        |old, new| old.spec.deployment_id != new.spec.deployment_id || handover::asks_to_prune(new),
+        |old, new| {
+            rollback::known_ids(old).ne(rollback::known_ids(new)) || handover::asks_to_prune(new)
+        },
         move |_| c.notify_one(),
     );
     let keeping = rollouts.keeping.clone();

@@ -39,13 +39,8 @@ impl TargetState<'_> {
             return false;
         };
         let spec = &deployment.spec;
-        if spec.deployment_id != self.destination.id {
-            return deployment.held_in().is_some() || spec.preview.is_some();
-        }
-        // The values changed after the release, and the agent has applied nothing.
-        !spec.approved_digest.is_empty()
-            && (deployment.preview_of(&spec.deployment_id))
-                .is_some_and(|preview| preview.digest != spec.approved_digest)
+        spec.deployment_id != self.destination.id
+            && (deployment.held_in().is_some() || spec.preview.is_some())
     }
 
     pub(super) fn member(&self) -> Member {

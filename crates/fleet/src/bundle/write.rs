@@ -231,7 +231,7 @@ fn desired(
 fn stage(bundle: &Bundle, target: &TargetState, step: Step, spec: &mut BundleDeploymentSpec) {
     let wanted = target.destination;
     if let Some(old) = target.deployment.as_ref().filter(|_| step == Step::Release) {
-        spec.rollback_targets = rollback::targets_after(old, &wanted.id);
+        rollback::record_release(old, &wanted.id, &wanted.options, spec);
     }
     if let Some(digest) = new_approval(target, step) {
         digest.clone_into(&mut spec.approved_digest);

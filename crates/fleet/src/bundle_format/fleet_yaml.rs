@@ -54,6 +54,9 @@ pub(super) struct FleetYaml {
     pub values_files: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// The fields that have no effect, each with the reason.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 impl FleetYaml {
@@ -67,7 +70,8 @@ impl FleetYaml {
             .map_err(|error| Error::at(file, error))?;
         let mut this =
             tidegate_api::decode::<Self>(document).map_err(|error| Error::at(file, error))?;
-        this.warnings = unknown;
+        this.ignored = unknown;
+        let own_targets = this.spec.targets.len();
         this.check().map_err(|error| Error::at(file, error))?;
 
         let BundleSpec {
@@ -80,6 +84,8 @@ impl FleetYaml {
             let read = inline_values(root, &location.folder, &mut options.helm);
             (this.values_files).extend(read.map_err(|error| error.under(file))?);
         }
+        let ignored = this.spec.ignored_fields().into_iter();
+        (this.ignored).extend(ignored.map(|field| renamed(&field.to_string(), own_targets)));
         Ok(this)
     }
 
@@ -87,15 +93,7 @@ impl FleetYaml {
     fn check(&mut self) -> Result<(), Invalid> {
         let own = self.spec.targets.len();
         self.spec.targets.append(&mut self.target_customizations);
-        let renamed = |message: String| {
-            let message = message.strip_prefix("spec.").unwrap_or(&message);
-            let target = (message.strip_prefix("targets[")).and_then(|rest| rest.split_once(']'));
-            let index = target.and_then(|parts| parts.0.parse::<usize>().ok()?.checked_sub(own));
-            match target.zip(index) {
-                Some(((_, rest), index)) => format!("targetCustomizations[{index}]{rest}"),
-                None => message.to_owned(),
-            }
-        };
+        let renamed = |message: String| renamed(&message, own);
         let checked = self
             .check_own()
             .and_then(|own| Ok([own, self.spec.check()?].concat()));
@@ -123,6 +121,18 @@ impl FleetYaml {
             );
         }
         Ok(warnings)
+    }
+}
+
+/// A message about a Bundle's field, with that named as the file names it. The targets after the first
+/// `own` are its customizations.
+fn renamed(message: &str, own: usize) -> String {
+    let message = message.strip_prefix("spec.").unwrap_or(message);
+    let target = (message.strip_prefix("targets[")).and_then(|rest| rest.split_once(']'));
+    let index = target.and_then(|parts| parts.0.parse::<usize>().ok()?.checked_sub(own));
+    match target.zip(index) {
+        Some(((_, rest), index)) => format!("targetCustomizations[{index}]{rest}"),
+        None => message.to_owned(),
     }
 }
 

@@ -33,6 +33,8 @@ pub(crate) struct Found {
     pub empty_sources: Vec<String>,
     /// Whether the source is paused, so that nothing is deleted.
     pub is_paused: bool,
+    /// By Bundle, the fields of its fleet.yaml that have no effect. They are among the warnings too.
+    pub ignored: BTreeMap<String, Vec<String>>,
     /// Each starts with its file.
     pub warnings: Vec<String>,
 }
@@ -86,7 +88,10 @@ pub(crate) async fn read(root: &Path, origin: &Origin<'_>) -> Result<Found, Erro
         .await;
         let files = files.map_err(|error| error.under(&source))?;
         let mut warnings = yaml.warnings.clone();
-        check_layouts(&files, &yaml.spec, &mut warnings).map_err(|error| error.under(&source))?;
+        let mut ignored = yaml.ignored.clone();
+        check_layouts(&files, &yaml.spec, &mut warnings, &mut ignored)
+            .map_err(|error| error.under(&source))?;
+        warnings.extend(ignored.iter().cloned());
         if files.is_empty() {
             warnings.push("there are no files to deploy, so it makes no Bundle".into());
         }
@@ -112,6 +117,7 @@ pub(crate) async fn read(root: &Path, origin: &Origin<'_>) -> Result<Found, Erro
             blocking(move || files::to_resources(&location.folder, &files)).await?;
         let left = room.checked_sub(serde_json::to_vec(&bundle).map_or(0, |json| json.len()));
         room = left.ok_or_else(|| Error::at(source, "the Bundles together exceed 32 MiB"))?;
+        found.ignored.insert(bundle.name_any(), ignored);
         found.bundles.push(bundle);
     }
     if found.bundles.is_empty() {
@@ -156,11 +162,13 @@ fn check_layouts(
     files: &Files,
     spec: &BundleSpec,
     warnings: &mut Vec<String>,
+    ignored: &mut Vec<String>,
 ) -> Result<(), Error> {
     let unchanged = Target::default();
     let targets = spec.targets.iter().filter(|target| !target.do_not_deploy);
     let mut notes = std::collections::BTreeSet::new();
     let (mut has_chart, mut has_values) = (false, false);
+    let (mut has_overlays, mut uses_overlays) = (false, false);
     for target in [&unchanged].into_iter().chain(targets) {
         let mut options = spec.options.clone();
         options.merge(&target.options);
@@ -176,16 +184,17 @@ fn check_layouts(
         has_values |= !options.helm.values.is_empty() || !options.helm.template_values.is_empty();
         for overlay in &options.yaml.overlays {
             let prefix = format!("{OVERLAYS}{overlay}/");
-            if !layout.is_plain() {
-                notes
-                    .insert("yaml.overlays has no effect on a chart or a kustomization".to_owned());
-            } else if !files.keys().any(|name| name.starts_with(&prefix)) {
+            (has_overlays, uses_overlays) = (true, uses_overlays || layout.is_plain());
+            if layout.is_plain() && !files.keys().any(|name| name.starts_with(&prefix)) {
                 notes.insert(format!("yaml.overlays: there are no files in {prefix}"));
             }
         }
     }
     if has_values && !has_chart {
         return Err(super::layout::values_without_chart());
+    }
+    if has_overlays && !uses_overlays {
+        ignored.push("yaml.overlays has no effect on a chart or a kustomization".into());
     }
     warnings.extend(notes);
     Ok(())

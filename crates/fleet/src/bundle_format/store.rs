@@ -65,6 +65,13 @@ pub(crate) async fn store(
         let mut ours: BTreeMap<_, _> = named.filter(|entry| is_free_for(&entry.1, owner)).collect();
         for mut wanted in all_wanted {
             let stored = ours.remove(name_of(&wanted));
+            if let Some(ignored) = found
+                .ignored
+                .get(name_of(&wanted))
+                .filter(|_| kind == "Bundle")
+            {
+                note_ignored(&mut wanted, stored.as_ref(), ignored)?;
+            }
             complete(&mut wanted, stored.as_ref(), owner);
             steps.push(Step {
                 kind,
@@ -130,6 +137,35 @@ pub(crate) async fn store(
         });
     }
     Ok(changes)
+}
+
+/// Refuses a field without effect, unless the stored Bundle was made with it: a fleet.yaml that is
+/// being delivered must not stop. A Bundle without the annotation may have been made with any.
+fn note_ignored(
+    wanted: &mut Value,
+    stored: Option<&Value>,
+    ignored: &[String],
+) -> Result<(), Error> {
+    let known = stored.map_or(Some(""), |stored| {
+        stored["metadata"]["annotations"][labels::IGNORED_FIELDS].as_str()
+    });
+    // An entry may move within its list.
+    let unnumbered =
+        |field: &str| field.replace(|letter: char| letter.is_ascii_digit() || letter == '\n', "");
+    let is_new = |field: &&String| {
+        known.is_some_and(|known| {
+            known
+                .lines()
+                .all(|line| unnumbered(line) != unnumbered(field))
+        })
+    };
+    let annotations = &mut wanted["metadata"]["annotations"];
+    if let Some(field) = ignored.iter().find(is_new) {
+        return Err(Error::at(text(&annotations[SOURCE]), field));
+    }
+    let lines = ignored.iter().map(|field| field.replace('\n', ""));
+    annotations[labels::IGNORED_FIELDS] = Vec::from_iter(lines).join("\n").into();
+    Ok(())
 }
 
 /// Whether `owner` may write `object`: it has no owner, or one of the same kind and name.

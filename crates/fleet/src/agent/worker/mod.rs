@@ -1,5 +1,7 @@
 //! Looks after one deployment, from its first sight to its removal.
 
+mod update;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,15 +13,15 @@ use tidegate_api::fleet::{
 };
 use tidegate_clients::program::one_line;
 use tidegate_controller as controller;
-use tidegate_delivery::engine;
 use tidegate_policy::User;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::context::Agent;
-use super::deployer::{Deployer, Held, owner};
+use super::deployer::{Deployer, owner};
 use super::preview::{self, Renderings};
-use super::record::{Record, Release, Version};
+use super::question::Question;
+use super::record::{Record, Release};
 use super::release::{Pending, Wanted};
 use super::removal;
 use super::report::{self, Outcome};
@@ -35,9 +37,6 @@ const PREVIEW_RECHECK: Duration = Duration::from_secs(10);
 /// The least time between corrections of drift, in case another controller keeps changing a field.
 const CORRECTION_GAP: Duration = Duration::from_secs(3);
 const REPORT_RETRY: Duration = Duration::from_secs(5);
-/// For this long, an object that another Bundle holds is taken to be on its way here, and is no failure.
-const HANDOVER_TIME: Duration = Duration::from_secs(20);
-const HANDOVER_RECHECK: Duration = Duration::from_millis(500);
 
 pub(super) struct Worker {
     agent: Arc<Agent>,
@@ -45,6 +44,8 @@ pub(super) struct Worker {
     /// A copy of the stored record, once it has been read.
     record: Option<Record>,
     pending: Option<Pending>,
+    /// What the manager has been asked about the pending release.
+    question: Option<Question>,
     renderings: Renderings,
     corrected: Option<Instant>,
     /// The deployment ID that has met an object of another Bundle, and when it first did.
@@ -65,6 +66,7 @@ impl Worker {
             name: name.into(),
             record: None,
             pending: None,
+            question: None,
             renderings: Renderings::default(),
             corrected: None,
             contested: None,
@@ -137,6 +139,9 @@ impl Worker {
         }
         let mut wanted = known.unwrap_or_default();
         wanted.preview = preview;
+        wanted.request = (self.question.as_ref())
+            .map(|question| question.request.clone())
+            .unwrap_or_default();
         let reported = self.agent.manager.report(deployment, &wanted).await;
         if let Err(error) = &reported {
             tracing::debug!(
@@ -171,7 +176,12 @@ impl Worker {
                 return (Some(preview::of_change(spec, record, None).await), RESYNC);
             }
             (Some(PreviewRequest::Staged), _) => (&spec.staged_deployment_id, &spec.staged_options),
-            (None, Outcome::Unapproved) => (&spec.deployment_id, &spec.options),
+            (None, Outcome::Asking | Outcome::HeldByManager) if spec.approved_digest.is_empty() => {
+                return (None, RESYNC);
+            }
+            (None, Outcome::Unapproved | Outcome::Asking | Outcome::HeldByManager) => {
+                (&spec.deployment_id, &spec.options)
+            }
             (None, _) => return (None, RESYNC),
         };
         let wanted = Wanted {
@@ -196,6 +206,8 @@ impl Worker {
     async fn attempt(&mut self, deployment: &BundleDeployment) -> Attempt {
         let (started, spec) = (Instant::now(), &deployment.spec);
         let (outcome, next) = match self.advance(deployment).await {
+            // Asking is part of a retry, and must not reset the pauses between failures.
+            Ok((Outcome::Asking, wait)) => (Outcome::Asking, Instant::now() + wait),
             Ok((outcome, wait)) => {
                 self.agent.backoff.succeeded(&self.name, started.elapsed());
                 (outcome, Instant::now() + wait)
@@ -209,6 +221,9 @@ impl Worker {
                 (outcome, self.back_off(&error, started))
             }
         };
+        if !matches!(outcome, Outcome::Asking | Outcome::HeldByManager) {
+            self.question = None;
+        }
         let spec = spec.clone();
         Attempt {
             spec,
@@ -239,8 +254,16 @@ impl Worker {
             if let Some(waiting) = self.blocker(deployment) {
                 return Ok((waiting, RESYNC));
             }
-            if let Some(delay) = self.deploy(deployment, author.clone()).await? {
-                return Ok(delay);
+            if let Some((outcome, mut wait)) =
+                Box::pin(self.deploy(deployment, author.clone())).await?
+            {
+                if matches!(
+                    outcome,
+                    Outcome::Asking | Outcome::HeldByManager | Outcome::Undone(_)
+                ) {
+                    wait = wait.min(Box::pin(self.repair(spec, author)).await);
+                }
+                return Ok((outcome, wait));
             }
         }
         let record = self.record.as_ref().context("there is no record")?;
@@ -260,7 +283,13 @@ impl Worker {
             tracing::info!(name = self.name, "corrected drift");
             self.corrected = Some(Instant::now());
         }
-        if spec.options.has_cluster_values() {
+        observation.reverted.clone_from(&record.reverted);
+        if spec.options.has_cluster_values()
+            || record
+                .release
+                .as_ref()
+                .is_some_and(|release| release.depends_on_cluster)
+        {
             observation.revision = preview::applied_revision(record);
         }
         observation.release = format!(
@@ -294,7 +323,10 @@ impl Worker {
             || spec.preview.is_some()
             || !spec.approved_digest.is_empty();
         let needs_key = shows_digests && record.digest_key.is_empty();
+        let has_moved_on =
+            (record.failed.as_ref()).is_some_and(|failed| failed.id != spec.deployment_id);
         if record.cluster_uids != self.agent.cluster_uids
+            || has_moved_on
             || record.keep_resources != keep_resources
             || needs_key
         {
@@ -304,8 +336,9 @@ impl Worker {
                 ..record.clone()
             };
             if needs_key {
-                noted.digest_key = hex::encode(rand::random::<[u8; 32]>());
+                noted.ensure_digest_key();
             }
+            noted.failed.take_if(|_| has_moved_on);
             records.store(&self.name, &noted).await?;
             *record = noted;
         }
@@ -322,97 +355,13 @@ impl Worker {
         Some(Outcome::Waiting("WaitingForDependency", unmet))
     }
 
-    /// Returns what keeps the release from being applied for now, if anything does.
-    async fn deploy(
-        &mut self,
-        deployment: &BundleDeployment,
-        author: Option<User>,
-    ) -> anyhow::Result<Option<(Outcome, Duration)>> {
-        let spec = &deployment.spec;
-        let deployer = Deployer::new(&self.agent, &self.name, &spec.options)
-            .await?
-            .on_behalf_of(author);
-        self.pending
-            .take_if(|pending| !pending.release.matches(spec));
-        if let Some(pending) = self.pending.as_ref().filter(|pending| !pending.has_begun)
-            && pending
-                .release
-                .lookups
-                .are_stale(&deployer.cluster.client)
-                .await
-        {
-            self.pending = None;
-        }
-        let record = self.record.as_mut().context("there is no record")?;
-        let pending = match &mut self.pending {
-            Some(pending) => pending,
-            unrendered => {
-                let wanted = Wanted {
-                    name: &self.name,
-                    id: &spec.deployment_id,
-                    options: &spec.options,
-                    is_upgrade: record.is_installed,
-                };
-                let needs_approval = !spec.approved_digest.is_empty();
-                let release = match needs_approval {
-                    true => (self.renderings.current(&self.agent, wanted).await?)
-                        .map(|rendering| rendering.release.clone()),
-                    false => self.renderings.fresh(&self.agent, wanted).await?,
-                };
-                let Some(release) = release else {
-                    return Ok(Some((Outcome::Unchanged, self.renderings.grant_retry())));
-                };
-                if needs_approval
-                    && preview::digest(record, &release, &spec.options) != spec.approved_digest
-                {
-                    return Ok(Some((Outcome::Unapproved, PREVIEW_RECHECK)));
-                }
-                unrendered.insert(Pending {
-                    release,
-                    has_begun: false,
-                })
-            }
-        };
-        match Box::pin(deployer.deploy(pending, Version::of(deployment), record)).await {
-            Ok(()) => {
-                tracing::info!(name = self.name, id = spec.deployment_id, "deployed");
-                (self.pending, self.contested) = (None, None);
-                Ok(None)
-            }
-            Err(error) => match error.downcast::<Held>() {
-                Ok(Held(hold)) => {
-                    let wait = hold.wait(jiff::Timestamp::now());
-                    Ok(Some((Outcome::Held(hold), wait)))
-                }
-                Err(error) => {
-                    if let Some(engine::Error::Foreign {
-                        is_delivered: true, ..
-                    }) = error.downcast_ref()
-                    {
-                        self.contested.take_if(|(id, _)| *id != spec.deployment_id);
-                        let (_, since) = self
-                            .contested
-                            .get_or_insert_with(|| (spec.deployment_id.clone(), Instant::now()));
-                        if since.elapsed() < HANDOVER_TIME {
-                            let waiting = Outcome::Waiting("WaitingForHandover", error.to_string());
-                            return Ok(Some((waiting, HANDOVER_RECHECK)));
-                        }
-                    }
-                    // The cure may be in what valuesFrom names.
-                    self.pending.take_if(|pending| !pending.has_begun);
-                    Err(error)
-                }
-            },
-        }
-    }
-
     /// Returns whether the worker is done, which it is not if the manager has the deployment.
     async fn remove(&mut self) -> anyhow::Result<bool> {
         let (agent, name) = (&self.agent, &self.name);
         let Some(cluster_uids) = agent.manager.confirm_gone(name).await? else {
             return Ok(false);
         };
-        (self.record, self.pending) = (None, None);
+        (self.record, self.pending, self.question) = (None, None, None);
         self.renderings.retain(|_| false);
         agent.engine.forget(&owner(agent, name));
         removal::run(agent, name, &cluster_uids).await?;
