@@ -62,7 +62,7 @@ pub async fn run(context: Arc<Context>, options: Options) {
     let (store, changes) = watch::cache::<App>(&context.client, |old, new| {
         watch::spec_change(old, new) || old.annotations() != new.annotations()
     });
-    let (engine, woken) = Engine::new(Some(context.snapshots.clone()));
+    let (engine, woken) = Engine::new(Some((context.snapshots.clone(), context.record.clone())));
     let reconciler = Arc::new(Reconciler {
         shared: SharedState {
             context: context.clone(),

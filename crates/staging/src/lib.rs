@@ -33,7 +33,10 @@ const CONCURRENCY: u16 = 8;
 
 pub async fn run(context: Arc<Context>, options: Options) {
     let start = || {
-        let (engine, woken) = Engine::not_watching(&["Secret"], Some(context.snapshots.clone()));
+        let (engine, woken) = Engine::not_watching(
+            &["Secret"],
+            Some((context.snapshots.clone(), context.record.clone())),
+        );
         let staging = Staging {
             context: context.clone(),
             options: options.clone(),

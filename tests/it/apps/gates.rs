@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::team::{Team, cart, config, secret, yaml};
+use crate::record::await_entries;
 use crate::support::fixtures::{self, With};
 use crate::support::{self, Kubectl, unique};
 
@@ -61,6 +62,22 @@ fn a_revert_passes_a_freeze_here_and_on_another_cluster_but_carries_nothing_new(
         let status = team.await_reason("HeldByGate", &freeze);
         assert_eq!(status["observedRevision"], commit);
         assert_eq!(state(target), json!(["cart:1", "1", null]));
+
+        // Each held set is one denial, however often the gates were asked.
+        let of_app = |type_: &str, count| {
+            await_entries(&team, "", count, |entry| {
+                entry["type"] == type_ && entry["kind"] == "App"
+            })
+        };
+        for denial in of_app("denial", 4) {
+            let told = json!([denial["environment"], denial["gates"], denial["count"]]);
+            assert_eq!(told, json!([target.environment, [freeze], 1]));
+        }
+        if is_remote {
+            let revert = &of_app("release", 3)[0];
+            let told = json!([revert["images"], revert["gates"], revert["rollback"]]);
+            assert_eq!(told, json!([["cart:1"], [freeze], true]));
+        }
     }
 }
 

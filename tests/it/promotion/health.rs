@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::app::{App, IMAGE};
+use crate::record::{await_entries, no_gap};
 use crate::support::eventually;
 use crate::support::fixtures::{self, With};
 
@@ -204,6 +205,17 @@ fn the_timeout_waits_for_closed_gates_and_then_aborts() {
     app.await_step("v1", "prod", "HealthChecking", "there is no Deployment");
     let freeze = app.prod.freeze();
     app.await_step("v1", "prod", "HealthChecking", "held by");
+    let denial = &await_entries(&app.test, "--type denial", 1, no_gap)[0];
+    let told = json!([
+        denial["kind"],
+        denial["user"],
+        denial["environment"],
+        denial["gates"]
+    ]);
+    assert_eq!(
+        told,
+        json!(["Bundle", "admin", app.prod.environment, [freeze]])
+    );
     // Its time ran out long ago, but only after its clock had stopped.
     let step = format!(
         "promotionstep/cart-v1-{} --subresource=status",

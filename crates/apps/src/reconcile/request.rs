@@ -59,7 +59,8 @@ impl Reconcile<'_> {
 
     async fn dry_run(&mut self, cluster: &Cluster) -> Result<Outcome, SyncError> {
         let revision = self.wanted_revision(cluster).await?;
-        let diff = self.diff(&revision, cluster).await?;
+        let mut diff = self.diff(&revision, cluster).await?;
+        diff.mark_as_trial();
         let scope = plan::scope(&self.app.spec, &self.status, true, &diff.hash);
         let changes = diff.items.iter().filter_map(|item| {
             let verb = match item.state {

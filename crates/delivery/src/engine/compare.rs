@@ -100,6 +100,14 @@ pub(super) fn claims(
     (CLAIMS.into_iter()).filter(move |(map, key)| has(live, map, key) && !has(desired, map, key))
 }
 
+/// Whether `live` bears the marks of Helm, Argo CD, Flux, or a delivery of none of these kinds.
+pub fn is_claimed_beyond(live: &Value, owner_kinds: &[&str]) -> bool {
+    match annotation(live, keys::OWNER).split_once('/') {
+        Some((kind, _)) => !owner_kinds.contains(&kind),
+        None => claims(&Value::Null, live).next().is_some(),
+    }
+}
+
 /// Whether `owner` may write `desired` over `live`.
 pub(super) fn may_write(
     key: &ObjectKey,

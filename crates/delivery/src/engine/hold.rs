@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::error::Error;
+use tidegate_api::tidegate::record::Entry;
 use tidegate_cel::Arena;
 use tidegate_policy::{self as policy, Delivery, Hold, Snapshot};
 
@@ -12,12 +13,22 @@ pub(super) struct Held {
     pub hold: Hold,
 }
 
-/// What holds `delivery` now, if anything does.
-pub(super) fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Option<Hold>, Error> {
-    let arena = Arena::new();
+/// What the gates say to a delivery.
+pub(super) struct Answer {
+    pub hold: Option<Hold>,
+    /// Describes it for the record.
+    pub entry: Entry,
+}
+
+pub(super) fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Answer, Error> {
+    let (arena, now) = (Arena::new(), Timestamp::now());
     let set = (delivery.change_set(&arena)).map_err(|error| Error::Invalid(error.to_string()))?;
-    match policy::decide(&set, snapshot, Timestamp::now()).hold() {
+    let decision = policy::decide(&set, snapshot, now);
+    match decision.hold() {
         Some(Hold::Stale(staleness)) => Err(Error::Unjudged(staleness.to_string())),
-        hold => Ok(hold),
+        hold => Ok(Answer {
+            hold,
+            entry: policy::record::delivery(&set, &decision, snapshot, now),
+        }),
     }
 }

@@ -20,6 +20,7 @@ mod owned;
 mod plan;
 mod ports;
 mod prepare;
+mod record;
 mod refusal;
 mod request;
 mod rollback;
@@ -28,7 +29,7 @@ mod sync;
 mod transition;
 mod watch;
 
-pub use compare::conceal;
+pub use compare::{conceal, is_claimed_beyond};
 pub use diff::{Diff, Item, State};
 pub use error::Error;
 pub use plan::Scope;

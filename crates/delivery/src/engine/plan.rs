@@ -12,6 +12,7 @@ use super::request::Owner;
 use super::shared::Engine;
 use super::{compare, jobs, prepare};
 use tidegate_api::ObjectKey;
+use tidegate_api::tidegate::record::Entry;
 use tidegate_offline::with_defaults;
 use tidegate_policy::{self as policy, Delivery, Hold, Namespace, ObjectChanges};
 
@@ -50,6 +51,8 @@ pub(super) struct Plan<'s> {
     /// Each with whether it has to be deleted first.
     pub(super) writes: Vec<(&'s Item, bool)>,
     pub(super) prunes: Vec<&'s Item>,
+    /// Describes it for the record, if the gates were asked.
+    pub(super) entry: Option<Box<Entry>>,
 }
 
 /// What a dry run made of one write.
@@ -95,7 +98,8 @@ impl Engine {
         let replaced = outcomes
             .iter()
             .map(|outcome| matches!(outcome, DryRunResult::Replaced));
-        let plan = Plan {
+        let mut plan = Plan {
+            entry: None,
             diff,
             writes: writes.into_iter().zip(replaced).collect(),
             prunes,
@@ -103,9 +107,17 @@ impl Engine {
         let mut hold = None;
         if self.has_gates() {
             let delivery = delivery(&plan, outcomes, &others).await?;
-            hold = self.ask_gates(waiting, delivery).await?;
+            if let Some(answer) = self.ask_gates(waiting, delivery).await? {
+                (hold, plan.entry) = (answer.hold, Some(Box::new(answer.entry)));
+            }
         }
-        Ok(hold.or(denial).map_or(Planned::Ready(plan), Planned::Held))
+        let Some(hold) = hold.or(denial) else {
+            return Ok(Planned::Ready(plan));
+        };
+        if let Some(entry) = plan.entry {
+            self.record_hold(diff, *entry, &hold);
+        }
+        Ok(Planned::Held(hold))
     }
 }
 

@@ -113,4 +113,6 @@ pub struct Options {
     pub is_applied: bool,
     /// Says that these hooks belong to a set that ran healthy, so gates see them as a rollback.
     pub is_rollback: bool,
+    /// See [`super::Diff::mark_as_trial`].
+    pub is_trial: bool,
 }

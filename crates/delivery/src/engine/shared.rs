@@ -12,11 +12,12 @@ use super::cluster_client::ClusterClient;
 use super::compare::DriftCheck;
 use super::error::Error;
 use super::handover::Intent;
-use super::hold::{Held, evaluate};
+use super::hold::{Answer, Held, evaluate};
 use super::request::{Cluster, Owner};
 use super::watch::Subscription;
 use tidegate_api::ObjectKey;
-use tidegate_policy::{Delivery, Hold};
+use tidegate_policy::Delivery;
+use tidegate_record::Reporter;
 use tidegate_runtime::facts::SnapshotStore;
 
 /// Held deliveries are judged again no more often than this, and for at most a tenth of the time.
@@ -28,6 +29,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     /// `None` leaves the decision to the cluster's own admission.
     snapshots: Option<SnapshotStore>,
+    reporter: Option<Reporter>,
     wake: UnboundedSender<Owner>,
     unwatched: &'static [&'static str],
     clients: Mutex<HashMap<String, Weak<ClusterClient>>>,
@@ -47,18 +49,20 @@ pub(super) struct OwnerCache {
 impl Engine {
     /// The stream names each owner whose objects have changed, or whose gates no longer say what
     /// they said when they held it.
-    pub fn new(snapshots: Option<SnapshotStore>) -> (Self, UnboundedReceiver<Owner>) {
-        Self::not_watching(&[], snapshots)
+    pub fn new(gates: Option<(SnapshotStore, Reporter)>) -> (Self, UnboundedReceiver<Owner>) {
+        Self::not_watching(&[], gates)
     }
 
     /// Like [`Self::new`], for a caller that has no right to watch these kinds.
     pub fn not_watching(
         unwatched: &'static [&'static str],
-        snapshots: Option<SnapshotStore>,
+        gates: Option<(SnapshotStore, Reporter)>,
     ) -> (Self, UnboundedReceiver<Owner>) {
+        let (snapshots, reporter) = gates.unzip();
         let (wake, woken) = mpsc::unbounded();
         let shared = Arc::new(Shared {
             snapshots: snapshots.clone(),
+            reporter,
             wake,
             unwatched,
             clients: Mutex::default(),
@@ -68,6 +72,10 @@ impl Engine {
             tokio::spawn(recheck_held(snapshots, Arc::downgrade(&shared)));
         }
         (Self(shared), woken)
+    }
+
+    pub(super) fn reporter(&self) -> Option<&Reporter> {
+        self.0.reporter.as_ref()
     }
 
     /// Whether it asks the gates itself, and does not leave that to admission.
@@ -152,23 +160,24 @@ impl Engine {
         Ok(())
     }
 
-    /// What holds `delivery`, if anything does. `owner` is then woken when that changes.
+    /// What the gates say to `delivery`. If they hold it, `owner` is woken when that changes.
     pub(super) async fn ask_gates(
         &self,
         owner: &Owner,
         delivery: Delivery,
-    ) -> Result<Option<Hold>, Error> {
+    ) -> Result<Option<Answer>, Error> {
         let Some(snapshots) = &self.0.snapshots else {
             return Ok(None);
         };
         let snapshot = snapshots.confirmed().await;
         let seen = snapshot.clone();
         let evaluated = tokio::task::spawn_blocking(move || (evaluate(&delivery, &seen), delivery));
-        let (hold, delivery) = evaluated
+        let (answer, delivery) = evaluated
             .await
             .map_err(|error| Error::Unjudged(error.to_string()))?;
-        let Some(mut hold) = hold? else {
-            return Ok(None);
+        let mut answer = answer?;
+        let Some(hold) = &mut answer.hold else {
+            return Ok(Some(answer));
         };
         let held = Held {
             delivery,
@@ -182,7 +191,7 @@ impl Engine {
         {
             hold.poll();
         }
-        Ok(Some(hold))
+        Ok(Some(answer))
     }
 }
 
@@ -201,7 +210,7 @@ async fn recheck_held(mut snapshots: SnapshotStore, engine: Weak<Shared>) {
         if let Some(snapshot) = snapshots.snapshot().filter(|_| !held.is_empty()) {
             let recheck = move || {
                 for (owner, held) in held {
-                    let hold = evaluate(&held.delivery, &snapshot);
+                    let hold = evaluate(&held.delivery, &snapshot).map(|answer| answer.hold);
                     if !matches!(hold, Ok(Some(hold)) if hold == held.hold) {
                         let mut owners = engine.owners.lock();
                         let slot = owners.get_mut(&owner).map(|cache| &mut cache.held);

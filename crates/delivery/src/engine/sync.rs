@@ -73,9 +73,14 @@ impl Engine {
                 self.apply(plan).await?;
             }
             Ok(match own {
-                Some(plan) => SyncOutcome::Applied {
-                    inventory: self.apply(plan).await?,
-                },
+                Some(mut plan) => {
+                    let entry = plan.entry.take();
+                    let inventory = self.apply(plan).await?;
+                    if let Some(entry) = entry {
+                        self.record_release(diff, *entry);
+                    }
+                    SyncOutcome::Applied { inventory }
+                }
                 None => SyncOutcome::Unchanged,
             })
         };

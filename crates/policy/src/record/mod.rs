@@ -4,15 +4,20 @@ mod policy_object;
 
 pub use policy_object::{POLICY_KINDS, PolicyObject, add_freeze_reason};
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use tidegate_api::tidegate::record::{Entry, EntryType, Note, entry_id, release_id};
+use tidegate_api::keys;
+use tidegate_api::tidegate::record::{Entry, EntryType, Note, UNKNOWN_USER, entry_id, release_id};
 use tidegate_cel::Value;
 
 use crate::admit::{Admission, Refusal};
+use crate::change_set::{Caller, ChangeSet};
 use crate::decision::{Decision, Waiver};
 use crate::hold::Hold;
 use crate::input::Input;
-use crate::release::{self, Deployer, Request, Workload};
+use crate::release::{self, Deployer, Release, Request, Workload};
+use crate::snapshot::Snapshot;
 
 /// The accounts that Argo CD and Flux deploy with, unless they are told to act as another.
 const GITOPS_ACCOUNTS: [&str; 4] = [
@@ -67,6 +72,8 @@ pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Optio
         gates: gates.iter().map(|gate| gate.name.clone()).collect(),
         message: Vec::from_iter(reasons).join("; "),
         until: *opens_at,
+        overrides: Vec::new(),
+        rollback: false,
         ..about
     })
 }
@@ -85,8 +92,8 @@ fn is_from_gitops(request: &Request) -> bool {
 /// The fields that a release and a denial share.
 fn subject(input: &Input) -> Entry {
     let request = &input.release.request;
-    let keys = input.snapshot.settings().record_annotations.iter();
-    let annotations = keys.filter_map(|key| {
+    let recorded = input.snapshot.settings().record_annotations.iter();
+    let annotations = recorded.filter_map(|key| {
         let template = input.release.workload.map(|workload| workload.template);
         let on_template = || release::annotation(template?, key);
         let value = release::annotation(request.object, key).or_else(on_template)?;
@@ -136,6 +143,17 @@ fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> N
     let uid = metadata.get("uid").as_str().unwrap_or_default();
     entry.id = release_id(uid, generation, &entry.images);
     entry.unconfirmed = true;
+    add_waivers(&mut entry, decision);
+    Note {
+        entry,
+        workload: Some(workload.history_key()),
+        generation,
+        object: None,
+    }
+}
+
+/// Adds the closed gates that a release passes.
+fn add_waivers(entry: &mut Entry, decision: &Decision) {
     for result in &decision.results {
         match &result.waiver {
             Some(Waiver::Rollback) => entry.rollback = true,
@@ -144,10 +162,42 @@ fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> N
         }
         entry.gates.push(result.gate.name.clone());
     }
-    Note {
-        entry,
-        workload: Some(workload.history_key()),
-        generation,
-        object: None,
+}
+
+/// The release of a delivery or a promotion, with no ID yet. [`denied`] makes its denial of it.
+pub fn delivery(
+    set: &ChangeSet,
+    decision: &Decision,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Entry {
+    let is_workload = |write: &&Release| write.workload.is_some();
+    let workloads = Vec::from_iter(set.writes.iter().filter(is_workload));
+    let first = workloads
+        .first()
+        .map_or_else(|| set.first_write(), |write| **write);
+    let input = Input::new(first, set.target, snapshot, now);
+    let mut entry = subject(&input);
+    if let Caller::Delivery { owner, user } = set.caller {
+        if input.environment.is_empty() {
+            entry.environment = input.environment_of(set.target.namespace).to_owned();
+        }
+        if workloads.is_empty() {
+            entry.app.clone_from(&owner.name);
+        }
+        let images = workloads.iter().flat_map(|write| write.workload);
+        let images = BTreeSet::from_iter(images.flat_map(Workload::images));
+        entry.images = images.into_iter().map(str::to_owned).collect();
+        entry.user.clone_from(&user.name);
+        (entry.kind, entry.name) = (owner.kind.clone(), owner.name.clone());
+        entry.namespace.clone_from(&owner.namespace);
+    } else {
+        let author = release::annotation(first.request.object, keys::CREATED_BY);
+        entry.user = author.unwrap_or_default().to_owned();
     }
+    if entry.user.is_empty() {
+        entry.user = UNKNOWN_USER.to_owned();
+    }
+    add_waivers(&mut entry, decision);
+    entry
 }

@@ -9,6 +9,7 @@ use super::target::StepTarget;
 use crate::lineage::{self, Lineage, ROLLBACK};
 use tidegate_api::json::text;
 use tidegate_api::kardinal::{Bundle, GateResult};
+use tidegate_api::tidegate::record::Entry;
 use tidegate_cel::{Arena, Value};
 use tidegate_controller as controller;
 use tidegate_policy::{
@@ -36,15 +37,23 @@ impl StepReconciler<'_> {
         let decide_all = move || {
             let decide = |target| decide(&bundle, is_rollback, &environment, target, &snapshot);
             // The first target that is held speaks for all, or else the first.
-            targets.iter().map(decide).min_by_key(Decision::allowed)
+            targets
+                .iter()
+                .map(decide)
+                .min_by_key(|(decision, _)| decision.allowed())
         };
         let decision = tokio::task::spawn_blocking(decide_all).await?;
-        let decision = decision.ok_or_else(|| Error::NotFound("target".into()))?;
+        let (decision, entry) = decision.ok_or_else(|| Error::NotFound("target".into()))?;
         if let Some(staleness) = decision.stale {
             return Err(Error::StaleFacts(staleness));
         }
         self.status.gate_results = record(&decision, &self.status.gate_results);
         let mut hold = decision.hold();
+        let uid = self.bundle.metadata.uid.as_deref().unwrap_or_default();
+        let denial = |hold| policy::record::denied(entry, uid, hold, Timestamp::now());
+        if let Some(denial) = hold.as_ref().and_then(denial) {
+            self.context.record.report_held(denial);
+        }
         // A gate may fail for what an Application or another cluster shows, and no watch follows those.
         let has_error = (decision.results.iter())
             .any(|result| result.denies() && result.outcome == Outcome::Error);
@@ -82,13 +91,14 @@ impl StepReconciler<'_> {
     }
 }
 
+/// Also gives the step's description for the record.
 fn decide(
     bundle: &Bundle,
     is_rollback: bool,
     environment: &str,
     step_target: &StepTarget,
     snapshot: &Snapshot,
-) -> Decision {
+) -> (Decision, Entry) {
     let namespace = step_target.namespace.as_str();
     let home = bundle.metadata.namespace.as_deref().unwrap_or_default();
     let target = Target {
@@ -115,7 +125,8 @@ fn decide(
             }
         }
     }
-    decision
+    let entry = policy::record::delivery(&set, &decision, snapshot, Timestamp::now());
+    (decision, entry)
 }
 
 /// The results for the status. Each keeps its time until it changes, so that an idle step writes nothing.
