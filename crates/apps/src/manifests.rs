@@ -39,6 +39,8 @@ pub(crate) struct ChartInput {
     pub may_look_up: bool,
     /// The Secrets whose renderings may be used again, the best first.
     pub stored: Vec<ObjectKey>,
+    /// Secrets whose renderings may be used again if they read nothing of the cluster.
+    pub older: Vec<ObjectKey>,
     /// Renderings to try after those.
     pub earlier: Vec<Rendered>,
 }
@@ -178,8 +180,11 @@ impl Checkout<'_> {
         chart::vendor(outbound, self.root, &self.git.path, &|_| Default::default()).await?;
         let (kube_version, api_versions) = cluster.capabilities().await?;
         let mut earlier = Vec::new();
-        for key in (self.chart.stored.iter()).filter(|key| key.namespace == namespace(self.app)) {
-            earlier.extend(renderings::load(cluster, key).await?);
+        let kept = self.chart.stored.iter().chain(&self.chart.older);
+        for key in kept.filter(|key| key.namespace == namespace(self.app)) {
+            let may_use =
+                |old: &Rendered| self.chart.stored.contains(key) || !old.depends_on_cluster;
+            earlier.extend(renderings::load(cluster, key).await?.filter(may_use));
         }
         earlier.extend(self.chart.earlier.iter().cloned());
         let release = HelmRelease {

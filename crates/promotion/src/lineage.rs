@@ -247,9 +247,16 @@ impl<'a> Lineage<'a> {
     /// How many versions back `spec` goes in `environment`, if each of its artifacts was verified there.
     pub fn depth(self, environment: &str, spec: &BundleSpec) -> Option<usize> {
         fn rank<T: PartialEq>(versions: impl Iterator<Item = T>, wanted: T) -> Option<usize> {
-            let mut versions = Vec::from_iter(versions);
-            versions.dedup();
-            versions.iter().position(|version| *version == wanted)
+            // A version that was rolled back to has been verified twice, and counts once.
+            let mut later = Vec::new();
+            for version in versions {
+                if version == wanted {
+                    return Some(later.len());
+                } else if !later.contains(&version) {
+                    later.push(version);
+                }
+            }
+            None
         }
         let verified = self.verified(environment);
         let specs = || verified.iter().map(|bundle| &bundle.spec);

@@ -20,7 +20,7 @@ fn a_broken_source_or_a_dead_host_deletes_nothing() {
         false => request.forward(gitea),
     });
     let url = team.repository.url.replace(&gitea.url, &front.url());
-    team.start(json!({"source": {"git": {"repoURL": url}}}));
+    team.start(json!({"source": {"git": {"repoURL": url}}, "syncPolicy": {"selfHeal": true}}));
     let revision = team.await_running("")["revision"].take();
     let is_untouched = |status: Value| {
         assert_eq!(condition(&status, "SyncError")["status"], "True");
@@ -49,6 +49,8 @@ fn a_broken_source_or_a_dead_host_deletes_nothing() {
     let status = team.await_reason("FetchFailed", "cannot reach the git host");
     assert_eq!(status["syncStatus"], "Unknown");
     is_untouched(status);
+    team.kubectl("delete configmap/old").ok();
+    crate::support::eventually_eq("healing with the host down", "1", || team.value("old"));
     is_down.store(false, SeqCst);
     let status = team.await_running(&commit);
     assert_eq!(condition(&status, "SyncError")["status"], "False");

@@ -320,6 +320,51 @@ fn a_made_up_value_outlasts_other_commits_and_a_restart_and_returns_with_a_rollb
     source.freeze();
     source.run("rollback", "").ok();
     assert_eq!(source.value("a"), first.0);
+    a_migration_that_ends_while_the_agent_is_dead_is_not_repeated(&sandbox);
+}
+
+fn a_migration_that_ends_while_the_agent_is_dead_is_not_repeated(sandbox: &Sandbox) {
+    let source = Source::new(sandbox, Front::Fleet);
+    let job = workload("Job", "migrate", "migrate:1").annotated(HOOK, "pre-install");
+    let job = job.with("/spec/template/spec/nodeSelector/go", "now");
+    let files = chart(&[yaml(&[config("a", "1"), job])]);
+    let commit = source.release(&source.folder("cart", files, json!({})));
+    until("the migration to start", || source.list("jobs").len() == 1);
+    let started = source.get("job/migrate")["metadata"]["uid"].take();
+    sandbox.stop("agent", Signal::KILL);
+    sandbox.kubectl("label node sandbox go=now").ok();
+    (source.kubectl("wait job/migrate --for=condition=Complete --timeout=2m")).ok();
+    sandbox.restart("agent", &[]);
+    source.await_ready(&commit);
+    assert_eq!(source.get("job/migrate")["metadata"]["uid"], started);
+}
+
+#[test]
+fn failed_migrations_and_their_revert_leave_a_made_up_value_alone() {
+    need(&["helm"]);
+    for_both(|front| {
+        let source = Source::new(shared(), front);
+        let release = |version: usize, fails| {
+            let value = config("a", &format!("{version} {{{{ randAlpha 20 }}}}"));
+            let job = migration("pre-upgrade", fails).with("/metadata/name", format!("v{version}"));
+            source.release(&source.folder("cart", chart(&[yaml(&[value, job])]), json!({})))
+        };
+        let values = [1, 2].map(|version| {
+            source.await_ready(&release(version, false));
+            source.value("a")
+        });
+        // Enough failures to push out every rendering that ran, if they were counted.
+        for version in 3..if front == Front::App { 7 } else { 4 } {
+            release(version, true);
+            source.await_message(&format!("the hook Job v{version}: it failed"));
+        }
+        source.await_ready(&release(2, false));
+        assert_eq!(source.value("a"), values[1]);
+        if front == Front::App {
+            source.await_ready(&release(1, false));
+            assert_eq!(source.value("a"), values[0]);
+        }
+    });
 }
 
 #[test]

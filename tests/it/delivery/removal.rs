@@ -105,3 +105,27 @@ fn keep_resources_counts_in_the_change_that_removes() {
         json!(["1", null, "1"])
     );
 }
+
+#[test]
+fn delete_namespace_spares_a_namespace_that_holds_what_an_app_delivered() {
+    let source = Source::new(shared(), Front::Fleet);
+    let theirs = claim("theirs").annotated("delivery.tidegate.io/owner", "App/elsewhere/bank");
+    source.apply(&theirs).ok();
+    source.deliver(&[config("a", "1")], json!({"deleteNamespace": true}));
+    source.remove();
+    assert_eq!(source.value("a"), Value::Null);
+    let namespace = source.get(&format!("namespace/{}", source.namespace));
+    assert_eq!(namespace["status"]["phase"], "Active");
+}
+
+#[test]
+fn a_typo_in_a_secret_empties_nothing() {
+    for_both(|front| {
+        let source = Source::new(shared(), front);
+        let secret = |data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": data});
+        source.deliver(&[secret(json!({"password": "a"}))], json!({}));
+        source.release(&source.plain("cart", &[secret(json!("password:b"))], json!({})));
+        source.await_message("stringData must be a map");
+        assert_eq!(source.read("secrets/db")["data"]["password"], "YQ==");
+    });
+}

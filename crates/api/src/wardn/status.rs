@@ -229,9 +229,12 @@ pub struct ChartStatus {
     /// Whether a release was ever delivered whole, so that the next one is an upgrade.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub installed: bool,
-    /// The Secrets that hold the latest renderings of a chart that may never render the same twice, oldest first. Each name ends in a digest of its content.
+    /// The Secrets that hold the latest delivered renderings of a chart that may never render the same twice, oldest first. Each name ends in a digest of its content.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub renderings: Vec<ObjectKey>,
+    /// The Secret of the rendering that is being delivered, or whose delivery failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempted_rendering: Option<ObjectKey>,
     /// The objects that hooks may have left.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<ObjectKey>,

@@ -30,20 +30,22 @@ impl Reconcile<'_> {
         })
     }
 
-    /// As under Helm, only a rollback goes back to an older rendering.
+    /// A rollback may use any kept rendering. Otherwise an older one is used only if it read nothing
+    /// of the cluster, so that a revert in git is a rollback too.
     pub(super) fn chart_input(&self, is_rollback: bool) -> ChartInput {
-        let stored = self
-            .status
-            .chart
-            .iter()
-            .flat_map(|chart| chart.renderings.iter().rev());
+        let chart = self.status.chart.clone().unwrap_or_default();
+        let mut stored = Vec::from_iter(chart.renderings.into_iter().rev());
+        let older = stored.split_off(if is_rollback {
+            stored.len()
+        } else {
+            stored.len().min(1)
+        });
+        stored.extend(chart.attempted_rendering);
         ChartInput {
             is_upgrade: self.is_installed(),
             may_look_up: true,
-            stored: stored
-                .take(if is_rollback { MAX_RENDERINGS } else { 1 })
-                .cloned()
-                .collect(),
+            stored,
+            older,
             earlier: Vec::new(),
         }
     }
@@ -90,21 +92,34 @@ impl Reconcile<'_> {
         Ok(())
     }
 
-    /// Stores the rendering, if it is of a kind that is kept, as the newest.
-    pub(super) async fn keep_rendering(&mut self, cluster: &Cluster) -> Result<(), SyncError> {
+    /// Stores the rendering, if it is of a kind that is kept. Only one that `is_delivered` can push
+    /// out another that ran.
+    pub(super) async fn keep_rendering(
+        &mut self,
+        cluster: &Cluster,
+        is_delivered: bool,
+    ) -> Result<(), SyncError> {
         let Some((key, rendered)) = &self.manifests.rendering else {
             return Ok(());
         };
-        if (self.status.chart.as_ref()).is_some_and(|chart| chart.renderings.last() == Some(key)) {
-            return Ok(());
+        let chart = self.status.chart.as_ref();
+        let mut kept = chart.iter().flat_map(|chart| &chart.renderings);
+        let attempted = chart.and_then(|chart| chart.attempted_rendering.as_ref());
+        if attempted != Some(key) && !kept.any(|known| known == key) {
+            renderings::store(cluster, key, rendered).await?;
         }
-        renderings::store(cluster, key, rendered).await?;
-        let key = key.clone();
-        let kept = &mut self.chart().renderings;
-        kept.retain(|known| *known != key);
-        kept.push(key);
-        let excess = kept.len().saturating_sub(MAX_RENDERINGS);
-        for old in Vec::from_iter(kept.drain(..excess)) {
+        let (key, chart) = (key.clone(), self.chart());
+        let mut unused = Vec::from_iter(chart.attempted_rendering.take());
+        if is_delivered {
+            chart.renderings.retain(|known| *known != key);
+            chart.renderings.push(key.clone());
+            let excess = chart.renderings.len().saturating_sub(MAX_RENDERINGS);
+            unused.extend(chart.renderings.drain(..excess));
+        } else {
+            chart.attempted_rendering = Some(key.clone());
+        }
+        unused.retain(|old| *old != key && !chart.renderings.contains(old));
+        for old in unused {
             if let Err(error) = renderings::delete(cluster, &old).await {
                 tracing::warn!(secret = %old, %error, "an old rendering stays");
             }
@@ -162,7 +177,7 @@ impl Reconcile<'_> {
             self.begin_writing(operation.clone(), diff, scope, inventory)
                 .await?;
             diff.create_prerequisites().await?;
-            self.keep_rendering(cluster).await?;
+            self.keep_rendering(cluster, false).await?;
             self.begin_attempt(format!("{action} {}", diff.hash));
             self.store().await?;
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -25,12 +26,20 @@ const MAX_DIFF_BYTES: usize = 128 << 10;
 const CUT: &str = "… the rest is too long to show";
 /// How often to look whether the other Apps of the branch have seen a commit.
 const PEER_RECHECK: Duration = Duration::from_millis(500);
+/// Keeps healing from fighting another controller without pause, while the source is away.
+const HEAL_PAUSE: SignedDuration = SignedDuration::from_secs(5);
 
 impl Reconcile<'_> {
     /// Brings the cluster to the wanted revision. Gives what the change waits for, if it waits.
     pub(super) async fn converge(&mut self, cluster: &Cluster) -> Result<Option<Outcome>, Error> {
         self.has_described = false;
-        let revision = Box::pin(self.wanted_revision(cluster)).await?;
+        let revision = Box::pin(self.wanted_revision(cluster)).await;
+        if revision.is_err()
+            && let Err(error) = Box::pin(self.heal_without_source(cluster)).await
+        {
+            tracing::debug!(app = %self.owner, reason = error.message, "cannot heal");
+        }
+        let revision = revision?;
         let mut diff = self.wanted_diff(&revision, cluster).await?;
         self.describe(&diff);
         self.record_health(&diff);
@@ -49,6 +58,32 @@ impl Reconcile<'_> {
         self.record_health(&diff);
         self.add_diffs(&diff).await;
         result
+    }
+
+    /// Undoes drift in the revision that runs, while the source cannot say what is newest.
+    async fn heal_without_source(&mut self, cluster: &Cluster) -> Result<(), SyncError> {
+        let (policy, now) = (self.app.spec.policy(), controller::now());
+        let may_heal = policy.automated && policy.self_heal && !self.app.spec.freeze;
+        if !may_heal || self.status.synced_hash.is_empty() {
+            return Ok(());
+        }
+        if (self.status.last_sync_at).is_some_and(|at| now.duration_since(at) < HEAL_PAUSE) {
+            self.wait = self.wait.min(HEAL_PAUSE.unsigned_abs());
+            return Ok(());
+        }
+        let diff = self.diff(&self.status.revision.clone(), cluster).await?;
+        let scope = Scope {
+            prune: false,
+            heal: true,
+        };
+        if diff.hash == self.status.synced_hash {
+            let keep = |_| async { Ok::<_, SyncError>(()) };
+            let outcome = self.shared.engine.sync(&diff, &[], scope, keep).await?;
+            if matches!(outcome, SyncOutcome::Applied { .. }) {
+                self.status.last_sync_at = Some(now);
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn diff(
@@ -176,7 +211,7 @@ impl Reconcile<'_> {
             Step::MarkSynced => {
                 // Nothing was made up that the cluster does not hold, so a failure stops nothing.
                 if !spec.freeze
-                    && let Err(error) = self.keep_rendering(cluster).await
+                    && let Err(error) = self.keep_rendering(cluster, true).await
                 {
                     self.status.warnings.push(error.message);
                 }
@@ -273,6 +308,9 @@ impl Reconcile<'_> {
         }
         if is_release && let Some(outcome) = Box::pin(self.run_hooks("post", cluster)).await? {
             return Ok(Some(self.record_outcome(operation, outcome)));
+        }
+        if is_release {
+            self.keep_rendering(cluster, true).await?;
         }
         self.end_release();
         plan::mark_synced(&mut self.status, &operation.revision, hash);

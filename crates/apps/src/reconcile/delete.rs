@@ -49,7 +49,7 @@ impl Reconcile<'_> {
                     &options,
                 )
                 .await?;
-            for key in &chart.renderings {
+            for key in chart.renderings.iter().chain(&chart.attempted_rendering) {
                 renderings::delete(cluster, key).await?;
             }
             self.status.chart = Some(ChartStatus::default());

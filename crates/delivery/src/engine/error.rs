@@ -5,6 +5,9 @@ use tidegate_api::ObjectKey;
 use tidegate_clients::program::one_line;
 use tidegate_policy::Hold;
 
+const UNQUOTED: &str = "the API server refused it, in words that may quote its values; \
+    kubectl apply --dry-run=server shows them";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the source yields no objects, so nothing was applied or pruned")]
@@ -89,7 +92,10 @@ impl Error {
         {
             let causes = status.details.iter().flat_map(|details| &details.causes);
             let fields: Vec<_> = causes.map(|cause| format!(" {}", cause.field)).collect();
-            status.message = format!("the API server refused it{}", fields.join(","));
+            status.message = match fields.is_empty() {
+                true => UNQUOTED.into(),
+                false => format!("the API server refused it{}", fields.join(",")),
+            };
         }
         Self::api(key, error)
     }

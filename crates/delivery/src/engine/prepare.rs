@@ -145,6 +145,13 @@ pub(super) fn set_namespace(
     // The API server turns `stringData` into `data`, which an apply would then never remove.
     if key.identity().0.is_empty() && key.kind == "Secret" {
         patch["stringData"] = Value::Null;
+        for field in ["data", "stringData"] {
+            if !object[field].is_null() && !object[field].is_object() {
+                let problem =
+                    format!("{key}: {field} must be a map; is a space missing after a colon?");
+                return Err(Error::Invalid(problem));
+            }
+        }
         for (name, value) in object["stringData"].as_object().into_iter().flatten() {
             if !value.is_string() && !value.is_null() {
                 let problem = format!("{key}: stringData.{name} must be text; put it in quotes");

@@ -97,9 +97,7 @@ impl Deployer<'_> {
         let earlier = Deployer::new(self.agent, &self.owner.name, &options).await?;
         let earlier = earlier.on_behalf_of(self.cluster.user.clone());
         let undone = async {
-            earlier
-                .run_hooks(&old.hooks, "pre-rollback", record)
-                .await?;
+            earlier.run_hooks(&old, "pre-rollback", record).await?;
             if !old.objects.is_empty() {
                 let diff = engine
                     .diff(earlier.release_request(&old, &record.inventory))
@@ -110,11 +108,10 @@ impl Deployer<'_> {
             let kept = engine
                 .remove(&self.owner, &self.cluster, &record.created, &rules)
                 .await?;
-            earlier
-                .run_hooks(&old.hooks, "post-rollback", record)
-                .await?;
+            earlier.run_hooks(&old, "post-rollback", record).await?;
             let finish = |record: &mut Record| {
                 record.release = record.replaced.take();
+                record.hook_runs.clear();
                 let created = std::mem::take(&mut record.created);
                 (record.inventory).retain(|key| !created.contains(key) || kept.contains(key));
             };

@@ -52,7 +52,7 @@ impl Deployer<'_> {
             if !release.objects.is_empty() {
                 self.prepare_for_hooks(release, record).await?;
             }
-            self.run_hooks(&release.hooks, &before, record).await?;
+            self.run_hooks(release, &before, record).await?;
             pending.has_begun = true;
         }
 
@@ -101,7 +101,7 @@ impl Deployer<'_> {
         if waits && !release.objects.is_empty() {
             Box::pin(self.await_ready(release, &inventory)).await?;
         }
-        self.run_hooks(&release.hooks, &after, record).await?;
+        self.run_hooks(release, &after, record).await?;
         self.update_record(record, |record| {
             record.note_replacement(&deployment.spec, direction);
             record.finish_update(release.clone(), inventory);

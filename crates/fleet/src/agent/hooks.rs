@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use tidegate_api::ObjectKey;
 use tidegate_delivery::engine::hooks::{self, Progress, Run};
 use tidegate_delivery::engine::{self, Owner};
+use tidegate_delivery::revision::Digests;
 use tokio::time::sleep;
 
 use super::deployer::{Deployer, HOOK_OWNER, Held};
-use super::record::Record;
+use super::record::{HookRun, Record, Release};
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -33,22 +33,37 @@ impl Deployer<'_> {
 
     pub(super) async fn run_hooks(
         &self,
-        all: &[Value],
+        release: &Release,
         event: &str,
         record: &mut Record,
     ) -> anyhow::Result<()> {
-        let mut request = self.sync_request(hooks::due(all, event), &[]);
+        let mut request = self.sync_request(hooks::due(&release.hooks, event), &[]);
         if request.objects.is_empty() {
             return Ok(());
         }
         request.owner = self.hook_owner();
         request.options.delete_definitions = false;
-        let id = format!("{event} {:016x}", rand::random::<u64>());
-        let run = Run::new(&self.agent.engine, request, id, self.time_limit()).await?;
-        if run.add_keys(&mut record.hooks.clone()) || record.release.is_some() {
+        let mut state = HookRun {
+            release: format!("{} {}", release.id, release.sync_generation),
+            digest: format!("{event} {}", Digests::of(&request.objects).hash()),
+            id: format!("{event} {:016x}", rand::random::<u64>()),
+            is_done: false,
+        };
+        let is_same = |run: &&HookRun| run.release == state.release && run.digest == state.digest;
+        let known = record.hook_runs.iter().find(is_same).cloned();
+        let is_new = known.is_none();
+        state = known.unwrap_or(state);
+        let (engine, id) = (&self.agent.engine, state.id.clone());
+        let run = Run::new(engine, request, id, self.time_limit()).await?;
+        if state.is_done {
+            return Ok(run.clean_up().await?);
+        }
+        if is_new {
             self.update_record(record, |record| {
                 record.begin_update();
                 run.add_keys(&mut record.hooks);
+                (record.hook_runs).retain(|run| run.release == state.release);
+                record.hook_runs.push(state.clone());
             })
             .await?;
         }
@@ -60,6 +75,19 @@ impl Deployer<'_> {
                 Err(error) => break Err(error.into()),
             }
         };
+        let has_failed = |error: &anyhow::Error| {
+            matches!(error.downcast_ref(), Some(engine::Error::Hook { .. }))
+        };
+        // What only waits, for a gate or a server, goes on from where it is.
+        if outcome.as_ref().is_err_and(|error| !has_failed(error)) {
+            return outcome;
+        }
+        state.is_done = true;
+        self.update_record(record, |record| {
+            record.hook_runs.retain(|run| run.id != state.id);
+            record.hook_runs.extend(outcome.is_ok().then_some(state));
+        })
+        .await?;
         let cleaned = run.clean_up().await;
         outcome.and(cleaned.map_err(Into::into))
     }

@@ -45,6 +45,8 @@ pub(super) struct Record {
     /// Every object that may have been written.
     pub inventory: Vec<ObjectKey>,
     pub hooks: Vec<ObjectKey>,
+    /// The runs of hooks in the update that is under way.
+    pub hook_runs: Vec<HookRun>,
     /// Whether any release was ever applied whole.
     pub is_installed: bool,
     /// What the cluster holds. `None` from the first write of an update to its last.
@@ -66,6 +68,18 @@ pub(super) struct Record {
     pub digest_key: String,
     /// That of the deployment whose release was last applied whole.
     pub version: Version,
+}
+
+/// Lets an agent that was killed carry on with an event's hooks, and not repeat them.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct HookRun {
+    /// The release's ID and sync generation.
+    pub release: String,
+    /// Of the event and its hooks. Hooks that render anew in another way run anew.
+    pub digest: String,
+    pub id: String,
+    pub is_done: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -105,6 +119,7 @@ impl Record {
         }
         (self.release, self.replaced, self.replaced_options) = (Some(release), None, None);
         self.created.clear();
+        self.hook_runs.clear();
         (self.inventory, self.is_installed) = (inventory, true);
     }
 

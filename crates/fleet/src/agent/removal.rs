@@ -2,14 +2,29 @@
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
 use tidegate_api::fleet::RemovalOrder;
+use tidegate_api::json::text;
 use tidegate_clients::cluster::Objects;
+use tidegate_delivery::engine::is_claimed_beyond;
 
 use super::context::Agent;
-use super::deployer::Deployer;
+use super::deployer::{Deployer, HOOK_OWNER};
 use super::manager::with_timeout;
 use super::record::Record;
 use crate::bundle_format as bundle;
+
+/// Whoever deploys to a namespace has one of these there.
+const DEPLOYED_KINDS: [(&str, &str); 7] = [
+    ("", "PersistentVolumeClaim"),
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+    ("apps", "DaemonSet"),
+    ("batch", "CronJob"),
+    ("", "ConfigMap"),
+    ("", "Secret"),
+];
 
 /// Deals with a deployment that the manager no longer has. Its absence alone is no order: the manager
 /// may have been restored from a snapshot.
@@ -60,11 +75,8 @@ impl Deployer<'_> {
             &self.cluster,
             bundle::namespace(self.options),
         );
-        let mut hooks = record
-            .last_release()
-            .map(|release| release.hooks.clone())
-            .unwrap_or_default();
-        if !hooks.is_empty() {
+        let mut release = record.last_release().cloned().unwrap_or_default();
+        if !release.hooks.is_empty() {
             // Nothing can be created in a namespace that is gone or going.
             let namespace =
                 with_timeout(Objects::of::<Namespace>(&self.agent.client, "").get(name)).await?;
@@ -75,26 +87,30 @@ impl Deployer<'_> {
                     .is_handing_over(&self.owner, cluster, &record.inventory)
                     .await?
             {
-                hooks.clear();
+                release.hooks.clear();
             }
         }
         if !record.inventory.is_empty() {
-            self.run_hooks(&hooks, "pre-delete", record).await?;
+            self.run_hooks(&release, "pre-delete", record).await?;
             let options = self.sync_request(Vec::new(), &[]).options;
             engine
                 .remove(&self.owner, cluster, &record.inventory, &options)
                 .await?;
-            if !hooks.is_empty() {
+            if !release.hooks.is_empty() {
                 self.update_record(record, |record| record.inventory.clear())
                     .await?;
             }
         }
-        self.run_hooks(&hooks, "post-delete", record).await?;
+        self.run_hooks(&release, "post-delete", record).await?;
         self.remove_hooks(&record.hooks).await?;
         if !self.options.delete_namespace {
             return Ok(());
         }
-        if let Some(reason) = self.reason_to_keep(name) {
+        let reason = match self.reason_to_keep(name) {
+            None => self.foreign_object(name).await?,
+            reason => reason,
+        };
+        if let Some(reason) = reason {
             tracing::warn!(
                 name = self.owner.name,
                 namespace = name,
@@ -104,6 +120,26 @@ impl Deployer<'_> {
             return Ok(());
         }
         with_timeout(Objects::of::<Namespace>(&cluster.client, "").delete(name, None)).await
+    }
+
+    /// Names something in `namespace` that an App or another tool has deployed.
+    async fn foreign_object(&self, namespace: &str) -> anyhow::Result<Option<String>> {
+        for (group, kind) in DEPLOYED_KINDS {
+            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+            let objects = Objects::new(&self.agent.client, &resource, namespace);
+            let is_foreign = |live: &Value| is_claimed_beyond(live, &[self.owner.kind, HOOK_OWNER]);
+            if let Some(live) = with_timeout(objects.list(""))
+                .await?
+                .into_iter()
+                .find(is_foreign)
+            {
+                let name = text(&live["metadata"]["name"]);
+                return Ok(Some(format!(
+                    "the {kind} {name} was deployed by something else"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     fn reason_to_keep(&self, namespace: &str) -> Option<String> {

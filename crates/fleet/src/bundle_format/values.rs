@@ -111,7 +111,8 @@ impl Expander<'_> {
         if Instant::now() > self.deadline {
             return Err(Error::failed(at, "the Bundle's templates take too long"));
         }
-        let located = |error: template::Error| Error::at(at, format!("{error}, in {text:?}"));
+        // The value is not quoted: it may be a password, and the error reaches a status.
+        let located = |error: template::Error| Error::at(at, error);
         let is_full = self.templates.len() >= MAX_TEMPLATES;
         let template = match self.templates.entry(text.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),

@@ -233,6 +233,10 @@ fn rollbacks_walk_back_and_never_return_to_what_was_undone() {
     for (name, restored) in [("r1", "b"), ("r2", "a")] {
         assert_eq!(fixture.roll_back(name).as_deref(), Some(restored));
         assert_eq!(fixture.open(), format!("{name}/prod"));
+        // Each is among the last three versions, and so passes a freeze.
+        let lineage = Lineage(&fixture.bundles);
+        let depth = lineage.depth("prod", &lineage.named(name).unwrap().spec);
+        assert_eq!(depth, Some(if name == "r1" { 1 } else { 2 }));
         fixture.end(&format!("{name}/prod"), Verified);
     }
     assert_eq!(fixture.roll_back("r3"), None);

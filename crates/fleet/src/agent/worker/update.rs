@@ -118,10 +118,14 @@ impl Worker {
             options: &spec.options,
             is_upgrade: record.is_installed,
         };
-        let release = match needs_approval {
-            true => (self.renderings.current(&self.agent, wanted).await?)
+        // After a failed update, the revert of its commit asks for the release that it was replacing.
+        let running =
+            (record.replaced.as_ref()).filter(|old| old.matches(spec) && is_approved(old));
+        let release = match (running, needs_approval) {
+            (Some(running), _) => Some(running.clone()),
+            (None, true) => (self.renderings.current(&self.agent, wanted).await?)
                 .map(|rendering| rendering.release.clone()),
-            false => self.renderings.fresh(&self.agent, wanted).await?,
+            (None, false) => self.renderings.fresh(&self.agent, wanted).await?,
         };
         let Some(release) = release else {
             return Ok(Some((Outcome::Unchanged, self.renderings.grant_retry())));
