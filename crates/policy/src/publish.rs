@@ -217,7 +217,11 @@ impl<'a> Publisher<'a> {
         let environment = snapshot.environment(namespace);
         let named = |gate: &'a std::sync::Arc<Gate>| {
             let applies = gate.covers(environment);
-            applies.then(|| gate.named_upstreams()).unwrap_or_default()
+            if applies {
+                gate.named_upstreams()
+            } else {
+                Vec::new()
+            }
         };
         let before = |home| {
             let pipelines = snapshot.pipelines.within(home);

@@ -61,7 +61,11 @@ impl History {
         releases.truncate(RECENT);
         let is_shown = is_own && self.deleted_at.is_none() && self.is_now_in(environment);
         UpstreamWorkload {
-            images: is_shown.then(|| self.images.to_vec()).unwrap_or_default(),
+            images: if is_shown {
+                self.images.to_vec()
+            } else {
+                Vec::new()
+            },
             runs: (runs.filter(|run| run.result != RunResult::Unproven)).collect(),
             releases,
         }
