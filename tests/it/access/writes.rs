@@ -114,7 +114,10 @@ fn borrowers(namespace: &str) -> Vec<(Value, &'static str)> {
         (app("/spec/source", image("pullSecretRef")), SECRET),
         (app("/spec/destination/cluster", json!("payments")), SECRET),
         (
-            app("/spec/notifications", json!({"slack": {"secretRef": "payments"}, "onSyncFailure": true})),
+            app(
+                "/spec/notifications",
+                json!({"slack": {"secretRef": "payments"}, "onSyncFailure": true}),
+            ),
             SECRET,
         ),
         (

@@ -330,10 +330,9 @@ fn an_atomic_release_that_fails_is_undone() {
             config_map(&format!("only-in-{version}"), "1"),
             config_map("retreat", version).annotated("helm.sh/hook", "post-rollback"),
         ];
-        it.apply(
-            chart(&objects),
-            json!({"helm": {"atomic": true, "takeOwnership": true}}),
-        );
+        let seconds = if fails { 2 } else { 300 };
+        let helm = json!({"atomic": true, "takeOwnership": true, "timeoutSeconds": seconds});
+        it.apply(chart(&objects), json!({"helm": helm}));
     };
     let undone = ["cart is not ready", "helm.atomic has undone the release"];
     // A failed install takes away only what it created.
