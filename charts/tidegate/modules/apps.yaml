@@ -451,6 +451,23 @@ crds:
                           description: Whether the hooks that come before the objects have succeeded.
                           type: boolean
                       type: object
+                    attemptedRendering:
+                      description: The Secret of the rendering that is being delivered, or whose delivery failed.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          default: ""
+                          type: string
+                        kind:
+                          default: ""
+                          type: string
+                        name:
+                          default: ""
+                          type: string
+                        namespace:
+                          description: Empty for a cluster-scoped object.
+                          type: string
+                      type: object
                     hooks:
                       description: The objects that hooks may have left.
                       items:
@@ -475,8 +492,8 @@ crds:
                       type: boolean
                     renderings:
                       description: >-
-                        The Secrets that hold the latest renderings of a chart that may never render
-                        the same twice, oldest first. Each name ends in a digest of its content.
+                        The Secrets that hold the latest delivered renderings of a chart that may never
+                        render the same twice, oldest first. Each name ends in a digest of its content.
                       items:
                         description: An object that was delivered.
                         properties:
