@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::agent_rig::{config_map, files as files_of};
 use super::estate::{Estate, files, fleet};
+use crate::record::await_entries;
 use crate::support::fixtures::{With, deployment};
 use crate::support::{self, Sandbox, gitea};
 
@@ -119,6 +120,24 @@ fn a_freeze_lets_a_cluster_return_to_what_was_ready_there() {
     assert_released(&estate, web_and_settings("1", "a"));
     // Its latest run was replaced before it was ready.
     assert_held(&estate, web_and_settings("3", "b"), "Deploys are frozen");
+
+    let of_type = |type_: &str, count| {
+        await_entries(&estate.tenant, "", count, |entry| entry["type"] == type_)
+    };
+    let (denial, release) = (&of_type("denial", 4)[0], &of_type("release", 5)[0]);
+    for (entry, image, rollback) in [
+        (denial, "web:3", json!(null)),
+        (release, "web:1", json!(true)),
+    ] {
+        let told = json!([
+            entry["kind"],
+            entry["user"],
+            entry["images"],
+            entry["rollback"]
+        ]);
+        assert_eq!(told, json!(["Bundle", "admin", [image], rollback]));
+        assert_eq!(entry["gates"], denial["gates"]);
+    }
 }
 
 #[test]

@@ -22,8 +22,8 @@ use super::manifests::{BOOTSTRAP, NAME};
 use crate::registration::objects::{self, object};
 use crate::registration::proof;
 
-const LOCAL_NAMESPACE: &str = "fleet-local";
-const LOCAL_CLUSTER: &str = "local";
+pub(crate) const LOCAL_NAMESPACE: &str = "fleet-local";
+pub(crate) const LOCAL_CLUSTER: &str = "local";
 const RANDOM_KEY: &str = "clientRandom";
 /// Longer than a watch may be silent.
 const READ_LIMIT: Duration = Duration::from_secs(300);

@@ -22,6 +22,8 @@ mod report;
 mod rollback;
 mod worker;
 
+pub(crate) use join::{LOCAL_CLUSTER, LOCAL_NAMESPACE};
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::Client;
+use parking_lot::Mutex;
 use tidegate_api::ObjectKey;
 use tidegate_api::fleet::{
     self, Bundle, BundleDeployment, Options, Preview, RollbackTarget, State,
 };
 use tidegate_api::keys::HELD_BY_GATE;
+use tidegate_api::tidegate::record::Entry;
 use tidegate_cel::Arena;
 use tidegate_delivery::revision::{Digests, HealthyRevisions};
 use tidegate_policy::release::RequestError;
@@ -59,6 +61,8 @@ pub(super) struct Evaluator<'a> {
     without_objects: HashMap<(String, bool, bool), Answer>,
     /// By [`Change::question`].
     with_objects: HashMap<Vec<String>, Verdict>,
+    /// By environment, the last change that was judged, as the record describes it.
+    pub judged: Mutex<HashMap<String, Entry>>,
 }
 
 #[derive(Clone)]
@@ -172,6 +176,7 @@ impl<'a> Evaluator<'a> {
             renders,
             without_objects: HashMap::new(),
             with_objects: HashMap::new(),
+            judged: Mutex::default(),
         }
     }
 
@@ -448,11 +453,16 @@ impl<'a> Evaluator<'a> {
         };
         let snapshot = self.snapshot.clone();
         let decision = tokio::task::spawn_blocking(move || {
-            let arena = Arena::new();
-            let set = delivery.change_set(&arena);
-            set.map(|set| policy::decide(&set, &snapshot, Timestamp::now()))
+            let (arena, now) = (Arena::new(), Timestamp::now());
+            delivery.change_set(&arena).map(|set| {
+                let decision = policy::decide(&set, &snapshot, now);
+                let entry = policy::record::delivery(&set, &decision, &snapshot, now);
+                (decision, entry)
+            })
         });
-        Ok(decision.await??)
+        let (decision, entry) = decision.await??;
+        self.judged.lock().insert(change.environment.into(), entry);
+        Ok(decision)
     }
 }
 

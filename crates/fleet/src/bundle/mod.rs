@@ -4,6 +4,7 @@ mod author;
 mod gates;
 mod handover;
 mod recheck;
+mod record;
 mod removal;
 mod renders;
 mod report;
@@ -143,6 +144,7 @@ impl Rollouts {
         let mut evaluator = evaluator.with_content(&targets.content);
         let plan = decide(&targets, &mut target_states, &mut evaluator).await?;
         let author = evaluator.author().cloned();
+        let judged = std::mem::take(evaluator.judged.get_mut());
         // Rendering can take minutes, in which a gate may close. The next pass has the renders.
         state.has_rendered = state.renders.len() > known;
         if state.has_rendered {
@@ -178,6 +180,7 @@ impl Rollouts {
             &mut state.pending_writes,
         )
         .await;
+        record::report(&manager.context, bundle, &target_states, &plan, &judged);
         let answered = rechecks.answer(manager).await;
         let waiting = target_states.iter().filter(|target| {
             target.member().live != Live::Wanted
