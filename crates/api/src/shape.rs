@@ -46,6 +46,10 @@ pub trait Shape: DeserializeOwned {
     /// The labels and annotations that [`Shape::check`] reads.
     const KEYS: &'static [&'static str] = &[];
 
+    /// The [ignored fields](Shape::ignored_fields) that only ever earn a warning, since they rest
+    /// while a switch is off and work again when it is on.
+    const DORMANT: &'static [&'static str] = &[];
+
     fn check(&self) -> Result<Warnings, Invalid>;
 
     /// The fields that are set and have no effect. Each is refused when it is newly set or changed,
@@ -80,7 +84,8 @@ pub(super) fn check<K: Shape>(object: &Value, old: Option<&Value>) -> Result<War
         let parsed = parse::<K>(object)?;
         let mut warnings = parsed.check()?;
         for ignored in parsed.ignored_fields() {
-            if !old.is_some_and(|old| is_unchanged(object, old, &ignored.field)) {
+            let is_stored = old.is_some_and(|old| is_unchanged(object, old, &ignored.field));
+            if !is_stored && !K::DORMANT.contains(&ignored.field.as_str()) {
                 return Err(ignored);
             }
             warnings.push(ignored.to_string());

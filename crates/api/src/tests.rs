@@ -81,11 +81,9 @@ fn gates() {
         selector: {matchExpressions: [{key: a, operator: In}]} => spec.selector.matchExpressions[0].values: must not be empty
         selector: {matchExpressions: [{key: a, operator: Is}]} => spec.selector.matchExpressions[0].operator
         overrides: [{reason: x, expiresAt: tomorrow}] => spec.overrides[0].expiresAt
-        match: {templates: false} => spec.match.templates: has no effect
-        when: pre-deploy => ok
-        when: post-deploy => spec.when: has no effect
-        overridable: false, overrides: [{reason: x, expiresAt: "2027-01-01T00:00:00Z"}] => spec.overrides[0]: has no effect
-        skipPermission: true => spec.skipPermission: has no effect
+        match: {templates: false} => warning: spec.match.templates has no effect
+        when: pre-deploy => warning: spec.when has no effect
+        skipPermission: true => warning: spec.skipPermission has no effect
     "#,
     );
 }

@@ -221,6 +221,8 @@ fn check_chart(helm: &HelmOptions, at: &str) -> Result<(), Invalid> {
 }
 
 impl Shape for HelmOp {
+    const DORMANT: &'static [&'static str] = &["spec.pollingInterval"];
+
     fn check(&self) -> Result<Warnings, Invalid> {
         self.spec.check(&self.metadata)
     }
@@ -231,6 +233,8 @@ impl Shape for HelmOp {
 }
 
 impl Shape for HelmApp {
+    const DORMANT: &'static [&'static str] = &["spec.pollingInterval"];
+
     fn check(&self) -> Result<Warnings, Invalid> {
         self.spec.op.check(&self.metadata)
     }

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
-use crate::shape::{Invalid, Shape, Warnings, ignored, not_blank, require};
+use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 use crate::time::GoDuration;
 use crate::{keys, names, selector, time};
 
@@ -75,7 +75,7 @@ pub struct PolicyGateSpec {
     /// expression is true. Set this to false to withhold that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_permission: Option<bool>,
-    /// Only pre-deploy is taken: every gate holds a step before it starts.
+    /// Has no effect: every gate holds a step before it starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when: Option<When>,
     /// Open the gate until they expire. Expired entries may stay as a record.
@@ -297,6 +297,39 @@ impl PolicyGate {
         }
         Ok(())
     }
+
+    fn warnings(&self) -> Warnings {
+        let spec = &self.spec;
+        let typed = self.is_skip_permission();
+        [
+            (
+                spec.matches.as_ref().is_some_and(|rule| {
+                    rule.templates.is_some() && !rule.kinds.iter().any(|kind| kind == "Pod")
+                }),
+                "spec.match.templates has no effect unless spec.match.kinds lists Pod",
+            ),
+            (
+                spec.when.is_some(),
+                "spec.when has no effect: every gate holds a step before it starts",
+            ),
+            (
+                spec.skip_permission == Some(true) && !typed,
+                "spec.skipPermission has no effect without the label kardinal.io/type: skip-permission",
+            ),
+            (
+                typed && spec.skip_permission == Some(false),
+                "this gate permits no skip while spec.skipPermission is false",
+            ),
+            (
+                !spec.overridable && !spec.overrides.is_empty(),
+                "spec.overrides has no effect while spec.overridable is false",
+            ),
+        ]
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, warning)| warning.to_owned())
+        .collect()
+    }
 }
 
 impl Shape for PolicyGate {
@@ -318,43 +351,7 @@ impl Shape for PolicyGate {
         for (index, entry) in spec.overrides.iter().enumerate() {
             not_blank(&entry.reason, &format!("spec.overrides[{index}].reason"))?;
         }
-        let is_withheld = self.is_skip_permission() && spec.skip_permission == Some(false);
-        let warning = "this gate permits no skip while spec.skipPermission is false";
-        Ok(Warnings::from_iter(is_withheld.then(|| warning.into())))
-    }
-
-    fn ignored_fields(&self) -> Vec<Invalid> {
-        let spec = &self.spec;
-        let lacks_pods = |rule: &Match| !rule.kinds.iter().any(|kind| kind == "Pod");
-        let mut fields = ignored(
-            "spec",
-            &[
-                (
-                    (spec.matches.as_ref())
-                        .is_some_and(|rule| rule.templates.is_some() && lacks_pods(rule)),
-                    "match.templates",
-                    " unless spec.match.kinds lists Pod",
-                ),
-                (
-                    spec.when == Some(When::PostDeploy),
-                    "when",
-                    " as post-deploy, since every gate holds a step before it starts",
-                ),
-                (
-                    spec.skip_permission == Some(true) && !self.is_skip_permission(),
-                    "skipPermission",
-                    " without the label kardinal.io/type: skip-permission",
-                ),
-            ],
-        );
-        for index in 0..spec.overrides.len() {
-            let (field, reason) = (
-                format!("overrides[{index}]"),
-                " while spec.overridable is false",
-            );
-            fields.extend(ignored("spec", &[(!spec.overridable, &field, reason)]));
-        }
-        fields
+        Ok(self.warnings())
     }
 }
 

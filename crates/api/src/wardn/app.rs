@@ -197,6 +197,11 @@ impl AppSpec {
 }
 
 impl Shape for App {
+    const DORMANT: &'static [&'static str] = &[
+        "spec.syncPolicy.selfHeal",
+        "spec.source.image.workload.replicas",
+    ];
+
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
         let name = self.metadata.name.as_deref().unwrap_or_default();

@@ -29,7 +29,7 @@ fn git_apps() {
         &json!({"type": "Git", "git": {"repoURL": "https://git.invalid/shop.git"}}),
         r#"
         syncPolicy: {automated: true, selfHeal: true} => ok
-        syncPolicy: {selfHeal: true} => spec.syncPolicy.selfHeal: has no effect
+        syncPolicy: {selfHeal: true} => warning: spec.syncPolicy.selfHeal: has no effect
         source: {type: HelmChart, git: null} => spec.source.type: HelmChart is not supported
         source: {catalog: {name: x}} => spec.source.catalog: is not supported
         source: {type: Image} => spec.source: must have the one

@@ -15,6 +15,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_policy::User;
 
 use super::gates::{self, Change, Evaluator, UNSEEN};
+use super::record;
 use super::renders::{RETRY, Renders};
 use super::rollback;
 use super::verdict::Verdict;
@@ -113,6 +114,10 @@ impl Rechecks {
                         wanted: Some((&spec.deployment_id, &spec.options)),
                     };
                     let verdict = evaluator.verdict(change).await?;
+                    let judged = evaluator.judged.get_mut().get(change.environment);
+                    if let Some((hold, entry)) = verdict.hold().zip(judged) {
+                        record::report_hold(context, bundle, entry.clone(), hold);
+                    }
                     verdicts.insert(key_of(&**deployment).0, (deployment.clone(), verdict));
                 }
             }

@@ -10,6 +10,7 @@ use tidegate_controller::Context;
 use tidegate_policy::record::denied;
 
 use super::target_state::TargetState;
+use super::verdict::Hold;
 use crate::agent::{LOCAL_CLUSTER, LOCAL_NAMESPACE};
 use crate::rollout::{Live, Plan, Step};
 
@@ -21,8 +22,6 @@ pub(super) fn report(
     plan: &Plan,
     judged: &HashMap<String, Entry>,
 ) {
-    let generation = bundle.metadata.generation.unwrap_or_default();
-    let content = format!("{} {generation}", bundle.uid().unwrap_or_default());
     let mut told = HashSet::new();
     for (target, step) in targets.iter().zip(&plan.steps) {
         let (namespace, name) = &target.destination.cluster;
@@ -38,16 +37,22 @@ pub(super) fn report(
             entry.message = format!("commit {commit}");
         }
         match target.hold() {
-            Some(hold) => {
-                let denial = denied(entry, &content, &hold.gates, Timestamp::now());
-                denial
-                    .into_iter()
-                    .for_each(|denial| context.record.report_held(denial));
-            }
+            Some(hold) => report_hold(context, bundle, entry, hold),
             None => context.record.report_done(Entry {
-                id: entry_id([content.as_str(), target.environment]),
+                id: entry_id([content(bundle).as_str(), target.environment]),
                 ..entry
             }),
         }
     }
+}
+
+pub(super) fn report_hold(context: &Context, bundle: &Bundle, about: Entry, hold: &Hold) {
+    if let Some(denial) = denied(about, &content(bundle), &hold.gates, Timestamp::now()) {
+        context.record.report_held(denial);
+    }
+}
+
+fn content(bundle: &Bundle) -> String {
+    let generation = bundle.metadata.generation.unwrap_or_default();
+    format!("{} {generation}", bundle.uid().unwrap_or_default())
 }
