@@ -1265,7 +1265,7 @@ crds:
                     type: object
                   type: array
                 when:
-                  description: "Only pre-deploy is taken: every gate holds a step before it starts."
+                  description: "Has no effect: every gate holds a step before it starts."
                   enum:
                   - pre-deploy
                   - post-deploy

@@ -245,7 +245,7 @@ spec:
                   type: object
                 type: array
               when:
-                description: "Only pre-deploy is taken: every gate holds a step before it starts."
+                description: "Has no effect: every gate holds a step before it starts."
                 enum:
                 - pre-deploy
                 - post-deploy
