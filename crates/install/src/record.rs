@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::values::{DURATION, flags};
 use tidegate_api::tidegate::record::TICKET;
 use tidegate_api::{GoDuration, kardinal, tidegate};
-use tidegate_module::install::{Hook, READ, allow, writes};
+use tidegate_module::install::{Hook, READ, allow, condition, writes};
 use tidegate_record::Receiver;
 use tidegate_record::page::{SHARED, STATUS};
 
@@ -92,6 +92,7 @@ pub(crate) fn deletions(path: &'static str) -> Hook {
             deletes(kardinal::GROUP, &["changewindows", "policygates"]),
             deletes(tidegate::GROUP, &["gateoverrides"]),
         ],
+        match_conditions: vec![condition("not-a-dry-run", "!request.?dryRun.orValue(false)")],
         fails_open: true,
         ..Hook::default()
     }

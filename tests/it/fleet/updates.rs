@@ -125,9 +125,10 @@ fn a_freeze_lets_a_cluster_return_to_what_was_ready_there() {
         await_entries(&estate.tenant, "", count, |entry| entry["type"] == type_)
     };
     let (denial, release) = (&of_type("denial", 4)[0], &of_type("release", 5)[0]);
-    for (entry, image, rollback) in [
-        (denial, "web:3", json!(null)),
-        (release, "web:1", json!(true)),
+    // A return to a known deployment is judged without rendering it.
+    for (entry, images, rollback) in [
+        (denial, json!(["web:3"]), json!(null)),
+        (release, json!([]), json!(true)),
     ] {
         let told = json!([
             entry["kind"],
@@ -135,7 +136,7 @@ fn a_freeze_lets_a_cluster_return_to_what_was_ready_there() {
             entry["images"],
             entry["rollback"]
         ]);
-        assert_eq!(told, json!(["Bundle", "admin", [image], rollback]));
+        assert_eq!(told, json!(["Bundle", "admin", images, rollback]));
         assert_eq!(entry["gates"], denial["gates"]);
     }
 }
