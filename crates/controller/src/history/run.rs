@@ -20,6 +20,12 @@ pub(super) fn advance(
     window: SignedDuration,
 ) {
     describe(record, seen);
+    let failing = (!record.failing.is_empty()).then(|| PastFailure {
+        at: (record.unavailable_since.or(record.idle_since)).unwrap_or(record.released_at),
+        recovered_at: now,
+        message: record.failing.clone(),
+    });
+    let last_failure = record.failures.last().cloned();
     match &seen.health {
         RunState::Succeeded { at } => finish(record, ReleaseOutcome::Succeeded, "", *at, now),
         RunState::Failed { at, cause } => finish(record, ReleaseOutcome::Failed, cause, *at, now),
@@ -57,6 +63,13 @@ pub(super) fn advance(
         }
     }
     note_trouble(record, seen);
+    let has_healed = record.outcome.is_none() && record.failing.is_empty();
+    // One that outlasted the window has been recorded with its new run.
+    if let Some(failure) =
+        failing.filter(|_| has_healed && record.failures.last() == last_failure.as_ref())
+    {
+        remember(record, failure);
+    }
     record.staged &= record.healthy_since.is_none();
 }
 
@@ -105,15 +118,20 @@ pub(super) fn is_live_run(record: &ReleaseRecord) -> bool {
     record.healthy_since.is_some() && record.outcome.is_none()
 }
 
+fn remember(record: &mut ReleaseRecord, failure: PastFailure) {
+    record.failures.push(failure);
+    let excess = record.failures.len().saturating_sub(MAX_FAILURES);
+    record.failures.drain(..excess);
+}
+
 fn start_run(record: &mut ReleaseRecord, at: Timestamp) {
     if record.failed() {
-        record.failures.push(PastFailure {
+        let failure = PastFailure {
             at: (record.unavailable_since.or(record.ended_at)).unwrap_or(at),
             recovered_at: at,
             message: record.message.clone(),
-        });
-        let excess = record.failures.len().saturating_sub(MAX_FAILURES);
-        record.failures.drain(..excess);
+        };
+        remember(record, failure);
     }
     record.healthy_since = Some(at);
     (record.idle_since, record.idle_seconds) = (None, None);

@@ -333,7 +333,11 @@ fn a_release_that_is_replaced_while_it_fails_has_failed() {
             ("1=a:crash 5=a:down 9=b:rolling", "b 9; a 1 Failed 9"),
             (
                 "1=a:crash 5=a:healthy 9=b:rolling",
-                "b 9; a 1 healthy 5 Superseded 9",
+                "b 9; a 1 healthy 5 healed 5 Superseded 9",
+            ),
+            (
+                "1=a:healthy 5=a:crash 7=a:healthy",
+                "a 1 healthy 1 lost 2 healed 7",
             ),
             ("1=a:healthy 5=a:crash 9=", "a 1 healthy 1 down 5 Failed 9"),
             (
@@ -341,7 +345,7 @@ fn a_release_that_is_replaced_while_it_fails_has_failed() {
                 "a 1 healthy 1 rested 4 Failed 9",
             ),
             ("1=a:rejected 9=b:rolling", "b 9; a 1 healthy 1 Failed 9"),
-            ("1=a:rejected 5=a:healthy", "a 1 healthy 1"),
+            ("1=a:rejected 5=a:healthy", "a 1 healthy 1 healed 5"),
         ],
     );
 }
