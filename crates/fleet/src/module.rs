@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 use tidegate_api::fleet::{self, Bundle, BundleDeployment, Cluster, ClusterSpec, State, labels};
 use tidegate_api::json::{items, text};
+use tidegate_api::keys;
 use tidegate_module::Module;
 use tidegate_module::command::Commands;
 use tidegate_module::controller::{Reconcilers, Startup};
@@ -13,6 +14,9 @@ use tidegate_module::install::{LocalAgent, Resources};
 
 use crate::agent::manifests;
 use crate::{cli, install};
+
+/// The Cluster that stands for the manager's own.
+const LOCAL_CLUSTER: (&str, &str) = ("fleet-local", "local");
 
 pub struct Fleet;
 
@@ -80,6 +84,9 @@ fn flow(object: &Json) -> serde_json::Result<Summary> {
         tone,
         state,
         message: deployment.message(),
+        overrides: serde_json::from_str(text(&object["metadata"]["annotations"][keys::OVERRIDES]))
+            .unwrap_or_default(),
+        is_local: (cluster_namespace, cluster) == LOCAL_CLUSTER,
         workloads: dashboard::workloads(&object["status"]["resources"]),
         destination: Destination::Cluster {
             namespace: cluster_namespace.into(),

@@ -13,6 +13,7 @@ use tidegate_api::fleet::Cluster;
 use tidegate_api::json::{items, text};
 use tidegate_api::kardinal::{Bundle, Pipeline};
 use tidegate_api::keys::HELD_BY_GATE;
+use tidegate_api::tidegate::OverrideUse;
 use tidegate_policy::FactKind;
 use tidegate_policy::release::WorkloadKind;
 
@@ -112,6 +113,11 @@ pub struct Flow {
     /// A pull request, or where the app is served.
     pub url: String,
     pub phases: Vec<Phase>,
+    /// The gates that what it last delivered passed only by an override.
+    pub overrides: Vec<OverrideUse>,
+    /// Whether a [`Destination::Cluster`] is this very cluster.
+    #[serde(skip)]
+    pub is_local: bool,
     /// The app to list it under, unless one of `workloads` has a history that names an app.
     #[serde(skip)]
     pub app: String,

@@ -10,6 +10,7 @@ use tidegate_api::fleet::{
     self, Bundle, BundleDeployment, Options, Preview, RollbackTarget, State,
 };
 use tidegate_api::keys::HELD_BY_GATE;
+use tidegate_api::tidegate::OverrideUse;
 use tidegate_cel::Arena;
 use tidegate_delivery::revision::{Digests, HealthyRevisions};
 use tidegate_policy::release::RequestError;
@@ -64,13 +65,13 @@ pub(super) struct Evaluator<'a> {
 #[derive(Clone)]
 struct Answer {
     hold: Option<policy::Hold>,
-    uses_override: bool,
+    overrides: Vec<OverrideUse>,
 }
 
 impl Answer {
     /// Whether knowing more of the change could not improve on it.
     fn is_final(&self) -> bool {
-        self.hold.is_none() && !self.uses_override
+        self.hold.is_none() && self.overrides.is_empty()
     }
 }
 
@@ -194,14 +195,17 @@ impl<'a> Evaluator<'a> {
         }
         Answer {
             hold,
-            uses_override: !decision.overrides_used().is_empty(),
+            overrides: Vec::from_iter(decision.overrides_used().into_iter().cloned()),
         }
     }
 
     pub(super) async fn verdict(&mut self, change: Change<'_>) -> Result<Verdict, Error> {
         let unrendered = self.ask_without_objects(change).await?;
         if unrendered.is_final() {
-            return Ok(Verdict::Allowed { digest: None });
+            return Ok(Verdict::Allowed {
+                digest: None,
+                overrides: Vec::new(),
+            });
         }
         if change.needs_agent() || self.depends_on_cluster(change).await {
             return Ok(self.judge_previewed(change, unrendered).await);
@@ -350,6 +354,7 @@ impl<'a> Evaluator<'a> {
             return match unrendered.hold.is_none() && change.wanted.is_some() {
                 true => Verdict::Allowed {
                     digest: Some(UNSEEN.into()),
+                    overrides: unrendered.overrides,
                 },
                 false => Verdict::AwaitsPreview,
             };
@@ -466,7 +471,10 @@ fn verdict(
         Err(error) => (unrendered, Some(error)),
     };
     match answer.hold {
-        None => Verdict::Allowed { digest },
+        None => Verdict::Allowed {
+            digest,
+            overrides: answer.overrides,
+        },
         Some(gates) => Verdict::Held(Arc::new(Hold {
             gates,
             render_error,

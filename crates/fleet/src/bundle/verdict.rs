@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tidegate_api::tidegate::OverrideUse;
 
 use super::renders::{RETRY, RenderError};
 
@@ -13,6 +14,8 @@ pub(super) enum Verdict {
     Allowed {
         /// Set if the agent renders the objects: the digest that they must have.
         digest: Option<String>,
+        /// The gates that it passes only by an override.
+        overrides: Vec<OverrideUse>,
     },
     Held(Arc<Hold>),
     /// The gates need objects that only the agent can render, and it has not shown them yet.
@@ -38,7 +41,7 @@ impl Verdict {
     /// Whether the verdict depends on the agent's preview.
     pub(super) fn needs_preview(&self) -> bool {
         match self {
-            Self::Allowed { digest } => digest.is_some(),
+            Self::Allowed { digest, .. } => digest.is_some(),
             Self::Held(hold) => hold.is_previewed,
             Self::AwaitsPreview => true,
         }

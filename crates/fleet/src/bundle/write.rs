@@ -219,6 +219,12 @@ fn desired(
                 .insert(keys::CHANGED_BY.into(), author.stamp()),
             None => new.annotations_mut().remove(keys::CHANGED_BY),
         };
+        match &target.verdict {
+            Some(Verdict::Allowed { overrides, .. }) if !overrides.is_empty() => new
+                .annotations_mut()
+                .insert(keys::OVERRIDES.into(), json!(overrides).to_string()),
+            _ => new.annotations_mut().remove(keys::OVERRIDES),
+        };
     }
     if step != Step::Leave {
         stage(bundle, target, step, &mut new.spec);
@@ -248,7 +254,7 @@ fn stage(bundle: &Bundle, target: &TargetState, step: Step, spec: &mut BundleDep
 /// The digest that the gates have approved for the deployment that is live after this step.
 fn new_approval<'a>(target: &'a TargetState, step: Step) -> Option<&'a str> {
     match &target.verdict {
-        Some(Verdict::Allowed { digest }) if goes_live(target, step) => {
+        Some(Verdict::Allowed { digest, .. }) if goes_live(target, step) => {
             Some(digest.as_deref().unwrap_or_default())
         }
         _ => None,
