@@ -38,7 +38,7 @@ pub struct GateState {
 
 pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
     let reach = gate.reach(snapshot.settings());
-    let mut state = GateState {
+    let state = GateState {
         has_no_effect: reach.is_err(),
         checkpoints: Vec::from_iter(reach.unwrap_or_default().checkpoints),
         invalid: gate.compiled().err().map(ToString::to_string),
@@ -53,12 +53,36 @@ pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timesta
     if state.invalid.is_some() || needs_release {
         return state;
     }
-    let input = Input::new(
-        Release::new(Request::default()),
-        Target::default(),
-        snapshot,
-        now,
-    );
+    with_answer(state, gate, ("", ""), snapshot, now)
+}
+
+/// Whether a gate that reads nothing of a release is open in a namespace and an environment, until
+/// when, and why not. Either name may be empty.
+pub fn gate_state_in(
+    gate: &std::sync::Arc<Gate>,
+    place: (&str, &str),
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> GateState {
+    with_answer(GateState::default(), gate, place, snapshot, now)
+}
+
+fn with_answer(
+    mut state: GateState,
+    gate: &std::sync::Arc<Gate>,
+    (namespace, environment): (&str, &str),
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> GateState {
+    let request = Request {
+        namespace,
+        ..Request::default()
+    };
+    let target = Target {
+        environment: Some(environment),
+        ..Target::default()
+    };
+    let input = Input::new(Release::new(request), target, snapshot, now);
     let mut evaluator = Evaluator::new(Effort::Full);
     let purpose = match snapshot.settings().is_policy_namespace(&gate.namespace) {
         true => Purpose::PublicStatus,

@@ -56,7 +56,9 @@ impl InputSet {
             ("request", "oldObject") => Self::REQUEST | Self::OLD_OBJECT,
             ("request", _) => Self::REQUEST,
             ("release", "user" | "groups") => Self::USER,
-            ("release", "workload" | "kind" | "namespace") => Self::IDENTITY,
+            // A label may give a workload another name than its object's.
+            ("release", "workload") => Self::IDENTITY | Self::LABELS,
+            ("release", "kind" | "namespace") => Self::IDENTITY,
             ("release", "app") => Self::APP,
             ("release", "version") => Self::VERSION,
             ("release", "images") => Self::IMAGES,

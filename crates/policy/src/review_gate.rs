@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use super::gate::{Environments, Role};
-use super::{Gate, Scope, Settings, Snapshot};
+use super::{FactKind, Gate, Scope, Settings, Snapshot};
 use crate::pipeline::Pipeline;
 use tidegate_api::{Invalid, keys, selector};
 
@@ -87,6 +87,15 @@ impl Gate {
 }
 
 impl Snapshot {
+    /// Whether `namespace` has a MetricCheck, or a KeptnEvaluationDefinition, of this name.
+    pub fn has_check(&self, kind: FactKind, namespace: &str, name: &str) -> bool {
+        match kind {
+            FactKind::Metric => self.metrics.get(namespace, name).is_some(),
+            FactKind::Evaluation => self.evaluations.get(namespace, name).is_some(),
+            _ => false,
+        }
+    }
+
     /// Whether a Namespace is in this environment, or a Pipeline promotes to it.
     pub fn has_environment(&self, name: &str) -> bool {
         let homes = self.pipelines.namespaces();

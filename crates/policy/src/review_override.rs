@@ -1,4 +1,4 @@
-//! Refuses a new GateOverride that could open nothing.
+//! What an override does to each gate, and the refusal of a new one that could open nothing.
 
 use jiff::{SignedDuration, Timestamp};
 use tidegate_api::Invalid;
@@ -6,20 +6,46 @@ use tidegate_api::kardinal::Mode;
 
 use crate::gate::Gate;
 use crate::input::Input;
+use crate::snapshot::Snapshot;
 
 /// How far a client's clock may run ahead when it asks for the longest override.
 /// The override ends at the cap all the same.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
-/// Why an override does nothing to a gate. Each follows the gate's name.
-#[derive(Debug, thiserror::Error)]
-enum NoEffect<'a> {
+/// What an override does to a gate. Each message follows the gate's name.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum OverrideEffect<'a> {
+    #[error("is opened")]
+    Opens,
+    #[error(
+        "does not apply in {0}, so it is opened only for what goes from here to its environments"
+    )]
+    OpensDeliveries(&'a str),
     #[error("does not apply to this namespace, which is in {0}")]
     Elsewhere(&'a str),
     #[error("is in {0} mode, so it denies nothing")]
     NotEnforced(Mode),
     #[error("is not overridable")]
     NotOverridable,
+}
+
+/// What an override in `namespace` that takes in `gate` does to it.
+pub fn override_effect<'a>(
+    gate: &Gate,
+    (namespace, environment): (&str, &'a str),
+    snapshot: &Snapshot,
+) -> OverrideEffect<'a> {
+    if !gate.covers(environment) && !may_deliver_elsewhere(snapshot, namespace) {
+        OverrideEffect::Elsewhere(environment)
+    } else if gate.mode != Mode::Enforce {
+        OverrideEffect::NotEnforced(gate.mode)
+    } else if !gate.spec.overridable {
+        OverrideEffect::NotOverridable
+    } else if gate.covers(environment) {
+        OverrideEffect::Opens
+    } else {
+        OverrideEffect::OpensDeliveries(environment)
+    }
 }
 
 /// The warnings about the GateOverride that `input` creates, or why it is refused.
@@ -64,7 +90,9 @@ fn review_blanket(input: &Input) -> Result<Vec<String>, Invalid> {
     for gate in gates(input) {
         match no_effect(input, gate) {
             None => return Ok(Vec::new()),
-            Some(cause @ NoEffect::NotOverridable) => closed.push(format!("{} {cause}", gate.name)),
+            Some(cause @ OverrideEffect::NotOverridable) => {
+                closed.push(format!("{} {cause}", gate.name))
+            }
             Some(_) => {}
         }
     }
@@ -88,22 +116,19 @@ fn gates<'a>(input: &Input<'a>) -> impl Iterator<Item = &'a Gate> + use<'a> {
     sets.flat_map(|set| set.iter()).map(AsRef::as_ref)
 }
 
-fn no_effect<'a>(input: &Input<'a>, gate: &Gate) -> Option<NoEffect<'a>> {
-    if !gate.covers(input.environment) && !may_deliver_elsewhere(input) {
-        Some(NoEffect::Elsewhere(input.environment))
-    } else if gate.mode != Mode::Enforce {
-        Some(NoEffect::NotEnforced(gate.mode))
-    } else {
-        (!gate.spec.overridable).then_some(NoEffect::NotOverridable)
+fn no_effect<'a>(input: &Input<'a>, gate: &Gate) -> Option<OverrideEffect<'a>> {
+    let place = (input.release.request.namespace, input.environment);
+    match override_effect(gate, place, input.snapshot) {
+        OverrideEffect::Opens | OverrideEffect::OpensDeliveries(_) => None,
+        cause => Some(cause),
     }
 }
 
 /// Whether this namespace's overrides may count in other environments than its own, as they do for
 /// a Pipeline's steps and for deliveries to other clusters.
-fn may_deliver_elsewhere(input: &Input) -> bool {
-    let snapshot = input.snapshot;
+fn may_deliver_elsewhere(snapshot: &Snapshot, namespace: &str) -> bool {
     let is_on = |module| snapshot.settings().has_module(module);
-    is_on("apps") || is_on("fleet") || snapshot.pipelines.count(input.release.request.namespace) > 0
+    is_on("apps") || is_on("fleet") || snapshot.pipelines.count(namespace) > 0
 }
 
 fn opens_nothing(field: &str, cause: &str) -> Invalid {

@@ -252,6 +252,12 @@ impl Snapshot {
         self.namespace(namespace)?.annotation(key)
     }
 
+    /// The items of a comma list in one of a Namespace's annotations.
+    pub fn namespace_list(&self, namespace: &str, key: &str) -> Vec<&str> {
+        let found = self.namespace(namespace);
+        found.map(|found| found.list(key)).unwrap_or_default()
+    }
+
     /// The Namespace's label, else the default environment, else its name.
     pub fn environment<'a>(&'a self, namespace: &'a str) -> &'a str {
         self.settings

@@ -199,6 +199,11 @@ impl Snapshot {
         self.partial.as_ref()?.copy(namespace, Some(app))
     }
 
+    /// Whether the copies in `namespace` are current, so that an app without one has no runs to copy.
+    pub fn has_published_upstreams(&self, namespace: &str) -> bool {
+        (self.partial.as_ref()).is_some_and(|partial| partial.copy(namespace, None).is_some())
+    }
+
     pub(crate) fn require(&self, kind: FactKind, namespace: &str) -> Result<(), Unreadable> {
         // Nothing of a namespaced kind is outside every namespace.
         if self.can_read(kind, namespace) || namespace.is_empty() && kind != FactKind::Window {

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = embedded![
     "plots.js",
     "status.js",
     "time.js",
+    "verdict.js",
 ];
 
 /// A file's media type and text.

@@ -7,9 +7,12 @@ use jiff::Timestamp;
 use rpds::RedBlackTreeMapSync;
 use serde::Serialize;
 
+use super::copies;
 use super::kind::{Entry, Item, Kind, Kinds};
+use tidegate_api::tidegate::ReleaseHistorySpec;
+use tidegate_api::tidegate::published::NAMESPACE_FACTS_NAME;
 use tidegate_module::dashboard::Summary;
-use tidegate_policy::{FactKind, Settings, Snapshot};
+use tidegate_policy::{FactKind, Settings, Snapshot, Visibility};
 
 /// What one watch reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +51,8 @@ pub(crate) enum Update {
 #[derive(Clone, Default)]
 struct Store {
     access: WatchState,
+    /// Whether `items` are all that there were, when the watch last spoke.
+    is_read: bool,
     items: RedBlackTreeMapSync<(String, String), Item>,
 }
 
@@ -55,6 +60,12 @@ struct Store {
 pub(crate) struct ClusterCache {
     pub kinds: Arc<Kinds>,
     pub snapshot: Snapshot,
+    /// Set by [`Self::at`] when some histories could not be read.
+    pub hides_upstreams: bool,
+    /// Set by [`Self::at`]: what the copies tell of those histories, each with its namespace.
+    pub copied_histories: Arc<[(String, ReleaseHistorySpec)]>,
+    /// The controller's copies, with no limit set.
+    published: Visibility,
     stores: BTreeMap<Source, Store>,
     /// The histories of other clusters, by environment.
     remotes: BTreeMap<String, Snapshot>,
@@ -75,6 +86,9 @@ impl ClusterCache {
         Self {
             kinds,
             snapshot: Snapshot::new(settings),
+            hides_upstreams: false,
+            copied_histories: Arc::default(),
+            published: Visibility::default(),
             stores: BTreeMap::new(),
             remotes: BTreeMap::new(),
         }
@@ -107,9 +121,22 @@ impl ClusterCache {
             store.items.remove_mut(&key);
             if let Kind::Fact(kind) = source.kind {
                 snapshot.remove(kind, &key.0, &key.1);
+            } else if source.kind.is_published() {
+                self.published.remove_published(&key.0, &key.1);
             }
         }
-        for Entry { key, fact, item } in new {
+        for Entry {
+            key,
+            fact,
+            item,
+            published,
+        } in new
+        {
+            // Without one of its copies, an app would seem never to have run.
+            if published.is_some_and(|object| self.published.add_published(&object).is_err()) {
+                self.published
+                    .remove_published(&key.0, NAMESPACE_FACTS_NAME);
+            }
             store.items.insert_mut(key, item);
             if let Some(fact) = fact {
                 snapshot.insert(fact);
@@ -123,8 +150,65 @@ impl ClusterCache {
             }
             self.snapshot.link(name, &remote);
         }
+        let was_read = store.is_read;
+        store.is_read = match access {
+            WatchState::Live | WatchState::Absent => true,
+            WatchState::Refused => false,
+            WatchState::Loading | WatchState::Lost(_) => was_read,
+        };
         store.access = access;
         true
+    }
+
+    /// The cache to draw a page from. Its snapshot has the controller's copies in place of what
+    /// could not be read, and knows what is missing still.
+    pub(crate) fn at(&self, now: Timestamp) -> Self {
+        let mut visibility = self.published.clone();
+        for kind in FactKind::ALL {
+            if let Some(namespaces) = self.read_only_in(kind) {
+                visibility.limit(kind, namespaces);
+            }
+        }
+        let mut links = self
+            .sources()
+            .filter(|(source, _)| source.upstream.is_some());
+        if links.any(|(_, access)| *access != WatchState::Live)
+            && !visibility.is_limited(FactKind::History)
+        {
+            let names = self.snapshot.namespace_names();
+            visibility.limit(FactKind::History, names.map(str::to_owned));
+        }
+        let mut cache = Self {
+            snapshot: visibility.apply(&self.snapshot, now),
+            hides_upstreams: visibility.is_limited(FactKind::History),
+            ..self.clone()
+        };
+        cache.copied_histories = copies::histories(&cache).into();
+        cache
+    }
+
+    /// The namespaces in which `kind` has been read, unless it has been everywhere.
+    fn read_only_in(&self, kind: FactKind) -> Option<Vec<String>> {
+        let stores = (self.stores.iter())
+            .filter(|(source, _)| source.kind == Kind::Fact(kind) && source.upstream.is_none());
+        let mut stores = stores.peekable();
+        stores.peek()?;
+        let namespaces = stores
+            .filter(|(_, store)| store.is_read)
+            .map(|(source, store)| {
+                let is_whole = source.namespace.is_empty() || store.access == WatchState::Absent;
+                (!is_whole).then(|| source.namespace.clone())
+            });
+        namespaces.collect()
+    }
+
+    /// Whether the histories of `namespace` in `environment` are here themselves.
+    pub(crate) fn has_histories(&self, environment: &str, namespace: &str) -> bool {
+        let mut links = self.sources();
+        match links.find(|(source, _)| source.upstream.as_deref() == Some(environment)) {
+            Some((_, access)) => *access == WatchState::Live,
+            None => self.snapshot.can_read(FactKind::History, namespace),
+        }
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = (&Source, &WatchState)> {

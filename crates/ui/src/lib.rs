@@ -3,6 +3,7 @@
 
 mod assets;
 mod cache;
+mod copies;
 mod host_check;
 mod kind;
 mod login;

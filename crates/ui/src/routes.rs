@@ -98,7 +98,8 @@ async fn run_playground(State(shared): Context, Json(input): Json<playground::In
     compute(shared.playground_permits.clone(), move || {
         let (cache, options) = (shared.caches.borrow().clone(), &shared.options);
         let caller = &options.user;
-        match playground::explain(input, &cache.snapshot, caller, Timestamp::now()) {
+        let now = Timestamp::now();
+        match playground::explain(input, &cache.at(now).snapshot, caller, now) {
             Ok(verdicts) => Json(verdicts).into_response(),
             Err(error) => (
                 StatusCode::BAD_REQUEST,

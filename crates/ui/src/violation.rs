@@ -1,7 +1,7 @@
 //! The audit's findings, read from its Reports.
 
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use tidegate_api::json::{items, text};
 
@@ -17,6 +17,9 @@ pub(crate) struct Violation {
     pub namespace: String,
     pub name: String,
     pub message: String,
+    /// Whether its Report had no room for all, so that a count which includes it may be too low.
+    #[serde(skip)]
+    pub is_from_cut_report: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +35,8 @@ pub(crate) fn of_report(report: &Json) -> Violations {
     if metadata["labels"]["app.kubernetes.io/managed-by"] != "tidegate" {
         return Violations::default();
     }
+    let omitted = text(&metadata["annotations"]["tidegate.io/omitted"]);
+    let omitted = omitted.parse().unwrap_or(0);
     let listed = items(&report["results"]).iter().map(|result| {
         let (subject, properties) = (&result["resources"][0], &result["properties"]);
         Violation {
@@ -43,11 +48,17 @@ pub(crate) fn of_report(report: &Json) -> Violations {
             namespace: text(&subject["namespace"]).into(),
             name: text(&subject["name"]).into(),
             message: text(&result["message"]).into(),
+            is_from_cut_report: omitted > 0,
         }
     });
-    let omitted = text(&metadata["annotations"]["tidegate.io/omitted"]);
     Violations {
         listed: listed.collect(),
-        omitted: omitted.parse().unwrap_or(0),
+        omitted,
     }
+}
+
+/// How many `violations` there are, and whether that is only the least that there can be.
+pub(crate) fn count(violations: &[&Violation]) -> Json {
+    let is_cut = violations.iter().any(|found| found.is_from_cut_report);
+    json!({"total": violations.len(), "isCut": is_cut})
 }

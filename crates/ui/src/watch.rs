@@ -60,10 +60,17 @@ pub(crate) fn start(options: &Options) -> (Receiver<Arc<ClusterCache>>, JoinSet<
 
     let mut tasks = JoinSet::new();
     for kind in shared.kinds.all() {
-        let starts_wide = !is_narrowed || !kind.is_namespaced();
-        if starts_wide {
-            shared.publish(&Source::of(kind), Update::WatchState(WatchState::Loading));
-        }
+        // Whoever may list every history needs no copies of them, but for those of another cluster.
+        let is_wanted_wide =
+            kind != Kind::NamespaceFacts || !options.linked_environments.is_empty();
+        let starts_wide = !is_narrowed && is_wanted_wide || !kind.is_namespaced();
+        // Until its first list a kind is unread, which is not the same as empty.
+        let first = namespaces.first().filter(|_| !starts_wide);
+        let source = Source {
+            namespace: first.cloned().unwrap_or_default(),
+            ..Source::of(kind)
+        };
+        shared.publish(&source, Update::WatchState(WatchState::Loading));
         tasks.spawn(shared.clone().read(kind, starts_wide, namespaces.clone()));
     }
     let linked = |name: &String| Source {

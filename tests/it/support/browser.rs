@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
@@ -161,16 +162,30 @@ impl Browser {
         let screen =
             json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        for (command, params) in [
-            ("setDeviceMetricsOverride", screen),
-            ("setEmulatedMedia", media),
-        ] {
-            let command = format!("Emulation.{command}");
-            self.post(
-                "/goog/cdp/execute",
-                json!({"cmd": command, "params": params}),
-            );
-        }
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+        self.devtools("Emulation.setEmulatedMedia", media);
+    }
+
+    /// Sends a command of the DevTools protocol.
+    #[track_caller]
+    pub fn devtools(&self, command: &str, params: Value) -> Value {
+        self.post(
+            "/goog/cdp/execute",
+            json!({"cmd": command, "params": params}),
+        )
+    }
+
+    /// The whole page, as a PNG.
+    #[track_caller]
+    pub fn screenshot(&self) -> Vec<u8> {
+        let size = self.eval("({width: innerWidth, height: document.documentElement.scrollHeight, x: 0, y: 0, scale: 1})");
+        let shot = self.devtools(
+            "Page.captureScreenshot",
+            json!({"captureBeyondViewport": true, "clip": size}),
+        );
+        BASE64_STANDARD
+            .decode(shot["data"].as_str().unwrap())
+            .unwrap()
     }
 
     /// What the console has had since the last call: exceptions, failed loads and blocked content.

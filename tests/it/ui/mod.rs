@@ -1,11 +1,15 @@
 //! The dashboard, in real Chromium against the real API server.
 
+mod agreement;
 mod carriers;
+mod outcomes;
 mod pages;
+mod playground;
 mod scale;
 mod server;
 mod troubles;
 
+use std::path::Path;
 use std::process::Command;
 
 use reqwest::blocking::Client;
@@ -13,6 +17,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap};
 use serde_json::{Value, json};
 
 use crate::support::browser::Browser;
+use crate::support::fixtures::With;
 use crate::support::{self, Process, Sandbox, Tenant};
 
 /// If any of it were taken for markup, there would be an `img` in `main`.
@@ -32,6 +37,23 @@ impl Dashboard {
             .iter()
             .map(|it| format!("--namespace={}", it.namespace));
         Self::start(sandbox.tidegate("ui").args(flags))
+    }
+
+    /// That of a user who has only `view` in the tenant's namespace.
+    fn of_viewer(sandbox: &Sandbox, tenant: &Tenant) -> Self {
+        let viewer = tenant.user(&support::unique("viewer"), "view");
+        Self::start(
+            sandbox
+                .tidegate("ui --kubeconfig")
+                .arg(viewer.own_kubeconfig()),
+        )
+    }
+
+    fn of_admin_and_viewer(sandbox: &Sandbox, tenant: &Tenant) -> [Self; 2] {
+        [
+            Self::start(&mut sandbox.tidegate("ui")),
+            Self::of_viewer(sandbox, tenant),
+        ]
     }
 
     fn start(command: &mut Command) -> Self {
@@ -73,6 +95,29 @@ impl Dashboard {
     }
 }
 
+/// Applies a Deployment, and waits until its history has it as a new release with the field `mark`.
+#[track_caller]
+fn release(tenant: &Tenant, deployment: &Value, mark: &str) {
+    let name = deployment["metadata"]["name"].as_str().unwrap();
+    let history = format!("releasehistory/deployment-{name}");
+    let newest = || tenant.find(&history)["spec"]["releases"][0].clone();
+    let generation =
+        tenant.send("apply -o json", deployment).ok().json()["metadata"]["generation"].take();
+    support::eventually(&format!("{name} to be {mark}"), || {
+        let release = newest();
+        let is_there = release["generation"] == generation && !release[mark].is_null();
+        is_there.then_some(()).ok_or(release)
+    });
+}
+
+/// A Deployment whose pods crash.
+fn crashing(deployment: Value) -> Value {
+    deployment.with(
+        "/spec/template/metadata/annotations",
+        json!({"tidegate.io/simulate": "fail"}),
+    )
+}
+
 fn stage() -> (&'static Sandbox, Browser) {
     (support::shared(), Browser::start())
 }
@@ -89,6 +134,24 @@ fn assert_sound(browser: &Browser) {
         "{loaded}.filter(it => !it.startsWith(origin + '/'))"
     ));
     assert_eq!(foreign, json!([]));
+    if let Some(folder) = std::env::var_os("SCREENSHOTS") {
+        let name = support::unique(
+            browser
+                .eval("location.pathname.slice(1) || 'apps'")
+                .as_str()
+                .unwrap(),
+        );
+        for (width, scheme) in [
+            (380, "light"),
+            (380, "dark"),
+            (1400, "dark"),
+            (1400, "light"),
+        ] {
+            browser.emulate(width, scheme);
+            let path = Path::new(&folder).join(format!("{name}-{width}-{scheme}.png"));
+            std::fs::write(path, browser.screenshot()).unwrap();
+        }
+    }
     let backgrounds = [(380, "dark"), (1400, "light")].map(|(width, scheme)| {
         browser.emulate(width, scheme);
         let spill = browser.eval("document.documentElement.scrollWidth - innerWidth");

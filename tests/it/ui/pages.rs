@@ -53,7 +53,7 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
     // A redraw for a change in the cluster can come before typing has paused and reached the link.
     let link = eventually("the link to hold the trial", || {
         let link = browser.eval("location.href");
-        match link.as_str().unwrap().contains("cluster=on") {
+        match link.as_str().unwrap().ends_with("/?q=cart%3A2") {
             true => Ok(link),
             false => Err(link),
         }
@@ -191,6 +191,7 @@ fn the_playground_judges_at_any_time_and_its_link_holds_the_trial() {
         json!({"match": {}, "expression": format!("{note} == ''"), "messageExpression": note}),
     );
     let cart = fixtures::deployment("cart", "cart:1").annotated("note", MARKUP);
+    let cart = cart.with("/metadata/namespace", shop.namespace.as_str());
     browser.paste("[name=gates]", &rule.to_string());
     browser.paste("[name=manifest]", &cart.to_string());
     let denial = [

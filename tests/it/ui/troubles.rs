@@ -20,7 +20,7 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
 
     let dashboard = start("vera");
     browser.open(&dashboard.link("/"));
-    browser.shows("main", &["cart", "Healthy", &own.environment, "Unknown"]);
+    browser.shows("main", &["cart", "Healthy", &own.environment, "Open"]);
     assert!(!browser.text("main").contains("payroll"));
     browser.shows(
         "#notices",
@@ -31,7 +31,7 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
         "#notices",
         &[
             "In platform-policies you may not list",
-            "policygates.kardinal.io",
+            "metricchecks.kardinal.io",
         ],
     );
     assert_sound(&browser);
@@ -40,12 +40,12 @@ fn a_user_with_few_rights_sees_their_part_and_what_is_missing() {
     browser.open(&dashboard.link("/"));
     browser.shows("main", &["You may not list releasehistories.tidegate.io"]);
     browser.press("gg");
-    browser.shows("main", &["You may not list policygates.kardinal.io"]);
+    browser.shows("main", &["You may not list gateoverrides.tidegate.io"]);
 
     assert!(dashboard.process.stop(Signal::TERM).success());
     browser.shows(
         "body",
-        &["Offline", "server does not answer", "No gates can be shown"],
+        &["Offline", "server does not answer", "Overrides in force"],
     );
 }
 

@@ -53,7 +53,7 @@ impl History {
         let runs = runs.map(|run| ImageRun {
             image: digest(&run.identity),
             healthy_at: None,
-            rolled_back_at: None,
+            rolled_back_at: run.unpack().rolled_back_at.filter(|_| is_own),
             ..run.unpack()
         });
         let mut releases = Past::Stored(self).releases_in(environment);

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
+use super::cell::Cells;
 use super::filter::{Filter, truncated};
-use super::forecast::Forecast;
 use super::grouping::{self, Workload};
-use super::{cell, deployments};
+use super::{deployments, environments};
 use crate::cache::ClusterCache;
+use crate::violation;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
 use tidegate_api::tidegate::ReleaseRecord;
 use tidegate_module::dashboard::{Flow, PIPELINE};
@@ -24,15 +25,16 @@ const MAX_PIPELINES: usize = 8;
 const MAX_BUNDLES: usize = 5;
 
 pub(crate) fn app(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+    let (read, cache) = (&cache.snapshot, &cache.at(now));
     let app = grouping::apps(cache)
         .remove(filter.name.as_str())
         .unwrap_or_default();
-    let environments = grouping::in_order(cache, app.cells.keys().copied());
+    let environments = environments::in_order(cache, app.cells.keys().copied());
     let chosen = environments
         .iter()
         .filter(|name| filter.environment.is_empty() || **name == filter.environment);
     let cells = Vec::from_iter(chosen.filter_map(|name| app.cells.get_key_value(name)));
-    let forecast = Forecast::new(&cache.snapshot, now);
+    let drawn = Cells::new(cache, read, now);
 
     let workloads = cells.iter().flat_map(|(_, cell)| &cell.workloads);
     let mut releases = Vec::from_iter(workloads.flat_map(|workload| {
@@ -69,26 +71,27 @@ pub(crate) fn app(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json
             let each = cell
                 .workloads
                 .iter()
-                .flat_map(|workload| deployments::deployments(&workload.history.releases, now));
+                .flat_map(|workload| deployments::deployments(workload.history, now));
             json!({"environment": name, "deployments": Vec::from_iter(each)})
         });
     json!({
         "now": now,
         "environments": environments,
-        "cells": truncated(&cells, MAX_CELLS, |(name, cell)| cell::show(name, cell, &forecast, ENTRIES_IN_A_CELL)),
+        "cells": truncated(&cells, MAX_CELLS, |(name, cell)| drawn.show(name, cell, ENTRIES_IN_A_CELL)),
         "releases": Vec::from_iter(shown.iter().map(|(workload, record)| release(workload, record))),
         "paging": paging,
         "figures": measured,
         "lifecycles": placed(&lifecycles),
         "deliveries": placed(&deliveries),
         "pipelines": truncated(&app.pipelines, MAX_PIPELINES, |(definition, bundles)| pipeline(cache, definition, bundles)),
+        "violationCount": violation::count(&app.violations),
         "violations": truncated(&app.violations, MAX_VIOLATIONS, |violation| json!(violation)),
     })
 }
 
 fn release(workload: &Workload, record: &ReleaseRecord) -> Json {
-    let (history, (tone, state)) = (workload.history, grouping::health(record));
-    json!({"environment": history.environment, "namespace": workload.namespace,
+    let (history, (tone, state)) = (workload.history, grouping::health(workload.history, record));
+    json!({"environment": workload.environment, "namespace": workload.namespace,
         "workload": history.workload, "tone": tone, "state": state, "record": record})
 }
 

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use tidegate_api::tidegate::ReleaseRecord;
+use tidegate_api::tidegate::ReleaseHistorySpec;
+use tidegate_policy::release::WorkloadKind;
 
 /// Four weeks from the start of a day, in any time zone. The page cuts it to its own.
 const PERIOD: SignedDuration = SignedDuration::from_hours(29 * 24);
@@ -18,8 +19,12 @@ pub(super) struct Deployment {
     pub restore_seconds: Option<i64>,
 }
 
-/// The recent releases of one workload, which are given newest first.
-pub(super) fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Deployment> {
+/// The recent releases of one workload.
+pub(super) fn deployments(history: &ReleaseHistorySpec, now: Timestamp) -> Vec<Deployment> {
+    let releases = &history.releases;
+    let runs_to_end = [WorkloadKind::Job, WorkloadKind::CronJob]
+        .map(WorkloadKind::name)
+        .contains(&&*history.workload.kind);
     let mut found: Vec<Deployment> = Vec::new();
     let mut outage: Option<(usize, Timestamp)> = None;
     // Nobody saw how the revisions that were found at install fared.
@@ -34,7 +39,11 @@ pub(super) fn deployments(releases: &[ReleaseRecord], now: Timestamp) -> Vec<Dep
             found[index].restore_seconds = Some(seconds(since, healthy));
         }
         if record.failed() {
-            let since = record.unavailable_since.or(record.ended_at);
+            // A release that was never healthy was failing from its start, not from its undoing.
+            let ended_at = record
+                .ended_at
+                .filter(|_| runs_to_end || record.healthy_since.is_some());
+            let since = record.unavailable_since.or(ended_at);
             outage.get_or_insert((found.len(), since.unwrap_or(record.released_at)));
         }
         found.push(Deployment {

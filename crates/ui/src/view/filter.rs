@@ -21,6 +21,10 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn has_environment(&self, environment: &str) -> bool {
+        self.environment.is_empty() || self.environment == environment
+    }
+
     /// Whether each word of the search is part of one of `texts`.
     pub(crate) fn matches<'a>(&self, texts: impl Iterator<Item = &'a str>) -> bool {
         if self.q.trim().is_empty() {

@@ -1,34 +1,35 @@
 //! Each gate with its state and violations, the overrides in force, and the calendars.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use super::calendar::{Calendars, can_deny, follows_clock};
+use super::calendar::{Calendars, answers_alike, can_deny, follows_clock};
 use super::filter::{Filter, truncated};
-use super::grouping;
+use super::overrides::overrides;
+use super::{environments, grouping};
 use crate::cache::ClusterCache;
 use crate::kind::{Item, Kind};
-use crate::violation::Violation;
-use tidegate_api::keys;
-use tidegate_policy::{FactKind, Gate, Scope, Snapshot, gate_state};
+use crate::violation::{self, Violation};
+use tidegate_policy::history::HEARTBEAT_TIMEOUT;
+use tidegate_policy::{FactKind, Gate, GateState, Scope, Snapshot, gate_state, gate_state_in};
 
 const VIOLATIONS_IN_A_LIST: usize = 10;
 const VIOLATIONS_OF_ONE_GATE: usize = 1000;
 const MAX_CALENDARS: usize = 6;
-const MAX_OVERRIDES: usize = 100;
 const MAX_ENVIRONMENTS: usize = 500;
 
 const TABS: [&str; 4] = ["all", "release", "rule", "violated"];
 
 pub(crate) fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+    let cache = &cache.at(now);
     let snapshot = &cache.snapshot;
     let mut violations = HashMap::<_, Vec<_>>::new();
     for violation in grouping::violations(cache) {
-        if is_chosen(filter, &violation.environment) {
+        if filter.has_environment(&violation.environment) {
             violations
                 .entry((&*violation.gate_namespace, &*violation.gate))
                 .or_default()
@@ -54,27 +55,32 @@ pub(crate) fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Js
         "" => VIOLATIONS_IN_A_LIST,
         _ => VIOLATIONS_OF_ONE_GATE,
     };
+    let unseen =
+        cache
+            .items(Kind::Fact(FactKind::Gate))
+            .filter_map(|(namespace, item)| match item {
+                Item::UnseenGate(name) => Some((namespace, name.as_str())),
+                _ => None,
+            });
+    let unseen = HashSet::<_>::from_iter(unseen);
     let shown = shown.iter().map(|(gate, found)| {
-        show(
-            gate,
-            snapshot,
-            now,
-            truncated(found, limit, |violation| json!(violation)),
-        )
+        let mut entry = show(gate, cache, now);
+        entry["isNew"] = unseen.contains(&(&*gate.namespace, &*gate.name)).into();
+        entry["violationCount"] = violation::count(found);
+        let listed = searched(filter, gate, found);
+        entry["violations"] = truncated(&listed, limit, |violation| json!(violation));
+        entry
     });
 
-    let named = snapshot.gates().flat_map(|gate| gate.listed());
-    let assigned = snapshot
-        .namespace_names()
-        .map(|namespace| snapshot.environment(namespace));
-    let mut environments = grouping::in_order(cache, named.chain(assigned));
-    let calendar_keys = gated(snapshot, &environments, filter);
+    let real = environments::real(cache);
+    let calendar_keys = gated(snapshot, &real, filter);
+    let mut environments = environments::in_order(cache, real.iter().copied());
     environments.truncate(MAX_ENVIRONMENTS);
     let omitted = cache.items(Kind::Report).map(|(_, item)| match item {
         Item::Violations(found) => found.omitted,
         _ => 0,
     });
-    let mut calendars = Calendars::new(snapshot, now);
+    let calendars = Calendars::new(snapshot, now);
     json!({
         "now": now,
         "environments": environments,
@@ -82,28 +88,66 @@ pub(crate) fn gates(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Js
         "paging": paging,
         "gates": Vec::from_iter(shown),
         "omitted": omitted.fold(0, u64::saturating_add),
-        "overrides": truncated(&overrides(cache, filter, now), MAX_OVERRIDES, Json::clone),
+        "unwatchedSince": unwatched_since(cache, now),
+        "overrides": overrides(cache, filter, now),
         "calendars": truncated(&calendar_keys, MAX_CALENDARS, |(name, team)| calendars.of(name, team)),
     })
 }
 
-fn is_chosen(filter: &Filter, environment: &str) -> bool {
-    filter.environment.is_empty() || filter.environment == environment
+/// The last heartbeat, if no controller has been heard from lately. The audit is then as old.
+fn unwatched_since(cache: &ClusterCache, now: Timestamp) -> Option<Timestamp> {
+    let beats = cache
+        .items(Kind::HISTORY)
+        .chain(cache.items(Kind::ClusterFacts))
+        .filter_map(|(_, item)| match item {
+            Item::History(history) => Some(history.heartbeat.as_ref()?.at),
+            _ => None,
+        });
+    beats
+        .max()
+        .filter(|at| now.duration_since(*at) >= HEARTBEAT_TIMEOUT)
+}
+
+fn words(gate: &Gate) -> [&str; 4] {
+    [
+        &gate.namespace,
+        &gate.name,
+        &gate.spec.expression,
+        &gate.spec.message,
+    ]
+}
+
+/// Whether the search is met by `own` together with the name of the violator.
+fn names(filter: &Filter, own: &[&str], violation: &Violation) -> bool {
+    let path = format!("{}/{}", violation.namespace, violation.name);
+    filter.matches(
+        [path.as_str(), &violation.app]
+            .into_iter()
+            .chain(own.iter().copied()),
+    )
 }
 
 fn is_wanted(filter: &Filter, gate: &Gate, found: &[&Violation]) -> bool {
-    let own = [
-        &*gate.namespace,
-        &*gate.name,
-        &*gate.spec.expression,
-        &*gate.spec.message,
-    ];
-    let violators = found
-        .iter()
-        .flat_map(|violation| [&*violation.namespace, &*violation.name]);
+    let own = words(gate);
     (filter.name.is_empty() || filter.name.split_once('/') == Some((&gate.namespace, &gate.name)))
         && (filter.environment.is_empty() || gate.covers(&filter.environment))
-        && filter.matches(own.into_iter().chain(violators))
+        && (filter.matches(own.into_iter())
+            || found.iter().any(|violation| names(filter, &own, violation)))
+}
+
+/// The violations that a search asks for, the closest first. One that finds the gate itself keeps all.
+fn searched<'a>(filter: &Filter, gate: &Gate, found: &[&'a Violation]) -> Vec<&'a Violation> {
+    let own = words(gate);
+    let mut listed = found.to_vec();
+    listed.retain(|violation| names(filter, &own, violation));
+    listed.sort_by_cached_key(|violation| {
+        let mut names_asked = filter.q.split([' ', '/']);
+        (
+            !names_asked.any(|name| name == violation.name),
+            !names(filter, &[], violation),
+        )
+    });
+    listed
 }
 
 fn is_in_tab(tab: &str, gate: &Gate, found: &[&Violation]) -> bool {
@@ -115,8 +159,51 @@ fn is_in_tab(tab: &str, gate: &Gate, found: &[&Violation]) -> bool {
     }
 }
 
-fn show(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp, violations: Json) -> Json {
-    let (state, spec) = (gate_state(gate, snapshot, now), &gate.spec);
+/// A gate's state wherever it applies. Unlike its status, that may rest on the teams' checks.
+fn state(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
+    let mut state = gate_state(gate, snapshot, now);
+    let namespaces = match gate.scope {
+        Scope::Team => vec![gate.namespace.as_str()],
+        Scope::Org if !gate.reads(|root, _| matches!(root, "metrics" | "evaluations")) => {
+            Vec::new()
+        }
+        Scope::Org => (environments::gated_namespaces(snapshot))
+            .filter(|name| gate.covers(snapshot.environment(name)))
+            .collect(),
+    };
+    let home = match namespaces[..] {
+        [only] => only,
+        _ => "",
+    };
+    let reads_place = gate.reads(|root, _| matches!(root, "environment" | "namespaceObject"));
+    let is_unasked = state.invalid.is_none() && state.open.is_none() && !reads_place;
+    if is_unasked && answers_alike(gate, home, &namespaces, snapshot) {
+        // An override opens a gate for some releases, and leaves its state as it is.
+        let mut facts = snapshot.clone();
+        facts.replace(FactKind::Override, Vec::new());
+        let found = gate_state_in(gate, (home, ""), &facts, now);
+        (state.open, state.until, state.message) = (found.open, found.until, found.message);
+    }
+    state
+}
+
+/// The blackouts that `gate` names and that are not over, such as that of a freeze.
+fn blackouts(gate: &Gate, cache: &ClusterCache, now: Timestamp) -> Vec<Json> {
+    let windows = cache.items(Kind::Fact(FactKind::Window));
+    let named = windows.filter_map(|(_, item)| {
+        let Item::Window(window) = item else {
+            return None;
+        };
+        let (name, spec) = (window.name_any(), &window.spec);
+        (spec.end > Some(now) && gate.reads(|root, read| root == "changewindow" && read == name))
+            .then(|| json!({"name": name, "reason": spec.reason, "start": spec.start, "end": spec.end}))
+    });
+    named.collect()
+}
+
+fn show(gate: &Arc<Gate>, cache: &ClusterCache, now: Timestamp) -> Json {
+    let (state, spec) = (state(gate, &cache.snapshot, now), &gate.spec);
+    let unknown = (state.open.is_none() && !state.message.is_empty()).then_some(&state.message);
     let role = match (gate.is_rule(), gate.is_release_gate()) {
         (true, _) => "rule",
         (_, true) => "release gate",
@@ -140,11 +227,12 @@ fn show(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp, violations: Json)
         "open": state.open,
         "until": state.until,
         "reason": state.message,
-        "violations": violations,
+        "unknown": unknown,
+        "blackouts": blackouts(gate, cache, now),
     })
 }
 
-/// The calendars to show, as environment and team: the environments with org gates, last first, and
+/// The calendars to show, as environment and team: those of `environments` that may have org gates, and
 /// then each team whose own gates follow the clock.
 fn gated<'a>(
     snapshot: &'a Snapshot,
@@ -155,11 +243,15 @@ fn gated<'a>(
         .gates()
         .filter(|gate| can_deny(gate))
         .partition(|gate| gate.scope == Scope::Org);
-    let whole = environments.iter().rev();
-    let whole = whole.filter(|name| org.iter().any(|gate| gate.covers(name)));
+    let homes = &snapshot.settings().policy_namespaces;
+    let hides_gates = (homes.iter()).any(|home| !snapshot.can_read(FactKind::Gate, home));
+    let whole = environments.iter();
+    let whole = whole.filter(|name| hides_gates || org.iter().any(|gate| gate.covers(name)));
     let teams = teams
         .into_iter()
-        .filter(|gate| follows_clock(gate))
+        .filter(|gate| {
+            follows_clock(gate) && !snapshot.settings().is_exempt_namespace(&gate.namespace)
+        })
         .filter_map(|gate| {
             let environment = snapshot.environment(&gate.namespace);
             gate.covers(environment)
@@ -168,38 +260,6 @@ fn gated<'a>(
     let teams = BTreeSet::from_iter(teams.filter(|(_, team)| filter.matches([*team].into_iter())));
     let calendar_keys = whole.map(|name| (*name, "")).chain(teams);
     calendar_keys
-        .filter(|(name, _)| is_chosen(filter, name))
+        .filter(|(name, _)| filter.has_environment(name))
         .collect()
-}
-
-/// The overrides in force, the first to end first.
-fn overrides(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Vec<Json> {
-    let (snapshot, mut found) = (&cache.snapshot, Vec::new());
-    for (namespace, item) in cache.items(Kind::Fact(FactKind::Override)) {
-        if let Item::Override(stored) = item
-            && is_chosen(filter, snapshot.environment(namespace))
-        {
-            let longest = snapshot.settings().max_override;
-            let cap = stored
-                .creation_timestamp()
-                .and_then(|at| at.0.checked_add(longest).ok());
-            let until = stored.spec.expires_at.min(cap.unwrap_or(Timestamp::MAX));
-            let entry = json!({"namespace": namespace, "app": stored.spec.app, "gates": stored.spec.gates,
-                "by": stored.annotations().get(keys::CREATED_BY), "reason": stored.spec.reason, "until": until});
-            found.push((until, entry));
-        }
-    }
-    for gate in snapshot.gates().filter(|gate| gate.spec.overridable) {
-        for inline in &gate.spec.overrides {
-            if inline.stage.is_empty() || is_chosen(filter, &inline.stage) {
-                let team = (gate.scope == Scope::Team).then_some(&gate.namespace);
-                let entry = json!({"namespace": team, "environment": inline.stage, "gates": [gate.name],
-                    "by": inline.created_by, "reason": inline.reason, "until": inline.expires_at});
-                found.push((inline.expires_at, entry));
-            }
-        }
-    }
-    found.retain(|(until, _)| now < *until);
-    found.sort_by_key(|(until, _)| *until);
-    found.into_iter().map(|(_, entry)| entry).collect()
 }

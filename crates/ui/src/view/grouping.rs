@@ -7,17 +7,17 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
+use super::environments;
+use super::pending::{self, Ahead, FirstRelease};
 use crate::cache::ClusterCache;
 use crate::kind::{Item, Kind};
 use crate::violation::Violation;
-use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
-use tidegate_api::keys;
+use tidegate_api::kardinal::{Bundle, Pipeline};
+use tidegate_api::keptn::names;
 use tidegate_api::tidegate::{ReleaseHistorySpec, ReleaseOutcome, ReleaseRecord};
 use tidegate_module::dashboard::{Destination, Flow, Summary, Tone};
-use tidegate_policy::{FactKind, Snapshot};
-
-/// Longer chains of environments, and cycles, are ordered by name from here on.
-const MAX_DEPTH: usize = 16;
+use tidegate_policy::FactKind;
+use tidegate_policy::release::WorkloadKind;
 
 pub(super) type Apps<'a> = BTreeMap<&'a str, App<'a>>;
 
@@ -28,32 +28,49 @@ pub(super) struct App<'a> {
     pub violations: Vec<&'a Violation>,
 }
 
-/// An app in one environment. Both lists start with the most urgent.
+/// An app in one environment. Its workloads and flows start with the most urgent.
 #[derive(Default)]
 pub(super) struct Cell<'a> {
     pub workloads: Vec<Workload<'a>>,
     pub flows: Vec<Cow<'a, Flow>>,
+    pub first_releases: Vec<FirstRelease<'a>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Workload<'a> {
     pub namespace: &'a str,
+    /// Where it is shown: its history's environment, unless that is none and Fleet gives it one.
+    pub environment: &'a str,
     pub history: &'a ReleaseHistorySpec,
     pub release: &'a ReleaseRecord,
-    /// A newer release upstream, and the environment that has it.
-    pub ahead: Option<(&'a str, &'a ReleaseRecord)>,
+    pub ahead: Option<Ahead<'a>>,
 }
 
-impl Workload<'_> {
+impl<'a> Workload<'a> {
+    /// `None` for a history with no release, such as the heartbeat.
+    pub(super) fn new(namespace: &'a str, history: &'a ReleaseHistorySpec) -> Option<Self> {
+        Some(Self {
+            namespace,
+            environment: &history.environment,
+            history,
+            release: history.releases.first()?,
+            ahead: None,
+        })
+    }
+
     pub(super) fn health(&self) -> (Tone, &'static str) {
         match self.history.deleted_at {
             Some(_) => (Tone::Idle, "Deleted"),
-            None => health(self.release),
+            None => health(self.history, self.release),
         }
     }
 }
 
-pub(super) fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
+pub(super) fn health(
+    history: &ReleaseHistorySpec,
+    release: &ReleaseRecord,
+) -> (Tone, &'static str) {
+    let is_cron_job = history.workload.kind == WorkloadKind::CronJob.name();
     match release.outcome {
         Some(ReleaseOutcome::Failed) => (Tone::Bad, "Failed"),
         Some(ReleaseOutcome::Succeeded) => (Tone::Good, "Succeeded"),
@@ -64,6 +81,7 @@ pub(super) fn health(release: &ReleaseRecord) -> (Tone, &'static str) {
         None if release.unavailable_since.is_some() => (Tone::Bad, "Unavailable"),
         None if release.idle_since.is_some() => (Tone::Idle, "Idle"),
         None if release.healthy_since.is_some() => (Tone::Good, "Healthy"),
+        None if is_cron_job => (Tone::Idle, "Scheduled"),
         None => (Tone::Busy, "Not yet healthy"),
     }
 }
@@ -80,42 +98,51 @@ impl Cell<'_> {
         self.workloads
             .iter()
             .any(|workload| workload.ahead.is_some())
+            || (self.first_releases.iter()).any(|first| first.namespace.is_some())
             || (self.flows.iter()).any(|flow| matches!(flow.tone, Tone::Held | Tone::Busy))
     }
 }
 
 pub(super) fn apps(cache: &ClusterCache) -> Apps<'_> {
     let mut apps = Apps::new();
-    let (mut owners, mut running) = (HashMap::new(), HashSet::new());
-    for (namespace, item) in cache.items(Kind::HISTORY) {
-        if let Item::History(history) = item
-            && let Some(release) = history.releases.first()
-        {
-            let (app, workload) = (history.app.as_str(), &history.workload);
-            owners.insert((namespace, &*workload.kind, &*workload.name), app);
-            running.insert((namespace, app, release.version.as_str()));
-            let cell = cell(&mut apps, app, &history.environment);
-            cell.workloads.push(Workload {
-                namespace,
-                history,
-                release,
-                ahead: None,
-            });
-        }
+    let mut workloads = workloads(cache);
+    let (mut owners, mut running, mut exists) = (HashMap::new(), HashSet::new(), HashMap::new());
+    for (index, workload) in workloads.iter().enumerate() {
+        let (namespace, history) = (workload.namespace, workload.history);
+        let (app, key) = (history.app.as_str(), &history.workload);
+        owners.insert((namespace, &*key.kind, &*key.name), index);
+        running.insert((namespace, app, workload.release.version.as_str()));
+        *exists.entry((namespace, names::join(&[app]))).or_default() |=
+            history.deleted_at.is_none();
     }
     for flow in flows(cache, &running) {
+        if is_left_over(flow, &exists, cache) {
+            continue;
+        }
+        let environment = environment_of(flow, cache);
         let deployed = flow.workloads.iter();
         let deployed = deployed.map(|key| (&*key.namespace, &*key.kind, &*key.name));
-        let mut names = BTreeSet::from_iter(deployed.filter_map(|key| owners.get(&key).copied()));
+        let mut names = BTreeSet::new();
+        for index in deployed.filter_map(|key| owners.get(&key)) {
+            let workload = &mut workloads[*index];
+            names.insert(workload.history.app.as_str());
+            if flow.is_local && !environments::is_assigned(&cache.snapshot, workload.namespace) {
+                workload.environment = environment;
+            }
+        }
         if names.is_empty() {
             names.insert(&flow.app);
         }
-        let environment = environment_of(flow, cache);
         for name in names {
             cell(&mut apps, name, environment)
                 .flows
                 .push(with_hold_message(flow, environment, cache));
         }
+    }
+    let first_releases = pending::find(&mut workloads, cache);
+    for workload in workloads {
+        let cell = cell(&mut apps, &workload.history.app, workload.environment);
+        cell.workloads.push(workload);
     }
     add_pipelines(cache, &mut apps);
     for violation in violations(cache) {
@@ -123,9 +150,34 @@ pub(super) fn apps(cache: &ClusterCache) -> Apps<'_> {
             app.violations.push(violation);
         }
     }
-    apps.values_mut()
-        .for_each(|app| find_ahead_and_sort(app, &cache.snapshot));
+    for first in first_releases {
+        let cell = cell(&mut apps, &first.source.history.app, first.environment);
+        // A module that carries the app there gives its own account of what holds it.
+        if cell.flows.is_empty() {
+            cell.first_releases.push(first);
+        }
+    }
+    let cells = apps.values_mut().flat_map(|app| app.cells.values_mut());
+    cells.for_each(sort_by_urgency);
     apps
+}
+
+fn workloads(cache: &ClusterCache) -> Vec<Workload<'_>> {
+    let histories = cache.items(Kind::HISTORY);
+    let workloads = histories.filter_map(|(namespace, item)| match item {
+        Item::History(history) => Workload::new(namespace, history),
+        _ => None,
+    });
+    workloads.collect()
+}
+
+/// Whether `flow` is the lifecycle of an app that has been deleted: its versions outlast it, and
+/// its history too. `exists` says of each namespace and app, as the lifecycle spells it, with a history whether any of it is left.
+fn is_left_over(flow: &Flow, exists: &HashMap<(&str, String), bool>, cache: &ClusterCache) -> bool {
+    let has_expired =
+        || flow.tone == Tone::Bad && cache.snapshot.can_read(FactKind::History, &flow.namespace);
+    let found = exists.get(&(&*flow.namespace, flow.app.clone())).copied();
+    !flow.phases.is_empty() && found.map_or_else(has_expired, |exists| !exists)
 }
 
 pub(super) fn violations(cache: &ClusterCache) -> impl Iterator<Item = &Violation> {
@@ -194,7 +246,7 @@ fn with_hold_message<'a>(flow: &'a Flow, environment: &str, cache: &ClusterCache
     shown
 }
 
-fn pipelines(cache: &ClusterCache) -> impl Iterator<Item = (&str, &Pipeline)> {
+pub(super) fn pipelines(cache: &ClusterCache) -> impl Iterator<Item = (&str, &Pipeline)> {
     let items = cache.items(Kind::Fact(FactKind::Pipeline));
     items.filter_map(|(namespace, item)| match item {
         Item::Pipeline(pipeline) => Some((namespace, &**pipeline)),
@@ -233,96 +285,15 @@ fn add_pipelines<'a>(cache: &'a ClusterCache, apps: &mut Apps<'a>) {
     }
 }
 
-fn listed<'a>(snapshot: &'a Snapshot, namespace: &str, key: &str) -> Vec<&'a str> {
-    let list = snapshot.namespace_annotation(namespace, key);
-    let items = list.unwrap_or_default().split(',').map(str::trim);
-    items.filter(|item| !item.is_empty()).collect()
-}
-
-/// Finds the releases that are ahead upstream, and sorts each cell.
-fn find_ahead_and_sort<'a>(app: &mut App<'a>, snapshot: &'a Snapshot) {
-    let mut by_workload = HashMap::<_, Vec<_>>::new();
-    for workload in app.cells.values().flat_map(|cell| &cell.workloads) {
-        let key = (
-            workload.history.environment.as_str(),
-            &workload.history.workload,
-        );
-        by_workload.entry(key).or_default().push(*workload);
-    }
-    for cell in app.cells.values_mut() {
-        for here in cell
-            .workloads
-            .iter_mut()
-            .filter(|workload| workload.history.deleted_at.is_none())
-        {
-            let history = here.history;
-            let trusted = listed(snapshot, here.namespace, keys::UPSTREAM_NAMESPACES);
-            let upstreams = listed(snapshot, here.namespace, keys::UPSTREAM).into_iter();
-            here.ahead = upstreams
-                .filter_map(|name| by_workload.get(&(name, &history.workload)))
-                .flatten()
-                .filter(|upstream| trusted.is_empty() || trusted.contains(&upstream.namespace))
-                .filter(|upstream| {
-                    upstream.history.deleted_at.is_none() && !upstream.release.failed()
-                })
-                .filter(|upstream| {
-                    let mut earlier = upstream.history.releases.iter();
-                    upstream.release.released_at >= here.release.released_at
-                        || earlier.any(|had| had.images == here.release.images)
-                })
-                .filter(|upstream| {
-                    history
-                        .releases
-                        .iter()
-                        .all(|had| had.images != upstream.release.images)
-                })
-                .max_by_key(|upstream| upstream.release.released_at)
-                .map(|upstream| (upstream.history.environment.as_str(), upstream.release));
-        }
-        let urgency = |workload: &Workload| {
-            let tone = workload.health().0;
-            Reverse((
-                tone == Tone::Bad,
-                workload.ahead.is_some(),
-                tone,
-                workload.release.released_at,
-            ))
-        };
-        cell.workloads.sort_by_key(urgency);
-        cell.flows.sort_by_key(|flow| Reverse(flow.tone));
-    }
-}
-
-/// `names` in the order in which a release meets them, as far as Namespaces and Pipelines tell.
-pub(super) fn in_order<'a>(
-    cache: &ClusterCache,
-    names: impl Iterator<Item = &'a str>,
-) -> Vec<&'a str> {
-    let (snapshot, mut edges) = (&cache.snapshot, BTreeSet::new());
-    for namespace in snapshot.namespace_names() {
-        let upstreams = listed(snapshot, namespace, keys::UPSTREAM).into_iter();
-        edges.extend(upstreams.map(|from| (from, snapshot.environment(namespace))));
-    }
-    for (_, pipeline) in pipelines(cache) {
-        let environments = &pipeline.spec.environments;
-        if let Ok(graph) = EnvironmentGraph::new(environments) {
-            for to in environments
-                .iter()
-                .map(|environment| environment.name.as_str())
-            {
-                edges.extend(graph.upstreams(to).into_iter().map(|from| (from, to)));
-            }
-        }
-    }
-    let mut depths = HashMap::<&str, usize>::new();
-    for _ in 0..MAX_DEPTH {
-        for (from, to) in &edges {
-            let after = depths.get(from).map_or(1, |depth| depth + 1).min(MAX_DEPTH);
-            let depth = depths.entry(to).or_default();
-            *depth = after.max(*depth);
-        }
-    }
-    let mut names = Vec::from_iter(BTreeSet::from_iter(names));
-    names.sort_by_key(|name| (depths.get(name).copied(), name.starts_with("prod")));
-    names
+fn sort_by_urgency(cell: &mut Cell) {
+    cell.workloads.sort_by_key(|workload| {
+        let tone = workload.health().0;
+        Reverse((
+            tone == Tone::Bad,
+            workload.ahead.is_some(),
+            tone,
+            workload.release.released_at,
+        ))
+    });
+    (cell.flows).sort_by_key(|flow| Reverse((flow.tone, !flow.overrides.is_empty())));
 }

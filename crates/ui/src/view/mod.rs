@@ -5,12 +5,16 @@ mod app;
 mod calendar;
 mod cell;
 mod deployments;
+mod environments;
 mod filter;
 mod forecast;
 mod gates;
 mod grouping;
+mod overrides;
 mod overview;
+mod pending;
 pub(crate) mod playground;
+mod succession;
 
 use serde_json::{Value as Json, json};
 
@@ -22,7 +26,11 @@ pub(crate) use overview::overview;
 
 /// The user, and the state of each watch.
 pub(crate) fn status(cache: &ClusterCache, user: &str) -> Json {
-    let sources = cache.sources().map(|(source, access)| {
+    // A verdict that lacks one of the controller's copies says so itself.
+    let sources = cache
+        .sources()
+        .filter(|(source, _)| !source.kind.is_published());
+    let sources = sources.map(|(source, access)| {
         let resource = cache.kinds.resource(source.kind);
         let name = format!("{}.{}", resource.plural, resource.group);
         let mut entry = json!({

@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use super::calendar::{Calendars, can_deny};
-use super::cell;
+use super::cell::Cells;
+use super::environments;
 use super::filter::{Filter, truncated};
-use super::forecast::Forecast;
 use super::grouping::{self, App, Cell};
 use crate::cache::ClusterCache;
+use crate::violation;
 
 /// An app's own page has the rest.
 const CELLS_IN_A_ROW: usize = 12;
@@ -18,9 +19,10 @@ const MAX_ENVIRONMENTS: usize = 500;
 const TABS: [&str; 4] = ["all", "waiting", "failing", "violating"];
 
 pub(crate) fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json {
+    let (read, cache) = (&cache.snapshot, &cache.at(now));
     let mut apps = grouping::apps(cache);
     let everywhere = apps.values().flat_map(|app| app.cells.keys().copied());
-    let environments = grouping::in_order(cache, everywhere);
+    let environments = environments::in_order(cache, everywhere);
     apps.retain(|name, app| {
         if !filter.environment.is_empty() {
             app.cells
@@ -35,18 +37,17 @@ pub(crate) fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) ->
     let chosen = Vec::from_iter(apps.iter().filter(|(_, app)| is_in_tab(&filter.show, app)));
     let (shown, paging) = filter.page_of(&chosen);
 
-    let forecast = Forecast::new(&cache.snapshot, now);
+    let drawn = Cells::new(cache, read, now);
     let columns = shown.iter().flat_map(|(_, app)| app.cells.keys().copied());
-    let columns = grouping::in_order(cache, columns);
+    let columns = environments::in_order(cache, columns);
     let rows = shown.iter().map(|(name, app)| {
         let cells = Vec::from_iter(
             columns
                 .iter()
                 .filter_map(|environment| app.cells.get_key_value(environment)),
         );
-        let show =
-            |(name, cell): &(&&str, &Cell)| cell::show(name, cell, &forecast, ENTRIES_IN_A_CELL);
-        json!({"name": name, "violations": app.violations.len(),
+        let show = |(name, cell): &(&&str, &Cell)| drawn.show(name, cell, ENTRIES_IN_A_CELL);
+        json!({"name": name, "violations": violation::count(&app.violations),
             "cells": truncated(&cells, CELLS_IN_A_ROW, show)})
     });
     // When some do not fit, those that a gate can close come first.
@@ -55,7 +56,7 @@ pub(crate) fn overview(cache: &ClusterCache, filter: &Filter, now: Timestamp) ->
         let gated = |name| (cache.snapshot.gates()).any(|gate| can_deny(gate) && gate.covers(name));
         headings.sort_by_cached_key(|name| !gated(name));
     }
-    let mut calendars = Calendars::new(&cache.snapshot, now);
+    let calendars = Calendars::new(&cache.snapshot, now);
     json!({
         "now": now,
         "environments": environments[..environments.len().min(MAX_ENVIRONMENTS)],

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::forecast;
 use tidegate_api::documents::{Document, ReadError};
 use tidegate_offline::explanation::Explanation;
 use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes};
@@ -29,6 +30,8 @@ pub(crate) struct Input {
     pub environment: String,
     /// The caller when empty.
     pub user: String,
+    /// The user's, with commas between them.
+    pub groups: String,
     /// Whether the cluster's gates and facts count too.
     pub cluster: bool,
 }
@@ -87,16 +90,15 @@ pub(crate) fn explain(
     let mut dry_run = DryRun {
         snapshot: loaded.snapshot,
         now: input.at.unwrap_or(now),
-        user: match input.user.trim() {
-            "" => caller.clone(),
-            name => User::new(name.to_owned(), Vec::new()),
-        },
+        user: user(&input, caller),
         environment: Some(input.environment.trim().to_owned()).filter(|name| !name.is_empty()),
         allow_unknown_fields: false,
     };
     manifests
         .iter()
         .for_each(|manifest| dry_run.add_if_namespace(manifest));
+    let is_all_namespaces =
+        (manifests.iter()).all(|manifest| manifest.identity.is("", "Namespace"));
     let (mut verdicts, mut results) = (Vec::new(), 0);
     for manifest in manifests {
         let write = dry_run.prepare(manifest, None)?;
@@ -104,9 +106,28 @@ pub(crate) fn explain(
         if results > MAX_RESULTS {
             return Err(Error::TooManyGates);
         }
-        verdicts.push(show(&Explanation::new(&dry_run, &write)?));
+        let explanation = Explanation::new(&dry_run, &write)?;
+        let verdict = &explanation.verdict;
+        // A Namespace beside other objects is there to give them their environment.
+        let is_context =
+            verdict.identity.is("", "Namespace") && verdict.decision.results.is_empty();
+        if !is_context || is_all_namespaces {
+            verdicts.push(show(&explanation));
+        }
     }
-    Ok(json!({"at": dry_run.now, "verdicts": verdicts, "warnings": loaded.warnings}))
+    Ok(
+        json!({"at": dry_run.now, "user": dry_run.user, "verdicts": verdicts, "warnings": loaded.warnings}),
+    )
+}
+
+fn user(input: &Input, caller: &User) -> User {
+    let groups = input.groups.split(',').map(str::trim);
+    let groups = Vec::from_iter(groups.filter(|group| !group.is_empty()).map(str::to_owned));
+    match input.user.trim() {
+        "" if groups.is_empty() => caller.clone(),
+        "" => User::new(caller.name.clone(), groups),
+        name => User::new(name.to_owned(), groups),
+    }
 }
 
 fn read(field: &'static str, text: &str, limit: usize) -> Result<Vec<Document>, Error> {
@@ -144,6 +165,10 @@ fn show(explanation: &Explanation) -> Json {
         "subject": verdict.identity.to_string(),
         "environment": verdict.environment,
         "allowed": verdict.decision.allowed(),
+        "denied": verdict.decision.is_denied(),
+        "hidden": forecast::hidden(&verdict.decision),
+        "isWhole": verdict.decision.unknown.is_empty(),
+        "remedies": verdict.decision.remedies,
         "opensAt": verdict.decision.opens_at,
         "exemption": verdict.decision.exemption.map(|exemption| exemption.to_string()),
         "warnings": verdict.warnings,

@@ -1,5 +1,8 @@
 //! Table tests of the views, from stored objects to what the page is given.
 
+mod releases;
+mod states;
+
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
@@ -38,6 +41,7 @@ fn holding_module() -> (&'static str, Dashboard) {
             destination: Destination::Cluster {
                 namespace: "dry".into(),
             },
+            is_local: object["status"]["isLocal"] == true,
             workloads: dashboard::workloads(&object["status"]["resources"]),
             ..Flow::new("Delivery", object)
         }))
@@ -60,7 +64,11 @@ fn holding_module() -> (&'static str, Dashboard) {
 
 fn cache(parts: &[&str]) -> ClusterCache {
     let kinds = std::sync::Arc::new(Kinds::new([holding_module()]));
-    let mut cache = ClusterCache::new(kinds.clone(), Settings::default().into());
+    let settings = Settings {
+        modules: vec!["lifecycle".to_owned()],
+        ..Settings::default()
+    };
+    let mut cache = ClusterCache::new(kinds.clone(), settings.into());
     let text = parts.join("\n---\n");
     for document in tidegate_api::documents::parse_documents("test", text.as_bytes()).unwrap() {
         let object = document.object;
@@ -126,7 +134,10 @@ fn a_version_that_is_ahead_upstream_shows_what_holds_it() {
     let [test, live] =
         [0, 1].map(|column| &page["apps"][0]["cells"]["items"][column]["workloads"]["items"][0]);
     assert_eq!(test["soakMinutes"], 10);
-    assert_eq!(live["ahead"], json!({"from": "test", "version": "2"}));
+    assert_eq!(
+        live["ahead"],
+        json!({"from": "test", "version": "2", "step": "upgrade"})
+    );
     assert_eq!(live["next"]["opensAt"], "2027-01-08T12:20:00Z");
     let closed = live["next"]["closed"].as_array().unwrap();
     assert_eq!(
@@ -143,7 +154,7 @@ fn a_version_that_was_rolled_back_or_overtaken_is_not_ahead() {
     );
     for live in [
         vec![old, new.clone()],
-        vec![healthy("hotfix", "2027-01-03T00:00:00Z")],
+        vec![healthy("3", "2027-01-03T00:00:00Z")],
     ] {
         let upstream = history("dry", "cart", std::slice::from_ref(&new));
         let cache = cache(&[NAMESPACES, &history("shop", "cart", &live), &upstream]);

@@ -1,7 +1,7 @@
 // One app.
 
 /** @import { App, Child, Page, Pipeline, Placed, Release, Status } from "./types.d.ts" */
-import { cell } from "./cell.js";
+import { cell, overrideUse } from "./cell.js";
 import { el, html } from "./dom.js";
 import { graph } from "./graph.js";
 import {
@@ -24,7 +24,7 @@ import {
   words,
 } from "./parts.js";
 import { plots } from "./plots.js";
-import { obstacle } from "./status.js";
+import { isPartial, obstacle } from "./status.js";
 import { localised, time } from "./time.js";
 
 const DELIVERERS = [
@@ -87,7 +87,7 @@ export const app = {
       broken.length > 0 &&
       section(
         "Violations",
-        null,
+        data.violationCount.isCut && "and any that the Reports had no room for",
         el("div.card", table(["Rule", "Workload", "Message"], broken)),
         more(violations, "violation"),
       ),
@@ -119,7 +119,9 @@ export const app = {
 /** @type {(status: Status, resources: string[], otherwise: string) => string} */
 function absence(status, resources, otherwise) {
   const reasons = resources.flatMap((resource) => obstacle(status, resource) ?? []);
-  return [...(reasons.length < resources.length ? [otherwise] : []), ...new Set(reasons)].join(" ");
+  const isNarrow = resources.some((resource) => isPartial(status, resource));
+  const none = isNarrow ? `${otherwise.slice(0, -1)}, in the namespaces that are shown.` : otherwise;
+  return [...(reasons.length < resources.length ? [none] : []), ...new Set(reasons)].join(" ");
 }
 
 /** @param {Pipeline} pipeline */
@@ -174,6 +176,7 @@ function deliveryTable(deliveries) {
     [
       state(flow.tone, words(flow.state)),
       el("p.soft.small", joined([localised(flow.message), outside(flow.url, flow.url)], " · ")),
+      flow.overrides.map((used) => el("p.small", overrideUse(used))),
     ],
   ]);
   return el("div.card", table(["Cluster", "Environment", "Delivered by", "Revision", "State"], rows));

@@ -4,7 +4,8 @@
 /** @typedef {{ from: number, to: number, gates: GateName[] }} Closure */
 import { el, html, svg } from "./dom.js";
 import { gateLink, joined, state } from "./parts.js";
-import { day, midnight, moment, time } from "./time.js";
+import { day, midnight, moment, openingMoment, time } from "./time.js";
+import { blindSpots, isBlind, reasons, until } from "./verdict.js";
 
 const DAYS = 14;
 const HOURS = [0, 6, 12, 18];
@@ -28,35 +29,29 @@ function closures({ timed }) {
   return merged;
 }
 
-/** The gates that hold every release now. @type {(calendar: Calendar, now: string) => GateName[]} */
-export const closedNow = ({ timed, others }, now) => [
-  ...timed.filter(({ closed }) => closed.length && Date.parse(closed[0][0]) <= Date.parse(now)),
-  ...others.filter((gate) => gate.isClosed),
-];
-
-/**
- * Open or closed, and until when. A gate that the user may not read could be closed.
- * @type {(calendar: Calendar, now: string, isBlind: boolean) => Element}
- */
-export function door(calendar, now, isBlind) {
+/** Open, closed or unknown, and until when. @param {Calendar} calendar */
+export function door(calendar) {
+  const { verdict, isExempt } = calendar;
+  if (isExempt) return state("idle", "Exempt");
+  if (verdict.closed.length) return state("held", "Closed", until(verdict));
+  if (isBlind(verdict)) return state("idle", "Unknown");
   const [first] = closures(calendar);
-  const horizon = midnight(now, DAYS + 1);
-  const isOpen = !closedNow(calendar, now).length;
-  if (isOpen && isBlind) return state("idle", "Unknown");
-  if (isOpen) return state("good", "Open", first && [" until ", time(first.from)]);
-  // Past the horizon, another gate may have closed meanwhile.
-  const isKnown = !calendar.others.some((gate) => gate.isClosed) && first.to < Infinity;
-  return state(
-    "held",
-    "Closed",
-    isKnown && [first.to < horizon ? " until " : " until at least ", time(first.to)],
-  );
+  return state("good", "Open", first && [" until ", time(first.from)]);
 }
 
-/** @type {(calendar: Calendar, now: string, isBlind: boolean) => Element} */
-export function calendarCard(calendar, now, isBlind) {
+/** Why it is closed or unknown. @param {Calendar} calendar */
+export const cause = ({ verdict }) => el("div.cause", reasons(verdict.closed), blindSpots(verdict));
+
+/** @type {(calendar: Calendar, now: string) => Element} */
+export function calendarCard(calendar, now) {
+  const { verdict, timed } = calendar;
   const closed = closures(calendar).filter((span) => span.from < midnight(now, DAYS));
-  const days = Array.from({ length: DAYS }, (_, index) => dayRow(closed, now, index));
+  const isHeldOtherwise = verdict.closed.some((found) =>
+    !timed.some((gate) => gate.name === found.name && gate.namespace === found.namespace)
+  );
+  // What the clock leaves open is not known to be open while another gate is closed or unread.
+  const rest = isBlind(verdict) || isHeldOtherwise ? "unknown" : "open";
+  const days = Array.from({ length: DAYS }, (_, index) => dayRow(closed, rest, now, index));
   const axis = HOURS.map((hour) =>
     svg("text", { x: `${hour / 0.24}%`, y: 10 }, `${hour}`.padStart(2, "0") + ":00")
   );
@@ -66,8 +61,9 @@ export function calendarCard(calendar, now, isBlind) {
     el(
       "header",
       el("h3", calendar.environment, calendar.namespace && el("span.soft", ` for ${calendar.namespace}`)),
-      door(calendar, now, isBlind),
+      door(calendar),
     ),
+    cause(calendar),
     html("div.days", { "aria-hidden": "true" }, el("span"), svg("svg.axis", {}, axis), days),
     closed.length
       ? el(
@@ -79,7 +75,7 @@ export function calendarCard(calendar, now, isBlind) {
         ),
         el("ul", listed),
       )
-      : el("p.soft.small", "The clock closes nothing in these two weeks."),
+      : !isBlind(verdict) && el("p.soft.small", "The clock closes nothing in these two weeks."),
     calendar.others.length > 0 &&
       el("p.soft.small", "Each release must also pass ", joined(calendar.others.map(gateLink)), "."),
   );
@@ -87,17 +83,21 @@ export function calendarCard(calendar, now, isBlind) {
 
 /** @param {Closure} closure */
 const describe = ({ from, to }) =>
-  to < Infinity ? `${moment(from)} to ${moment(to)}` : `From ${moment(from)}`;
+  to < Infinity ? `${moment(from)} to ${openingMoment(to)}` : `From ${moment(from)}`;
 
-/** @type {(closed: Closure[], now: string, index: number) => Element[]} */
-function dayRow(closed, now, index) {
+/** @type {(closed: Closure[], rest: "open" | "unknown", now: string, index: number) => Element[]} */
+function dayRow(closed, rest, now, index) {
   const [start, end] = [midnight(now, index), midnight(now, index + 1)];
-  const place = (/** @type {number} */ at) => 100 * Math.min(1, Math.max(0, (at - start) / (end - start)));
+  // By the wall clock, as the axis is: a day on which the clocks change has 23 or 25 hours.
+  const place = (/** @type {number} */ at) => {
+    const local = new Date(at);
+    return at <= start ? 0 : at >= end ? 100 : (local.getHours() + local.getMinutes() / 60) / 0.24;
+  };
   /** @type {(kind: string, from: number, to: number, title: string) => Element} */
   const bar = (kind, from, to, title) =>
     svg(
       `rect.${kind}`,
-      { x: `${place(from)}%`, width: `${place(to) - place(from)}%`, height: "100%" },
+      { x: `${place(from)}%`, width: `${Math.max(0, place(to) - place(from))}%`, height: "100%" },
       svg("title", {}, title),
     );
   const present = Date.parse(now);
@@ -110,7 +110,7 @@ function dayRow(closed, now, index) {
   const cursor = index === 0 && svg("rect.now", { x: `${place(present)}%`, width: 2, height: "100%" });
   return [
     el(index ? "span" : "strong", index ? day(start) : "Today"),
-    svg("svg.hours", {}, bar("open", present, end, "Open"), bars, marks, cursor),
+    svg("svg.hours", {}, bar(rest, present, end, rest === "open" ? "Open" : "Unknown"), bars, marks, cursor),
   ];
 }
 

@@ -1,16 +1,21 @@
 // An app in one environment.
 
-/** @import { Cell, Child, Flow, GateName, Workload } from "./types.d.ts" */
+/** @import { Ahead, Cell, Child, FirstRelease, Flow, Forecast, GateName } from "./types.d.ts" */
 import { el, html } from "./dom.js";
 import { gateLink, joined, more, note, outside, state, words } from "./parts.js";
-import { duration, localised, time } from "./time.js";
+import { duration, localised } from "./time.js";
+import { blindSpots, caveats, isBlind, reasons, remedies, until } from "./verdict.js";
 
 /**
  * @param {Cell} cell
  * @param {string} app
- * @param {{ told?: GateName[], isFull?: boolean }} options `told` are the gates that a heading shows as closed.
+ * @param {{ told?: GateName[], isFull?: boolean }} options `told` are the gates that a heading speaks of.
  */
-export function cell({ workloads, flows }, app, { told = [], isFull = false }) {
+export function cell(
+  { workloads, firstReleases, flows, unseenUpstream },
+  app,
+  { told = [], isFull = false },
+) {
   const pressing = flows.items.filter((flow) => flow.tone !== "good" && flow.tone !== "idle");
   const calm = workloads.total ? [] : flows.items.filter((flow) => !pressing.includes(flow));
   const entries = workloads.items.map((workload) => {
@@ -22,7 +27,10 @@ export function cell({ workloads, flows }, app, { told = [], isFull = false }) {
       "div.entry",
       headline(workload.version, state(workload.tone, workload.state)),
       el("p.soft.small", joined([isNamed && name, soak, workload.message], " · ")),
-      !isCarried && next(workload, told, isFull),
+      !isCarried && workload.next &&
+        (workload.ahead
+          ? waiting(workload.ahead, workload.next, isFull)
+          : anyRelease(workload.next, told, isFull)),
     );
   });
   const settled = calm.map((flow) =>
@@ -32,9 +40,69 @@ export function cell({ workloads, flows }, app, { told = [], isFull = false }) {
       el("p.soft.small", carrier(flow)),
     )
   );
-  const rest = workloads.total ? more(workloads, "workload") : more(flows, "deployment");
-  return el("div.cell", entries, pressing.map(flowNote), settled, rest);
+  const glass = flows.items.filter((flow) => flow.overrides.length).map(overrideNote);
+  const mayHideFlows = !workloads.total || pressing.length === flows.items.length;
+  return el(
+    "div.cell",
+    entries,
+    more(workloads, "workload"),
+    unseenUpstream && unseen(unseenUpstream, isFull),
+    firstReleases.items.map((first) => firstRelease(first, app, isFull)),
+    more(firstReleases, "first release"),
+    pressing.map(flowNote),
+    settled,
+    glass,
+    mayHideFlows && more(flows, "deployment"),
+  );
 }
+
+/** @type {(upstream: NonNullable<Cell["unseenUpstream"]>, isFull: boolean) => Element} */
+function unseen({ environment, hasNews }, isFull) {
+  if (!hasNews) return note("idle", `Unknown: you cannot read what runs in ${environment}`);
+  return note(
+    "idle",
+    `Another release is in ${environment}. You may not read which, so what holds it is unknown.`,
+    isFull &&
+      el(
+        "p.soft",
+        "It is shown once the Namespace's ",
+        el("code", "tidegate.io/upstream-namespaces"),
+        " names where it runs.",
+      ),
+  );
+}
+
+/** @type {(first: FirstRelease, app: string, isFull: boolean) => Element} */
+function firstRelease({ namespace, kind, name, ahead, next }, app, isFull) {
+  const place = isFull && namespace
+    ? (kind ? `${kind} ${namespace}/${name}` : `in ${namespace}`)
+    : name !== app && name;
+  const unplaced = () =>
+    note(
+      "idle",
+      el("strong", ahead.version),
+      ` is in ${ahead.from}`,
+      el("p.soft", "What holds it is unknown: several namespaces could take it."),
+    );
+  return el(
+    "div.entry",
+    el("p.soft.small", joined(["Not deployed yet", place], " · ")),
+    next ? waiting(ahead, next, isFull) : unplaced(),
+  );
+}
+
+/** @param {Flow} flow */
+const overrideNote = (flow) =>
+  note(
+    "held",
+    el("strong", "Released by an override"),
+    flow.overrides.map((used) => el("p", overrideUse(used))),
+    el("p.soft", carrier(flow)),
+  );
+
+/** @param {Flow["overrides"][number]} used */
+export const overrideUse = (used) =>
+  `Passed ${used.gate} by an override from ${used.createdBy || "an unknown user"}: ${used.reason}`;
 
 /** @type {(version: string, health: Child) => Element} */
 const headline = (version, health) =>
@@ -55,24 +123,31 @@ export function flowNote(flow) {
   );
 }
 
-/** What the gates make of the version upstream, or else of any release. @type {(workload: Workload, told: GateName[], isFull: boolean) => Child} */
-function next({ ahead, next }, told, isFull) {
-  const closed = next?.closed ?? [];
-  const until = next?.opensAt && [" until ", time(next.opensAt)];
-  const unknown = !!next?.unknown.length &&
-    el("p.soft", "Unknown until it is sent: ", joined(next.unknown.map(gateLink)));
-  if (ahead && !closed.length) {
-    return note("busy", el("strong", ahead.version), ` is in ${ahead.from}`, unknown);
+const STEPS = { upgrade: "", first: "", retry: "A retry of ", change: "A change to " };
+
+/** What the gates make of the release upstream. @type {(ahead: Ahead, next: Forecast, isFull: boolean) => Child} */
+function waiting({ step, version, from }, next, isFull) {
+  const subject = `${STEPS[step]}${version}`;
+  if (next.closed.length) {
+    const title = el("strong", `${subject} is held`, until(next));
+    return note("held", title, reasons(next.closed, isFull), caveats(next), isFull && remedies(next));
   }
-  if (ahead) {
-    const reasons = closed.map((gate) => [
-      el("p", gateLink(gate), `: ${gate.message}`),
-      isFull && gate.notes.map((text) => el("p.soft", text)),
-    ]);
-    return note("held", el("strong", `${ahead.version} is held`, until), reasons, unknown);
-  }
-  const isNews = closed.some((found) =>
-    !told.some((gate) => gate.name === found.name && gate.namespace === found.namespace)
+  return note(isBlind(next) ? "idle" : "busy", el("strong", subject), ` is in ${from}`, caveats(next));
+}
+
+/** What they make of any release, unless the heading has said it. @type {(next: Forecast, told: GateName[], isFull: boolean) => Child} */
+function anyRelease(next, told, isFull) {
+  /** @param {GateName} found */
+  const isNews = (found) =>
+    !told.some((gate) => gate.name === found.name && gate.namespace === found.namespace);
+  const unread = next.unread.filter(isNews);
+  return el(
+    "div.cause",
+    next.closed.some(isNews) && state("held", "Closed by ", joined(next.closed.map(gateLink)), until(next)),
+    reasons(next.closed.filter(isNews), isFull),
+    next.overridden.length > 0 && state("busy", "An override opens ", joined(next.overridden.map(gateLink))),
+    blindSpots({ ...next, unread, hidden: isFull ? next.hidden : [] }),
+    !isFull && next.hidden.length > 0 &&
+      html("span", { title: next.hidden.join("\n") }, state("idle", "Gates unknown")),
   );
-  return isNews && el("p.small", state("held", "Closed by ", joined(closed.map(gateLink)), until));
 }

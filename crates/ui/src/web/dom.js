@@ -63,7 +63,8 @@ function updateElement(node, next) {
   const value = isField(next) ? next.value : "";
   for (const name of new Set([...node.getAttributeNames(), ...next.getAttributeNames()])) {
     const text = next.getAttribute(name);
-    if (name === "open" || text === node.getAttribute(name)) continue;
+    // These two are the user's: what is unfolded, and the size of an editor.
+    if (name === "open" || name === "style" || text === node.getAttribute(name)) continue;
     if (text === null) node.removeAttribute(name);
     else node.setAttribute(name, text);
   }

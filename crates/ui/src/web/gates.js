@@ -1,6 +1,6 @@
 // Gates, overrides and the calendar.
 
-/** @import { Child, Context, Gate, Gates, Override, Page } from "./types.d.ts" */
+/** @import { Audit, Child, Context, Gate, Gates, Override, Page } from "./types.d.ts" */
 import { calendarCard, legend } from "./calendar.js";
 import { el, html } from "./dom.js";
 import {
@@ -20,12 +20,15 @@ import {
   state,
   table,
   tabs,
+  violationCount,
   violator,
 } from "./parts.js";
-import { hidesGates, obstacle } from "./status.js";
-import { duration, time } from "./time.js";
+import { isPartial, obstacle } from "./status.js";
+import { duration, opening, time } from "./time.js";
 
 const TABS = { all: "All", release: "Release gates", rule: "Rules", violated: "Violated" };
+const GATES = "policygates.kardinal.io";
+const OVERRIDES = "gateoverrides.tidegate.io";
 const REPORTS = "reports.openreports.io";
 
 /** @type {Page} */
@@ -35,6 +38,7 @@ export const gates = {
     const { params, status } = context;
     const data = /** @type {Gates} */ (await request(`/api/gates?${params}`));
     const unaudited = obstacle(status, REPORTS);
+    const audit = { isRead: !unaudited, isPartial: isPartial(status, REPORTS), since: data.unwatchedSince };
     const list = [
       unaudited && data.counts.rule > 0 && note("idle", `Violations cannot be shown. ${unaudited}`),
       data.omitted > 0 &&
@@ -45,7 +49,7 @@ export const gates = {
         " lists all.",
       ),
       data.gates.length
-        ? el("div.card", data.gates.map((entry) => gate(entry, !unaudited)))
+        ? el("div.card", data.gates.map((entry) => gate(entry, audit, data.now)))
         : nothing(context),
     ];
     if (params.has("name")) {
@@ -70,24 +74,29 @@ export const gates = {
           "aside",
           section(
             "The next two weeks",
-            calendars.total > 0 && [legend("open", "Open"), legend("closed", "Closed")],
+            calendars.total > 0 &&
+              [legend("open", "Open"), legend("closed", "Closed"), legend("unknown", "Unknown")],
             el(
               "div.stack",
-              calendars.items.map((calendar) => calendarCard(calendar, now, hidesGates(status))),
+              calendars.items.map((calendar) => calendarCard(calendar, now)),
             ),
             more(calendars, "calendar"),
             !calendars.total &&
               el(
                 "p.soft",
-                `No enforced release gate guards ${params.get("environment") ?? "any environment"}.`,
+                `No enforced gate${isPartial(status, GATES) ? " that you can see" : ""} closes ${
+                  params.get("environment") ?? "any environment"
+                }.`,
               ),
           ),
           section(
             "Overrides in force",
             isSearch && "not narrowed by the search",
-            overrides.total
-              ? el("div.card", overrides.items.map((entry) => override(entry, now)))
-              : el("p.soft", obstacle(status, "gateoverrides.tidegate.io") ?? "None."),
+            overrides.total ? el("div.card", overrides.items.map((entry) => override(entry, now))) : el(
+              "p.soft",
+              obstacle(status, OVERRIDES) ??
+                (isPartial(status, OVERRIDES) ? "None in the namespaces that are shown." : "None."),
+            ),
             more(overrides, "override"),
           ),
         ),
@@ -98,9 +107,12 @@ export const gates = {
 
 /** @param {Context} context */
 function nothing({ params, status }) {
-  const reason = obstacle(status, "policygates.kardinal.io");
+  const reason = obstacle(status, GATES);
   if (reason) return empty("No gates can be shown", reason);
   if (params.size) return empty("No gate matches", html("a", { href: "/gates" }, "Show all gates"));
+  if (isPartial(status, GATES)) {
+    return empty("No gates can be seen", "There is none in the namespaces that are shown.");
+  }
   const link = html("a", { href: "/playground" }, "playground");
   return empty(
     "There are no gates yet",
@@ -110,18 +122,39 @@ function nothing({ params, status }) {
   );
 }
 
-/** @type {(gate: Gate, isAudited: boolean) => Element} */
-function condition({ invalid, unaudited, open, until, role, violations }, isAudited) {
-  const change = until && [" until ", time(until)];
+/** @type {(gate: Gate, audit: Audit) => Child} */
+function condition({ invalid, unknown, unaudited, isNew, open, until, role, violationCount: found }, audit) {
   if (invalid) return state("bad", "Invalid");
-  if (violations.total) return state("bad", count(violations.total, "violation"));
-  if (open !== null) return open ? state("good", "Open", change) : state("held", "Closed", change);
+  if (unknown) return state("idle", "Unknown");
+  if (open === true) return state("good", "Open", until && [" until ", time(until)]);
+  if (open === false) return state("held", "Closed", until && [" until ", opening(until)]);
+  if (found.total) return false;
   if (role !== "rule") return state("idle", "Judged at each release");
-  return isAudited && !unaudited ? state("good", "No violations") : state("idle", "Judged at each write");
+  if (unaudited || !audit.isRead) return state("idle", "Judged at each write");
+  if (isNew) return state("idle", "Not audited yet");
+  if (audit.since) return state("idle", "Not audited since ", time(audit.since));
+  return state("good", audit.isPartial ? "No violations in the namespaces shown" : "No violations");
 }
 
-/** @type {(gate: Gate, isAudited: boolean) => Element} */
-function gate(entry, isAudited) {
+/** What it says now if it is closed, and what it would say if that takes a release to tell. @param {Gate} gate */
+function message({ open, unknown, reason, spec }) {
+  if (unknown) return el("p.soft", `Its state is unknown: ${unknown}`);
+  if (open === false) return el("p", reason);
+  return open === null && spec.message && el("p", el("span.soft", "If it denies, it says: "), spec.message);
+}
+
+/** @type {(blackout: Gate["blackouts"][number], now: string) => Element} */
+function blackout({ name, reason, start, end }, now) {
+  const hasBegun = Date.parse(start) <= Date.parse(now);
+  return el(
+    "p.small",
+    el("span.soft", `Window ${name} `, !hasBegun && ["begins ", time(start), " and "], "ends ", opening(end)),
+    !hasBegun && reason && `: ${reason}`,
+  );
+}
+
+/** @type {(gate: Gate, audit: Audit, now: string) => Element} */
+function gate(entry, audit, now) {
   const { spec, environments, violations } = entry;
   const variables = (spec.variables ?? []).map((each) =>
     `// variables.${each.name} = ${each.expression.trim()}\n`
@@ -137,7 +170,7 @@ function gate(entry, isAudited) {
   const rows = violations.items.map((
     each,
   ) => [html("a", { href: appAddress(each.app) }, violator(each)), each.message]);
-  const isCut = violations.total > rows.length;
+  const isCut = entry.violationCount.total > rows.length;
   return el(
     "article.gate",
     el(
@@ -147,11 +180,16 @@ function gate(entry, isAudited) {
         html("a", { href: gateAddress(entry), "data-row": true }, entry.name),
         el(`span.tag.${entry.mode}`, entry.mode),
       ),
-      condition(entry, isAudited),
+      el(
+        "span.states",
+        entry.violationCount.total > 0 && state("bad", violationCount(entry.violationCount)),
+        condition(entry, audit),
+      ),
     ),
     el("p.soft.small", joined(reach, " · ")),
     el("pre", el("span.soft", variables), spec.expression.trim()),
-    el("p", entry.reason || spec.message),
+    message(entry),
+    entry.blackouts.map((each) => blackout(each, now)),
     entry.invalid && note("bad", `It fails wherever it applies: ${entry.invalid}`),
     entry.warnings.map((text) => note("held", text)),
     entry.unaudited && el("p.soft.small", `Not audited: ${entry.unaudited}`),
@@ -159,7 +197,11 @@ function gate(entry, isAudited) {
     isCut &&
       el(
         "p.small",
-        html("a", { href: gateAddress(entry) }, `${rows.length} of ${count(violations.total, "violation")}`),
+        html(
+          "a",
+          { href: gateAddress(entry) },
+          `${rows.length} of ${violationCount(entry.violationCount).toLowerCase()}`,
+        ),
       ),
   );
 }
@@ -168,15 +210,21 @@ function gate(entry, isAudited) {
 function override(entry, now) {
   const left = duration((Date.parse(entry.until) - Date.parse(now)) / 1000);
   const place = joined([entry.app, entry.namespace ?? (entry.environment || "every environment")], " in ");
+  const { isForAll, opens, remarks, unknown } = entry.effects;
+  const isIdle = !isForAll && !opens.length && !unknown.length;
+  const effect = isForAll
+    ? "Opens every overridable gate until "
+    : opens.length
+    ? `Opens ${opens.join(", ")} until `
+    : isIdle
+    ? "Opens no gate here. It ends "
+    : "It ends ";
   return el(
     "article.override",
-    el("header", el("h3", place), state("busy", `${left} left`)),
+    el("header", el("h3", place), state(isIdle ? "idle" : "busy", `${left} left`)),
     el("p", entry.reason),
-    el(
-      "p.soft.small",
-      `Opens ${entry.gates.join(", ") || "every overridable gate"} until `,
-      time(entry.until),
-      entry.by && ` · by ${entry.by}`,
-    ),
+    el("p.soft.small", effect, time(entry.until), entry.by && ` · by ${entry.by}`),
+    remarks.map((text) => note("held", text)),
+    unknown.length > 0 && note("idle", `Unknown: you may not read the gates ${unknown.join(", ")}`),
   );
 }

@@ -43,7 +43,9 @@ async function draw() {
     isOutdated = false;
     const asked = revision;
     try {
-      const content = await page.draw({ params: new URLSearchParams(params), status });
+      /** @param {Record<string, string>} extra */
+      const share = (extra) => asked === revision && setLink(extra);
+      const content = await page.draw({ params: new URLSearchParams(params), status, share });
       if (asked === revision) update(main, content);
     } catch (error) {
       // With the server gone, the last drawing stays under a notice.
@@ -55,11 +57,18 @@ async function draw() {
   isDrawing = false;
 }
 
+/** Puts the parameters in the address. @param {Record<string, string>} extra */
+function setLink(extra = {}) {
+  const all = new URLSearchParams([...params, ...Object.entries(extra)]);
+  history.replaceState(null, "", location.pathname + (all.size ? (page.usesFragment ? "#" : "?") + all : ""));
+}
+
 function route() {
   const next = PAGES[location.pathname] ?? NOT_FOUND;
   if (next !== page) main.replaceChildren();
   page = next;
   params = new URLSearchParams(page.usesFragment ? location.hash.slice(1) : location.search);
+  page.open?.(params);
   revision += 1;
   document.title = `${page.title(params)} · Tidegate`;
   const current = page === app ? "/" : location.pathname;
@@ -105,8 +114,7 @@ main.addEventListener("input", ({ target }) => {
   revision += 1;
   clearTimeout(typing);
   typing = setTimeout(() => {
-    const mark = page.usesFragment ? "#" : "?";
-    history.replaceState(null, "", location.pathname + (params.size ? mark + params : ""));
+    setLink();
     draw();
   }, TYPING_PAUSE);
 });

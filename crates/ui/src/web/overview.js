@@ -1,13 +1,12 @@
 // Apps against environments.
 
 /** @import { Context, Overview, Page } from "./types.d.ts" */
-import { closedNow, door } from "./calendar.js";
+import { cause, door } from "./calendar.js";
 import { cell } from "./cell.js";
 import { el, html } from "./dom.js";
 import {
   address,
   appAddress,
-  count,
   empty,
   environmentChoice,
   heading,
@@ -17,10 +16,12 @@ import {
   search,
   state,
   tabs,
+  violationCount,
 } from "./parts.js";
-import { hidesGates, obstacle } from "./status.js";
+import { isPartial, obstacle } from "./status.js";
 
 const TABS = { all: "All", waiting: "Waiting", failing: "Failing", violating: "Breaking a rule" };
+const HISTORIES = "releasehistories.tidegate.io";
 /** With more environments than this, each app lists its own. */
 const MAX_COLUMNS = 5;
 
@@ -38,7 +39,7 @@ export const overview = {
         environmentChoice(params, data.environments),
       ),
       tabs(params, TABS, data.counts),
-      data.apps.length ? matrix(data, hidesGates(context.status)) : nothing(data, context),
+      data.apps.length ? matrix(data, isPartial(context.status, HISTORIES)) : nothing(data, context),
       pager(params, data.paging, "app"),
     ];
   },
@@ -47,10 +48,11 @@ export const overview = {
 /** @type {(data: Overview, context: Context) => Element} */
 function nothing(data, { status }) {
   if (data.environments.length) return empty("No app matches", html("a", { href: "/" }, "Show all apps"));
-  const reason = obstacle(status, "releasehistories.tidegate.io");
+  const reason = obstacle(status, HISTORIES);
   if (reason) return empty("No releases can be shown", reason);
   return empty(
     "Nothing has been deployed yet",
+    isPartial(status, HISTORIES) && "That is, in the namespaces that are shown. ",
     "A workload appears here once Tidegate's controller has seen it. Try ",
     el("code", "kubectl create deployment hello --image=nginx:1.27"),
     ", and put its Namespace in an environment with the label ",
@@ -59,17 +61,19 @@ function nothing(data, { status }) {
   );
 }
 
-/** @type {(data: Overview, isBlind: boolean) => Element} */
-function matrix({ apps, columns, now }, isBlind) {
+/** @type {(data: Overview, hidesApps: boolean) => Element} */
+function matrix({ apps, columns }, hidesApps) {
   const isGrid = columns.total <= MAX_COLUMNS;
-  const told = new Map(columns.items.map((column) => [column.environment, closedNow(column, now)]));
+  const told = new Map(
+    columns.items.map(({ environment, verdict }) => [environment, [...verdict.closed, ...verdict.unread]]),
+  );
   const heads = columns.items.map((column) => {
     const link = html(
       "a",
       { href: address("/gates", { environment: column.environment }) },
       column.environment,
     );
-    return html("th", { scope: "col" }, link, door(column, now, isBlind));
+    return html("th", { scope: "col" }, link, door(column), cause(column));
   });
   if (columns.total > heads.length) heads.push(el("td", more(columns, "environment")));
   const rows = apps.map(({ name, violations, cells }) => {
@@ -78,14 +82,15 @@ function matrix({ apps, columns, now }, isBlind) {
       : cells.items.map((entry) => entry.environment);
     const entries = places.map((place) => {
       const found = cells.items.find((entry) => entry.environment === place);
-      if (!found) return html("td.vacant", { "aria-label": "Not deployed" }, "–");
+      const absence = hidesApps ? "Not in the namespaces that are shown" : "Not deployed";
+      if (!found) return html("td.vacant", { "aria-label": absence, title: absence }, "–");
       return el("td", el("span.place", place), cell(found, name, { told: told.get(place) }));
     });
     const title = html(
       "th",
       { scope: "row" },
       html("a", { href: appAddress(name), "data-row": true }, name),
-      violations > 0 && state("bad", count(violations, "violation")),
+      violations.total > 0 && state("bad", violationCount(violations)),
       more(cells, "environment"),
     );
     return el("tr", title, entries);

@@ -1,6 +1,6 @@
 // What several pages are made of.
 
-/** @import { Capped, Child, GateName, Paging, Tone, Violation } from "./types.d.ts" */
+/** @import { Capped, Child, Count, GateName, Paging, Tone, Violation } from "./types.d.ts" */
 import { el, html, svg } from "./dom.js";
 
 const RING = "M8 1.8a6.2 6.2 0 1 0 0 12.4A6.2 6.2 0 0 0 8 1.8z";
@@ -29,6 +29,9 @@ export const words = (name) => name.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${
 
 /** @type {(number: number, noun: string) => string} */
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {Count} violations */
+export const violationCount = ({ total, isCut }) => `${isCut ? "At least " : ""}${count(total, "violation")}`;
 
 /** @type {(items: Child[], separator?: string) => Child[]} */
 export const joined = (items, separator = ", ") =>

@@ -1,16 +1,22 @@
 // A manifest and a gate, judged at any time.
 
-/** @import { Child, GateResult, Page, PlaygroundAnswer, Verdict } from "./types.d.ts" */
+/** @import { Child, Context, GateResult, Page, PlaygroundAnswer, Tone, Verdict } from "./types.d.ts" */
 import { el, html } from "./dom.js";
 import { heading, icon, joined, note, request, state } from "./parts.js";
-import { time } from "./time.js";
+import { opening, time } from "./time.js";
+import { remedies } from "./verdict.js";
 
 const TOO_LARGE = 413;
 
 /** @type {Record<string, string>} */
 const EXAMPLE = {
-  environment: "prod",
-  manifest: `apiVersion: apps/v1
+  manifest: `apiVersion: v1
+kind: Namespace
+metadata:
+  name: shop
+  labels: {tidegate.io/environment: prod}
+---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: cart
@@ -46,12 +52,23 @@ spec:
 export const playground = {
   title: () => "Playground",
   usesFragment: true,
-  async draw({ params, status }) {
+  // A link that left the time or the user open says which were used, so that it gives the same verdict.
+  open(params) {
+    if (!params.get("at") && params.has("judgedAt")) params.set("at", params.get("judgedAt") ?? "");
+    if (!params.get("user") && params.has("judgedAs")) {
+      params.set("user", params.get("judgedAs") ?? "");
+      params.set("groups", params.get("judgedGroups") ?? "");
+    }
+    for (const name of ["judgedAt", "judgedAs", "judgedGroups"]) params.delete(name);
+  },
+  async draw({ params, status, share }) {
     const get = (/** @type {string} */ name) => params.get(name) ?? EXAMPLE[name] ?? "";
     const at = new Date(get("at"));
     const isTimed = !Number.isNaN(+at);
     const input = {
-      ...Object.fromEntries(["manifest", "gates", "environment", "user"].map((name) => [name, get(name)])),
+      ...Object.fromEntries(
+        ["manifest", "gates", "environment", "user", "groups"].map((name) => [name, get(name)]),
+      ),
       at: isTimed ? at : null,
       cluster: get("cluster") !== "",
     };
@@ -62,7 +79,7 @@ export const playground = {
         label,
         html(
           "textarea",
-          { name, rows: 17, wrap: "off", spellcheck: "false", autocapitalize: "off" },
+          { name, rows: 22, wrap: "off", spellcheck: "false", autocapitalize: "off" },
           get(name),
         ),
       );
@@ -102,6 +119,15 @@ export const playground = {
               "User",
               html("input", { name: "user", value: get("user"), placeholder: status.user }),
             ),
+            el(
+              "label",
+              "Groups",
+              html("input", {
+                name: "groups",
+                value: get("groups"),
+                placeholder: get("user") ? "none" : "yours",
+              }),
+            ),
           ),
           el(
             "label.check",
@@ -109,22 +135,26 @@ export const playground = {
             "Add the cluster's gates, windows, metrics and history",
           ),
         ),
-        html("div.stack", { id: "verdicts", "aria-live": "polite" }, await explain(input)),
+        html("div.stack", { id: "verdicts", "aria-live": "polite" }, await explain(input, share)),
       ),
     ];
   },
 };
 
-/** @type {(input: object) => Promise<Child>} */
-async function explain(input) {
+/** @type {(input: { at: Date | null, user?: string }, share: Context["share"]) => Promise<Child>} */
+async function explain(input, share) {
   try {
     const init = {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify(input),
     };
-    const { at, verdicts, warnings } =
+    const { at, user, verdicts, warnings } =
       /** @type {PlaygroundAnswer} */ (await request("/api/playground", init));
+    share({
+      ...(input.at ? {} : { judgedAt: at }),
+      ...(input.user ? {} : { judgedAs: user.username, judgedGroups: user.groups.join(",") }),
+    });
     return [verdicts.map((entry) => verdict(entry, at)), warnings.map((text) => note("held", text))];
   } catch (error) {
     const { cause, message } = /** @type {Error} */ (error);
@@ -135,8 +165,17 @@ async function explain(input) {
 
 /** @type {(verdict: Verdict, at: string) => Element} */
 function verdict(entry, at) {
-  const tone = entry.allowed ? "good" : "bad";
-  const opening = entry.opensAt ? ["Opens ", time(entry.opensAt)] : "Waiting alone does not open it.";
+  /** @type {[Tone, string]} */
+  const [tone, word] = entry.denied
+    ? ["bad", "Denied"]
+    : entry.allowed
+    ? ["good", "Allowed"]
+    : ["idle", "Unknown"];
+  const wait = entry.opensAt
+    ? ["Opens ", opening(entry.opensAt)]
+    : entry.isWhole
+    ? "Waiting alone does not open it."
+    : "When it opens is unknown.";
   const ungated = entry.exemption
     ? `No gate is asked: ${entry.exemption}.`
     : "No gate applies. Check the environment, kind and labels.";
@@ -144,11 +183,13 @@ function verdict(entry, at) {
     "article.card.verdict",
     el(
       `div.outcome.${tone}`,
-      el("h2", icon(tone), entry.allowed ? "Allowed" : "Denied"),
+      el("h2", icon(tone), word),
       el("p", entry.subject, entry.environment && ` in ${entry.environment}`, ", ", time(at)),
-      !entry.allowed && el("p", el("strong", opening)),
+      entry.denied && el("p", el("strong", wait)),
+      remedies(entry),
+      entry.hidden.map((cause) => el("p", `Unknown: ${cause}`)),
     ),
-    entry.gates.length ? entry.gates.map(gateResult) : el("p.gate.soft", ungated),
+    entry.gates.length ? entry.gates.map(gateResult) : entry.isWhole && el("p.gate.soft", ungated),
     entry.warnings.map((text) => el("div.gate", note("held", text))),
   );
 }
@@ -168,7 +209,7 @@ function gateResult(result) {
   const word = RESULTS[result.result];
   const tone = !result.judged ? "idle" : result.denies ? "bad" : result.message ? "held" : "good";
   const change = joined([
-    result.opensAt && ["Opens ", time(result.opensAt)],
+    result.opensAt && ["Opens ", opening(result.opensAt)],
     result.closesAt && ["Closes ", time(result.closesAt)],
   ]);
   return el(

@@ -50,9 +50,9 @@ export function notices(status, isConnected) {
   ];
 }
 
-/** Whether the gates of a namespace that matters cannot be read. @param {Status} status */
-export const hidesGates = (status) =>
-  having(status, "refused").some((source) => source.kind === "PolicyGate" && source.namespace);
+/** Whether a kind is read only in some namespaces. @type {(status: Status, resource: string) => boolean} */
+export const isPartial = (status, resource) =>
+  status.sources.some((source) => source.resource === resource && source.namespace);
 
 /** @param {Status} status */
 function rights(status) {
@@ -71,7 +71,7 @@ function rights(status) {
     "summary",
     el("strong", "Your rights hide part of the cluster. "),
     seen.length > 0 && `Showing the namespaces ${seen.join(", ")}. `,
-    "Gates that you cannot see still apply.",
+    "What rests on the rest is marked unknown.",
   );
   const list = el(
     "ul",

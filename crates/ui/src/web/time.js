@@ -24,6 +24,12 @@ export function moment(at) {
 /** @param {Instant} at */
 export const time = (at) => html("time", { datetime: new Date(at).toISOString() }, moment(at));
 
+/** An opening time, rounded up so that the minute shown is never too early. @param {Instant} at */
+export const openingMoment = (at) => moment(Math.ceil(+new Date(at) / 6e4) * 6e4);
+
+/** @param {Instant} at */
+export const opening = (at) => html("time", { datetime: new Date(at).toISOString() }, openingMoment(at));
+
 /** Such as `3 h 20 min`. @param {number} seconds */
 export function duration(seconds) {
   const minutes = Math.floor(seconds / 60);
@@ -42,6 +48,6 @@ export function midnight(now, days) {
 
 /** A status message, with its opening time in local terms. @param {string} message */
 export function localised(message) {
-  const local = (/** @type {string} */ at) => Number.isNaN(Date.parse(at)) ? at : moment(at);
+  const local = (/** @type {string} */ at) => Number.isNaN(Date.parse(at)) ? at : openingMoment(at);
   return message.replace(/(?<=opens at )\d{4}-\d\d-\d\dT[\d:.]+Z/g, local);
 }

@@ -33,18 +33,69 @@ export interface Status {
 export interface Context {
   params: URLSearchParams;
   status: Status;
+  /** Adds parameters to the address, which this page is not drawn from. */
+  share(extra: Record<string, string>): void;
 }
 
 export interface Page {
   title(params: URLSearchParams): string;
   /** Set when the parameters belong in the link's fragment, which no server or proxy is sent. */
   usesFragment?: boolean;
+  /** Amends the parameters of a link that has just been opened. */
+  open?(params: URLSearchParams): void;
   draw(context: Context): Promise<Child>;
 }
 
 export interface GateName {
   namespace: string;
   name: string;
+}
+
+export interface Finding extends GateName {
+  message: string;
+  notes: string[];
+}
+
+/** The decision on a release that has not been sent. */
+export interface Forecast {
+  closed: Finding[];
+  /** The gates that need a fact which cannot be read. */
+  unread: Finding[];
+  /** The gates that read what only the manifest or its sender tells. */
+  unsent: Finding[];
+  overridden: Finding[];
+  /** What else cannot be read, such as further gates. */
+  hidden: string[];
+  remedies: string[];
+  opensAt: string | null;
+}
+
+export interface Ahead {
+  from: string;
+  version: string;
+  step: "upgrade" | "first" | "retry" | "change";
+}
+
+export interface FirstRelease {
+  namespace: string | null;
+  kind: string;
+  name: string;
+  ahead: Ahead;
+  next: Forecast | null;
+}
+
+export interface Count {
+  total: number;
+  /** Whether there may be more. */
+  isCut: boolean;
+}
+
+/** How far the audit's Reports can be relied on. */
+export interface Audit {
+  isRead: boolean;
+  isPartial: boolean;
+  /** The controller's last heartbeat, if that is too old. */
+  since: string | null;
 }
 
 export interface Workload {
@@ -56,13 +107,8 @@ export interface Workload {
   state: string;
   message: string;
   soakMinutes: number | null;
-  ahead: { from: string; version: string } | null;
-  next: {
-    closed: (GateName & { message: string; notes: string[] })[];
-    /** The release gates that read what only the manifest or its sender tells. */
-    unknown: GateName[];
-    opensAt: string | null;
-  } | null;
+  ahead: Ahead | null;
+  next: Forecast | null;
 }
 
 export interface Flow {
@@ -76,19 +122,26 @@ export interface Flow {
   message: string;
   url: string;
   phases: { title: string; state: string; tone: Tone }[];
+  overrides: { gate: string; createdBy: string; reason: string }[];
 }
 
 export interface Cell {
   environment: string;
   workloads: Capped<Workload>;
+  firstReleases: Capped<FirstRelease>;
   flows: Capped<Flow>;
+  /** Where a release may wait that cannot be read, and whether one is known to. */
+  unseenUpstream: { environment: string; hasNews: boolean } | null;
 }
 
 export interface Calendar {
   environment: string;
   namespace: string;
   timed: (GateName & { closed: [string, string | null][] })[];
-  others: (GateName & { isClosed: boolean })[];
+  others: GateName[];
+  isExempt: boolean;
+  /** Of the gates that treat every release alike. */
+  verdict: Forecast;
 }
 
 interface Listing {
@@ -100,7 +153,7 @@ interface Listing {
 export interface Overview extends Listing {
   counts: Record<string, number>;
   columns: Capped<Calendar>;
-  apps: { name: string; violations: number; cells: Capped<Cell> }[];
+  apps: { name: string; violations: Count; cells: Capped<Cell> }[];
 }
 
 export interface Violation {
@@ -134,6 +187,13 @@ export interface Gate extends GateName {
   open: boolean | null;
   until: string | null;
   reason: string;
+  /** Why its state cannot be told. */
+  unknown: string | null;
+  /** Whether the controller has yet to see it as it is now. */
+  isNew: boolean;
+  blackouts: { name: string; reason: string; start: string; end: string }[];
+  violationCount: Count;
+  /** Those that the search asks for. */
   violations: Capped<Violation>;
 }
 
@@ -141,7 +201,7 @@ export interface Override {
   namespace: string | null;
   environment?: string;
   app?: string | null;
-  gates: string[];
+  effects: { isForAll: boolean; opens: string[]; remarks: string[]; unknown: string[] };
   by: string | null;
   reason: string;
   until: string;
@@ -151,6 +211,7 @@ export interface Gates extends Listing {
   counts: Record<string, number>;
   gates: Gate[];
   omitted: number;
+  unwatchedSince: string | null;
   overrides: Capped<Override>;
   calendars: Capped<Calendar>;
 }
@@ -203,6 +264,7 @@ export interface App extends Listing {
   lifecycles: Capped<Placed>;
   deliveries: Capped<Placed>;
   pipelines: Capped<Pipeline>;
+  violationCount: Count;
   violations: Capped<Violation>;
 }
 
@@ -225,6 +287,11 @@ export interface Verdict {
   subject: string;
   environment: string;
   allowed: boolean;
+  denied: boolean;
+  hidden: string[];
+  remedies: string[];
+  /** Whether every enforced gate was seen, and gave an answer. */
+  isWhole: boolean;
   opensAt: string | null;
   exemption: string | null;
   warnings: string[];
@@ -233,6 +300,7 @@ export interface Verdict {
 
 export interface PlaygroundAnswer {
   at: string;
+  user: { username: string; groups: string[] };
   verdicts: Verdict[];
   warnings: string[];
 }
