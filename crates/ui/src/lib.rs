@@ -4,6 +4,7 @@
 mod activity;
 mod assets;
 mod cache;
+mod copies;
 mod host_check;
 mod kind;
 mod login;

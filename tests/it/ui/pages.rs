@@ -187,6 +187,7 @@ fn the_playground_judges_at_any_time_and_its_link_holds_the_trial() {
         json!({"match": {}, "expression": format!("{note} == ''"), "messageExpression": note}),
     );
     let cart = fixtures::deployment("cart", "cart:1").annotated("note", MARKUP);
+    let cart = cart.with("/metadata/namespace", shop.namespace.as_str());
     browser.paste("[name=gates]", &rule.to_string());
     browser.paste("[name=manifest]", &cart.to_string());
     let denial = [
