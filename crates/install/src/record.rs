@@ -92,7 +92,10 @@ pub(crate) fn deletions(path: &'static str) -> Hook {
             deletes(kardinal::GROUP, &["changewindows", "policygates"]),
             deletes(tidegate::GROUP, &["gateoverrides"]),
         ],
-        match_conditions: vec![condition("not-a-dry-run", "!request.?dryRun.orValue(false)")],
+        match_conditions: vec![condition(
+            "not-a-dry-run",
+            "!request.?dryRun.orValue(false)",
+        )],
         fails_open: true,
         ..Hook::default()
     }

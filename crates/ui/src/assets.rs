@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = embedded![
     "plots.js",
     "status.js",
     "time.js",
+    "timeline.js",
     "verdict.js",
 ];
 

@@ -8,6 +8,12 @@ maxMode: warn
 maxOverride: 1h30m
 maxStaleness: 90s
 soakRetention: 48h
+record:
+  retention: 720h
+  annotations: [example.com/change, example.com/pull-request]
+  receivers:
+    - {format: slack, secretName: chat, types: [freeze, override], environments: [prod]}
+    - {format: cloudevents, secretName: broker}
 restartAnnotations: [example.com/restarted]
 toolUsers: ["reloader=system:serviceaccount:ops:reloader", "flagger=flagger"]
 exemptUsers: [system:kube-controller-manager]

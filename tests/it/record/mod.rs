@@ -55,7 +55,7 @@ fn columns(entries: &[Value], fields: &[&str]) -> Value {
 }
 
 /// Applies a Deployment as `user`, far more cheaply than kubectl. The error is the denial.
-fn release(
+pub fn release(
     sandbox: &Sandbox,
     namespace: &str,
     user: &str,

@@ -1,5 +1,6 @@
 //! The dashboard, in real Chromium against the real API server.
 
+mod activity;
 mod agreement;
 mod carriers;
 mod outcomes;

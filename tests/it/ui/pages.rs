@@ -62,7 +62,13 @@ fn a_held_release_is_followed_from_the_overview_to_its_app_and_its_gate() {
     browser.shows(".cards", &held.map(String::as_str));
     browser.shows(
         ".timeline",
-        &[&format!("1{MARKUP}"), &format!("2{MARKUP}"), "by admin"],
+        &[
+            &format!("1{MARKUP}"),
+            &format!("2{MARKUP}"),
+            "by admin",
+            "Waiting",
+            &format!("Held by {soak}"),
+        ],
     );
     browser.shows(
         ".plots",

@@ -32,17 +32,18 @@ pub(super) fn entries(namespace: &str, history: &ReleaseHistorySpec) -> Vec<Entr
         if record.failed() || !record.failing.is_empty() {
             outage.get_or_insert(entries.len());
         }
-        entry.failed_at = record.ever_failed().then(|| failed_at(record));
+        entry.failed_at = record.ever_failed().then(|| failed_at(history, record));
         entry.restored_at = healed.map(|failure| failure.recovered_at);
         entries.push(entry.bounded());
     }
     entries
 }
 
-fn failed_at(record: &ReleaseRecord) -> Timestamp {
+fn failed_at(history: &ReleaseHistorySpec, record: &ReleaseRecord) -> Timestamp {
     let first = record.failures.first().map(|failure| failure.at);
-    // One that was never healthy has been out of service from its start.
-    let ended = record.healthy_since.and(record.ended_at);
+    // A service that was never healthy was failing from its start, not from its undoing.
+    let runs_to_end = matches!(history.workload.kind.as_str(), "Job" | "CronJob");
+    let ended = (record.ended_at).filter(|_| runs_to_end || record.healthy_since.is_some());
     (first.or(record.unavailable_since).or(ended)).unwrap_or(record.released_at)
 }
 

@@ -11,8 +11,8 @@ use tidegate_api::fleet::{
     self, Bundle, BundleDeployment, Options, Preview, RollbackTarget, State,
 };
 use tidegate_api::keys::HELD_BY_GATE;
-use tidegate_api::tidegate::record::Entry;
 use tidegate_api::tidegate::OverrideUse;
+use tidegate_api::tidegate::record::Entry;
 use tidegate_cel::Arena;
 use tidegate_delivery::revision::{Digests, HealthyRevisions};
 use tidegate_policy::release::RequestError;

@@ -8,9 +8,9 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use super::cell::Cells;
+use super::environments;
 use super::filter::{Filter, truncated};
 use super::grouping::{self, Workload};
-use super::{deployments, environments};
 use crate::cache::ClusterCache;
 use crate::violation;
 use tidegate_api::kardinal::{Bundle, EnvironmentGraph, Pipeline};
@@ -67,20 +67,14 @@ pub(crate) fn app(cache: &ClusterCache, filter: &Filter, now: Timestamp) -> Json
     let measured = cells
         .iter()
         .rfind(|(_, cell)| !cell.workloads.is_empty())
-        .map(|(name, cell)| {
-            let each = cell
-                .workloads
-                .iter()
-                .flat_map(|workload| deployments::deployments(workload.history, now));
-            json!({"environment": name, "deployments": Vec::from_iter(each)})
-        });
+        .map(|(name, _)| name);
     json!({
         "now": now,
         "environments": environments,
         "cells": truncated(&cells, MAX_CELLS, |(name, cell)| drawn.show(name, cell, ENTRIES_IN_A_CELL)),
         "releases": Vec::from_iter(shown.iter().map(|(workload, record)| release(workload, record))),
         "paging": paging,
-        "figures": measured,
+        "measured": measured,
         "lifecycles": placed(&lifecycles),
         "deliveries": placed(&deliveries),
         "pipelines": truncated(&app.pipelines, MAX_PIPELINES, |(definition, bundles)| pipeline(cache, definition, bundles)),

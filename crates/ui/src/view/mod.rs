@@ -4,7 +4,6 @@
 mod app;
 mod calendar;
 mod cell;
-mod deployments;
 mod environments;
 mod filter;
 mod forecast;

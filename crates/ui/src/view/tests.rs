@@ -247,25 +247,6 @@ fn an_override_shows_until_the_installs_cap() {
 }
 
 #[test]
-fn time_to_restore_runs_from_the_first_failure_to_the_next_healthy_release() {
-    let failed = |at| json!({"images": [], "releasedAt": at, "endedAt": at, "outcome": "Failed"});
-    let releases = [
-        healthy("3", "2027-01-05T02:00:00Z"),
-        failed("2027-01-05T01:00:00Z"),
-        failed("2027-01-05T00:00:00Z"),
-        json!({"images": [], "releasedAt": "2027-01-04T00:00:00Z", "seeded": true}),
-        healthy("0", "2026-01-01T00:00:00Z"),
-    ];
-    let cache = cache(&[&history("shop", "cart", &releases)]);
-    let page = app(&cache, &filter(json!({"name": "cart"})), time(FRIDAY));
-    let found = page["figures"]["deployments"].as_array().unwrap().iter();
-    let found = Json::from_iter(
-        found.map(|deployment| json!([deployment["failed"], deployment["restoreSeconds"]])),
-    );
-    assert_eq!(found, json!([[true, 7200], [true, null], [false, null]]));
-}
-
-#[test]
 fn a_delivery_joins_the_app_of_its_workloads_in_the_environment_of_its_cluster() {
     for (label, environment) in [("live", "live"), ("", "test")] {
         let cluster = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "spec": {},

@@ -1,6 +1,7 @@
 // The record.
 
 /** @import { Activity, Child, Entry, EntryType, Page, Problem, Tone } from "./types.d.ts" */
+import { overrideUse } from "./cell.js";
 import { el, html } from "./dom.js";
 import {
   address,
@@ -37,7 +38,13 @@ const TYPES = {
   "override,revoke": "Overrides",
   gate: "Changes to gates",
 };
-const PERIODS = { "": "Any time", "1h": "Last hour", "24h": "Last day", "7d": "Last week", "30d": "Last 30 days" };
+const PERIODS = {
+  "": "Any time",
+  "1h": "Last hour",
+  "24h": "Last day",
+  "7d": "Last week",
+  "30d": "Last 30 days",
+};
 
 /** @type {Page} */
 export const activity = {
@@ -95,14 +102,24 @@ function download(params, format) {
 /** A link may hold a value that is not among the labels. @type {(params: URLSearchParams, name: string, label: string, labels: Record<string, string>) => Element} */
 function choice(params, name, label, labels) {
   const chosen = params.get(name) ?? "";
-  const options = Object.entries({ ...labels, [chosen]: Object.hasOwn(labels, chosen) ? labels[chosen] : chosen })
+  const options = Object.entries({
+    ...labels,
+    [chosen]: Object.hasOwn(labels, chosen) ? labels[chosen] : chosen,
+  })
     .map(([value, text]) => html("option", { value, selected: value === chosen }, text));
   return html("select", { name, "aria-label": label }, options);
 }
 
 /** @type {(params: URLSearchParams, name: string, label: string) => Element} */
 const field = (params, name, label) =>
-  html("input", { type: "text", name, size: 12, value: params.get(name), placeholder: label, "aria-label": label });
+  html("input", {
+    type: "text",
+    name,
+    size: 12,
+    value: params.get(name),
+    placeholder: label,
+    "aria-label": label,
+  });
 
 /** One item of a timeline. @type {(entry: Entry, linksApp?: boolean) => Element} */
 export function entry(entry, linksApp = false) {
@@ -119,16 +136,19 @@ export function entry(entry, linksApp = false) {
       el(
         "div.line",
         el(`span.${tone}`, word),
-        isOfApp ? html("a", { href: appAddress(app), "data-row": true }, title) : title && el("strong", title),
+        isOfApp
+          ? html("a", { href: appAddress(app), "data-row": true }, title)
+          : title && el("strong", title),
         version && html("span.version", { title: images.join("\n") }, version),
         environment && el("span.tag", environment === "*" ? "everywhere" : environment),
-        el("span.soft.small", joined([type !== "freeze" && type !== "lift" && entry.kind, user && `by ${user}`], " ")),
+        el(
+          "span.soft.small",
+          joined([type !== "freeze" && type !== "lift" && entry.kind, user && `by ${user}`], " "),
+        ),
       ),
       entry.message && el("p.small", entry.message),
       el("p.soft.small", joined(remarks(entry), " · ")),
-      (entry.overrides ?? []).map((used) =>
-        note("held", `Passed ${used.gate} by an override from ${used.createdBy || "an unknown user"}: ${used.reason}`)
-      ),
+      (entry.overrides ?? []).map((used) => note("held", overrideUse(used))),
     ),
   );
 }
@@ -137,11 +157,13 @@ export function entry(entry, linksApp = false) {
 function remarks({ type, at, firstAt = at, count, until, gates, namespace, ...entry }) {
   const where = namespace ? ` of ${namespace}` : "";
   return [
-    type === "gap" && (count
+    type === "gap" &&
+    (count
       ? `${count.toLocaleString("en")}${where} lost since ${moment(firstAt)}`
       : `Entries${where} since ${moment(firstAt)} may be missing`),
     type === "denial" && count > 1 && `${count.toLocaleString("en")} tries since ${moment(firstAt)}`,
-    type === "override" && `For ${gates.join(", ") || "every gate"}${entry.app ? ` and ${entry.app} alone` : ""}`,
+    type === "override" &&
+    `For ${gates.join(", ") || "every gate"}${entry.app ? ` and ${entry.app} alone` : ""}`,
     until && `${type === "denial" ? "Closed" : "In force"} until ${moment(until)}`,
     entry.rollback && "Passed a closed gate as a rollback",
     entry.failedAt && `Failed at ${moment(entry.failedAt)}`,

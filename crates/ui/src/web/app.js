@@ -1,10 +1,11 @@
 // One app.
 
-/** @import { App, Child, Page, Pipeline, Placed, Release, Status } from "./types.d.ts" */
+/** @import { Activity, App, Child, Figures, Page, Pipeline, Placed, Problem, Status } from "./types.d.ts" */
 import { cell, overrideUse } from "./cell.js";
 import { el, html } from "./dom.js";
 import { graph } from "./graph.js";
 import {
+  address,
   count,
   empty,
   environmentChoice,
@@ -13,7 +14,6 @@ import {
   icon,
   joined,
   more,
-  note,
   outside,
   pager,
   request,
@@ -26,6 +26,7 @@ import {
 import { plots } from "./plots.js";
 import { isPartial, obstacle } from "./status.js";
 import { localised, time } from "./time.js";
+import { timeline } from "./timeline.js";
 
 const DELIVERERS = [
   "apps.cd.wardn.space",
@@ -36,9 +37,10 @@ const DELIVERERS = [
 /** @type {Page} */
 export const app = {
   title: (params) => params.get("name") ?? "App",
+  showsRecord: true,
   async draw({ params, status }) {
     const data = /** @type {App} */ (await request(`/api/app?${params}`));
-    const { cells, figures, violations, pipelines, lifecycles, deliveries } = data;
+    const { cells, measured, violations, pipelines, lifecycles, deliveries } = data;
     const name = params.get("name") ?? "";
     const title = [html("a", { href: "/" }, "Apps"), el("span.soft", " / "), name];
     if (!data.environments.length) {
@@ -46,6 +48,14 @@ export const app = {
         "No workload, Pipeline or delivery that you can see belongs to it.";
       return [heading(title, null), empty("No such app is known", reason)];
     }
+    const chosen = { app: name, environment: params.get("environment") ?? "" };
+    const [denials, figures] = /** @type {[Activity | Problem, Figures | Problem | null]} */ (
+      await Promise.all([
+        request(address("/api/activity", { ...chosen, type: "denial" })),
+        measured && request(address("/api/activity/releases", { app: name, environment: measured })),
+      ])
+    );
+    const events = timeline(data, "problem" in denials ? [] : denials.entries);
     const places = cells.items.map((entry) =>
       el("article.card.padded", el("h3", entry.environment), cell(entry, name, { isFull: true }))
     );
@@ -94,15 +104,18 @@ export const app = {
       carriers.map(([title, total, content]) => total > 0 && section(title, null, el("div.stack", content))),
       figures &&
       section(
-        `The last four weeks in ${figures.environment}`,
-        "from each workload's last 20 releases",
-        plots(figures.deployments, data.now),
+        `The last four weeks in ${measured}`,
+        "gaps" in figures &&
+          (figures.gaps ? `the record has ${count(figures.gaps, "gap")} in them` : "from the record"),
+        "problem" in figures ? empty("Unknown", figures.problem) : plots(figures.deployments, data.now),
       ),
-      data.releases.length > 0 &&
+      events.length > 0 &&
       section(
-        "Releases",
-        null,
-        el("ol.card.timeline", data.releases.map(release)),
+        "Timeline",
+        "problem" in denials
+          ? `Denials are unknown: ${denials.problem}`
+          : html("a", { href: address("/activity", chosen) }, "All activity"),
+        el("ol.card.timeline", events),
         pager(params, data.paging, "release"),
       ),
       unused.length > 0 &&
@@ -180,32 +193,4 @@ function deliveryTable(deliveries) {
     ],
   ]);
   return el("div.card", table(["Cluster", "Environment", "Delivered by", "Revision", "State"], rows));
-}
-
-/** @param {Release} release */
-function release({ environment, namespace, workload, tone, state: word, record }) {
-  const author = record.seeded ? "found at install" : record.releasedBy && `by ${record.releasedBy}`;
-  const overrides = (record.overrides ?? []).map((used) =>
-    note(
-      "held",
-      `Passed ${used.gate} by an override from ${used.createdBy || "an unknown user"}: ${used.reason}`,
-    )
-  );
-  return el(
-    "li",
-    time(record.releasedAt),
-    el("span.dot", icon(tone)),
-    el(
-      "div",
-      el(
-        "div.line",
-        html("span.version", { title: record.images.join("\n") }, record.version || "no version"),
-        el("span.tag", environment),
-        el(`span.${tone}`, word),
-        el("span.soft.small", joined([`${namespace}/${workload.name}`, author], " ")),
-      ),
-      record.message && el("p.small", record.message),
-      overrides,
-    ),
-  );
 }

@@ -44,7 +44,8 @@ export function address(path, params) {
 }
 
 /** This page, with some parameters changed. @type {(params: URLSearchParams, changes: Record<string, string>) => string} */
-export const varied = (params, changes) => address(location.pathname, { ...Object.fromEntries(params), ...changes });
+export const varied = (params, changes) =>
+  address(location.pathname, { ...Object.fromEntries(params), ...changes });
 
 /** @param {string} name */
 export const appAddress = (name) => address("/app", { name });

@@ -261,7 +261,8 @@ export interface Placed {
 export interface App extends Listing {
   cells: Capped<Cell>;
   releases: Release[];
-  figures: { environment: string; deployments: Deployment[] } | null;
+  /** The environment that the plots are of. */
+  measured: string | null;
   lifecycles: Capped<Placed>;
   deliveries: Capped<Placed>;
   pipelines: Capped<Pipeline>;

@@ -158,15 +158,6 @@ fn any_kind_of_workload_is_closed_by_a_freeze_and_a_label_leaves_its_name_unknow
 }
 
 #[test]
-fn a_release_that_was_never_healthy_was_failing_from_its_start() {
-    let mut records = releases("1@0 2@10! 1@12");
-    records[1]["endedAt"] = records[0]["releasedAt"].clone();
-    let cache = cache(&[&history("shop", "cart", &records)]);
-    let page = app(&cache, &filter(json!({"name": "cart"})), time(FRIDAY));
-    assert_eq!(page["figures"]["deployments"][1]["restoreSeconds"], 120);
-}
-
-#[test]
 fn a_local_workload_in_no_environment_is_shown_in_that_of_its_cluster() {
     for (is_local, environments) in [(true, json!(["live"])), (false, json!(["live", "test"]))] {
         let deployment = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "BundleDeployment",
