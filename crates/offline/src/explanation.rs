@@ -74,6 +74,8 @@ pub struct Explanation {
 #[serde(rename_all = "camelCase")]
 pub struct Details {
     pub expression: String,
+    /// The paths, and then the variables. JSON has a list for each.
+    #[serde(skip)]
     pub readings: Vec<Reading>,
     pub notes: Vec<String>,
     /// When this gate alone would let the write through.
@@ -91,6 +93,8 @@ pub struct Reading {
     meaning: Option<&'static str>,
     #[serde(skip)]
     is_stand_in: bool,
+    #[serde(skip)]
+    call: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -106,6 +110,9 @@ struct Detailed<'a> {
     result: GateEntry<'a>,
     #[serde(flatten)]
     details: &'a Details,
+    readings: Vec<&'a Reading>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    variables: Vec<&'a Reading>,
 }
 
 impl Explanation {
@@ -124,9 +131,15 @@ impl Explanation {
     }
 
     pub fn json(&self) -> impl Serialize {
-        let results = self.gates().map(|(result, details)| Detailed {
-            result: GateEntry::new(result),
-            details,
+        let results = self.gates().map(|(result, details)| {
+            let (variables, readings) = (details.readings.iter())
+                .partition(|reading| reading.path.starts_with("variables."));
+            Detailed {
+                result: GateEntry::new(result),
+                details,
+                readings,
+                variables,
+            }
         });
         Entry {
             remedies: &self.verdict.decision.remedies,
@@ -170,6 +183,7 @@ impl Details {
             .map(|reading| Reading {
                 is_stand_in: reading.is_stand_in(),
                 meaning: reading.meaning,
+                call: reading.call,
                 path: reading.path,
                 found: reading
                     .value
@@ -196,10 +210,11 @@ impl Reading {
         if let Some((end, _)) = value.char_indices().nth(limit) {
             value.replace_range(end.., "...");
         }
-        match self.meaning {
-            Some(meaning) if self.is_stand_in => format!("{path}: {meaning}"),
-            Some(meaning) => format!("{path} = {value} ({meaning})"),
-            None => format!("{path} = {value}"),
+        match (self.meaning, &self.call) {
+            (Some(meaning), Some(call)) => format!("{call} ({meaning})"),
+            (Some(meaning), None) if self.is_stand_in => format!("{path}: {meaning}"),
+            (Some(meaning), None) => format!("{path} = {value} ({meaning})"),
+            (None, _) => format!("{path} = {value}"),
         }
     }
 }

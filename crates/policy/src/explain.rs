@@ -100,6 +100,8 @@ pub struct Reading {
     pub value: Result<Json, EvalError>,
     /// What the value stands for, where it would mislead.
     pub meaning: Option<&'static str>,
+    /// For a window that the gate asks about with `isAllowed`, that call and its result.
+    pub call: Option<String>,
 }
 
 /// The values behind each constant path in the gate's expression, and then those of its variables.
@@ -130,18 +132,18 @@ impl Reading {
             path: cel_path(path),
             value,
             meaning: None,
+            call: None,
         };
         let parts = Vec::from_iter(path.iter().map(String::as_str));
-        match (&parts[..], &mut reading.value) {
+        match (&parts[..], &reading.value) {
             (["changewindow", name], Ok(Json::Bool(flag))) => {
                 reading.meaning = Some(match *flag {
                     true => "the window blocks changes now",
                     false => "the window allows changes now",
                 });
                 // The path's own value is that of `isBlocked`.
-                if asks_if_allowed {
-                    (reading.path, *flag) = (format!("changewindow.isAllowed({name:?})"), !*flag);
-                }
+                reading.call = asks_if_allowed
+                    .then(|| format!("changewindow.isAllowed({name:?}) = {}", !flag));
             }
             (["upstream", _, "soakMinutes"] | ["bundle", "upstreamSoakMinutes"], Ok(value))
                 if *value == soak::UNLIMITED =>
@@ -177,6 +179,7 @@ fn variable_readings(gate: &Gate, context: &Context) -> Vec<Reading> {
         readings.push(Reading {
             path,
             value,
+            call: None,
             meaning: is_unlimited.then_some(NO_SOAK_NEEDED),
         });
     }
