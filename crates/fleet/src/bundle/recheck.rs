@@ -161,7 +161,7 @@ async fn answer(
 ) -> kube::Result<()> {
     let approved = deployment.spec.approved_digest.as_str();
     let (answer, digest) = match verdict {
-        Verdict::Allowed { digest } => {
+        Verdict::Allowed { digest, .. } => {
             (Some(Answer::Allowed), digest.as_deref().unwrap_or_default())
         }
         Verdict::Held(_) => (Some(Answer::Held), approved),
