@@ -105,7 +105,13 @@ pub(crate) fn record(
         Phase::Held => !operation.dry_run,
         _ => false,
     };
+    // A change that still waits has not started again when the gates give other reasons.
+    let waiting = status.operation_state.as_ref().filter(|old| {
+        [old.phase, outcome.phase] == [Phase::Held; 2]
+            && (&old.id, &old.object_hash) == (&operation.id, &operation.object_hash)
+    });
     let new = OperationState {
+        started_at: waiting.map_or(operation.started_at, |old| old.started_at),
         phase: outcome.phase,
         reason: outcome.reason.into(),
         message: outcome.message,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::page::{Class, Stream};
 use tidegate_api::tidegate::record::{Entry, EntryType, Note};
@@ -13,6 +13,9 @@ const MAX_CHANGES: usize = 10_000;
 const SHARES: usize = 4;
 /// Losses that are further apart than this are told apart.
 const LOSS_PERIOD_SECONDS: i64 = 600;
+/// No client takes less to try again with a newer object, but the API server does.
+const ECHO_WITHIN: SignedDuration = SignedDuration::from_millis(100);
+const REMEMBERED_TRIES: usize = 32;
 const OVERFLOWED: &str = "more came in than could be stored";
 
 #[derive(Default)]
@@ -23,11 +26,38 @@ pub(crate) struct Queue {
     denial_order: VecDeque<String>,
     /// By class and namespace.
     sizes: [HashMap<String, usize>; 2],
+    /// The latest denials of changes to objects that exist: the ID, the object's version, the time.
+    tries: VecDeque<(String, String, Timestamp)>,
     losses: BTreeMap<Stream, Entry>,
 }
 
 impl Queue {
+    /// Whether a denial is the second answer to one request. The API server asks again if the object
+    /// that it took from its cache proves to be old, and nothing in the review says so.
+    fn is_echo(
+        &mut self,
+        Note {
+            entry,
+            object_version,
+            ..
+        }: &Note,
+    ) -> bool {
+        let earlier = self.tries.iter().position(|(id, ..)| *id == entry.id);
+        let is_echo =
+            (earlier.and_then(|index| self.tries.remove(index))).is_some_and(|(_, version, at)| {
+                version != *object_version && entry.at.duration_since(at) < ECHO_WITHIN
+            });
+        if !is_echo {
+            self.tries.truncate(REMEMBERED_TRIES);
+            (self.tries).push_front((entry.id.clone(), object_version.clone(), entry.at));
+        }
+        is_echo
+    }
+
     pub(crate) fn push(&mut self, note: Note) {
+        if !note.object_version.is_empty() && self.is_echo(&note) {
+            return;
+        }
         let entry = &note.entry;
         let (class, length, limit) = match entry.type_ {
             EntryType::Denial => match self.denials.get_mut(&entry.id) {
@@ -127,6 +157,18 @@ mod tests {
         let notes = queue.take(10, true);
         assert_eq!((notes.len(), notes[0].entry.count), (1, 100_000));
         assert_eq!(queue.oldest(), None);
+    }
+
+    #[test]
+    fn the_api_servers_own_second_question_is_no_try() {
+        let mut queue = Queue::default();
+        for (version, millisecond) in [("1", 0), ("2", 5), ("2", 10), ("2", 15), ("3", 900)] {
+            let mut note = note(EntryType::Denial, "shop", 7);
+            note.entry.at += SignedDuration::from_millis(millisecond);
+            note.object_version = version.into();
+            queue.push(note);
+        }
+        assert_eq!(queue.take(10, true)[0].entry.count, 4);
     }
 
     #[test]

@@ -33,6 +33,7 @@ fn a_quarter_outlasts_its_objects_and_every_process() {
         )
         .unwrap();
     }
+    shop.await_rollout("deployment/cart");
     as_user(
         "fay",
         "freeze -e prod --for 1h --name sale --reason =SUM(A1)",

@@ -31,6 +31,7 @@ fn a_team_follows_filters_shares_and_exports_its_own_activity() {
         )
         .unwrap();
     }
+    shop.await_rollout("deployment/cart");
     let gate = shop.org_gate("sale", json!({"expression": "false", "message": MARKUP}));
     for _ in 0..3 {
         release(sandbox, &shop.namespace, "dev", "cart", "cart:53").unwrap_err();

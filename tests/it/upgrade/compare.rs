@@ -8,6 +8,7 @@ use super::release::Release;
 const MAY_CHANGE: [&str; 9] = [
     // Sentences for people.
     "message",
+    "soakMinutes",
     "fix",
     "notes",
     "text",

@@ -157,6 +157,9 @@ pub struct Note {
     /// For a denial, the `apiVersion` and UID of the object, if it exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<(String, String)>,
+    /// For a denial, the `resourceVersion` of the object. It stays in the process.
+    #[serde(skip)]
+    pub object_version: String,
     /// For an admitted release, the history that will show it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<WorkloadRef>,

@@ -24,24 +24,39 @@ struct Admitted {
     /// `None` once it is settled.
     batch: Option<String>,
     arrived: Timestamp,
+    /// Whether the same release was admitted again at once, as when the API server meets a conflict.
+    was_retried: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Pending {
     /// By ID. Of several writes that could have been the stored one, the last was.
     admitted: HashMap<String, Admitted>,
+    /// For each workload, the ID of its latest note.
+    latest: HashMap<[String; 3], String>,
     /// What was stored, and when it was seen, in that order.
     stored: Vec<(Entry, Timestamp)>,
 }
 
 impl Pending {
     pub(super) fn admit(&mut self, note: Note, batch: &str, now: Timestamp) {
-        let known = self.admitted.get(&note.entry.id);
+        let entry = &note.entry;
+        let object = [&entry.namespace, &entry.kind, &entry.name].map(String::clone);
+        if note.workload.is_some()
+            && let Some(id) = self.latest.insert(object, entry.id.clone())
+            && let Some(earlier) = self.admitted.get_mut(&id)
+        {
+            let first = &earlier.note.entry;
+            earlier.was_retried = (&first.user, &first.images) == (&entry.user, &entry.images)
+                && entry.at.duration_since(first.at) < SHORTEST_WAIT;
+        }
+        let known = self.admitted.get(&entry.id);
         if known.is_none_or(|known| known.note.entry.at <= note.entry.at) {
             let admitted = Admitted {
                 note,
                 batch: Some(batch.to_owned()),
                 arrived: now,
+                was_retried: false,
             };
             (self.admitted).insert(admitted.note.entry.id.clone(), admitted);
         }
@@ -95,6 +110,7 @@ impl Pending {
         self.admitted.retain(|_, admitted| {
             admitted.batch.is_some() || !is_crowded && now.duration_since(admitted.arrived) < KEEP
         });
+        self.latest.retain(|_, id| self.admitted.contains_key(id));
         let waiting = BTreeSet::from_iter(self.stored.iter().map(|(entry, _)| &entry.id));
         let mut due = Vec::from_iter(self.admitted.values_mut().filter(|admitted| {
             admitted.batch.is_some()
@@ -102,9 +118,9 @@ impl Pending {
                 && !waiting.contains(&admitted.note.entry.id)
         }));
         due.sort_by_key(|admitted| admitted.note.entry.at);
-        let settled = due.into_iter().take(limit).map(|admitted| {
+        let settled = due.into_iter().take(limit).filter_map(|admitted| {
             admitted.batch = None;
-            admitted.note.clone()
+            (!admitted.was_retried).then(|| admitted.note.clone())
         });
         settled.collect()
     }
@@ -113,5 +129,41 @@ impl Pending {
     pub(super) fn batches(&self) -> BTreeSet<&str> {
         let batches = self.admitted.values();
         (batches.filter_map(|admitted| admitted.batch.as_deref())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_a_write_that_the_api_server_tried_twice_only_the_last_can_have_been_missed() {
+        let (mut pending, start) = (Pending::default(), Timestamp::UNIX_EPOCH);
+        for (id, image, millisecond) in [
+            ("a", "1", 0),
+            ("b", "1", 9),
+            ("c", "2", 20),
+            ("d", "2", 5_000),
+        ] {
+            let entry = Entry {
+                id: id.into(),
+                at: start + SignedDuration::from_millis(millisecond),
+                images: vec![image.into()],
+                ..Entry::default()
+            };
+            let note = Note {
+                entry,
+                workload: Some(Default::default()),
+                ..Note::default()
+            };
+            pending.admit(note, "batch", start);
+        }
+        assert_eq!(pending.batches(), ["batch"].into());
+        let settled = pending.settle(start + SETTLE_AFTER, 9).into_iter();
+        assert_eq!(
+            Vec::from_iter(settled.map(|note| note.entry.id)),
+            ["b", "c", "d"]
+        );
+        assert!(pending.batches().is_empty());
     }
 }

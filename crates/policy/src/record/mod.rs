@@ -132,6 +132,7 @@ fn denial(input: &Input, hold: &Hold) -> Option<Note> {
     Some(Note {
         entry: denied(about, &content, hold, input.now)?,
         object: stored(&["apiVersion"]).zip(stored(&["metadata", "uid"])),
+        object_version: stored(&["metadata", "resourceVersion"]).unwrap_or_default(),
         ..Note::default()
     })
 }
@@ -148,7 +149,7 @@ fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> N
         entry,
         workload: Some(workload.history_key()),
         generation,
-        object: None,
+        ..Note::default()
     }
 }
 
