@@ -11,6 +11,11 @@ kind: ClusterRole
 {{ include "tidegate.metadata" (list $name) }}
 rules:
 {{ include "tidegate.gather" (list $ $rules) | fromJsonArray | toYaml }}
+{{- range eq $name "tidegate-webhook" | ternary $.Values.extraKinds list }}
+{{- if or .group (ne .resource "secrets") }}
+- {apiGroups: [{{ .group | default "" | quote }}], resources: [{{ quote .resource }}], verbs: [get]}
+{{- end }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

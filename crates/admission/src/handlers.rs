@@ -64,22 +64,23 @@ impl Admission {
             Some(Ok(warnings)) => warnings,
             None => Vec::new(),
         };
-        let verdict = match early {
+        let mut verdict = match early {
             Some(verdict) => verdict,
             None if call.request.sub_resource == "scale" => {
                 self.query(QueryKind::Scale, call, call.limit).await?
             }
             None => self.query(QueryKind::Validate, call, call.limit).await?,
         };
-        warnings.extend(verdict.warnings);
+        warnings.append(&mut verdict.warnings);
         Ok(Response {
-            denial: verdict.denial,
-            causes: verdict.causes,
-            audit: verdict.audit,
-            is_bare: verdict.is_bare,
             warnings,
-            ..Response::default()
+            ..verdict.into()
         })
+    }
+
+    /// Leaves the whole answer to the evaluator.
+    pub(crate) async fn ask(&self, kind: QueryKind, call: &Call<'_>) -> Result<Response, Error> {
+        Ok(self.query(kind, call, call.limit).await?.into())
     }
 
     pub(crate) async fn mutate(&self, call: &Call<'_>) -> Result<Response, Error> {
@@ -170,6 +171,19 @@ impl Admission {
             })))
         };
         self.pool.run(call.request.object_namespace(), job).await?
+    }
+}
+
+impl From<Verdict> for Response {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            denial: verdict.denial,
+            causes: verdict.causes,
+            audit: verdict.audit,
+            is_bare: verdict.is_bare,
+            warnings: verdict.warnings,
+            ..Self::default()
+        }
     }
 }
 

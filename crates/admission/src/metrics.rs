@@ -27,7 +27,7 @@ pub(crate) enum Outcome {
 }
 
 pub(crate) struct Metrics {
-    routes: [RouteMetrics; 3],
+    routes: [RouteMetrics; Route::ALL.len()],
     failures: [Counter; Cause::VARIANTS.len()],
 }
 

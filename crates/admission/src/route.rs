@@ -1,4 +1,4 @@
-//! The webhook's three endpoints.
+//! The webhook's endpoints.
 
 /// The names in kebab case are the values of the `route` label.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
@@ -7,11 +7,19 @@ pub enum Route {
     Mutate,
     Validate,
     MutatePod,
+    ValidateHelm,
+    ValidateConfig,
 }
 
 impl Route {
     /// In the order of the variants, so that a route can index an array.
-    pub const ALL: [Self; 3] = [Self::Mutate, Self::Validate, Self::MutatePod];
+    pub const ALL: [Self; 5] = [
+        Self::Mutate,
+        Self::Validate,
+        Self::MutatePod,
+        Self::ValidateHelm,
+        Self::ValidateConfig,
+    ];
 
     pub fn name(self) -> &'static str {
         self.into()

@@ -16,7 +16,7 @@ use super::handlers::{Admission, Call};
 use super::metrics::{Metrics, Outcome};
 use super::review::{ReadError, Request, Response};
 use super::route::Route;
-use crate::evaluator::{Error, Evaluator, FairPool};
+use crate::evaluator::{Error, Evaluator, FairPool, QueryKind};
 use tidegate_runtime::http::Peer;
 use tidegate_runtime::{body, telemetry};
 
@@ -46,7 +46,7 @@ impl RequestError {
     }
 }
 
-/// `POST /mutate`, `POST /validate` and `POST /mutate-pod`. Unless the server
+/// A `POST` route for each [`Route`]. Unless the server
 /// `authenticates_callers`, the evaluator is told each one's address.
 pub fn routes(
     evaluator: Arc<Evaluator>,
@@ -70,6 +70,8 @@ pub fn routes(
         .route("/mutate", handler(Route::Mutate))
         .route("/validate", handler(Route::Validate))
         .route("/mutate-pod", handler(Route::MutatePod))
+        .route("/validate-helm", handler(Route::ValidateHelm))
+        .route("/validate-config", handler(Route::ValidateConfig))
 }
 
 struct Webhook {
@@ -131,6 +133,8 @@ impl Webhook {
             Route::Mutate => self.admission.mutate(&call).await,
             Route::Validate => self.admission.validate(&call).await,
             Route::MutatePod => self.admission.mutate_pod(&call).await,
+            Route::ValidateHelm => self.admission.ask(QueryKind::Helm, &call).await,
+            Route::ValidateConfig => self.admission.ask(QueryKind::Configuration, &call).await,
         };
         let (outcome, response) = match result {
             Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
@@ -180,6 +184,11 @@ fn fail(route: Route, request: &Request, error: &Error) -> Response {
     // Their webhooks fail open, since a workload must be able to get more room while we are down.
     if matches!(&*request.sub_resource, "resize" | "scale") {
         tracing::warn!(subject = request.subject(), reason = %error, "a change of size goes unchecked");
+        return Response::default();
+    }
+    // So do these, since Secrets and ConfigMaps must be writable while we are down.
+    if matches!(route, Route::ValidateHelm | Route::ValidateConfig) {
+        tracing::warn!(subject = request.subject(), reason = %error, "a release goes unchecked");
         return Response::default();
     }
     // Its webhook only notes who deletes, and a freeze must be liftable while we are down.

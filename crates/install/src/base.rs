@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
-use crate::{neighbours, readers, record};
+use crate::{configuration, neighbours, readers, record};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -108,8 +108,9 @@ fn evaluator_rules() -> Vec<Value> {
     rules.push(record::evaluator_rule());
     // To tell a Pod that calls the webhook from the API server.
     rules.push(allow("", &["pods"], &["list"]));
-    // A write to `scale` does not show the template that it starts.
-    rules.extend(SCALED.map(|(group, resource)| allow(group, &[resource], &["get"])));
+    // A write to `scale` does not show the template that it starts, nor a Helm release what it replaces.
+    rules.extend(WORKLOADS.map(|(group, resources)| allow(group, resources, &["get"])));
+    rules.push(allow("", &["configmaps"], &["get"]));
     rules
 }
 
@@ -131,12 +132,12 @@ fn controller_rules() -> Vec<Value> {
     rules.extend(WORKLOADS.map(|(group, resources)| allow(group, resources, READ)));
     rules.extend([
         allow("apps", &["controllerrevisions"], READ),
-        allow("", &["secrets"], &["get"]),
+        allow("", &["configmaps", "secrets"], &["get"]),
         allow(kardinal::GROUP, &statuses, &["update", "patch"]),
         allow(
             tidegate::GROUP,
             &["releasehistories"],
-            &["create", "update", "delete"],
+            &["create", "update", "patch", "delete"],
         ),
         allow("events.k8s.io", &["events"], &["create", "patch"]),
         allow(
@@ -225,6 +226,8 @@ fn validators() -> Vec<Hook> {
             ..Hook::default()
         },
         scale(path),
+        configuration::helm_releases(),
+        configuration::config_maps(),
         record::deletions(path),
         neighbours::reserved_names(path),
         neighbours::experiments(path),

@@ -7,6 +7,7 @@ pub mod base;
 mod broken_gate;
 pub mod certificates;
 mod check_values;
+mod configuration;
 pub mod doctor;
 mod empty_values;
 mod freeze_role;

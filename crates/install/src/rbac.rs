@@ -13,9 +13,15 @@ pub(crate) fn objects(values: &Values, modules: &[Resources]) -> Vec<Value> {
     let gather = |list: fn(&Resources) -> &Vec<Value>| -> Vec<Value> {
         modules.iter().flat_map(list).cloned().collect()
     };
+    // A Helm release is compared with the live objects, but never with a Secret.
+    let extra = (values.extra_kinds.iter())
+        .filter(|extra| !extra.group.is_empty() || extra.resource != "secrets")
+        .map(|extra| allow(&extra.group, &[&extra.resource], &["get"]));
+    let mut evaluator_rules = gather(|module| &module.evaluator_rules);
+    evaluator_rules.extend(extra);
     let mut objects = Vec::new();
     for (name, rules) in [
-        (WEBHOOK, gather(|module| &module.evaluator_rules)),
+        (WEBHOOK, evaluator_rules),
         (CONTROLLER, gather(|module| &module.controller_rules)),
     ] {
         let binding = binding(values, "ClusterRole", name);

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use crate::decode;
 use crate::manifest::{Identity, Manifest, ObjectError, Origin};
+use crate::update::merge_stored;
 use tidegate_api::documents::Document;
 use tidegate_api::{self as api, kardinal, keys, tidegate};
 use tidegate_cel::{Arena, Value};
@@ -28,7 +29,7 @@ pub struct DryRun {
 /// A write as the validator would be shown it.
 pub struct Write {
     pub manifest: Manifest,
-    old: Option<Json>,
+    pub(crate) old: Option<Json>,
     warnings: Vec<String>,
 }
 
@@ -40,7 +41,7 @@ pub struct Verdict {
     pub decision: Decision,
     /// Whether the write creates a workload or changes its template.
     pub changes_template: bool,
-    /// Whether it writes a workload, but release gates have no say, as on a restart or scaling.
+    /// Whether it writes a workload or a ConfigMap, but release gates have no say, as on a restart or scaling.
     pub is_no_release: bool,
     /// Warnings about the object itself. Those of gates are in the decision.
     pub warnings: Vec<String>,
@@ -49,6 +50,25 @@ pub struct Verdict {
 impl DryRun {
     /// Decodes the manifest, and stamps it as the mutator would.
     pub fn prepare(
+        &self,
+        mut manifest: Manifest,
+        old: Option<Manifest>,
+    ) -> Result<Write, ObjectError> {
+        match &old {
+            Some(old) => merge_stored(&mut manifest.object, &old.object),
+            // In an update, a null removes its key.
+            None => decode::empty_null_texts(&mut manifest.object),
+        }
+        // Applying it leaves a tool's marks, whether or not the files show any.
+        if old.is_some() && manifest.identity.is("", "ConfigMap") {
+            manifest.object["metadata"]["managedFields"] =
+                json!([{"manager": "kubectl", "operation": "Apply"}]);
+        }
+        self.prepare_merged(manifest, old)
+    }
+
+    /// [`Self::prepare`], for a manifest that has all that the write keeps of `old`.
+    pub(crate) fn prepare_merged(
         &self,
         mut manifest: Manifest,
         old: Option<Manifest>,
@@ -130,7 +150,7 @@ impl DryRun {
         }
         let is_release =
             |set: &ChangeSet, facts: &Snapshot| policy::is_release(set, facts, self.now);
-        let is_no_release = identity.workload_kind().is_some()
+        let is_no_release = (identity.workload_kind().is_some() || identity.is("", "ConfigMap"))
             && admission.decision.exemption.is_none()
             && admission.decision.unknown.is_empty()
             && !self.with_change_set(write, is_release)?;
@@ -204,6 +224,7 @@ impl DryRun {
         if is_own(identity) || identity.is("", "Namespace") {
             None
         } else if identity.workload_kind().is_none()
+            && !identity.is("", "ConfigMap")
             && !policy::neighbours::argo_rollouts::holds_workloads(&identity.group, &identity.kind)
             && !settings.extra_kinds.iter().any(names_kind)
         {

@@ -5,6 +5,7 @@ mod decode;
 mod defaults;
 mod dry_run;
 pub mod explanation;
+pub mod helm;
 mod kinds;
 mod manifest;
 mod scope;

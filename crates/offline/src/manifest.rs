@@ -6,10 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::decode::{decode, empty_null_texts};
+use super::decode::decode;
 use super::kinds::group_of;
 use super::scope::Scopes;
-use super::update::merge_stored;
 use super::zero_values;
 use tidegate_api::documents::Document;
 use tidegate_api::{Invalid, require};
@@ -129,17 +128,13 @@ impl Manifest {
         Ok(self.object)
     }
 
-    /// Makes this the object that admission is shown. Gives the old one and the unknown fields.
+    /// Makes this, which has what it keeps of `old`, the object that admission is shown. Gives the
+    /// old one and the unknown fields.
     pub(super) fn prepare_for_admission(
         &mut self,
         old: Option<Self>,
         now: Timestamp,
     ) -> Result<(Option<Json>, Vec<Invalid>), ObjectError> {
-        match &old {
-            Some(old) => merge_stored(&mut self.object, &old.object),
-            // In an update, a null removes its key.
-            None => empty_null_texts(&mut self.object),
-        }
         let old = old.map(|old| old.into_stored(now)).transpose()?;
         let system = match &old {
             Some(old) => &old["metadata"],

@@ -35,6 +35,8 @@ pub enum Caller<'a> {
         owner: &'a ObjectKey,
         user: &'a User,
     },
+    /// A Helm release that is about to be applied. Admission will see each of its writes.
+    Helm,
     /// A promotion step. The one write is its Bundle.
     Promotion,
     Audit,
@@ -72,7 +74,7 @@ impl Caller<'_> {
         match self {
             Self::Promotion => WhenMissing::Defer,
             Self::Audit | Self::Dashboard => WhenMissing::Unknown,
-            Self::Admission | Self::Delivery { .. } => WhenMissing::Fail,
+            Self::Admission | Self::Helm | Self::Delivery { .. } => WhenMissing::Fail,
         }
     }
 }

@@ -57,6 +57,7 @@ fn decide_with(
         }
     }
     let is_delivery = matches!(set.caller, Caller::Delivery { .. });
+    let is_helm = matches!(set.caller, Caller::Helm);
     let (mut conditions, mut can_wait) = (Vec::new(), true);
     let mut remedies = Remedies::default();
     for subject in &subjects {
@@ -69,7 +70,7 @@ fn decide_with(
             let unreadable = input.unreadable_gates();
             (decision.unknown).extend(unreadable.iter().map(ToString::to_string));
         }
-        if is_delivery {
+        if is_delivery || is_helm {
             // Each object gets what admission would give it.
             evaluator.refill();
         }
@@ -104,7 +105,7 @@ fn decide_with(
             if result.denies() && decision.subject.is_empty() {
                 decision.subject = input.title();
             }
-            if result.denies() && is_delivery && gate.is_rule() && is_evaluable {
+            if result.denies() && (is_helm || is_delivery && gate.is_rule() && is_evaluable) {
                 result.notes.insert(0, input.title());
             }
             if result.denies() && waiver::lets_rollbacks_pass(gate) {
@@ -137,7 +138,7 @@ fn decide_with(
     decision.unknown.dedup();
     can_wait &= decision.unknown.is_empty();
     if can_wait && decision.is_denied() && !matches!(set.caller, Caller::Audit) {
-        if is_delivery {
+        if is_delivery || is_helm {
             evaluator.refill();
         }
         decision.opens_at = forecast::opens_at(evaluator, conditions, now);

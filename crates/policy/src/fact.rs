@@ -18,7 +18,7 @@ use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
 use tidegate_api::keptn::{
     KeptnEvaluationDefinition, KeptnMetric, Objective, Reading, ReadingError,
 };
-use tidegate_api::tidegate::{GateOverride, Heartbeat, ReleaseHistory};
+use tidegate_api::tidegate::{GateOverride, Heartbeat, ReleaseHistory, WorkloadRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FactKind {
@@ -97,6 +97,7 @@ pub(super) enum Content {
     Override(Override),
     History(Box<History>),
     Heartbeat(Heartbeat),
+    Digests(WorkloadRef, Vec<String>),
     Pipeline(Pipeline),
     Namespace(Namespace),
     Evaluation(Definition),
@@ -126,6 +127,9 @@ impl Fact {
                 let mut spec = read::<ReleaseHistory>(object)?.spec;
                 match spec.heartbeat.take() {
                     Some(heartbeat) => Content::Heartbeat(heartbeat),
+                    None if !spec.digests.is_empty() => {
+                        Content::Digests(spec.workload, spec.digests)
+                    }
                     None => Content::History(Box::new(History::new(spec))),
                 }
             }

@@ -192,9 +192,10 @@ impl<'a> Input<'a> {
     pub(crate) fn app(&self) -> &str {
         match self.release.workload {
             Some(workload) => workload.app(),
-            None => self
-                .bundle()
-                .map_or(self.release.request.name, |bundle| &bundle.spec.pipeline),
+            None => match self.bundle() {
+                Some(bundle) => &bundle.spec.pipeline,
+                None => (self.app_of_configuration()).unwrap_or(self.release.request.name),
+            },
         }
     }
 

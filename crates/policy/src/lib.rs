@@ -7,6 +7,7 @@ mod authors;
 mod bundle;
 mod change_set;
 mod clock;
+pub mod configuration;
 mod context;
 mod decide;
 mod decision;

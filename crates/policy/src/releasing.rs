@@ -28,11 +28,14 @@ impl<'a> Input<'a> {
             Change::Start => self.starts_staged_template(),
             Change::Content | Change::Incidental => false,
         };
-        brings_template && !self.reruns_known_images() && !self.is_routine_of_tool()
+        let is_routine =
+            || self.reruns_known_images() || self.is_routine_of_tool() || self.runs_stored_hook();
+        brings_template && !is_routine() || self.releases_configuration()
     }
 
     pub(crate) fn is_rollback(&self) -> bool {
         match self.rollback {
+            Rollback::ByHistory if self.release.workload.is_none() => self.restores_configuration(),
             Rollback::ByHistory => {
                 matches!(self.change, Change::Template | Change::Start)
                     && self

@@ -138,6 +138,14 @@ impl Settings {
         is_listed(&self.exempt_users, user)
     }
 
+    /// Whether every write of this kind reaches the gates.
+    pub fn registers_kind(&self, group: &str, kind: &str) -> bool {
+        self.registers(&KindPattern {
+            kind: kind.to_owned(),
+            group: Some(group.to_owned()),
+        })
+    }
+
     /// Whether every write of a kind that `pattern` names reaches the gates.
     pub(super) fn registers(&self, pattern: &KindPattern) -> bool {
         let mut workloads = WorkloadKind::ALL.into_iter();

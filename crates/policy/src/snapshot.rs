@@ -1,11 +1,15 @@
 //! Everything that a decision may know, at one moment. Copies share their parts,
 //! so cloning is cheap and a change costs only what it touches.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod histories;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rpds::{HashTrieMapSync, HashTrieSetSync};
+use rpds::HashTrieMapSync;
+
+pub(crate) use histories::Histories;
 
 use super::Settings;
 use super::bundle::{Bundle, PullRequest};
@@ -125,6 +129,9 @@ impl Snapshot {
                 self.keptn_metrics.insert(&namespace, name, Arc::new(fact))
             }
             Content::History(fact) => self.histories.insert(&namespace, name, *fact),
+            Content::Digests(object, digests) => {
+                (self.histories.digests).insert(&namespace, name, Arc::new((object, digests)))
+            }
             Content::Heartbeat(fact) => {
                 (self.histories.heartbeats).insert(&namespace, name, Arc::new(fact))
             }
@@ -294,6 +301,17 @@ impl Snapshot {
         self.histories.by_workload.get(&key).map(Arc::as_ref)
     }
 
+    /// The digests that the controller keeps for the objects of one kind, each with its name.
+    pub fn kept_digests<'s>(
+        &'s self,
+        namespace: &str,
+        kind: &'s str,
+    ) -> impl Iterator<Item = (&'s str, &'s [String])> + use<'s> {
+        (self.histories.digests.within(namespace))
+            .filter(move |(_, (object, _))| object.kind == kind)
+            .map(|(_, (object, digests))| (object.name.as_str(), digests.as_slice()))
+    }
+
     pub(super) fn histories_in(&self, namespace: &str) -> impl Iterator<Item = &History> + use<'_> {
         self.histories
             .by_name
@@ -423,71 +441,4 @@ impl<T> Namespaced<T> {
             }
         }
     }
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Histories {
-    heartbeats: Namespaced<Heartbeat>,
-    pub by_name: Namespaced<History>,
-    by_workload: HashTrieMapSync<(String, WorkloadRef), Arc<History>>,
-    /// From environment and app to namespaces and names.
-    by_app: HashTrieMapSync<(String, String), HashTrieSetSync<(String, String)>>,
-}
-
-impl Histories {
-    pub(super) fn heartbeat(&self) -> Option<&Heartbeat> {
-        let all = self.heartbeats.0.values().flat_map(Map::values);
-        all.map(Arc::as_ref).max_by_key(|heartbeat| heartbeat.at)
-    }
-
-    fn insert(&mut self, namespace: &str, name: String, history: History) {
-        self.remove(namespace, &name);
-        let history = Arc::new(history);
-        for app in app_keys(&history) {
-            let members = self.by_app.get(&app).cloned().unwrap_or_default();
-            let members = members.insert((namespace.to_owned(), name.clone()));
-            self.by_app.insert_mut(app, members);
-        }
-        let workload = (namespace.to_owned(), history.workload.clone());
-        self.by_workload.insert_mut(workload, history.clone());
-        self.by_name.insert(namespace, name, history);
-    }
-
-    fn remove(&mut self, namespace: &str, name: &str) {
-        self.heartbeats.remove(namespace, name);
-        let Some(history) = self.by_name.get(namespace, name) else {
-            return;
-        };
-        let workload = (namespace.to_owned(), history.workload.clone());
-        for app in app_keys(history) {
-            if let Some(members) = self.by_app.get_mut(&app) {
-                members.remove_mut(&(namespace.to_owned(), name.to_owned()));
-                if members.is_empty() {
-                    self.by_app.remove_mut(&app);
-                }
-            }
-        }
-        self.by_workload.remove_mut(&workload);
-        self.by_name.remove(namespace, name);
-    }
-
-    /// An app's histories that have run in an environment, each with its namespace.
-    pub(super) fn of_app(
-        &self,
-        environment: &str,
-        app: &str,
-    ) -> impl Iterator<Item = (&str, &History)> + use<'_> {
-        let members = self.by_app.get(&(environment.to_owned(), app.to_owned()));
-        members
-            .into_iter()
-            .flatten()
-            .filter_map(|(namespace, name)| {
-                Some((namespace.as_str(), self.by_name.get(namespace, name)?))
-            })
-    }
-}
-
-fn app_keys(history: &History) -> BTreeSet<(String, String)> {
-    let key = |environment: &str| (environment.to_owned(), history.app.to_string());
-    history.environments().map(key).collect()
 }

@@ -12,10 +12,11 @@ metadata:
   name: cart-dry-run
   annotations: {argocd.argoproj.io/hook: PreSync}
 rules:
-  - apiGroups: [apps]
-    resources: [deployments]
-    resourceNames: [cart]
-    verbs: [get, create, patch]
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [cart], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cart], verbs: [get, patch]}
+  # For the first sync. RBAC cannot limit a creation by name.
+  - {apiGroups: [apps], resources: [deployments], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -40,16 +41,15 @@ spec:
       containers:
         - name: kubectl
           image: registry.k8s.io/kubectl:v1.34.3
+          # It must apply as the sync does. With ServerSideApply=true, add --server-side --force-conflicts.
           args:
             - apply
             - --dry-run=server
-            - --server-side
-            - --force-conflicts
             - --field-manager=argocd-controller
-            - --filename=/workloads/deployment.yaml
+            - --kustomize=/app
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - {name: workloads, mountPath: /workloads}
+            - {name: app, mountPath: /app}
       volumes:
-        - name: workloads
+        - name: app
           configMap: {name: cart-dry-run}

@@ -1,13 +1,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, dry-run.yaml]
-generatorOptions:
-  disableNameSuffixHash: true
+# The hook renders app/ itself, so make every change there, and none in this file or the Application.
+resources: [app, dry-run.yaml]
 configMapGenerator:
-  - name: cart
-    literals: [CURRENCY=EUR]
-  # The hook gets the file as it is written, so set the image there and not with `images:`.
   - name: cart-dry-run
-    files: [deployment.yaml]
+    files: [app/kustomization.yaml, app/deployment.yaml]
     options:
+      disableNameSuffixHash: true
       annotations: {argocd.argoproj.io/hook: PreSync}

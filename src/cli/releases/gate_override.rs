@@ -254,6 +254,7 @@ async fn warn_if_unknown(client: &Client, namespace: &str, app: &str) {
     let apps: BTreeSet<_> = histories
         .iter()
         .map(|history| history.spec.app.as_str())
+        .filter(|app| !app.is_empty())
         .collect();
     // The apps of Fleet's Bundles run elsewhere.
     if !apps.contains(app) && !has_fleet_bundles(client, namespace).await {

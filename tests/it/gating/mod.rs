@@ -2,9 +2,11 @@
 
 mod bad_input;
 mod bundles;
+mod configuration;
 mod effect;
 mod freeze;
 mod gates;
+mod helm;
 mod rules;
 mod sandbox;
 mod scope;

@@ -49,6 +49,7 @@ fn our_accounts_have_no_more_than_they_need() {
         "
         yes create subjectaccessreviews.authorization.k8s.io
         no get secrets
+        yes get configmaps
         yes list pods
         no get pods/log
         no patch deployments.apps

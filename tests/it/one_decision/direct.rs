@@ -98,7 +98,9 @@ impl Path for Direct {
             Tool::Check => {
                 let mut command = self.kubectl.tidegate("check --cluster -f - -o json");
                 let entries = command.run_with_input(manifest.to_string()).json();
-                of_entry(&entries[0], "results", "gate")
+                let mut all = entries.as_array().unwrap().iter();
+                let denied = all.find(|entry| entry["allowed"] == false);
+                of_entry(denied.unwrap_or(&entries[0]), "results", "gate")
             }
             Tool::Dashboard(_, link) => {
                 let (root, token) = link.split_once("?token=").unwrap();

@@ -20,9 +20,6 @@ const NO_DOWNGRADE: (&str, &str) = ("no-downgrade", "release.version >= previous
 const ERROR_RATE: (&str, &str) = ("error-rate", "metrics['errors'].result == 'Pass'");
 const GATES: [(&str, &str); 3] = [ERROR_RATE, NO_DOWNGRADE, SALE];
 
-/// The paths that judge each object alone, and see no ConfigMap, Service or deletion.
-const OBJECT_BY_OBJECT: [&str; 3] = ["check", "dashboard", "kubectl"];
-
 fn running(version: &'static str) -> State {
     State {
         version,
@@ -54,8 +51,8 @@ fn every_path_gives_the_same_verdict() {
     });
 
     let until_sale_ends = || Verdict::held(&["sale"], Some(SALE_ENDS));
-    let ungated_directly =
-        || Vec::from(OBJECT_BY_OBJECT.map(|path| (path, Some(Verdict::Allowed))));
+    // The playground has no old side, and creating a ConfigMap is no release.
+    let created_in_playground = || vec![("dashboard", Some(Verdict::Allowed))];
     let row = |name, gates, change, verdict| Row {
         name,
         gates,
@@ -95,7 +92,7 @@ fn every_path_gives_the_same_verdict() {
             Verdict::held(&["no-downgrade", "sale"], None),
         ),
         Row {
-            differences: ungated_directly(),
+            differences: created_in_playground(),
             ..row(
                 "rollback with another change",
                 &[SALE],
@@ -107,7 +104,7 @@ fn every_path_gives_the_same_verdict() {
             )
         },
         Row {
-            differences: ungated_directly(),
+            differences: created_in_playground(),
             ..row(
                 "configuration only",
                 &[SALE],

@@ -13,7 +13,8 @@ use super::certificates::{half_written, serves};
 use super::load::Load;
 use super::overload::{CROWD, SHED};
 use super::rig::{Caller, bound, deploy, endless_gate, mount};
-use crate::support::fixtures::{self, With, deployment};
+use crate::support::fixtures::{self, With, config_map, deployment};
+use crate::support::meters::total;
 use crate::support::{
     self, Authority, Process, Run, Sandbox, Signal, Tenant, await_ready, eventually_eq, http,
     https, scratch, unique, until,
@@ -163,12 +164,49 @@ fn a_namespace_that_the_watch_has_not_shown_is_read(sandbox: &Sandbox) {
     allow(json!(["get", "list", "watch"]), true);
 }
 
+fn secret(name: &str, value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"key": value}})
+}
+
+fn unrelated_secrets_and_config_maps_call_no_webhook(sandbox: &Sandbox, shop: &Tenant) {
+    let calls = || {
+        let series = sandbox.metric("apiserver_admission_webhook_admission_duration_seconds_count");
+        ["helm.tidegate.io", "configuration.tidegate.io"]
+            .map(|hook| total(&series, |series| series.label("name") == hook))
+    };
+    for (verb, value) in [("create", "1"), ("replace", "2")] {
+        shop.send(verb, &config_map("plain", value)).ok();
+        shop.send(verb, &secret("plain", value)).ok();
+        shop.apply(&secret("applied", value)).ok();
+        shop.apply(&config_map("applied", "1").labelled("round", value))
+            .ok();
+    }
+    assert_eq!(calls(), [0, 0]);
+    shop.apply(&config_map("applied", "2")).ok();
+    shop.send("create", &pending_release("unreadable"))
+        .denied(&["its Helm release"]);
+    assert_eq!(calls(), [1, 1]);
+}
+
+fn pending_release(name: &str) -> Value {
+    let secret = secret(name, "").with("/type", "helm.sh/release.v1");
+    secret.labelled("status", "pending-upgrade")
+}
+
+fn write_what_fails_open(shop: &Tenant, name: &str) {
+    shop.apply(&config_map("applied", name)).ok();
+    shop.send("create", &pending_release(name)).ok();
+}
+
 fn the_cluster_runs_on_with_every_replica_dead(sandbox: &Sandbox) {
     let (shop, doomed) = (sandbox.tenant("shop"), sandbox.tenant("doomed"));
     shop.deploy("web", "web:1");
     doomed.deploy("web", "web:1");
-    sandbox.stop("webhook", Signal::KILL);
+    unrelated_secrets_and_config_maps_call_no_webhook(sandbox, &shop);
     sandbox.stop("evaluator", Signal::KILL);
+    write_what_fails_open(&shop, "without-evaluator");
+    sandbox.stop("webhook", Signal::KILL);
+    write_what_fails_open(&shop, "without-webhook");
     assert!(dry_run(sandbox, &shop).contains("failed calling webhook"));
 
     let gone = format!("delete namespace {} --timeout=120s", doomed.namespace);

@@ -76,6 +76,10 @@ pub fn workload(kind: &str, name: &str, image: &str) -> Value {
     object(api_version, kind, name, spec)
 }
 
+pub fn config_map(name: &str, value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}})
+}
+
 pub fn deployment(name: &str, image: &str) -> Value {
     workload("Deployment", name, image)
 }

@@ -1,12 +1,15 @@
 //! The I/O around the pure decision: the clock, the snapshot, look-ups, and
 //! the choice of thread.
 
+mod helm;
+
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::callers::Callers;
@@ -43,6 +46,7 @@ pub struct Engine {
     callers: Callers,
     lookups: Permits,
     pool: FairPool,
+    helm_releases: Semaphore,
     metrics: Metrics,
     /// Absent when the facts come from files.
     record: Option<Reporter>,
@@ -87,6 +91,7 @@ impl Engine {
             snapshots,
             lookups: Permits::default(),
             pool: FairPool::default(),
+            helm_releases: Semaphore::new(helm::MAX_AT_ONCE),
         }
     }
 
@@ -126,6 +131,14 @@ impl Engine {
             }),
             // A patch would show the environment and the overrides in force, and a scale what is staged.
             QueryKind::Stamp | QueryKind::Pod | QueryKind::Scale if is_from_pod => {
+                Ok(Verdict::default())
+            }
+            QueryKind::Helm if is_from_pod => Ok(Verdict::default()),
+            QueryKind::Helm => Box::pin(self.judge_helm_release(review.query, arrived)).await,
+            // As an extra kind, it goes to the other webhook too.
+            QueryKind::Configuration
+                if self.snapshot()?.settings().registers_kind("", "ConfigMap") =>
+            {
                 Ok(Verdict::default())
             }
             QueryKind::Pod => self.check_pod(&review.query).await,
@@ -178,7 +191,11 @@ impl Engine {
                 self.snapshots
                     .wait_for_confirmation(arrived, arrived + limit)
             };
-            if review.query.kind == QueryKind::Stamp {
+            // These fail open, so the last snapshot is better than no answer.
+            if matches!(
+                review.query.kind,
+                QueryKind::Stamp | QueryKind::Configuration
+            ) {
                 let is_unconfirmed = is_stale(&*wait(STAMP_WAIT).await);
                 return Ok(Verdict {
                     is_unconfirmed,

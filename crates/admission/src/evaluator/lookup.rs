@@ -8,6 +8,8 @@ use k8s_openapi::api::authorization::v1::{
 };
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
+use kube::core::GroupVersion;
+use kube::discovery::{self, Scope};
 use kube::{Api, Client};
 use tokio::sync::Semaphore;
 
@@ -112,14 +114,56 @@ impl<'a> Cluster<'a> {
         namespace: &str,
         name: &str,
     ) -> Result<serde_json::Value, Error> {
-        if !names::is_dns_label(namespace) || !names::is_dns_subdomain(name) {
+        if !names::is_dns_label(namespace) {
             return Ok(serde_json::Value::Null);
         }
+        Ok(self
+            .stored(kind, namespace, name)
+            .await?
+            .unwrap_or_default())
+    }
+
+    /// Reads an object, which with no `namespace` is cluster-scoped.
+    pub(super) async fn stored(
+        &self,
+        kind: &ApiResource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<serde_json::Value>, Error> {
+        // A role's name may have colons.
+        if !names::is_dns_subdomain(&name.replace(':', "-")) {
+            return Ok(None);
+        }
         let read = async {
-            let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, kind);
-            Ok(serde_json::to_value(api.get_opt(name).await?)?)
+            let api: Api<DynamicObject> = match namespace {
+                "" => Api::all_with(self.client.clone(), kind),
+                _ => Api::namespaced_with(self.client.clone(), namespace, kind),
+            };
+            let found = unless_absent(api.get(name).await)?;
+            Ok(found.map(serde_json::to_value).transpose()?)
         };
         self.send(&format!("read the {} {name}", kind.kind), read)
+            .await
+    }
+
+    /// A kind's resource, and whether it is cluster-scoped. `None` if it is not served.
+    pub(super) async fn discover(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<(ApiResource, bool)>, Error> {
+        let version = api_version.parse::<GroupVersion>().ok();
+        let Some(version) = version.filter(|version| names::is_dns_label(&version.version)) else {
+            return Ok(None);
+        };
+        let discover = async {
+            let group = unless_absent(discovery::pinned_group(&self.client, &version).await)?;
+            let served = group.map(|group| group.versioned_resources(&version.version));
+            let mut served = served.into_iter().flatten();
+            let found = served.find(|(resource, _)| resource.kind == kind);
+            Ok(found.map(|(resource, traits)| (resource, traits.scope == Scope::Cluster)))
+        };
+        self.send(&format!("discover {api_version}"), discover)
             .await
     }
 
@@ -158,25 +202,34 @@ impl<'a> Cluster<'a> {
         self.send("list the runner pools", list).await
     }
 
-    /// Runs a SubjectAccessReview.
     async fn is_allowed(&self, user: UserInfo, permission: Permission) -> Result<bool, Error> {
         let (resource, subresource) =
             (permission.resource.split_once('/')).unwrap_or((permission.resource, ""));
+        let access = ResourceAttributes {
+            verb: Some(permission.verb.to_owned()),
+            group: Some(permission.group.to_owned()),
+            resource: Some(resource.to_owned()),
+            subresource: Some(subresource.to_owned()),
+            namespace: Some(permission.namespace),
+            name: Some(permission.name),
+            ..ResourceAttributes::default()
+        };
+        self.may(user, access).await
+    }
+
+    /// Runs a SubjectAccessReview.
+    pub(super) async fn may(
+        &self,
+        user: UserInfo,
+        access: ResourceAttributes,
+    ) -> Result<bool, Error> {
         let review = SubjectAccessReview {
             spec: SubjectAccessReviewSpec {
                 user: user.username,
                 uid: user.uid,
                 groups: user.groups,
                 extra: user.extra,
-                resource_attributes: Some(ResourceAttributes {
-                    verb: Some(permission.verb.to_owned()),
-                    group: Some(permission.group.to_owned()),
-                    resource: Some(resource.to_owned()),
-                    subresource: Some(subresource.to_owned()),
-                    namespace: Some(permission.namespace),
-                    name: Some(permission.name),
-                    ..ResourceAttributes::default()
-                }),
+                resource_attributes: Some(access),
                 non_resource_attributes: None,
             },
             ..SubjectAccessReview::default()
@@ -202,5 +255,12 @@ impl<'a> Cluster<'a> {
         let result = tokio::time::timeout(TIME_LIMIT, limited).await;
         (result.unwrap_or(Err(LookupError::Timeout)))
             .map_err(|error| Error::new(Cause::Lookup, format_args!("cannot {what}: {error}")))
+    }
+}
+
+fn unless_absent<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        result => result.map(Some),
     }
 }

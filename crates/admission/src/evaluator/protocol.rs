@@ -50,6 +50,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             QueryKind::Caller => b'C',
             QueryKind::Validate => b'V',
             QueryKind::Scale => b'N',
+            QueryKind::Helm => b'M',
+            QueryKind::Configuration => b'G',
             QueryKind::Stamp => b'S',
             QueryKind::Pod => b'P',
         };
@@ -99,6 +101,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             b'C' => QueryKind::Caller,
             b'V' => QueryKind::Validate,
             b'N' => QueryKind::Scale,
+            b'M' => QueryKind::Helm,
+            b'G' => QueryKind::Configuration,
             b'S' => QueryKind::Stamp,
             b'P' => QueryKind::Pod,
             HOLD => return Ok(Request::Hold),

@@ -17,6 +17,10 @@ pub enum QueryKind {
     Validate,
     /// May this write to a workload's `scale` go ahead?
     Scale,
+    /// May the Helm release in this Secret be applied?
+    Helm,
+    /// May this change to a ConfigMap go ahead?
+    Configuration,
     /// Which annotations should this workload carry?
     Stamp,
     /// Must this new Pod wait for its version's checks?

@@ -47,6 +47,10 @@ pub struct ReleaseHistorySpec {
     /// Set on one history in the controller's namespace, which has no releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heartbeat: Option<Heartbeat>,
+    /// Set on a history that has no releases: digests of a ConfigMap's last contents, newest first, or of
+    /// the rollback and delete hooks in a Secret that stores a Helm release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub digests: Vec<String>,
 }
 
 /// When a controller was watching. Only that time counts as soak.

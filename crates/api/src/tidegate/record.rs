@@ -163,6 +163,28 @@ pub struct Note {
     /// For an admitted release, the generation that the write makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
+    /// What later decisions need to know of the write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<Keep>,
+}
+
+/// Digests for the controller to keep for as long as the object with this name and UID lasts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Keep {
+    /// The digests of a ConfigMap's content before and after the write.
+    Content {
+        name: String,
+        uid: String,
+        old: String,
+        new: String,
+    },
+    /// The rollback and delete hooks in a Secret that stores a Helm release. This is no entry.
+    Hooks {
+        name: String,
+        uid: String,
+        digests: Vec<String>,
+    },
 }
 
 /// An ID that every process works out alike from the same `parts`.

@@ -20,9 +20,9 @@ use super::batches::Batches;
 use super::inventory::{Change, Inventory};
 use super::merge::CLOCK_SKEW;
 use super::pending::Pending;
-use super::releases;
 use super::shelf::Report;
 use super::store::Store;
+use super::{digests, releases};
 use crate::{Context, watch};
 use tidegate_api::json::text;
 use tidegate_api::tidegate::record::{Note, RecordBatch, RecordPage};
@@ -233,6 +233,11 @@ impl<'a> Keeper<'a> {
             for note in notes {
                 let namespace = &note.entry.namespace;
                 if !namespace.is_empty() && !names::is_dns_label(namespace) {
+                    continue;
+                }
+                if let Some(keep) = note.keep {
+                    let entry = digests::keep(&self.context.client, note.entry, keep).await;
+                    reports.extend(entry.map(|entry| entry.bounded().into()));
                     continue;
                 }
                 match note.entry.unconfirmed {

@@ -7,6 +7,7 @@
 mod announce;
 mod batches;
 mod copies;
+mod digests;
 mod inventory;
 mod keeper;
 mod merge;

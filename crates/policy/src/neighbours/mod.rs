@@ -3,6 +3,7 @@
 
 pub mod argo_rollouts;
 pub mod cert_manager;
+pub mod helm;
 pub mod platform;
 pub mod tool;
 

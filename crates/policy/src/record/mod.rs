@@ -5,14 +5,17 @@ mod policy_object;
 pub use policy_object::{POLICY_KINDS, PolicyObject, add_freeze_reason};
 
 use jiff::Timestamp;
-use tidegate_api::tidegate::record::{Entry, EntryType, Note, entry_id, release_id};
+use tidegate_api::tidegate::record::{Entry, EntryType, Keep, Note, entry_id, release_id};
 use tidegate_cel::Value;
 
 use crate::admit::{Admission, Refusal};
+use crate::change_set::ChangeSet;
+use crate::configuration;
 use crate::decision::{Decision, Waiver};
 use crate::hold::Hold;
 use crate::input::Input;
 use crate::release::{self, Deployer, Request, Workload};
+use crate::snapshot::Snapshot;
 
 /// The accounts that Argo CD and Flux deploy with, unless they are told to act as another.
 const GITOPS_ACCOUNTS: [&str; 4] = [
@@ -34,6 +37,9 @@ pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
         _ if is_dry_run || admission.refusal.is_some() => return None,
         (_, Some(workload)) if admission.decision.exemption.is_none() && input.is_release() => {
             admitted_release(input, workload, &admission.decision)
+        }
+        _ if admission.decision.exemption.is_none() && input.releases_configuration() => {
+            admitted_configuration(input, &admission.decision)
         }
         _ => Note {
             entry: policy_object::admitted(request, input.snapshot, input.now)?,
@@ -71,7 +77,35 @@ pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Optio
     })
 }
 
-fn is_from_gitops(request: &Request) -> bool {
+/// The one entry for the Helm release `name`, whose `set` was denied.
+pub fn denied_helm_release(
+    set: &ChangeSet,
+    name: &str,
+    hold: &Hold,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Option<Entry> {
+    let inputs = (set.writes.iter()).map(|write| Input::new(*write, set.target, snapshot, now));
+    let inputs = Vec::from_iter(inputs);
+    let mut about = subject(inputs.first()?);
+    (about.kind, about.name) = ("HelmRelease".to_owned(), name.to_owned());
+    about.namespace = set.target.namespace.to_owned();
+    about.environment = snapshot.environment(set.target.namespace).to_owned();
+    let images = inputs.iter().flat_map(Input::images);
+    about.images = Vec::from_iter(std::collections::BTreeSet::from_iter(images));
+    let content = String::from_iter(inputs.iter().map(content));
+    denied(about, &content, hold, now).map(Entry::bounded)
+}
+
+/// What tells a change from others to the same object.
+fn content(input: &Input) -> String {
+    match input.release.workload {
+        Some(_) => input.template_hashes().canonical.clone(),
+        None => release::content_hash(input.release.request.object),
+    }
+}
+
+pub(crate) fn is_from_gitops(request: &Request) -> bool {
     // A person's `flux diff` names the same field manager as the controller.
     let Some(account) = request.user.strip_prefix("system:serviceaccount:") else {
         return false;
@@ -117,13 +151,9 @@ fn denial(input: &Input, hold: &Hold) -> Option<Note> {
     if let Some(prefix) = prefix.filter(|_| request.old.is_null()) {
         prefix.clone_into(&mut about.name);
     }
-    let content = match input.release.workload {
-        Some(_) => input.template_hashes().canonical.clone(),
-        None => release::content_hash(request.object),
-    };
     let stored = |path: &[&str]| Some(release::text(request.old.at(path))?.to_owned());
     Some(Note {
-        entry: denied(about, &content, hold, input.now)?,
+        entry: denied(about, &content(input), hold, input.now)?,
         object: stored(&["apiVersion"]).zip(stored(&["metadata", "uid"])),
         ..Note::default()
     })
@@ -132,9 +162,39 @@ fn denial(input: &Input, hold: &Hold) -> Option<Note> {
 fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> Note {
     let metadata = workload.object.get("metadata");
     let generation = metadata.get("generation").as_i64();
-    let mut entry = subject(input);
+    let mut entry = admitted(input, decision);
     let uid = metadata.get("uid").as_str().unwrap_or_default();
     entry.id = release_id(uid, generation, &entry.images);
+    Note {
+        entry,
+        workload: Some(workload.history_key()),
+        generation,
+        ..Note::default()
+    }
+}
+
+fn admitted_configuration(input: &Input, decision: &Decision) -> Note {
+    let request = &input.release.request;
+    let stored = |field| (request.old.at(&["metadata", field]).as_str()).unwrap_or_default();
+    let [old, new] = [request.old, request.object].map(configuration::digest);
+    let mut entry = admitted(input, decision);
+    entry.id = entry_id([stored("uid"), stored("resourceVersion"), &new]);
+    let (name, uid) = (request.name.to_owned(), stored("uid").to_owned());
+    Note {
+        entry,
+        keep: Some(Keep::Content {
+            name,
+            uid,
+            old,
+            new,
+        }),
+        ..Note::default()
+    }
+}
+
+/// A release, and how it passed the gates that were closed.
+fn admitted(input: &Input, decision: &Decision) -> Entry {
+    let mut entry = subject(input);
     entry.unconfirmed = true;
     for result in &decision.results {
         match &result.waiver {
@@ -144,10 +204,5 @@ fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> N
         }
         entry.gates.push(result.gate.name.clone());
     }
-    Note {
-        entry,
-        workload: Some(workload.history_key()),
-        generation,
-        object: None,
-    }
+    entry
 }

@@ -9,6 +9,14 @@ use super::{annotation, image, label, text};
 /// What Flagger adds to the name of its copy of a workload, and to the copy's selector label.
 const PRIMARY: &str = "-primary";
 
+/// The keys that name an app, and then those that name a workload, which is else the app.
+pub(crate) const APP_KEYS: [&str; 4] = [
+    "keptn.sh/app",
+    "app.kubernetes.io/part-of",
+    "keptn.sh/workload",
+    "app.kubernetes.io/name",
+];
+
 impl<'a> Workload<'a> {
     pub fn app(self) -> &'a str {
         self.declared_app().unwrap_or_else(|| self.name())
@@ -83,11 +91,11 @@ impl<'a> Workload<'a> {
     }
 
     fn declared_app(self) -> Option<&'a str> {
-        self.declared("keptn.sh/app", "app.kubernetes.io/part-of")
+        self.declared(APP_KEYS[0], APP_KEYS[1])
     }
 
     fn declared_name(self) -> Option<&'a str> {
-        self.declared("keptn.sh/workload", "app.kubernetes.io/name")
+        self.declared(APP_KEYS[2], APP_KEYS[3])
     }
 
     fn declared(self, key: &str, fallback: &str) -> Option<&'a str> {

@@ -16,6 +16,7 @@ mod workload;
 
 pub use deployer::Deployer;
 pub use fields::{annotation, label, name, number, text};
+pub(crate) use identity::APP_KEYS;
 pub use request::{Request, RequestError};
 pub use staging::{Progress, Stop};
 pub use template::TemplateHashes;
@@ -106,6 +107,13 @@ fn workload_change<'a>(
 pub(crate) fn content_hash(object: Value) -> String {
     let mut digest = digest::Digest::default();
     digest.fields(content(object));
+    digest.finish()
+}
+
+/// A digest of several maps.
+pub(crate) fn fields_hash(maps: &[&[(Value, Value)]]) -> String {
+    let mut digest = digest::Digest::default();
+    maps.iter().for_each(|map| digest.fields(map.iter()));
     digest.finish()
 }
 

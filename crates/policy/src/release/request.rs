@@ -28,6 +28,8 @@ pub struct Request<'a> {
     pub object: Value<'a>,
     /// Null on creation.
     pub old: Value<'a>,
+    /// Whether Tidegate sent it, and `user` is the author of that delivery.
+    pub is_attributed: bool,
 }
 
 impl<'a> Request<'a> {
@@ -57,6 +59,7 @@ impl<'a> Request<'a> {
             groups: raw.at(&["userInfo", "groups"]),
             object,
             old: raw.get("oldObject"),
+            is_attributed: false,
         })
     }
 
@@ -113,6 +116,7 @@ impl<'a> Request<'a> {
         Self {
             user,
             groups,
+            is_attributed: true,
             ..self.with_field(arena, "userInfo", user_info)
         }
     }

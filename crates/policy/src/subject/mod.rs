@@ -1,8 +1,10 @@
 //! Turns a [`ChangeSet`] into what gates are asked about: a list of inputs, each with its gates.
 
 mod changed_task;
+mod configuration;
 mod delivery;
 mod gates;
+mod helm;
 mod promotion;
 
 use jiff::Timestamp;
@@ -26,6 +28,9 @@ pub(crate) fn subjects<'a>(
     if let Caller::Delivery { owner, user } = set.caller {
         return delivery::subjects(set, (owner, user), snapshot, now, arena);
     }
+    if let Caller::Helm = set.caller {
+        return Ok(helm::subjects(set, snapshot, now));
+    }
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let request = input.release.request;
     if let Some(exemption) = Exemption::of(&request, snapshot.settings()) {
@@ -42,6 +47,7 @@ pub(crate) fn subjects<'a>(
             let write = Subject::of_write(input, set.known, false);
             std::iter::once(write).chain(route).collect()
         }
+        _ if request.is("", "ConfigMap") => configuration::subjects(input, set.known),
         _ if changed_task::is(&input) => changed_task::subjects(input, set.known),
         _ => {
             let held = argo_rollouts::held_workloads(&request, arena).into_iter();

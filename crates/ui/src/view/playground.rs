@@ -1,5 +1,7 @@
 //! `tidegate explain` on pasted text.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -98,8 +100,13 @@ pub(crate) fn explain(
         .iter()
         .for_each(|manifest| dry_run.add_if_namespace(manifest));
     let (mut verdicts, mut results) = (Vec::new(), 0);
+    let mut config_maps = HashMap::new();
     for manifest in manifests {
-        let write = dry_run.prepare(manifest, None)?;
+        // Creating a ConfigMap is no release, so a second one of the same name updates the first.
+        let is_config_map = manifest.identity.is("", "ConfigMap");
+        let old =
+            is_config_map.then(|| config_maps.insert(manifest.identity.clone(), manifest.clone()));
+        let write = dry_run.prepare(manifest, old.flatten())?;
         results += dry_run.decide(&write)?.decision.results.len();
         if results > MAX_RESULTS {
             return Err(Error::TooManyGates);

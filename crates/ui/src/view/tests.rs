@@ -317,3 +317,22 @@ fn the_playground_names_what_is_wrong_with_its_input() {
         assert!(error.contains(reason), "{error}");
     }
 }
+
+#[test]
+fn in_the_playground_a_second_config_map_updates_the_first() {
+    let config_map = |value| {
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{a: {value}}}}}")
+    };
+    let input = Input {
+        manifest: ["old", "new"].map(config_map).join("\n---\n"),
+        gates: gate("freeze", "false"),
+        environment: "prod".into(),
+        ..Input::default()
+    };
+    let (snapshot, caller) = (&cache(&[]).snapshot, &User::default());
+    let answer = playground::explain(input, snapshot, caller, time(FRIDAY)).unwrap();
+    let verdicts = &answer["verdicts"];
+    assert_eq!(verdicts[0]["allowed"], true);
+    assert_eq!(verdicts[1]["allowed"], false);
+    assert_eq!(verdicts[1]["gates"][0]["name"], "freeze");
+}

@@ -1,6 +1,0 @@
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: cart
-data:
-  CURRENCY: {{ quote .Values.currency }}
