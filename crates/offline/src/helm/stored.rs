@@ -6,7 +6,8 @@ use std::io::{BufReader, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::GzDecoder;
-use serde::Deserialize;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 use serde_saphyr::Error as YamlError;
 use serde_saphyr::options::DuplicateKeyPolicy;
@@ -26,6 +27,8 @@ pub const MAX_WEIGHT: usize = 48 << 20;
 /// One document, with its aliases expanded. The API server stores no object of that size.
 const MAX_DOCUMENT_NODES: usize = 100_000;
 const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+/// Bounds how many documents are parsed, however little each holds.
+const LEAST_DOCUMENT_WEIGHT: usize = 4 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Each completes "its release ...".
@@ -39,7 +42,7 @@ pub enum ReleaseError {
     Json,
     #[error("unpacks to more than the limit of {MAX_UNPACKED_MIB} MiB")]
     TooLarge,
-    #[error("has more than the limit of {MAX_OBJECTS} objects for gates to judge")]
+    #[error("has more than the limit of {MAX_OBJECTS} hooks, or objects for gates to judge")]
     TooManyObjects,
     #[error("has manifests that expand past the limit")]
     TooManyValues,
@@ -70,7 +73,31 @@ struct Release {
     name: String,
     #[serde(default)]
     manifest: String,
-    hooks: Option<Vec<Hook>>,
+    hooks: Option<Hooks>,
+}
+
+/// Stops collecting once there are too many, since a hook can take more room than its JSON.
+struct Hooks(Vec<Hook>);
+
+impl<'de> Deserialize<'de> for Hooks {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Hooks {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a list of hooks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut hooks: A) -> Result<Self, A::Error> {
+        while let Some(hook) = hooks.next_element()? {
+            self.0.extend((self.0.len() <= MAX_OBJECTS).then_some(hook));
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -114,7 +141,11 @@ impl Contents {
             contents.add(Part::Manifest, "", &release.manifest, settings)?;
         }
         let later = [PreRollback, PostRollback, PreDelete, PostDelete];
-        for hook in release.hooks.iter().flatten() {
+        let hooks = release.hooks.map(|hooks| hooks.0).unwrap_or_default();
+        if hooks.len() > MAX_OBJECTS {
+            return Err(ReleaseError::TooManyObjects);
+        }
+        for hook in &hooks {
             for (part, events) in [(Part::Hook, events), (Part::LaterHook, &later[..])] {
                 if hook
                     .events
@@ -151,7 +182,7 @@ impl Contents {
                 self.check_limits()?;
                 continue;
             };
-            self.weight += weight(&object);
+            self.weight += weight(&object).max(LEAST_DOCUMENT_WEIGHT);
             let document = Document {
                 source: source.into(),
                 line: 0,

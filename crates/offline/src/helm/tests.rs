@@ -55,12 +55,17 @@ fn a_release_that_is_malformed_or_past_a_limit_is_refused_unless_it_is_a_rollbac
     );
     let maps = format!("---\nkind: Pod\na: [{}]\n", "{}, ".repeat(40_000));
     let pods = "---\napiVersion: v1\nkind: Pod\n".repeat(1001);
+    let hooks = json!({"name": "cart", "hooks": vec![json!({"manifest": ""}); 1001]});
     for (bytes, error) in [
         (packed("a")[..20].to_vec(), ReleaseError::Compression),
         (gzip(b"[password]"), ReleaseError::Json),
         (Vec::new(), ReleaseError::Json),
         (gzip(&vec![b' '; 17 << 20]), ReleaseError::TooLarge),
         (packed(&pods), ReleaseError::TooManyObjects),
+        (
+            gzip(hooks.to_string().as_bytes()),
+            ReleaseError::TooManyObjects,
+        ),
         (packed(&laughs), ReleaseError::TooManyValues),
         (packed(&long), ReleaseError::TooManyValues),
         (packed(&maps.repeat(3)), ReleaseError::TooManyValues),

@@ -326,7 +326,7 @@ fn in_the_playground_a_second_config_map_updates_the_first() {
     let input = Input {
         manifest: ["old", "new"].map(config_map).join("\n---\n"),
         gates: gate("freeze", "false"),
-        environment: "prod".into(),
+        environment: "live".into(),
         ..Input::default()
     };
     let (snapshot, caller) = (&cache(&[]).snapshot, &User::default());
