@@ -1875,6 +1875,13 @@ crds:
                   format: date-time
                   nullable: true
                   type: string
+                digests:
+                  description: |-
+                    Set on a history that has no releases: digests of a ConfigMap's last contents, newest first, or of
+                    the rollback and delete hooks in a Secret that stores a Helm release.
+                  items:
+                    type: string
+                  type: array
                 earlierRuns:
                   description: What the releases before those showed of each image, until its soak expires.
                   items:
@@ -2318,31 +2325,37 @@ evaluatorRules:
 - apiGroups:
   - ""
   resources:
+  - pods
+  - podtemplates
   - replicationcontrollers
   verbs:
   - get
 - apiGroups:
   - apps
   resources:
+  - daemonsets
   - deployments
-  verbs:
-  - get
-- apiGroups:
-  - apps
-  resources:
   - replicasets
+  - statefulsets
   verbs:
   - get
 - apiGroups:
-  - apps
+  - batch
   resources:
-  - statefulsets
+  - cronjobs
+  - jobs
   verbs:
   - get
 - apiGroups:
   - argoproj.io
   resources:
   - rollouts
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
   verbs:
   - get
 controllerRules:
@@ -2459,6 +2472,7 @@ controllerRules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
   - secrets
   verbs:
   - get
@@ -2478,6 +2492,7 @@ controllerRules:
   verbs:
   - create
   - update
+  - patch
   - delete
 - apiGroups:
   - events.k8s.io
@@ -3089,6 +3104,50 @@ validators:
       request.userInfo.username !=
       'system:serviceaccount:kube-system:horizontal-pod-autoscaler'
     name: not-the-autoscaler
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: true
+  takesReservedNames: false
+- name: helm.tidegate.io
+  path: /validate-helm
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - secrets
+    scope: "*"
+  matchConditions:
+  - expression: >-
+      object.?type.orValue('') == 'helm.sh/release.v1' &&
+      object.metadata.?labels.?status.orValue('').startsWith('pending-')
+    name: a-pending-release
+  - expression: object.metadata.?labels[?'tidegate.io/judge-whole'].orValue('') != 'false'
+    name: not-opted-out
+  skipsExemptUsers: true
+  skipsExemptNamespaces: true
+  takesExtraKinds: false
+  failsOpen: true
+  takesReservedNames: false
+- name: configuration.tidegate.io
+  path: /validate-config
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - UPDATE
+    resources:
+    - configmaps
+    scope: "*"
+  matchConditions:
+  - expression: "([\"argocd.argoproj.io/tracking-id\",\"kubectl.kubernetes.io/last-applied-configuration\",\"meta.helm.sh/release-name\"].exists(key, object.metadata.?annotations[?key].hasValue()) || [\"argocd.argoproj.io/instance\",\"helm.toolkit.fluxcd.io/name\",\"kustomize.toolkit.fluxcd.io/name\"].exists(key, object.metadata.?labels[?key].hasValue()) || object.metadata.?managedFields.orValue([]).exists(entry, entry.?operation.orValue('') == 'Apply' && entry.?manager.orValue('') in [\"argocd-controller\",\"helm\",\"helm-controller\",\"kubectl\",\"kustomize-controller\"])) ? (object.?binaryData != oldObject.?binaryData || object.?data != oldObject.?data) : ([\"argocd.argoproj.io/tracking-id\",\"kubectl.kubernetes.io/last-applied-configuration\",\"meta.helm.sh/release-name\"].exists(key, oldObject.metadata.?annotations[?key].hasValue()) || [\"argocd.argoproj.io/instance\",\"helm.toolkit.fluxcd.io/name\",\"kustomize.toolkit.fluxcd.io/name\"].exists(key, oldObject.metadata.?labels[?key].hasValue()) || oldObject.metadata.?managedFields.orValue([]).exists(entry, entry.?operation.orValue('') == 'Apply' && entry.?manager.orValue('') in [\"argocd-controller\",\"helm\",\"helm-controller\",\"kubectl\",\"kustomize-controller\"]))"
+    name: deployed-data-or-marks-changed
   skipsExemptUsers: true
   skipsExemptNamespaces: true
   takesExtraKinds: false

@@ -53,6 +53,13 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              digests:
+                description: |-
+                  Set on a history that has no releases: digests of a ConfigMap's last contents, newest first, or of
+                  the rollback and delete hooks in a Secret that stores a Helm release.
+                items:
+                  type: string
+                type: array
               earlierRuns:
                 description: What the releases before those showed of each image, until its soak expires.
                 items:

@@ -58,31 +58,37 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
+  - podtemplates
   - replicationcontrollers
   verbs:
   - get
 - apiGroups:
   - apps
   resources:
+  - daemonsets
   - deployments
-  verbs:
-  - get
-- apiGroups:
-  - apps
-  resources:
   - replicasets
+  - statefulsets
   verbs:
   - get
 - apiGroups:
-  - apps
+  - batch
   resources:
-  - statefulsets
+  - cronjobs
+  - jobs
   verbs:
   - get
 - apiGroups:
   - argoproj.io
   resources:
   - rollouts
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
   verbs:
   - get
 ---
@@ -206,6 +212,7 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
   - secrets
   verbs:
   - get
@@ -225,6 +232,7 @@ rules:
   verbs:
   - create
   - update
+  - patch
   - delete
 - apiGroups:
   - events.k8s.io

@@ -325,6 +325,98 @@ webhooks:
     service:
       name: tidegate-webhook
       namespace: tidegate-system
+      path: /validate-helm
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: >-
+      object.?type.orValue('') == 'helm.sh/release.v1' &&
+      object.metadata.?labels.?status.orValue('').startsWith('pending-')
+    name: a-pending-release
+  - expression: object.metadata.?labels[?'tidegate.io/judge-whole'].orValue('') != 'false'
+    name: not-opted-out
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: helm.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - secrets
+    scope: "*"
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /validate-config
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: "!(request.userInfo.username in [\"system:apiserver\",\"system:kube-controller-manager\",\"system:kube-scheduler\",\"system:serviceaccount:kube-system:cronjob-controller\",\"system:serviceaccount:kube-system:daemon-set-controller\",\"system:serviceaccount:kube-system:deployment-controller\",\"system:serviceaccount:kube-system:endpoint-controller\",\"system:serviceaccount:kube-system:endpointslice-controller\",\"system:serviceaccount:kube-system:endpointslicemirroring-controller\",\"system:serviceaccount:kube-system:ephemeral-volume-controller\",\"system:serviceaccount:kube-system:expand-controller\",\"system:serviceaccount:kube-system:generic-garbage-collector\",\"system:serviceaccount:kube-system:job-controller\",\"system:serviceaccount:kube-system:namespace-controller\",\"system:serviceaccount:kube-system:node-controller\",\"system:serviceaccount:kube-system:persistent-volume-binder\",\"system:serviceaccount:kube-system:pod-garbage-collector\",\"system:serviceaccount:kube-system:pv-protection-controller\",\"system:serviceaccount:kube-system:pvc-protection-controller\",\"system:serviceaccount:kube-system:replicaset-controller\",\"system:serviceaccount:kube-system:replication-controller\",\"system:serviceaccount:kube-system:resource-claim-controller\",\"system:serviceaccount:kube-system:root-ca-cert-publisher\",\"system:serviceaccount:kube-system:service-account-controller\",\"system:serviceaccount:kube-system:statefulset-controller\"]) && ![\"system:node:\"].exists(start, request.userInfo.username.startsWith(start))"
+    name: not-an-exempt-user
+  - expression: "([\"argocd.argoproj.io/tracking-id\",\"kubectl.kubernetes.io/last-applied-configuration\",\"meta.helm.sh/release-name\"].exists(key, object.metadata.?annotations[?key].hasValue()) || [\"argocd.argoproj.io/instance\",\"helm.toolkit.fluxcd.io/name\",\"kustomize.toolkit.fluxcd.io/name\"].exists(key, object.metadata.?labels[?key].hasValue()) || object.metadata.?managedFields.orValue([]).exists(entry, entry.?operation.orValue('') == 'Apply' && entry.?manager.orValue('') in [\"argocd-controller\",\"helm\",\"helm-controller\",\"kubectl\",\"kustomize-controller\"])) ? (object.?binaryData != oldObject.?binaryData || object.?data != oldObject.?data) : ([\"argocd.argoproj.io/tracking-id\",\"kubectl.kubernetes.io/last-applied-configuration\",\"meta.helm.sh/release-name\"].exists(key, oldObject.metadata.?annotations[?key].hasValue()) || [\"argocd.argoproj.io/instance\",\"helm.toolkit.fluxcd.io/name\",\"kustomize.toolkit.fluxcd.io/name\"].exists(key, oldObject.metadata.?labels[?key].hasValue()) || oldObject.metadata.?managedFields.orValue([]).exists(entry, entry.?operation.orValue('') == 'Apply' && entry.?manager.orValue('') in [\"argocd-controller\",\"helm\",\"helm-controller\",\"kubectl\",\"kustomize-controller\"]))"
+    name: deployed-data-or-marks-changed
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: configuration.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - UPDATE
+    resources:
+    - configmaps
+    scope: "*"
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
       path: /validate
       port: 443
   failurePolicy: Ignore
