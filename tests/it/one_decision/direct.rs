@@ -92,7 +92,12 @@ impl Path for Direct {
                 }
                 match self.kubectl.dry_run(&manifest) {
                     output if output.succeeded() => Verdict::Allowed,
-                    output => Verdict::of_message(&output.stderr),
+                    output => {
+                        // A rollback beside the denied object warns of the same gate.
+                        let lines = output.stderr.lines();
+                        let errors = lines.filter(|line| !line.starts_with("Warning"));
+                        Verdict::of_message(&Vec::from_iter(errors).join("\n"))
+                    }
                 }
             }
             Tool::Check => {
