@@ -92,13 +92,20 @@ impl Path for Direct {
                 }
                 match self.kubectl.dry_run(&manifest) {
                     output if output.succeeded() => Verdict::Allowed,
-                    output => Verdict::of_message(&output.stderr),
+                    output => {
+                        // A rollback beside the denied object warns of the same gate.
+                        let lines = output.stderr.lines();
+                        let errors = lines.filter(|line| !line.starts_with("Warning"));
+                        Verdict::of_message(&Vec::from_iter(errors).join("\n"))
+                    }
                 }
             }
             Tool::Check => {
                 let mut command = self.kubectl.tidegate("check --cluster -f - -o json");
                 let entries = command.run_with_input(manifest.to_string()).json();
-                of_entry(&entries[0], "results", "gate")
+                let mut all = entries.as_array().unwrap().iter();
+                let denied = all.find(|entry| entry["allowed"] == false);
+                of_entry(denied.unwrap_or(&entries[0]), "results", "gate")
             }
             Tool::Dashboard(_, link) => {
                 let (root, token) = link.split_once("?token=").unwrap();

@@ -5,10 +5,9 @@ use serde_json::Value;
 use super::release::Release;
 
 /// Fields that must stay, with a value of the same type, but whose value may change.
-const MAY_CHANGE: [&str; 9] = [
+const MAY_CHANGE: [&str; 10] = [
     // Sentences for people.
     "message",
-    "soakMinutes",
     "fix",
     "notes",
     "text",
@@ -17,6 +16,8 @@ const MAY_CHANGE: [&str; 9] = [
     "lastPollingTriggered",
     "lastScanTime",
     "lastSeen",
+    // It grows while the test runs.
+    "soakMinutes",
     "lastUpdated",
 ];
 

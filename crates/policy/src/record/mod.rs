@@ -8,11 +8,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use tidegate_api::keys;
-use tidegate_api::tidegate::record::{Entry, EntryType, Note, UNKNOWN_USER, entry_id, release_id};
+use tidegate_api::tidegate::record::{Entry, EntryType, Keep, Note, UNKNOWN_USER, entry_id, release_id};
 use tidegate_cel::Value;
 
 use crate::admit::{Admission, Refusal};
 use crate::change_set::{Caller, ChangeSet};
+use crate::configuration;
 use crate::decision::{Decision, Waiver};
 use crate::hold::Hold;
 use crate::input::Input;
@@ -39,6 +40,9 @@ pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
         _ if is_dry_run || admission.refusal.is_some() => return None,
         (_, Some(workload)) if admission.decision.exemption.is_none() && input.is_release() => {
             admitted_release(input, workload, &admission.decision)
+        }
+        _ if admission.decision.exemption.is_none() && input.releases_configuration() => {
+            admitted_configuration(input, &admission.decision)
         }
         _ => Note {
             entry: policy_object::admitted(request, input.snapshot, input.now)?,
@@ -78,7 +82,35 @@ pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Optio
     })
 }
 
-fn is_from_gitops(request: &Request) -> bool {
+/// The one entry for the Helm release `name`, whose `set` was denied.
+pub fn denied_helm_release(
+    set: &ChangeSet,
+    name: &str,
+    hold: &Hold,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Option<Entry> {
+    let inputs = (set.writes.iter()).map(|write| Input::new(*write, set.target, snapshot, now));
+    let inputs = Vec::from_iter(inputs);
+    let mut about = subject(inputs.first()?);
+    (about.kind, about.name) = ("HelmRelease".to_owned(), name.to_owned());
+    about.namespace = set.target.namespace.to_owned();
+    about.environment = snapshot.environment(set.target.namespace).to_owned();
+    let images = inputs.iter().flat_map(Input::images);
+    about.images = Vec::from_iter(std::collections::BTreeSet::from_iter(images));
+    let content = String::from_iter(inputs.iter().map(content));
+    denied(about, &content, hold, now).map(Entry::bounded)
+}
+
+/// What tells a change from others to the same object.
+fn content(input: &Input) -> String {
+    match input.release.workload {
+        Some(_) => input.template_hashes().canonical.clone(),
+        None => release::content_hash(input.release.request.object),
+    }
+}
+
+pub(crate) fn is_from_gitops(request: &Request) -> bool {
     // A person's `flux diff` names the same field manager as the controller.
     let Some(account) = request.user.strip_prefix("system:serviceaccount:") else {
         return false;
@@ -124,13 +156,9 @@ fn denial(input: &Input, hold: &Hold) -> Option<Note> {
     if let Some(prefix) = prefix.filter(|_| request.old.is_null()) {
         prefix.clone_into(&mut about.name);
     }
-    let content = match input.release.workload {
-        Some(_) => input.template_hashes().canonical.clone(),
-        None => release::content_hash(request.object),
-    };
     let stored = |path: &[&str]| Some(release::text(request.old.at(path))?.to_owned());
     Some(Note {
-        entry: denied(about, &content, hold, input.now)?,
+        entry: denied(about, &content(input), hold, input.now)?,
         object: stored(&["apiVersion"]).zip(stored(&["metadata", "uid"])),
         object_version: stored(&["metadata", "resourceVersion"]).unwrap_or_default(),
         ..Note::default()
@@ -140,9 +168,39 @@ fn denial(input: &Input, hold: &Hold) -> Option<Note> {
 fn admitted_release(input: &Input, workload: Workload, decision: &Decision) -> Note {
     let metadata = workload.object.get("metadata");
     let generation = metadata.get("generation").as_i64();
-    let mut entry = subject(input);
+    let mut entry = admitted(input, decision);
     let uid = metadata.get("uid").as_str().unwrap_or_default();
     entry.id = release_id(uid, generation, &entry.images);
+    Note {
+        entry,
+        workload: Some(workload.history_key()),
+        generation,
+        ..Note::default()
+    }
+}
+
+fn admitted_configuration(input: &Input, decision: &Decision) -> Note {
+    let request = &input.release.request;
+    let stored = |field| (request.old.at(&["metadata", field]).as_str()).unwrap_or_default();
+    let [old, new] = [request.old, request.object].map(configuration::digest);
+    let mut entry = admitted(input, decision);
+    entry.id = entry_id([stored("uid"), stored("resourceVersion"), &new]);
+    let (name, uid) = (request.name.to_owned(), stored("uid").to_owned());
+    Note {
+        entry,
+        keep: Some(Keep::Content {
+            name,
+            uid,
+            old,
+            new,
+        }),
+        ..Note::default()
+    }
+}
+
+/// A release, and how it passed the gates that were closed.
+fn admitted(input: &Input, decision: &Decision) -> Entry {
+    let mut entry = subject(input);
     entry.unconfirmed = true;
     add_waivers(&mut entry, decision);
     Note {

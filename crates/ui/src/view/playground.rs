@@ -1,5 +1,7 @@
 //! `tidegate explain` on pasted text.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -100,8 +102,13 @@ pub(crate) fn explain(
     let is_all_namespaces =
         (manifests.iter()).all(|manifest| manifest.identity.is("", "Namespace"));
     let (mut verdicts, mut results) = (Vec::new(), 0);
+    let mut config_maps = HashMap::new();
     for manifest in manifests {
-        let write = dry_run.prepare(manifest, None)?;
+        // Creating a ConfigMap is no release, so a second one of the same name updates the first.
+        let is_config_map = manifest.identity.is("", "ConfigMap");
+        let old =
+            is_config_map.then(|| config_maps.insert(manifest.identity.clone(), manifest.clone()));
+        let write = dry_run.prepare(manifest, old.flatten())?;
         results += dry_run.decide(&write)?.decision.results.len();
         if results > MAX_RESULTS {
             return Err(Error::TooManyGates);
