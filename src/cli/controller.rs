@@ -172,6 +172,7 @@ impl Controller {
                 tasks.spawn(gate::run(context.clone()));
                 tasks.spawn(window::run(context.clone()));
                 tasks.spawn(metric::run(context.clone()));
+                tasks.spawn(tidegate_controller::http_check::run(context.clone()));
                 tasks.spawn(publish::run(context.clone(), self.settings.published()));
                 tasks.spawn(history::run(
                     context.clone(),

@@ -74,6 +74,7 @@ mod tests {
             entry::<tidegate::published::ClusterFacts>(),
             entry::<tidegate::published::NamespaceFacts>(),
             entry::<tidegate::GateOverride>(),
+            entry::<tidegate::HttpCheck>(),
             entry::<tidegate::record::RecordBatch>(),
             entry::<tidegate::record::RecordPage>(),
             entry::<tidegate::ReleaseHistory>(),

@@ -56,6 +56,7 @@ pub fn check(
         .or_else(|| checker::<kardinal::Subscription>(group, kind))
         .or_else(|| checker::<tidegate::GateOverride>(group, kind))
         .or_else(|| checker::<tidegate::ReleaseHistory>(group, kind))
+        .or_else(|| checker::<tidegate::HttpCheck>(group, kind))
         .or_else(|| keptn::checker_of(group, kind))
         .or_else(|| wardn::checker_of(group, kind))
         .or_else(|| kindling::checker_of(group, kind))

@@ -151,3 +151,18 @@ pub(crate) fn http_url(text: &str, field: &str) -> Result<(), Invalid> {
         "must not hold a password; use a secretRef",
     )
 }
+
+/// An HTTP or HTTPS URL without a login. The error never quotes the URL.
+pub(crate) fn anonymous_url(text: &str, field: &str) -> Result<url::Url, Invalid> {
+    let url = (url::Url::parse(text).ok())
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| Invalid::new(field, "must be an http or https URL"))?;
+    let parent = field.rsplit_once('.').map_or(field, |(parent, _)| parent);
+    let reason = format!("must not hold credentials; use {parent}.secretRef");
+    require(
+        url.username().is_empty() && url.password().is_none(),
+        field,
+        reason,
+    )?;
+    Ok(url)
+}

@@ -7,6 +7,7 @@ pub mod http;
 pub mod login;
 pub mod notify;
 pub mod outbound;
+pub mod poll;
 pub mod program;
 pub mod prometheus;
 pub mod proxy;

@@ -124,7 +124,11 @@ impl Login {
         }
     }
 
-    fn parse(name: &str, data: &BTreeMap<String, String>, keys: Keys) -> Result<Self, Error> {
+    pub(crate) fn parse(
+        name: &str,
+        data: &BTreeMap<String, String>,
+        keys: Keys,
+    ) -> Result<Self, Error> {
         let first = |names: &[&str]| names.iter().find_map(|key| data.get(*key));
         let value = |names: &[&str]| first(names).cloned().unwrap_or_default();
         let username: &[&str] = match keys {

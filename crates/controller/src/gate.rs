@@ -30,7 +30,7 @@ pub async fn run(context: Arc<Context>) {
     crate::drive("gate", controller, context, reconcile).await;
 }
 
-/// The gates that read metrics or windows, each time that the facts change.
+/// The gates that read metrics, checks or windows, each time that the facts change.
 fn gates_reading_facts(
     snapshots: SnapshotStore,
     gates: Store<PolicyGate>,
@@ -45,7 +45,7 @@ fn gates_reading_facts(
         readers.retain(|object| {
             let gate = snapshot.gate(&object.namespace().unwrap_or_default(), &object.name_any());
             gate.is_some_and(|gate| {
-                gate.reads(|root, _| matches!(root, "metrics" | "changewindow"))
+                gate.reads(|root, _| matches!(root, "metrics" | "checks" | "changewindow"))
             })
         });
         stream::iter(readers).map(|object| ObjectRef::from_obj(&*object))

@@ -47,6 +47,7 @@ pub fn resources() -> Resources {
             crd::<tidegate::published::ClusterFacts>(),
             crd::<tidegate::published::NamespaceFacts>(),
             crd::<tidegate::GateOverride>(),
+            crd::<tidegate::HttpCheck>(),
             crd::<tidegate::ReleaseHistory>(),
             crd::<tidegate::record::RecordBatch>(),
             crd::<tidegate::record::RecordPage>(),
@@ -67,6 +68,7 @@ pub fn resources() -> Resources {
 fn read_our_kinds() -> Vec<Value> {
     vec![
         allow(kardinal::GROUP, KARDINAL_KINDS, READ),
+        allow(tidegate::GROUP, &["httpchecks"], READ),
         allow(
             tidegate::GROUP,
             &["gateoverrides", "releasehistories"],
@@ -135,6 +137,11 @@ fn controller_rules() -> Vec<Value> {
         allow(kardinal::GROUP, &statuses, &["update", "patch"]),
         allow(
             tidegate::GROUP,
+            &["httpchecks/status"],
+            &["update", "patch"],
+        ),
+        allow(
+            tidegate::GROUP,
             &["releasehistories"],
             &["create", "update", "delete"],
         ),
@@ -170,13 +177,17 @@ fn roles() -> Vec<Value> {
         role(
             "tidegate-edit",
             &["edit", "admin"],
-            &[allow(kardinal::GROUP, &team_kinds, WRITE)],
+            &[
+                allow(kardinal::GROUP, &team_kinds, WRITE),
+                allow(tidegate::GROUP, &["httpchecks"], WRITE),
+            ],
         ),
         role(
             "tidegate-policy-admin",
             &[],
             &[
                 vec![allow(kardinal::GROUP, &policy_kinds, &manage)],
+                vec![allow(tidegate::GROUP, &["httpchecks"], &manage)],
                 read_settings(),
             ]
             .concat(),
@@ -202,11 +213,13 @@ fn validators() -> Vec<Hook> {
         .push(writes("", &["pods/ephemeralcontainers"]));
     workloads.takes_extra_kinds = true;
     workloads.match_conditions.push(neighbours::not_a_solver());
+    let mut own = our_kinds(path, KARDINAL_KINDS);
+    own.rules.push(writes(tidegate::GROUP, &["httpchecks"]));
     // Both subresources of a Namespace can change its metadata.
     let namespaces = ["namespaces", "namespaces/finalize", "namespaces/status"];
     vec![
         workloads,
-        our_kinds(path, KARDINAL_KINDS),
+        own,
         Hook {
             name: "namespaces.tidegate.io",
             path,

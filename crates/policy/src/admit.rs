@@ -9,6 +9,7 @@ use super::evaluator::{Effort, TooCostly};
 use super::exemption::Exemption;
 use super::input::Input;
 use super::reach::NoEffect;
+use super::review_fact::{kind_to_review, review_fact};
 use super::review_override::review_override;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
@@ -157,6 +158,11 @@ fn review_own_kind(
             return Err(TooCostly);
         }
         gate(input)
+    } else if let Some(kind) = kind_to_review(request) {
+        if effort == Effort::Quick {
+            return Err(TooCostly);
+        }
+        in_its_namespace(request).and_then(|object| review_fact(kind, &object).map(|()| Vec::new()))
     } else if created && request.is(tidegate::GROUP, "GateOverride") {
         review_override(input)
     } else if created && input.is_bundle() {

@@ -51,6 +51,7 @@ pub fn gate() -> &'static Declarations {
             ("delegation", Type::object([("status", Type::STRING)])),
             ("externalApproval", Type::map(Type::DYN)),
             ("metrics", Type::map(metric())),
+            ("checks", Type::map(check())),
             ("upstream", Type::map(upstream())),
             (
                 "changewindow",
@@ -87,6 +88,10 @@ fn schedule() -> Type {
         ("hour", Type::INT),
         ("minute", Type::INT),
         ("dayOfWeek", Type::OneOf(DAYS)),
+        ("date", Type::STRING),
+        ("day", Type::INT),
+        ("month", Type::INT),
+        ("year", Type::INT),
     ])
 }
 
@@ -140,6 +145,14 @@ fn metric() -> Type {
     Type::object([
         ("value", Type::STRING),
         ("result", Type::OneOf(&["Pass", "Fail", ""])),
+        ("reason", Type::STRING),
+    ])
+}
+
+fn check() -> Type {
+    Type::object([
+        ("passed", Type::BOOL),
+        ("value", Type::DYN),
         ("reason", Type::STRING),
     ])
 }

@@ -67,13 +67,14 @@ pub fn is_own_group(group: &str) -> bool {
     matches!(group, kardinal::GROUP | tidegate::GROUP)
 }
 
-/// The kinds that must stay writable whatever the gates say: the ways to lift a freeze, and the
-/// controller's record.
+/// The kinds that must stay writable whatever the gates say: the ways to lift a freeze or mend a check,
+/// and the controller's record.
 pub(crate) fn is_beyond_gates(group: &str, kind: &str) -> bool {
     matches!(
         (group, kind),
         (kardinal::GROUP, "PolicyGate" | "ChangeWindow")
             | (tidegate::GROUP, "GateOverride" | "ReleaseHistory")
+            | (tidegate::GROUP, "HttpCheck")
     )
 }
 

@@ -48,6 +48,7 @@ pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timesta
     let needs_release = gate.reads(|root, name| match root {
         "now" | "schedule" | "changewindow" => false,
         "metrics" => snapshot.metrics.get(&gate.namespace, name).is_none(),
+        "checks" => snapshot.checks.get(&gate.namespace, name).is_none(),
         _ => true,
     });
     if state.invalid.is_some() || needs_release {

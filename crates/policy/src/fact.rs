@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use serde_json::Value as Json;
+use tidegate_checks::Check;
 
 use super::bundle::{Bundle, PullRequest};
 use super::decode::read;
@@ -25,6 +26,7 @@ pub enum FactKind {
     Gate,
     Window,
     Metric,
+    HttpCheck,
     Override,
     History,
     Pipeline,
@@ -36,10 +38,11 @@ pub enum FactKind {
 }
 
 impl FactKind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Gate,
         Self::Window,
         Self::Metric,
+        Self::HttpCheck,
         Self::Override,
         Self::History,
         Self::Pipeline,
@@ -64,6 +67,7 @@ impl FactKind {
             Self::Gate => ApiResource::erase::<PolicyGate>(&()),
             Self::Window => ApiResource::erase::<ChangeWindow>(&()),
             Self::Metric => ApiResource::erase::<MetricCheck>(&()),
+            Self::HttpCheck => ApiResource::erase::<tidegate_api::tidegate::HttpCheck>(&()),
             Self::Override => ApiResource::erase::<GateOverride>(&()),
             Self::History => ApiResource::erase::<ReleaseHistory>(&()),
             Self::Pipeline => ApiResource::erase::<kardinal::Pipeline>(&()),
@@ -94,6 +98,7 @@ pub(super) enum Content {
     Gate(Box<Gate>),
     Window(StoredWindow),
     Metric(Metric),
+    HttpCheck(Check),
     Override(Override),
     History(Box<History>),
     Heartbeat(Heartbeat),
@@ -111,15 +116,13 @@ impl Fact {
         matches!(self.content, Content::Heartbeat(_))
     }
 
-    /// An unreadable gate, window, metric or evaluation becomes a fact that fails closed.
+    /// An unreadable gate, window, metric, check or evaluation becomes a fact that fails closed.
     /// The other kinds only ever open gates, so they are an error, and left out.
     pub fn new(kind: FactKind, object: &Json, settings: &Settings) -> Result<Self, Invalid> {
         let content = match kind {
             FactKind::Gate => Content::Gate(Box::new(Gate::new(object, settings)?)),
-            FactKind::Window => Content::Window(StoredWindow {
-                window: read::<ChangeWindow>(object).and_then(|window| window.spec.window()),
-                reason: object["spec"]["reason"].as_str().unwrap_or_default().into(),
-            }),
+            FactKind::Window => Content::Window(StoredWindow::new(object)),
+            FactKind::HttpCheck => Content::HttpCheck(Check::new(read(object))),
             FactKind::Metric => Content::Metric(Metric::new(read(object))),
             FactKind::Override => Content::Override(Override::new(read(object)?, settings)),
             FactKind::History => {

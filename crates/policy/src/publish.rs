@@ -69,6 +69,11 @@ fn checks(snapshot: &Snapshot, namespace: &str) -> CheckFacts {
         for (name, metric) in snapshot.metrics.within(namespace) {
             checks.metrics.insert(name.to_owned(), metric.published());
         }
+        for (name, check) in snapshot.checks.within(namespace) {
+            checks
+                .http_checks
+                .insert(name.to_owned(), check.published());
+        }
         for (name, definition) in snapshot.evaluations.within(namespace) {
             match definition {
                 Ok(objectives) => _ = checks.evaluations.insert(name.into(), objectives.clone()),

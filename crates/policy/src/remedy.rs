@@ -33,6 +33,14 @@ pub(crate) enum Need {
     Metric(String),
     #[strum(to_string = "another value of the metric {0}")]
     MetricValue(String),
+    #[strum(to_string = "the check {0} to pass")]
+    Check(String),
+    #[strum(to_string = "a current result of the check {0}")]
+    CheckAnswer(String),
+    #[strum(to_string = "another result of the check {0}")]
+    CheckValue(String),
+    #[strum(to_string = "current events in the calendar {0}")]
+    Calendar(String),
     #[strum(to_string = "the evaluation {0} to pass")]
     Evaluation(String),
 }
@@ -109,6 +117,9 @@ fn needs(evaluator: &mut Evaluator, input: &Input, gate: &Gate, mut read: Vec<Ne
     } else if reads_only(&["metrics"]) {
         let names = gate.paths().filter_map(|path| path.get(1));
         names.cloned().map(Need::MetricValue).collect()
+    } else if reads_only(&["checks"]) {
+        let names = gate.paths().filter_map(|path| path.get(1));
+        names.cloned().map(Need::CheckValue).collect()
     } else if (InputSet::USER | InputSet::REQUEST).contains(inputs) {
         Vec::from_iter(inputs.contains(InputSet::USER).then_some(Need::Sender))
     } else {
@@ -116,7 +127,7 @@ fn needs(evaluator: &mut Evaluator, input: &Input, gate: &Gate, mut read: Vec<Ne
         let others = InputSet::USER | InputSet::CLOCK | InputSet::BUNDLE;
         let is_content = inputs.intersects(content)
             && !inputs.intersects(others)
-            && !gate.reads(|root, _| matches!(root, "metrics" | "evaluations"));
+            && !gate.reads(|root, _| matches!(root, "metrics" | "checks" | "evaluations"));
         Vec::from_iter(is_content.then_some(Need::Manifest))
     }
 }

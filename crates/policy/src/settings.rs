@@ -87,6 +87,15 @@ impl Settings {
         })
     }
 
+    /// Where the Secret of a calendar's feed is, given the namespace that its window names, if any.
+    pub fn feed_secret_namespace<'a>(&'a self, given: &'a str) -> &'a str {
+        match (given, self.policy_namespaces.first()) {
+            ("", Some(first)) => first,
+            ("", None) => self.install_namespace(),
+            _ => given,
+        }
+    }
+
     pub fn is_policy_namespace(&self, namespace: &str) -> bool {
         self.policy_namespaces.iter().any(|name| name == namespace)
     }

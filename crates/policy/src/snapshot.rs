@@ -33,6 +33,7 @@ pub struct Snapshot {
     namespaces: Map<Arc<Namespace>>,
     windows: Map<Arc<StoredWindow>>,
     pub(super) metrics: Namespaced<Metric>,
+    pub(super) checks: Namespaced<tidegate_checks::Check>,
     pub(super) overrides: Namespaced<Override>,
     pub(super) pipelines: Namespaced<Pipeline>,
     pub(super) bundles: Namespaced<Bundle>,
@@ -42,7 +43,7 @@ pub struct Snapshot {
     pub(super) histories: Histories,
     /// Set when the reader could not read everything.
     pub(super) partial: Option<Arc<Partial>>,
-    taken_at: Option<Timestamp>,
+    pub(super) taken_at: Option<Timestamp>,
     /// The environments whose history comes from another cluster.
     pub(super) links: BTreeMap<String, Link>,
     /// When each watch was last known to be current. Files need no confirming.
@@ -83,6 +84,7 @@ impl Snapshot {
             namespaces: Map::default(),
             windows: Map::default(),
             metrics: Namespaced::default(),
+            checks: Namespaced::default(),
             overrides: Namespaced::default(),
             pipelines: Namespaced::default(),
             evaluations: Namespaced::default(),
@@ -114,6 +116,7 @@ impl Snapshot {
             Content::Namespace(fact) => self.namespaces.insert_mut(name, Arc::new(fact)),
             Content::Window(fact) => self.windows.insert_mut(name, Arc::new(fact)),
             Content::Metric(fact) => self.metrics.insert(&namespace, name, Arc::new(fact)),
+            Content::HttpCheck(fact) => self.checks.insert(&namespace, name, Arc::new(fact)),
             Content::Override(fact) => self.overrides.insert(&namespace, name, Arc::new(fact)),
             Content::Pipeline(fact) => self.pipelines.insert(&namespace, name, Arc::new(fact)),
             Content::Bundle(fact) => self.bundles.insert(&namespace, name, fact.into()),
@@ -137,6 +140,7 @@ impl Snapshot {
             FactKind::Namespace => _ = self.namespaces.remove_mut(name),
             FactKind::Window => _ = self.windows.remove_mut(name),
             FactKind::Metric => self.metrics.remove(namespace, name),
+            FactKind::HttpCheck => self.checks.remove(namespace, name),
             FactKind::Override => self.overrides.remove(namespace, name),
             FactKind::Pipeline => self.pipelines.remove(namespace, name),
             FactKind::Bundle => self.bundles.remove(namespace, name),
@@ -159,6 +163,7 @@ impl Snapshot {
             FactKind::Namespace => self.namespaces = Map::default(),
             FactKind::Window => self.windows = Map::default(),
             FactKind::Metric => self.metrics = Namespaced::default(),
+            FactKind::HttpCheck => self.checks = Namespaced::default(),
             FactKind::Override => self.overrides = Namespaced::default(),
             FactKind::Pipeline => self.pipelines = Namespaced::default(),
             FactKind::Bundle => self.bundles = Namespaced::default(),

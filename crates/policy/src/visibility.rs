@@ -60,6 +60,8 @@ pub(crate) enum Unreadable {
     UnpublishedApp { environment: String, app: String },
     #[error("cannot read all of the reason why the metric {0} failed")]
     Reason(String),
+    #[error("cannot read all of the reason why the check {0} has no result")]
+    CheckReason(String),
 }
 
 impl Visibility {
@@ -149,6 +151,12 @@ impl Visibility {
                 snapshot.metrics.insert(namespace, name.clone(), metric);
             }
         }
+        if self.widen(FactKind::HttpCheck, namespace) {
+            for (name, result) in &checks.http_checks {
+                let check = Arc::new(tidegate_checks::Check::from_published(result));
+                snapshot.checks.insert(namespace, name.clone(), check);
+            }
+        }
         if self.widen(FactKind::Evaluation, namespace) {
             let valid = (checks.evaluations.iter()).map(|(name, list)| (name, Ok(list.clone())));
             let invalid = (checks.invalid_evaluations.iter())
@@ -212,7 +220,12 @@ impl Snapshot {
             FactKind::Namespace => Unreadable::Namespace(name),
             FactKind::Window => Unreadable::Windows,
             FactKind::Gate if is_org => Unreadable::OrgGates(name),
-            FactKind::Metric | FactKind::Evaluation | FactKind::KeptnMetric if is_org => {
+            FactKind::Metric
+            | FactKind::HttpCheck
+            | FactKind::Evaluation
+            | FactKind::KeptnMetric
+                if is_org =>
+            {
                 Unreadable::NoCopy(format!("the {} in {name}", kind.resource().plural))
             }
             _ => Unreadable::Kind(kind, name),

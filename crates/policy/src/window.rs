@@ -5,12 +5,34 @@ use jiff::civil::Time;
 
 use super::clock::{self, DAY};
 use tidegate_api::Invalid;
-use tidegate_api::kardinal::Window;
+use tidegate_api::kardinal::{ChangeWindow, Window};
+use tidegate_calendar::CalendarWindow;
 
 /// A window as it is stored, which may be unreadable.
 pub(crate) struct StoredWindow {
     pub window: Result<Window, Invalid>,
+    /// The events of a [`Window::Calendar`].
+    pub calendar: Option<Box<CalendarWindow>>,
     pub reason: String,
+}
+
+impl StoredWindow {
+    pub(crate) fn new(object: &serde_json::Value) -> Self {
+        let mut calendar = None;
+        let window = crate::decode::read::<ChangeWindow>(object).and_then(|stored| {
+            let window = stored.spec.window()?;
+            if window == Window::Calendar {
+                calendar = Some(Box::new(CalendarWindow::new(&stored)?));
+            }
+            Ok(window)
+        });
+        let reason = object["spec"]["reason"].as_str().unwrap_or_default().into();
+        Self {
+            window,
+            calendar,
+            reason,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,10 +46,11 @@ pub struct WindowState {
 /// A week has at most three marks a day, and a clock change adds one.
 const MARKS_IN_A_WEEK: usize = 8 * 3 + 1;
 
+/// For a calendar, ask its [`CalendarWindow`]: without its events it blocks for good.
 pub fn window_state(window: &Window, at: Timestamp) -> WindowState {
     let active = is_active(window, at);
     let until = match window {
-        Window::Blackout { .. } => next_mark(window, at),
+        Window::Blackout { .. } | Window::Calendar => next_mark(window, at),
         Window::Recurring { .. } => {
             std::iter::successors(next_mark(window, at), |mark| next_mark(window, *mark))
                 .take(MARKS_IN_A_WEEK)
@@ -40,6 +63,7 @@ pub fn window_state(window: &Window, at: Timestamp) -> WindowState {
 /// A blackout blocks strictly inside its bounds, a recurring window outside its hours.
 pub(crate) fn is_active(window: &Window, at: Timestamp) -> bool {
     match window {
+        Window::Calendar => true,
         Window::Blackout { start, end } => *start < at && at < *end,
         Window::Recurring {
             zone,
@@ -65,6 +89,7 @@ pub(crate) fn is_active(window: &Window, at: Timestamp) -> bool {
 /// blackout that is `at` itself: it blocks from then on.
 pub(crate) fn next_mark(window: &Window, at: Timestamp) -> Option<Timestamp> {
     match window {
+        Window::Calendar => None,
         Window::Blackout { start, .. } if at <= *start => Some(*start),
         Window::Blackout { end, .. } => (at < *end).then_some(*end),
         Window::Recurring {

@@ -7,6 +7,7 @@ use crate::support::{self, Sandbox, unique};
 /// What gates and the controller take on trust, as `VERB RESOURCE GROUP`.
 const TRUSTED: &[&str] = &[
     "patch metricchecks/status kardinal.io",
+    "patch httpchecks/status tidegate.io",
     "patch changewindows/status kardinal.io",
     "patch policygates/status kardinal.io",
     "patch bundles/status kardinal.io",

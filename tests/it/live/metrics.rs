@@ -17,11 +17,11 @@ pub fn await_reason(kubectl: &Kubectl, name: &str, reason: &str) -> Value {
     await_object(kubectl, &format!("metriccheck/{name}"), holds)["status"].take()
 }
 
-fn secret(name: &str, data: Value) -> Value {
+pub fn secret(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
 }
 
-fn list(items: impl IntoIterator<Item = Value>) -> Value {
+pub fn list(items: impl IntoIterator<Item = Value>) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(items)})
 }
 

@@ -1,7 +1,9 @@
 //! The controller, and gates that read what it writes.
 
+mod calendars;
 mod evidence;
 mod history;
+mod http_checks;
 mod metrics;
 mod outage;
 mod overrides;

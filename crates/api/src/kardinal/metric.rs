@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::shape::{Invalid, Shape, Warnings, not_blank, parse, require};
+use crate::shape::{Invalid, Shape, Warnings, anonymous_url, not_blank, parse, require};
 use crate::time::GoDuration;
 use crate::{names, time};
 
@@ -189,17 +189,7 @@ impl MetricCheckSpec {
 
     /// The server's address. An error does not repeat it, since it may hold a password.
     pub fn url(&self) -> Result<Url, Invalid> {
-        const FIELD: &str = "spec.prometheusURL";
-        let url = (Url::parse(&self.prometheus_url).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| Invalid::new(FIELD, "must be an http or https URL"))?;
-        let anonymous = url.username().is_empty() && url.password().is_none();
-        require(
-            anonymous,
-            FIELD,
-            "must not hold credentials; use spec.secretRef",
-        )?;
-        Ok(url)
+        anonymous_url(&self.prometheus_url, "spec.prometheusURL")
     }
 }
 

@@ -1,6 +1,7 @@
 //! The kinds of `kardinal.io/v1alpha1`.
 
 mod bundle;
+mod calendar;
 mod environment;
 mod fields;
 mod gate;
@@ -15,6 +16,7 @@ mod subscription;
 mod window;
 
 pub use bundle::*;
+pub use calendar::*;
 pub use environment::*;
 pub use fields::*;
 pub use gate::*;

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 
+use super::calendar::{CalendarSpec, FeedStatus};
 use crate::shape::{Invalid, Shape, Warnings, require};
 use crate::time;
 
@@ -30,7 +31,8 @@ use crate::time;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ChangeWindowSpec {
-    /// A blackout blocks from start to end. A recurring window blocks outside its schedule.
+    /// A blackout blocks from start to end. A recurring window blocks outside its schedule. A
+    /// calendar blocks during its events.
     #[serde(rename = "type")]
     pub type_: WindowType,
     /// When a blackout begins.
@@ -45,6 +47,9 @@ pub struct ChangeWindowSpec {
     /// When a recurring window allows changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schedule: Option<Schedule>,
+    /// Where a calendar's events come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<CalendarSpec>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +59,7 @@ pub enum WindowType {
     #[default]
     Blackout,
     Recurring,
+    Calendar,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +91,9 @@ pub struct ChangeWindowStatus {
     /// The state in words.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
+    /// The last copy of a calendar's feed, which gates read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feed: Option<FeedStatus>,
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
@@ -107,6 +116,8 @@ pub enum Window {
         opens: Time,
         closes: Time,
     },
+    /// Its events have yet to be read from `spec.calendar` or `status.feed`.
+    Calendar,
 }
 
 const DAYS: [(&str, &str, Weekday); 7] = [
@@ -121,7 +132,18 @@ const DAYS: [(&str, &str, Weekday); 7] = [
 
 impl ChangeWindowSpec {
     pub fn window(&self) -> Result<Window, Invalid> {
+        let is_used = self.calendar.is_none() || self.type_ == WindowType::Calendar;
+        require(is_used, "spec.calendar", "is only for the type calendar")?;
         match self.type_ {
+            WindowType::Calendar => {
+                require(self.start.is_none(), "spec.start", "is only for a blackout")?;
+                require(self.end.is_none(), "spec.end", "is only for a blackout")?;
+                let reason = "is only for a recurring window";
+                require(self.schedule.is_none(), "spec.schedule", reason)?;
+                let missing = || Invalid::new("spec.calendar", "is required for a calendar");
+                self.calendar.as_ref().ok_or_else(missing)?.check()?;
+                Ok(Window::Calendar)
+            }
             WindowType::Blackout => {
                 let reason = "is only for a recurring window";
                 require(self.schedule.is_none(), "spec.schedule", reason)?;

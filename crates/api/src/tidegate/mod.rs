@@ -2,11 +2,13 @@
 
 mod gate_override;
 pub mod history;
+mod http_check;
 pub mod published;
 pub mod record;
 
 pub use gate_override::*;
 pub use history::*;
+pub use http_check::*;
 
 use super::shape::{Invalid, Shape, Warnings};
 

@@ -74,6 +74,8 @@ pub struct CheckFacts {
     pub namespace: String,
     /// The results of its MetricChecks, by name. Only those of a policy namespace are given.
     pub metrics: BTreeMap<String, CheckResult>,
+    /// The same for its HttpChecks. A value is JSON, and is empty if the check has no result.
+    pub http_checks: BTreeMap<String, CheckResult>,
     /// The results of its KeptnMetrics, by name.
     pub keptn_metrics: BTreeMap<String, CheckResult>,
     /// Its KeptnEvaluationDefinitions that can be read, by name. Only those of a policy namespace are given.

@@ -17,11 +17,13 @@ use crate::names::{CONTROLLER, WEBHOOK};
 use tidegate_api::{kardinal, tidegate};
 
 /// Whoever can write one of these can open gates.
-const NOT_FOR_TENANTS: [(&str, &str); 4] = [
+const NOT_FOR_TENANTS: [(&str, &str); 6] = [
     (tidegate::GROUP, "gateoverrides"),
     (tidegate::GROUP, "releasehistories"),
     (kardinal::GROUP, "changewindows"),
     (kardinal::GROUP, "metricchecks/status"),
+    (kardinal::GROUP, "changewindows/status"),
+    (tidegate::GROUP, "httpchecks/status"),
 ];
 
 const CONCURRENT_REVIEWS: usize = 8;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tidegate_api::{fleet, kardinal, keptn, keys, kindling, wardn};
+use tidegate_api::{fleet, kardinal, keptn, keys, kindling, tidegate, wardn};
 use tidegate_cel::Value;
 
 use super::Permission;
@@ -53,6 +53,8 @@ fn table(request: &Request, settings: &Settings) -> Option<(Collect, &'static [&
     }
     let entry: (Collect, &[&str]) = match (request.group, request.kind) {
         (kardinal::GROUP, "MetricCheck") => (secret_ref, &["interval", "threshold"]),
+        (tidegate::GROUP, "HttpCheck") => (secret_ref, &["interval"]),
+        (kardinal::GROUP, "ChangeWindow") => (calendar_feed, &["reason"]),
         (kardinal::GROUP, "Pipeline") => (pipeline, &["paused"]),
         (kardinal::GROUP, "Subscription") => (secret_ref, &[]),
         (kardinal::GROUP, "NotificationHook") => {
@@ -174,6 +176,19 @@ impl<'a> Needs<'_, 'a> {
 
 fn secret_ref(needs: &mut Needs) {
     needs.secret("spec.secretRef.name");
+}
+
+/// A window is in no namespace, so it says where its Secret is.
+fn calendar_feed(needs: &mut Needs) {
+    let field = "spec.calendar.secretRef";
+    if let Some(name) = text(needs.at(field).get("name")) {
+        let given = text(needs.at(field).get("namespace")).unwrap_or_default();
+        let permission = Permission {
+            namespace: needs.settings.feed_secret_namespace(given).to_owned(),
+            ..needs.local("get", "", "secrets", name)
+        };
+        needs.add(field, permission);
+    }
 }
 
 fn pipeline(needs: &mut Needs) {

@@ -1,5 +1,6 @@
 //! The variables that a gate reads, computed as it reads them.
 
+mod outside;
 mod pod;
 mod unreadable;
 mod upstream;
@@ -139,13 +140,17 @@ impl<'a> Context<'a> {
         }))
     }
 
-    fn schedule(&self, name: &str) -> Option<Value<'a>> {
+    fn schedule(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
         let local = self.zone.to_datetime(self.at);
         let day = local.weekday().to_monday_zero_offset().unsigned_abs();
         let (value, period) = match name {
             "minute" => (Value::Int(local.minute().into()), MINUTE),
             "hour" => (Value::Int(local.hour().into()), HOUR),
             "dayOfWeek" => (Value::Str(WEEKDAYS[usize::from(day)]), DAY),
+            "date" => (Value::Str(arena.alloc_str(&local.date().to_string())), DAY),
+            "day" => (Value::Int(local.day().into()), DAY),
+            "month" => (Value::Int(local.month().into()), DAY),
+            "year" => (Value::Int(local.year().into()), DAY),
             "isWeekend" => (Value::Bool(day >= 5), DAY),
             _ => return None,
         };
@@ -159,8 +164,13 @@ impl<'a> Context<'a> {
         };
         let window = (stored.window.as_ref())
             .map_err(|error| EvalError::new(format!("ChangeWindow {name} is invalid: {error}")))?;
-        self.changes_at(window::next_mark(window, self.at));
-        let active = window::is_active(window, self.at);
+        let active = match &stored.calendar {
+            Some(calendar) => self.has_event(name, calendar)?,
+            None => {
+                self.changes_at(window::next_mark(window, self.at));
+                window::is_active(window, self.at)
+            }
+        };
         if active {
             self.need(|| match self.gate.is_some_and(|gate| gate.is_freeze) {
                 true => Need::Freeze(name.to_owned()),
@@ -413,6 +423,7 @@ impl Host for Context<'_> {
             "environment" => self.part(Part::Environment, arena),
             "bundle" => self.part(Part::Bundle, arena),
             "metrics" => self.part(Part::Metrics, arena),
+            "checks" => self.part(Part::Checks, arena),
             "evaluations" => self.part(Part::Evaluations, arena),
             "changewindow" => self.part(Part::Windows, arena),
             "upstream" => self.part(Part::Upstreams, arena),

@@ -25,6 +25,13 @@ impl Context<'_> {
         let required = match part {
             Part::Windows => snapshot.require(FactKind::Window, ""),
             Part::Metrics => self.require_metric(name),
+            Part::Checks => self.require_check(name),
+            Part::Check(check) => match self.find_check(check) {
+                Some(found) if name == "reason" && found.is_abridged() => {
+                    Err(Unreadable::CheckReason(check.to_owned()))
+                }
+                _ => Ok(()),
+            },
             Part::Evaluations => evaluation::require(snapshot, &self.namespaces(), name),
             Part::Bundle | Part::Previous | Part::PullRequests | Part::Upstream(_) => {
                 input.require_bundle()
@@ -33,6 +40,17 @@ impl Context<'_> {
             Part::Environment | Part::Schedule | Part::Release | Part::Upstreams => Ok(()),
         };
         required.map_err(|cause| self.unknown(cause))
+    }
+
+    fn require_check(&self, name: &str) -> Result<(), Unreadable> {
+        let snapshot = self.input.snapshot;
+        for namespace in self.namespaces() {
+            snapshot.require(FactKind::HttpCheck, namespace)?;
+            if snapshot.checks.get(namespace, name).is_some() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn require_metric(&self, name: &str) -> Result<(), Unreadable> {
@@ -64,6 +82,7 @@ impl Context<'_> {
         let required = match part {
             Part::Windows => snapshot.require(FactKind::Window, ""),
             Part::Metrics => everywhere(FactKind::Metric),
+            Part::Checks => everywhere(FactKind::HttpCheck),
             Part::Evaluations => everywhere(FactKind::Evaluation),
             Part::Upstreams | Part::PullRequests => self.input.require_bundle(),
             _ => Ok(()),

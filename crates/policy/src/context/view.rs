@@ -13,6 +13,8 @@ pub(super) enum Part<'a> {
     Previous,
     PullRequests,
     Metrics,
+    Checks,
+    Check(&'a str),
     Evaluations,
     Windows,
     Upstreams,
@@ -30,7 +32,7 @@ impl Host for View<'_> {
         context.require_field(self.part, name)?;
         context.metered(arena, || {
             Ok(match self.part {
-                Part::Schedule => context.schedule(name),
+                Part::Schedule => context.schedule(name, arena),
                 Part::Previous => {
                     (name == "version").then(|| Value::Str(context.previous_version(arena)))
                 }
@@ -39,6 +41,9 @@ impl Host for View<'_> {
                 Part::Bundle => context.bundle(name, arena)?,
                 Part::PullRequests => Some(context.pull_request(name, arena)),
                 Part::Metrics => context.metric(name, arena),
+                Part::Checks => (context.find_check(name))
+                    .map(|_| context.part(Part::Check(arena.alloc_str(name)), arena)),
+                Part::Check(check) => context.check(check, name, arena)?,
                 Part::Evaluations => context.evaluation(name, arena)?,
                 Part::Windows => context.is_blocked(name)?.map(Value::Bool),
                 Part::Upstreams => Some(context.part(Part::Upstream(arena.alloc_str(name)), arena)),
@@ -52,7 +57,7 @@ impl Host for View<'_> {
         self.context.require_keys(self.part);
         let words = |text: &'static str| text.split(' ').collect();
         let mut keys: Vec<&str> = match self.part {
-            Part::Schedule => words("dayOfWeek hour isWeekend minute"),
+            Part::Schedule => words("date day dayOfWeek hour isWeekend minute month year"),
             Part::Previous => words("version"),
             Part::Environment => words("approval labels name"),
             Part::Release => words(
@@ -74,6 +79,11 @@ impl Host for View<'_> {
                         .map(|(name, _)| name)
                 })
                 .collect(),
+            Part::Checks => (self.context.namespaces().into_iter())
+                .flat_map(|namespace| input.snapshot.checks.within(namespace))
+                .map(|(name, _)| name)
+                .collect(),
+            Part::Check(_) => words("passed reason value"),
             Part::Windows => input.snapshot.window_names().collect(),
             Part::Upstreams => input.upstream_environments(),
             Part::PullRequests => self.context.pull_requests().map(|(name, _)| name).collect(),
@@ -100,6 +110,7 @@ impl Host for View<'_> {
         let places = places.join(" or ");
         EvalError::new(match self.part {
             Part::Metrics => format!("unknown metric {name:?}: no such MetricCheck in {places}"),
+            Part::Checks => format!("unknown check {name:?}: no such HttpCheck in {places}"),
             Part::Evaluations => {
                 format!("unknown evaluation {name:?}: none is defined in {places}")
             }

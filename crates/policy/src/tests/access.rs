@@ -17,7 +17,7 @@ fn ours(group: &str, kind: &str, spec: &str) -> Json {
 }
 
 /// The first permission of each check.
-fn asked(object: &Json, old: &Json) -> String {
+pub(super) fn asked(object: &Json, old: &Json) -> String {
     let checks = (world(Settings::CONTROLLER_USER, []).update(object, old)).access_checks;
     let each = checks.iter().map(|check| check.any_of[0].to_string());
     Vec::from_iter(each).join(", ")

@@ -7,6 +7,7 @@ mod deliveries;
 mod evidence;
 mod facts;
 mod gates;
+mod outside;
 mod overrides;
 mod pod_rules;
 mod properties;

@@ -36,7 +36,7 @@ fn team(admin: &World, facts: &[Json], published: &[Json]) -> World {
     world
 }
 
-fn seen(facts: &[Json]) -> (World, World) {
+pub(super) fn seen(facts: &[Json]) -> (World, World) {
     let admin = World::new(facts.to_vec());
     let team = team(&admin, facts, &published(&admin));
     (admin, team)

@@ -7,9 +7,10 @@ use serde_json::{Value as Json, json};
 
 use super::documents::documents;
 use tidegate_api::documents::{Document, ReadError};
-use tidegate_api::kardinal::MetricCheckStatus;
+use tidegate_api::kardinal::{FeedStatus, MetricCheckStatus};
+use tidegate_api::tidegate::HttpCheckStatus;
 use tidegate_api::{self as api, Invalid, keys};
-use tidegate_policy::{Fact, FactKind, NoEffect, Settings, Snapshot, review_gate};
+use tidegate_policy::{Fact, FactKind, NoEffect, Settings, Snapshot, review_fact, review_gate};
 
 /// Kinds of ours whose names other projects use too.
 const SHARED_NAMES: [&str; 2] = ["Bundle", "Pipeline"];
@@ -37,7 +38,7 @@ pub fn load(paths: &[PathBuf], settings: Arc<Settings>) -> Result<Loaded, LoadEr
 /// Adds `documents` to `snapshot`. Of two objects of the same name, the later stays.
 ///
 /// An object without a namespace goes where it takes effect: a gate into the
-/// first policy namespace unless it says that it is a team's, a metric or evaluation there and
+/// first policy namespace unless it says that it is a team's, a metric, check or evaluation there and
 /// into `namespace`, and anything else into `namespace`.
 pub fn load_documents(
     documents: Vec<Document>,
@@ -107,6 +108,18 @@ fn add(
         let invalid = invalid.under("status");
         warnings.push(format!("{invalid}; gates read result and lastValue"));
     }
+    if kind == FactKind::HttpCheck
+        && object["status"].is_object()
+        && let Err(invalid) = api::parse::<HttpCheckStatus>(&object["status"])
+    {
+        let invalid = invalid.under("status");
+        warnings.push(format!("{invalid}; gates read passed and value"));
+    }
+    if kind == FactKind::Window && object["status"]["feed"].is_object() {
+        let feed = api::parse::<FeedStatus>(&object["status"]["feed"]);
+        feed.map_err(|invalid| invalid.under("status.feed"))?;
+    }
+    review_fact(kind, &object)?;
     for target in namespaces_of(kind, &object, snapshot.settings(), namespace) {
         // Offline, an override counts until its expiry, whenever it was created.
         if kind == FactKind::Override {
@@ -188,7 +201,10 @@ fn namespaces_of(
         _ if !kind.is_namespaced() => vec![""],
         (_, Some(own)) => vec![own],
         (FactKind::Gate, None) if metadata["labels"][keys::SCOPE] != "team" => vec![org],
-        (FactKind::Metric | FactKind::Evaluation | FactKind::KeptnMetric, None) => {
+        (
+            FactKind::Metric | FactKind::HttpCheck | FactKind::Evaluation | FactKind::KeptnMetric,
+            None,
+        ) => {
             vec![org, namespace]
         }
         (_, None) => vec![namespace],

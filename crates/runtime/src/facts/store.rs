@@ -240,6 +240,11 @@ pub async fn fetch(
                 cause: WatchError::Api(kube::Error::Api(status)),
                 ..
             }) if !is_required && matches!(status.code, 403 | 404) => {}
+            // An older install has no such kind.
+            Err(FetchError {
+                cause: WatchError::Api(kube::Error::Api(status)),
+                ..
+            }) if kind == FactKind::HttpCheck && status.code == 404 => {}
             listed => listed?,
         }
     }

@@ -72,6 +72,9 @@ fn closed_spans(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> Option
     if !follows_clock(gate) {
         return None;
     }
+    // A calendar's feed that is current now must not count as stale at the later times.
+    let snapshot = &mut snapshot.clone();
+    snapshot.mark_taken(now);
     let (mut spans, mut at) = (Vec::new(), now);
     // The instant that led to `at`: a blackout is still open at its very start.
     let mut since = now;

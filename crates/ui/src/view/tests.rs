@@ -226,6 +226,29 @@ fn the_calendar_has_weekends_and_blackouts_to_the_second() {
 }
 
 #[test]
+fn the_calendar_has_a_feeds_events_and_is_closed_once_they_run_out() {
+    let cache = cache(&[
+        NAMESPACES,
+        &gate("freeze", "!changewindow.isBlocked('feed')"),
+        &format!(
+            "{{apiVersion: kardinal.io/v1alpha1, kind: ChangeWindow, metadata: {{name: feed}},
+              spec: {{type: calendar, calendar: {{url: 'https://example.com/freezes.ics'}}}},
+              status: {{feed: {{fetchedAt: '{SATURDAY}', events: [
+                {{start: '2027-01-12T09:30:00Z', end: '2027-01-13T10:00:00Z'}},
+                {{start: '2027-01-15T00:00:00Z', end: '2027-01-16T00:00:00Z'}}]}}}}}}"
+        ),
+    ]);
+    let page = gates(&cache, &Filter::default(), time(SATURDAY));
+    assert_eq!(
+        page["calendars"]["items"][0]["timed"][0]["closed"],
+        json!([
+            ["2027-01-12T09:30:00Z", "2027-01-13T10:00:00Z"],
+            ["2027-01-15T00:00:00Z", null]
+        ])
+    );
+}
+
+#[test]
 fn an_override_shows_until_the_installs_cap() {
     let cache = cache(&["{apiVersion: tidegate.io/v1alpha1, kind: GateOverride,
         metadata: {name: o, namespace: shop, creationTimestamp: '2027-01-08T00:00:00Z'},
