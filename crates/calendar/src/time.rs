@@ -34,7 +34,8 @@ impl Moment {
     }
 
     pub(crate) fn parse(text: &str, zone: &TimeZone) -> Option<Self> {
-        let text = text.trim().to_ascii_uppercase();
+        // An editor may leave a space at the end of a line that is folded here.
+        let text = text.replace(' ', "").to_ascii_uppercase();
         let (text, zone) = match text.strip_suffix('Z') {
             Some(text) => (text, TimeZone::UTC),
             None => (text.as_str(), zone.clone()),

@@ -108,7 +108,10 @@ fn a_pagerduty_incident_closes_the_gate_within_one_interval_and_a_team_sees_why(
 
     let viewer = shop.user(&unique("viewer"), "view");
     (viewer.within(POLICY_NAMESPACE).kubectl("get httpchecks")).fails(&["forbidden"]);
-    let (own, line) = (Kubectl::new(&viewer.own_kubeconfig()), "explain -f -");
+    let (own, line) = (
+        Kubectl::new(&viewer.own_kubeconfig()),
+        "explain --cluster -f -",
+    );
     let read = format!("checks[{:?}].passed = false", pager.name);
     let _explained = eventually("the team's verdict", || {
         let output = own.tidegate(line).run_with_input(cart.to_string());

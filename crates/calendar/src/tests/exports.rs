@@ -23,6 +23,7 @@ fn reads_as(text: &str, zone: &str, expected: &[&str]) {
         text.replace('\n', "\r").into_bytes(),
         format!("\u{feff}{text}\n\n").into_bytes(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        text.replace("\n 000", " \n 000").into_bytes(),
         folded(text, 1),
         folded(text, 7),
     ];
