@@ -325,6 +325,41 @@ crds:
           properties:
             spec:
               properties:
+                calendar:
+                  description: Where a calendar's events come from.
+                  nullable: true
+                  properties:
+                    ical:
+                      description: The text of an iCalendar file.
+                      type: string
+                    interval:
+                      description: >-
+                        How often to fetch a feed, from 1s up. 5m when absent. A copy older than three
+                        intervals fails.
+                      nullable: true
+                      type: string
+                    secretRef:
+                      description: A Secret whose key url holds the address of a private feed.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                        namespace:
+                          description: Its namespace. The first policy namespace when absent.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    timezone:
+                      description: >-
+                        The IANA time zone of events that name none. When absent, the file's
+                        X-WR-TIMEZONE, or else UTC.
+                      type: string
+                    url:
+                      description: The address of a public feed. Every user of the cluster can read it.
+                      type: string
+                  type: object
                 end:
                   description: When a blackout is over.
                   format: date-time
@@ -357,12 +392,13 @@ crds:
                   nullable: true
                   type: string
                 type:
-                  description: >-
-                    A blackout blocks from start to end. A recurring window blocks outside its
-                    schedule.
+                  description: |-
+                    A blackout blocks from start to end. A recurring window blocks outside its schedule. A
+                    calendar blocks during its events.
                   enum:
                   - blackout
                   - recurring
+                  - calendar
                   type: string
               required:
               - type
@@ -400,6 +436,47 @@ crds:
                   x-kubernetes-list-map-keys:
                   - type
                   x-kubernetes-list-type: map
+                feed:
+                  description: The last copy of a calendar's feed, which gates read.
+                  nullable: true
+                  properties:
+                    error:
+                      description: Why the latest attempt failed, if it did.
+                      type: string
+                    events:
+                      default: []
+                      description: Its recent and coming events.
+                      items:
+                        properties:
+                          end:
+                            description: The first instant that it no longer blocks.
+                            format: date-time
+                            type: string
+                          start:
+                            description: The first instant that it blocks.
+                            format: date-time
+                            type: string
+                          summary:
+                            description: Its title. Those of a private feed are left out.
+                            type: string
+                        required:
+                        - end
+                        - start
+                        type: object
+                      type: array
+                    fetchedAt:
+                      description: When the feed was last read.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    listedUntil:
+                      description: >-
+                        Set if the feed has later events too. All that start before this time are
+                        listed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  type: object
                 observedGeneration:
                   description: The generation that this status describes.
                   format: int64
@@ -1403,6 +1480,37 @@ crds:
                           Its KeptnEvaluationDefinitions that can be read, by name. Only those of a
                           policy namespace are given.
                         type: object
+                      httpChecks:
+                        additionalProperties:
+                          description: What a check gave, without its URL or query.
+                          properties:
+                            abridged:
+                              default: false
+                              description: Whether the details of a failure were left out of the reason.
+                              type: boolean
+                            expiresAt:
+                              description: The last instant at which the result counts.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            passed:
+                              default: false
+                              description: Whether it met its threshold. For a KeptnMetric, whether there is a value.
+                              type: boolean
+                            reason:
+                              default: ""
+                              description: The comparison, or the kind of failure.
+                              type: string
+                            value:
+                              default: ""
+                              description: The number. Empty if there is none.
+                              type: string
+                          type: object
+                        default: {}
+                        description: >-
+                          The same for its HttpChecks. A value is JSON, and is empty if the check has no
+                          result.
+                        type: object
                       invalidEvaluations:
                         default: []
                         description: The names of those that cannot.
@@ -1821,6 +1929,139 @@ crds:
           type: object
       served: true
       storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: httpchecks.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      categories:
+      - tidegate
+      kind: HttpCheck
+      plural: httpchecks
+      singular: httpcheck
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .status.passed
+        name: Passed
+        type: boolean
+      - jsonPath: .status.lastEvaluatedAt
+        name: Evaluated
+        type: date
+      - jsonPath: .status.reason
+        name: Reason
+        type: string
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        type: date
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A URL whose JSON reply is judged on an interval. Gates read the result as
+            checks[NAME].
+          properties:
+            spec:
+              properties:
+                expression:
+                  description: CEL over body and now. The check passes when it is true.
+                  type: string
+                interval:
+                  description: >-
+                    How often to ask, from 1s up. 1m when absent. A result older than three
+                    intervals fails.
+                  nullable: true
+                  type: string
+                secretRef:
+                  description: >-
+                    A Secret in this namespace with authorization, token, or username and password,
+                    and optionally ca.crt.
+                  nullable: true
+                  properties:
+                    name:
+                      description: The Secret's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                url:
+                  description: >-
+                    The address to GET. Outside a policy namespace, its host must be in the
+                    install's allowedHosts.
+                  type: string
+                valueExpression:
+                  description: CEL over body and now, for the value that gates read.
+                  type: string
+              required:
+              - expression
+              - url
+              type: object
+            status:
+              nullable: true
+              properties:
+                conditions:
+                  description: The state, for tools.
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        format: int64
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - status
+                    - type
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                lastEvaluatedAt:
+                  description: When the URL was last asked.
+                  format: date-time
+                  nullable: true
+                  type: string
+                observedGeneration:
+                  description: The generation that this status describes.
+                  format: int64
+                  nullable: true
+                  type: integer
+                passed:
+                  description: What the expression gave. Absent if there was no reply that it could judge.
+                  nullable: true
+                  type: boolean
+                reason:
+                  description: The result in words, or why there is none.
+                  type: string
+                value:
+                  description: What the valueExpression gave.
+                  x-kubernetes-preserve-unknown-fields: true
+              type: object
+          required:
+          - spec
+          title: HttpCheck
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
   metadata:
@@ -2281,6 +2522,14 @@ evaluatorRules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
   - gateoverrides
   - releasehistories
   verbs:
@@ -2354,6 +2603,14 @@ controllerRules:
   - metricchecks
   - pipelines
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
   verbs:
   - get
   - list
@@ -2474,6 +2731,13 @@ controllerRules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks/status
+  verbs:
+  - update
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
   - releasehistories
   verbs:
   - create
@@ -2552,6 +2816,14 @@ roles:
   - apiGroups:
     - tidegate.io
     resources:
+    - httpchecks
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - tidegate.io
+    resources:
     - gateoverrides
     - releasehistories
     verbs:
@@ -2620,6 +2892,16 @@ roles:
     - patch
     - delete
     - deletecollection
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - httpchecks
+    verbs:
+    - create
+    - update
+    - patch
+    - delete
+    - deletecollection
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -2633,6 +2915,19 @@ roles:
     - changewindows
     - metricchecks
     - policygates
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - patch
+    - delete
+    - deletecollection
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - httpchecks
     verbs:
     - get
     - list
@@ -2972,6 +3267,16 @@ validators:
     - UPDATE
     resources:
     - gateoverrides
+    scope: "*"
+  - apiGroups:
+    - tidegate.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - httpchecks
     scope: "*"
   matchConditions:
   - expression: >-

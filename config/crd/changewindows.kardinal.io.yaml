@@ -46,6 +46,41 @@ spec:
         properties:
           spec:
             properties:
+              calendar:
+                description: Where a calendar's events come from.
+                nullable: true
+                properties:
+                  ical:
+                    description: The text of an iCalendar file.
+                    type: string
+                  interval:
+                    description: >-
+                      How often to fetch a feed, from 1s up. 5m when absent. A copy older than three
+                      intervals fails.
+                    nullable: true
+                    type: string
+                  secretRef:
+                    description: A Secret whose key url holds the address of a private feed.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                      namespace:
+                        description: Its namespace. The first policy namespace when absent.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  timezone:
+                    description: >-
+                      The IANA time zone of events that name none. When absent, the file's
+                      X-WR-TIMEZONE, or else UTC.
+                    type: string
+                  url:
+                    description: The address of a public feed. Every user of the cluster can read it.
+                    type: string
+                type: object
               end:
                 description: When a blackout is over.
                 format: date-time
@@ -78,12 +113,13 @@ spec:
                 nullable: true
                 type: string
               type:
-                description: >-
-                  A blackout blocks from start to end. A recurring window blocks outside its
-                  schedule.
+                description: |-
+                  A blackout blocks from start to end. A recurring window blocks outside its schedule. A
+                  calendar blocks during its events.
                 enum:
                 - blackout
                 - recurring
+                - calendar
                 type: string
             required:
             - type
@@ -121,6 +157,47 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              feed:
+                description: The last copy of a calendar's feed, which gates read.
+                nullable: true
+                properties:
+                  error:
+                    description: Why the latest attempt failed, if it did.
+                    type: string
+                  events:
+                    default: []
+                    description: Its recent and coming events.
+                    items:
+                      properties:
+                        end:
+                          description: The first instant that it no longer blocks.
+                          format: date-time
+                          type: string
+                        start:
+                          description: The first instant that it blocks.
+                          format: date-time
+                          type: string
+                        summary:
+                          description: Its title. Those of a private feed are left out.
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    type: array
+                  fetchedAt:
+                    description: When the feed was last read.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  listedUntil:
+                    description: >-
+                      Set if the feed has later events too. All that start before this time are
+                      listed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64

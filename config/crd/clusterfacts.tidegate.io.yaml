@@ -82,6 +82,37 @@ spec:
                         Its KeptnEvaluationDefinitions that can be read, by name. Only those of a
                         policy namespace are given.
                       type: object
+                    httpChecks:
+                      additionalProperties:
+                        description: What a check gave, without its URL or query.
+                        properties:
+                          abridged:
+                            default: false
+                            description: Whether the details of a failure were left out of the reason.
+                            type: boolean
+                          expiresAt:
+                            description: The last instant at which the result counts.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          passed:
+                            default: false
+                            description: Whether it met its threshold. For a KeptnMetric, whether there is a value.
+                            type: boolean
+                          reason:
+                            default: ""
+                            description: The comparison, or the kind of failure.
+                            type: string
+                          value:
+                            default: ""
+                            description: The number. Empty if there is none.
+                            type: string
+                        type: object
+                      default: {}
+                      description: >-
+                        The same for its HttpChecks. A value is JSON, and is empty if the check has no
+                        result.
+                      type: object
                     invalidEvaluations:
                       default: []
                       description: The names of those that cannot.

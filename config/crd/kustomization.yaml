@@ -6,6 +6,7 @@ resources:
 - changewindows.kardinal.io.yaml
 - clusterfacts.tidegate.io.yaml
 - gateoverrides.tidegate.io.yaml
+- httpchecks.tidegate.io.yaml
 - metricchecks.kardinal.io.yaml
 - namespacefacts.tidegate.io.yaml
 - pipelines.kardinal.io.yaml

@@ -21,6 +21,14 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
   - gateoverrides
   - releasehistories
   verbs:
@@ -101,6 +109,14 @@ rules:
   - metricchecks
   - pipelines
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
   verbs:
   - get
   - list
@@ -221,6 +237,13 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks/status
+  verbs:
+  - update
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
   - releasehistories
   verbs:
   - create
@@ -299,6 +322,14 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
   - gateoverrides
   - releasehistories
   verbs:
@@ -368,6 +399,16 @@ rules:
   - patch
   - delete
   - deletecollection
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -382,6 +423,19 @@ rules:
   - changewindows
   - metricchecks
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
   verbs:
   - get
   - list

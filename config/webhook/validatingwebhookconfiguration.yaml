@@ -154,6 +154,16 @@ webhooks:
     resources:
     - gateoverrides
     scope: "*"
+  - apiGroups:
+    - tidegate.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - httpchecks
+    scope: "*"
   sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 - admissionReviewVersions:
