@@ -24,11 +24,13 @@ const ICAL_FIELD: &str = "spec.calendar.ical";
 
 pub struct CalendarWindow(Source);
 
+type Expansion = Result<Arc<Timeline>, Error>;
+
 enum Source {
     Inline {
         calendar: Calendar,
         /// The expansion that was last asked for, with its first year.
-        expanded: Mutex<Option<(i16, Result<Arc<Timeline>, Error>)>>,
+        expanded: Mutex<Option<(i16, Expansion)>>,
     },
     Feed(Result<Feed, Unknown>),
 }
