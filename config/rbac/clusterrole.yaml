@@ -21,6 +21,14 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
   - gateoverrides
   - releasehistories
   verbs:
@@ -107,6 +115,14 @@ rules:
   - metricchecks
   - pipelines
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
   verbs:
   - get
   - list
@@ -228,6 +244,13 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks/status
+  verbs:
+  - update
+  - patch
+- apiGroups:
+  - tidegate.io
+  resources:
   - releasehistories
   verbs:
   - create
@@ -307,6 +330,14 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - httpchecks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
   - gateoverrides
   - releasehistories
   verbs:
@@ -376,6 +407,16 @@ rules:
   - patch
   - delete
   - deletecollection
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -390,6 +431,19 @@ rules:
   - changewindows
   - metricchecks
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - tidegate.io
+  resources:
+  - httpchecks
   verbs:
   - get
   - list
