@@ -7,6 +7,7 @@
 )]
 
 mod access;
+mod approvals;
 mod apps;
 mod audit;
 mod authoring;

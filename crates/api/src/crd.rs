@@ -71,6 +71,8 @@ mod tests {
             entry::<keptn::KeptnWorkloadVersion>(),
             entry::<kindling::CIRunnerPool>(),
             entry::<kindling::DevStagingEnvironment>(),
+            entry::<tidegate::approval::Approval>(),
+            entry::<tidegate::approval::PendingChange>(),
             entry::<tidegate::published::ClusterFacts>(),
             entry::<tidegate::published::NamespaceFacts>(),
             entry::<tidegate::GateOverride>(),

@@ -54,6 +54,7 @@ pub fn check(
         .or_else(|| checker::<kardinal::RollbackPolicy>(group, kind))
         .or_else(|| checker::<kardinal::NotificationHook>(group, kind))
         .or_else(|| checker::<kardinal::Subscription>(group, kind))
+        .or_else(|| checker::<tidegate::approval::Approval>(group, kind))
         .or_else(|| checker::<tidegate::GateOverride>(group, kind))
         .or_else(|| checker::<tidegate::ReleaseHistory>(group, kind))
         .or_else(|| checker::<tidegate::HttpCheck>(group, kind))

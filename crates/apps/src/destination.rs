@@ -36,12 +36,14 @@ pub(crate) async fn connect(
         &app.spec.destination.cluster,
     );
     let user = cluster::deployer_name(&namespace, app.annotations());
+    let author = User::author_of(app.annotations()).map(|author| author.name);
     if secret.is_empty() {
         return Ok(Cluster {
             client: cluster::deployer(&context.client, &namespace, app.annotations())
                 .map_err(failed)?,
             id: user.clone(),
             user: Some(User::new(user, Vec::new())),
+            author,
             is_remote: false,
         });
     }
@@ -51,11 +53,12 @@ pub(crate) async fn connect(
     let text = text.map_err(failed)?;
     let id = digest(&json!([namespace, text]));
     match known.filter(|cluster| cluster.id == id) {
-        Some(cluster) => Ok(cluster),
+        Some(cluster) => Ok(Cluster { author, ..cluster }),
         None => Ok(Cluster {
             client: cluster::from_kubeconfig(&context.outbound, &text).map_err(failed)?,
             id,
             user: Some(User::new(user, Vec::new())),
+            author,
             is_remote: true,
         }),
     }

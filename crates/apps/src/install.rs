@@ -1,6 +1,6 @@
 //! wardn's App.
 
-use tidegate_api::keys::SERVICE_ACCOUNT;
+use tidegate_api::keys::{CHANGED_BY, SERVICE_ACCOUNT};
 use tidegate_api::wardn::{self, GROUP};
 use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
 
@@ -10,8 +10,16 @@ const KINDS: &[&str] = &["apps"];
 pub(crate) fn resources() -> Resources {
     let changed = format!(
         "oldObject == null || object.?spec != oldObject.?spec \
-         || object.metadata.?annotations[?'{SERVICE_ACCOUNT}'] != oldObject.metadata.?annotations[?'{SERVICE_ACCOUNT}']"
+         || object.metadata.?annotations[?'{SERVICE_ACCOUNT}'] != oldObject.metadata.?annotations[?'{SERVICE_ACCOUNT}'] \
+         || object.metadata.?annotations[?'{CHANGED_BY}'] != oldObject.metadata.?annotations[?'{CHANGED_BY}']"
     );
+    let hook = |path| Hook {
+        name: "apps.tidegate.io",
+        path,
+        rules: vec![writes(GROUP, KINDS)],
+        match_conditions: vec![condition("spec-account-or-author-changed", &changed)],
+        ..Hook::default()
+    };
     Resources {
         name: wardn::MODULE,
         crds: vec![crd::<wardn::App>()],
@@ -33,13 +41,8 @@ pub(crate) fn resources() -> Resources {
                 &[allow(GROUP, KINDS, WRITE)],
             ),
         ],
-        validators: vec![Hook {
-            name: "apps.tidegate.io",
-            path: "/validate",
-            rules: vec![writes(GROUP, KINDS)],
-            match_conditions: vec![condition("spec-or-account-changed", &changed)],
-            ..Hook::default()
-        }],
+        validators: vec![hook("/validate")],
+        mutators: vec![hook("/mutate")],
         ..Resources::default()
     }
 }

@@ -12,11 +12,14 @@ use tidegate_policy::release::WorkloadKind;
 pub struct InvalidValue(pub &'static str);
 
 /// kubectl's short names.
-const SHORT_NAMES: [(&str, &str); 9] = [
+const SHORT_NAMES: [(&str, &str); 12] = [
     ("bnd", "bundle"),
     ("cj", "cronjob"),
+    ("cm", "configmap"),
     ("deploy", "deployment"),
     ("ds", "daemonset"),
+    ("helm", "helmrelease"),
+    ("release", "helmrelease"),
     ("po", "pod"),
     ("rc", "replicationcontroller"),
     ("ro", "rollout"),

@@ -44,6 +44,8 @@ pub fn resources() -> Resources {
             crd::<kardinal::MetricCheck>(),
             crd::<kardinal::Pipeline>(),
             crd::<kardinal::PolicyGate>(),
+            crd::<tidegate::approval::Approval>(),
+            crd::<tidegate::approval::PendingChange>(),
             crd::<tidegate::published::ClusterFacts>(),
             crd::<tidegate::published::NamespaceFacts>(),
             crd::<tidegate::GateOverride>(),
@@ -71,7 +73,7 @@ fn read_our_kinds() -> Vec<Value> {
         allow(tidegate::GROUP, &["httpchecks"], READ),
         allow(
             tidegate::GROUP,
-            &["gateoverrides", "releasehistories"],
+            &["gateoverrides", "approvals", "releasehistories"],
             READ,
         ),
     ]
@@ -155,6 +157,14 @@ fn controller_rules() -> Vec<Value> {
         definitions,
     ]);
     rules.extend(record::controller_rules());
+    rules.extend([
+        allow(tidegate::GROUP, &["approvals"], &["delete"]),
+        allow(
+            tidegate::GROUP,
+            &["pendingchanges"],
+            &["list", "create", "patch", "delete"],
+        ),
+    ]);
     rules
 }
 
@@ -197,6 +207,19 @@ fn roles() -> Vec<Value> {
             "tidegate-break-glass",
             &[],
             &[allow(tidegate::GROUP, &["gateoverrides"], &break_glass)],
+        ),
+        // It cannot delete, or one approver could remove another's rejection.
+        role(
+            "tidegate-approver",
+            &[],
+            &[
+                allow(
+                    tidegate::GROUP,
+                    &["approvals"],
+                    &["create", "get", "list", "watch"],
+                ),
+                allow(tidegate::GROUP, &["pendingchanges"], READ),
+            ],
         ),
         role(
             "tidegate-assign",
@@ -326,7 +349,7 @@ fn our_kinds(path: &'static str, kardinal_kinds: &[&str]) -> Hook {
         path,
         rules: vec![
             writes(kardinal::GROUP, kardinal_kinds),
-            writes(tidegate::GROUP, &["gateoverrides"]),
+            writes(tidegate::GROUP, &["approvals", "gateoverrides"]),
         ],
         match_conditions: vec![condition("content-changed", changed)],
         ..Hook::default()

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::access::{self, AccessCheck};
+use super::approval::review_approval;
 use super::change_set::ChangeSet;
 use super::decide::decide_within;
 use super::evaluator::{Effort, TooCostly};
@@ -79,7 +80,8 @@ pub fn admit_for_record(
     effort: Effort,
 ) -> Result<(Admission, Option<Note>), TooCostly> {
     let input = Input::new(set.first_write(), set.target, snapshot, now);
-    let admission = review(set, &input, effort)?;
+    let mut admission = review(set, &input, effort)?;
+    record::keep_requests(&input, &mut admission);
     let note = record::note(&input, &admission);
     Ok((admission, note))
 }
@@ -134,8 +136,10 @@ fn review(set: &ChangeSet, input: &Input, effort: Effort) -> Result<Admission, T
         None => {}
     }
     admission.decision = decide_within(effort, set, snapshot, now)?;
-    // Even a write that is no release must not pass by an override that may have been revoked.
-    if !admission.decision.overrides_used().is_empty() {
+    // Even a write that is no release must not pass by an override that may have been revoked, or by
+    // an approval that may have been withdrawn.
+    let decision = &admission.decision;
+    if !decision.overrides_used().is_empty() || !decision.approvers.is_empty() {
         admission.decision.stale = snapshot.staleness(now);
     }
     admission.refusal = match admission.decision.stale {
@@ -165,6 +169,8 @@ fn review_own_kind(
         in_its_namespace(request).and_then(|object| review_fact(kind, &object).map(|()| Vec::new()))
     } else if created && request.is(tidegate::GROUP, "GateOverride") {
         review_override(input)
+    } else if created && request.is(tidegate::GROUP, "Approval") {
+        review_approval(input).map(|()| Vec::new())
     } else if created && input.is_bundle() {
         Ok(bundle_warnings(input))
     } else {

@@ -17,9 +17,14 @@ pub struct ChangeSet<'a> {
     pub known: InputSet,
     /// Each has its user, the object, and the object that it replaces.
     pub writes: Vec<Release<'a>>,
+    /// Each of the writes as its source declares it, if they are the results of dry runs.
+    pub declared: &'a [serde_json::Value],
+    /// Who ordered the change, if that is not its sender. Their approval does not count either.
+    pub author: Option<&'a str>,
     /// The objects that are deleted.
     pub removals: Vec<Release<'a>>,
-    /// The workloads that belong to the set and stay as they are.
+    /// The workloads that belong to the set and stay as they are. For Helm, its rollback and delete
+    /// hooks, which are approved with it.
     pub unchanged: Vec<Release<'a>>,
     /// Whether every object that is written or deleted returns to how it was in one recent set
     /// that ran healthy at this target. Only the caller has that record.
@@ -36,7 +41,9 @@ pub enum Caller<'a> {
         user: &'a User,
     },
     /// A Helm release that is about to be applied. Admission will see each of its writes.
-    Helm,
+    Helm {
+        release: &'a str,
+    },
     /// A promotion step. The one write is its Bundle.
     Promotion,
     Audit,
@@ -74,7 +81,7 @@ impl Caller<'_> {
         match self {
             Self::Promotion => WhenMissing::Defer,
             Self::Audit | Self::Dashboard => WhenMissing::Unknown,
-            Self::Admission | Self::Helm | Self::Delivery { .. } => WhenMissing::Fail,
+            Self::Admission | Self::Helm { .. } | Self::Delivery { .. } => WhenMissing::Fail,
         }
     }
 }
@@ -87,6 +94,7 @@ impl InputSet {
         .union(Self::VERSION)
         .union(Self::PREVIOUS_VERSION)
         .union(Self::IMAGES)
+        .union(Self::APPROVALS)
         .union(Self::BUNDLE);
 
     /// What a stored object tells: nothing of who wrote it, or when that was allowed.
@@ -104,6 +112,8 @@ impl<'a> ChangeSet<'a> {
             target: Target::default(),
             known,
             writes: vec![Release::new(request)],
+            declared: &[],
+            author: None,
             removals: Vec::new(),
             unchanged: Vec::new(),
             restores_earlier_set: false,

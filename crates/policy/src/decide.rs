@@ -13,10 +13,10 @@ use crate::evaluator::{Effort, Evaluator, TooCostly};
 use crate::forecast::{self, Condition};
 use crate::gate::{Gate, Scope};
 use crate::input_set::InputSet;
-use crate::remedy::Remedies;
+use crate::remedy::{Need, Remedies};
 use crate::snapshot::Snapshot;
 use crate::subject::{Subject, subjects};
-use crate::{overrides, skip, waiver};
+use crate::{approval, overrides, skip, waiver};
 
 /// Whether `set` may go ahead at `now`, what each gate says of it, and if not now, then when.
 pub fn decide(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Decision {
@@ -57,9 +57,10 @@ fn decide_with(
         }
     }
     let is_delivery = matches!(set.caller, Caller::Delivery { .. });
-    let is_helm = matches!(set.caller, Caller::Helm);
+    let is_helm = matches!(set.caller, Caller::Helm { .. });
     let (mut conditions, mut can_wait) = (Vec::new(), true);
-    let mut remedies = Remedies::default();
+    let (mut remedies, mut denials) = (Remedies::default(), Vec::new());
+    approval::group(evaluator, set, &subjects);
     for subject in &subjects {
         let input = &subject.input;
         if snapshot.partial.is_some() {
@@ -101,6 +102,7 @@ fn decide_with(
             }
             if result.denies() && !matches!(set.caller, Caller::Audit) {
                 remedies.add(input, gate, &result);
+                denials.push((input, gate, result.needs.contains(&Need::Approval)));
             }
             if result.denies() && decision.subject.is_empty() {
                 decision.subject = input.title();
@@ -143,6 +145,10 @@ fn decide_with(
         }
         decision.opens_at = forecast::opens_at(evaluator, conditions, now);
     }
+    if is_delivery || is_helm {
+        evaluator.refill();
+    }
+    approval::conclude(evaluator, &subjects, &denials, &mut decision);
     if decision.is_denied() {
         let lines = remedies.lines(evaluator, decision.opens_at.is_some());
         decision.remedies.extend(lines);

@@ -32,6 +32,10 @@ pub struct Decision {
     /// What might deny the change, but is not in a [partial](crate::Visibility) snapshot. The change
     /// is then not allowed, and has no opening time.
     pub unknown: Vec<String>,
+    /// The people whose approvals the gates read.
+    pub approvers: Vec<String>,
+    /// The changes that wait for approval, or have passed with it.
+    pub requests: Vec<tidegate_approval::Request>,
 }
 
 pub struct GateResult {

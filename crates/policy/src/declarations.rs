@@ -96,6 +96,11 @@ fn schedule() -> Type {
 }
 
 fn release() -> Type {
+    let approval = [
+        ("user", Type::STRING),
+        ("groups", strings()),
+        ("reason", Type::STRING),
+    ];
     Type::object([
         ("app", Type::STRING),
         ("workload", Type::STRING),
@@ -110,6 +115,7 @@ fn release() -> Type {
         ("podSpec", Type::DYN),
         ("containers", Type::list(Type::DYN)),
         ("isRollback", Type::BOOL),
+        ("approvals", Type::list(Type::object(approval))),
     ])
 }
 

@@ -19,6 +19,8 @@ pub struct Delivery {
     pub owner: ObjectKey,
     /// Who gates see as its sender. `None` fails the gates that ask.
     pub user: Option<User>,
+    /// See [`ChangeSet::author`].
+    pub author: Option<String>,
     /// See [`Target`].
     pub environment: Option<String>,
     pub namespace: String,
@@ -35,6 +37,8 @@ pub struct Delivery {
 pub struct ObjectChanges {
     /// Each object as it would be stored, and as it is now or else null.
     pub writes: Vec<(Json, Json)>,
+    /// See [`ChangeSet::declared`].
+    pub declared: Vec<Json>,
     pub removals: Vec<Json>,
     /// The workloads that stay as they are.
     pub unchanged: Vec<Json>,
@@ -88,6 +92,8 @@ impl Delivery {
             },
             known: InputSet::AMBIENT,
             writes: Vec::new(),
+            declared: &[],
+            author: self.author.as_deref(),
             removals: Vec::new(),
             unchanged: Vec::new(),
             restores_earlier_set: self.restores_earlier_set,
@@ -101,6 +107,7 @@ impl Delivery {
             let writes = objects.writes.iter();
             let writes = writes.map(|(new, old)| delivered(arena, value(new), value(old), user));
             set.known = InputSet::all();
+            set.declared = &objects.declared;
             set.writes = writes.collect::<Result<_, _>>()?;
             set.removals = objects
                 .removals
@@ -113,7 +120,9 @@ impl Delivery {
                 .map(as_it_is)
                 .collect::<Result<_, _>>()?;
         }
-        set.known.set(InputSet::USER, self.user.is_some());
+        if self.user.is_none() {
+            set.known.remove(InputSet::USER | InputSet::APPROVALS);
+        }
         Ok(set)
     }
 }

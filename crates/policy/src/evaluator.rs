@@ -58,6 +58,8 @@ pub(crate) enum Purpose {
     PublicStatus,
     /// The verdict if every image had soaked long enough.
     WithSoak,
+    /// The verdict if many people, of every group that the gate names, had approved.
+    WithApprovals,
     Forecast,
 }
 

@@ -73,7 +73,10 @@ pub(crate) fn is_beyond_gates(group: &str, kind: &str) -> bool {
     matches!(
         (group, kind),
         (kardinal::GROUP, "PolicyGate" | "ChangeWindow")
-            | (tidegate::GROUP, "GateOverride" | "ReleaseHistory")
+            | (
+                tidegate::GROUP,
+                "Approval" | "GateOverride" | "ReleaseHistory"
+            )
             | (tidegate::GROUP, "HttpCheck")
     )
 }

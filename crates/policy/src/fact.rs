@@ -19,7 +19,9 @@ use tidegate_api::kardinal::{self, ChangeWindow, MetricCheck, PolicyGate};
 use tidegate_api::keptn::{
     KeptnEvaluationDefinition, KeptnMetric, Objective, Reading, ReadingError,
 };
+use tidegate_api::tidegate::approval::Approval;
 use tidegate_api::tidegate::{GateOverride, Heartbeat, ReleaseHistory, WorkloadRef};
+use tidegate_approval::Vote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FactKind {
@@ -28,6 +30,7 @@ pub enum FactKind {
     Metric,
     HttpCheck,
     Override,
+    Approval,
     History,
     Pipeline,
     Namespace,
@@ -44,6 +47,7 @@ impl FactKind {
         Self::Metric,
         Self::HttpCheck,
         Self::Override,
+        Self::Approval,
         Self::History,
         Self::Pipeline,
         Self::Namespace,
@@ -69,6 +73,7 @@ impl FactKind {
             Self::Metric => ApiResource::erase::<MetricCheck>(&()),
             Self::HttpCheck => ApiResource::erase::<tidegate_api::tidegate::HttpCheck>(&()),
             Self::Override => ApiResource::erase::<GateOverride>(&()),
+            Self::Approval => ApiResource::erase::<Approval>(&()),
             Self::History => ApiResource::erase::<ReleaseHistory>(&()),
             Self::Pipeline => ApiResource::erase::<kardinal::Pipeline>(&()),
             Self::Bundle => ApiResource::erase::<kardinal::Bundle>(&()),
@@ -100,6 +105,7 @@ pub(super) enum Content {
     Metric(Metric),
     HttpCheck(Check),
     Override(Override),
+    Approval(Box<Vote>),
     History(Box<History>),
     Heartbeat(Heartbeat),
     Digests(WorkloadRef, Vec<String>),
@@ -126,6 +132,7 @@ impl Fact {
             FactKind::HttpCheck => Content::HttpCheck(Check::new(read(object))),
             FactKind::Metric => Content::Metric(Metric::new(read(object))),
             FactKind::Override => Content::Override(Override::new(read(object)?, settings)),
+            FactKind::Approval => Content::Approval(Box::new(Vote::new(read(object)?))),
             FactKind::History => {
                 let mut spec = read::<ReleaseHistory>(object)?.spec;
                 match spec.heartbeat.take() {

@@ -58,6 +58,7 @@ pub(crate) struct Cache {
     written_bundle: OnceCell<Option<Bundle>>,
     /// The namespace and name of the trusted Bundle behind a direct deploy.
     linked_bundle: OnceCell<Option<(String, String)>>,
+    pub approvals: OnceCell<Rc<crate::approval::Change>>,
     pub upstreams: RefCell<HashMap<String, Rc<Upstream>>>,
 }
 

@@ -2,7 +2,7 @@
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct InputSet: u16 {
+    pub struct InputSet: u32 {
         /// The manifest that is written.
         const OBJECT = 1;
         /// Its status, which a write does not bring.
@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const FACTS = 1 << 13;
         /// Something that changes with time alone.
         const CLOCK = 1 << 14;
+        /// The content of the change and its releaser, which tell the approvals that count.
+        const APPROVALS = 1 << 15;
     }
 }
 
@@ -59,6 +61,7 @@ impl InputSet {
             // A label may give a workload another name than its object's.
             ("release", "workload") => Self::IDENTITY | Self::LABELS,
             ("release", "kind" | "namespace") => Self::IDENTITY,
+            ("release", "approvals") => Self::APPROVALS | Self::AMBIENT,
             ("release", "app") => Self::APP,
             ("release", "version") => Self::VERSION,
             ("release", "images") => Self::IMAGES,

@@ -2,6 +2,7 @@
 
 mod access;
 mod admit;
+mod approval;
 pub mod audit;
 mod authors;
 mod bundle;
@@ -64,6 +65,7 @@ mod window;
 
 pub use access::{AccessCheck, Permission, RunnerCondition};
 pub use admit::{Admission, Refusal, admit, admit_for_record};
+pub use approval::approved_part;
 pub use change_set::{Caller, ChangeSet, Target};
 pub use decide::decide;
 pub use decision::{Decision, GateResult, Outcome, Waiver};

@@ -72,6 +72,12 @@ impl Write<'_> {
             (tidegate::GROUP, "GateOverride") | (fleet::GROUP, "Bundle") => {
                 self.set_author(&mut after)
             }
+            (tidegate::GROUP, "Approval") if after["spec"].is_object() => {
+                let author = json!({"user": self.user.name, "groups": self.user.groups});
+                let author = self.old.map_or(&author, |old| &old["spec"]);
+                let signed = json!({"user": author["user"], "groups": author["groups"]});
+                json_patch::merge(&mut after["spec"], &signed);
+            }
             _ => {}
         }
         if records_author(self.group, self.kind) {

@@ -43,6 +43,9 @@ pub(crate) enum Need {
     Calendar(String),
     #[strum(to_string = "the evaluation {0} to pass")]
     Evaluation(String),
+    /// It gets a line of its own, with the command.
+    #[strum(to_string = "approval")]
+    Approval,
 }
 
 /// The gates that deny a change.
@@ -75,6 +78,7 @@ impl<'s, 'a> Remedies<'s, 'a> {
         for (input, gate, read) in self.closed {
             all.extend(needs(evaluator, input, gate, read));
         }
+        all.remove(&Need::Approval);
         all.retain(|need| !has_opening_time || !matches!(need, Need::Time | Need::Window(_)));
         let listed = Vec::from_iter(all.iter().take(MAX_LISTED).map(Need::to_string));
         let mut lines = Vec::new();

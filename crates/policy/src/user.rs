@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tidegate_api::{fleet, keys, kindling};
+use tidegate_api::{fleet, keys, kindling, wardn};
 use tidegate_cel::{Arena, Value};
 
 use crate::exemption::is_own_group;
@@ -56,6 +56,7 @@ pub(crate) fn records_author(group: &str, kind: &str) -> bool {
         (group, kind),
         (fleet::GROUP, "Bundle" | "GitRepo" | "HelmApp" | "HelmOp")
             | (kindling::GROUP, "DevStagingEnvironment" | "CIRunnerPool")
+            | (wardn::GROUP, "App")
     )
 }
 

@@ -10,7 +10,7 @@ pub enum Format {
     Json,
 }
 
-const COLUMNS: [&str; 20] = [
+const COLUMNS: [&str; 23] = [
     "at",
     "type",
     "user",
@@ -31,6 +31,9 @@ const COLUMNS: [&str; 20] = [
     "rollback",
     "annotations",
     "unconfirmed",
+    "approvers",
+    "action",
+    "change",
 ];
 
 /// Writes one document, in parts.
@@ -108,6 +111,9 @@ fn cells(entry: &Entry) -> [String; COLUMNS.len()] {
         flag(entry.rollback),
         Vec::from_iter(annotations(entry)).join("; "),
         flag(entry.unconfirmed),
+        entry.approvers.join(" "),
+        entry.action.map_or("", <&str>::from).to_owned(),
+        entry.change.clone(),
     ]
 }
 
@@ -143,6 +149,12 @@ pub fn subject(entry: &Entry) -> String {
 pub fn details(entry: &Entry) -> String {
     let (count, first) = (entry.count, entry.start());
     let mut parts = vec![entry.images.join(", "), entry.message.clone()];
+    if let Some(action) = entry.action {
+        parts.insert(0, format!("{} {}", <&str>::from(action), entry.change));
+    }
+    if !entry.approvers.is_empty() {
+        parts.push(format!("approved by {}", entry.approvers.join(", ")));
+    }
     match entry.type_ {
         EntryType::Gap if count > 0 => parts.push(format!("{count} lost since {first:.0}")),
         EntryType::Gap => parts.push(format!("entries since {first:.0} may be missing")),

@@ -5,6 +5,7 @@ pub mod export;
 mod filter;
 pub mod packing;
 pub mod page;
+pub mod pending;
 mod queue;
 mod reader;
 mod receiver;

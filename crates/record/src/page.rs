@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::packing::pack;
 use tidegate_api::json::{items, text};
-use tidegate_api::tidegate::record::{Entry, EntryType, RecordPage, entry_id};
+use tidegate_api::tidegate::record::{Action, Entry, EntryType, RecordPage, entry_id};
 
 /// The page with the latest freezes, lifts and gaps that concern every namespace.
 pub const SHARED: &str = "shared";
@@ -49,7 +49,9 @@ pub enum Class {
 impl Class {
     pub fn of(entry: &Entry) -> Self {
         // A gap lies with the entries that it stands for.
-        match entry.type_ == EntryType::Denial || entry.kind == Self::Denials.name() {
+        // Anyone who can be denied can ask for approval, as often as they like.
+        let is_denial = entry.type_ == EntryType::Denial || entry.action == Some(Action::Requested);
+        match is_denial || entry.kind == Self::Denials.name() {
             true => Self::Denials,
             false => Self::Changes,
         }

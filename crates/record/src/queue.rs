@@ -59,11 +59,13 @@ impl Queue {
             return;
         }
         let entry = &note.entry;
-        let (class, length, limit) = match entry.type_ {
-            EntryType::Denial => match self.denials.get_mut(&entry.id) {
-                Some(known) => return known.entry.add(note.entry),
-                None => (Class::Denials, self.denials.len(), MAX_DENIALS),
-            },
+        let (class, length, limit) = match Class::of(entry) {
+            Class::Denials if entry.type_ != EntryType::Gap => {
+                match self.denials.get_mut(&entry.id) {
+                    Some(known) => return known.entry.add(note.entry),
+                    None => (Class::Denials, self.denials.len(), MAX_DENIALS),
+                }
+            }
             _ => (Class::Changes, self.changes.len(), MAX_CHANGES),
         };
         let sizes = &mut self.sizes[class as usize];

@@ -10,7 +10,7 @@ use tidegate_api::tidegate::record::{Entry, EntryType};
 use tidegate_api::{Invalid, names, require};
 use tidegate_clients::notify::slack_text;
 
-const TYPES: &str = "^(release|denial|freeze|lift|override|revoke|gate|gap)$";
+const TYPES: &str = "^(release|denial|freeze|lift|override|revoke|approval|gate|gap)$";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

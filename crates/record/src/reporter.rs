@@ -19,9 +19,11 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::packing::pack_json;
+use crate::pending::{Backlog, pack_parts};
 use crate::queue::Queue;
 use tidegate_api::failure::api_message;
 use tidegate_api::json::items;
+use tidegate_api::tidegate::WorkloadRef;
 use tidegate_api::tidegate::record::{Entry, Note, RecordBatch, RecordBatchSpec};
 use tidegate_clients::cluster::Objects;
 
@@ -44,6 +46,13 @@ const BATCHES_BETWEEN_COUNTS: usize = 20;
 /// A delivery that stays held is reported again this often.
 const HOLD_INTERVAL: SignedDuration = SignedDuration::from_hours(1);
 
+/// Retries of a change that waits for approval are reported no more often than this.
+const REQUEST_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
+const MAX_REMEMBERED: usize = 1_000;
+/// Such changes are large, so they are sent at this rate, and only while few batches wait.
+const REQUEST_BYTES_A_SECOND: f64 = (128 << 10) as f64;
+const REQUEST_BACKLOG: usize = 40;
+
 #[derive(Clone, Default)]
 pub struct Reporter(Arc<Shared>);
 
@@ -52,6 +61,9 @@ struct Shared {
     queue: Mutex<Queue>,
     /// When each held delivery was last reported.
     holds: Mutex<HashMap<String, Timestamp>>,
+    requests: Mutex<Backlog>,
+    /// What was last reported of each namespace and subject, and when.
+    requested: Mutex<HashMap<(String, WorkloadRef), (String, Timestamp)>>,
 }
 
 /// The task that sends a reporter's notes.
@@ -85,6 +97,29 @@ impl Reporter {
         self.report_done(Entry { count: 0, ..denial });
     }
 
+    /// Reports the changes that a decision found waiting for approval, or passing with it.
+    pub fn report_requests(&self, requests: Vec<tidegate_approval::Request>) {
+        for request in requests {
+            let (namespace, mut spec) = (request.namespace, request.spec);
+            let state = format!("{} {} {}", spec.change, spec.gates.len(), spec.user);
+            let key = (namespace.clone(), spec.subject.clone());
+            let is_recent = |at: &Timestamp| spec.at.duration_since(*at) < REQUEST_INTERVAL;
+            let mut requested = self.0.requested.lock();
+            if (requested.get(&key)).is_some_and(|(last, at)| *last == state && is_recent(at)) {
+                continue;
+            }
+            if requested.len() >= MAX_REMEMBERED {
+                requested.clear();
+            }
+            requested.insert(key, (state, spec.at));
+            drop(requested);
+            if !spec.gates.is_empty() {
+                spec.parts = pack_parts(&request.parts);
+            }
+            self.0.requests.lock().push(namespace, spec);
+        }
+    }
+
     /// Starts to send, into Tidegate's own `namespace`. `process` is `evaluator` or `controller`.
     pub fn start(&self, client: Client, namespace: &str, process: &str) -> Sending {
         let (stop, stopped) = oneshot::channel();
@@ -98,6 +133,7 @@ impl Reporter {
             unsent: None,
             last_beat: None,
             sent_at: None,
+            requests_due: Instant::now(),
             backlog: 0,
             uncounted: BATCHES_BETWEEN_COUNTS,
         };
@@ -138,6 +174,7 @@ struct Sender {
     /// The name of the previous batch, if it was empty.
     last_beat: Option<String>,
     sent_at: Option<Instant>,
+    requests_due: Instant,
     /// How many batches waited at the last count, and how many this process has sent since.
     backlog: usize,
     uncounted: usize,
@@ -178,7 +215,8 @@ impl Sender {
     /// Sends a batch if one is due, and tells whether it was the last.
     async fn send(&mut self, is_closing: bool) -> Result<bool, SendError> {
         let is_beat_due = self.sent_at.is_none_or(|at| at.elapsed() >= BEAT);
-        if self.uncounted >= BATCHES_BETWEEN_COUNTS || is_beat_due && self.backlog >= DENIAL_BACKLOG
+        if self.uncounted >= BATCHES_BETWEEN_COUNTS
+            || is_beat_due && self.backlog >= REQUEST_BACKLOG
         {
             (self.backlog, self.uncounted) = (self.count_backlog().await?, 0);
         }
@@ -206,6 +244,18 @@ impl Sender {
     ) -> Result<Option<RecordBatch>, SendError> {
         let now = Timestamp::now();
         let mut json = Vec::new();
+        if self.backlog < REQUEST_BACKLOG && self.requests_due <= Instant::now() {
+            while json.len() < BATCH_BYTES / 2
+                && let Some((namespace, change)) = self.shared.requests.lock().pop()
+            {
+                let mut note = Note::default();
+                (note.entry.namespace, note.pending) = (namespace, Some(Box::new(change)));
+                json.push(if json.is_empty() { b'[' } else { b',' });
+                serde_json::to_writer(&mut json, &note).map_err(std::io::Error::from)?;
+            }
+            let pause = Duration::from_secs_f64(json.len() as f64 / REQUEST_BYTES_A_SECOND);
+            self.requests_due = Instant::now() + pause;
+        }
         while json.len() < BATCH_BYTES && self.backlog < MAX_BACKLOG {
             let wants_denials = self.backlog < DENIAL_BACKLOG;
             let notes = (self.shared.queue.lock()).take(NOTES_AT_A_TIME, wants_denials);

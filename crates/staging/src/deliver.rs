@@ -79,6 +79,7 @@ impl Staging {
                 client: self.context.client.clone(),
                 id: "controller".into(),
                 user: author,
+                author: None,
                 is_remote: false,
             },
             options: Options {

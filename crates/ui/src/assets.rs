@@ -11,6 +11,7 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = embedded![
     "activity.js",
     "app.js",
+    "approvals.js",
     "base.css",
     "calendar.js",
     "cell.js",

@@ -2,6 +2,7 @@
 //! page in `web/` draws that. Nothing here writes to the cluster.
 
 mod activity;
+mod approvals;
 mod assets;
 mod cache;
 mod copies;

@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::cache::ClusterCache;
 use super::options::Options;
 use super::view::{self, Filter, playground};
-use super::{activity, assets, host_check, login};
+use super::{activity, approvals, assets, host_check, login};
 use tidegate_runtime::Shutdown;
 
 /// However fast the cluster changes, a page is told no more often than this.
@@ -57,6 +57,7 @@ pub(crate) fn routes(
         .route("/gates", page())
         .route("/app", page())
         .route("/activity", page())
+        .route("/approvals", page())
         .route("/playground", page())
         .route("/assets/{name}", get(asset))
         .route("/api/overview", data(view::overview))
@@ -65,6 +66,7 @@ pub(crate) fn routes(
         .route("/api/events", get(events))
         .route("/api/playground", post(run_playground))
         .merge(activity::routes(caches.clone(), &options))
+        .merge(approvals::routes(caches.clone(), &options))
         .fallback(async || (StatusCode::NOT_FOUND, Html(assets::PAGE)))
         .layer(DefaultBodyLimit::max(playground::MAX_REQUEST_BYTES))
         .layer(middleware::from_fn_with_state(

@@ -1,5 +1,6 @@
-//! Commands that freeze, override and list releases.
+//! Commands that freeze, override, approve and list releases.
 
+mod approve;
 mod confirm;
 mod freeze;
 mod freezes;
@@ -16,9 +17,11 @@ pub(super) enum Command {
     Freeze(freeze::Args),
     /// Break glass: let releases through closed gates for a while
     Override(gate_override::Args),
+    /// Show a change that waits for approval as a diff, and approve or reject exactly that
+    Approve(approve::Args),
     /// List what was released, by whom, and how it ended
     History(history::Args),
-    /// List the record: releases, denials, freezes, overrides and changes to gates, and who made each
+    /// List the record: releases, denials, freezes, overrides, approvals and changes to gates, and who made each
     Log(log::Args),
 }
 
@@ -27,6 +30,7 @@ impl Command {
         match self {
             Self::Freeze(args) => args.run().await?,
             Self::Override(args) => args.run().await?,
+            Self::Approve(args) => args.run().await?,
             Self::History(args) => args.run().await?,
             Self::Log(args) => args.run().await?,
         }

@@ -24,6 +24,10 @@ const TRUSTED: &[&str] = &[
     "delete namespacefacts tidegate.io",
     "patch clusterfacts tidegate.io",
     "patch gateoverrides tidegate.io",
+    "patch approvals tidegate.io",
+    "delete approvals tidegate.io",
+    "create pendingchanges tidegate.io",
+    "patch pendingchanges tidegate.io",
     "patch keptnmetrics/status metrics.keptn.sh",
     "patch keptntasks/status lifecycle.keptn.sh",
     "patch keptntaskdefinitions/status lifecycle.keptn.sh",
@@ -53,15 +57,17 @@ const ACT_AS: &str = "impersonate serviceaccounts ";
 const WRITE_GATE: &str = "create policygates kardinal.io";
 const WRITE_WINDOW: &str = "create changewindows kardinal.io";
 const OVERRIDE: &str = "create gateoverrides tidegate.io";
+const APPROVE: &str = "create approvals tidegate.io";
 const ASSIGN: &str = "assign namespaces ";
 const REPORT: &str = "patch bundledeployments/status fleet.cattle.io";
-const POWERS: [&str; 8] = [
+const POWERS: [&str; 9] = [
     READ_SECRET,
     RUN_POD,
     ACT_AS,
     WRITE_GATE,
     WRITE_WINDOW,
     OVERRIDE,
+    APPROVE,
     ASSIGN,
     REPORT,
 ];
@@ -73,6 +79,7 @@ fn powers_of(role: &str) -> &'static [&'static str] {
         // An admission policy narrows the first to freezes.
         "tidegate-freeze" | "tidegate-policy-admin" => &[WRITE_GATE, WRITE_WINDOW],
         "tidegate-break-glass" => &[OVERRIDE],
+        "tidegate-approver" => &[APPROVE],
         "tidegate-assign" => &[ASSIGN],
         tidegate_api::kindling::RUNNER_ROLE => &[RUN_POD],
         tidegate_api::fleet::AGENT_ROLE => &[REPORT],

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::agent_rig::{config_map, files as files_of};
 use super::estate::{Estate, files, fleet};
+use crate::approvals;
 use crate::record::await_entries;
 use crate::support::fixtures::{With, deployment};
 use crate::support::{self, Sandbox, gitea};
@@ -210,6 +211,29 @@ fn gates_see_the_author_of_a_bundle_or_of_its_git_repo() {
     let bundle = estate.read("bundles/till");
     assert!(bundle["status"]["held"].is_null(), "{bundle}");
     assert_eq!(bundle["metadata"]["generation"], 2);
+}
+
+#[test]
+fn an_approval_releases_one_update() {
+    let estate = prod(support::shared());
+    estate.start(web_and_settings("1", "a"));
+    estate.await_released("prod");
+    estate.succeed(&["prod"]);
+    let ann = approvals::require_approval(&estate.tenant);
+    let bundle = "bundles.fleet.cattle.io/web";
+    let update = |setting| json!({"spec": web_and_settings("2", setting)});
+    estate.tenant.patch(bundle, &update("b")).ok();
+    estate.await_status(
+        "bundles/web",
+        "/held/0/message",
+        "tidegate approve bundle/web",
+    );
+    let hold = estate.read("bundles/web")["status"]["held"].to_string();
+    approvals::approve_as_told(&ann, &hold, &[r#""web:1""#, r#""web:2""#, r#""b""#]);
+    estate.await_status("bundles/web", "/display/state", "WaitApplied");
+    estate.succeed(&["prod"]);
+    estate.tenant.patch(bundle, &update("c")).ok();
+    estate.await_status("bundles/web", "/held/0/message", "other content");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::record::await_entries;
 use crate::support::fixtures::{With, config_map, deployment, workload};
 use crate::support::{Kubectl, Output, Run, eventually, need, scratch, shared, until};
 
-const PASSWORD: &str = "hunter2-of-helm";
+pub const PASSWORD: &str = "hunter2-of-helm";
 const CART: &str = r#"
 apiVersion: apps/v1
 kind: Deployment
@@ -35,11 +35,11 @@ spec:
           {{- end }}
 "#;
 
-struct Chart(TempDir);
+pub struct Chart(TempDir);
 
 impl Chart {
     /// `cart`, its ConfigMap and its Secret, and `hooks`.
-    fn new(hooks: &[Value]) -> Self {
+    pub fn new(hooks: &[Value]) -> Self {
         need(&["helm"]);
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "cart"},
             "stringData": {"password": "{{ .Values.password }}"}});
@@ -63,13 +63,13 @@ impl Chart {
         Self(folder)
     }
 
-    fn upgrade(&self, user: &Kubectl, flags: &str) -> Output {
+    pub fn upgrade(&self, user: &Kubectl, flags: &str) -> Output {
         let mut helm = user.helm(&format!("upgrade --install --reset-values {flags} cart"));
         helm.arg(self.0.path()).run()
     }
 }
 
-fn hook(object: Value, events: &str) -> Value {
+pub fn hook(object: Value, events: &str) -> Value {
     object.annotated("helm.sh/hook", events)
 }
 

@@ -6,7 +6,7 @@ mod configuration;
 mod effect;
 mod freeze;
 mod gates;
-mod helm;
+pub mod helm;
 mod rules;
 mod sandbox;
 mod scope;

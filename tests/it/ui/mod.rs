@@ -2,6 +2,7 @@
 
 mod activity;
 mod agreement;
+mod approvals;
 mod carriers;
 mod outcomes;
 mod pages;

@@ -354,7 +354,7 @@ impl Engine {
             true => policy::admit_for_record(&set, snapshot, now, effort),
             false => policy::admit(&set, snapshot, now, effort).map(|admission| (admission, None)),
         };
-        let (admission, note) = admitted.map_err(EvaluationError::TooCostly)?;
+        let (mut admission, note) = admitted.map_err(EvaluationError::TooCostly)?;
         if let Some(Refusal::Stale(reason)) = admission.refusal {
             return Err(stale(reason));
         }
@@ -367,6 +367,9 @@ impl Engine {
         }
         if !review.is_from_pod {
             self.metrics.record(&admission.decision);
+            if let Some(record) = &self.record {
+                record.report_requests(std::mem::take(&mut admission.decision.requests));
+            }
         }
         let audit = admission.decision.audit_annotations().into_iter();
         let needs_review = admission.refusal.is_none() && !admission.access_checks.is_empty();

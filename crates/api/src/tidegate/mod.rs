@@ -1,5 +1,6 @@
 //! The kinds of `tidegate.io/v1alpha1`.
 
+pub mod approval;
 mod gate_override;
 pub mod history;
 mod http_check;

@@ -7,6 +7,7 @@ use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::approval::PendingChangeSpec;
 use super::history::{OverrideUse, WorkloadRef};
 use crate::text::one_line;
 
@@ -89,10 +90,24 @@ pub enum EntryType {
     Lift,
     Override,
     Revoke,
+    /// A step in the approval of a change.
+    Approval,
     /// A change to a gate or a window.
     Gate,
     /// A time for which entries may be missing.
     Gap,
+}
+
+/// What an entry of the type `approval` tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    Requested,
+    Approved,
+    Rejected,
+    /// An approval or a rejection was deleted before it expired.
+    Deleted,
 }
 
 /// One thing that happened. This is the form that `tidegate log -o json` prints.
@@ -128,6 +143,14 @@ pub struct Entry {
     pub until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<OverrideUse>,
+    /// Whose approvals the gates of a release read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// The hash of the change that `action` is about.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub change: String,
     /// Whether it passed a closed gate as a rollback.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback: bool,
@@ -166,6 +189,10 @@ pub struct Note {
     /// For an admitted release, the generation that the write makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
+    /// A change that waits for approval or, if it names no gate, waits no longer. `entry` then has
+    /// only its namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Box<PendingChangeSpec>>,
     /// What later decisions need to know of the write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Keep>,
@@ -263,9 +290,11 @@ impl Entry {
         self.images.truncate(MAX_ITEMS);
         self.gates.truncate(MAX_ITEMS);
         self.overrides.truncate(MAX_ITEMS);
+        self.approvers.truncate(MAX_ITEMS);
         let overrides = self.overrides.iter_mut();
         let texts = (self.images.iter_mut().chain(&mut self.gates))
             .chain(self.annotations.values_mut())
+            .chain(&mut self.approvers)
             .chain(overrides.flat_map(|used| [&mut used.reason, &mut used.created_by]))
             .chain([&mut self.user, &mut self.environment, &mut self.kind])
             .chain([&mut self.name, &mut self.app, &mut self.version]);

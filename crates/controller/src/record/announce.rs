@@ -15,9 +15,10 @@ use tokio::task::JoinSet;
 use super::shelf::Report;
 use crate::Context;
 use tidegate_api::failure;
-use tidegate_api::tidegate::record::{Entry, EntryType};
+use tidegate_api::tidegate::record::Entry;
 use tidegate_clients::outbound::Outbound;
 use tidegate_clients::{login, notify};
+use tidegate_record::page::Class;
 use tidegate_record::{Receiver, ReceiverFormat};
 
 const QUEUE_LENGTH: usize = 1_000;
@@ -59,7 +60,8 @@ impl Announcer {
         let wanted = self.receivers.iter();
         for (receiver, queue) in wanted.filter(|(receiver, _)| is_news && receiver.wants(&entry)) {
             // Half of the queue is kept for what is not a denial.
-            let has_room = entry.type_ != EntryType::Denial || queue.capacity() > QUEUE_LENGTH / 2;
+            let has_room =
+                Class::of(&entry) != Class::Denials || queue.capacity() > QUEUE_LENGTH / 2;
             if !has_room || queue.try_send(entry.clone()).is_err() {
                 (self.context.metrics).count_notification(&receiver.secret_name, "dropped");
             }

@@ -65,12 +65,19 @@ impl Inventory {
     }
 
     pub(super) fn begin_list(&mut self, kind: &str) {
-        let of_kind = self.live.iter().filter(|(_, entry)| entry.kind == kind);
+        let of_kind = self
+            .live
+            .iter()
+            .filter(|(_, entry)| PolicyObject::kind_of(entry) == kind);
         self.unlisted.extend(of_kind.map(|(uid, _)| uid.clone()));
     }
 
     pub(super) fn end_list(&mut self, kind: &str, now: Timestamp) -> Vec<Change> {
-        let is_of_kind = |uid: &String| self.live.get(uid).is_none_or(|entry| entry.kind == kind);
+        let is_of_kind = |uid: &String| {
+            self.live
+                .get(uid)
+                .is_none_or(|entry| PolicyObject::kind_of(entry) == kind)
+        };
         let gone = Vec::from_iter(self.unlisted.extract_if(is_of_kind));
         (gone.iter().filter_map(|uid| self.removed(uid, now))).collect()
     }
@@ -134,7 +141,8 @@ impl Inventory {
             created.kind == "ChangeWindow" && !created.gates.is_empty() && !has_gate();
         Some(Change {
             uid: uid.to_owned(),
-            entry: (!is_ending_a_lift).then(|| PolicyObject::deleted(uid, created, now)),
+            entry: (!is_ending_a_lift && !PolicyObject::is_spent(&created, now))
+                .then(|| PolicyObject::deleted(uid, created, now)),
             state: None,
         })
     }

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::core::{DeserializeGuard, GroupVersionKind};
 use kube::runtime::watcher::{Config, Event};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -32,6 +33,7 @@ use tidegate_clients::cluster::Objects;
 use tidegate_policy::record::{POLICY_KINDS, add_freeze_reason};
 use tidegate_record::packing::{pack, unpack};
 use tidegate_record::page::{self, INVENTORY, STATUS};
+use tidegate_record::pending::Backlog;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 const STATUS_INTERVAL: Duration = Duration::from_secs(15);
@@ -49,6 +51,8 @@ const MAX_WAITING: usize = 5_000;
 pub(super) struct Keeper<'a> {
     context: &'a Arc<Context>,
     announcer: &'a mut Announcer,
+    /// Where the changes that wait for approval are handed on.
+    requests: &'a Mutex<Backlog>,
     pages: Objects,
     store: Store,
     batches: Batches,
@@ -69,6 +73,7 @@ impl<'a> Keeper<'a> {
     pub(super) async fn start(
         context: &'a Arc<Context>,
         announcer: &'a mut Announcer,
+        requests: &'a Mutex<Backlog>,
         retention: SignedDuration,
     ) -> anyhow::Result<Self> {
         let pages =
@@ -82,6 +87,7 @@ impl<'a> Keeper<'a> {
             store: Store::load(context, retention).await?,
             context,
             announcer,
+            requests,
             pages,
             batches: Batches::default(),
             pending: Pending::default(),
@@ -233,6 +239,10 @@ impl<'a> Keeper<'a> {
             for note in notes {
                 let namespace = &note.entry.namespace;
                 if !namespace.is_empty() && !names::is_dns_label(namespace) {
+                    continue;
+                }
+                if let Some(change) = note.pending {
+                    self.requests.lock().push(note.entry.namespace, *change);
                     continue;
                 }
                 if let Some(keep) = note.keep {

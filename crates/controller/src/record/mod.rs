@@ -5,6 +5,7 @@
 //! is read.
 
 mod announce;
+mod approvals;
 mod batches;
 mod copies;
 mod digests;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::announce::Announcer;
@@ -28,6 +30,7 @@ use crate::Context;
 use tidegate_api::failure;
 use tidegate_api::time::duration;
 use tidegate_record::Receiver;
+use tidegate_record::pending::Backlog;
 use tidegate_runtime::backoff::Exponential;
 
 const RETRY: Exponential = Exponential::new(Duration::from_millis(500), Duration::from_secs(30));
@@ -54,12 +57,20 @@ fn receivers(json: &str) -> anyhow::Result<Arc<[Receiver]>> {
 
 /// Runs for ever.
 pub async fn run(context: Arc<Context>, options: Options) {
-    let mut announcer = Announcer::start(&context, &options.record_receivers);
+    let requests = Mutex::default();
+    tokio::join!(
+        keep(&context, &requests, options),
+        approvals::run(&context, &requests)
+    );
+}
+
+async fn keep(context: &Arc<Context>, requests: &Mutex<Backlog>, options: Options) {
+    let mut announcer = Announcer::start(context, &options.record_receivers);
     let mut failures = 0;
     loop {
         let started = Instant::now();
         let keep = async {
-            let keeper = Keeper::start(&context, &mut announcer, options.record_retention);
+            let keeper = Keeper::start(context, &mut announcer, requests, options.record_retention);
             Box::pin(keeper.await?.run()).await
         };
         let Err(error) = keep.await;

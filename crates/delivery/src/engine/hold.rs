@@ -18,6 +18,7 @@ pub(super) struct Answer {
     pub hold: Option<Hold>,
     /// Describes it for the record.
     pub entry: Entry,
+    pub requests: Vec<tidegate_approval::Request>,
 }
 
 pub(super) fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Answer, Error> {
@@ -29,6 +30,7 @@ pub(super) fn evaluate(delivery: &Delivery, snapshot: &Snapshot) -> Result<Answe
         hold => Ok(Answer {
             hold,
             entry: policy::record::delivery(&set, &decision, snapshot, now),
+            requests: decision.requests,
         }),
     }
 }

@@ -108,6 +108,9 @@ impl Engine {
         if self.has_gates() {
             let delivery = delivery(&plan, outcomes, &others).await?;
             if let Some(answer) = self.ask_gates(waiting, delivery).await? {
+                if let Some(reporter) = self.reporter().filter(|_| !diff.options.is_trial) {
+                    reporter.report_requests(answer.requests);
+                }
                 (hold, plan.entry) = (answer.hold, Some(Box::new(answer.entry)));
             }
         }
@@ -219,12 +222,16 @@ async fn delivery(
             name: owner.name.clone(),
         },
         user: cluster.user.clone(),
+        author: cluster.author.clone(),
         environment: None,
         namespace: options.namespace.clone(),
         namespaces: namespaces.into_values().collect(),
         is_remote: cluster.is_remote,
         objects: Some(ObjectChanges {
             writes: plan.writes.iter().zip(outcomes).map(write).collect(),
+            declared: (plan.writes.iter())
+                .map(|(item, _)| with_defaults(item.desired.clone().unwrap_or_default()))
+                .collect(),
             removals: plan
                 .prunes
                 .iter()

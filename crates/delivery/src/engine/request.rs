@@ -46,6 +46,8 @@ pub struct Cluster {
     pub id: String,
     /// Who gates see as the sender. `None` fails the gates that ask.
     pub user: Option<User>,
+    /// Who ordered the delivery, if that is not `user`. They cannot approve it.
+    pub author: Option<String>,
     /// Whether the snapshot's Namespaces and histories are of another cluster.
     pub is_remote: bool,
 }

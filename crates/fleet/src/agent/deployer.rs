@@ -92,6 +92,7 @@ impl<'a> Deployer<'a> {
             client,
             id: user,
             user: None,
+            author: None,
             is_remote: false,
         };
         Ok(Self {

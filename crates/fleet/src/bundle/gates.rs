@@ -64,6 +64,8 @@ pub(super) struct Evaluator<'a> {
     with_objects: HashMap<Vec<String>, Verdict>,
     /// By environment, the last change that was judged, as the record describes it.
     pub judged: Mutex<HashMap<String, Entry>>,
+    /// Is told what waits for approval.
+    requests: Option<&'a tidegate_record::Reporter>,
 }
 
 #[derive(Clone)]
@@ -178,7 +180,13 @@ impl<'a> Evaluator<'a> {
             without_objects: HashMap::new(),
             with_objects: HashMap::new(),
             judged: Mutex::default(),
+            requests: None,
         }
+    }
+
+    pub(super) fn reporting_requests(mut self, reporter: &'a tidegate_record::Reporter) -> Self {
+        self.requests = Some(reporter);
+        self
     }
 
     /// Names the Content that the Bundle's own files make.
@@ -199,6 +207,9 @@ impl<'a> Evaluator<'a> {
     }
 
     fn answer(&self, decision: &Decision) -> Answer {
+        if let Some(reporter) = self.requests {
+            reporter.report_requests(decision.requests.clone());
+        }
         let mut hold = decision.hold();
         // Nothing wakes a Bundle when its source gets another author.
         let has_source = self
@@ -411,6 +422,7 @@ impl<'a> Evaluator<'a> {
                 writes,
                 removals,
                 unchanged,
+                ..ObjectChanges::default()
             },
             Digests::of(&fingerprints),
         );

@@ -140,7 +140,8 @@ impl Rollouts {
             &key,
             Some(bundle),
             &mut state.renders,
-        );
+        )
+        .reporting_requests(&manager.context.record);
         let mut evaluator = evaluator.with_content(&targets.content);
         let plan = decide(&targets, &mut target_states, &mut evaluator).await?;
         let author = evaluator.author().cloned();

@@ -101,7 +101,8 @@ impl Rechecks {
                     .and_then(|first| User::author_of(first.annotations()));
                 let mut evaluator =
                     Evaluator::new(&context.client, &snapshot, &key, Some(bundle), renders)
-                        .with_author(author);
+                        .with_author(author)
+                        .reporting_requests(&context.record);
                 for deployment in *group {
                     let (namespace, name) = deployment.cluster();
                     let Some(cluster) = manager.clusters.get(namespace, name) else {

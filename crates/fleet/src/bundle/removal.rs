@@ -47,7 +47,8 @@ pub(super) async fn retain_allowed(
     // Rendering can take minutes, in which a gate may close, so the last round renders nothing.
     let (snapshot, verdicts) = loop {
         let (snapshot, known) = (context.snapshots.confirmed().await, renders.len());
-        let evaluator = Evaluator::new(&context.client, &snapshot, key, bundle, &mut renders);
+        let evaluator = Evaluator::new(&context.client, &snapshot, key, bundle, &mut renders)
+            .reporting_requests(&context.record);
         let verdicts = verdicts(evaluator, &snapshot, &gated).await?;
         if renders.len() == known {
             break (snapshot, verdicts);

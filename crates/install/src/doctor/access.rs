@@ -17,7 +17,9 @@ use crate::names::{CONTROLLER, WEBHOOK};
 use tidegate_api::{kardinal, tidegate};
 
 /// Whoever can write one of these can open gates.
-const NOT_FOR_TENANTS: [(&str, &str); 6] = [
+const NOT_FOR_TENANTS: [(&str, &str); 8] = [
+    (tidegate::GROUP, "approvals"),
+    (tidegate::GROUP, "pendingchanges"),
     (tidegate::GROUP, "gateoverrides"),
     (tidegate::GROUP, "releasehistories"),
     (kardinal::GROUP, "changewindows"),

@@ -103,7 +103,10 @@ impl PendingRelease {
         });
         let set = ChangeSet {
             writes,
-            ..self.empty_set(Caller::Helm)
+            unchanged: later.clone(),
+            ..self.empty_set(Caller::Helm {
+                release: &self.name,
+            })
         };
         let mut decision = policy::decide(&set, snapshot, now);
         let note = match decision.hold() {
@@ -131,6 +134,8 @@ impl PendingRelease {
             },
             known: InputSet::all(),
             writes: Vec::new(),
+            declared: &[],
+            author: None,
             removals: Vec::new(),
             unchanged: Vec::new(),
             restores_earlier_set: false,

@@ -1,5 +1,6 @@
 //! The variables that a gate reads, computed as it reads them.
 
+mod approvals;
 mod outside;
 mod pod;
 mod unreadable;

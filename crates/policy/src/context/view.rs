@@ -37,6 +37,7 @@ impl Host for View<'_> {
                     (name == "version").then(|| Value::Str(context.previous_version(arena)))
                 }
                 Part::Environment => context.environment(name, arena),
+                Part::Release if name == "approvals" => context.approvals(arena)?,
                 Part::Release => context.release(name, arena),
                 Part::Bundle => context.bundle(name, arena)?,
                 Part::PullRequests => Some(context.pull_request(name, arena)),
@@ -61,7 +62,7 @@ impl Host for View<'_> {
             Part::Previous => words("version"),
             Part::Environment => words("approval labels name"),
             Part::Release => words(
-                "app containers deployer groups images isRollback kind namespace newImages \
+                "app approvals containers deployer groups images isRollback kind namespace newImages \
                  podSpec user version workload",
             ),
             Part::Bundle => words(

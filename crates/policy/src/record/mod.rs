@@ -8,7 +8,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use tidegate_api::keys;
-use tidegate_api::tidegate::record::{Entry, EntryType, Keep, Note, UNKNOWN_USER, entry_id, release_id};
+use tidegate_api::tidegate::record::{
+    Entry, EntryType, Keep, Note, UNKNOWN_USER, entry_id, release_id,
+};
 use tidegate_cel::Value;
 
 use crate::admit::{Admission, Refusal};
@@ -31,7 +33,7 @@ const GITOPS_ACCOUNTS: [&str; 4] = [
 /// What admission tells the controller of a write that it has judged.
 pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
     let request = &input.release.request;
-    let is_dry_run = matches!(request.raw.get("dryRun"), Value::Bool(true));
+    let is_dry_run = is_dry_run(input);
     let note = match (&admission.refusal, input.release.workload) {
         // A GitOps controller stops at its dry run, so that is the only sign of the denial.
         (Some(Refusal::Gates(_)), _) if !is_dry_run || is_from_gitops(request) => {
@@ -55,6 +57,19 @@ pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
     })
 }
 
+pub(crate) fn is_dry_run(input: &Input) -> bool {
+    matches!(input.release.request.raw.get("dryRun"), Value::Bool(true))
+}
+
+/// Leaves a decision only the requests for approval that are worth telling the controller of.
+pub(crate) fn keep_requests(input: &Input, admission: &mut Admission) {
+    let is_denied = matches!(admission.refusal, Some(Refusal::Gates(_)));
+    let is_real = !is_dry_run(input) && (is_denied || admission.refusal.is_none());
+    admission.decision.requests.retain(|asked| {
+        is_real || is_denied && (asked.spec.delivered || is_from_gitops(&input.release.request))
+    });
+}
+
 /// The denial of the change that `about` describes. `content` tells it from other changes to the
 /// same object. `None` unless gates hold it.
 pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Option<Entry> {
@@ -73,6 +88,7 @@ pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Optio
         id: entry_id(parts.chain([about.namespace.as_str(), content])),
         at: now,
         type_: EntryType::Denial,
+        approvers: Vec::new(),
         gates: gates.iter().map(|gate| gate.name.clone()).collect(),
         message: Vec::from_iter(reasons).join("; "),
         until: *opens_at,
@@ -203,16 +219,12 @@ fn admitted(input: &Input, decision: &Decision) -> Entry {
     let mut entry = subject(input);
     entry.unconfirmed = true;
     add_waivers(&mut entry, decision);
-    Note {
-        entry,
-        workload: Some(workload.history_key()),
-        generation,
-        ..Note::default()
-    }
+    entry
 }
 
-/// Adds the closed gates that a release passes.
+/// Adds the closed gates that a release passes, and its approvers.
 fn add_waivers(entry: &mut Entry, decision: &Decision) {
+    entry.approvers.clone_from(&decision.approvers);
     for result in &decision.results {
         match &result.waiver {
             Some(Waiver::Rollback) => entry.rollback = true,

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use tidegate_api::kardinal::{self, Window};
-use tidegate_api::tidegate::record::{Entry, EntryType, UNKNOWN_USER, entry_id};
+use tidegate_api::tidegate::record::{Action, Entry, EntryType, UNKNOWN_USER, entry_id};
 use tidegate_api::{keys, tidegate};
 use tidegate_cel::Value;
 
@@ -14,12 +14,14 @@ use crate::snapshot::Snapshot;
 const GATE: &str = "PolicyGate";
 const WINDOW: &str = "ChangeWindow";
 const OVERRIDE: &str = "GateOverride";
+const APPROVAL: &str = "Approval";
 
 /// The groups and kinds whose every change is recorded.
-pub const POLICY_KINDS: [(&str, &str); 3] = [
+pub const POLICY_KINDS: [(&str, &str); 4] = [
     (kardinal::GROUP, GATE),
     (kardinal::GROUP, WINDOW),
     (tidegate::GROUP, OVERRIDE),
+    (tidegate::GROUP, APPROVAL),
 ];
 
 /// The labels and annotations that change what a gate does.
@@ -70,6 +72,9 @@ impl<'a> PolicyObject<'a> {
             count: 1,
             ..Entry::default()
         };
+        if self.kind == APPROVAL {
+            return self.approval(entry, snapshot);
+        }
         if self.kind == OVERRIDE {
             let gates = self.object.at(&["spec", "gates"]).items().iter();
             let author = annotation(self.object, keys::CREATED_BY);
@@ -94,6 +99,40 @@ impl<'a> PolicyObject<'a> {
         entry
     }
 
+    /// It is filed under what it approves.
+    fn approval(self, own: Entry, snapshot: &Snapshot) -> Entry {
+        let spec = self.object.get("spec");
+        let field = |path: &[&str], otherwise| text(spec.at(path)).unwrap_or(otherwise).to_owned();
+        Entry {
+            type_: EntryType::Approval,
+            action: Some(match spec.get("rejected").as_bool() {
+                Some(true) => Action::Rejected,
+                _ => Action::Approved,
+            }),
+            change: field(&["change"], ""),
+            user: field(&["user"], UNKNOWN_USER),
+            environment: field(&["environment"], snapshot.environment(&own.namespace)),
+            kind: field(&["subject", "kind"], APPROVAL),
+            name: field(&["subject", "name"], &own.name),
+            message: field(&["reason"], ""),
+            until: self.text(&["spec", "expiresAt"]).parse().ok(),
+            ..own.clone()
+        }
+    }
+
+    /// The kind of the object whose creation is `entry`.
+    pub fn kind_of(entry: &Entry) -> &str {
+        match entry.type_ {
+            EntryType::Approval => APPROVAL,
+            _ => &entry.kind,
+        }
+    }
+
+    /// Whether deleting at `at` what `created` tells of only tidies up, which is no entry.
+    pub fn is_spent(created: &Entry, at: Timestamp) -> bool {
+        created.type_ == EntryType::Approval && created.until.is_some_and(|until| until <= at)
+    }
+
     /// The entry of the edit that made it what it is.
     pub fn changed(self, snapshot: &Snapshot, at: Timestamp) -> Entry {
         Entry {
@@ -108,6 +147,7 @@ impl<'a> PolicyObject<'a> {
     pub fn deleted(uid: &str, created: Entry, at: Timestamp) -> Entry {
         let (type_, message) = match created.type_ {
             EntryType::Override => (EntryType::Revoke, created.message),
+            EntryType::Approval => (EntryType::Approval, created.message),
             EntryType::Freeze => (EntryType::Lift, created.message),
             _ => (EntryType::Gate, "deleted".to_owned()),
         };
@@ -117,6 +157,7 @@ impl<'a> PolicyObject<'a> {
             type_,
             message,
             user: UNKNOWN_USER.to_owned(),
+            action: created.action.map(|_| Action::Deleted),
             until: None,
             revision: None,
             ..created
@@ -210,10 +251,12 @@ pub(super) fn admitted(request: &Request, snapshot: &Snapshot, now: Timestamp) -
         "DELETE" => {
             let home = old.mark(FREEZE_LABEL);
             let gate = snapshot.gate(home, release::name(old.object));
-            if old.is_window_of_freeze() && gate.is_none() {
+            let created = old.created(snapshot, now);
+            if old.is_window_of_freeze() && gate.is_none() || PolicyObject::is_spent(&created, now)
+            {
                 return None;
             }
-            PolicyObject::deleted(old.uid(), old.created(snapshot, now), now)
+            PolicyObject::deleted(old.uid(), created, now)
         }
         _ => return None,
     };

@@ -117,6 +117,31 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// The template as an approval shows and pins it. The install's own restart marks stay in, so
+    /// that it is the same with and without a cluster.
+    pub(crate) fn normalised_template(self) -> serde_json::Value {
+        let arena = Arena::new();
+        let is_ours = |key: &str| RESTART_MARKS.contains(&key) || keys::STAMPS.contains(&key);
+        let [labels, annotations] = [
+            Vec::from_iter(metadata(self.template, "labels", is_generated_label).copied()),
+            Vec::from_iter(metadata(self.template, "annotations", is_ours).copied()),
+        ];
+        let spec = canonical::pod_spec(self.pod_spec(), &arena);
+        let mut template = serde_json::json!({"spec": spec});
+        for (name, entries) in [("labels", labels), ("annotations", annotations)] {
+            if !entries.is_empty() {
+                template["metadata"][name] = serde_json::json!(Value::Map(&entries));
+            }
+        }
+        if let borrowed @ [_, Some(_)] = self.borrowed_template() {
+            template["workloadRef"] = serde_json::json!(borrowed);
+        }
+        if self.kind == WorkloadKind::Pod {
+            drop_token_suffix(&mut template["spec"]);
+        }
+        template
+    }
+
     /// A digest of what an author writes outside the template. A Pod has nothing outside it.
     pub fn object_hash(self) -> Option<String> {
         let is_generated =
@@ -156,6 +181,24 @@ impl<'a> Workload<'a> {
 }
 
 type Field<'a> = (Value<'a>, Value<'a>);
+
+/// The API server gives a Pod's token volume another name at each try.
+fn drop_token_suffix(spec: &mut serde_json::Value) {
+    const TOKEN_VOLUME: &str = "kube-api-access-";
+    let fields = spec.as_object_mut().into_iter().flatten();
+    for (key, list) in fields {
+        for item in list.as_array_mut().into_iter().flatten() {
+            let is_token = |name: &str| name.starts_with(TOKEN_VOLUME);
+            match key.as_str() {
+                "containers" | "initContainers" => drop_token_suffix(item),
+                "volumes" | "volumeMounts" if item["name"].as_str().is_some_and(is_token) => {
+                    item["name"] = TOKEN_VOLUME.into();
+                }
+                _ => {}
+            }
+        }
+    }
+}
 
 fn is_generated_label(key: &str) -> bool {
     GENERATED_LABELS.contains(&key)

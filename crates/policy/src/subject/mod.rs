@@ -28,7 +28,7 @@ pub(crate) fn subjects<'a>(
     if let Caller::Delivery { owner, user } = set.caller {
         return delivery::subjects(set, (owner, user), snapshot, now, arena);
     }
-    if let Caller::Helm = set.caller {
+    if let Caller::Helm { .. } = set.caller {
         return Ok(helm::subjects(set, snapshot, now));
     }
     let input = Input::new(set.first_write(), set.target, snapshot, now);

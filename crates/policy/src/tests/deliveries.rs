@@ -7,7 +7,7 @@ use super::*;
 
 const NONE: [&str; 0] = [];
 
-fn settings_map(value: &str) -> Json {
+pub(super) fn settings_map(value: &str) -> Json {
     with(
         object("v1", "ConfigMap", "shop", "settings", Json::Null),
         &format!("data: {{key: {value}}}"),
@@ -22,7 +22,7 @@ fn till() -> Json {
 }
 
 /// A delivery to this cluster that turns the set `old` into `new`.
-fn local(old: &[Json], new: &[Json]) -> Delivery {
+pub(super) fn local(old: &[Json], new: &[Json]) -> Delivery {
     let owner = object("cd.wardn.space/v1alpha1", "App", "team", "cart", json!({}));
     Delivery {
         owner: ObjectKey::of(&owner),
@@ -36,7 +36,7 @@ fn local(old: &[Json], new: &[Json]) -> Delivery {
     }
 }
 
-fn remote(old: &[Json], new: &[Json]) -> Delivery {
+pub(super) fn remote(old: &[Json], new: &[Json]) -> Delivery {
     Delivery {
         environment: Some("prod".into()),
         is_remote: true,
@@ -44,7 +44,7 @@ fn remote(old: &[Json], new: &[Json]) -> Delivery {
     }
 }
 
-fn unrendered() -> Delivery {
+pub(super) fn unrendered() -> Delivery {
     Delivery {
         objects: None,
         ..remote(&[], &[])
@@ -52,7 +52,7 @@ fn unrendered() -> Delivery {
 }
 
 impl World {
-    fn deliver(&self, delivery: &Delivery) -> Decision {
+    pub(super) fn deliver(&self, delivery: &Delivery) -> Decision {
         decide(
             &delivery.change_set(&Arena::new()).unwrap(),
             &self.snapshot,

@@ -1,6 +1,7 @@
 //! Table tests of the decision, from YAML to the text that a user reads.
 
 mod access;
+mod approvals;
 mod audit;
 mod bundles;
 mod deliveries;

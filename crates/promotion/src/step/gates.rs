@@ -49,6 +49,9 @@ impl StepReconciler<'_> {
         }
         self.status.gate_results = record(&decision, &self.status.gate_results);
         let mut hold = decision.hold();
+        self.context
+            .record
+            .report_requests(decision.requests.clone());
         let uid = self.bundle.metadata.uid.as_deref().unwrap_or_default();
         let denial = |hold| policy::record::denied(entry, uid, hold, Timestamp::now());
         if let Some(denial) = hold.as_ref().and_then(denial) {

@@ -1,4 +1,4 @@
-//! Proves that the snapshot holds every freeze and override.
+//! Proves that the snapshot holds every freeze, override and approval.
 //!
 //! A silent watch looks like a quiet cluster, so a check asks the API server for the metadata of
 //! those objects and compares it with what the watches have shown. A check that began at some
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{join_all, try_join};
+use futures::future::{join_all, try_join3};
 use kube::Client;
 use kube::api::ListParams;
 use parking_lot::Mutex;
@@ -40,10 +40,11 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
 
 /// Any change to these can close a gate, and nothing in them shows their age. No check passes while
 /// one of their watches has been silent for [`LONGEST_SILENCE`].
-const MUST_BE_HEARD: [FactKind; 4] = [
+const MUST_BE_HEARD: [FactKind; 5] = [
     FactKind::Gate,
     FactKind::Window,
     FactKind::Override,
+    FactKind::Approval,
     FactKind::Namespace,
 ];
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -154,7 +155,9 @@ impl Checker {
             Ok(listed)
         };
         let overrides = metadata(client, FactKind::Override, &all);
-        let (mut listed, overrides) = try_join(freezes, overrides).await?;
+        let approvals = metadata(client, FactKind::Approval, &all);
+        let (mut listed, overrides, approvals) = try_join3(freezes, overrides, approvals).await?;
+        listed.push((FactKind::Approval, approvals));
         listed.push((FactKind::Override, overrides));
         Ok(listed)
     }

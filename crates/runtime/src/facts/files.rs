@@ -132,6 +132,12 @@ fn add(
         if kind == FactKind::Gate {
             warnings.extend(review_gate(&object, snapshot.settings())?);
         }
+        if kind == FactKind::Approval && object["spec"]["user"].is_null() {
+            return Err(Invalid::new(
+                "spec.user",
+                "is required in a file, where admission cannot set it",
+            ));
+        }
         let fact = Fact::new(kind, &object, snapshot.settings())?;
         // A file's runs count as watched, however long ago it was saved.
         if !fact.is_heartbeat() {

@@ -41,10 +41,10 @@ impl Progress {
         }
     }
 
-    /// Puts `object` in `generations` if freezes or overrides are made of its like.
+    /// Puts `object` in `generations` if freezes, overrides or approvals are made of its like.
     pub(super) fn note(&self, generations: &mut Generations, object: &Json, exists: bool) {
         let is_compared = match self.kind {
-            FactKind::Window | FactKind::Override => true,
+            FactKind::Window | FactKind::Override | FactKind::Approval => true,
             FactKind::Gate => is_freeze(object),
             _ => return,
         };

@@ -26,8 +26,17 @@ const LOOKS = {
   lift: ["idle", "Lifted"],
   override: ["busy", "Override"],
   revoke: ["idle", "Revoked"],
+  approval: ["busy", "Approval"],
   gate: ["idle", "Policy"],
   gap: ["bad", "Gap"],
+};
+
+/** @type {Record<NonNullable<Entry["action"]>, [Tone, string]>} */
+const ACTIONS = {
+  requested: ["held", "Approval requested"],
+  approved: ["good", "Approved"],
+  rejected: ["bad", "Rejected"],
+  deleted: ["idle", "Approval deleted"],
 };
 
 const TYPES = {
@@ -36,6 +45,7 @@ const TYPES = {
   denial: "Denials",
   "freeze,lift": "Freezes",
   "override,revoke": "Overrides",
+  approval: "Approvals",
   gate: "Changes to gates",
 };
 const PERIODS = {
@@ -124,7 +134,7 @@ const field = (params, name, label) =>
 /** One item of a timeline. @type {(entry: Entry, linksApp?: boolean) => Element} */
 export function entry(entry, linksApp = false) {
   const { type, namespace, name, app, version, environment, user, images } = entry;
-  const [tone, word] = LOOKS[type];
+  const [tone, word] = entry.action ? ACTIONS[entry.action] : LOOKS[type];
   const title = namespace && type !== "gap" ? `${namespace}/${name}` : name;
   const isOfApp = linksApp && app && (type === "release" || type === "denial");
   return el(
@@ -165,6 +175,7 @@ function remarks({ type, at, firstAt = at, count, until, gates, namespace, ...en
     type === "override" &&
     `For ${gates.join(", ") || "every gate"}${entry.app ? ` and ${entry.app} alone` : ""}`,
     until && `${type === "denial" ? "Closed" : "In force"} until ${moment(until)}`,
+    entry.approvers && `Approved by ${entry.approvers.join(", ")}`,
     entry.rollback && "Passed a closed gate as a rollback",
     entry.failedAt && `Failed at ${moment(entry.failedAt)}`,
     entry.unconfirmed && "Admitted, but no controller saw it stored",

@@ -3,6 +3,7 @@
 /** @import { Page, Status } from "./types.d.ts" */
 import { activity } from "./activity.js";
 import { app } from "./app.js";
+import { approvals } from "./approvals.js";
 import { byId, isField, update } from "./dom.js";
 import { gates } from "./gates.js";
 import { overview } from "./overview.js";
@@ -16,6 +17,7 @@ const PAGES = {
   "/gates": gates,
   "/app": app,
   "/activity": activity,
+  "/approvals": approvals,
   "/playground": playground,
 };
 /** @type {Record<string, string>} */

@@ -307,7 +307,31 @@ export interface PlaygroundAnswer {
   warnings: string[];
 }
 
-export type EntryType = "release" | "denial" | "freeze" | "lift" | "override" | "revoke" | "gate" | "gap";
+export type EntryType = "release" | "denial" | "freeze" | "lift" | "override" | "revoke" | "approval" | "gate" | "gap";
+
+export interface WaitingChange {
+  namespace: string;
+  kind: string;
+  name: string;
+  environment: string;
+  user: string;
+  at: string;
+  gates: string[];
+  command: string;
+  diff: string[];
+  isCut: boolean;
+  approvers: string[];
+  notes: string[];
+  isRejected: boolean;
+  isSuperseded: boolean;
+}
+
+export interface Approvals {
+  changes: WaitingChange[];
+  unread: number;
+  namespaces: string[];
+  problems: string[];
+}
 
 /** One entry of the record. */
 export interface Entry {
@@ -327,6 +351,8 @@ export interface Entry {
   firstAt?: string;
   until?: string;
   overrides?: { gate: string; createdBy: string; reason: string }[];
+  approvers?: string[];
+  action?: "requested" | "approved" | "rejected" | "deleted";
   rollback?: boolean;
   annotations?: Record<string, string>;
   failedAt?: string;

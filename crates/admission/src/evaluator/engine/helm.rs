@@ -91,12 +91,15 @@ impl Engine {
             format!("tidegate cannot read {template}, so it is judged only when it is applied")
         }));
         let judge = move || release.judge(objects, &dry_run);
-        let helm::Judgement { decision, note } = self.pool.run(namespace, judge).await?;
+        let helm::Judgement { mut decision, note } = self.pool.run(namespace, judge).await?;
         if let Some(staleness) = decision.stale {
             return Err(Error::new(Cause::Stale, staleness));
         }
         if let Some((record, note)) = self.record.as_ref().zip(note).filter(|_| !sent.is_dry_run) {
             record.report(note);
+        }
+        if let Some(record) = self.record.as_ref().filter(|_| !sent.is_dry_run) {
+            record.report_requests(std::mem::take(&mut decision.requests));
         }
         let mut verdict = Verdict {
             warnings,
