@@ -1438,6 +1438,207 @@ crds:
       kustomize.toolkit.fluxcd.io/prune: disabled
     labels:
       app.kubernetes.io/name: tidegate
+    name: approvals.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      categories:
+      - tidegate
+      kind: Approval
+      plural: approvals
+      singular: approval
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.subject.kind
+        name: Kind
+        type: string
+      - jsonPath: .spec.subject.name
+        name: Subject
+        type: string
+      - jsonPath: .spec.user
+        name: By
+        type: string
+      - jsonPath: .spec.rejected
+        name: Rejected
+        type: boolean
+      - jsonPath: .spec.expiresAt
+        name: Expires
+        type: string
+      - jsonPath: .spec.reason
+        name: Reason
+        type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: One person's approval or rejection of exactly one change. It cannot be edited.
+          properties:
+            spec:
+              properties:
+                change:
+                  description: The hash of the change, as its denial gives it.
+                  type: string
+                environment:
+                  description: For the record, where the change goes, if not to this namespace's environment.
+                  type: string
+                expiresAt:
+                  description: When it stops counting.
+                  format: date-time
+                  type: string
+                groups:
+                  description: That user's groups at the time. Admission sets this.
+                  items:
+                    type: string
+                  type: array
+                parts:
+                  description: For a change of several parts, the hash of each.
+                  items:
+                    type: string
+                  type: array
+                reason:
+                  type: string
+                rejected:
+                  description: True for a rejection, which withdraws the change's approvals.
+                  type: boolean
+                subject:
+                  description: >-
+                    What the change is called in lists and in the record. Only the hashes decide
+                    what opens.
+                  nullable: true
+                  properties:
+                    kind:
+                      description: The workload's kind, or for an operator's Pods their owner's.
+                      type: string
+                    name:
+                      description: The workload's name, or the name that one-off Jobs or Pods share.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                user:
+                  description: Who wrote it. Admission sets this.
+                  type: string
+              required:
+              - change
+              - expiresAt
+              - reason
+              type: object
+          required:
+          - spec
+          title: Approval
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: pendingchanges.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      kind: PendingChange
+      plural: pendingchanges
+      singular: pendingchange
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.subject.kind
+        name: Kind
+        type: string
+      - jsonPath: .spec.subject.name
+        name: Subject
+        type: string
+      - jsonPath: .spec.user
+        name: By
+        type: string
+      - jsonPath: .spec.at
+        name: Denied
+        type: date
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A denied change that `tidegate approve` can show. Only Tidegate's controller
+            writes it.
+          properties:
+            spec:
+              properties:
+                at:
+                  default: "1970-01-01T00:00:00Z"
+                  description: When it was denied.
+                  format: date-time
+                  type: string
+                change:
+                  default: ""
+                  type: string
+                delivered:
+                  description: >-
+                    True for the dry run of one object of a delivery, whose own request usually
+                    covers it.
+                  type: boolean
+                environment:
+                  default: ""
+                  type: string
+                gates:
+                  default: []
+                  description: The gates that want approval.
+                  items:
+                    type: string
+                  type: array
+                images:
+                  default: []
+                  items:
+                    type: string
+                  type: array
+                parts:
+                  default: ""
+                  description: >-
+                    Its parts as a JSON list, compressed with gzip, in base64. Empty if they are
+                    too large.
+                  type: string
+                subject:
+                  default:
+                    kind: ""
+                    name: ""
+                  description: Names a workload within its namespace.
+                  properties:
+                    kind:
+                      description: The workload's kind, or for an operator's Pods their owner's.
+                      type: string
+                    name:
+                      description: The workload's name, or the name that one-off Jobs or Pods share.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                user:
+                  default: ""
+                  description: Who sent it last.
+                  type: string
+              type: object
+          required:
+          - spec
+          title: PendingChange
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
     name: clusterfacts.tidegate.io
   spec:
     group: tidegate.io
@@ -2570,6 +2771,7 @@ evaluatorRules:
   - tidegate.io
   resources:
   - gateoverrides
+  - approvals
   - releasehistories
   verbs:
   - get
@@ -2664,6 +2866,7 @@ controllerRules:
   - tidegate.io
   resources:
   - gateoverrides
+  - approvals
   - releasehistories
   verbs:
   - get
@@ -2839,6 +3042,21 @@ controllerRules:
   - update
   - patch
   - delete
+- apiGroups:
+  - tidegate.io
+  resources:
+  - approvals
+  verbs:
+  - delete
+- apiGroups:
+  - tidegate.io
+  resources:
+  - pendingchanges
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
 roles:
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
@@ -2872,6 +3090,7 @@ roles:
     - tidegate.io
     resources:
     - gateoverrides
+    - approvals
     - releasehistories
     verbs:
     - get
@@ -3017,6 +3236,30 @@ roles:
     - watch
     - create
     - delete
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: tidegate-approver
+  rules:
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - approvals
+    verbs:
+    - create
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - pendingchanges
+    verbs:
+    - get
+    - list
+    - watch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -3313,6 +3556,7 @@ validators:
     - CREATE
     - UPDATE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
   - apiGroups:
@@ -3510,9 +3754,12 @@ validators:
     operations:
     - DELETE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
-  matchConditions: []
+  matchConditions:
+  - expression: "!request.?dryRun.orValue(false)"
+    name: not-a-dry-run
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
@@ -3687,6 +3934,7 @@ mutators:
     - CREATE
     - UPDATE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
   matchConditions:

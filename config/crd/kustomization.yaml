@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- approvals.tidegate.io.yaml
 - bundles.kardinal.io.yaml
 - changewindows.kardinal.io.yaml
 - clusterfacts.tidegate.io.yaml
@@ -9,6 +10,7 @@ resources:
 - httpchecks.tidegate.io.yaml
 - metricchecks.kardinal.io.yaml
 - namespacefacts.tidegate.io.yaml
+- pendingchanges.tidegate.io.yaml
 - pipelines.kardinal.io.yaml
 - policygates.kardinal.io.yaml
 - recordbatches.tidegate.io.yaml

@@ -30,6 +30,7 @@ rules:
   - tidegate.io
   resources:
   - gateoverrides
+  - approvals
   - releasehistories
   verbs:
   - get
@@ -131,6 +132,7 @@ rules:
   - tidegate.io
   resources:
   - gateoverrides
+  - approvals
   - releasehistories
   verbs:
   - get
@@ -306,6 +308,21 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - tidegate.io
+  resources:
+  - approvals
+  verbs:
+  - delete
+- apiGroups:
+  - tidegate.io
+  resources:
+  - pendingchanges
+  verbs:
+  - list
+  - create
+  - patch
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -339,6 +356,7 @@ rules:
   - tidegate.io
   resources:
   - gateoverrides
+  - approvals
   - releasehistories
   verbs:
   - get
@@ -487,6 +505,31 @@ rules:
   - watch
   - create
   - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tidegate
+  name: tidegate-approver
+rules:
+- apiGroups:
+  - tidegate.io
+  resources:
+  - approvals
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - pendingchanges
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -142,6 +142,7 @@ webhooks:
     - CREATE
     - UPDATE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
   sideEffects: None

@@ -152,6 +152,7 @@ webhooks:
     - CREATE
     - UPDATE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
   - apiGroups:
@@ -430,7 +431,9 @@ webhooks:
       path: /validate
       port: 443
   failurePolicy: Ignore
-  matchConditions: []
+  matchConditions:
+  - expression: "!request.?dryRun.orValue(false)"
+    name: not-a-dry-run
   name: deletions.tidegate.io
   rules:
   - apiGroups:
@@ -450,6 +453,7 @@ webhooks:
     operations:
     - DELETE
     resources:
+    - approvals
     - gateoverrides
     scope: "*"
   sideEffects: NoneOnDryRun

@@ -952,11 +952,37 @@ validators:
   - expression: >-
       oldObject == null || object.?spec != oldObject.?spec ||
       object.metadata.?annotations[?'tidegate.io/service-account'] !=
-      oldObject.metadata.?annotations[?'tidegate.io/service-account']
-    name: spec-or-account-changed
+      oldObject.metadata.?annotations[?'tidegate.io/service-account'] ||
+      object.metadata.?annotations[?'tidegate.io/changed-by'] != oldObject.metadata.?annotations[?'tidegate.io/changed-by']
+    name: spec-account-or-author-changed
   skipsExemptUsers: false
   skipsExemptNamespaces: false
   takesExtraKinds: false
   failsOpen: false
   takesReservedNames: false
-mutators: []
+mutators:
+- name: apps.tidegate.io
+  path: /mutate
+  rules:
+  - apiGroups:
+    - cd.wardn.space
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - apps
+    scope: "*"
+  matchConditions:
+  - expression: >-
+      oldObject == null || object.?spec != oldObject.?spec ||
+      object.metadata.?annotations[?'tidegate.io/service-account'] !=
+      oldObject.metadata.?annotations[?'tidegate.io/service-account'] ||
+      object.metadata.?annotations[?'tidegate.io/changed-by'] != oldObject.metadata.?annotations[?'tidegate.io/changed-by']
+    name: spec-account-or-author-changed
+  skipsExemptUsers: false
+  skipsExemptNamespaces: false
+  takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false

@@ -41,7 +41,7 @@ pub enum FactKind {
 }
 
 impl FactKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Gate,
         Self::Window,
         Self::Metric,

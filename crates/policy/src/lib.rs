@@ -92,6 +92,3 @@ pub use stamps::{stamped_generation, stamps};
 pub use user::{User, attribute};
 pub use visibility::Visibility;
 pub use window::window_state;
-
-#[cfg(test)]
-mod tests;

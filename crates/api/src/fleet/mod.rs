@@ -54,6 +54,3 @@ pub(super) fn checker_of(group: &str, kind: &str) -> Option<Checker> {
         .or_else(|| checker::<ClusterRegistrationToken>(group, kind))
         .or_else(|| checker::<BundleNamespaceMapping>(group, kind))
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,6 +1,7 @@
 //! Rolls a Bundle out: one pass looks at all its clusters, and writes only what must change.
 
 mod author;
+mod change;
 mod gates;
 mod handover;
 mod recheck;

@@ -14,7 +14,8 @@ use tidegate_api::keys;
 use tidegate_clients::cluster::Objects;
 use tidegate_policy::User;
 
-use super::gates::{self, Change, Evaluator, UNSEEN};
+use super::change::Change;
+use super::gates::{self, Evaluator, UNSEEN};
 use super::record;
 use super::renders::{RETRY, Renders};
 use super::rollback;

@@ -11,7 +11,8 @@ use tidegate_clients::cluster::Objects;
 use tidegate_controller::Context;
 use tidegate_policy::Snapshot;
 
-use super::gates::{self, Change, Evaluator};
+use super::change::Change;
+use super::gates::{self, Evaluator};
 use super::rollback;
 use super::state::{HeldRemovals, Rollouts};
 use super::verdict::Verdict;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidegate_api::fleet::BundleDeployment;
 
-use super::gates::Change;
+use super::change::Change;
 use super::targets::Destination;
 use super::verdict::{Hold, Verdict};
 use crate::rollout::{Live, Member};

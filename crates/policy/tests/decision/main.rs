@@ -1,4 +1,5 @@
 //! Table tests of the decision, from YAML to the text that a user reads.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod access;
 mod approvals;
@@ -23,9 +24,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-use super::*;
-use crate::release::Request;
 use tidegate_cel::{Arena, Value};
+use tidegate_policy::release::Request;
+use tidegate_policy::*;
 
 const ORG: &str = "platform-policies";
 const SATURDAY: &str = "2027-01-09T12:00:00Z";
@@ -149,7 +150,15 @@ fn shop() -> Json {
     )
 }
 
-impl Admission {
+/// Assertions on a verdict.
+trait Expect {
+    fn denied(&self, reason: &str) -> &Self;
+    fn allowed(&self) -> &Self;
+    fn warns(&self, text: &str) -> &Self;
+    fn opens_at(&self, instant: Option<&str>);
+}
+
+impl Expect for Admission {
     #[track_caller]
     fn denied(&self, reason: &str) -> &Self {
         let message = self.refusal.as_ref().expect("it was allowed").to_string();

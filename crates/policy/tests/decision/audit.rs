@@ -1,6 +1,6 @@
 use super::*;
-use crate::audit::{Audit, Auditor};
-use crate::release::WorkloadKind;
+use tidegate_policy::audit::{Audit, Auditor};
+use tidegate_policy::release::WorkloadKind;
 
 impl World {
     fn auditor(&self) -> Auditor {

@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
+use tidegate_cel::Compiler;
 use tidegate_seeded::seeded;
 
 const ZONES: [&str; 5] = [
@@ -87,9 +88,13 @@ impl Scene {
 /// Asks each gate directly, so that the oracle shares nothing with the search.
 fn is_open(world: &World, release: &ChangeSet, at: Timestamp) -> bool {
     world.snapshot.gates().all(|gate| {
-        let (zone, programs) = gate.compiled().unwrap();
+        let (zone, compiler) = (
+            &gate.spec.zone().unwrap(),
+            Compiler::new(declarations::gate()),
+        );
+        let program = compiler.compile(&gate.spec.expression, tidegate_cel::Expect::Bool);
         let passed = evaluate(
-            &programs.expression,
+            &program.unwrap(),
             release,
             &world.snapshot,
             (at, zone),

@@ -1,7 +1,7 @@
 //! A rule on Pods, and the templates of other workloads.
 
 use super::*;
-use crate::release::WorkloadKind;
+use tidegate_policy::release::WorkloadKind;
 
 const NO_HOST_NETWORK: &str = "!object.spec.?hostNetwork.orValue(false)";
 

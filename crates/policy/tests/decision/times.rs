@@ -120,8 +120,9 @@ fn hours_past_midnight_belong_to_the_day_they_start() {
         .deploy()
         .opens_at(Some("2027-01-09T03:00:00Z"));
 
-    let stored = world.snapshot.window("w").unwrap().window.as_ref().unwrap();
-    let state = window_state(stored, time("2027-01-09T04:00:00Z"));
+    let stored: tidegate_api::kardinal::ChangeWindow =
+        tidegate_api::decode(window(nights)).unwrap();
+    let state = window_state(&stored.spec.window().unwrap(), time("2027-01-09T04:00:00Z"));
     assert_eq!(
         (state.active, state.until),
         (false, Some(time("2027-01-09T07:30:00Z")))

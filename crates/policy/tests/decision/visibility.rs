@@ -1,7 +1,7 @@
 use super::evidence::heartbeat;
 use super::facts::{FAILED, HEALTHY, history, metric};
 use super::*;
-use crate::publish::{Publisher, cluster_facts, shares_sources};
+use tidegate_policy::publish::{Publisher, cluster_facts, shares_sources};
 
 const LISTED: &str = "metadata: {annotations: {tidegate.io/upstream-namespaces: qa}}";
 

@@ -1,9 +1,12 @@
+//! Fleet's kinds: their defaults, names and shape checks.
+#![allow(clippy::unwrap_used)]
+
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::*;
+use tidegate_api::fleet::*;
 
 fn read<T: DeserializeOwned>(yaml: &str) -> T {
     serde_json::from_value(serde_saphyr::from_str::<Value>(yaml).unwrap()).unwrap()
@@ -135,7 +138,7 @@ fn a_clusters_namespace_is_named_as_fleet_names_it() {
         "cluster-fleet-local-local-1a3d67d0a899"
     );
     let long = named("fleet", &"a.b".repeat(20));
-    assert!(crate::names::is_dns_label(&long), "{long}");
+    assert!(tidegate_api::names::is_dns_label(&long), "{long}");
 }
 
 fn deployment(name: &str, spec: &str, status: &str) -> BundleDeployment {
@@ -247,7 +250,7 @@ fn a_field_without_effect_is_refused_unless_it_is_stored_already() {
     let check = |kind: &str, new: &str, old: Option<&str>| {
         let object =
             |spec: &str| read::<Value>(&format!("{{metadata: {{name: a}}, spec: {{{spec}}}}}"));
-        match crate::check(GROUP, kind, &object(new), old.map(object).as_ref()).unwrap() {
+        match tidegate_api::check(GROUP, kind, &object(new), old.map(object).as_ref()).unwrap() {
             Ok(warnings) => format!("warning: {}", warnings.concat()),
             Err(error) => error.to_string(),
         }

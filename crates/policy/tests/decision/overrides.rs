@@ -1,7 +1,7 @@
 //! Which overrides may be written, and when a stored one stops counting.
 
 use super::*;
-use crate::Staleness;
+use tidegate_policy::Staleness;
 
 fn glass(patch: &str) -> Json {
     let spec = yaml("{reason: incident, expiresAt: '2027-01-09T13:00:00Z'}");
