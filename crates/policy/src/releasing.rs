@@ -95,7 +95,7 @@ impl<'a> Input<'a> {
     }
 
     /// The Job of a lifecycle task whose release has been admitted.
-    fn is_task(&self) -> bool {
+    pub(crate) fn is_task(&self) -> bool {
         let origin = task::origin(&self.release.request, self.snapshot.settings());
         !self.is_delivered && origin == Some(keptn::OF_RELEASE)
     }

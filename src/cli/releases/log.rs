@@ -1,6 +1,9 @@
 //! `tidegate log`.
 
+use std::sync::Arc;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Client;
 use strum::VariantNames;
@@ -89,8 +92,11 @@ impl Args {
             self.all_namespaces || self.namespace.is_none() && self.environment.is_some();
         if !is_everywhere {
             let namespace = (self.namespace.as_deref()).unwrap_or(client.default_namespace());
-            filter.their_environments =
-                Vec::from_iter(environment(&client, namespace, &settings).await);
+            let environment = match environment(&client, namespace, &settings).await {
+                None => recorded_environment(&reader, namespace, now).await?,
+                known => known,
+            };
+            filter.their_environments = Vec::from_iter(environment);
             filter.namespaces = vec![namespace.to_owned()];
         }
         let if_empty = match filter.namespaces.first() {
@@ -152,7 +158,27 @@ impl Args {
     }
 }
 
-/// `None` once the Namespace is gone.
+/// That of the namespace's latest release.
+async fn recorded_environment(
+    reader: &Arc<Reader>,
+    namespace: &str,
+    now: Timestamp,
+) -> anyhow::Result<Option<String>> {
+    let releases = Filter {
+        namespaces: vec![namespace.to_owned()],
+        types: vec![EntryType::Release],
+        ..Filter::default()
+    };
+    let mut entries = reader.read(releases, now).await?;
+    while let Some(entry) = entries.next().await? {
+        if entry.type_ == EntryType::Release {
+            return Ok(Some(entry.environment));
+        }
+    }
+    Ok(None)
+}
+
+/// `None` if the Namespace is gone, or may not be read.
 async fn environment(client: &Client, name: &str, settings: &Settings) -> Option<String> {
     let object = Objects::of::<Namespace>(client, "")
         .get(name)

@@ -99,6 +99,7 @@ fn a_quarter_outlasts_its_objects_and_every_process() {
 
     let before = log(&sandbox, "-A");
     assert!(before.iter().all(no_gap), "{before:?}");
+    assert_eq!(log(&sandbox, &format!("-n {namespace}")), entries);
     let processes = ["controller", "webhook", "evaluator"];
     processes
         .iter()
@@ -228,6 +229,15 @@ fn a_rollback_names_the_gate_it_passed_and_only_gitops_dry_runs_count() {
     assert_eq!(
         columns(&entries, &["type", "user", "gates", "rollback"]),
         wanted
+    );
+
+    shop.apply(&fixtures::workload("Job", "check-2", "cart:1"))
+        .ok();
+    let job = &await_entries(&shop, "", 5, no_gap)[0];
+    assert_eq!(job["name"], "check-2");
+    assert!(
+        job["message"].as_str().unwrap().contains("not asked"),
+        "{job}"
     );
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{await_entries, columns, log, no_gap, release};
 use crate::support::fixtures;
-use crate::support::{self, Sandbox, Signal, await_ready, eventually, free_address, until};
+use crate::support::{self, Run, Sandbox, Signal, await_ready, eventually, free_address, until};
 
 fn time(value: &Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok()
@@ -34,8 +34,14 @@ fn glass(name: &str) -> Value {
 /// Admission alone has seen these, and the objects are gone before the controller is back.
 fn while_the_controller_is_down(sandbox: &Sandbox) {
     let shop = sandbox.tenant("unwatched");
-    log(sandbox, "-A");
+    let freeze = format!(
+        "freeze -e {} --for 1h --name sale --reason sale",
+        shop.environment
+    );
+    sandbox.tidegate(&freeze).run().ok();
+    await_entries(&shop, "", 1, no_gap);
     sandbox.stop("controller", Signal::TERM);
+    sandbox.tidegate("freeze lift sale").run().ok();
     for (name, image) in [
         ("cart", "cart:1"),
         ("cart", "cart:2"),
@@ -48,8 +54,10 @@ fn while_the_controller_is_down(sandbox: &Sandbox) {
     shop.kubectl("delete gateoverride/brief deployment/cart")
         .ok();
     sandbox.restart("controller", &[]);
-    let entries = await_entries(&shop, "", 6, no_gap);
+    let entries = await_entries(&shop, "", 8, no_gap);
     let wanted = json!([
+        ["freeze", "admin", []],
+        ["lift", "admin", []],
         ["release", "ci", ["cart:1"]],
         ["release", "ci", ["cart:2"]],
         ["release", "ci", ["till:1"]],

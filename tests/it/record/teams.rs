@@ -16,7 +16,11 @@ fn a_team_reads_its_own_entries_and_its_freezes_and_writes_none() {
     for tenant in [&bank, &shop] {
         let (name, environment) = (unique("freeze"), &tenant.environment);
         let freeze = format!("freeze -e {environment} --for 1h --name {name} --reason sale");
+        let longer = json!({"spec": {"end": "2099-01-01T00:00:00Z"}});
         for line in [freeze, format!("freeze lift {name}")] {
+            if line.contains("lift") {
+                sandbox.patch(&format!("changewindow/{name}"), &longer).ok();
+            }
             eventually(&line, || {
                 sandbox
                     .tidegate(&line)
@@ -26,10 +30,11 @@ fn a_team_reads_its_own_entries_and_its_freezes_and_writes_none() {
             });
         }
     }
-    let entries = await_entries(&viewer, "", 3, no_gap);
-    let wanted = ["release", "freeze", "lift"].map(|type_| json!([type_, shop.environment]));
+    let entries = await_entries(&viewer, "", 4, no_gap);
+    let wanted =
+        ["release", "freeze", "gate", "lift"].map(|type_| json!([type_, shop.environment]));
     assert_eq!(columns(&entries, &["type", "environment"]), json!(wanted));
-    assert_eq!(await_entries(&shop, "", 3, no_gap), entries);
+    assert_eq!(await_entries(&shop, "", 4, no_gap), entries);
 
     let refused = |flags: &str, reason: &str| {
         let mut command = tidegate();
@@ -61,7 +66,7 @@ fn a_team_reads_its_own_entries_and_its_freezes_and_writes_none() {
 
     // Whoever has every right in the namespace can alter the copy, but not what an auditor reads.
     shop.kubectl("delete recordpages --all").ok();
-    assert_eq!(await_entries(&shop, "", 3, no_gap), entries);
+    assert_eq!(await_entries(&shop, "", 4, no_gap), entries);
 }
 
 #[test]

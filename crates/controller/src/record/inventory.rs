@@ -79,7 +79,12 @@ impl Inventory {
                 .is_none_or(|entry| PolicyObject::kind_of(entry) == kind)
         };
         let gone = Vec::from_iter(self.unlisted.extract_if(is_of_kind));
-        (gone.iter().filter_map(|uid| self.removed(uid, now))).collect()
+        let mut changes = Vec::from_iter(gone.iter().filter_map(|uid| self.removed(uid, now)));
+        // The list of gates may not have shown yet that a freeze's gate is gone too.
+        for change in changes.iter_mut().filter(|_| kind == "ChangeWindow") {
+            change.entry.take_if(|window| !window.gates.is_empty());
+        }
+        changes
     }
 
     /// `is_listed` if a list shows the object, and not an event.
@@ -118,9 +123,6 @@ impl Inventory {
         if state.type_ == EntryType::Gate {
             // The spec, which the entry of its deletion does not repeat.
             state.message.clear();
-        }
-        if object.is_window_of_freeze() {
-            state.gates = vec![state.name.clone()];
         }
         self.live.insert(uid.to_owned(), state.clone());
         Some(Change {

@@ -209,12 +209,10 @@ impl Store {
 
     fn share(&mut self, entries: Vec<Entry>) {
         for entry in entries {
-            let is_public = Class::of(&entry) == Class::Changes
-                && entry.namespace.is_empty()
-                && matches!(
-                    entry.type_,
-                    EntryType::Freeze | EntryType::Lift | EntryType::Gap
-                );
+            // Of the other windows, only a freeze's names a gate.
+            let is_of_freeze = entry.type_ != EntryType::Gate || !entry.gates.is_empty();
+            let is_public =
+                Class::of(&entry) == Class::Changes && entry.namespace.is_empty() && is_of_freeze;
             if is_public && self.shared.get(&entry.id) != Some(&entry) {
                 self.shared.insert(entry.id.clone(), entry);
                 self.is_shared_stored = false;

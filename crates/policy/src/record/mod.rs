@@ -19,8 +19,10 @@ use crate::configuration;
 use crate::decision::{Decision, Waiver};
 use crate::hold::Hold;
 use crate::input::Input;
-use crate::release::{self, Deployer, Release, Request, Workload};
+use crate::release::{self, Change, Deployer, Release, Request, Workload};
 use crate::snapshot::Snapshot;
+
+const NOTHING_NEW: &str = "release gates were not asked, since it brings nothing new";
 
 /// The accounts that Argo CD and Flux deploy with, unless they are told to act as another.
 const GITOPS_ACCOUNTS: [&str; 4] = [
@@ -42,6 +44,16 @@ pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
         _ if is_dry_run || admission.refusal.is_some() => return None,
         (_, Some(workload)) if admission.decision.exemption.is_none() && input.is_release() => {
             admitted_release(input, workload, &admission.decision)
+        }
+        // Its history shows it all the same, and in a freeze it would look like a breach.
+        (_, Some(workload))
+            if admission.decision.exemption.is_none()
+                && input.change == Change::Template
+                && !input.is_task() =>
+        {
+            let mut note = admitted_release(input, workload, &admission.decision);
+            note.entry.message = NOTHING_NEW.to_owned();
+            note
         }
         _ if admission.decision.exemption.is_none() && input.releases_configuration() => {
             admitted_configuration(input, &admission.decision)

@@ -86,7 +86,8 @@ impl<'a> PolicyObject<'a> {
             entry.until = self.text(&["spec", "expiresAt"]).parse().ok();
             return entry;
         }
-        if self.kind == GATE {
+        // The window of a freeze has the name of its gate.
+        if self.kind == GATE || self.is_window_of_freeze() {
             entry.gates = vec![entry.name.clone()];
         }
         if self.is_freeze(snapshot, namespace) {
@@ -195,6 +196,11 @@ impl<'a> PolicyObject<'a> {
         let is_org = namespace.is_empty() || snapshot.settings().is_policy_namespace(namespace);
         match self.mark(keys::APPLIES_TO) {
             _ if self.kind == OVERRIDE => snapshot.environment(namespace).to_owned(),
+            _ if self.is_window_of_freeze() => {
+                let gate = snapshot.gate(self.mark(FREEZE_LABEL), release::name(self.object));
+                let listed = gate.map(|gate| Vec::from_iter(gate.listed()).join(","));
+                listed.filter(|list| !list.is_empty()).unwrap_or("*".into())
+            }
             "" if is_org => "*".to_owned(),
             "" => snapshot.environment(namespace).to_owned(),
             list => list.replace(' ', ""),

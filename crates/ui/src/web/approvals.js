@@ -13,17 +13,25 @@ export const approvals = {
   title: () => "Approvals",
   showsRecord: true,
   async draw() {
-    const { changes, unread, namespaces, problems } = /** @type {Approvals} */ (await request("/api/approvals"));
+    const { changes, unread, namespaces, problems } =
+      /** @type {Approvals} */ (await request("/api/approvals"));
     const scope = namespaces.length ? ` in ${namespaces.join(", ")}` : "";
     const latest = changes.filter((change) => !change.isSuperseded);
     const earlier = changes.filter((change) => change.isSuperseded);
     return [
-      heading("Approvals", `What waits for a second person${scope}. Each command approves only the diff above it.`),
+      heading(
+        "Approvals",
+        `What waits for a second person${scope}. Each command approves only the diff above it.`,
+      ),
       problems.length > 0 && empty("What waits is unknown", problems.join(" ")),
       !problems.length && !changes.length &&
-      empty("Nothing waits for approval", "A change appears here when a gate that reads approvals denies it."),
+      empty(
+        "Nothing waits for approval",
+        "A change appears here when a gate that reads approvals denies it.",
+      ),
       latest.length > 0 && el("div.card", latest.map(waiting)),
-      earlier.length > 0 && section("Earlier tries", "a later change was sent", el("div.card", earlier.map(waiting))),
+      earlier.length > 0 &&
+      section("Earlier tries", "a later change was sent", el("div.card", earlier.map(waiting))),
       unread > 0 && el("p.soft.small", `and ${count(unread, "older change")}`),
     ];
   },

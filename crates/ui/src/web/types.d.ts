@@ -307,7 +307,16 @@ export interface PlaygroundAnswer {
   warnings: string[];
 }
 
-export type EntryType = "release" | "denial" | "freeze" | "lift" | "override" | "revoke" | "approval" | "gate" | "gap";
+export type EntryType =
+  | "release"
+  | "denial"
+  | "freeze"
+  | "lift"
+  | "override"
+  | "revoke"
+  | "approval"
+  | "gate"
+  | "gap";
 
 export interface WaitingChange {
   namespace: string;
