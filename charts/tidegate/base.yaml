@@ -425,6 +425,9 @@ crds:
                   - recurring
                   - calendar
                   type: string
+                untilLifted:
+                  description: Set in place of end, for a blackout that lasts until it is changed or deleted.
+                  type: boolean
               required:
               - type
               type: object
@@ -1146,6 +1149,11 @@ crds:
           properties:
             spec:
               properties:
+                apps:
+                  description: Narrows a release gate to these apps. A Bundle's app is its Pipeline.
+                  items:
+                    type: string
+                  type: array
                 expression:
                   description: CEL that gives true when the gate is open. An error closes it.
                   type: string
@@ -1239,6 +1247,36 @@ crds:
                   - warn
                   - enforce
                   type: string
+                namespaceSelector:
+                  description: Narrows a release gate by the labels of the Namespace that a release goes to.
+                  properties:
+                    matchExpressions:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                  x-kubernetes-map-type: atomic
                 overridable:
                   default: true
                   description: Whether an override may open this gate.
@@ -3317,9 +3355,9 @@ roles:
     - expression: >-
         object == null || request.kind.kind != 'PolicyGate' || object.spec.expression
         == "!changewindow.isBlocked('" + object.metadata.name + "')" &&
-        object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks']) &&
-        object.spec.rollbacks == 'allow' && object.metadata.labels.all(key, key in
-        ['tidegate.io/freeze', 'kardinal.io/scope']) &&
+        object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks',
+        'namespaceSelector', 'apps']) && object.spec.rollbacks == 'allow' &&
+        object.metadata.labels.all(key, key in ['tidegate.io/freeze', 'kardinal.io/scope']) &&
         object.metadata.labels[?'kardinal.io/scope'].orValue('') == 'org'
       message: the role tidegate-freeze may only create and delete what tidegate freeze writes
       reason: Forbidden

@@ -121,6 +121,9 @@ spec:
                 - recurring
                 - calendar
                 type: string
+              untilLifted:
+                description: Set in place of end, for a blackout that lasts until it is changed or deleted.
+                type: boolean
             required:
             - type
             type: object

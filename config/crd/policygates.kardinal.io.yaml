@@ -49,6 +49,11 @@ spec:
         properties:
           spec:
             properties:
+              apps:
+                description: Narrows a release gate to these apps. A Bundle's app is its Pipeline.
+                items:
+                  type: string
+                type: array
               expression:
                 description: CEL that gives true when the gate is open. An error closes it.
                 type: string
@@ -142,6 +147,36 @@ spec:
                 - warn
                 - enforce
                 type: string
+              namespaceSelector:
+                description: Narrows a release gate by the labels of the Namespace that a release goes to.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               overridable:
                 default: true
                 description: Whether an override may open this gate.

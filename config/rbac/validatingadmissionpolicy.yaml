@@ -43,9 +43,9 @@ spec:
   - expression: >-
       object == null || request.kind.kind != 'PolicyGate' || object.spec.expression
       == "!changewindow.isBlocked('" + object.metadata.name + "')" &&
-      object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks']) &&
-      object.spec.rollbacks == 'allow' && object.metadata.labels.all(key, key in
-      ['tidegate.io/freeze', 'kardinal.io/scope']) &&
+      object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks',
+      'namespaceSelector', 'apps']) && object.spec.rollbacks == 'allow' &&
+      object.metadata.labels.all(key, key in ['tidegate.io/freeze', 'kardinal.io/scope']) &&
       object.metadata.labels[?'kardinal.io/scope'].orValue('') == 'org'
     message: the role tidegate-freeze may only create and delete what tidegate freeze writes
     reason: Forbidden

@@ -70,16 +70,18 @@ fn command() -> clap::Command {
         .arg_required_else_help(true)
 }
 
-/// Lets `TIDEGATE_SOME_FLAG` stand for each `--some-flag`.
+/// Lets `TIDEGATE_SOME_FLAG` stand for each `--some-flag` that does not opt out with `hide_env`.
 fn with_variables(command: clap::Command) -> clap::Command {
     command
-        .mut_args(|arg| match arg.get_long() {
-            Some(long) => {
-                let name = format!("TIDEGATE_{}", long.to_uppercase().replace('-', "_"));
-                arg.env(name).hide_env_values(true)
-            }
-            None => arg,
-        })
+        .mut_args(
+            |arg| match arg.get_long().filter(|_| !arg.is_hide_env_set()) {
+                Some(long) => {
+                    let name = format!("TIDEGATE_{}", long.to_uppercase().replace('-', "_"));
+                    arg.env(name).hide_env_values(true)
+                }
+                None => arg,
+            },
+        )
         .mut_subcommands(with_variables)
 }
 
@@ -110,9 +112,9 @@ mod tests {
         let names = Vec::from_iter(command.get_subcommands().map(clap::Command::get_name));
         assert_eq!(
             names.join(" "),
-            "check explain test eval completion freeze override history log bundle promote rollback \
-             pause resume status app fleet ingress deps audit ui agent manifests doctor uninstall \
-             sandbox webhook evaluator controller"
+            "check explain test eval completion freeze override approve history log bundle promote \
+             rollback pause resume status app fleet ingress deps audit ui agent manifests doctor \
+             uninstall sandbox webhook evaluator controller"
         );
         command.debug_assert();
     }

@@ -5,6 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use super::names;
 use super::shape::{Invalid, not_blank, require};
 
+/// The label in which the API server repeats each Namespace's name.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
 const MAX_CHECKED_KEYS: usize = 64;
 const MAX_CHECKED_VALUES: usize = 256;
 

@@ -157,7 +157,9 @@ where
         field_manager: Some("tidegate".to_owned()),
     };
     let path = K::url_path(&(), object.meta().namespace.as_deref());
-    let request = Request::new(path).create(&params, serde_json::to_vec(object)?)?;
+    let mut request = Request::new(path).create(&params, serde_json::to_vec(object)?)?;
+    // An older install would otherwise drop the fields that it lacks, such as a freeze's scope.
+    *request.uri_mut() = format!("{}&fieldValidation=Strict", request.uri()).parse()?;
     let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
     for header in head.headers.get_all("warning") {
         let header = String::from_utf8_lossy(header.as_bytes());

@@ -1,7 +1,9 @@
 //! Writing for people and for pipes. Colour follows the terminal and `NO_COLOR`.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::sync::{Mutex, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
@@ -40,8 +42,18 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(print_raw(&bytes)?)
 }
 
+/// Each warning is printed once, as by kubectl.
 pub fn warn(text: impl Display) {
-    print_labelled(&paint(CAUTION, "warning:"), text);
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut printed = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if printed.insert(text.to_string()) {
+        print_labelled(&paint(CAUTION, "warning:"), text);
+    }
+}
+
+/// Says on standard error what a command is waiting for.
+pub fn waiting(text: impl Display) {
+    print_labelled(&paint(FAINT, "waiting:"), text);
 }
 
 pub fn fail(text: impl Display) {

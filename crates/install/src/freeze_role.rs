@@ -52,7 +52,7 @@ fn policy() -> Value {
     let is_freeze_gate = format!(
         "object == null || request.kind.kind != 'PolicyGate' \
          || object.spec.expression == \"!changewindow.isBlocked('\" + object.metadata.name + \"')\" \
-         && object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks']) \
+         && object.spec.all(field, field in ['expression', 'message', 'mode', 'overridable', 'rollbacks', 'namespaceSelector', 'apps']) \
          && object.spec.rollbacks == 'allow' \
          && object.metadata.labels.all(key, key in ['{FREEZE_LABEL}', '{scope}']) \
          && object.metadata.labels[?'{scope}'].orValue('') == 'org'"

@@ -17,7 +17,6 @@ use super::{Gate, GateResult, Snapshot, clock};
 use crate::owner::{self, Owner};
 use crate::release::{Request, WorkloadKind};
 use tidegate_api::openreports::Subject;
-use tidegate_api::selector;
 use tidegate_cel::{Arena, Value};
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -83,15 +82,9 @@ impl Auditor {
         let Some(namespace) = self.namespace(name) else {
             return AuditScope::default();
         };
-        let environment = self.snapshot.environment(name);
-        let selects = |gate: &Gate| {
-            let rule = gate.spec.matches.as_ref();
-            let namespaces = rule.and_then(|rule| rule.namespace_selector.as_ref());
-            selector::matches(namespaces, |key| namespace.label(key))
-        };
         let gates = self.snapshot.gate_sets(name).flat_map(|set| set.iter());
-        let rules = gates
-            .filter(|gate| gate.judges_workloads() && gate.covers(environment) && selects(gate));
+        let rules =
+            gates.filter(|gate| gate.judges_workloads() && self.snapshot.is_under(name, gate));
         let mut digest = DefaultHasher::new();
         namespace.object().hash(&mut digest);
         AuditScope {

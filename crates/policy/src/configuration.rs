@@ -96,7 +96,11 @@ impl Input<'_> {
 
     /// The app that a released ConfigMap declares, so that an override for that app opens it.
     pub(crate) fn app_of_configuration(&self) -> Option<&str> {
-        let object = self.release.request.object;
+        self.app_declared_by(self.release.request.object)
+    }
+
+    /// The same for either side of the write.
+    pub(crate) fn app_declared_by<'v>(&self, object: Value<'v>) -> Option<&'v str> {
         let mut keys = release::APP_KEYS.into_iter();
         let declared = |key| release::annotation(object, key).or(release::label(object, key));
         (self.releases_configuration()).then(|| keys.find_map(declared))?

@@ -157,6 +157,11 @@ impl<'a> Input<'a> {
         (!name.is_empty()).then(|| self.find_namespace(name).unwrap_or_else(unlisted))
     }
 
+    /// Whether the labels of that Namespace are known. One of this cluster that is not listed has none.
+    pub(crate) fn sees_namespace(&self) -> bool {
+        !self.is_remote() || self.find_namespace(self.namespace_name).is_some()
+    }
+
     /// The items of a comma list in one of the home Namespace's annotations.
     pub(crate) fn namespace_list(&self, key: &str) -> Vec<&'a str> {
         let home = match self.target.remote_home {

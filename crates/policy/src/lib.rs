@@ -60,6 +60,7 @@ mod task;
 mod upstream;
 mod user;
 mod visibility;
+mod waiting;
 mod waiver;
 mod window;
 
@@ -91,4 +92,5 @@ pub use snapshot::{Snapshot, Staleness};
 pub use stamps::{stamped_generation, stamps};
 pub use user::{User, attribute};
 pub use visibility::Visibility;
+pub use waiting::earliest_pass;
 pub use window::window_state;

@@ -14,8 +14,6 @@ use crate::release::WorkloadKind;
 use crate::settings::{KindPattern, Settings};
 
 const KINDS: &str = "spec.match.kinds";
-const NAMESPACE_SELECTOR: &str = "spec.match.namespaceSelector";
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// What the API server sends for subresources, none of which is judged.
 const SUBRESOURCE_KINDS: [(&str, &str); 5] = [
@@ -126,8 +124,9 @@ impl Gate {
                 gaps: vec![no_environment()],
                 ..Reach::at(&[NamingPipelines])
             }
-        } else if self.is_in_exempt_namespace(settings) {
-            self.exempt_reach(&[RemoteDeliveries, Promotions])
+        } else if let Some(mut reach) = self.namespace_gap(false, settings) {
+            reach.checkpoints.insert(Promotions);
+            reach
         } else {
             Reach::at(&[Admission, Deliveries, Promotions])
         }
@@ -191,39 +190,47 @@ impl Gate {
         }
     }
 
-    /// What is left of a rule's reach if no Namespace of this cluster can be in it.
+    fn namespaces_field(&self) -> &'static str {
+        match self.is_rule() {
+            true => "spec.match.namespaceSelector",
+            false => "spec.namespaceSelector",
+        }
+    }
+
+    /// What is left of a gate's reach if no Namespace of this cluster can be in it.
     fn namespace_gap(&self, is_never_exempt: bool, settings: &Settings) -> Option<Reach> {
         let remote = [Checkpoint::RemoteDeliveries];
         if !is_never_exempt && self.is_in_exempt_namespace(settings) {
             return Some(self.exempt_reach(&remote));
         }
-        let selector = self.spec.matches.as_ref()?.namespace_selector.as_ref()?;
+        let selector = self.spec.namespaces()?;
         let is_exempt = |name: &&str| !is_never_exempt && settings.is_exempt_namespace(name);
-        let names = selector::required_values(selector, NAME_LABEL);
+        let names = self.spec.named_namespaces();
         if names.is_some_and(|names| names.iter().all(is_exempt)) {
             let cause = "it selects only exempt namespaces";
-            return Some(Reach::only(&[], NAMESPACE_SELECTOR, cause));
+            return Some(Reach::only(&[], self.namespaces_field(), cause));
         }
         let namespace = &self.namespace;
-        if self.scope == Scope::Team && !selector::allows(selector, NAME_LABEL, Some(namespace)) {
+        if self.scope == Scope::Team
+            && !selector::allows(selector, selector::NAMESPACE_NAME, Some(namespace))
+        {
             let cause = format!("it leaves out {namespace}, the one namespace of this team gate");
-            return Some(Reach::only(&remote, NAMESPACE_SELECTOR, cause));
+            return Some(Reach::only(&remote, self.namespaces_field(), cause));
         }
         let environments = selector::required_values(selector, keys::ENVIRONMENT)?;
         let is_covered = |name: &&str| name.is_empty() || self.covers(name);
         (!environments.iter().any(is_covered)).then(|| {
             let cause = format!("it selects no environment that {} lists", keys::APPLIES_TO);
-            Reach::only(&remote, NAMESPACE_SELECTOR, cause)
+            Reach::only(&remote, self.namespaces_field(), cause)
         })
     }
 
     fn check_selectors(&self) -> Result<(), Invalid> {
         let rule = self.spec.matches.as_ref();
-        let namespaces = rule.and_then(|rule| rule.namespace_selector.as_ref());
         let objects = rule.and_then(|rule| rule.object_selector.as_ref());
         for (field, selector) in [
             ("spec.selector", self.spec.selector.as_ref()),
-            (NAMESPACE_SELECTOR, namespaces),
+            (self.namespaces_field(), self.spec.namespaces()),
             ("spec.match.objectSelector", objects),
         ] {
             if let Some(cause) = selector.and_then(selector::contradiction) {

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::gate::{Environments, Role};
 use super::{FactKind, Gate, Scope, Settings, Snapshot};
 use crate::pipeline::Pipeline;
-use tidegate_api::{Invalid, keys, selector};
+use tidegate_api::{Invalid, keys};
 
 /// Checks a gate's scope and compiles its expressions. Gives the warnings. One that has no effect
 /// only earns a warning here, since it may be stored already: see [`Gate::reach`].
@@ -107,14 +107,11 @@ impl Snapshot {
 
     /// Whether `gate` applies in one of the Namespaces that exist, or to objects outside them.
     pub fn has_namespace_under(&self, gate: &Gate) -> bool {
-        let rule = gate.spec.matches.as_ref();
-        let namespaces = rule.and_then(|rule| rule.namespace_selector.as_ref());
         // Of the kinds that rules judge, only workloads are sure to be namespaced, and exempt.
         let is_on_workloads = !gate.is_rule() || gate.judges_workloads();
         let applies = |name: &str| {
             !(is_on_workloads && self.settings().is_exempt_namespace(name))
-                && gate.covers(self.environment(name))
-                && selector::matches(namespaces, |key| self.namespace_label(name, key))
+                && self.is_under(name, gate)
         };
         match gate.scope {
             Scope::Team => applies(&gate.namespace),

@@ -18,7 +18,7 @@ pub enum OverrideEffect<'a> {
     #[error("is opened")]
     Opens,
     #[error(
-        "does not apply in {0}, so it is opened only for what goes from here to its environments"
+        "does not apply to this namespace in {0}, so it is opened only for what goes from here to where it does"
     )]
     OpensDeliveries(&'a str),
     #[error("does not apply to this namespace, which is in {0}")]
@@ -35,13 +35,15 @@ pub fn override_effect<'a>(
     (namespace, environment): (&str, &'a str),
     snapshot: &Snapshot,
 ) -> OverrideEffect<'a> {
-    if !gate.covers(environment) && !may_deliver_elsewhere(snapshot, namespace) {
+    let is_selected = !snapshot.has_namespace(namespace) || snapshot.is_under(namespace, gate);
+    let applies = gate.covers(environment) && (is_selected || gate.spec.namespaces().is_none());
+    if !applies && !may_deliver_elsewhere(snapshot, namespace) {
         OverrideEffect::Elsewhere(environment)
     } else if gate.mode != Mode::Enforce {
         OverrideEffect::NotEnforced(gate.mode)
     } else if !gate.spec.overridable {
         OverrideEffect::NotOverridable
-    } else if gate.covers(environment) {
+    } else if applies {
         OverrideEffect::Opens
     } else {
         OverrideEffect::OpensDeliveries(environment)

@@ -8,6 +8,7 @@ use tidegate_cel::Value;
 use crate::gate::{Gate, Role};
 use crate::input::Input;
 use crate::input_set::InputSet;
+use crate::snapshot::Snapshot;
 
 impl<'a> Input<'a> {
     /// The gates of this environment that select this write, org gates first. Where the labels are
@@ -52,7 +53,7 @@ impl<'a> Input<'a> {
             selector::matches(gate.spec.selector.as_ref(), own_label)
         };
         let Some(rule) = &gate.spec.matches else {
-            return by_labels;
+            return by_labels && self.is_in_namespaces_of(gate) && self.is_app_of(gate);
         };
         // As in a webhook configuration, either form of the object can match, so
         // the write that removes a label is still judged.
@@ -67,5 +68,49 @@ impl<'a> Input<'a> {
                 Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
                 None => !request.is("", "Namespace") || selector::matches(namespaces, own_label),
             }
+    }
+
+    /// A release gate counts wherever it cannot be told that its selector leaves the target out.
+    fn is_in_namespaces_of(&self, gate: &Gate) -> bool {
+        let Some(selector) = &gate.spec.namespace_selector else {
+            return true;
+        };
+        // A Bundle is stored elsewhere than where it goes.
+        let has_target = !self.is_bundle() || !self.target.namespace.is_empty();
+        match self.namespace().filter(|_| has_target) {
+            None => true,
+            Some(namespace) if self.sees_namespace() => {
+                selector::matches(Some(selector), |key| namespace.label(key))
+            }
+            Some(namespace) => {
+                selector::allows(selector, selector::NAMESPACE_NAME, Some(namespace.name()))
+            }
+        }
+    }
+
+    /// The app before the write counts too, so that the write which renames it is still judged.
+    fn is_app_of(&self, gate: &Gate) -> bool {
+        let is_listed = |app: &str| gate.spec.apps.iter().any(|listed| listed == app);
+        let old_app = || match self.release.old_workload() {
+            Some(old) => Some(old.app()),
+            None => self.app_declared_by(self.release.request.old),
+        };
+        gate.spec.apps.is_empty() || is_listed(self.app()) || old_app().is_some_and(is_listed)
+    }
+}
+
+impl Gate {
+    /// Whether it may leave out some of the releases of its environments.
+    pub fn is_narrowed(&self) -> bool {
+        let spec = &self.spec;
+        spec.selector.is_some() || spec.namespaces().is_some() || !spec.apps.is_empty()
+    }
+}
+
+impl Snapshot {
+    /// Whether the environments and the selector of `gate` take in a Namespace of this cluster.
+    pub fn is_under(&self, namespace: &str, gate: &Gate) -> bool {
+        let label = |key: &str| self.namespace_label(namespace, key);
+        gate.covers(self.environment(namespace)) && selector::matches(gate.spec.namespaces(), label)
     }
 }

@@ -64,7 +64,7 @@ pub fn window_state(window: &Window, at: Timestamp) -> WindowState {
 pub(crate) fn is_active(window: &Window, at: Timestamp) -> bool {
     match window {
         Window::Calendar => true,
-        Window::Blackout { start, end } => *start < at && at < *end,
+        Window::Blackout { start, end } => *start < at && end.is_none_or(|end| at < end),
         Window::Recurring {
             zone,
             days,
@@ -91,7 +91,7 @@ pub(crate) fn next_mark(window: &Window, at: Timestamp) -> Option<Timestamp> {
     match window {
         Window::Calendar => None,
         Window::Blackout { start, .. } if at <= *start => Some(*start),
-        Window::Blackout { end, .. } => (at < *end).then_some(*end),
+        Window::Blackout { end, .. } => end.filter(|end| at < *end),
         Window::Recurring {
             zone,
             opens,

@@ -7,6 +7,8 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use crate::page::{Heading, topic};
 use tidegate_api::tidegate::record::{Entry, EntryType};
 
+const FREEZES: [EntryType; 2] = [EntryType::Freeze, EntryType::Lift];
+
 /// An empty field picks everything. A gap is picked whatever it may have swallowed.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -29,7 +31,7 @@ impl Filter {
             && (self.before.as_ref()).is_none_or(|(at, id)| (entry.at, &entry.id) < (*at, id));
         let is_wanted = || {
             (self.environment.is_empty() || covers(entry, &self.environment))
-                && (self.app.is_empty() || entry.app == self.app)
+                && (self.app.is_empty() || entry.app == self.app || freezes(entry, &self.app))
                 && (self.types.is_empty() || self.types.contains(&entry.type_))
                 && self.has_words(entry)
         };
@@ -39,7 +41,9 @@ impl Filter {
     /// Whether an entry about the whole cluster concerns the chosen namespaces.
     pub(crate) fn is_concerned_by(&self, entry: &Entry) -> bool {
         let mut environments = self.their_environments.iter();
-        entry.type_ == EntryType::Gap || environments.any(|name| covers(entry, name))
+        let is_chosen = |name| self.namespaces.contains(name);
+        let is_named = entry.namespaces.is_empty() || entry.namespaces.iter().any(is_chosen);
+        entry.type_ == EntryType::Gap || is_named && environments.any(|name| covers(entry, name))
     }
 
     pub(crate) fn needs(&self, page: &Heading) -> bool {
@@ -48,7 +52,7 @@ impl Filter {
         let has_environment =
             || holds("environment", &self.environment) || holds("environment", "*");
         let is_wanted = (self.environment.is_empty() || has_environment())
-            && (self.app.is_empty() || holds("app", &self.app))
+            && (self.app.is_empty() || holds("app", &self.app) || FREEZES.iter().any(has_type))
             && (self.types.is_empty() || self.types.iter().any(has_type));
         (self.before.as_ref()).is_none_or(|(at, _)| page.span[0] <= at.as_second())
             && (is_wanted || has_type(&EntryType::Gap))
@@ -67,6 +71,11 @@ impl Filter {
         let text = Vec::from_iter(texts.map(|text| text.to_lowercase())).join(" ");
         words.all(|word| text.contains(&word.to_lowercase()))
     }
+}
+
+/// Whether `entry` begins or ends a freeze that names `app`.
+fn freezes(entry: &Entry, app: &str) -> bool {
+    FREEZES.contains(&entry.type_) && entry.apps.iter().any(|name| name == app)
 }
 
 pub(crate) fn covers(entry: &Entry, environment: &str) -> bool {

@@ -3,18 +3,25 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
+use jiff::SignedDuration;
 
-use super::inputs::{Inputs, all_allowed};
+use super::inputs::{Files, Inputs, all_allowed};
+use super::wait::{self, Round};
 use crate::cli::report::{self, junit, sarif, text};
+use tidegate_api::time::duration;
 use tidegate_cli::terminal::{self, warn};
 use tidegate_offline::Verdict;
-use tidegate_policy::{Scope, Snapshot};
+use tidegate_policy::{Scope, Snapshot, earliest_pass};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The format to print in
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+
+    /// Wait this long, such as 30m, for every object to be allowed; or not at all if waiting cannot help
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "cluster", conflicts_with = "at", hide_env = true)]
+    wait: Option<SignedDuration>,
 
     #[command(flatten)]
     inputs: Inputs,
@@ -35,17 +42,16 @@ impl Args {
             !self.inputs.filename.is_empty(),
             "name the manifests with -f PATH, or -f - for standard input"
         );
-        let mut loaded = self.inputs.load_with_gates().await?;
-        let mut verdicts = Vec::new();
-        for (manifest, old) in self.inputs.changes(&mut loaded).await? {
-            let write = loaded.dry_run.prepare(manifest, old)?;
-            let verdict = loaded.dry_run.decide(&write)?;
-            for warning in &verdict.warnings {
-                warn(format!("{}: {warning}", write.manifest.location()));
+        let files = self.inputs.read()?;
+        let Round {
+            verdicts, snapshot, ..
+        } = match self.wait {
+            None => self.judge(files).await?,
+            Some(limit) => {
+                wait::until_allowed(limit, async || self.judge(files.clone()).await).await?
             }
-            verdicts.push(verdict);
-        }
-        warn_if_ungated(&verdicts, &loaded.dry_run.snapshot);
+        };
+        warn_if_ungated(&verdicts, &snapshot);
         match self.output {
             Format::Text => terminal::print(&text::report(&verdicts))?,
             Format::Json => terminal::print_json(&report::json(&verdicts))?,
@@ -53,6 +59,32 @@ impl Args {
             Format::Junit => terminal::print_raw(junit::report(&verdicts)?.as_bytes())?,
         }
         all_allowed(verdicts.iter())
+    }
+
+    async fn judge(&self, files: Files) -> anyhow::Result<Round> {
+        let mut loaded = self.inputs.load_with_gates(files).await?;
+        let changes = self.inputs.changes(&mut loaded).await?;
+        let (dry_run, mut verdicts) = (loaded.dry_run, Vec::new());
+        let mut earliest = Some(dry_run.now);
+        for (manifest, old) in changes {
+            let write = dry_run.prepare(manifest, old)?;
+            let verdict = dry_run.decide(&write)?;
+            for warning in &verdict.warnings {
+                warn(format!("{}: {warning}", write.manifest.location()));
+            }
+            if self.wait.is_some() && verdict.decision.is_denied() {
+                let own = dry_run.with_change_set(&write, |set, snapshot| {
+                    earliest_pass(set, snapshot, dry_run.now)
+                })?;
+                earliest = earliest.zip(own).map(|(others, own)| others.max(own));
+            }
+            verdicts.push(verdict);
+        }
+        Ok(Round {
+            verdicts,
+            earliest,
+            snapshot: dry_run.snapshot,
+        })
     }
 }
 
@@ -84,11 +116,11 @@ fn warn_if_ungated(verdicts: &[Verdict], snapshot: &Snapshot) {
                  workloads belong in one of those, pass --environment",
                 Vec::from_iter(listed).join(", ")
             ));
-        // A covering gate without a selector applies to every release, so this was not one.
-        } else if nothing_applied && covering.iter().all(|gate| gate.spec.selector.is_some()) {
+        // A covering gate that is not narrowed applies to every release, so this was not one.
+        } else if nothing_applied && covering.iter().all(|gate| gate.is_narrowed()) {
             warnings.insert(format!(
                 "no gate applies to the workloads of the namespace {namespace} in {environment}: \
-                 none selects their namespace, environment, kind and labels"
+                 none selects their namespace, environment, kind, app and labels"
             ));
         }
     }

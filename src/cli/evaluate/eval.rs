@@ -32,7 +32,7 @@ impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<bool> {
         let compiler = Compiler::new(declarations::gate()).lenient();
         let program = compiler.compile(&self.expression, Expect::Any)?;
-        let mut loaded = self.inputs.load().await?;
+        let mut loaded = self.inputs.load(self.inputs.read()?).await?;
         let now = loaded.dry_run.now;
         let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
             let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {

@@ -51,7 +51,7 @@ impl Args {
     /// Whether every object is allowed.
     pub(crate) async fn run(mut self) -> anyhow::Result<bool> {
         self.inputs.cluster |= self.inputs.filename.is_empty();
-        let mut loaded = self.inputs.load_with_gates().await?;
+        let mut loaded = self.inputs.load_with_gates(self.inputs.read()?).await?;
         let mut explanations = Vec::new();
         for (mut manifest, old) in self.changes(&mut loaded).await? {
             for image in &self.image {

@@ -75,35 +75,65 @@ pub(super) struct Loaded {
     pub namespace: String,
     pub client: Option<Client>,
     pub scopes: Scopes,
-    /// The objects under `-f`, if they had to be read to know where to look for facts.
-    documents: Option<Vec<Document>>,
+    manifests: Vec<Document>,
+    old: Vec<Document>,
+}
+
+/// The objects under `-p`, `-f` and `--old`.
+#[derive(Clone)]
+pub(super) struct Files {
+    policies: Vec<Document>,
+    manifests: Vec<Document>,
+    old: Vec<Document>,
 }
 
 /// A manifest, and the object that it replaces.
 pub(super) type Change = (Manifest, Option<Manifest>);
 
 impl Inputs {
-    pub(super) async fn load(&self) -> anyhow::Result<Loaded> {
+    pub(super) fn read(&self) -> anyhow::Result<Files> {
         let paths = self.filename.iter().chain(&self.policies).chain(&self.old);
         let from_stdin = paths.filter(|path| path.as_os_str() == "-").count();
         ensure!(
             from_stdin < 2,
             "standard input can be read only once, but - is given {from_stdin} times"
         );
-        let mut policies = facts::documents(&self.policies)?;
-        let scopes = Scopes::take_from(&mut policies);
-        let mut loaded = match self.cluster {
-            true => self.load_cluster(scopes).await?,
-            false => {
-                let dry_run = blank_dry_run(&self.settings.offline.settings(), &policies);
-                Loaded {
-                    dry_run,
-                    namespace: DEFAULT_NAMESPACE.to_owned(),
-                    client: None,
-                    scopes,
-                    documents: None,
-                }
+        Ok(Files {
+            policies: facts::documents(&self.policies)?,
+            manifests: match self.filename.is_empty() {
+                true => Vec::new(),
+                false => self.documents()?,
+            },
+            old: facts::documents(&self.old)?,
+        })
+    }
+
+    pub(super) async fn load(&self, files: Files) -> anyhow::Result<Loaded> {
+        let Files {
+            mut policies,
+            manifests,
+            old,
+        } = files;
+        let (dry_run, client) = match self.cluster {
+            true => {
+                let client = self.connection.connect().await?;
+                (self.load_cluster(&client, &manifests).await?, Some(client))
             }
+            false => (
+                blank_dry_run(&self.settings.offline.settings(), &policies),
+                None,
+            ),
+        };
+        let namespace = client
+            .as_ref()
+            .map_or(DEFAULT_NAMESPACE, Client::default_namespace);
+        let mut loaded = Loaded {
+            dry_run,
+            namespace: namespace.to_owned(),
+            client,
+            scopes: Scopes::take_from(&mut policies),
+            manifests,
+            old,
         };
         let Loaded {
             dry_run, namespace, ..
@@ -122,12 +152,12 @@ impl Inputs {
     }
 
     /// Like [`Self::load`], but requires a gate: without one, everything would seem to pass.
-    pub(super) async fn load_with_gates(&self) -> anyhow::Result<Loaded> {
+    pub(super) async fn load_with_gates(&self, files: Files) -> anyhow::Result<Loaded> {
         ensure!(
             self.cluster || !self.policies.is_empty(),
             "name the gates with -p PATH, or pass --cluster"
         );
-        let loaded = self.load().await?;
+        let loaded = self.load(files).await?;
         if loaded.dry_run.snapshot.gates().next().is_none() {
             ensure!(
                 self.cluster,
@@ -141,23 +171,22 @@ impl Inputs {
         Ok(loaded)
     }
 
-    async fn load_cluster(&self, scopes: Scopes) -> anyhow::Result<Loaded> {
-        let client = self.connection.connect().await?;
-        let documents = (!self.filename.is_empty())
-            .then(|| self.documents())
-            .transpose()?;
-        let installed = self.settings.resolve(&client).await?;
+    async fn load_cluster(
+        &self,
+        client: &Client,
+        manifests: &[Document],
+    ) -> anyhow::Result<DryRun> {
+        let installed = self.settings.resolve(client).await?;
         let (settings, upstreams) = (
             installed.settings.settings(),
             installed.settings.upstreams().await?,
         );
         let mut dry_run = blank_dry_run(&settings, &[]);
-        let named = (documents.iter().flatten())
+        let named = (manifests.iter())
             .filter_map(|document| document.object["metadata"]["namespace"].as_str());
         let default = (self.namespace.as_deref()).unwrap_or(client.default_namespace());
         let namespaces = BTreeSet::from_iter(named.chain([default]).map(str::to_owned));
-        dry_run.snapshot =
-            facts::fetch_visible(&client, &upstreams, &settings, &namespaces).await?;
+        dry_run.snapshot = facts::fetch_visible(client, &upstreams, &settings, &namespaces).await?;
         // Whoever cannot read every history here reads the published copies of linked ones too.
         let reads_originals = dry_run.snapshot.can_read(FactKind::History, "");
         for name in (installed.linked_environments.iter()).filter(|_| reads_originals) {
@@ -174,20 +203,13 @@ impl Inputs {
             }
         }
         if self.user.is_none() {
-            let caller = whoami(&client).await?;
+            let caller = whoami(client).await?;
             dry_run.user = User {
                 name: caller.username.unwrap_or_default(),
                 groups: caller.groups.unwrap_or_default(),
             };
         }
-        let namespace = client.default_namespace().to_owned();
-        Ok(Loaded {
-            dry_run,
-            namespace,
-            client: Some(client),
-            scopes,
-            documents,
-        })
+        Ok(dry_run)
     }
 
     fn documents(&self) -> anyhow::Result<Vec<Document>> {
@@ -204,8 +226,8 @@ impl Inputs {
 
     /// The objects under `-f`, in order.
     pub(super) async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
-        let documents = (loaded.documents.take()).map_or_else(|| self.documents(), Ok)?;
-        let old_documents = facts::documents(&self.old)?;
+        let documents = std::mem::take(&mut loaded.manifests);
+        let old_documents = std::mem::take(&mut loaded.old);
         let all = Vec::from_iter(old_documents.iter().chain(&documents));
         loaded
             .scopes

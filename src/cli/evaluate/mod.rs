@@ -7,6 +7,7 @@ mod explain;
 mod inputs;
 mod suite;
 mod test;
+mod wait;
 
 use std::process::ExitCode;
 

@@ -1,33 +1,26 @@
 //! `tidegate freeze`: a blackout ChangeWindow, and the org gate that reads it.
 
-use std::collections::BTreeSet;
-use std::fmt::Write;
-
 use anyhow::{Context, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::confirm::{Effect, confirm, is_repeat};
+use super::freeze_scope::FreezeScope;
 use super::freezes::{find, gate_of, lift, show, write};
 use crate::cli::installed_settings::SettingsFlags;
-use tidegate_api::fleet::Cluster;
 use tidegate_api::kardinal::{ChangeWindow, Mode, PolicyGate};
 use tidegate_api::time::duration;
 use tidegate_api::{self as api, keys};
 use tidegate_cli::cluster::{self, ClusterArgs, create, list};
-use tidegate_cli::names::{self, InvalidValue, dns_label, instant};
+use tidegate_cli::names::{dns_label, instant};
 use tidegate_cli::terminal::{self, Format, warn};
-use tidegate_policy::{Fact, FactKind, Snapshot};
 use tidegate_runtime::facts::FREEZE_LABEL as FREEZE;
 use tidegate_runtime::probe::Probe;
 
 /// A freeze from now starts this much earlier, in case a replica's clock is behind.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
-
-const EVERYWHERE: &str = "*";
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -35,21 +28,24 @@ pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
-    /// The environments to freeze, or * for all
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',', required = true, value_parser = environment)]
-    environment: Vec<String>,
+    #[command(flatten)]
+    scope: FreezeScope,
 
     /// Why; whoever is denied reads it
     #[arg(long, value_name = "TEXT", required = true)]
     reason: Option<String>,
 
-    /// How long it lasts, such as 2h; or give --until
-    #[arg(long = "for", value_name = "DURATION", value_parser = duration, required_unless_present = "until")]
+    /// How long it lasts, such as 2h; or give --until or --until-lifted
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration, required_unless_present_any = ["until", "until_lifted"])]
     length: Option<SignedDuration>,
 
     /// When it ends
     #[arg(long, value_name = "RFC3339", value_parser = instant, conflicts_with = "length")]
     until: Option<Timestamp>,
+
+    /// Give it no end
+    #[arg(long, conflicts_with_all = ["length", "until"])]
+    until_lifted: bool,
 
     /// When it starts [default: now]
     #[arg(long, value_name = "RFC3339", value_parser = instant)]
@@ -63,7 +59,7 @@ pub(crate) struct Args {
     #[arg(long)]
     no_override: bool,
 
-    /// Accept an environment that has no namespace or Fleet Cluster here
+    /// Accept an environment, a namespace or an app that is not known here
     #[arg(long)]
     allow_empty: bool,
 
@@ -93,13 +89,6 @@ enum Action {
     },
 }
 
-fn environment(text: &str) -> Result<String, InvalidValue> {
-    match text {
-        EVERYWHERE => Ok(text.to_owned()),
-        _ => names::environment(text),
-    }
-}
-
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<()> {
         let client = self.cluster.connect().await?;
@@ -116,45 +105,20 @@ impl Args {
         let reason = self.reason.as_deref().unwrap_or_default().trim();
         ensure!(!reason.is_empty(), "--reason must not be empty");
         let start = self.from.unwrap_or(now - CLOCK_SKEW);
-        let end = match self.until {
-            Some(end) => end,
-            None => self
-                .from
-                .unwrap_or(now)
-                .checked_add(self.length.unwrap_or_default())?,
+        let end = match self.length {
+            Some(length) => Some(self.from.unwrap_or(now).checked_add(length)?),
+            None => self.until,
         };
-        ensure!(end > now, "the freeze would end at {end}, which has passed");
-        ensure!(end > start, "--until must be after --from");
+        if let Some(end) = end {
+            ensure!(end > now, "the freeze would end at {end}, which has passed");
+            ensure!(end > start, "--until must be after --from");
+        }
 
         let installed = self.settings.resolve(client).await?;
-        let mut snapshot = Snapshot::new(installed.settings.settings());
-        for namespace in list(
-            &Api::<Namespace>::all(client.clone()),
-            ListParams::default(),
-        )
-        .await?
-        {
-            if !snapshot
-                .settings()
-                .is_exempt_namespace(&namespace.name_any())
-            {
-                snapshot.insert(Fact::new(
-                    FactKind::Namespace,
-                    &json!(namespace),
-                    snapshot.settings(),
-                )?);
-            }
-        }
-        let namespaces = snapshot.namespace_names();
-        let namespaces = namespaces.map(|name| (snapshot.environment(name).into(), name.into()));
-        let mut targets = [
-            namespaces.collect(),
-            fleet_clusters(client, &snapshot).await,
-        ];
-        self.keep_covered(&mut targets)?;
-        let namespace = snapshot.settings().policy_namespaces.first();
+        let settings = installed.settings.settings();
+        let covered = (self.scope.survey(client, &settings, self.allow_empty)).await?;
+        let namespace = settings.policy_namespaces.first();
         let namespace = namespace.context("--policy-namespaces names no namespace for the gate")?;
-        let environments = self.environment.join(",");
         let wanted = Wanted {
             start,
             end,
@@ -163,20 +127,20 @@ impl Args {
         };
         let stored = self.find_repeated(client, &wanted).await?;
         let (name, end) = match &stored {
-            Some((window, _)) => (window.name_any(), window.spec.end.unwrap_or(end)),
+            Some((window, _)) => (window.name_any(), window.spec.end),
             None => (self.free_name(client, now).await?, end),
         };
         if !self.dry_run {
             let window = api::parse(&json!({
                 "metadata": {"name": name, "labels": {FREEZE: namespace}},
-                "spec": {"type": "blackout", "start": start, "end": end, "reason": reason},
+                "spec": {"type": "blackout", "start": start, "end": end,
+                    "untilLifted": self.until_lifted, "reason": reason},
             }))?;
-            let gate: PolicyGate = api::parse(&json!({
+            let mut gate: PolicyGate = api::parse(&json!({
                 "metadata": {
                     "name": name,
                     "namespace": namespace,
                     "labels": {FREEZE: namespace, keys::SCOPE: "org"},
-                    "annotations": {keys::APPLIES_TO: environments},
                 },
                 "spec": {
                     "expression": format!("!changewindow.isBlocked('{name}')"),
@@ -184,6 +148,7 @@ impl Args {
                     "overridable": !self.no_override,
                 },
             }))?;
+            self.scope.narrow(&mut gate);
             match stored {
                 None => write(client, &window, &gate).await?,
                 Some((_, None)) => _ = create(client, &gate).await?,
@@ -193,7 +158,7 @@ impl Args {
             confirm(client, Probe::Window, Effect::Closes, &written).await?;
         }
 
-        let cap = snapshot.settings().max_mode;
+        let cap = settings.max_mode;
         if cap != Mode::Enforce {
             warn(format!(
                 "the install caps every gate at {cap} (--max-mode), so this freeze denies nothing"
@@ -208,15 +173,11 @@ impl Args {
             .from
             .map(|at| format!(" from {at}"))
             .unwrap_or_default();
-        let mut text = format!("{name} {verb} {environments}{from} until {end}\n");
-        for (covered, noun) in targets.iter().zip(["namespace", "Fleet cluster"]) {
-            if noun == "namespace" || !covered.is_empty() {
-                _ = writeln!(text, "covers {}", terminal::count(covered.len(), noun));
-            }
-            for (environment, name) in covered {
-                _ = writeln!(text, "  {name} ({environment})");
-            }
-        }
+        let until = end.map_or("it is lifted".to_owned(), |end| end.to_string());
+        let text = format!(
+            "{name} {verb} {}{from} until {until}\n{covered}",
+            self.scope
+        );
         Ok(terminal::print(&text)?)
     }
 
@@ -235,8 +196,7 @@ impl Args {
             let gate = gate_of(client, &window).await?;
             let is_same = match &gate {
                 Some(gate) => {
-                    let environments = self.environment.iter().map(String::as_str);
-                    BTreeSet::from_iter(gate.applies_to()) == environments.collect()
+                    FreezeScope::of(gate).is_same(&self.scope)
                         && gate.spec.overridable != self.no_override
                         && gate.spec.mode == Mode::Enforce
                 }
@@ -251,25 +211,26 @@ impl Args {
     }
 
     fn is_same_window(&self, window: &ChangeWindow, wanted: &Wanted) -> bool {
-        let (Some(start), Some(end)) = (window.spec.start, window.spec.end) else {
+        let Some(start) = window.spec.start else {
             return false;
         };
         let has_same_start = match self.from {
             Some(from) => start == from,
             None => start <= wanted.now,
         };
-        let has_same_end = match self.length.filter(|_| self.from.is_none()) {
-            Some(length) => {
-                end.duration_since(start) == wanted.end.duration_since(wanted.start)
-                    && (self.name.is_some() || is_repeat(end, wanted.end, length))
+        let length = self.length.filter(|_| self.from.is_none());
+        let has_same_end = match (length, window.spec.end, wanted.end) {
+            (Some(length), Some(end), Some(wanted_end)) => {
+                end.duration_since(start) == wanted_end.duration_since(wanted.start)
+                    && (self.name.is_some() || is_repeat(end, wanted_end, length))
             }
-            None => end == wanted.end,
+            (_, end, wanted_end) => end == wanted_end,
         };
         (self.name.as_ref()).is_none_or(|name| *name == window.name_any())
             && window.spec.reason == wanted.reason
             && has_same_start
             && has_same_end
-            && end > wanted.now
+            && window.spec.end.is_none_or(|end| end > wanted.now)
     }
 
     async fn free_name(&self, client: &Client, now: Timestamp) -> anyhow::Result<String> {
@@ -283,50 +244,12 @@ impl Args {
         );
         Ok(name)
     }
-
-    /// Keeps the targets that the freeze covers. An environment with none is an error, since a
-    /// misspelt one would look frozen and not be.
-    fn keep_covered(&self, targets: &mut [Targets]) -> anyhow::Result<()> {
-        let known = BTreeSet::from_iter(targets.iter().flatten().map(|target| target.0.as_str()));
-        for wanted in &self.environment {
-            ensure!(
-                self.allow_empty || wanted == EVERYWHERE || known.contains(wanted.as_str()),
-                "no namespace is in the environment {wanted}, so nothing was frozen. The environments \
-                 are {}; pass --allow-empty for one that lives elsewhere",
-                Vec::from_iter(known).join(", "),
-            );
-        }
-        let is_covered = |(environment, _): &(String, String)| {
-            (self.environment.iter()).any(|wanted| wanted == EVERYWHERE || wanted == environment)
-        };
-        targets
-            .iter_mut()
-            .for_each(|covered| covered.retain(is_covered));
-        Ok(())
-    }
 }
 
 /// The window that the flags ask for at `now`.
 struct Wanted<'a> {
     start: Timestamp,
-    end: Timestamp,
+    end: Option<Timestamp>,
     reason: &'a str,
     now: Timestamp,
-}
-
-/// Namespaces or Fleet Clusters, each as its environment and its name.
-type Targets = BTreeSet<(String, String)>;
-
-/// The Fleet Clusters that the caller may list, if any. The freeze holds the others too.
-async fn fleet_clusters(client: &Client, snapshot: &Snapshot) -> Targets {
-    let clusters = list(&Api::<Cluster>::all(client.clone()), ListParams::default()).await;
-    let target = |cluster: &Cluster| {
-        let namespace = cluster.namespace().unwrap_or_default();
-        let environment = snapshot.cluster_environment(cluster);
-        (
-            environment.into(),
-            format!("{namespace}/{}", cluster.name_any()),
-        )
-    };
-    clusters.iter().flatten().map(target).collect()
 }

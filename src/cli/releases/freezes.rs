@@ -7,6 +7,7 @@ use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use super::confirm::{Effect, confirm};
+use super::freeze_scope::FreezeScope;
 use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::failure;
 use tidegate_api::kardinal::{ChangeWindow, PolicyGate};
@@ -38,7 +39,8 @@ pub(super) async fn write(
 #[derive(Serialize)]
 struct Freeze {
     name: String,
-    environments: Vec<String>,
+    #[serde(flatten)]
+    scope: FreezeScope,
     /// `scheduled`, `active`, `over`, or `incomplete` when its gate or its window is gone.
     state: &'static str,
     start: Option<Timestamp>,
@@ -93,14 +95,10 @@ pub(super) async fn show(
         let (start, end) = (window.spec.start, window.spec.end);
         freezes.push(Freeze {
             name: window.name_any(),
-            environments: gate
-                .into_iter()
-                .flat_map(PolicyGate::applies_to)
-                .map(str::to_owned)
-                .collect(),
+            scope: gate.map(FreezeScope::of).unwrap_or_default(),
             state: match gate {
                 None => "incomplete",
-                Some(_) if end <= Some(now) => "over",
+                Some(_) if end.is_some_and(|end| end <= now) => "over",
                 Some(_) if start > Some(now) => "scheduled",
                 Some(_) => "active",
             },
@@ -114,7 +112,7 @@ pub(super) async fn show(
         if freezes.iter().all(|freeze| freeze.name != name) {
             freezes.push(Freeze {
                 name,
-                environments: gate.applies_to().into_iter().map(str::to_owned).collect(),
+                scope: FreezeScope::of(gate),
                 state: "incomplete",
                 start: None,
                 end: None,
@@ -126,17 +124,33 @@ pub(super) async fn show(
         return terminal::print_json(&freezes);
     }
     let rows = freezes.into_iter().map(|freeze| {
-        let [start, end] = [freeze.start, freeze.end].map(|at| at.map(plain).unwrap_or_default());
+        let no_end = freeze.start.map_or("", |_| "until lifted");
+        let (start, end) = (freeze.start.map(plain), freeze.end.map(plain));
+        let or_all = |names: &[String]| match names {
+            [] => "*".to_owned(),
+            _ => names.join(","),
+        };
         [
             freeze.name,
-            freeze.environments.join(","),
+            freeze.scope.environments.join(","),
+            or_all(&freeze.scope.namespaces),
+            or_all(&freeze.scope.apps),
             freeze.state.to_owned(),
-            start,
-            end,
+            start.unwrap_or_default(),
+            end.unwrap_or_else(|| no_end.to_owned()),
             freeze.reason,
         ]
     });
-    let header = ["NAME", "ENVIRONMENTS", "STATE", "START", "END", "REASON"];
+    let header = [
+        "NAME",
+        "ENVIRONMENTS",
+        "NAMESPACES",
+        "APPS",
+        "STATE",
+        "START",
+        "END",
+        "REASON",
+    ];
     Ok(terminal::print_table(header, rows, "There is no freeze.")?)
 }
 

@@ -3,6 +3,7 @@
 mod approve;
 mod confirm;
 mod freeze;
+mod freeze_scope;
 mod freezes;
 mod gate_override;
 mod history;

@@ -10,9 +10,11 @@ mod operate;
 mod outcomes;
 mod policies;
 mod scope;
+mod scoped_freezes;
 mod suites;
 mod tools;
 mod tutorial;
+mod waiting;
 
 use std::fs;
 use std::path::{Path, PathBuf};

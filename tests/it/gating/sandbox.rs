@@ -182,7 +182,8 @@ fn attaching_gates_a_running_cluster_and_leaves_it_usable() {
 #[test]
 fn etcd_answers_nobody_without_a_certificate() {
     let sandbox = support::shared();
-    let client = support::https(&std::fs::read_to_string(sandbox.dir.join("tls/ca.crt")).unwrap());
+    let authority = fs::read_to_string(sandbox.dir.join("credentials/etcd-ca.crt")).unwrap();
+    let client = support::https(&authority);
     for flag in ["--listen-client-urls", "--listen-peer-urls"] {
         let url = format!("{}/version", sandbox.record("etcd").flag(flag).unwrap());
         let refusal = format!("{:?}", client.get(&url).send().unwrap_err());

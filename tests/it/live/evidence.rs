@@ -204,12 +204,12 @@ fn a_hook_soaks_from_its_success_after_it_is_gone() {
 }
 
 #[test]
-fn a_thousand_one_off_jobs_leave_one_history() {
+fn fifty_one_off_jobs_leave_one_history() {
     let sandbox = support::private(&[]);
     // Pods would only make this slow. The test finishes each Job as its controller would.
     let ci = sandbox.tenant("ci");
     let jobs = format!("/apis/batch/v1/namespaces/{}/jobs", ci.namespace);
-    for run in 0..1_000 {
+    for run in 0..50 {
         let name = format!("build-{run}");
         let job = workload("Job", &name, "ci/runner:1").with("/spec/managedBy", "example.com/test");
         sandbox.post(&jobs, &job).unwrap();

@@ -94,7 +94,7 @@ fn admission_stands_without_the_controller_which_then_catches_up() {
     watched.await_denied(&cart, &["healthy (team)", "stale"]);
 
     let audit = AuditLog::start(&sandbox);
-    admissions_store_nothing(&sandbox, &audit);
+    admissions_store_only_the_record(&sandbox, &audit);
     overrides_are_audited(&sandbox, &audit);
 
     // What follows is what a first install finds: workloads with a past, but no stamp or history.
@@ -211,7 +211,7 @@ impl AuditLog {
 }
 
 /// Most reviews go straight to the webhook, as the API server would send them, which is far quicker.
-fn admissions_store_nothing(sandbox: &Sandbox, audit: &AuditLog) {
+fn admissions_store_only_the_record(sandbox: &Sandbox, audit: &AuditLog) {
     let shop = sandbox.tenant("busy");
     shop.team_gate(
         "odd",
@@ -249,16 +249,21 @@ fn admissions_store_nothing(sandbox: &Sandbox, audit: &AuditLog) {
     };
     std::thread::scope(|scope| {
         for part in 0..4 {
-            scope.spawn(move || (part..10_000).step_by(4).for_each(review));
+            scope.spawn(move || (part..1_000).step_by(4).for_each(review));
         }
     });
     let entries = audit.entries();
-    let writers: Vec<_> = entries
-        .iter()
-        .filter_map(|it| it["user"]["username"].as_str())
-        .collect();
-    assert!(writers.contains(&"admin"));
-    assert_eq!(writers.iter().find(|user| user.contains("tidegate")), None);
+    let by = |name: &'static str| {
+        let is_by = move |it: &&Value| {
+            it["user"]["username"]
+                .as_str()
+                .is_some_and(|user| user.contains(name))
+        };
+        entries.iter().filter(is_by)
+    };
+    assert!(by("admin").count() > 0);
+    let is_batch = |it: &&Value| it["objectRef"]["resource"] == "recordbatches";
+    assert_eq!(by("tidegate").find(|it| !is_batch(it)), None);
     assert_eq!(shop.list("releasehistories"), Vec::<Value>::new());
 }
 

@@ -172,6 +172,11 @@ fn a_team_sees_freezes_checks_and_rules_but_no_query() {
         shop.environment
     );
     shop.tidegate(&line).run().ok();
+    // Other tests define Rollouts. Argo's own install would also let `view` read them.
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+        "metadata": {"name": "view-rollouts", "labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}},
+        "rules": [{"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get", "list", "watch"]}]});
+    sandbox.apply(&role).ok();
     let (viewer, editor) = (Member::of(&shop, "view"), Member::of(&shop, "edit"));
     let next = deployment("cart", "trolley:2").with("/spec/replicas", 2);
     let command = format!(

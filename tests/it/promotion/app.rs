@@ -212,18 +212,6 @@ impl<'a> App<'a> {
     }
 }
 
-/// Unfinished steps would go on polling while other tests run.
-impl Drop for App<'_> {
-    fn drop(&mut self) {
-        for plural in ["subscriptions", "pipelines"] {
-            _ = self
-                .sandbox
-                .request(Method::DELETE, &self.path(plural))
-                .send();
-        }
-    }
-}
-
 pub fn with_tag(tag: &str) -> String {
     KUSTOMIZATION.replace("v0", tag)
 }

@@ -219,17 +219,19 @@ fn a_rollback_names_the_gate_it_passed_and_only_gitops_dry_runs_count() {
             .denied(&[&freeze]);
     }
     shop.apply(&fixtures::deployment("cart", "cart:1")).ok();
-    let entries = await_entries(&shop, "", 4, no_gap);
     let wanted = json!([
         ["release", "admin", [], null],
         ["release", "admin", [], null],
         ["denial", flux, [freeze], null],
         ["release", "admin", [freeze], true],
     ]);
-    assert_eq!(
-        columns(&entries, &["type", "user", "gates", "rollback"]),
-        wanted
-    );
+    // Until admission's account arrives, a release is dated in whole seconds.
+    support::eventually_eq("the entries in order", wanted, || {
+        columns(
+            &await_entries(&shop, "", 4, no_gap),
+            &["type", "user", "gates", "rollback"],
+        )
+    });
 
     shop.apply(&fixtures::workload("Job", "check-2", "cart:1"))
         .ok();

@@ -30,13 +30,14 @@ const PROGRAMS: [&str; 5] = [
     "kubectl",
 ];
 
+static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
+    // A stall on a loaded machine must not cost the one controller its Lease.
+    Sandbox::start(None, |command| command.env("TIDEGATE_LEASE_DURATION", "5m"))
+});
+
 /// The sandbox that all tests share.
 #[track_caller]
 pub fn shared() -> &'static Sandbox {
-    static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
-        // A stall on a loaded machine must not cost the one controller its Lease.
-        Sandbox::start(None, |command| command.env("TIDEGATE_LEASE_DURATION", "5m"))
-    });
     need(&PROGRAMS);
     &SHARED
 }
@@ -180,6 +181,10 @@ impl Sandbox {
             _scratch: scratch,
             _turn: turn,
         }
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        LazyLock::get(&SHARED).is_some_and(|shared| std::ptr::eq(self, shared))
     }
 
     /// A request to the API server as the administrator: far cheaper than kubectl.

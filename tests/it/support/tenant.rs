@@ -12,6 +12,19 @@ use super::{Kubectl, Sandbox, eventually};
 
 pub const POLICY_NAMESPACE: &str = "platform-policies";
 
+/// The kinds that would go on polling, and slow every later test.
+const POLLERS: [(&str, &str); 9] = [
+    ("cd.wardn.space/v1alpha1", "apps"),
+    ("fleet.cattle.io/v1alpha1", "gitrepos"),
+    ("fleet.cattle.io/v1alpha1", "helmops"),
+    ("fleet.cattle.io/v1alpha1", "imagescans"),
+    ("kardinal.io/v1alpha1", "metricchecks"),
+    ("kardinal.io/v1alpha1", "pipelines"),
+    ("kardinal.io/v1alpha1", "subscriptions"),
+    ("metrics.keptn.sh/v1", "keptnmetrics"),
+    ("tidegate.io/v1alpha1", "httpchecks"),
+];
+
 /// A name that no other test has, and that is the start of no other such name.
 pub fn unique(stem: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
@@ -181,6 +194,10 @@ impl Drop for Tenant<'_> {
         }
         for gate in self.org_gates.get_mut().unwrap() {
             self.sandbox.delete_gate(POLICY_NAMESPACE, gate);
+        }
+        for (group, plural) in POLLERS.iter().filter(|_| self.sandbox.is_shared()) {
+            let path = format!("/apis/{group}/namespaces/{}/{plural}", self.namespace);
+            let _ = self.sandbox.request(Method::DELETE, &path).send();
         }
     }
 }

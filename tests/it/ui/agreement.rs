@@ -397,5 +397,7 @@ fn a_freeze_of_everything_an_override_for_fleet_and_a_stopped_controller() {
         browser.shows(".calendar", &["prod Unknown", cause]);
         assert!(!browser.text("main").contains("no such ChangeWindow"));
         assert_sound(&browser);
+        // The page would complain of losing its server.
+        browser.open("about:blank");
     }
 }

@@ -68,6 +68,13 @@ pub struct PolicyGateSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
     pub selector: Option<LabelSelector>,
+    /// Narrows a release gate by the labels of the Namespace that a release goes to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
+    pub namespace_selector: Option<LabelSelector>,
+    /// Narrows a release gate to these apps. A Bundle's app is its Pipeline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub apps: Vec<String>,
     /// The longest that a held step or this status goes without a fresh look. 5m when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recheck_interval: Option<GoDuration>,
@@ -247,6 +254,19 @@ impl PolicyGateSpec {
         time::zone(&self.timezone, "spec.timezone")
     }
 
+    /// The selector of Namespaces: a rule's under `match`, or a release gate's own.
+    pub fn namespaces(&self) -> Option<&LabelSelector> {
+        match &self.matches {
+            Some(rule) => rule.namespace_selector.as_ref(),
+            None => self.namespace_selector.as_ref(),
+        }
+    }
+
+    /// The only Namespaces that it can select, if it lists them by name.
+    pub fn named_namespaces(&self) -> Option<Vec<&str>> {
+        selector::required_values(self.namespaces()?, selector::NAMESPACE_NAME)
+    }
+
     pub fn recheck_interval(&self) -> Result<Duration, Invalid> {
         let given = self.recheck_interval.as_ref();
         time::interval(given, DEFAULT_RECHECK, "spec.recheckInterval")
@@ -298,6 +318,32 @@ impl PolicyGate {
         Ok(())
     }
 
+    fn check_narrowing(&self) -> Result<(), Invalid> {
+        const NAMESPACES: &str = "spec.namespaceSelector";
+        let spec = &self.spec;
+        if spec.namespace_selector.is_some() {
+            let reason = "is for release gates; a rule takes spec.match.namespaceSelector";
+            require(spec.matches.is_none(), NAMESPACES, reason)?;
+            let reason = "a skip is permitted for an environment, and not for a Namespace";
+            require(!self.is_skip_permission(), NAMESPACES, reason)?;
+        }
+        selector::check(spec.namespace_selector.as_ref(), NAMESPACES)?;
+        let reason = "is for release gates; a rule can read release.app";
+        require(
+            spec.apps.is_empty() || spec.matches.is_none(),
+            "spec.apps",
+            reason,
+        )?;
+        for (index, app) in spec.apps.iter().enumerate() {
+            require(
+                !app.is_empty() && app.trim() == app && !app.contains([',', '*']),
+                &format!("spec.apps[{index}]"),
+                format_args!("{app:?} is not the name of one app"),
+            )?;
+        }
+        Ok(())
+    }
+
     fn warnings(&self) -> Warnings {
         let spec = &self.spec;
         let typed = self.is_skip_permission();
@@ -343,6 +389,7 @@ impl Shape for PolicyGate {
         spec.recheck_interval()?;
         check_variables(&spec.variables)?;
         selector::check(spec.selector.as_ref(), "spec.selector")?;
+        self.check_narrowing()?;
         if let Some(matches) = &spec.matches {
             let reason = "a skip-permission gate cannot be a rule";
             require(!self.is_skip_permission(), "spec.match", reason)?;

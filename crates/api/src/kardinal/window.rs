@@ -41,6 +41,9 @@ pub struct ChangeWindowSpec {
     /// When a blackout is over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<Timestamp>,
+    /// Set in place of end, for a blackout that lasts until it is changed or deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub until_lifted: bool,
     /// What the window is for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
@@ -106,8 +109,11 @@ pub struct ChangeWindowStatus {
 /// A ChangeWindow that has been parsed and found sound.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Window {
-    /// `start` is before `end`.
-    Blackout { start: Timestamp, end: Timestamp },
+    /// `start` is before `end`, if it has one.
+    Blackout {
+        start: Timestamp,
+        end: Option<Timestamp>,
+    },
     /// Changes are allowed from `opens` on each of `days`, which is never empty, until
     /// `closes`. When `closes <= opens` that is on the next day, so all day is 00:00 to 00:00.
     Recurring {
@@ -134,6 +140,8 @@ impl ChangeWindowSpec {
     pub fn window(&self) -> Result<Window, Invalid> {
         let is_used = self.calendar.is_none() || self.type_ == WindowType::Calendar;
         require(is_used, "spec.calendar", "is only for the type calendar")?;
+        let is_used = !self.until_lifted || self.type_ == WindowType::Blackout;
+        require(is_used, "spec.untilLifted", "is only for a blackout")?;
         match self.type_ {
             WindowType::Calendar => {
                 require(self.start.is_none(), "spec.start", "is only for a blackout")?;
@@ -149,8 +157,17 @@ impl ChangeWindowSpec {
                 require(self.schedule.is_none(), "spec.schedule", reason)?;
                 let missing = |field| Invalid::new(field, "is required for a blackout");
                 let start = self.start.ok_or_else(|| missing("spec.start"))?;
-                let end = self.end.ok_or_else(|| missing("spec.end"))?;
-                require(start < end, "spec.end", "must be after spec.start")?;
+                let end = match self.until_lifted {
+                    true => None,
+                    false => Some(self.end.ok_or_else(|| missing("spec.end"))?),
+                };
+                require(
+                    end == self.end,
+                    "spec.end",
+                    "cannot be set with spec.untilLifted",
+                )?;
+                let is_ordered = end.is_none_or(|end| start < end);
+                require(is_ordered, "spec.end", "must be after spec.start")?;
                 Ok(Window::Blackout { start, end })
             }
             WindowType::Recurring => {

@@ -135,6 +135,12 @@ pub struct Entry {
     pub app: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub version: String,
+    /// For a freeze, the only namespaces that it covers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+    /// For a freeze, the only apps that it covers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub apps: Vec<String>,
     /// A denial's first try, or the start of a gap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_at: Option<Timestamp>,
@@ -291,6 +297,12 @@ impl Entry {
         self.gates.truncate(MAX_ITEMS);
         self.overrides.truncate(MAX_ITEMS);
         self.approvers.truncate(MAX_ITEMS);
+        // Part of a list would hide the freeze from those that were cut.
+        for names in [&mut self.namespaces, &mut self.apps] {
+            if names.len() > MAX_ITEMS || names.iter().any(|name| name.len() > MAX_TEXT_CHARS) {
+                names.clear();
+            }
+        }
         let overrides = self.overrides.iter_mut();
         let texts = (self.images.iter_mut().chain(&mut self.gates))
             .chain(self.annotations.values_mut())

@@ -69,7 +69,7 @@ impl Installation {
                 findings.push(Finding::fail(format!("{namespace}/{name} {fault}"), edit));
             } else if let Some(gate) = snapshot.gate(&namespace, &name) {
                 findings.extend(missing_windows(gate, &snapshot));
-                findings.extend(missing_namespaces(gate, &stored, &snapshot));
+                findings.extend(missing_namespaces(gate, &snapshot));
                 findings.extend(check_reach(gate, &stored, &snapshot, &remotes));
             }
         }
@@ -179,15 +179,10 @@ fn missing_windows(gate: &Gate, snapshot: &Snapshot) -> Vec<Finding> {
     Vec::from_iter(gate.missing_windows(snapshot).into_iter().map(finding))
 }
 
-/// The namespaces that a rule selects by name, and that do not exist. These are warnings, since they
+/// The namespaces that a gate selects by name, and that do not exist. These are warnings, since they
 /// may be another cluster's.
-fn missing_namespaces(gate: &Gate, stored: &Value, snapshot: &Snapshot) -> Vec<Finding> {
-    const NAME: &str = "kubernetes.io/metadata.name";
-    let selector = &stored["spec"]["match"]["namespaceSelector"];
-    let terms = items(&selector["matchExpressions"]).iter();
-    let lists = terms.filter(|term| term["key"] == NAME && term["operator"] == "In");
-    let named =
-        (lists.flat_map(|term| items(&term["values"]))).chain([&selector["matchLabels"][NAME]]);
+fn missing_namespaces(gate: &Gate, snapshot: &Snapshot) -> Vec<Finding> {
+    let named = gate.spec.named_namespaces().into_iter().flatten();
     let (namespace, name) = (&gate.namespace, &gate.name);
     let finding = |missing| {
         Finding::warn(
@@ -195,9 +190,7 @@ fn missing_namespaces(gate: &Gate, stored: &Value, snapshot: &Snapshot) -> Vec<F
             format!("kubectl -n {namespace} edit policygate {name}"),
         )
     };
-    let missing = named
-        .filter_map(Value::as_str)
-        .filter(|named| !snapshot.has_namespace(named));
+    let missing = named.filter(|named| !snapshot.has_namespace(named));
     missing.map(finding).collect()
 }
 

@@ -48,7 +48,7 @@ pub(super) fn misspelt(snapshot: &Snapshot, linked: &BTreeSet<&str>) -> Vec<Find
         if missing.is_empty() {
             continue;
         }
-        let own = (gates.iter()).filter(|gate| gate.covers(snapshot.environment(namespace)));
+        let own = (gates.iter()).filter(|gate| snapshot.is_under(namespace, gate));
         environments.extend(own.flat_map(|gate| gate.named_upstreams()));
         if environments.is_disjoint(linked) {
             let fault = "but there is no such Namespace";

@@ -9,6 +9,7 @@ use kube::core::Request;
 use kube::{Api, Client};
 
 use super::access::Credentials;
+use super::pki::Authority;
 use super::processes::Launch;
 use super::state::Sandbox;
 
@@ -51,17 +52,19 @@ impl Sandbox {
     pub(super) async fn start_api_server(&mut self) -> Result<Credentials> {
         let [etcd, peer, server] = [self.ports.free()?, self.ports.free()?, self.ports.free()?];
         // Every local user can reach loopback, so both of etcd's ports ask for a certificate.
-        self.authority
-            .issue_mutual(&self.folder, "credentials/etcd")?;
+        let authority = Authority::for_etcd()?;
+        self.folder
+            .write("credentials/etcd-ca.crt", authority.pem())?;
+        authority.issue_mutual(&self.folder, "credentials/etcd")?;
         let mut store = launch(
             ETCD,
             &format!(
                 "--data-dir=data/etcd --unsafe-no-fsync --initial-cluster=default=https://{peer}
                  --listen-client-urls=https://{etcd} --advertise-client-urls=https://{etcd}
                  --listen-peer-urls=https://{peer} --initial-advertise-peer-urls=https://{peer}
-                 --client-cert-auth --trusted-ca-file=tls/ca.crt
+                 --client-cert-auth --trusted-ca-file=credentials/etcd-ca.crt
                  --cert-file=credentials/etcd.crt --key-file=credentials/etcd.key
-                 --peer-client-cert-auth --peer-trusted-ca-file=tls/ca.crt
+                 --peer-client-cert-auth --peer-trusted-ca-file=credentials/etcd-ca.crt
                  --peer-cert-file=credentials/etcd.crt --peer-key-file=credentials/etcd.key"
             ),
         )?;
@@ -96,7 +99,7 @@ impl Sandbox {
         // loopback too, so a webhook behind a Service is never dialled off this machine.
         // No controller would lift the not-ready taint from the simulated node.
         let flags = format!(
-            "--etcd-servers=https://{etcd} --etcd-cafile=tls/ca.crt
+            "--etcd-servers=https://{etcd} --etcd-cafile=credentials/etcd-ca.crt
              --etcd-certfile=credentials/etcd.crt --etcd-keyfile=credentials/etcd.key
              --bind-address=127.0.0.1 --secure-port={}
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none

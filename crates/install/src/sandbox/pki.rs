@@ -13,6 +13,16 @@ pub(super) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
     pub(super) fn new() -> Result<Self> {
+        Self::with_keys(&rcgen::PKCS_ECDSA_P256_SHA256)
+    }
+
+    /// The API server opens a connection for each kind, and some builds of etcd take seconds
+    /// over that many ECDSA handshakes.
+    pub(super) fn for_etcd() -> Result<Self> {
+        Self::with_keys(&rcgen::PKCS_ED25519)
+    }
+
+    fn with_keys(algorithm: &'static rcgen::SignatureAlgorithm) -> Result<Self> {
         let mut params = CertificateParams::default();
         params
             .distinguished_name
@@ -21,7 +31,7 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         Ok(Self(CertifiedIssuer::self_signed(
             params,
-            KeyPair::generate()?,
+            KeyPair::generate_for(algorithm)?,
         )?))
     }
 
@@ -52,7 +62,7 @@ impl Authority {
             .push(DnType::CommonName, "localhost");
         params.extended_key_usages = usages;
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(self.0.key().algorithm())?;
         let certificate = params.signed_by(&key, &self.0)?;
         folder.write(&format!("{stem}.crt"), certificate.pem())?;
         folder.write(&format!("{stem}.key"), key.serialize_pem())

@@ -2,7 +2,7 @@
 //! the same IDs: one knows who wrote the object, and the other that it was stored.
 
 use jiff::Timestamp;
-use tidegate_api::kardinal::{self, Window};
+use tidegate_api::kardinal::{self, PolicyGateSpec, Window};
 use tidegate_api::tidegate::record::{Action, Entry, EntryType, UNKNOWN_USER, entry_id};
 use tidegate_api::{keys, tidegate};
 use tidegate_cel::Value;
@@ -93,6 +93,12 @@ impl<'a> PolicyObject<'a> {
         if self.is_freeze(snapshot, namespace) {
             entry.type_ = EntryType::Freeze;
             entry.namespace.clear();
+            let spec = serde_json::to_value(self.object.get("spec")).unwrap_or_default();
+            if let Ok(spec) = tidegate_api::decode::<PolicyGateSpec>(&spec) {
+                let named = spec.named_namespaces().into_iter().flatten();
+                entry.namespaces = named.map(str::to_owned).collect();
+                entry.apps = spec.apps;
+            }
             add_freeze_reason(&mut entry, snapshot);
         } else {
             entry.message = format!("created with {}", json(self.object.get("spec")));
@@ -235,11 +241,18 @@ impl<'a> PolicyObject<'a> {
 /// written only just before the gate, so a watch may show it later.
 pub fn add_freeze_reason(entry: &mut Entry, snapshot: &Snapshot) {
     if entry.type_ == EntryType::Freeze
-        && entry.until.is_none()
+        && entry.message.is_empty()
         && let Some(stored) = snapshot.window(&entry.name)
         && let Ok(Window::Blackout { end, .. }) = &stored.window
     {
-        (entry.message, entry.until) = (stored.reason.clone(), Some(*end));
+        let (apps, namespaces) = (entry.apps.join(", "), entry.namespaces.join(", "));
+        let only = match (apps.is_empty(), namespaces.is_empty()) {
+            (true, true) => String::new(),
+            (true, false) => format!("only in {namespaces}: "),
+            (false, true) => format!("only {apps}: "),
+            (false, false) => format!("only {apps} in {namespaces}: "),
+        };
+        (entry.message, entry.until) = (only + &stored.reason, *end);
     }
 }
 

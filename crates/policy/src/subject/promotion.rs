@@ -50,6 +50,8 @@ pub(super) fn route<'a>(input: &Input<'a>) -> Vec<Subject<'a>> {
         let mut gates = step_gates(&input);
         // Whether a rollback is a true one, and so passes, is for its step to say.
         gates.retain(|gate| !claims_rollback || gate.spec.rollbacks != Rollbacks::Allow);
+        // Only the step knows its namespace.
+        gates.retain(|gate| gate.spec.namespace_selector.is_none());
         Subject {
             is_preview: true,
             ..Subject::new(input, gates, InputSet::OF_BUNDLE)

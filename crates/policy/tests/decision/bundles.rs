@@ -1,11 +1,11 @@
 use super::*;
 
-fn pipeline() -> Json {
+pub(super) fn pipeline() -> Json {
     let spec = "{git: {url: 'https://git.test/a/b'}, environments: [{name: test}, {name: prod}, {name: dr}]}";
     kardinal("Pipeline", "shop", "cart", spec)
 }
 
-fn bundle(intent: &str) -> Json {
+pub(super) fn bundle(intent: &str) -> Json {
     let spec = format!(
         "{{type: image, pipeline: cart, images: [{{repository: cart, tag: '2'}}], intent: {intent}}}"
     );
@@ -92,14 +92,14 @@ fn promoted() -> Json {
     )
 }
 
-const LOCAL: Target = Target {
+pub(super) const LOCAL: Target = Target {
     environment: Some("prod"),
     namespace: "",
     remote_home: None,
     namespaces: &[],
 };
 
-fn step(world: &World, bundle: &Json, target: Target) -> Decision {
+pub(super) fn step(world: &World, bundle: &Json, target: Target) -> Decision {
     let arena = Arena::new();
     let set = ChangeSet::promotion(Value::from_json(bundle, &arena), target);
     decide(&set, &world.snapshot, world.now)

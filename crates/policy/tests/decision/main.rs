@@ -9,6 +9,7 @@ mod deliveries;
 mod evidence;
 mod facts;
 mod gates;
+mod narrowing;
 mod outside;
 mod overrides;
 mod pod_rules;
@@ -18,6 +19,7 @@ mod remedies;
 mod rollbacks;
 mod times;
 mod visibility;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -79,16 +79,17 @@ pub(super) fn answers_alike(
 
 /// Whether `gate` judges every Deployment in `namespaces`.
 fn selects_all(gate: &Gate, namespaces: &[&str], snapshot: &Snapshot) -> bool {
-    gate.spec.selector.is_none()
-        && gate.spec.matches.as_ref().is_none_or(|rule| {
-            let selects = |namespace: &&str| {
-                let label = |key: &str| snapshot.namespace_label(namespace, key);
-                selector::matches(rule.namespace_selector.as_ref(), label)
-            };
-            gate.judges(WorkloadKind::Deployment)
-                && rule.object_selector.is_none()
-                && (rule.namespace_selector.is_none() || !namespaces.is_empty())
-                && namespaces.iter().all(selects)
+    let spec = &gate.spec;
+    let selects = |namespace: &&str| {
+        let label = |key: &str| snapshot.namespace_label(namespace, key);
+        selector::matches(spec.namespaces(), label)
+    };
+    spec.selector.is_none()
+        && spec.apps.is_empty()
+        && (spec.namespaces().is_none() || !namespaces.is_empty())
+        && namespaces.iter().all(selects)
+        && (spec.matches.as_ref()).is_none_or(|rule| {
+            gate.judges(WorkloadKind::Deployment) && rule.object_selector.is_none()
         })
 }
 
@@ -133,7 +134,11 @@ impl<'a> Calendars<'a> {
         let gates = (self.snapshot.gates())
             .filter(|gate| gate.scope == Scope::Org || gate.namespace == home);
         for gate in gates.filter(|gate| gate.covers(environment) && !is_exempt) {
-            let counts = can_deny(gate) && (gate.scope == Scope::Org || !team.is_empty());
+            let is_theirs = match team {
+                "" => gate.scope == Scope::Org,
+                team => self.snapshot.is_under(team, gate),
+            };
+            let counts = can_deny(gate) && is_theirs;
             let is_alike = counts
                 && selects_all(gate, &namespaces, &snapshot)
                 && answers_alike(gate, home, &namespaces, &snapshot);

@@ -168,7 +168,7 @@ fn state(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
             Vec::new()
         }
         Scope::Org => (environments::gated_namespaces(snapshot))
-            .filter(|name| gate.covers(snapshot.environment(name)))
+            .filter(|name| snapshot.is_under(name, gate))
             .collect(),
     };
     let home = match namespaces[..] {
@@ -195,8 +195,9 @@ fn blackouts(gate: &Gate, cache: &ClusterCache, now: Timestamp) -> Vec<Json> {
             return None;
         };
         let (name, spec) = (window.name_any(), &window.spec);
-        (spec.end > Some(now) && gate.reads(|root, read| root == "changewindow" && read == name))
-            .then(|| json!({"name": name, "reason": spec.reason, "start": spec.start, "end": spec.end}))
+        ((spec.until_lifted || spec.end > Some(now))
+            && gate.reads(|root, read| root == "changewindow" && read == name))
+        .then(|| json!({"name": name, "reason": spec.reason, "start": spec.start, "end": spec.end}))
     });
     named.collect()
 }
@@ -221,6 +222,7 @@ fn show(gate: &Arc<Gate>, cache: &ClusterCache, now: Timestamp) -> Json {
         "mode": gate.mode,
         "role": role,
         "environments": (!gate.covers("")).then(|| Vec::from_iter(gate.listed())),
+        "namespaces": spec.named_namespaces(),
         "spec": spec,
         "invalid": state.invalid,
         "warnings": state.warnings,
@@ -233,7 +235,7 @@ fn show(gate: &Arc<Gate>, cache: &ClusterCache, now: Timestamp) -> Json {
 }
 
 /// The calendars to show, as environment and team: those of `environments` that may have org gates, and
-/// then each team whose own gates follow the clock.
+/// then each team that has gates of its own which follow the clock, or is named by such a gate.
 fn gated<'a>(
     snapshot: &'a Snapshot,
     environments: &[&'a str],
@@ -247,16 +249,16 @@ fn gated<'a>(
     let hides_gates = (homes.iter()).any(|home| !snapshot.can_read(FactKind::Gate, home));
     let whole = environments.iter();
     let whole = whole.filter(|name| hides_gates || org.iter().any(|gate| gate.covers(name)));
-    let teams = teams
-        .into_iter()
-        .filter(|gate| {
-            follows_clock(gate) && !snapshot.settings().is_exempt_namespace(&gate.namespace)
-        })
-        .filter_map(|gate| {
-            let environment = snapshot.environment(&gate.namespace);
-            gate.covers(environment)
-                .then_some((environment, gate.namespace.as_str()))
-        });
+    let own = (teams.into_iter()).map(|gate| (gate, gate.namespace.as_str()));
+    let named = org.iter().flat_map(|&gate| {
+        let names = gate.spec.named_namespaces().into_iter().flatten();
+        names.map(move |name| (gate, name))
+    });
+    let teams = own.chain(named).filter_map(|(gate, team)| {
+        let is_gated =
+            !snapshot.settings().is_exempt_namespace(team) && snapshot.is_under(team, gate);
+        (is_gated && follows_clock(gate)).then(|| (snapshot.environment(team), team))
+    });
     let teams = BTreeSet::from_iter(teams.filter(|(_, team)| filter.matches([*team].into_iter())));
     let calendar_keys = whole.map(|name| (*name, "")).chain(teams);
     calendar_keys

@@ -148,7 +148,7 @@ function blackout({ name, reason, start, end }, now) {
   const hasBegun = Date.parse(start) <= Date.parse(now);
   return el(
     "p.small",
-    el("span.soft", `Window ${name} `, !hasBegun && ["begins ", time(start), " and "], "ends ", opening(end)),
+    el("span.soft", `Window ${name} `, !hasBegun && ["begins ", time(start), " and "], end ? ["ends ", opening(end)] : "lasts until it is lifted"),
     !hasBegun && reason && `: ${reason}`,
   );
 }
@@ -159,11 +159,14 @@ function gate(entry, audit, now) {
   const variables = (spec.variables ?? []).map((each) =>
     `// variables.${each.name} = ${each.expression.trim()}\n`
   );
-  const isSelective = spec.selector || spec.match?.objectSelector || spec.match?.namespaceSelector;
+  const isSelective = spec.selector || spec.match?.objectSelector ||
+    !entry.namespaces && (spec.namespaceSelector || spec.match?.namespaceSelector);
   const reach = [
     `${entry.scope} ${entry.role}${entry.scope === "team" ? ` of ${entry.namespace}` : ""}`,
     environments ? `in ${environments.join(", ") || "no environment"}` : "in every environment",
     spec.match?.kinds?.length && `on ${spec.match.kinds.join(", ")}`,
+    entry.namespaces && `only in ${entry.namespaces.join(", ")}`,
+    spec.apps && `only for ${spec.apps.join(", ")}`,
     isSelective && "narrowed by labels",
     spec.timezone,
   ];

@@ -181,7 +181,11 @@ export interface Gate extends GateName {
     variables?: { name: string; expression: string }[];
     match?: { kinds?: string[]; namespaceSelector?: object; objectSelector?: object };
     selector?: object;
+    namespaceSelector?: object;
+    apps?: string[];
   };
+  /** The only ones that it covers, if it names them. */
+  namespaces: string[] | null;
   invalid: string | null;
   unaudited: string | null;
   warnings: string[];
@@ -192,7 +196,7 @@ export interface Gate extends GateName {
   unknown: string | null;
   /** Whether the controller has yet to see it as it is now. */
   isNew: boolean;
-  blackouts: { name: string; reason: string; start: string; end: string }[];
+  blackouts: { name: string; reason: string; start: string; end: string | null }[];
   violationCount: Count;
   /** Those that the search asks for. */
   violations: Capped<Violation>;
