@@ -66,6 +66,8 @@ type Targets = BTreeSet<(String, String)>;
 pub(super) struct Covered {
     namespaces: Targets,
     clusters: Targets,
+    /// Whether it takes only some namespaces or apps of each.
+    is_narrowed: bool,
 }
 
 impl FreezeScope {
@@ -134,6 +136,7 @@ impl FreezeScope {
         let mut covered = Covered {
             namespaces: namespaces.collect(),
             clusters: fleet_clusters(client, &snapshot).await,
+            is_narrowed: !self.namespaces.is_empty() || !self.apps.is_empty(),
         };
         for name in &self.namespaces {
             ensure!(
@@ -250,16 +253,28 @@ impl Display for FreezeScope {
 
 impl Display for Covered {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        for (targets, noun) in [
-            (&self.namespaces, "namespace"),
-            (&self.clusters, "Fleet cluster"),
-        ] {
-            if noun == "namespace" || !targets.is_empty() {
-                writeln!(formatter, "covers {}", count(targets.len(), noun))?;
-            }
-            for (environment, name) in targets {
-                writeln!(formatter, "  {name} ({environment})")?;
-            }
+        let mut section = |heading: String, targets: &Targets| {
+            writeln!(formatter, "{heading}")?;
+            (targets.iter())
+                .try_for_each(|(environment, name)| writeln!(formatter, "  {name} ({environment})"))
+        };
+        section(
+            format!("covers {}", count(self.namespaces.len(), "namespace")),
+            &self.namespaces,
+        )?;
+        if !self.clusters.is_empty() {
+            let part = if self.is_narrowed {
+                "the same names in "
+            } else {
+                ""
+            };
+            section(
+                format!(
+                    "covers {part}{}",
+                    count(self.clusters.len(), "Fleet cluster")
+                ),
+                &self.clusters,
+            )?;
         }
         Ok(())
     }
