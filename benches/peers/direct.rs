@@ -7,6 +7,7 @@ use bytes::Bytes;
 use crate::measure::{cpu, in_parallel, peak_memory, quantile, resident};
 use crate::rules;
 use crate::servers::Server;
+use crate::support;
 
 const CONNECTIONS: usize = 16;
 const DISTINCT_REVIEWS: usize = 2_000;
@@ -22,6 +23,7 @@ pub fn run() {
             )
         })
         .collect();
+    let sandbox = support::private(&[]);
     // The cheaper engines get more reviews, so that the clock's tick stays under 2%.
     let engines = [
         ("OPA", Server::opa(), 2_000),
@@ -34,6 +36,11 @@ pub fn run() {
         (
             "Tidegate embedded, 1,000 gates",
             Server::tidegate(1_000, false),
+            16_000,
+        ),
+        (
+            "Tidegate embedded, on a cluster",
+            Server::tidegate_on(&sandbox),
             16_000,
         ),
     ];

@@ -9,7 +9,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::rules;
-use crate::support::{Authority, Process, eventually, free_address, https, scratch, tidegate};
+use crate::support::{
+    Authority, Process, Sandbox, eventually, free_address, https, scratch, tidegate,
+};
 
 pub struct Server {
     pub url: String,
@@ -52,6 +54,15 @@ impl Server {
             webhook.arg("--evaluator=unix:socket");
             sidecar.args(["evaluator", "--listen=unix:socket", "--policies=gates.json"]);
             vec![webhook, sidecar]
+        })
+    }
+
+    /// The embedded webhook as an install runs it: it watches a cluster, and reports to the record.
+    pub fn tidegate_on(sandbox: &Sandbox) -> Self {
+        sandbox.kubectl("create namespace shop").ok();
+        sandbox.apply(&rules::gates(rules::RULES.len())).ok();
+        Self::start("/validate", |_, address| {
+            vec![sandbox.tidegate(&format!("webhook --tls-dir=. --listen={address}"))]
         })
     }
 

@@ -96,7 +96,10 @@ pub fn standing<'v>(
     {
         standing.is_rejected = true;
         let (user, reason) = (&spec.user, &spec.reason);
-        (standing.notes).push(format!("{user} rejected this change: {reason}"));
+        let until = spec.expires_at;
+        standing.notes.push(format!(
+            "{user} rejected this change: {reason} (that stands until {until:.0}, or until they approve it)"
+        ));
     }
     standing.notes.sort_unstable();
     let mut counted = Vec::new();

@@ -6,12 +6,14 @@ use crate::input::Input;
 use crate::record::is_from_gitops;
 use crate::release::{self, Deployer, Request};
 
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+
 /// An object with one of these annotations, labels or applying field managers was deployed by
 /// `kubectl apply`, Helm, Argo CD or Flux. The webhook's match condition is made from them too.
 pub const ANNOTATIONS: [&str; 3] = [
     "argocd.argoproj.io/tracking-id",
     "kubectl.kubernetes.io/last-applied-configuration",
-    "meta.helm.sh/release-name",
+    HELM_RELEASE,
 ];
 pub const LABELS: [&str; 3] = [
     "argocd.argoproj.io/instance",
@@ -94,7 +96,7 @@ impl Input<'_> {
         }
     }
 
-    /// The app that a released ConfigMap declares, so that an override for that app opens it.
+    /// The app that a released ConfigMap declares, or else its Helm release, so that an override for that app opens it.
     pub(crate) fn app_of_configuration(&self) -> Option<&str> {
         self.app_declared_by(self.release.request.object)
     }
@@ -103,6 +105,10 @@ impl Input<'_> {
     pub(crate) fn app_declared_by<'v>(&self, object: Value<'v>) -> Option<&'v str> {
         let mut keys = release::APP_KEYS.into_iter();
         let declared = |key| release::annotation(object, key).or(release::label(object, key));
-        (self.releases_configuration()).then(|| keys.find_map(declared))?
+        let app = || {
+            keys.find_map(declared)
+                .or(release::annotation(object, HELM_RELEASE))
+        };
+        (self.releases_configuration()).then(app)?
     }
 }

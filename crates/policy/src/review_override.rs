@@ -67,7 +67,16 @@ pub(crate) fn review_override(input: &Input) -> Result<Vec<String>, Invalid> {
     if unopened.len() == names.len() {
         return Err(opens_nothing("spec.gates", &unopened.join("; ")));
     }
-    let warnings = unopened.iter().map(|cause| format!("spec.gates: {cause}"));
+    // A freeze of another team's namespace is far more likely named by mistake than for a delivery.
+    let place = (input.release.request.namespace, input.environment);
+    let named = gates(input)
+        .filter(|gate| gate.spec.namespaces().is_some() && names.contains(&&*gate.name));
+    let elsewhere = named.filter_map(|gate| match override_effect(gate, place, input.snapshot) {
+        effect @ OverrideEffect::OpensDeliveries(_) => Some(format!("{} {effect}", gate.name)),
+        _ => None,
+    });
+    let warnings =
+        (unopened.into_iter().chain(elsewhere)).map(|cause| format!("spec.gates: {cause}"));
     Ok(warnings.collect())
 }
 

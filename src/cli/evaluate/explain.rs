@@ -58,7 +58,13 @@ impl Args {
                 set_image(&mut manifest, image)?;
             }
             let write = loaded.dry_run.prepare(manifest, old)?;
-            let explanation = Explanation::new(&loaded.dry_run, &write)?;
+            let mut explanation = Explanation::new(&loaded.dry_run, &write)?;
+            if is_imagined(&write.manifest) {
+                // Nobody will send this content, so the command that approves it is of no use.
+                for remedy in &mut explanation.verdict.decision.remedies {
+                    remedy.truncate(remedy.find(": tidegate approve ").unwrap_or(remedy.len()));
+                }
+            }
             for warning in &explanation.verdict.warnings {
                 warn(format!("{}: {warning}", write.manifest.location()));
             }
@@ -136,7 +142,7 @@ impl Args {
             };
             // A newer cluster has fields that we do not know.
             loaded.dry_run.allow_unknown_fields = true;
-            return Ok(vec![next_release(stored)]);
+            return Ok(vec![next_release(stored, &self.image)?]);
         }
         let mut changes = self.inputs.changes(loaded).await?;
         changes.retain(|(manifest, _)| {
@@ -153,9 +159,13 @@ impl Args {
 }
 
 /// An update of `stored` that counts as a release, which writing it back unchanged would not.
-fn next_release(stored: Manifest) -> Change {
-    match stored.identity.workload_kind() {
+/// New `images` are all that it takes, and give the very change that `kubectl set image` would send.
+fn next_release(stored: Manifest, images: &[String]) -> anyhow::Result<Change> {
+    let mut with_images = stored.clone();
+    (images.iter()).try_for_each(|image| set_image(&mut with_images, image))?;
+    Ok(match stored.identity.workload_kind() {
         None | Some(WorkloadKind::Pod | WorkloadKind::Job) => (stored, None),
+        Some(_) if with_images.object != stored.object => (with_images, Some(stored)),
         Some(kind) => {
             let mut next = stored.clone();
             let mark = json!({"metadata": {"annotations": {CHANGE_MARKER: "true"}}});
@@ -166,7 +176,14 @@ fn next_release(stored: Manifest) -> Change {
             json_patch::merge(&mut next.object, &mark);
             (next, Some(stored))
         }
-    }
+    })
+}
+
+fn is_imagined(manifest: &Manifest) -> bool {
+    let kind = manifest.identity.workload_kind();
+    let path = kind.map_or(&[][..], WorkloadKind::template_path).iter();
+    let template = path.fold(&manifest.object, |object, key| &object[key]);
+    !template["metadata"]["annotations"][CHANGE_MARKER].is_null()
 }
 
 fn set_image(manifest: &mut Manifest, flag: &str) -> anyhow::Result<()> {

@@ -56,6 +56,15 @@ fn a_second_person_opens_exactly_what_the_diff_showed() {
         .run_with_input(two.to_string()))
     .ok()
     .prints(&["release.approvals", "ann", "reviewed"]);
+    let explain = |flags: &str| {
+        let line = format!(
+            "explain deployment/cart -n {} --as dev {flags}",
+            team.namespace
+        );
+        team.tidegate(&line).run()
+    };
+    explain("--image cart:2").ok().prints(&["reviewed"]);
+    explain("").exits(1).never_says("--change");
 
     let bob = team.user("bob", "tidegate-approver");
     approve(&bob, &line).args(["--reject", "--yes"]).run().ok();

@@ -26,6 +26,10 @@ fn a_helm_release_takes_one_approval_and_shows_no_secret() {
     assert!(!approve_as_told(&ann, &denial, &shown).contains(PASSWORD));
     (chart.upgrade(&shop, "--set tag=2,setting=3")).denied(&["other content"]);
     chart.upgrade(&shop, next).ok();
+    (chart
+        .upgrade(&shop, "--set tag=4")
+        .denied(&["helmrelease/cart"]))
+    .never_says("never renders");
 
     let unstable = Chart::new(&[config_map("token", "{{ randAlphaNum 16 }}")]);
     let denial = unstable.upgrade(&shop, "--set tag=3").stderr;

@@ -42,6 +42,8 @@ fn a_freeze_of_one_namespace_lasts_until_lifted_and_leaves_its_neighbour_alone()
         .denied(&[&name, "stocktake"])
         .never_says("opens at");
     bank.dry_run(&cart).ok();
+    let mistaken = format!("override -n {} --gate {name} --reason test", bank.namespace);
+    (sandbox.tidegate(&mistaken).run()).says(&["does not apply to this namespace"]);
     let listed = run("freeze list -o json").json();
     let listed = listed
         .as_array()

@@ -125,6 +125,20 @@ fn a_denied_upgrade_writes_nothing_and_is_one_entry() {
 }
 
 #[test]
+fn an_upgrade_whose_only_news_is_a_hook_is_denied_before_it_leaves_a_revision() {
+    let shop = shared().tenant("helm");
+    let job = workload("Job", "migrate", "migrate:{{ .Values.schema | default 1 }}");
+    let chart = Chart::new(&[hook(job, "pre-install,pre-upgrade")]);
+    chart.upgrade(&shop, "").ok();
+    let freeze = shop.freeze();
+    shop.await_allowed(&workload("Job", "again", "migrate:1"));
+    let before = contents(&shop);
+    (chart.upgrade(&shop, "--set schema=2")).denied(&["Helm release", &freeze, "Job"]);
+    assert_eq!(contents(&shop), before);
+    chart.upgrade(&shop, "").ok();
+}
+
+#[test]
 fn a_rollback_and_an_uninstall_pass_a_freeze_with_their_hooks() {
     let sandbox = shared();
     let shop = sandbox.tenant("helm");

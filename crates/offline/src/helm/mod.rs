@@ -35,7 +35,6 @@ pub struct PendingRelease {
     pub documents: Vec<(Part, Document)>,
     /// The templates that cannot be read, and so are left to admission.
     pub unread: Vec<String>,
-    is_upgrade: bool,
     secret_name: String,
     secret_uid: String,
 }
@@ -75,7 +74,6 @@ impl PendingRelease {
             namespace: text(&metadata["namespace"]).to_owned(),
             documents: contents.objects,
             unread: contents.unread,
-            is_upgrade: status == "pending-upgrade",
             secret_name: text(&metadata["name"]).to_owned(),
             secret_uid: text(&metadata["uid"]).to_owned(),
         }))
@@ -86,10 +84,6 @@ impl PendingRelease {
         let (later, mut writes): (Vec<_>, Vec<_>) = (objects.into_iter().filter_map(prepare))
             .filter(|(_, write)| write.old.as_ref() != Some(&write.manifest.object))
             .partition(|(part, _)| *part == Part::LaterHook);
-        // An upgrade that changes nothing is not held for its hooks.
-        if self.is_upgrade && writes.iter().all(|(part, _)| *part == Part::Hook) {
-            writes.clear();
-        }
         // A denial names the first object that each gate holds, and a workload says the most.
         writes.sort_by_key(|(part, write)| {
             let is_workload = write.manifest.identity.workload_kind().is_some();

@@ -156,16 +156,30 @@ impl Change {
             approvers.dedup_by(|a, b| a.user == b.user);
         }
         let hash = change_hash(&hashes);
-        let is_for_other_content = votes.within(input.home()).any(|(_, vote)| {
-            vote.spec.subject.as_ref() == Some(&subject)
-                && !vote.spec.rejected
-                && input.now < vote.spec.expires_at
-                && !hashes.is_subset(&vote.parts)
-        });
-        if is_for_other_content && standing.approvers.is_empty() && own_bundle.is_none() {
+        let others = votes
+            .within(input.home())
+            .map(|(_, vote)| vote)
+            .filter(|vote| {
+                vote.spec.subject.as_ref() == Some(&subject)
+                    && !vote.spec.rejected
+                    && input.now < vote.spec.expires_at
+                    && !hashes.is_subset(&vote.parts)
+            });
+        let others = Vec::from_iter(others);
+        if !others.is_empty() && standing.approvers.is_empty() && own_bundle.is_none() {
             (standing.notes).push("what was approved is other content than this".to_owned());
-            (standing.notes)
-                .extend((subject.kind == HELM_RELEASE).then(|| UNSTABLE_CHART.to_owned()));
+            // An approval of what runs now has been used, so its chart did render the same twice.
+            let running = BTreeSet::from_iter(parts.iter().map(|part| {
+                let new = part.old.clone();
+                Part {
+                    new,
+                    ..part.clone()
+                }
+                .hash()
+            }));
+            let is_unused = others.iter().any(|vote| vote.parts.is_disjoint(&running));
+            let may_be_unstable = subject.kind == HELM_RELEASE && is_unused;
+            (standing.notes).extend(may_be_unstable.then(|| UNSTABLE_CHART.to_owned()));
         }
         Self {
             subject,

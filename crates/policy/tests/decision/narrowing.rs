@@ -118,3 +118,16 @@ fn narrowing_that_could_not_work_is_refused_by_name() {
         assert!(said.contains(cause), "{cause:?} is not in {said:?}");
     }
 }
+
+#[test]
+fn a_config_map_that_declares_no_app_belongs_to_its_helm_release() {
+    let of_release = |value| {
+        with(
+            settings_map(value),
+            "metadata: {annotations: {meta.helm.sh/release-name: cart}}",
+        )
+    };
+    let denial =
+        World::new([narrowed("{apps: [cart]}")]).update(&of_release("b"), &of_release("a"));
+    denial.denied("tidegate override -n shop --app cart ");
+}

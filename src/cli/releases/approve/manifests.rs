@@ -65,7 +65,10 @@ pub(super) async fn read(args: &Args, client: &Client, namespace: &str) -> anyho
     let is_named = |part: &&Part| {
         (args.subject.as_ref()).is_none_or(|subject| subject.matches(&part.kind, &part.name))
     };
-    let first = parts.iter().find(is_named).or(parts.first());
+    let named = parts.iter().filter(is_named);
+    let first = named
+        .min_by_key(|part| part.kind == "ConfigMap")
+        .or(parts.first());
     let first = first.context("the manifests hold no workload, ConfigMap or Bundle")?;
     if let Some(other) = parts.iter().find(|part| part.namespace != first.namespace) {
         let (one, another) = (&first.namespace, &other.namespace);

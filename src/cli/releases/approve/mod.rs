@@ -3,20 +3,22 @@
 mod find;
 mod manifests;
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use jiff::SignedDuration;
-use kube::ResourceExt;
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt};
 
 use super::confirm::outlast_old_snapshots;
 use tidegate_api::tidegate::approval::{Approval, ApprovalSpec, is_change_hash};
 use tidegate_api::time::duration;
-use tidegate_approval::diff;
-use tidegate_cli::cluster::{self, ClusterArgs, create, whoami};
+use tidegate_approval::{Vote, diff, standing};
+use tidegate_cli::cluster::{self, ClusterArgs, create, list, whoami};
 use tidegate_cli::names::{self, InvalidValue, ObjectName, dns_label};
-use tidegate_cli::terminal::{self, BAD, CAUTION, GOOD, paint, plain};
+use tidegate_cli::terminal::{self, BAD, CAUTION, GOOD, paint, plain, warn};
 use tidegate_record::pending::Waiting;
 
 #[derive(clap::Args)]
@@ -98,7 +100,7 @@ impl Args {
             "",
             ApprovalSpec {
                 change: spec.change,
-                parts: hashes.into_iter().filter(|_| has_several).collect(),
+                parts: hashes.iter().filter(|_| has_several).cloned().collect(),
                 subject: Some(spec.subject.clone()),
                 environment: spec.environment,
                 reason: self.reason,
@@ -118,6 +120,9 @@ impl Args {
         let (stored, _) = create(&client, &approval).await?;
         // From then on, a replica that has not seen it refuses to judge.
         outlast_old_snapshots().await;
+        if !self.reject {
+            warn_if_rejected(&client, &namespace, &hashes).await;
+        }
         let (kind, name, until) = (spec.subject.kind, spec.subject.name, stored.spec.expires_at);
         let (own_name, hash) = (stored.name_any(), &stored.spec.change);
         let outcome =
@@ -140,6 +145,17 @@ impl Args {
             "y" | "yes" => Ok(()),
             _ => bail!("nothing was written; answer y, or pass --yes"),
         }
+    }
+}
+
+/// An approval opens nothing while someone else's rejection stands.
+async fn warn_if_rejected(client: &Client, namespace: &str, hashes: &BTreeSet<String>) {
+    let approvals = Api::<Approval>::namespaced(client.clone(), namespace);
+    let stored = list(&approvals, ListParams::default()).await;
+    let votes = Vec::from_iter(stored.into_iter().flatten().map(Vote::new));
+    let standing = standing(votes.iter(), hashes, &[], cluster::now(client).await);
+    if standing.is_rejected {
+        warn(format!("it stays closed: {}", standing.notes.join("; ")));
     }
 }
 
