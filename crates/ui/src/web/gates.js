@@ -148,7 +148,12 @@ function blackout({ name, reason, start, end }, now) {
   const hasBegun = Date.parse(start) <= Date.parse(now);
   return el(
     "p.small",
-    el("span.soft", `Window ${name} `, !hasBegun && ["begins ", time(start), " and "], end ? ["ends ", opening(end)] : "lasts until it is lifted"),
+    el(
+      "span.soft",
+      `Window ${name} `,
+      !hasBegun && ["begins ", time(start), " and "],
+      end ? ["ends ", opening(end)] : "lasts until it is lifted",
+    ),
     !hasBegun && reason && `: ${reason}`,
   );
 }
