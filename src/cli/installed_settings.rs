@@ -113,7 +113,9 @@ fn exempt_namespaces(configuration: &ValidatingWebhookConfiguration) -> Vec<Stri
     (configuration.webhooks.iter().flatten())
         .filter_map(|hook| hook.namespace_selector.as_ref()?.match_expressions.as_ref())
         .flatten()
-        .filter(|term| term.key == "kubernetes.io/metadata.name" && term.operator == "NotIn")
+        .filter(|term| {
+            term.key == tidegate_api::selector::NAMESPACE_NAME && term.operator == "NotIn"
+        })
         .flat_map(|term| term.values.clone().unwrap_or_default())
         .chain(prefixes)
         .collect()

@@ -3,17 +3,16 @@
 use tidegate_cel::Value;
 
 use crate::input::Input;
+use crate::neighbours::helm;
 use crate::record::is_from_gitops;
 use crate::release::{self, Deployer, Request};
-
-const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
 /// An object with one of these annotations, labels or applying field managers was deployed by
 /// `kubectl apply`, Helm, Argo CD or Flux. The webhook's match condition is made from them too.
 pub const ANNOTATIONS: [&str; 3] = [
     "argocd.argoproj.io/tracking-id",
     "kubectl.kubernetes.io/last-applied-configuration",
-    HELM_RELEASE,
+    helm::RELEASE_NAME,
 ];
 pub const LABELS: [&str; 3] = [
     "argocd.argoproj.io/instance",
@@ -107,7 +106,7 @@ impl Input<'_> {
         let declared = |key| release::annotation(object, key).or(release::label(object, key));
         let app = || {
             keys.find_map(declared)
-                .or(release::annotation(object, HELM_RELEASE))
+                .or(release::annotation(object, helm::RELEASE_NAME))
         };
         (self.releases_configuration()).then(app)?
     }

@@ -35,8 +35,8 @@ pub fn override_effect<'a>(
     (namespace, environment): (&str, &'a str),
     snapshot: &Snapshot,
 ) -> OverrideEffect<'a> {
-    let is_selected = !snapshot.has_namespace(namespace) || snapshot.is_under(namespace, gate);
-    let applies = gate.covers(environment) && (is_selected || gate.spec.namespaces().is_none());
+    let is_selected = !snapshot.has_namespace(namespace) || snapshot.is_selected(namespace, gate);
+    let applies = gate.covers(environment) && is_selected;
     if !applies && !may_deliver_elsewhere(snapshot, namespace) {
         OverrideEffect::Elsewhere(environment)
     } else if gate.mode != Mode::Enforce {

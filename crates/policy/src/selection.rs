@@ -110,7 +110,13 @@ impl Gate {
 impl Snapshot {
     /// Whether the environments and the selector of `gate` take in a Namespace of this cluster.
     pub fn is_under(&self, namespace: &str, gate: &Gate) -> bool {
-        let label = |key: &str| self.namespace_label(namespace, key);
-        gate.covers(self.environment(namespace)) && selector::matches(gate.spec.namespaces(), label)
+        gate.covers(self.environment(namespace)) && self.is_selected(namespace, gate)
+    }
+
+    /// Whether the selector of `gate`, if it has one, matches the labels of `namespace`.
+    pub fn is_selected(&self, namespace: &str, gate: &Gate) -> bool {
+        selector::matches(gate.spec.namespaces(), |key| {
+            self.namespace_label(namespace, key)
+        })
     }
 }

@@ -3,18 +3,13 @@
 use serde_json::json;
 
 use crate::support::fixtures::{self, With, deployment};
-use crate::support::{self, POLICY_NAMESPACE, Run, unique, until};
+use crate::support::{self, Kubectl, POLICY_NAMESPACE, Run, Sandbox, unique, until};
 
 const ONLY_FREEZES: &str = "may only create and delete what tidegate freeze writes";
 
-#[test]
-fn the_freeze_role_freezes_and_lifts_and_touches_no_other_gate() {
-    let sandbox = support::shared();
-    let (shop, name, user) = (
-        sandbox.tenant("shop"),
-        unique("freeze"),
-        unique("commander"),
-    );
+/// A user who has only the role that freezes.
+pub(super) fn commander(sandbox: &Sandbox) -> Kubectl {
+    let user = unique("commander");
     let bind =
         format!("create clusterrolebinding {user} --clusterrole=tidegate-freeze --user={user}");
     sandbox.kubectl(&bind).ok();
@@ -24,6 +19,14 @@ fn the_freeze_role_freezes_and_lifts_and_touches_no_other_gate() {
             .kubectl("auth can-i create policygates")
             .succeeded()
     });
+    commander
+}
+
+#[test]
+fn the_freeze_role_freezes_and_lifts_and_touches_no_other_gate() {
+    let sandbox = support::shared();
+    let (shop, name) = (sandbox.tenant("shop"), unique("freeze"));
+    let commander = commander(sandbox);
     let kubeconfig = commander.own_kubeconfig();
     let run = |line: &str| sandbox.tidegate(line).env("KUBECONFIG", &kubeconfig).run();
     let cart = deployment("cart", "cart:1");

@@ -181,13 +181,7 @@ fn an_override_opens_its_app_until_it_is_revoked() {
     shop.dry_run(&deployment("search", "search:1"))
         .denied(&[&gate]);
 
-    let listed = glass("list -o json").ok().json();
-    let listed = listed
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|it| it["name"] == name)
-        .unwrap();
+    let listed = glass("list -o json").ok().entry_named(name);
     assert_eq!(
         [&listed["createdBy"], &listed["app"], &listed["reason"]],
         ["admin", "cart", "outage"]

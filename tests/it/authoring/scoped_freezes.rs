@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::freeze_role::commander;
 use crate::support::fixtures::deployment;
 use crate::support::{self, Run, unique, until};
 
@@ -10,19 +11,8 @@ fn a_freeze_of_one_namespace_lasts_until_lifted_and_leaves_its_neighbour_alone()
     let sandbox = support::shared();
     let shop = sandbox.tenant("shop");
     let bank = sandbox.tenant_in("bank", &shop.environment);
-    let (name, user, cart) = (
-        unique("freeze"),
-        unique("commander"),
-        deployment("cart", "cart:1"),
-    );
-    let bind =
-        format!("create clusterrolebinding {user} --clusterrole=tidegate-freeze --user={user}");
-    sandbox.kubectl(&bind).ok();
-    let commander = sandbox.as_user(&user);
-    until("the binding", || {
-        commander.kubectl("auth can-i list namespaces").succeeded()
-    });
-    let kubeconfig = commander.own_kubeconfig();
+    let (name, cart) = (unique("freeze"), deployment("cart", "cart:1"));
+    let kubeconfig = commander(sandbox).own_kubeconfig();
     let run = |line: &str| sandbox.tidegate(line).env("KUBECONFIG", &kubeconfig).run();
     let (namespace, environment) = (&shop.namespace, &shop.environment);
 
@@ -44,13 +34,7 @@ fn a_freeze_of_one_namespace_lasts_until_lifted_and_leaves_its_neighbour_alone()
     bank.dry_run(&cart).ok();
     let mistaken = format!("override -n {} --gate {name} --reason test", bank.namespace);
     (sandbox.tidegate(&mistaken).run()).says(&["does not apply to this namespace"]);
-    let listed = run("freeze list -o json").json();
-    let listed = listed
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|it| it["name"] == name)
-        .unwrap();
+    let listed = run("freeze list -o json").entry_named(&name);
     assert_eq!(
         json!([listed["namespaces"], listed["state"], listed["end"]]),
         json!([[namespace], "active", null])

@@ -107,6 +107,20 @@ impl Output {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self}"))
     }
 
+    /// The entry with this `name` in the JSON list that it printed.
+    #[track_caller]
+    pub fn entry_named(&self, name: &str) -> Value {
+        let list = self.json();
+        let found = list
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name);
+        found
+            .unwrap_or_else(|| panic!("no {name} in {list}"))
+            .clone()
+    }
+
     /// For [`eventually`](super::eventually): itself, as an error unless `holds`.
     pub fn check(self, holds: impl FnOnce(&Self) -> bool) -> Result<Self, Self> {
         if holds(&self) { Ok(self) } else { Err(self) }

@@ -6,8 +6,7 @@
 use serde_json::{Map, Value as Json};
 
 use tidegate_api::json::items;
-
-pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+use tidegate_policy::neighbours::helm::RELEASE_NAME;
 
 /// What Helm and what others have set at one place in the object, as sets of fields.
 #[derive(Default)]

@@ -18,7 +18,7 @@ use tidegate_api::documents::Document;
 use tidegate_api::json::{drop_nulls, text};
 use tidegate_api::tidegate::record::{Entry, Keep, Note};
 use tidegate_cel::{Arena, Value};
-use tidegate_policy::neighbours::helm::hook_digest;
+use tidegate_policy::neighbours::helm::{RELEASE_NAME, hook_digest};
 use tidegate_policy::release::{Release, Request};
 use tidegate_policy::{
     self as policy, Caller, ChangeSet, Decision, InputSet, Settings, Target, User,
@@ -145,7 +145,7 @@ impl PendingRelease {
             let marks = json!({"metadata": {
                 "labels": {"app.kubernetes.io/managed-by": "Helm"},
                 "annotations": {
-                    merge::RELEASE_NAME: self.name,
+                    RELEASE_NAME: self.name,
                     "meta.helm.sh/release-namespace": self.namespace,
                 },
             }});

@@ -168,17 +168,7 @@ impl Change {
         let others = Vec::from_iter(others);
         if !others.is_empty() && standing.approvers.is_empty() && own_bundle.is_none() {
             (standing.notes).push("what was approved is other content than this".to_owned());
-            // An approval of what runs now has been used, so its chart did render the same twice.
-            let running = BTreeSet::from_iter(parts.iter().map(|part| {
-                let new = part.old.clone();
-                Part {
-                    new,
-                    ..part.clone()
-                }
-                .hash()
-            }));
-            let is_unused = others.iter().any(|vote| vote.parts.is_disjoint(&running));
-            let may_be_unstable = subject.kind == HELM_RELEASE && is_unused;
+            let may_be_unstable = subject.kind == HELM_RELEASE && is_any_unused(&others, &parts);
             (standing.notes).extend(may_be_unstable.then(|| UNSTABLE_CHART.to_owned()));
         }
         Self {
@@ -189,6 +179,16 @@ impl Change {
             standing,
         }
     }
+}
+
+/// An approval of what runs now has been used, so its chart did render the same twice.
+fn is_any_unused(votes: &[&tidegate_approval::Vote], parts: &[Part]) -> bool {
+    let as_it_runs = |part: &Part| Part {
+        new: part.old.clone(),
+        ..part.clone()
+    };
+    let running = BTreeSet::from_iter(parts.iter().map(|part| as_it_runs(part).hash()));
+    votes.iter().any(|vote| vote.parts.is_disjoint(&running))
 }
 
 fn creator(bundle: &Bundle) -> Option<&str> {

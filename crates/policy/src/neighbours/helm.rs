@@ -4,6 +4,9 @@ use crate::input::Input;
 use crate::release::{Release, WorkloadKind, annotation};
 use crate::settings::Settings;
 
+/// The annotation in which Helm names the release of each object that it applies.
+pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+
 /// The digest by which a Job or Pod is recognised as a hook, if it is marked as one.
 pub fn hook_digest(release: &Release, settings: &Settings) -> Option<String> {
     let workload = release.workload?;

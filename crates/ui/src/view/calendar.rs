@@ -9,7 +9,6 @@ use serde_json::{Value as Json, json};
 use super::environments;
 use super::forecast::{Unsent, is_on_content};
 use tidegate_api::kardinal::Mode;
-use tidegate_api::selector;
 use tidegate_policy::release::WorkloadKind;
 use tidegate_policy::{FactKind, Gate, Scope, Snapshot, gate_state_in};
 
@@ -80,14 +79,12 @@ pub(super) fn answers_alike(
 /// Whether `gate` judges every Deployment in `namespaces`.
 fn selects_all(gate: &Gate, namespaces: &[&str], snapshot: &Snapshot) -> bool {
     let spec = &gate.spec;
-    let selects = |namespace: &&str| {
-        let label = |key: &str| snapshot.namespace_label(namespace, key);
-        selector::matches(spec.namespaces(), label)
-    };
     spec.selector.is_none()
         && spec.apps.is_empty()
         && (spec.namespaces().is_none() || !namespaces.is_empty())
-        && namespaces.iter().all(selects)
+        && namespaces
+            .iter()
+            .all(|name| snapshot.is_selected(name, gate))
         && (spec.matches.as_ref()).is_none_or(|rule| {
             gate.judges(WorkloadKind::Deployment) && rule.object_selector.is_none()
         })

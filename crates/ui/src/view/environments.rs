@@ -6,7 +6,7 @@ use super::grouping::{self, Workload};
 use crate::cache::ClusterCache;
 use crate::kind::Item;
 use tidegate_api::kardinal::EnvironmentGraph;
-use tidegate_api::{keys, selector};
+use tidegate_api::keys;
 use tidegate_module::dashboard::Summary;
 use tidegate_policy::{Gate, Scope, Snapshot};
 
@@ -81,10 +81,8 @@ impl<'a> Upstreams<'a> {
     pub(super) fn of(&self, namespace: &str, environment: &str) -> Vec<&'a str> {
         let gates = ["", namespace].into_iter();
         let gates = gates.filter_map(|team| self.readers.get(team)).flatten();
-        let label = |key: &str| self.snapshot.namespace_label(namespace, key);
-        let applies = |gate: &Gate| {
-            gate.covers(environment) && selector::matches(gate.spec.namespaces(), label)
-        };
+        let applies =
+            |gate: &Gate| gate.covers(environment) && self.snapshot.is_selected(namespace, gate);
         let read = gates.filter_map(|(gate, name)| applies(gate).then_some(*name));
         let mut names = Vec::new();
         let listed = self.snapshot.namespace_list(namespace, keys::UPSTREAM);
