@@ -7,10 +7,13 @@ mod cli;
 #[cfg(test)]
 mod generated;
 mod modules;
+#[cfg(test)]
+mod reference;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    tidegate_runtime::refuse_huge_pages();
     cli::main()
 }

@@ -158,7 +158,7 @@ impl Shared {
             let client = config.clone().try_into().context(advice)?;
             let reporter = record.insert(Reporter::default());
             sending = Some(reporter.start(client, settings.install_namespace(), "evaluator"));
-            SnapshotStore::watch(config, &upstreams, &settings).context(advice)?
+            SnapshotStore::watch(config, &upstreams, &settings, None).context(advice)?
         } else {
             anyhow::ensure!(
                 upstreams.is_empty(),

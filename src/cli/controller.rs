@@ -117,7 +117,12 @@ impl Controller {
         let identity = identity();
         let mut registry = runtime::metrics::registry();
         let context = Arc::new(Context {
-            snapshots: SnapshotStore::watch(config, &self.settings.upstreams().await?, &settings)?,
+            snapshots: SnapshotStore::watch(
+                config,
+                &self.settings.upstreams().await?,
+                &settings,
+                None,
+            )?,
             events: Events::new(client.clone(), &identity),
             record: Reporter::default(),
             metrics: Metrics::register(&mut registry),

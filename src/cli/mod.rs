@@ -11,6 +11,7 @@ mod report;
 mod rights;
 mod sandbox;
 mod settings;
+mod translate;
 mod ui;
 
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ fn subcommands() -> Vec<Commands> {
         Commands::new(110, Completion::run),
         Commands::new(200, releases::Command::run),
         Commands::new(300, audit::Command::run),
+        Commands::new(310, translate::Command::run),
         Commands::new(400, ui::Command::run),
         Commands::new(500, install::Command::run),
         Commands::new(600, sandbox::Command::run),
@@ -60,7 +62,7 @@ fn subcommands() -> Vec<Commands> {
 }
 
 /// The whole command tree, as parsing and shell completion see it.
-fn command() -> clap::Command {
+pub(crate) fn command() -> clap::Command {
     let root = clap::Command::new("tidegate");
     let root = (subcommands().iter()).fold(root, |root, group| group.add_to(root));
     with_variables(root)
@@ -113,7 +115,7 @@ mod tests {
         assert_eq!(
             names.join(" "),
             "check explain test eval completion freeze override approve history log bundle promote \
-             rollback pause resume status app fleet ingress deps audit ui agent manifests doctor \
+             rollback pause resume status app fleet ingress deps audit import export ui agent manifests doctor \
              uninstall sandbox webhook evaluator controller"
         );
         command.debug_assert();

@@ -25,5 +25,6 @@ mod record;
 mod serving;
 mod staging;
 mod support;
+mod translating;
 mod ui;
 mod upgrade;

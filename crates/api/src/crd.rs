@@ -13,7 +13,8 @@ pub fn of<K: CustomResourceExt>() -> Value {
     named(K::crd_name()).unwrap_or_default()
 }
 
-fn named(name: &str) -> Option<Value> {
+/// The CRD of this name, such as `bundles.kardinal.io`.
+pub fn named(name: &str) -> Option<Value> {
     let all: BTreeMap<&str, &RawValue> = serde_json::from_str(include_str!("crds.json")).ok()?;
     serde_json::from_str(all.get(name)?.get()).ok()
 }
@@ -75,7 +76,9 @@ mod tests {
             entry::<tidegate::approval::PendingChange>(),
             entry::<tidegate::published::ClusterFacts>(),
             entry::<tidegate::published::NamespaceFacts>(),
+            entry::<tidegate::GateException>(),
             entry::<tidegate::GateOverride>(),
+            entry::<tidegate::ImageTrust>(),
             entry::<tidegate::HttpCheck>(),
             entry::<tidegate::record::RecordBatch>(),
             entry::<tidegate::record::RecordPage>(),

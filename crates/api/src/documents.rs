@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value as Json;
+use serde_saphyr::Spanned;
 use serde_saphyr::granit_parser::{Event, Parser, Tag};
 use serde_saphyr::options::DuplicateKeyPolicy;
 
@@ -56,6 +57,20 @@ pub fn parse_documents(source: &str, bytes: &[u8]) -> Result<Vec<Document>, Read
 
 /// The documents that are not empty, with lists left whole.
 pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
+    let (parsed, source): (Vec<_>, Arc<str>) = (parse_into(source, bytes)?, source.into());
+    let document = |(line, object)| Document {
+        source: source.clone(),
+        line,
+        object,
+    };
+    Ok(parsed.into_iter().map(document).collect())
+}
+
+/// [`parse`], which hands each document and its line to a `C` as soon as it is read.
+pub fn parse_into<C: Default + Extend<(u64, Json)>>(
+    source: &str,
+    bytes: &[u8],
+) -> Result<C, ReadError> {
     if let Some(line) = std::str::from_utf8(bytes).ok().and_then(unquoted_tag_line) {
         let reason = format!(
             "line {line}: quote a value that starts with !, or YAML takes its start for a tag"
@@ -68,22 +83,27 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
             .map_err(|repeated| ReadError::new(source, repeated))?;
         deserialize(bytes, DuplicateKeyPolicy::LastWins).map_err(unreadable)
     })?;
-    let source: Arc<str> = source.into();
-    let filled = parsed
-        .into_iter()
-        .filter(|document| !document.value.is_null());
-    let documents = filled.map(|document| Document {
-        source: source.clone(),
-        line: document.referenced.line(),
-        object: document.value,
-    });
-    Ok(documents.collect())
+    Ok(parsed.0)
 }
 
-fn deserialize(
+/// Passes on the documents that are not empty.
+#[derive(Default)]
+struct Filled<C>(C);
+
+impl<C: Extend<(u64, Json)>> Extend<Spanned<Json>> for Filled<C> {
+    fn extend<I: IntoIterator<Item = Spanned<Json>>>(&mut self, documents: I) {
+        let filled = documents
+            .into_iter()
+            .filter(|document| !document.value.is_null());
+        self.0
+            .extend(filled.map(|document| (document.referenced.line(), document.value)));
+    }
+}
+
+fn deserialize<C: Default + Extend<(u64, Json)>>(
     bytes: &[u8],
     duplicate_keys: DuplicateKeyPolicy,
-) -> Result<Vec<serde_saphyr::Spanned<Json>>, serde_saphyr::Error> {
+) -> Result<Filled<C>, serde_saphyr::Error> {
     // No file has more nodes than a few for each byte, unless aliases multiply them.
     let nodes = bytes.len().saturating_mul(2).max(250_000);
     let options = serde_saphyr::options! {
@@ -101,7 +121,7 @@ fn deserialize(
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_slice_multiple_with_options(bytes, options)
+    serde_saphyr::from_bytes_multiple_with_options::<Spanned<Json>, _>(bytes, options)
 }
 
 /// The line of the first value that starts with an unquoted `!`. YAML drops that as a tag,

@@ -39,7 +39,13 @@ pub const HOOK_RUN: &str = "delivery.tidegate.io/hook-run";
 pub const WANTED_BY: &str = "delivery.tidegate.io/wanted-by";
 pub const RELEASED_BY: &str = "delivery.tidegate.io/released-by";
 
-/// The annotation stamped on a Bundle or a GateOverride.
+/// The annotation stamped on a pod template: a JSON map from each covered tag to its digest.
+pub const DIGESTS: &str = "tidegate.io/digests";
+
+/// The annotation on a gate or an exception that names the policy that it was made from.
+pub const IMPORTED_FROM: &str = "tidegate.io/imported-from";
+
+/// The annotation stamped on a Bundle, a GateOverride or a GateException.
 pub const CREATED_BY: &str = "tidegate.io/created-by";
 
 /// The annotation that names whoever last changed the spec of an object that orders deliveries, as

@@ -55,6 +55,8 @@ pub fn check(
         .or_else(|| checker::<kardinal::NotificationHook>(group, kind))
         .or_else(|| checker::<kardinal::Subscription>(group, kind))
         .or_else(|| checker::<tidegate::approval::Approval>(group, kind))
+        .or_else(|| checker::<tidegate::GateException>(group, kind))
+        .or_else(|| checker::<tidegate::ImageTrust>(group, kind))
         .or_else(|| checker::<tidegate::GateOverride>(group, kind))
         .or_else(|| checker::<tidegate::ReleaseHistory>(group, kind))
         .or_else(|| checker::<tidegate::HttpCheck>(group, kind))

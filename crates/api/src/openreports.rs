@@ -37,12 +37,19 @@ pub struct Report {
     pub results: Vec<Finding>,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 /// Counts the results that were left out too.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub fail: usize,
     pub error: usize,
+    /// Those that a GateException spares.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub skip: usize,
 }
 
 /// One rule that one workload breaks.

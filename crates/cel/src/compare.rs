@@ -175,9 +175,9 @@ fn equal_at<'a>(
         (Value::Quantity(a), Value::Quantity(b)) => a == b,
         (Value::Ip(a), Value::Ip(b)) => a == b,
         (Value::Cidr(a), Value::Cidr(b)) => a == b,
-        (Value::Url(a), Value::Url(b)) | (Value::Format(a), Value::Format(b)) => {
-            equal_bytes(a.as_bytes(), b.as_bytes(), budget)?
-        }
+        (Value::Url(a), Value::Url(b))
+        | (Value::Format(a), Value::Format(b))
+        | (Value::Image(a), Value::Image(b)) => equal_bytes(a.as_bytes(), b.as_bytes(), budget)?,
         (Value::Semver(a), Value::Semver(b)) => version_order(a, b, budget)?.is_eq(),
         (Value::Timestamp(a), Value::Timestamp(b)) | (Value::Duration(a), Value::Duration(b)) => {
             time_order(a, b, budget).is_eq()

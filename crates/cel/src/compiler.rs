@@ -1,6 +1,8 @@
 //! Source text to a program that can be run many times, from many threads.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::error::Excerpt;
@@ -9,6 +11,10 @@ use super::lower::{Lowering, Shared};
 use super::tree::Node;
 use super::types::Kind;
 use super::{Arena, Budget, CompileError, Declarations, EvalError, Host, Value, syntax};
+
+/// Starts the [path](Program::paths) of a question about an image. The name of the trust follows,
+/// if that is a literal.
+pub const IMAGE_TRUST: &str = "imageTrust";
 
 const MAX_VARIABLES: usize = 100;
 const MAX_VARIABLE_BYTES: usize = 64 * 1024;
@@ -90,15 +96,30 @@ impl<'d> Compiler<'d> {
     }
 
     pub fn compile(&self, source: &str, expect: Expect) -> Result<Program, CompileError> {
-        let parsed = syntax::parse(source)?;
-        let mut lowering = self.lowering(&parsed);
-        let node = lowering.result(expect.kind())?;
+        (self.compile_each([source], expect)).map_err(|(_, error)| error)
+    }
+
+    /// One program of several expressions, for [`Program::test_each`]. An error comes with the
+    /// index of its expression.
+    pub fn compile_each<'s>(
+        &self,
+        sources: impl IntoIterator<Item = &'s str>,
+        expect: Expect,
+    ) -> Result<Program, (usize, CompileError)> {
+        let (mut shared, mut nodes, mut paths) = (self.shared.clone(), Vec::new(), BTreeSet::new());
+        for (index, source) in sources.into_iter().enumerate() {
+            let parsed = syntax::parse(source).map_err(|error| (index, error))?;
+            let mut lowering = Lowering::new(&parsed, self.declarations, shared, self.lenient);
+            nodes.push((lowering.result(expect.kind())).map_err(|error| (index, error))?);
+            paths.extend(lowering.paths);
+            shared = lowering.shared;
+        }
         Ok(Program {
-            node,
+            nodes: nodes.into(),
             expect: expect.kind(),
-            paths: lowering.paths.iter().map(|path| path.to_vec()).collect(),
-            slots: lowering.shared.slots,
-            lazies: lowering.shared.lazies.into(),
+            paths: paths.iter().map(|path| path.to_vec()).collect(),
+            slots: shared.slots,
+            lazies: shared.lazies.into(),
         })
     }
 
@@ -109,7 +130,7 @@ impl<'d> Compiler<'d> {
 
 /// A compiled expression.
 pub struct Program {
-    node: Node,
+    nodes: Box<[Node]>,
     expect: Kind,
     paths: Vec<Vec<String>>,
     slots: usize,
@@ -125,15 +146,38 @@ impl Program {
         arena: &'a Arena,
         budget: &mut Budget,
     ) -> Result<Value<'a>, EvalError> {
-        let value =
-            Machine::new(root, &self.lazies, self.slots, arena, budget)?.eval(&self.node)?;
+        let node = (self.nodes.first()).ok_or_else(|| EvalError::new("the program is empty"))?;
+        let value = Machine::new(root, &self.lazies, self.slots, arena, budget)?.eval(node)?;
         if self.expect == Kind::Any {
             value.charge_for_printing(arena, budget)?;
-        } else if value.kind() != self.expect {
+        }
+        self.check(value)
+    }
+
+    /// Evaluates each expression in turn, until `take` has seen enough. They share the values of
+    /// their variables.
+    pub fn test_each<'a>(
+        &'a self,
+        root: &'a dyn Host,
+        arena: &'a Arena,
+        budget: &mut Budget,
+        mut take: impl FnMut(usize, Result<bool, EvalError>) -> ControlFlow<()>,
+    ) -> Result<(), EvalError> {
+        let mut machine = Machine::new(root, &self.lazies, self.slots, arena, budget)?;
+        for (index, node) in self.nodes.iter().enumerate() {
+            let value = machine.eval(node).and_then(|value| self.check(value));
+            if take(index, value.map(|value| value.as_bool() == Some(true))).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn check<'a>(&self, value: Value<'a>) -> Result<Value<'a>, EvalError> {
+        if !value.kind().overlaps(self.expect) {
+            let (expect, found) = (self.expect, value.kind());
             return Err(EvalError::new(format!(
-                "the result must be a {}, not {}",
-                self.expect,
-                value.kind()
+                "the result must be a {expect}, not {found}"
             )));
         }
         Ok(value)

@@ -7,12 +7,18 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Error, Serialize, Serializer};
 
-use super::{Arena, Budget, Value, time};
+use super::{Arena, Budget, Outline, Value, time};
 
 impl<'a> Value<'a> {
     /// Parses JSON, borrowing every string that has no escape. As in
     /// Kubernetes, a whole number is an `Int` if it fits and else a `Double`.
     pub fn parse_json(text: &'a str, arena: &'a Arena) -> Result<Self, serde_json::Error> {
+        let compact = Self::parse_compact(text, &Outline::All, arena);
+        compact.map_or_else(|| Self::parse_plainly(text, arena), Ok)
+    }
+
+    /// [`Self::parse_json`] without the fast reader, which is tested against this.
+    pub fn parse_plainly(text: &'a str, arena: &'a Arena) -> Result<Self, serde_json::Error> {
         let mut json = serde_json::Deserializer::from_str(text);
         let mut builder = Builder {
             arena,
@@ -132,9 +138,11 @@ impl Serialize for Value<'_> {
             Value::Double(f64::INFINITY) => out.serialize_str("Infinity"),
             Value::Double(f64::NEG_INFINITY) => out.serialize_str("-Infinity"),
             Value::Double(number) => out.serialize_f64(number),
-            Value::Str(text) | Value::Url(text) | Value::Semver(text) | Value::Format(text) => {
-                out.serialize_str(text)
-            }
+            Value::Str(text)
+            | Value::Url(text)
+            | Value::Semver(text)
+            | Value::Format(text)
+            | Value::Image(text) => out.serialize_str(text),
             Value::Type(kind) => out.serialize_str(kind.name()),
             Value::Quantity(quantity) => out.collect_str(quantity),
             Value::Ip(address) => out.collect_str(address),

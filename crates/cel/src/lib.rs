@@ -5,16 +5,20 @@
 //! [`Value`]s, charging each step to a [`Budget`].
 
 mod budget;
+mod compact;
 mod compare;
 mod compiler;
 mod error;
 mod eval;
+mod fields;
 mod json;
 mod library;
 mod lower;
+mod native;
 mod pattern;
 mod quantity;
 mod re2;
+mod reference;
 mod syntax;
 mod time;
 mod tree;
@@ -22,10 +26,17 @@ mod types;
 mod value;
 
 pub use budget::{Budget, EXPRESSION_BUDGET};
-pub use compiler::{Compiler, Expect, Program};
+pub use compact::Outline;
+pub use compiler::{Compiler, Expect, IMAGE_TRUST, Program};
 pub use error::{CompileError, EvalError};
+pub use fields::{FieldCheck, Schema, Shape, UnknownField};
+pub use library::signatures;
+pub use native::{native_literal, to_native};
 pub use quantity::Quantity;
+pub use reference::{ImageReference, is_digest};
+pub use syntax::quote;
+pub use time::parse_duration;
 pub use types::{Declarations, Type};
-pub use value::{Arena, Host, Value};
+pub use value::{Arena, Host, ImageQuestion, Value};
 #[cfg(test)]
 mod tests;

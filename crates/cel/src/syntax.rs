@@ -55,6 +55,17 @@ pub(super) fn parse(source: &str) -> Result<Parsed, CompileError> {
     }
 }
 
+/// `text` as a string literal, whatever it holds.
+pub fn quote(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '\'' => format!("\\{c}"),
+        '\n' => "\\n".to_owned(),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    format!("'{}'", String::from_iter(text.chars().map(escape)))
+}
+
 /// Counts each `-` that may be a number's sign, even in a string. Those in `2027-01-31` are not.
 fn negative_numbers(source: &str) -> usize {
     let signs = source.match_indices('-').filter(|(at, _)| {

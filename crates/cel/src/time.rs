@@ -78,7 +78,7 @@ pub(super) fn parse_timestamp(text: &str) -> Option<SignedDuration> {
 }
 
 /// Go's form: an optional sign, then numbers with units, such as `1h30m` or `1.5s`.
-pub(super) fn parse_duration(text: &str) -> Option<SignedDuration> {
+pub fn parse_duration(text: &str) -> Option<SignedDuration> {
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
     if rest == "0" {
         return Some(SignedDuration::ZERO);

@@ -36,10 +36,11 @@ pub enum Kind {
     Cidr,
     Semver,
     Format,
+    Image,
 }
 
 /// The name by which CEL knows each kind.
-const NAMES: [(Kind, &str); 19] = [
+const NAMES: [(Kind, &str); 20] = [
     (Kind::Null, "null_type"),
     (Kind::Bool, "bool"),
     (Kind::Int, "int"),
@@ -59,6 +60,7 @@ const NAMES: [(Kind, &str); 19] = [
     (Kind::Cidr, "net.CIDR"),
     (Kind::Semver, "kubernetes.Semver"),
     (Kind::Format, "kubernetes.NamedFormat"),
+    (Kind::Image, "tidegate.Image"),
 ];
 
 impl Kind {

@@ -49,6 +49,8 @@ pub enum Value<'a> {
     Semver(&'a str),
     /// The name of one of Kubernetes' string formats.
     Format(&'static str),
+    /// Text that is known to be an image's reference.
+    Image(&'a str),
     /// What `omit()` gives: a list or map literal leaves it out.
     Omitted,
 }
@@ -68,6 +70,25 @@ pub trait Host {
     /// Runs a method that the declarations give this object.
     fn call<'a>(&'a self, method: &str, _args: &[Value<'a>]) -> Result<Value<'a>, EvalError> {
         Err(EvalError::new(format!("no such method: {method}")))
+    }
+
+    /// Answers `isSigned`, or with a predicate's type `attestations`. Only the root is asked.
+    fn image<'a>(&'a self, _: ImageQuestion<'a>, _: &'a Arena) -> Result<Value<'a>, EvalError> {
+        Err(ImageQuestion::unanswerable())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ImageQuestion<'a> {
+    /// A valid reference.
+    pub image: &'a str,
+    pub trust: &'a str,
+    pub predicate_type: Option<&'a str>,
+}
+
+impl ImageQuestion<'_> {
+    pub(super) fn unanswerable() -> EvalError {
+        EvalError::new("only a gate can ask who signed an image")
     }
 }
 
@@ -178,6 +199,7 @@ impl<'a> Value<'a> {
             Value::Cidr(_) => Kind::Cidr,
             Value::Semver(_) => Kind::Semver,
             Value::Format(_) => Kind::Format,
+            Value::Image(_) => Kind::Image,
         }
     }
 
@@ -185,7 +207,9 @@ impl<'a> Value<'a> {
     #[inline]
     pub(super) fn text_length(&self) -> usize {
         match self {
-            Value::Str(text) | Value::Url(text) | Value::Semver(text) => text.len(),
+            Value::Str(text) | Value::Url(text) | Value::Semver(text) | Value::Image(text) => {
+                text.len()
+            }
             Value::Bytes(bytes) => bytes.len(),
             _ => 0,
         }

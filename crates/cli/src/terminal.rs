@@ -37,9 +37,23 @@ pub fn print_raw(bytes: &[u8]) -> std::io::Result<()> {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    let mut bytes = serde_json::to_vec_pretty(value)?;
-    bytes.push(b'\n');
-    Ok(print_raw(&bytes)?)
+    let mut out = std::io::BufWriter::new(Raw);
+    serde_json::to_writer_pretty(&mut out, value)?;
+    out.write_all(b"\n")?;
+    Ok(out.flush()?)
+}
+
+/// [`print_raw`] as a writer, so that a long report is never in memory whole.
+struct Raw;
+
+impl std::io::Write for Raw {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        print_raw(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Each warning is printed once, as by kubectl.

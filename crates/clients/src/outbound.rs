@@ -16,7 +16,7 @@ use url::{Host, Url};
 use crate::cause;
 use crate::proxy::{self, ALIAS_SUFFIX, Proxy};
 
-const MAX_REDIRECTS: usize = 5;
+pub(crate) const MAX_REDIRECTS: usize = 5;
 /// Where only a proxy reaches the outside, a look-up of an outside name may get no answer.
 const PROXIED_LOOKUP_LIMIT: Duration = Duration::from_secs(2);
 

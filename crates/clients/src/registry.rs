@@ -1,19 +1,23 @@
 //! The tags, digests and layers of an image or a chart, from an OCI registry.
 
+mod content;
+
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION};
-use reqwest::{Method, StatusCode};
+use reqwest::{ClientBuilder, Method, StatusCode};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::http::{self, Response};
 use super::login::Login;
-use super::outbound::{Outbound, UrlError};
+use super::outbound::{MAX_REDIRECTS, Outbound, UrlError};
+pub use content::Referrers;
 
 const MAX_PAGES: usize = 200;
+const MAX_TOKEN_BYTES: usize = 1 << 20;
 const DOCKER_HUB: &str = "registry-1.docker.io";
 const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
@@ -38,6 +42,10 @@ pub enum Error {
     TooLong,
     #[error("the registry sent a layer that does not match its digest")]
     Corrupt,
+    #[error("the registry redirected from HTTPS to plain HTTP")]
+    Downgraded,
+    #[error("the registry's token server is not that of an OCI registry")]
+    NoToken,
 }
 
 impl Error {
@@ -60,6 +68,7 @@ impl From<UrlError> for Error {
 }
 
 /// One image name in one registry.
+#[derive(Clone)]
 pub struct Repository {
     outbound: Outbound,
     client: reqwest::Client,
@@ -77,13 +86,38 @@ impl Repository {
         let base = outbound.url(&format!("{scheme}://{host}/v2/{path}/"))?;
         Ok(Self {
             outbound: outbound.clone(),
-            client: http::client(outbound, &base, login)?,
+            client: Self::client(http::builder(outbound, &base, &login.ca)?)
+                .tls_danger_accept_invalid_certs(login.is_insecure)
+                .build()
+                .map_err(http::Error::from)?,
             base,
             basic: login
                 .basic()
                 .or_else(|| docker_login(&login.docker_config, host)),
             authorization: None,
         })
+    }
+
+    /// Like [`Self::new`], with a shared client that was made from [`Self::client`].
+    pub fn with_client(
+        outbound: &Outbound,
+        client: reqwest::Client,
+        image: &str,
+        docker_config: &str,
+    ) -> Result<Self, Error> {
+        let (scheme, host, path) = split_name(image).ok_or(Error::Name)?;
+        Ok(Self {
+            outbound: outbound.clone(),
+            client,
+            base: outbound.url(&format!("{scheme}://{host}/v2/{path}/"))?,
+            basic: docker_login(docker_config, host),
+            authorization: None,
+        })
+    }
+
+    /// Leaves redirects to the repository, which knows where its login may go.
+    pub fn client(builder: ClientBuilder) -> ClientBuilder {
+        builder.redirect(reqwest::redirect::Policy::none())
     }
 
     pub async fn tags(&mut self) -> Result<Vec<String>, Error> {
@@ -141,39 +175,72 @@ impl Repository {
     }
 
     async fn request_authorized(&mut self, method: Method, url: &Url) -> Result<Response, Error> {
-        let mut response = self
-            .send(method.clone(), url, self.authorization.as_deref())
-            .await?;
-        if response.status == StatusCode::UNAUTHORIZED {
-            self.authorization = self
-                .authenticate(response.header("www-authenticate").unwrap_or_default())
-                .await?;
-            response = self
-                .send(method, url, self.authorization.as_deref())
-                .await?;
-        }
-        match response.status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Denied),
-            StatusCode::NOT_FOUND => Err(Error::Missing),
-            status if status.is_success() => Ok(response),
-            status => Err(Error::Status(status)),
-        }
+        let response = self.request(method, url, http::MAX_BODY_BYTES).await?;
+        let mut response = successful(response)?;
+        response.body = serde_json::from_slice(&response.bytes).unwrap_or_default();
+        Ok(response)
     }
 
-    async fn send(
-        &self,
+    /// Sends a request, and again with a login if the registry itself asks for one.
+    async fn request(
+        &mut self,
         method: Method,
         url: &Url,
-        authorization: Option<&str>,
+        max_bytes: usize,
     ) -> Result<Response, Error> {
-        let mut request = self.client.request(method, url.clone());
-        if url.path().rsplit('/').nth(1) == Some("manifests") {
-            request = request.header(ACCEPT, MANIFESTS);
+        let (response, is_own) = self
+            .send(&method, url, self.authorization.as_deref(), max_bytes)
+            .await?;
+        if response.status != StatusCode::UNAUTHORIZED || !is_own {
+            return Ok(response);
         }
-        if let Some(value) = authorization {
-            request = request.header(AUTHORIZATION, value);
+        self.authorization = self
+            .authenticate(response.header("www-authenticate").unwrap_or_default())
+            .await?;
+        Ok(self
+            .send(&method, url, self.authorization.as_deref(), max_bytes)
+            .await?
+            .0)
+    }
+
+    /// Follows redirects, and says whether the answer is from the origin of `first`. No other gets
+    /// `authorization`.
+    async fn send(
+        &self,
+        method: &Method,
+        first: &Url,
+        authorization: Option<&str>,
+        max_bytes: usize,
+    ) -> Result<(Response, bool), Error> {
+        let (mut url, mut is_own) = (first.clone(), true);
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self.client.request(method.clone(), url.clone());
+            if first.path().rsplit('/').nth(1) == Some("manifests") {
+                request = request.header(ACCEPT, MANIFESTS);
+            }
+            if let Some(value) = authorization.filter(|_| is_own) {
+                request = request.header(AUTHORIZATION, value);
+            }
+            let response = http::download(request, max_bytes).await?;
+            let Some(next) = response
+                .header("location")
+                .filter(|_| response.status.is_redirection())
+            else {
+                return Ok((response, is_own));
+            };
+            url = self
+                .outbound
+                .url(url.join(next).map_err(UrlError::from)?.as_str())?;
+            is_own &= url.origin() == first.origin();
+            // A blob is checked against its digest. Anything else is only as good as its TLS.
+            if first.scheme() == "https"
+                && url.scheme() != "https"
+                && first.path().rsplit('/').nth(1) != Some("blobs")
+            {
+                return Err(Error::Downgraded);
+            }
         }
-        Ok(http::send(request).await?)
+        Err(UrlError::Redirects.into())
     }
 
     /// The `Authorization` that answers a `WWW-Authenticate` header: our login, or a token got with it.
@@ -184,13 +251,15 @@ impl Repository {
         };
         let mut url = self.outbound.url(&realm)?;
         if url.scheme() != self.base.scheme() {
-            return Err(Error::Unexpected);
+            return Err(Error::NoToken);
         }
         let wanted = ["service", "scope"].into_iter();
         url.query_pairs_mut()
             .extend_pairs(wanted.filter_map(|name| Some((name, parameters.get(name)?))));
-        let Response { status, body, .. } =
-            self.send(Method::GET, &url, self.basic.as_deref()).await?;
+        let (Response { status, bytes, .. }, _) = self
+            .send(&Method::GET, &url, self.basic.as_deref(), MAX_TOKEN_BYTES)
+            .await?;
+        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         match (
             status,
             body["token"].as_str().or(body["access_token"].as_str()),
@@ -198,8 +267,17 @@ impl Repository {
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(Error::Denied),
             (status, _) if !status.is_success() => Err(Error::TokenStatus(status)),
             (_, Some(token)) => Ok(Some(format!("Bearer {token}"))),
-            (_, None) => Err(Error::Unexpected),
+            (_, None) => Err(Error::NoToken),
         }
+    }
+}
+
+fn successful(response: Response) -> Result<Response, Error> {
+    match response.status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Denied),
+        StatusCode::NOT_FOUND => Err(Error::Missing),
+        status if status.is_success() => Ok(response),
+        status => Err(Error::Status(status)),
     }
 }
 

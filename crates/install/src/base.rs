@@ -16,6 +16,9 @@ const KARDINAL_KINDS: &[&str] = &[
     "policygates",
 ];
 
+/// What whoever writes gates writes beside them.
+const GATE_PARTS: &[&str] = &["gateexceptions", "httpchecks", "imagetrusts"];
+
 const WORKLOADS: [(&str, &[&str]); 4] = [
     ("", &["pods", "podtemplates", "replicationcontrollers"]),
     (
@@ -48,7 +51,9 @@ pub fn resources() -> Resources {
             crd::<tidegate::approval::PendingChange>(),
             crd::<tidegate::published::ClusterFacts>(),
             crd::<tidegate::published::NamespaceFacts>(),
+            crd::<tidegate::GateException>(),
             crd::<tidegate::GateOverride>(),
+            crd::<tidegate::ImageTrust>(),
             crd::<tidegate::HttpCheck>(),
             crd::<tidegate::ReleaseHistory>(),
             crd::<tidegate::record::RecordBatch>(),
@@ -70,7 +75,7 @@ pub fn resources() -> Resources {
 fn read_our_kinds() -> Vec<Value> {
     vec![
         allow(kardinal::GROUP, KARDINAL_KINDS, READ),
-        allow(tidegate::GROUP, &["httpchecks"], READ),
+        allow(tidegate::GROUP, GATE_PARTS, READ),
         allow(
             tidegate::GROUP,
             &["gateoverrides", "approvals", "releasehistories"],
@@ -190,7 +195,7 @@ fn roles() -> Vec<Value> {
             &["edit", "admin"],
             &[
                 allow(kardinal::GROUP, &team_kinds, WRITE),
-                allow(tidegate::GROUP, &["httpchecks"], WRITE),
+                allow(tidegate::GROUP, GATE_PARTS, WRITE),
             ],
         ),
         role(
@@ -198,7 +203,7 @@ fn roles() -> Vec<Value> {
             &[],
             &[
                 vec![allow(kardinal::GROUP, &policy_kinds, &manage)],
-                vec![allow(tidegate::GROUP, &["httpchecks"], &manage)],
+                vec![allow(tidegate::GROUP, GATE_PARTS, &manage)],
                 read_settings(),
             ]
             .concat(),
@@ -238,7 +243,8 @@ fn validators() -> Vec<Hook> {
     workloads.takes_extra_kinds = true;
     workloads.match_conditions.push(neighbours::not_a_solver());
     let mut own = our_kinds(path, KARDINAL_KINDS);
-    own.rules.push(writes(tidegate::GROUP, &["httpchecks"]));
+    own.rules
+        .push(writes(tidegate::GROUP, &["httpchecks", "imagetrusts"]));
     // Both subresources of a Namespace can change its metadata.
     let namespaces = ["namespaces", "namespaces/finalize", "namespaces/status"];
     vec![
@@ -317,6 +323,15 @@ const NOT_FINISHING_DELETION: &str = "oldObject == null \
     !(field in ['metadata', 'status']) && object[?field] != oldObject[?field])) \
     || ['labels', 'annotations'].exists(map, object.metadata[?map] != oldObject.metadata[?map]))";
 
+/// The match conditions by which other controllers carry on, whatever the rules say.
+pub fn controllers_left_alone() -> [Value; 3] {
+    [
+        condition("not-finishing-a-deletion", NOT_FINISHING_DELETION),
+        neighbours::not_argo_rollouts(),
+        neighbours::not_a_solver(),
+    ]
+}
+
 fn workloads(path: &'static str, pod_changed: &str) -> Hook {
     Hook {
         name: "workloads.tidegate.io",
@@ -349,7 +364,10 @@ fn our_kinds(path: &'static str, kardinal_kinds: &[&str]) -> Hook {
         path,
         rules: vec![
             writes(kardinal::GROUP, kardinal_kinds),
-            writes(tidegate::GROUP, &["approvals", "gateoverrides"]),
+            writes(
+                tidegate::GROUP,
+                &["approvals", "gateexceptions", "gateoverrides"],
+            ),
         ],
         match_conditions: vec![condition("content-changed", changed)],
         ..Hook::default()

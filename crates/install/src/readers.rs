@@ -15,7 +15,10 @@ pub(crate) fn roles() -> Vec<Value> {
         allow(tidegate::GROUP, &["clusterfacts"], READ),
         crate::record::public_rule(),
     ];
-    let gates = [allow(kardinal::GROUP, &["policygates"], READ)];
+    let gates = [
+        allow(kardinal::GROUP, &["policygates"], READ),
+        allow(tidegate::GROUP, &["gateexceptions", "imagetrusts"], READ),
+    ];
     let copies = [allow(tidegate::GROUP, &["namespacefacts"], READ)];
     let binding = json!({
         "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": ORG_READER},

@@ -78,7 +78,7 @@ pub(crate) fn public_rule() -> Value {
     rule
 }
 
-/// Notes who deletes a gate, a window, an override or an approval. It refuses nothing.
+/// Notes who deletes a gate, or what opens or closes one. It refuses nothing.
 pub(crate) fn deletions(path: &'static str) -> Hook {
     let deletes = |group, resources| {
         let mut rule = writes(group, resources);
@@ -90,7 +90,15 @@ pub(crate) fn deletions(path: &'static str) -> Hook {
         path,
         rules: vec![
             deletes(kardinal::GROUP, &["changewindows", "policygates"]),
-            deletes(tidegate::GROUP, &["approvals", "gateoverrides"]),
+            deletes(
+                tidegate::GROUP,
+                &[
+                    "approvals",
+                    "gateexceptions",
+                    "gateoverrides",
+                    "imagetrusts",
+                ],
+            ),
         ],
         match_conditions: vec![condition(
             "not-a-dry-run",

@@ -1,11 +1,11 @@
-//! Prints `src/kinds.json`, the schemas of the built-in kinds.
+//! Prints the policy crate's `kinds.json`, the schemas of the built-in kinds.
 //!
 //! It is a program apart because k8s-openapi's `schemars` feature would add over a minute to every
 //! release build. Run it after changing k8s-openapi's version or the list below:
 //!
 //! ```sh
 //! cargo run -p tidegate-offline --features generate --example kind_schemas > kinds.json
-//! mv kinds.json crates/offline/src/
+//! mv kinds.json crates/policy/src/
 //! ```
 
 use k8s_openapi::Resource;

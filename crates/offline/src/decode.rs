@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::{Map, Value as Json};
 
 use super::defaults;
-use super::kinds::{Kind, did_you_mean, named_type};
+use super::kinds::{self, did_you_mean, named_type};
 use super::zero_values;
 use tidegate_api::Invalid;
 use tidegate_api::json::drop_nulls;
@@ -19,7 +19,7 @@ pub(crate) fn decode(object: &mut Json) -> Result<Vec<Invalid>, Invalid> {
     let text = |field: &str| object[field].as_str().unwrap_or_default();
     let (api_version, name) = (text("apiVersion"), text("kind"));
     let is_rollout = name == "Rollout" && api_version.starts_with("argoproj.io/");
-    let kind = Kind::find(api_version, name)?;
+    let kind = kinds::find(api_version, name)?;
     let mut decoder = Decoder {
         unknown: Vec::new(),
     };
@@ -169,7 +169,7 @@ pub(crate) fn empty_null_texts(object: &mut Json) {
         }
     }
     let text = |field: &str| object[field].as_str().unwrap_or_default();
-    if let Ok(Some(kind)) = Kind::find(text("apiVersion"), text("kind")) {
+    if let Ok(Some(kind)) = kinds::find(text("apiVersion"), text("kind")) {
         walk(object, &kind.schema);
     }
 }

@@ -9,6 +9,7 @@ use crate::update::merge_stored;
 use tidegate_api::documents::Document;
 use tidegate_api::{self as api, kardinal, keys, tidegate};
 use tidegate_cel::{Arena, Value};
+use tidegate_policy::images::Lookup;
 use tidegate_policy::patch::Write as OwnWrite;
 use tidegate_policy::release::{self, Change, Request};
 use tidegate_policy::{
@@ -31,6 +32,8 @@ pub struct Write {
     pub manifest: Manifest,
     pub(crate) old: Option<Json>,
     warnings: Vec<String>,
+    /// What it takes to pin its tags.
+    pub lookups: Vec<Lookup>,
 }
 
 pub struct Verdict {
@@ -82,6 +85,7 @@ impl DryRun {
             manifest,
             old,
             warnings,
+            lookups: Vec::new(),
         };
         let identity = &write.manifest.identity;
         if is_own(identity) {
@@ -93,6 +97,7 @@ impl DryRun {
             manifest,
             old,
             warnings,
+            ..
         } = &mut write;
         let Identity { group, kind, .. } = &manifest.identity;
         let shape = api::check(group, kind, &manifest.object, old.as_ref());
@@ -235,6 +240,16 @@ impl DryRun {
     }
 
     fn stamp_workload(&self, write: &mut Write) -> Result<(), ObjectError> {
+        let pins = self.with_change_set(write, |set, snapshot| {
+            policy::images::pins(set, snapshot, self.now)
+        })?;
+        let manifest = &mut write.manifest;
+        if let Some((kind, pins)) = manifest.identity.workload_kind().zip(pins.change) {
+            let patch = policy::patch::pins(kind, &manifest.object, &pins);
+            json_patch::patch(&mut manifest.object, &patch)
+                .map_err(|error| manifest.error(error))?;
+        }
+        write.lookups = pins.lookups;
         let stamps = self
             .with_change_set(write, |set, snapshot| {
                 policy::stamps(set, snapshot, self.now, Effort::Full)

@@ -190,7 +190,7 @@ impl Details {
                     .map_or_else(|error| Found::Error(error.to_string()), Found::Value),
             });
         Self {
-            expression: gate.spec.expression.trim().to_owned(),
+            expression: gate.spec.whole_expression(),
             readings: readings.collect(),
             notes: result.notes.clone(),
             opens_at,

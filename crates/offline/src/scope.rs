@@ -31,11 +31,9 @@ impl Scopes {
         }
     }
 
-    /// Takes the CustomResourceDefinitions out of a set of gates and facts, and learns from them.
-    pub fn take_from(policies: &mut Vec<Document>) -> Self {
-        let scopes = Self::defined_by(policies.iter().map(|document| &document.object));
-        policies.retain(|document| !is_definition(&document.object));
-        scopes
+    /// Learns from the CustomResourceDefinitions in a set of gates and facts.
+    pub fn of_policies(policies: &[Document]) -> Self {
+        Self::defined_by(policies.iter().map(|document| &document.object))
     }
 
     pub fn insert(&mut self, group: &str, kind: &str, is_cluster_scoped: bool) {

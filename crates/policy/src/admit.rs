@@ -1,5 +1,7 @@
 //! Everything that the validator asks about a write, once its shape is known to be good.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::access::{self, AccessCheck};
@@ -14,7 +16,7 @@ use super::review_fact::{kind_to_review, review_fact};
 use super::review_override::review_override;
 use super::settings::KindPattern;
 use super::snapshot::Staleness;
-use super::{Decision, Snapshot, authors, record, review_gate};
+use super::{Decision, Gate, Snapshot, authors, record, review_exception, review_gate};
 use crate::neighbours::argo_rollouts;
 use crate::neighbours::platform::{self, ReservedName};
 use crate::release::Request;
@@ -31,6 +33,8 @@ pub struct Admission {
     pub decision: Decision,
     /// The write stands only if its sender passes all of these.
     pub access_checks: Vec<AccessCheck>,
+    /// For a gate, the groups and kinds whose schemas would check its fields better.
+    pub schemas_wanted: BTreeSet<(String, String)>,
 }
 
 /// Why a write is denied. Each holds the whole message.
@@ -122,9 +126,14 @@ fn review(set: &ChangeSet, input: &Input, effort: Effort) -> Result<Admission, T
     if let Some(reason) = authors::forgery(input) {
         return Ok(Refusal::Forged(denied(reason)).into());
     }
-    match review_own_kind(input, effort)? {
+    match review_own_kind(input, effort)?
+        .and_then(|warnings| check_fields(input, warnings, &mut admission))
+    {
         Ok(warnings) => admission.warnings = warnings,
-        Err(invalid) => return Ok(Refusal::Invalid(denied(invalid.to_string())).into()),
+        Err(invalid) => {
+            admission.refusal = Some(Refusal::Invalid(denied(invalid.to_string())));
+            return Ok(admission);
+        }
     }
     match ineffective_gate(input) {
         Some(NoEffect::InAnyInstall(cause)) => {
@@ -167,6 +176,11 @@ fn review_own_kind(
             return Err(TooCostly);
         }
         in_its_namespace(request).and_then(|object| review_fact(kind, &object).map(|()| Vec::new()))
+    } else if request.is(tidegate::GROUP, "GateException")
+        && request.object.get("spec") != request.old.get("spec")
+    {
+        in_its_namespace(request)
+            .and_then(|object| review_exception(&object, input.snapshot, Some(input.now)))
     } else if created && request.is(tidegate::GROUP, "GateOverride") {
         review_override(input)
     } else if created && request.is(tidegate::GROUP, "Approval") {
@@ -207,6 +221,40 @@ fn gate(input: &Input) -> Result<Vec<String>, Invalid> {
         Err(_) if unchanged => Ok(Vec::new()),
         verdict => verdict,
     }
+}
+
+/// Refuses a gate that newly reads a field which its kinds lack. One that is stored with it, or was
+/// imported, only earns a warning.
+fn check_fields(
+    input: &Input,
+    mut warnings: Vec<String>,
+    admission: &mut Admission,
+) -> Result<Vec<String>, Invalid> {
+    let (request, snapshot) = (&input.release.request, input.snapshot);
+    let read =
+        |request: &Request| Gate::new(&in_its_namespace(request).ok()?, snapshot.settings()).ok();
+    let Some(gate) = request
+        .is(kardinal::GROUP, "PolicyGate")
+        .then(|| read(request))
+        .flatten()
+    else {
+        return Ok(warnings);
+    };
+    admission.schemas_wanted = gate.schemas_wanted(snapshot);
+    let typos = gate.typos(snapshot);
+    let stored = (!typos.is_empty() && !request.old.is_null())
+        .then(|| read(&input.before().release.request));
+    let stored = stored
+        .flatten()
+        .map(|old| old.typos(snapshot))
+        .unwrap_or_default();
+    for typo in typos {
+        if !gate.is_imported && stored.iter().all(|old| old.name != typo.name) {
+            return Err(typo.refusal());
+        }
+        warnings.push(typo.invalid.to_string());
+    }
+    Ok(warnings)
 }
 
 fn in_its_namespace(request: &Request) -> Result<serde_json::Value, Invalid> {

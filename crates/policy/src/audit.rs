@@ -1,5 +1,6 @@
 //! Judges a stored workload by the rules, as admission would if it were created now.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -13,15 +14,20 @@ use super::evaluator::{Effort, Evaluator, Purpose};
 use super::input::Input;
 use super::input_set::InputSet;
 use super::namespace::Namespace;
-use super::{Gate, GateResult, Snapshot, clock};
+use super::{Gate, GateResult, Snapshot, Waiver, clock};
+use crate::images::Lookup;
 use crate::owner::{self, Owner};
 use crate::release::{Request, WorkloadKind};
 use tidegate_api::openreports::Subject;
-use tidegate_cel::{Arena, Value};
+use tidegate_cel::{Arena, IMAGE_TRUST, Value};
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
-/// Gates, Namespaces and nothing else, so that no other fact can change an audit.
+/// In seconds. Nothing announces that a registry is back, or that a signature has come or gone.
+const REGISTRY_RETRY: i64 = 60;
+const SIGNATURE_RECHECK: i64 = 3600;
+
+/// Gates, exceptions, Namespaces and images, so that no other fact can change an audit.
 pub struct Auditor {
     snapshot: Snapshot,
 }
@@ -38,26 +44,32 @@ pub struct Audit {
     pub kind: WorkloadKind,
     /// The workload that it claims to be a copy of. See [`Auditor::leave_to_owner`].
     pub owner: Option<Owner>,
+    /// What registries should be asked, before it is audited again.
+    pub lookups: Vec<Lookup>,
 }
 
 /// All that the audits in one namespace depend on, but for the workloads.
 #[derive(Default)]
 pub struct AuditScope {
     rules: Vec<Arc<Gate>>,
-    /// A digest of the Namespace.
+    /// A digest of the Namespace, and of the exceptions and trusts that bear on it.
     namespace: u64,
 }
 
 impl Auditor {
     pub fn new(snapshot: &Snapshot) -> Self {
         Self {
-            snapshot: snapshot.gates_and_namespaces(),
+            snapshot: snapshot.for_audit(),
         }
     }
 
-    /// Whether no gate or Namespace has been written between this and `snapshot`.
+    /// Whether none of those has been written between this and `snapshot`.
     pub fn is_current(&self, snapshot: &Snapshot) -> bool {
-        self.snapshot.shares_gates_and_namespaces(snapshot)
+        self.snapshot.shares_policy(snapshot)
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
     }
 
     /// The rules on any kind of workload.
@@ -87,8 +99,27 @@ impl Auditor {
             gates.filter(|gate| gate.judges_workloads() && self.snapshot.is_under(name, gate));
         let mut digest = DefaultHasher::new();
         namespace.object().hash(&mut digest);
+        let rules = Vec::from_iter(rules.cloned());
+        let exceptions = rules
+            .iter()
+            .flat_map(|rule| self.snapshot.exceptions_to(rule));
+        let mut exceptions =
+            Vec::from_iter(exceptions.filter(|exception| exception.covers_namespace(name)));
+        exceptions.sort_by_key(|exception| (&exception.namespace, &exception.name));
+        exceptions.hash(&mut digest);
+        for home in self
+            .snapshot
+            .settings()
+            .policy_namespaces
+            .iter()
+            .map(String::as_str)
+            .chain([name])
+        {
+            let trusts = self.snapshot.trusts.within(home);
+            BTreeMap::from_iter(trusts.map(|(name, trust)| (name, &trust.spec))).hash(&mut digest);
+        }
         AuditScope {
-            rules: rules.cloned().collect(),
+            rules,
             namespace: digest.finish(),
         }
     }
@@ -109,7 +140,7 @@ impl Auditor {
         }
         let faithful = owner::faithful_copy(kind, object, claim.kind, owner);
         let expected = self.judge(kind, faithful, now);
-        let expected = Vec::from_iter(expected.iter().flat_map(Audit::violations));
+        let expected = Vec::from_iter(expected.iter().flat_map(Audit::findings));
         audit.results.retain(|result| {
             !(expected.iter()).any(|other| Arc::ptr_eq(&other.gate, &result.gate))
         });
@@ -133,6 +164,7 @@ impl Auditor {
         let request = Request::imagine(&arena, object, Value::Null, "", []).ok()?;
         let set = ChangeSet::of(Caller::Audit, request, InputSet::OF_STORED_OBJECT);
         let input = Input::new(set.first_write(), set.target, &self.snapshot, now);
+        let decision = decide(&set, &self.snapshot, now);
         let mut audit = Audit {
             subject: Subject {
                 namespace: namespace.to_owned(),
@@ -143,12 +175,22 @@ impl Auditor {
             },
             app: input.app().to_owned(),
             environment: input.environment.to_owned(),
-            results: decide(&set, &self.snapshot, now).results,
+            results: decision.results,
+            lookups: decision.lookups,
             next_change: None,
             kind,
             owner: Owner::claimed_by(kind, &metadata),
         };
         audit.results.retain(GateResult::was_judged);
+        for result in &audit.results {
+            let recheck = match &result.waiver {
+                Some(Waiver::Exception(_, until)) => *until,
+                _ if result.failure.lacks_answer => Some(clock::after(now, REGISTRY_RETRY)),
+                _ => (result.gate.reads(|root, _| root == IMAGE_TRUST))
+                    .then(|| clock::after(now, SIGNATURE_RECHECK)),
+            };
+            audit.next_change = clock::earlier(audit.next_change, recheck);
+        }
         let mut evaluator = Evaluator::new(Effort::Full);
         let timed = audit.results.iter().map(|result| &result.gate);
         for gate in timed.filter(|gate| gate.inputs().contains(InputSet::CLOCK)) {
@@ -168,6 +210,11 @@ pub fn is_audited(kind: WorkloadKind, metadata: &ObjectMeta) -> bool {
 }
 
 impl Audit {
+    /// The violations, and those that an exception spares.
+    pub fn findings(&self) -> impl Iterator<Item = &GateResult> {
+        (self.results.iter()).filter(|result| result.is_finding())
+    }
+
     pub fn violations(&self) -> impl Iterator<Item = &GateResult> {
         self.results.iter().filter(|result| result.failed())
     }

@@ -21,6 +21,8 @@ pub(crate) fn forgery(input: &Input) -> Option<String> {
         || request.is(tidegate::GROUP, "GateOverride")
     {
         (keys::CREATED_BY, foreign_stamp(request, keys::CREATED_BY)?)
+    } else if request.is(tidegate::GROUP, "GateException") {
+        (keys::CREATED_BY, foreign_exception(request)?)
     } else if request.is(kardinal::GROUP, "PolicyGate") {
         ("spec.overrides[].createdBy", foreign_override(request)?)
     } else {
@@ -74,6 +76,15 @@ fn foreign_stamp<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> {
     release::annotation(request.object, key).filter(|&author| {
         author != request.user && Some(author) != release::annotation(request.old, key)
     })
+}
+
+/// An exception's author is whoever wrote its present terms.
+fn foreign_exception<'a>(request: &Request<'a>) -> Option<&'a str> {
+    match request.object.get("spec") == request.old.get("spec") {
+        true => foreign_stamp(request, keys::CREATED_BY),
+        false => release::annotation(request.object, keys::CREATED_BY)
+            .filter(|author| *author != request.user),
+    }
 }
 
 fn foreign_override<'a>(request: &Request<'a>) -> Option<&'a str> {

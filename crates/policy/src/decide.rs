@@ -9,14 +9,15 @@ use tidegate_cel::Arena;
 
 use crate::change_set::{Caller, ChangeSet, WhenMissing};
 use crate::decision::{Decision, GateResult, Outcome, Waiver};
-use crate::evaluator::{Effort, Evaluator, TooCostly};
+use crate::evaluator::{Effort, Evaluator, Purpose, TooCostly};
+use crate::fact::FactKind;
 use crate::forecast::{self, Condition};
 use crate::gate::{Gate, Scope};
 use crate::input_set::InputSet;
 use crate::remedy::{Need, Remedies};
 use crate::snapshot::Snapshot;
 use crate::subject::{Subject, subjects};
-use crate::{approval, overrides, skip, waiver};
+use crate::{approval, images, overrides, skip, waiver};
 
 /// Whether `set` may go ahead at `now`, what each gate says of it, and if not now, then when.
 pub fn decide(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Decision {
@@ -79,10 +80,22 @@ fn decide_with(
         for gate in &subject.gates {
             let unevaluated = without_inputs(evaluator, set, subject, gate);
             let is_evaluable = unevaluated.is_none();
-            let mut result = unevaluated.unwrap_or_else(|| evaluator.evaluate_gate(input, gate));
-            if result.failed() && !matches!(set.caller, Caller::Audit) {
+            let evaluated = || evaluator.evaluate_gate(input, gate, Purpose::Verdict);
+            let Some(mut result) = unevaluated.or_else(evaluated) else {
+                continue;
+            };
+            if result.failed() && matches!(set.caller, Caller::Audit) {
+                waiver::except(input, &mut result);
+            } else if result.failed() {
                 result.subject = input.title();
                 waiver::apply(evaluator, input, &mut result, is_evaluable);
+            }
+            if matches!(result.waiver, None | Some(Waiver::IgnoredError)) && !subject.is_preview {
+                decision.lookups.append(&mut result.lookups);
+            }
+            if result.denies() && !snapshot.can_read(FactKind::Exception, &gate.namespace) {
+                (result.notes)
+                    .push("its GateExceptions cannot be read, and one may spare this".to_owned());
             }
             if !subject.is_preview {
                 conditions.extend(Condition::of(input, gate, &result, is_evaluable));
@@ -115,6 +128,18 @@ fn decide_with(
             }
             if result.denies() && !gate.is_rule() && matches!(set.caller, Caller::Admission) {
                 result.notes.extend(input.way_back().map(str::to_owned));
+            }
+            decision.results.push(result);
+        }
+        if (is_helm || matches!(set.caller, Caller::Admission))
+            && !(decision.results.iter())
+                .any(|result| result.denies() && result.failure.lacks_answer)
+            && let Some(mut result) = images::unpinned(input)
+        {
+            if result.denies() {
+                can_wait = false;
+                decision.subject = input.title();
+                decision.lookups.append(&mut result.lookups);
             }
             decision.results.push(result);
         }

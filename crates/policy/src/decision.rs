@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::evaluator::Failure;
 use crate::exemption::Exemption;
 use crate::gate::Gate;
+use crate::images::Lookup;
 use crate::remedy::Need;
 use crate::snapshot::Staleness;
 use tidegate_api::kardinal::Mode;
@@ -36,6 +38,8 @@ pub struct Decision {
     pub approvers: Vec<String>,
     /// The changes that wait for approval, or have passed with it.
     pub requests: Vec<tidegate_approval::Request>,
+    /// What registries should be asked, before the change is judged again.
+    pub lookups: Vec<Lookup>,
 }
 
 pub struct GateResult {
@@ -52,6 +56,9 @@ pub struct GateResult {
     /// Whether its outcome is unknown because the snapshot is partial.
     pub is_unreadable: bool,
     pub(crate) needs: Vec<Need>,
+    pub(crate) failure: Failure,
+    /// What could change the outcome.
+    pub(crate) lookups: Vec<Lookup>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -61,6 +68,8 @@ pub enum Outcome {
     Fail,
     Error,
     Overridden,
+    /// The gate is closed, but a GateException spares the change.
+    Excepted,
     /// The gate reads what the caller does not know, and admission will ask it.
     Deferred,
     /// The gate reads what the caller does not know, and the caller only reports.
@@ -79,6 +88,11 @@ pub enum Waiver {
     /// A new Bundle will wait at the gate, before this environment.
     Waits(String),
     Override(OverrideUse, Timestamp),
+    Exception(OverrideUse, Option<Timestamp>),
+    /// An expression failed, and the gate's `failurePolicy` is `Ignore`.
+    IgnoredError,
+    /// The rule needs a registry's answer, and the write brings no image that has not run here.
+    NothingNew,
 }
 
 impl GateResult {
@@ -93,6 +107,8 @@ impl GateResult {
             subject: String::new(),
             is_unreadable: false,
             needs: Vec::new(),
+            failure: Failure::default(),
+            lookups: Vec::new(),
         }
     }
 
@@ -108,12 +124,33 @@ impl GateResult {
         matches!(self.outcome, Outcome::Fail | Outcome::Error)
     }
 
+    /// Whether an audit lists it: it failed, whether or not an exception spares it.
+    pub fn is_finding(&self) -> bool {
+        self.failed() || self.outcome == Outcome::Excepted
+    }
+
     pub fn denies(&self) -> bool {
         self.failed() && self.mode == Mode::Enforce && self.waiver.is_none()
     }
 
     fn heading(&self) -> String {
         format!("{} ({})", self.gate.name, self.gate.scope)
+    }
+
+    /// Which exception spares the change, by whom and why.
+    pub fn exception(&self) -> Option<String> {
+        let Some(Waiver::Exception(used, until)) = &self.waiver else {
+            return None;
+        };
+        let author = Some(&used.created_by).filter(|name| !name.is_empty());
+        let author = author.map(|name| format!(" by {name}")).unwrap_or_default();
+        let until = until
+            .map(|at| format!(" until {at:.0}"))
+            .unwrap_or_default();
+        Some(format!(
+            "excepted{author}{until} (GateException {}): {}",
+            used.name, used.reason
+        ))
     }
 
     /// What the user is told about a gate that is closed but does not deny.
@@ -125,7 +162,14 @@ impl GateResult {
             None if self.failed() && !self.denies() => {
                 format!("{} would deny: {message}", heading())
             }
-            None => return None,
+            // An exception stands for long, and a warning at every write would only be noise.
+            None | Some(Waiver::Exception(..) | Waiver::NothingNew) => return None,
+            Some(Waiver::IgnoredError) => {
+                format!(
+                    "{} failed, which its failurePolicy ignores: {message}",
+                    heading()
+                )
+            }
             Some(Waiver::Rollback) => {
                 format!("{} is closed, but a rollback passes: {message}", heading())
             }
@@ -238,6 +282,10 @@ impl Decision {
                 gates(|result| result.waiver == Some(Waiver::Rollback)),
             ),
             ("overrides", overrides.collect()),
+            (
+                "exceptions",
+                gates(|result| result.outcome == Outcome::Excepted),
+            ),
         ]
         .into_iter()
         .filter(|(_, entries)| !entries.is_empty())

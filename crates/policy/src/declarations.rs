@@ -23,10 +23,6 @@ const ABSENT: &[(&str, &str)] = &[
         "authorizer",
         "a gate makes no calls to the API server, so test release.user or release.groups",
     ),
-    (
-        "params",
-        "a gate has no parameter object, so put the values in spec.variables",
-    ),
     ("self", "write object"),
     ("oldSelf", "write oldObject"),
 ];
@@ -64,6 +60,7 @@ pub fn gate() -> &'static Declarations {
                     ("failures", strings()),
                 ])),
             ),
+            ("params", Type::DYN),
             ("object", Type::DYN),
             ("oldObject", Type::DYN),
             ("request", Type::DYN),

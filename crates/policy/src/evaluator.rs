@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::context::Context;
+use super::context::{Context, ImageTrail};
 use super::decision::{GateResult, Outcome, one_line};
 use super::gate::{Gate, Scope};
 use super::input::Input;
+use super::programs::Findings;
 use super::remedy::Need;
 use super::visibility::Unreadable;
 use super::{clock, hints};
-use tidegate_api::kardinal::Mode;
-use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Program, Value};
+use tidegate_api::kardinal::{FailurePolicy, Mode};
+use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError};
 
 /// What the gates of one pool may spend on a request.
 const POOL_BUDGET: u64 = 5_000_000;
@@ -49,6 +50,20 @@ pub(crate) struct Evaluation {
     pub needs: Vec<Need>,
     /// Set when `passed` says nothing, because the snapshot is partial.
     pub unreadable: Option<Unreadable>,
+    pub failure: Failure,
+    findings: Findings,
+    images: ImageTrail,
+}
+
+/// How a gate failed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Failure {
+    /// A bit for each check that did not pass. All are set if the checks were not reached.
+    pub checks: u64,
+    /// Whether it is an error for want of a registry's answer.
+    pub lacks_answer: bool,
+    /// Whether it is an error in an expression, which a `failurePolicy` can ignore.
+    pub is_ignorable: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +89,27 @@ pub(crate) struct Evaluator {
     /// Set while nothing that is evaluated can deny, whatever its mode.
     pub is_preview: bool,
     arena: Arena,
+}
+
+impl Evaluation {
+    fn of_error(error: EvalError) -> Self {
+        Self {
+            passed: Err(error.clone()),
+            next_change: None,
+            notes: Vec::new(),
+            needs: Vec::new(),
+            unreadable: None,
+            failure: Failure {
+                checks: u64::MAX,
+                ..Failure::default()
+            },
+            findings: Findings {
+                is_unmatched: false,
+                failures: vec![(None, Some(error))],
+            },
+            images: ImageTrail::default(),
+        }
+    }
 }
 
 impl Evaluator {
@@ -106,46 +142,63 @@ impl Evaluator {
         !self.is_too_costly
     }
 
-    /// What one gate says now, before any waiver.
-    pub(crate) fn evaluate_gate(&mut self, input: &Input, gate: &Arc<Gate>) -> GateResult {
-        self.evaluate_gate_for(input, gate, Purpose::Verdict)
-    }
-
-    pub(crate) fn evaluate_gate_for(
+    /// What one gate says now, before any waiver. `None` if one of its conditions leaves the input out.
+    pub(crate) fn evaluate_gate(
         &mut self,
         input: &Input,
         gate: &Arc<Gate>,
         purpose: Purpose,
-    ) -> GateResult {
+    ) -> Option<GateResult> {
         let evaluation = self.evaluate(input, gate, input.now, purpose);
-        if let Some(cause) = evaluation.unreadable {
-            return GateResult {
+        if let Some(cause) = &evaluation.unreadable {
+            return Some(GateResult {
                 is_unreadable: true,
                 ..GateResult::new(gate, Outcome::Unknown, one_line(&cause.to_string()))
-            };
+            });
         }
-        let (outcome, message) = match evaluation.passed {
-            _ if self.is_too_costly => return GateResult::new(gate, Outcome::Error, String::new()),
-            Ok(true) => return GateResult::new(gate, Outcome::Pass, String::new()),
-            Ok(false) => (Outcome::Fail, self.message(input, gate, purpose)),
-            Err(error) => match gate.spec.message.trim() {
-                "" => (Outcome::Error, format!("error: {error}")),
-                message => (
-                    Outcome::Error,
-                    format!("{} (error: {error})", one_line(message)),
-                ),
-            },
+        let outcome = match evaluation.passed {
+            _ if self.is_too_costly => {
+                return Some(GateResult::new(gate, Outcome::Error, String::new()));
+            }
+            Ok(true) if evaluation.findings.is_unmatched => return None,
+            Ok(true) => return Some(GateResult::new(gate, Outcome::Pass, String::new())),
+            Ok(false) => Outcome::Fail,
+            Err(_) => Outcome::Error,
         };
+        let mut messages = Vec::new();
+        for failure in &evaluation.findings.failures {
+            let message = self.message(input, gate, failure, purpose);
+            if !messages.contains(&message) {
+                messages.push(message);
+            }
+        }
+        let mut message = messages.join("; ");
+        if !evaluation.images.causes.is_empty() {
+            message = format!("{message} ({})", evaluation.images.causes.join("; "));
+        }
         let mut notes = evaluation.notes;
         notes.extend(hints::hint(input, gate));
         if input.is_seen_as_pod_by(gate) {
             notes.push("this rule is on Pods, and judged the pod template as one".to_owned());
         }
-        GateResult {
+        Some(GateResult {
             needs: evaluation.needs,
+            failure: evaluation.failure,
+            lookups: evaluation.images.lookups,
             notes: notes.iter().map(|note| one_line(note)).collect(),
             ..GateResult::new(gate, outcome, one_line(&message))
-        }
+        })
+    }
+
+    /// [`Self::evaluate_gate`], for a caller to which a gate that does not apply is open.
+    pub(crate) fn evaluate_or_pass(
+        &mut self,
+        input: &Input,
+        gate: &Arc<Gate>,
+        purpose: Purpose,
+    ) -> GateResult {
+        (self.evaluate_gate(input, gate, purpose))
+            .unwrap_or_else(|| GateResult::new(gate, Outcome::Pass, String::new()))
     }
 
     pub(crate) fn evaluate(
@@ -155,20 +208,15 @@ impl Evaluator {
         at: Timestamp,
         purpose: Purpose,
     ) -> Evaluation {
-        let failure = |error| Evaluation {
-            passed: Err(error),
-            next_change: None,
-            notes: Vec::new(),
-            needs: Vec::new(),
-            unreadable: None,
-        };
         if !self.may_compile(gate) {
-            return failure(EvalError::new(TooCostly.to_string()));
+            return Evaluation::of_error(EvalError::new(TooCostly.to_string()));
         }
         let (zone, programs) = match gate.compiled() {
             Ok(compiled) => compiled,
             Err(invalid) => {
-                return failure(EvalError::new(format!("the gate is invalid: {invalid}")));
+                return Evaluation::of_error(EvalError::new(format!(
+                    "the gate is invalid: {invalid}"
+                )));
             }
         };
         let mut context = Context::of_gate(input, gate, zone, at);
@@ -179,48 +227,107 @@ impl Evaluator {
             Purpose::Forecast => {}
             _ => context.notes = Some(RefCell::default()),
         }
-        let passed = self.run(gate, &programs.expression, &context, &mut budget, |value| {
-            Ok(value.as_bool() == Some(true))
+        let mut findings = self.metered(gate, &context, &mut budget, |arena, budget| {
+            programs.run(&context, arena, budget)
         });
-        let unreadable = context.unknown_because(passed.is_err());
-        let passed = match passed {
-            Err(error) if context.lacks_evidence.get() && !error.is_limit() => Ok(false),
-            passed => passed,
+        let has_only_errors =
+            |findings: &Findings| findings.failures.iter().all(|(_, error)| error.is_some());
+        let unreadable =
+            context.unknown_because(!findings.failures.is_empty() && has_only_errors(&findings));
+        if context.lacks_evidence.get() {
+            (findings.failures.iter_mut())
+                .for_each(|(_, error)| _ = error.take_if(|error| !error.is_limit()));
+        }
+        let is_error = has_only_errors(&findings);
+        if !is_error && gate.spec.failure_policy == Some(FailurePolicy::Ignore) {
+            findings.failures.retain(|(_, error)| error.is_none());
+        }
+        let mut errors = findings
+            .failures
+            .iter()
+            .filter_map(|(_, error)| error.as_ref());
+        let passed = match errors.clone().max_by_key(|error| error.is_limit()) {
+            Some(error) if is_error => Err(error.clone()),
+            _ => Ok(findings.failures.is_empty()),
         };
+        let images = context.images.take();
+        let bits = findings
+            .failures
+            .iter()
+            .map(|(check, _)| check.and_then(|index| 1u64.checked_shl(index as u32)));
         let by_now = budget
             .next_change()
             .map(|wait| clock::after(at, wait.as_secs()));
         Evaluation {
+            failure: Failure {
+                checks: bits.fold(0, |all, bit| all | bit.unwrap_or(u64::MAX)),
+                lacks_answer: passed.is_err() && images.lacks_answer,
+                is_ignorable: passed.is_err() && !errors.any(EvalError::is_limit),
+            },
             passed,
             next_change: clock::earlier(context.next_change.get(), by_now),
             needs: context.needs.take(),
             unreadable,
             notes: context.notes.map(RefCell::into_inner).unwrap_or_default(),
+            findings,
+            images,
         }
     }
 
-    /// What a failed gate says. A `messageExpression` that fails, or gives no
-    /// single line of text, gives way to `message`.
-    fn message(&mut self, input: &Input, gate: &Gate, purpose: Purpose) -> String {
-        if let Ok((zone, programs)) = gate.compiled()
-            && let Some(program) = &programs.message
+    /// What one failed check says. A `messageExpression` that fails, or gives no single line of
+    /// text, gives way to `message`, and a validation with neither to the gate's own.
+    fn message(
+        &mut self,
+        input: &Input,
+        gate: &Gate,
+        (check, error): &(Option<usize>, Option<EvalError>),
+        purpose: Purpose,
+    ) -> String {
+        let own = check.and_then(|index| gate.spec.validations.get(index));
+        let sources = [
+            (own.and(*check), own.map(|own| &own.message)),
+            (None, Some(&gate.spec.message)),
+        ];
+        for (index, written) in sources
+            .into_iter()
+            .filter_map(|(index, text)| Some((index, text?.trim())))
         {
-            let mut context = Context::of_gate(input, gate, zone, input.now);
-            context.purpose = purpose;
-            let mut budget = self.budget(gate);
-            let text = self.run(gate, program, &context, &mut budget, |value| {
-                let text = value.as_str().unwrap_or_default().trim();
-                let usable = (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-                Ok(usable.then(|| text.to_owned()))
-            });
-            if let Ok(Some(text)) = text {
-                return text;
+            let computed = error
+                .is_none()
+                .then(|| self.computed_message(input, gate, index, purpose));
+            match (computed.flatten(), error) {
+                (Some(text), _) => return text,
+                _ if written.is_empty() => {}
+                (None, Some(error)) => return format!("{} (error: {error})", one_line(written)),
+                (None, None) => return written.to_owned(),
             }
         }
-        match gate.spec.message.trim() {
-            "" => format!("failed expression: {}", gate.spec.expression),
-            message => message.to_owned(),
+        match error {
+            Some(error) => format!("error: {error}"),
+            None => format!(
+                "failed expression: {}",
+                own.map_or(&gate.spec.expression, |own| &own.expression)
+            ),
         }
+    }
+
+    fn computed_message(
+        &mut self,
+        input: &Input,
+        gate: &Gate,
+        index: Option<usize>,
+        purpose: Purpose,
+    ) -> Option<String> {
+        let (zone, programs) = gate.compiled().ok()?;
+        let program = programs.message(index)?;
+        let mut context = Context::of_gate(input, gate, zone, input.now);
+        context.purpose = purpose;
+        let mut budget = self.budget(gate);
+        self.metered(gate, &context, &mut budget, |arena, budget| {
+            let text = program.eval(&context, arena, budget).ok()?.as_str()?.trim();
+            let usable = (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
+            usable.then(|| text.to_owned())
+        })
     }
 
     fn pool(&self, gate: &Gate) -> usize {
@@ -243,16 +350,16 @@ impl Evaluator {
         }
     }
 
-    fn run<T>(
+    /// Runs `work`, and takes what it spent from the pools.
+    fn metered<T>(
         &mut self,
         gate: &Gate,
-        program: &Program,
         context: &Context,
         budget: &mut Budget,
-        read: impl FnOnce(Value) -> Result<T, EvalError>,
-    ) -> Result<T, EvalError> {
+        work: impl FnOnce(&Arena, &mut Budget) -> T,
+    ) -> T {
         context.reads.replace(budget.clone());
-        let result = program.eval(context, &self.arena, budget).and_then(read);
+        let result = work(&self.arena, budget);
         self.arena.reset();
         let spent = budget.spent() + context.reads.borrow().spent() + EVALUATION_COST;
         let pool = self.pool(gate);

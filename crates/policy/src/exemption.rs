@@ -77,7 +77,10 @@ pub(crate) fn is_beyond_gates(group: &str, kind: &str) -> bool {
                 tidegate::GROUP,
                 "Approval" | "GateOverride" | "ReleaseHistory"
             )
-            | (tidegate::GROUP, "HttpCheck")
+            | (
+                tidegate::GROUP,
+                "GateException" | "HttpCheck" | "ImageTrust"
+            )
     )
 }
 

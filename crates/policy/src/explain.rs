@@ -8,6 +8,7 @@ use super::change_set::{ChangeSet, Target};
 use super::context::Context;
 use super::evaluator::{Effort, Evaluator, Purpose};
 use super::forecast::{MAX_STEPS, forecast, step_past};
+use super::images::Lookup;
 use super::input::Input;
 use super::{Gate, Snapshot, declarations, review_gate, soak};
 use crate::release::{Release, Request};
@@ -38,15 +39,23 @@ pub struct GateState {
 
 pub fn gate_state(gate: &std::sync::Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
     let reach = gate.reach(snapshot.settings());
+    let typos = gate
+        .typos(snapshot)
+        .into_iter()
+        .map(|typo| typo.invalid.to_string());
     let state = GateState {
         has_no_effect: reach.is_err(),
         checkpoints: Vec::from_iter(reach.unwrap_or_default().checkpoints),
         invalid: gate.compiled().err().map(ToString::to_string),
-        warnings: review_gate::warnings(gate, snapshot.settings()),
+        warnings: [
+            review_gate::warnings(gate, snapshot.settings()),
+            typos.collect(),
+        ]
+        .concat(),
         ..GateState::default()
     };
     let needs_release = gate.reads(|root, name| match root {
-        "now" | "schedule" | "changewindow" => false,
+        "now" | "schedule" | "changewindow" | "params" => false,
         "metrics" => snapshot.metrics.get(&gate.namespace, name).is_none(),
         "checks" => snapshot.checks.get(&gate.namespace, name).is_none(),
         _ => true,
@@ -89,7 +98,7 @@ fn with_answer(
         true => Purpose::PublicStatus,
         false => Purpose::Verdict,
     };
-    let result = evaluator.evaluate_gate_for(&input, gate, purpose);
+    let result = evaluator.evaluate_or_pass(&input, gate, purpose);
     if result.is_unreadable {
         state.message = result.message;
         return state;
@@ -138,15 +147,20 @@ pub fn readings(gate: &Gate, set: &ChangeSet, snapshot: &Snapshot, now: Timestam
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let context = Context::of_gate(&input, gate, zone, now);
     let arena = Arena::new();
-    let variables = gate.spec.variables.iter();
-    let mut sources =
-        (variables.map(|variable| &variable.expression)).chain([&gate.spec.expression]);
-    let asks_if_allowed = sources.any(|source| source.contains("isAllowed"));
+    let asks_if_allowed = gate
+        .spec
+        .sources()
+        .any(|source| source.contains("isAllowed"));
     let read = |path: &Vec<String>| {
         let value = follow(&context, path, &arena).and_then(to_json);
         Reading::new(path, value, asks_if_allowed)
     };
-    let mut readings = Vec::from_iter(programs.expression.paths().iter().map(read));
+    let paths = programs.expression.paths().iter();
+    let paths = paths.filter(|path| {
+        path.first()
+            .is_some_and(|root| root != tidegate_cel::IMAGE_TRUST)
+    });
+    let mut readings = Vec::from_iter(paths.map(read));
     readings.extend(variable_readings(gate, &context));
     readings
 }
@@ -236,17 +250,19 @@ fn to_json(value: Value) -> Result<Json, EvalError> {
     serde_json::to_value(value).map_err(|error| EvalError::new(error.to_string()))
 }
 
-/// Evaluates `program` as an org gate in `zone` would, and hands its value to `read`.
+/// Evaluates `program` as an org gate in `zone` would, and hands its value to `read`. Also gives
+/// what registries should be asked before it is evaluated again.
 pub fn evaluate<T>(
     program: &Program,
     set: &ChangeSet,
     snapshot: &Snapshot,
     (now, zone): (Timestamp, &TimeZone),
     read: impl FnOnce(Value) -> T,
-) -> Result<T, EvalError> {
+) -> (Result<T, EvalError>, Vec<Lookup>) {
     let input = Input::new(set.first_write(), set.target, snapshot, now);
     let home = snapshot.settings().policy_namespaces.first();
     let context = Context::new(&input, home.map_or("", String::as_str), zone, now);
     let mut budget = Budget::new(EXPRESSION_BUDGET);
-    program.eval(&context, &Arena::new(), &mut budget).map(read)
+    let value = program.eval(&context, &Arena::new(), &mut budget).map(read);
+    (value, context.images.take().lookups)
 }

@@ -7,8 +7,10 @@ use tidegate_checks::Check;
 
 use super::bundle::{Bundle, PullRequest};
 use super::decode::read;
+use super::exception::Exception;
 use super::gate_override::Override;
 use super::history::History;
+use super::images::Trust;
 use super::metric::Metric;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
@@ -20,7 +22,9 @@ use tidegate_api::keptn::{
     KeptnEvaluationDefinition, KeptnMetric, Objective, Reading, ReadingError,
 };
 use tidegate_api::tidegate::approval::Approval;
-use tidegate_api::tidegate::{GateOverride, Heartbeat, ReleaseHistory, WorkloadRef};
+use tidegate_api::tidegate::{
+    GateException, GateOverride, Heartbeat, ImageTrust, ReleaseHistory, WorkloadRef,
+};
 use tidegate_approval::Vote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +34,8 @@ pub enum FactKind {
     Metric,
     HttpCheck,
     Override,
+    Exception,
+    ImageTrust,
     Approval,
     History,
     Pipeline,
@@ -41,12 +47,14 @@ pub enum FactKind {
 }
 
 impl FactKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::Gate,
         Self::Window,
         Self::Metric,
         Self::HttpCheck,
         Self::Override,
+        Self::Exception,
+        Self::ImageTrust,
         Self::Approval,
         Self::History,
         Self::Pipeline,
@@ -73,6 +81,8 @@ impl FactKind {
             Self::Metric => ApiResource::erase::<MetricCheck>(&()),
             Self::HttpCheck => ApiResource::erase::<tidegate_api::tidegate::HttpCheck>(&()),
             Self::Override => ApiResource::erase::<GateOverride>(&()),
+            Self::Exception => ApiResource::erase::<GateException>(&()),
+            Self::ImageTrust => ApiResource::erase::<ImageTrust>(&()),
             Self::Approval => ApiResource::erase::<Approval>(&()),
             Self::History => ApiResource::erase::<ReleaseHistory>(&()),
             Self::Pipeline => ApiResource::erase::<kardinal::Pipeline>(&()),
@@ -82,6 +92,11 @@ impl FactKind {
             Self::KeptnMetric => ApiResource::erase::<KeptnMetric>(&()),
             Self::Namespace => ApiResource::erase::<core::Namespace>(&()),
         }
+    }
+
+    /// Whether an install of the first release lacks this kind.
+    pub fn is_recent(self) -> bool {
+        matches!(self, Self::HttpCheck | Self::Exception | Self::ImageTrust)
     }
 
     pub fn is_namespaced(self) -> bool {
@@ -105,6 +120,8 @@ pub(super) enum Content {
     Metric(Metric),
     HttpCheck(Check),
     Override(Override),
+    Exception(Box<Exception>),
+    ImageTrust(Box<Trust>),
     Approval(Box<Vote>),
     History(Box<History>),
     Heartbeat(Heartbeat),
@@ -132,6 +149,11 @@ impl Fact {
             FactKind::HttpCheck => Content::HttpCheck(Check::new(read(object))),
             FactKind::Metric => Content::Metric(Metric::new(read(object))),
             FactKind::Override => Content::Override(Override::new(read(object)?, settings)),
+            FactKind::Exception => Content::Exception(Box::new(Exception::new(read(object)?))),
+            FactKind::ImageTrust => {
+                let name = tidegate_api::json::text(&object["metadata"]["name"]);
+                Content::ImageTrust(Box::new(Trust::new(name, read(object))))
+            }
             FactKind::Approval => Content::Approval(Box::new(Vote::new(read(object)?))),
             FactKind::History => {
                 let mut spec = read::<ReleaseHistory>(object)?.spec;

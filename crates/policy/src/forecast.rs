@@ -45,9 +45,9 @@ impl<'s, 'a> Condition<'s, 'a> {
     ) -> Option<Self> {
         let matters = match (result.outcome, &result.waiver) {
             _ if result.mode != Mode::Enforce => false,
-            (_, Some(Waiver::Rollback)) => false,
+            (_, Some(Waiver::Rollback | Waiver::NothingNew)) => false,
             (Outcome::Pass, _) => gate.inputs().contains(InputSet::CLOCK),
-            (Outcome::Fail | Outcome::Error | Outcome::Overridden, _) => true,
+            (Outcome::Fail | Outcome::Error | Outcome::Overridden | Outcome::Excepted, _) => true,
             (Outcome::Deferred | Outcome::Unknown | Outcome::NotApplicable, _) => false,
         };
         matters.then(|| Self {
@@ -61,7 +61,11 @@ impl<'s, 'a> Condition<'s, 'a> {
     fn forecast(&self, evaluator: &mut Evaluator, at: Timestamp) -> Option<GateForecast> {
         let (input, gate) = (self.input, self.gate);
         let rolls_back = waiver::passes_as_rollback(input, gate);
-        if rolls_back || !self.is_evaluable && overrides::opening(input, gate, at).is_none() {
+        if rolls_back
+            || !self.is_evaluable
+                && overrides::opening(input, gate, at).is_none()
+                && input.exception(gate, at).is_none()
+        {
             return Some(GateForecast {
                 open: rolls_back,
                 next_change: None,
@@ -78,6 +82,12 @@ pub(crate) fn forecast(
     gate: &Gate,
     at: Timestamp,
 ) -> Option<GateForecast> {
+    if let Some(exception) = input.exception(gate, at) {
+        return Some(GateForecast {
+            open: true,
+            next_change: exception.expires_at,
+        });
+    }
     if let Some(opening) = overrides::opening(input, gate, at) {
         return Some(GateForecast {
             open: true,
@@ -90,7 +100,9 @@ pub(crate) fn forecast(
         return None;
     }
     Some(GateForecast {
-        open: evaluation.passed == Ok(true) || waiver::already_failed(evaluator, input, gate, at),
+        open: evaluation.passed == Ok(true)
+            || waiver::is_ignored(gate, evaluation.failure)
+            || waiver::already_failed(evaluator, input, gate, at, evaluation.failure),
         next_change: evaluation.next_change,
     })
 }

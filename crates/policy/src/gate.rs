@@ -7,16 +7,14 @@ use serde_json::{Value as Json, json};
 use jiff::tz::TimeZone;
 
 use super::input_set::InputSet;
+use super::programs::Programs;
 use super::remedy::FREEZE_LABEL;
 use super::settings::KindPattern;
-use super::{Settings, declarations, decode};
+use super::{Settings, Typo, decode};
 use crate::release::WorkloadKind;
 use tidegate_api::kardinal::{Mode, PolicyGate, PolicyGateSpec};
 use tidegate_api::{Invalid, keys};
-use tidegate_cel::{Compiler, Expect, Program};
-
-/// The most CEL that one gate may hold, over all its expressions.
-const MAX_SOURCE_BYTES: usize = 64 << 10;
+use tidegate_cel::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,19 +54,16 @@ pub struct Gate {
     pub spec: PolicyGateSpec,
     /// Whether `tidegate freeze` wrote it.
     pub(super) is_freeze: bool,
+    /// Whether it was made from another engine's policy.
+    pub is_imported: bool,
     pub(super) role: Role,
     pub(super) environments: Environments,
     /// An error when the stored object is unreadable. The gate then fails closed.
     zone: Result<TimeZone, Invalid>,
     /// Compiled on first use, so a costly gate delays no watch and no other team.
     programs: Arc<OnceLock<Result<Programs, Invalid>>>,
-}
-
-pub(super) struct Programs {
-    pub expression: Program,
-    pub message: Option<Program>,
-    /// What `expression` reads.
-    inputs: InputSet,
+    /// By the built-in schemas.
+    pub(super) typos: Arc<OnceLock<Vec<Typo>>>,
 }
 
 impl Gate {
@@ -89,7 +84,9 @@ impl Gate {
         let role = match &gate.spec.matches {
             None if gate.is_skip_permission() => Role::SkipPermission,
             None => Role::Release,
-            Some(rule) if rule.kinds.is_empty() => Role::Rule(all_workloads()),
+            Some(rule) if rule.kinds.is_empty() => {
+                Role::Rule(WorkloadKind::ALL.map(KindPattern::of_workload).into())
+            }
             Some(rule) => Role::Rule(
                 rule.kinds
                     .iter()
@@ -105,6 +102,8 @@ impl Gate {
             scope: if is_org { Scope::Org } else { Scope::Team },
             mode: gate.spec.mode.min(settings.max_mode),
             is_freeze,
+            is_imported: object["metadata"]["annotations"][keys::IMPORTED_FROM].is_string(),
+            typos: Arc::default(),
             role,
             environments: match everywhere {
                 true => Environments::All,
@@ -116,21 +115,26 @@ impl Gate {
         })
     }
 
-    /// Stands in for a gate that a Pipeline names but that does not exist.
-    pub(super) fn missing(namespace: &str, name: &str, settings: &Settings) -> Option<Self> {
+    /// Stands in for something else that holds a change, such as a gate that a Pipeline names in vain.
+    pub(super) fn closed(
+        namespace: &str,
+        name: &str,
+        message: &str,
+        settings: &Settings,
+    ) -> Option<Self> {
         let object = json!({"metadata": {"namespace": namespace, "name": name},
-            "spec": {"expression": "false", "message": "the Pipeline names this gate, but it does not exist"}});
+            "spec": {"expression": "false", "message": message}});
         Self::new(&object, settings).ok()
     }
 
     /// Shares `previous`'s compiled expressions, if they are this gate's too.
     pub(super) fn reuse_programs(&mut self, previous: &Self) {
         let (new, old) = (&self.spec, &previous.spec);
-        if new.expression == old.expression
-            && new.message_expression == old.message_expression
-            && new.variables == old.variables
+        if (&new.expression, &new.message_expression) == (&old.expression, &old.message_expression)
+            && (&new.variables, &new.validations) == (&old.variables, &old.validations)
+            && (&new.matches, &new.params) == (&old.matches, &old.params)
         {
-            self.programs = previous.programs.clone();
+            (self.programs, self.typos) = (previous.programs.clone(), previous.typos.clone());
         }
     }
 
@@ -145,11 +149,22 @@ impl Gate {
     }
 
     /// Whether this is a rule on Pods that judges the template of `kind` in their place.
-    pub(crate) fn judges_template_of(&self, kind: WorkloadKind) -> bool {
+    pub fn judges_template_of(&self, kind: WorkloadKind) -> bool {
         let rule = self.spec.matches.as_ref();
         rule.is_some_and(|rule| rule.templates != Some(false))
             && self.lists_kind("", "Pod")
             && !self.lists_kind(kind.group(), kind.name())
+    }
+
+    /// Whether it sees a template as the creation of a Pod, whatever is done to the workload. Pods
+    /// are made anew from a template, so that is the one operation which they can stand for.
+    pub fn sees_new_pods(&self) -> bool {
+        (self.spec.matches.as_ref()).is_some_and(|rule| !rule.operations.is_empty())
+    }
+
+    /// Why it cannot be evaluated, if it cannot.
+    pub fn invalid(&self) -> Option<&Invalid> {
+        self.compiled().err()
     }
 
     pub(super) fn is_compiled(&self) -> bool {
@@ -158,7 +173,7 @@ impl Gate {
 
     /// The gate's time zone and programs, or why it is invalid.
     pub(super) fn compiled(&self) -> Result<(&TimeZone, &Programs), &Invalid> {
-        let programs = self.programs.get_or_init(|| compile(&self.spec));
+        let programs = self.programs.get_or_init(|| Programs::compile(&self.spec));
         Ok((self.zone.as_ref()?, programs.as_ref()?))
     }
 
@@ -199,7 +214,7 @@ impl Gate {
     }
 
     /// The constant paths that the expression reads.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &[String]> {
+    pub fn paths(&self) -> impl Iterator<Item = &[String]> {
         let programs = self.compiled().into_iter();
         (programs.flat_map(|(_, programs)| programs.expression.paths())).map(Vec::as_slice)
     }
@@ -207,7 +222,7 @@ impl Gate {
     /// The environments that its expressions name as `upstream.NAME`.
     pub fn named_upstreams(&self) -> Vec<&str> {
         let programs = self.compiled().into_iter();
-        let messages = programs.flat_map(|(_, programs)| &programs.message);
+        let messages = programs.flat_map(|(_, programs)| programs.all_messages());
         let of_message = messages.flat_map(Program::paths).map(Vec::as_slice);
         let names = self
             .paths()
@@ -231,14 +246,6 @@ impl Gate {
     }
 }
 
-fn all_workloads() -> Vec<KindPattern> {
-    let pattern = |kind: WorkloadKind| KindPattern {
-        kind: kind.name().to_owned(),
-        group: Some(kind.group().to_owned()),
-    };
-    WorkloadKind::ALL.map(pattern).into()
-}
-
 /// Keeps whichever fields can be read, so the gate's reach and mode stay its author's.
 fn salvage(object: &Json) -> Result<PolicyGate, Invalid> {
     let mut kept = json!({"metadata": object["metadata"], "spec": {"expression": ""}});
@@ -252,34 +259,4 @@ fn salvage(object: &Json) -> Result<PolicyGate, Invalid> {
         }
     }
     decode::read(&kept)
-}
-
-fn compile(spec: &PolicyGateSpec) -> Result<Programs, Invalid> {
-    let variables: usize = spec
-        .variables
-        .iter()
-        .map(|variable| variable.expression.len())
-        .sum();
-    if variables + spec.expression.len() + spec.message_expression.len() > MAX_SOURCE_BYTES {
-        let reason = format!("its expressions pass the limit of {MAX_SOURCE_BYTES} bytes a gate");
-        return Err(Invalid::new("spec", reason));
-    }
-    let mut compiler = Compiler::new(declarations::gate());
-    for (index, variable) in spec.variables.iter().enumerate() {
-        (compiler.define(&variable.name, &variable.expression))
-            .map_err(|error| Invalid::new(format!("spec.variables[{index}].expression"), error))?;
-    }
-    let program = |source: &str, expect, field: &str| {
-        (compiler.compile(source, expect)).map_err(|error| Invalid::new(field, error))
-    };
-    let message = Some(spec.message_expression.as_str()).filter(|source| !source.trim().is_empty());
-    let expression = program(&spec.expression, Expect::Bool, "spec.expression")?;
-    let paths = expression.paths().iter();
-    Ok(Programs {
-        inputs: paths.map(|path| InputSet::of_path(path)).collect(),
-        expression,
-        message: message
-            .map(|source| program(source, Expect::String, "spec.messageExpression"))
-            .transpose()?,
-    })
 }

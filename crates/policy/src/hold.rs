@@ -6,13 +6,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::decision::Decision;
+use crate::decision::{Decision, GateResult};
 use crate::snapshot::Staleness;
 
 /// For a gate whose own `recheckInterval` cannot be read.
 const DEFAULT_RECHECK: Duration = Duration::from_secs(300);
 /// For a hold whose end nothing announces: admission has its own watches, or is another cluster's.
 const POLL: Duration = Duration::from_secs(5);
+
+const SIGNATURE_POLL: Duration = Duration::from_secs(20);
 
 /// The `reason`s of the causes in a denial's Status.
 const CLOSED_GATE: &str = "ClosedGate";
@@ -71,11 +73,23 @@ impl Decision {
         Some(Hold::Gates {
             recheck: intervals
                 .map(|interval| interval.unwrap_or(DEFAULT_RECHECK))
+                .chain(denials().filter_map(registry_recheck))
                 .min()?,
             gates: gates.collect(),
             opens_at: self.opens_at,
             remedies: self.remedies.clone(),
         })
+    }
+}
+
+/// Nothing announces a registry's answer, or a new signature.
+fn registry_recheck(result: &GateResult) -> Option<Duration> {
+    match result.failure.lacks_answer {
+        true => Some(POLL),
+        false => (result
+            .gate
+            .reads(|root, _| root == tidegate_cel::IMAGE_TRUST))
+        .then_some(SIGNATURE_POLL),
     }
 }
 

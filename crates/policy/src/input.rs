@@ -293,7 +293,7 @@ impl<'a> Input<'a> {
         }
         let mut images = self.images();
         if let Some(history) = self.history() {
-            images.retain(|image| !is_known_good(history.runs_of(image)));
+            images.retain(|image| !is_known_good(history.runs_of(&self.pinned(image))));
         }
         // Another cluster shows no history, only what runs there now.
         if let Some(old) = self.release.old_workload().filter(|_| self.is_remote()) {

@@ -43,6 +43,8 @@ impl InputSet {
         let soak = Self::APP | Self::IMAGES | Self::AMBIENT;
         match (part(0), part(1)) {
             ("now", _) => Self::CLOCK,
+            ("params", _) => Self::empty(),
+            (tidegate_cel::IMAGE_TRUST, _) => Self::IMAGES,
             ("schedule" | "changewindow", _) => Self::AMBIENT,
             ("object", "status") => Self::OBJECT | Self::STATUS,
             ("object", _) | ("release", "podSpec" | "containers") => Self::OBJECT,

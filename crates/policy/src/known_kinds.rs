@@ -111,6 +111,16 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
     entries(CLUSTER_SCOPED).any(|known| known == (group, kind))
 }
 
+/// The group and name of each kind that is known, but for those of Tidegate and of Fleet.
+pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let workloads = WorkloadKind::ALL.map(|kind| (kind.group(), kind.name()));
+    let all = workloads
+        .into_iter()
+        .chain(entries(NAMESPACED))
+        .chain(entries(CLUSTER_SCOPED));
+    all.filter(|(group, _)| !crate::is_own_group(group) && *group != tidegate_api::fleet::GROUP)
+}
+
 /// Each group and kind of a table.
 fn entries(
     table: &'static [(&'static str, &'static [&'static str])],

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use tidegate_api::{fleet, kardinal, keys, names, tidegate};
 
+use crate::release::{WorkloadKind, image};
 use crate::user::{User, records_author};
 
 const LABELS: &str = "labels";
@@ -44,6 +45,35 @@ pub fn workload(object: &str, stamps: &[(String, Option<String>)]) -> serde_json
     Ok(json_patch::diff(&before, &after))
 }
 
+/// Gives a workload its pins: in the annotation of its template, or for a Pod in its images.
+pub fn pins(kind: WorkloadKind, object: &Value, pins: &str) -> Patch {
+    let mut after = object.clone();
+    let path = String::from_iter(kind.template_path().iter().map(|step| format!("/{step}")));
+    if kind == WorkloadKind::Pod {
+        for list in ["/spec/containers", "/spec/initContainers"] {
+            let containers = after.pointer_mut(list).and_then(Value::as_array_mut);
+            for name in containers
+                .into_iter()
+                .flatten()
+                .filter_map(|container| container.get_mut("image"))
+            {
+                let text = name.as_str().unwrap_or_default();
+                if let Some(digest) = image::pin_in(pins, text) {
+                    *name = format!("{text}@{digest}").into();
+                }
+            }
+        }
+    } else if let Some(template) = after.pointer_mut(&path) {
+        set(
+            template,
+            ANNOTATIONS,
+            keys::DIGESTS,
+            Some(pins).filter(|pins| !pins.is_empty()),
+        );
+    }
+    json_patch::diff(object, &after)
+}
+
 /// A write of one of our own kinds.
 pub struct Write<'a> {
     pub group: &'a str,
@@ -71,6 +101,10 @@ impl Write<'_> {
             }
             (tidegate::GROUP, "GateOverride") | (fleet::GROUP, "Bundle") => {
                 self.set_author(&mut after)
+            }
+            (tidegate::GROUP, "GateException") => {
+                let old = self.old.filter(|old| old["spec"] == self.object["spec"]);
+                Write { old, ..*self }.set_author(&mut after);
             }
             (tidegate::GROUP, "Approval") if after["spec"].is_object() => {
                 let author = json!({"user": self.user.name, "groups": self.user.groups});

@@ -29,10 +29,11 @@ pub(crate) fn pod<'a>(kind: WorkloadKind, object: Value<'a>, arena: &'a Arena) -
     Value::object(arena, fields)
 }
 
-/// The AdmissionRequest, as if it wrote the Pod of its workload.
+/// The AdmissionRequest, as if it wrote the Pod of its workload, or made that anew.
 pub(crate) fn request<'a>(
     kind: WorkloadKind,
     request: &Request<'a>,
+    is_new: bool,
     arena: &'a Arena,
 ) -> Value<'a> {
     let core_v1 = |key, name| {
@@ -46,7 +47,18 @@ pub(crate) fn request<'a>(
         ("resource", resource),
         ("requestResource", resource),
         ("object", pod(kind, request.object, arena)),
-        ("oldObject", pod(kind, request.old, arena)),
+        (
+            "oldObject",
+            if is_new {
+                Value::Null
+            } else {
+                pod(kind, request.old, arena)
+            },
+        ),
+        (
+            "operation",
+            Value::Str(if is_new { "CREATE" } else { request.operation }),
+        ),
     ];
     Value::object(arena, fields(request.raw).chain(replaced))
 }
@@ -68,8 +80,13 @@ fn metadata<'a>(workload: Workload<'a>, arena: &'a Arena) -> Value<'a> {
         ("name", name),
     ];
     let owners = Value::list(arena, [Value::object(arena, owner)]);
+    let prefix = arena.alloc_str(&format!("{}-", release::name(workload.object)));
     let inherited = ["creationTimestamp", "namespace", "uid"].map(|key| (key, own.get(key)));
-    let set = (inherited.into_iter()).chain([("name", name), ("ownerReferences", owners)]);
+    let set = (inherited.into_iter()).chain([
+        ("generateName", Value::Str(prefix)),
+        ("name", name),
+        ("ownerReferences", owners),
+    ]);
     merge([], workload.template.get("metadata"), set, arena)
 }
 

@@ -122,7 +122,7 @@ fn bundled<'n>(
 /// those depend on has been written since.
 pub fn shares_sources(one: &Snapshot, other: &Snapshot) -> bool {
     let mut links = one.links.values().zip(other.links.values());
-    one.shares_gates_and_namespaces(other)
+    one.shares_policy(other)
         && one.histories.by_name.ptr_eq(&other.histories.by_name)
         && one.bundles.ptr_eq(&other.bundles)
         && one.pipelines.ptr_eq(&other.pipelines)

@@ -272,6 +272,9 @@ impl Gate {
             let part = |index: usize| path.get(index).map_or("", String::as_str);
             let why = match (part(0), part(1)) {
                 ("delegation" | "externalApproval", _) => "nothing fills it in",
+                ("params", _) if self.spec.params.is_none() && !self.is_imported => {
+                    "spec.params is not set"
+                }
                 ("release", "podSpec" | "containers") if !has_pods => {
                     "this gate judges no workload; read object instead"
                 }
@@ -282,7 +285,12 @@ impl Gate {
             };
             let input = path[..path.len().min(2)].join(".");
             let cause = format!("{input} is always empty, since {why}");
-            return Err(Invalid::new("spec.expression", cause));
+            let field = if self.spec.validations.is_empty() {
+                "spec.expression"
+            } else {
+                "spec.validations"
+            };
+            return Err(Invalid::new(field, cause));
         }
         Ok(())
     }

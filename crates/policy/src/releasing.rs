@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
 
     /// Whether this is a Job with the template that its CronJob would run by itself. The owner is the
     /// author's word, but the template is not.
-    fn runs_cron_job(&self) -> bool {
+    pub(crate) fn runs_cron_job(&self) -> bool {
         let is_job = self.release.request.is("batch", "Job");
         is_job
             && self.history().is_some_and(|history| {
@@ -165,7 +165,7 @@ impl<'a> Input<'a> {
     }
 
     /// Whether this creates a workload with the template that it had when it was just deleted.
-    fn puts_back(&self) -> bool {
+    pub(crate) fn puts_back(&self) -> bool {
         let created = (self.release.workload).filter(|_| self.release.request.old.is_null());
         let (Some(workload), Some(history)) = (created, created.and_then(|_| self.history()))
         else {
@@ -196,7 +196,7 @@ impl<'a> Input<'a> {
         let Some(workload) = self.release.workload.filter(|_| !self.is_remote()) else {
             return false;
         };
-        let is_known = |image: &&str| {
+        let is_known = |image: &String| {
             let histories = self.snapshot.histories_in(request.namespace);
             is_known_good(histories.flat_map(|history| history.runs_of(image)))
         };
@@ -206,7 +206,7 @@ impl<'a> Input<'a> {
             _ => false,
         };
         is_run && {
-            let images = workload.images();
+            let images = workload.pinned_images();
             !images.is_empty() && images.iter().all(is_known)
         }
     }
@@ -244,7 +244,10 @@ impl<'a> Input<'a> {
                 .iter()
                 .map(|reference| image::identity(reference));
             canary.releases.first().is_some_and(|last| !last.staged)
-                && released.eq(primary.images().into_iter().map(image::identity))
+                && released.eq(primary
+                    .pinned_images()
+                    .iter()
+                    .map(|reference| image::identity(reference)))
         })
     }
 }

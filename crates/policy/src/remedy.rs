@@ -43,6 +43,12 @@ pub(crate) enum Need {
     Calendar(String),
     #[strum(to_string = "the evaluation {0} to pass")]
     Evaluation(String),
+    #[strum(to_string = "a signature that the ImageTrust {0} accepts")]
+    Signature(String),
+    #[strum(to_string = "an attestation that the ImageTrust {0} and the gate accept")]
+    Attestation(String),
+    #[strum(to_string = "an answer from the registry")]
+    Registry,
     /// It gets a line of its own, with the command.
     #[strum(to_string = "approval")]
     Approval,
@@ -113,16 +119,17 @@ fn needs(evaluator: &mut Evaluator, input: &Input, gate: &Gate, mut read: Vec<Ne
     }
     // Otherwise only a gate that reads one sort of thing is sure to need another of that.
     let inputs = gate.paths().map(InputSet::of_path).collect::<InputSet>();
-    let reads_only = |roots: &[&str]| !gate.reads(|root, _| !roots.contains(&root));
+    let reads_only =
+        |roots: &[&str]| !gate.reads(|root, _| root != "params" && !roots.contains(&root));
     if inputs.is_empty() {
         Vec::new()
     } else if reads_only(&["now", "schedule"]) {
         vec![Need::Time]
     } else if reads_only(&["metrics"]) {
-        let names = gate.paths().filter_map(|path| path.get(1));
+        let names = names_read(gate);
         names.cloned().map(Need::MetricValue).collect()
     } else if reads_only(&["checks"]) {
-        let names = gate.paths().filter_map(|path| path.get(1));
+        let names = names_read(gate);
         names.cloned().map(Need::CheckValue).collect()
     } else if (InputSet::USER | InputSet::REQUEST).contains(inputs) {
         Vec::from_iter(inputs.contains(InputSet::USER).then_some(Need::Sender))
@@ -134,6 +141,12 @@ fn needs(evaluator: &mut Evaluator, input: &Input, gate: &Gate, mut read: Vec<Ne
             && !gate.reads(|root, _| matches!(root, "metrics" | "checks" | "evaluations"));
         Vec::from_iter(is_content.then_some(Need::Manifest))
     }
+}
+
+/// The names of the metrics or checks that a gate reads.
+fn names_read(gate: &Gate) -> impl Iterator<Item = &String> {
+    gate.paths()
+        .filter_map(|path| path.get(1).filter(|_| path[0] != "params"))
 }
 
 fn override_command(namespace: &str, apps: &BTreeSet<&str>, gates: &BTreeSet<&str>) -> String {

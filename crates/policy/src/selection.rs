@@ -62,6 +62,7 @@ impl<'a> Input<'a> {
         let namespaces = rule.namespace_selector.as_ref();
         by_labels
             && (is_pod || gate.lists_kind(request.group, request.kind))
+            && rule.has_operation(if is_pod { "CREATE" } else { request.operation })
             && (selector::matches(objects, own_label)
                 || !request.old.is_null() && selector::matches(objects, old_label))
             && match self.namespace() {
@@ -103,7 +104,10 @@ impl Gate {
     /// Whether it may leave out some of the releases of its environments.
     pub fn is_narrowed(&self) -> bool {
         let spec = &self.spec;
-        spec.selector.is_some() || spec.namespaces().is_some() || !spec.apps.is_empty()
+        spec.selector.is_some()
+            || spec.namespaces().is_some()
+            || !spec.conditions().is_empty()
+            || !spec.apps.is_empty()
     }
 }
 

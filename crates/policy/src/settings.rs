@@ -171,7 +171,7 @@ impl Settings {
 }
 
 /// Whether an entry is `name`, or its start followed by `*`.
-fn is_listed(entries: &[String], name: &str) -> bool {
+pub(crate) fn is_listed(entries: &[String], name: &str) -> bool {
     entries.iter().any(|entry| match entry.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => name == entry,
@@ -195,6 +195,13 @@ impl KindPattern {
         Self {
             kind: kind.to_owned(),
             group: group.map(str::to_owned),
+        }
+    }
+
+    pub(crate) fn of_workload(kind: WorkloadKind) -> Self {
+        Self {
+            kind: kind.name().to_owned(),
+            group: Some(kind.group().to_owned()),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Whether a new Bundle may skip an environment.
 
 use crate::decision::{GateResult, Outcome};
-use crate::evaluator::Evaluator;
+use crate::evaluator::{Evaluator, Purpose};
 use crate::gate::{Role, Scope};
 use crate::input::Input;
 use crate::input_set::InputSet;
@@ -34,7 +34,7 @@ fn permission(evaluator: &mut Evaluator, input: &Input) -> Vec<GateResult> {
     let mut refusals = Vec::new();
     let permissions = org_gates(Role::SkipPermission);
     for gate in permissions.filter(|gate| gate.spec.skip_permission != Some(false)) {
-        let result = evaluator.evaluate_gate(input, gate);
+        let result = evaluator.evaluate_or_pass(input, gate, Purpose::Verdict);
         if !result.failed() {
             return vec![result];
         }

@@ -2,27 +2,30 @@
 //! so cloning is cheap and a change costs only what it touches.
 
 mod histories;
+mod namespaced;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rpds::HashTrieMapSync;
+use rpds::{HashTrieMapSync, ListSync};
 
 pub(crate) use histories::Histories;
+pub(crate) use namespaced::Namespaced;
 
-use super::Settings;
 use super::bundle::{Bundle, PullRequest};
 use super::fact::{Content, Definition, Fact, FactKind};
 use super::gate::{Gate, Scope};
 use super::gate_override::Override;
 use super::gate_set::GateSet;
 use super::history::{History, Watched};
+use super::images::{ImageFacts, Stated, Trust};
 use super::metric::Metric;
 use super::namespace::Namespace;
 use super::pipeline::Pipeline;
 use super::visibility::Partial;
 use super::window::StoredWindow;
+use super::{Exception, Schemas, Settings};
 use tidegate_api::fleet::Cluster;
 use tidegate_api::keptn::{Reading, ReadingError};
 use tidegate_api::tidegate::{Heartbeat, WorkloadRef};
@@ -39,6 +42,13 @@ pub struct Snapshot {
     pub(super) metrics: Namespaced<Metric>,
     pub(super) checks: Namespaced<tidegate_checks::Check>,
     pub(super) overrides: Namespaced<Override>,
+    pub(super) exceptions: Namespaced<Exception>,
+    pub(super) trusts: Namespaced<Trust>,
+    /// Absent where no registry is asked.
+    pub(super) image_facts: Option<Arc<dyn ImageFacts>>,
+    pub(super) stated_images: ListSync<Stated>,
+    /// Those of a cluster or of files, for the check of a gate's fields.
+    pub(super) schemas: Vec<Arc<Schemas>>,
     pub(super) approvals: Namespaced<tidegate_approval::Vote>,
     pub(super) pipelines: Namespaced<Pipeline>,
     pub(super) bundles: Namespaced<Bundle>,
@@ -91,6 +101,11 @@ impl Snapshot {
             metrics: Namespaced::default(),
             checks: Namespaced::default(),
             overrides: Namespaced::default(),
+            exceptions: Namespaced::default(),
+            trusts: Namespaced::default(),
+            image_facts: None,
+            stated_images: ListSync::default(),
+            schemas: Vec::new(),
             approvals: Namespaced::default(),
             pipelines: Namespaced::default(),
             evaluations: Namespaced::default(),
@@ -110,6 +125,10 @@ impl Snapshot {
         &self.settings
     }
 
+    pub fn add_schemas(&mut self, schemas: Schemas) {
+        self.schemas.push(Arc::new(schemas));
+    }
+
     /// Adds a fact, in place of any of the same kind, namespace and name.
     pub fn insert(&mut self, fact: Fact) {
         let Fact {
@@ -124,6 +143,8 @@ impl Snapshot {
             Content::Metric(fact) => self.metrics.insert(&namespace, name, Arc::new(fact)),
             Content::HttpCheck(fact) => self.checks.insert(&namespace, name, Arc::new(fact)),
             Content::Override(fact) => self.overrides.insert(&namespace, name, Arc::new(fact)),
+            Content::Exception(fact) => self.exceptions.insert(&namespace, name, fact.into()),
+            Content::ImageTrust(fact) => self.trusts.insert(&namespace, name, fact.into()),
             Content::Approval(fact) => self.approvals.insert(&namespace, name, fact.into()),
             Content::Pipeline(fact) => self.pipelines.insert(&namespace, name, Arc::new(fact)),
             Content::Bundle(fact) => self.bundles.insert(&namespace, name, fact.into()),
@@ -152,6 +173,8 @@ impl Snapshot {
             FactKind::Metric => self.metrics.remove(namespace, name),
             FactKind::HttpCheck => self.checks.remove(namespace, name),
             FactKind::Override => self.overrides.remove(namespace, name),
+            FactKind::Exception => self.exceptions.remove(namespace, name),
+            FactKind::ImageTrust => self.trusts.remove(namespace, name),
             FactKind::Approval => self.approvals.remove(namespace, name),
             FactKind::Pipeline => self.pipelines.remove(namespace, name),
             FactKind::Bundle => self.bundles.remove(namespace, name),
@@ -176,6 +199,8 @@ impl Snapshot {
             FactKind::Metric => self.metrics = Namespaced::default(),
             FactKind::HttpCheck => self.checks = Namespaced::default(),
             FactKind::Override => self.overrides = Namespaced::default(),
+            FactKind::Exception => self.exceptions = Namespaced::default(),
+            FactKind::ImageTrust => self.trusts = Namespaced::default(),
             FactKind::Approval => self.approvals = Namespaced::default(),
             FactKind::Pipeline => self.pipelines = Namespaced::default(),
             FactKind::Bundle => self.bundles = Namespaced::default(),
@@ -232,21 +257,27 @@ impl Snapshot {
         std::iter::once(&self.org).chain(self.teams.get(namespace))
     }
 
-    /// A copy without the other facts.
-    pub(super) fn gates_and_namespaces(&self) -> Self {
+    /// A copy with only the gates, their exceptions, the Namespaces and what is known of images.
+    pub(super) fn for_audit(&self) -> Self {
         Self {
             org: self.org.clone(),
             teams: self.teams.clone(),
             namespaces: self.namespaces.clone(),
+            exceptions: self.exceptions.clone(),
+            trusts: self.trusts.clone(),
+            image_facts: self.image_facts.clone(),
+            stated_images: self.stated_images.clone(),
             ..Self::new(self.settings.clone())
         }
     }
 
     /// Whether none of those has been written since one was copied from the other.
-    pub(super) fn shares_gates_and_namespaces(&self, other: &Self) -> bool {
+    pub(super) fn shares_policy(&self, other: &Self) -> bool {
         self.org.ptr_eq(&other.org)
             && self.teams.ptr_eq(&other.teams)
             && self.namespaces.ptr_eq(&other.namespaces)
+            && self.exceptions.ptr_eq(&other.exceptions)
+            && self.trusts.ptr_eq(&other.trusts)
     }
 
     pub fn has_namespace(&self, name: &str) -> bool {
@@ -398,63 +429,5 @@ impl Snapshot {
 
     fn is_stale(&self, confirmed: Timestamp, now: Timestamp) -> bool {
         now.duration_since(confirmed) > self.settings.max_staleness
-    }
-}
-
-/// Objects by namespace, then name.
-pub(super) struct Namespaced<T>(Map<Map<Arc<T>>>);
-
-impl<T> Default for Namespaced<T> {
-    fn default() -> Self {
-        Self(Map::default())
-    }
-}
-
-impl<T> Clone for Namespaced<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> Namespaced<T> {
-    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<&T> {
-        self.0.get(namespace)?.get(name).map(Arc::as_ref)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn count(&self, namespace: &str) -> usize {
-        self.0.get(namespace).map_or(0, Map::size)
-    }
-
-    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
-    }
-
-    pub(crate) fn within(&self, namespace: &str) -> impl Iterator<Item = (&str, &T)> + use<'_, T> {
-        let entries = self.0.get(namespace).into_iter().flatten();
-        entries.map(|(name, value)| (name.as_str(), value.as_ref()))
-    }
-
-    /// Whether neither has changed since one was cloned from the other.
-    pub(crate) fn ptr_eq(&self, other: &Self) -> bool {
-        self.0.ptr_eq(&other.0)
-    }
-
-    pub(crate) fn insert(&mut self, namespace: &str, name: String, value: Arc<T>) {
-        let names = self.0.get(namespace).cloned().unwrap_or_default();
-        self.0
-            .insert_mut(namespace.to_owned(), names.insert(name, value));
-    }
-
-    fn remove(&mut self, namespace: &str, name: &str) {
-        if let Some(names) = self.0.get_mut(namespace) {
-            names.remove_mut(name);
-            if names.is_empty() {
-                self.0.remove_mut(namespace);
-            }
-        }
     }
 }

@@ -8,6 +8,7 @@ use tidegate_api::tidegate::Heartbeat;
 use tidegate_api::tidegate::published::{NamespaceFactsSpec, UpstreamFacts};
 
 use crate::history::{History, Past};
+use crate::images::Unanswered;
 use crate::input::Input;
 use crate::lineage;
 use crate::release::WorkloadKind;
@@ -26,6 +27,8 @@ pub(crate) enum UpstreamError {
     StaleLink(String),
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
+    #[error(transparent)]
+    Unanswered(#[from] Unanswered),
 }
 
 /// The workloads that speak for an app, and why they prove nothing.
@@ -70,6 +73,9 @@ impl<'a> Input<'a> {
             }
             _ => self.find_stored(environment, &apps)?,
         };
+        let new_images = self.new_digests()?;
+        // A Bundle that names a tag says nothing of the digest that the tag has now.
+        let is_pinned = workload.is_some() && new_images != self.new_images();
         let evidence = Evidence {
             histories: &found.pasts,
             watched: snapshot.watched(found.heartbeat, self.now),
@@ -79,9 +85,9 @@ impl<'a> Input<'a> {
                 matches!(workload.kind, WorkloadKind::Job | WorkloadKind::CronJob)
             }),
         };
-        let mut upstream = Upstream::new(environment, self.app(), self.new_images(), &evidence);
+        let mut upstream = Upstream::new(environment, self.app(), new_images, &evidence);
         upstream.lack = found.lack;
-        if let Some(bundle) = self.bundle() {
+        if let Some(bundle) = self.bundle().filter(|_| !is_pinned) {
             let siblings = lineage::siblings(snapshot, bundle);
             upstream.follow(bundle, &siblings, workload.is_none(), &evidence);
             let has_stage = (self.pipeline()).is_some_and(|pipeline| pipeline.has(environment));

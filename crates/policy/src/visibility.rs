@@ -112,7 +112,9 @@ impl Visibility {
         let cluster = self.cluster.as_deref();
         if let Some(cluster) = cluster.filter(|facts| is_current(facts.published_at, now)) {
             for namespace in &cluster.absent_policy_namespaces {
-                visibility.widen(FactKind::Gate, namespace);
+                for kind in [FactKind::Gate, FactKind::Exception, FactKind::ImageTrust] {
+                    visibility.widen(kind, namespace);
+                }
             }
             for checks in &cluster.checks {
                 visibility.copy_checks(checks, &mut snapshot);
@@ -224,7 +226,9 @@ impl Snapshot {
         Err(match kind {
             FactKind::Namespace => Unreadable::Namespace(name),
             FactKind::Window => Unreadable::Windows,
-            FactKind::Gate if is_org => Unreadable::OrgGates(name),
+            FactKind::Gate | FactKind::Exception | FactKind::ImageTrust if is_org => {
+                Unreadable::OrgGates(name)
+            }
             FactKind::Metric
             | FactKind::HttpCheck
             | FactKind::Evaluation

@@ -1,10 +1,10 @@
 //! The reasons why a closed gate does not deny.
 
 use jiff::Timestamp;
-use tidegate_api::kardinal::{Mode, Rollbacks};
+use tidegate_api::kardinal::{FailurePolicy, Mode, Rollbacks};
 
 use crate::decision::{GateResult, Outcome, Waiver};
-use crate::evaluator::{Evaluator, Purpose};
+use crate::evaluator::{Evaluator, Failure, Purpose};
 use crate::gate::Gate;
 use crate::input::Input;
 use crate::overrides;
@@ -17,11 +17,18 @@ pub(crate) fn apply(
     result: &mut GateResult,
     is_evaluable: bool,
 ) {
-    let gate = &result.gate;
+    let (gate, failure) = (&result.gate, result.failure);
     if passes_as_rollback(input, gate) {
         (result.outcome, result.waiver) = (Outcome::Pass, Some(Waiver::Rollback));
-    } else if is_evaluable && already_failed(evaluator, input, gate, input.now) {
+    } else if input.exception(gate, input.now).is_some() {
+        except(input, result);
+    } else if failure.lacks_answer && brings_nothing_new(input, gate) {
+        (result.outcome, result.waiver) = (Outcome::Pass, Some(Waiver::NothingNew));
+        result.message.clear();
+    } else if is_evaluable && already_failed(evaluator, input, gate, input.now, failure) {
         result.waiver = Some(Waiver::AlreadyFailing);
+    } else if is_ignored(gate, failure) {
+        result.waiver = Some(Waiver::IgnoredError);
     } else if result.mode == Mode::Enforce
         && let Some(opening) = overrides::opening(input, gate, input.now)
     {
@@ -30,6 +37,35 @@ pub(crate) fn apply(
     } else if result.mode == Mode::Enforce && !gate.spec.overridable {
         (result.notes).push("this gate cannot be overridden".to_owned());
     }
+}
+
+/// Gives a failed `result` its exception, if it has one. That is the one waiver which an audit takes.
+pub(crate) fn except(input: &Input, result: &mut GateResult) {
+    if let Some(exception) = input.exception(&result.gate, input.now) {
+        result.waiver = Some(Waiver::Exception(
+            exception.record(&result.gate),
+            exception.expires_at,
+        ));
+        result.outcome = Outcome::Excepted;
+    }
+}
+
+pub(crate) fn is_ignored(gate: &Gate, failure: Failure) -> bool {
+    failure.is_ignorable && gate.spec.failure_policy == Some(FailurePolicy::Ignore)
+}
+
+/// Whether a rule may pass without a registry's answer. Scaling, rolling back and replacing a Pod
+/// must work while the registry is down.
+fn brings_nothing_new(input: &Input, gate: &Gate) -> bool {
+    let is_known = || match input.change {
+        Change::Incidental => true,
+        Change::Content => false,
+        Change::Start | Change::Template => {
+            input.release.workload.is_some() && !input.is_release() && !input.is_task()
+                || gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback()
+        }
+    };
+    gate.is_rule() && input.release.workload.is_some() && is_known()
 }
 
 pub(crate) fn passes_as_rollback(input: &Input, gate: &Gate) -> bool {
@@ -47,6 +83,7 @@ pub(crate) fn already_failed(
     input: &Input,
     gate: &Gate,
     at: Timestamp,
+    failure: Failure,
 ) -> bool {
     if !gate.is_rule() {
         return false;
@@ -66,11 +103,11 @@ pub(crate) fn already_failed(
     }
     // The new object may have drained the budget, which says nothing of the old.
     let had_whole_budget = evaluator.has_whole_budget(gate);
-    match evaluator
-        .evaluate(&before, gate, at, Purpose::Verdict)
-        .passed
-    {
+    let old = evaluator.evaluate(&before, gate, at, Purpose::Verdict);
+    let failed = match &old.passed {
         Ok(passed) => !passed,
-        Err(error) => had_whole_budget || !error.is_limit(),
-    }
+        Err(error) => !old.failure.lacks_answer && (had_whole_budget || !error.is_limit()),
+    };
+    // One broken validation is no licence to break another.
+    failed && failure.checks & !old.failure.checks == 0
 }

@@ -126,9 +126,11 @@ fn as_text(cell: String) -> String {
 }
 
 fn overrides(entry: &Entry) -> impl Iterator<Item = String> {
-    entry.overrides.iter().map(|used| {
+    let overrides = entry.overrides.iter().map(|used| ("override", used));
+    let exceptions = entry.exceptions.iter().map(|used| ("exception", used));
+    overrides.chain(exceptions).map(|(means, used)| {
         let (gate, author, reason) = (&used.gate, &used.created_by, &used.reason);
-        format!("passed {gate} by an override from {author}: {reason}")
+        format!("passed {gate} by an {means} from {author}: {reason}")
     })
 }
 
@@ -171,7 +173,13 @@ pub fn details(entry: &Entry) -> String {
     parts.extend(overrides(entry));
     if entry.rollback {
         let gates = entry.gates.iter().map(String::as_str);
-        let gates = gates.filter(|gate| entry.overrides.iter().all(|used| used.gate != *gate));
+        let gates = gates.filter(|gate| {
+            entry
+                .overrides
+                .iter()
+                .chain(&entry.exceptions)
+                .all(|used| used.gate != *gate)
+        });
         let gates = Vec::from_iter(gates).join(", ");
         parts.push(format!("passed {gates} as a rollback"));
     }

@@ -82,6 +82,9 @@ impl Reader {
             if chunk.len() == declared && declared <= UNCOUNTED_BYTES && body.is_end_stream() {
                 return Ok(chunk);
             }
+            if whole.bytes.is_empty() {
+                whole.bytes.reserve(declared.min(UNCOUNTED_BYTES));
+            }
             let length = whole.bytes.len() + chunk.len();
             if length > MAX_BYTES {
                 return Err(Error::TooLarge);

@@ -18,7 +18,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, timeout};
@@ -31,6 +31,8 @@ use super::shutdown::Shutdown;
 
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
+/// rustls asks for 4 KiB at a time. With this, one system call reads a whole review.
+const SOCKET_BUFFER_BYTES: usize = 32 << 10;
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
 const HEADER_LIMIT: Duration = Duration::from_secs(5);
 /// Longer than the 90 seconds after which the API server drops a pooled connection.
@@ -166,6 +168,7 @@ impl Shared {
         let Some(tls) = &self.tls else {
             return self.serve_connection(stream, peer).await;
         };
+        let stream = BufReader::with_capacity(SOCKET_BUFFER_BYTES, stream);
         let handshake = timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await;
         self.serve_connection(
             handshake.map_err(|_| ConnectionError::HandshakeTimeout)??,

@@ -28,3 +28,10 @@ pub fn raise_open_file_limit() {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
 }
+
+/// Keeps the kernel from backing this process with huge pages, which would cost it about 13 MB
+/// that it never uses. Where that is refused, the process only takes more memory.
+pub fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}

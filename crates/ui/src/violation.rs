@@ -37,20 +37,23 @@ pub(crate) fn of_report(report: &Json) -> Violations {
     }
     let omitted = text(&metadata["annotations"]["tidegate.io/omitted"]);
     let omitted = omitted.parse().unwrap_or(0);
-    let listed = items(&report["results"]).iter().map(|result| {
-        let (subject, properties) = (&result["resources"][0], &result["properties"]);
-        Violation {
-            gate_namespace: text(&properties["gateNamespace"]).into(),
-            gate: text(&result["policy"]).into(),
-            app: text(&properties["app"]).into(),
-            environment: text(&properties["environment"]).into(),
-            kind: text(&subject["kind"]).into(),
-            namespace: text(&subject["namespace"]).into(),
-            name: text(&subject["name"]).into(),
-            message: text(&result["message"]).into(),
-            is_from_cut_report: omitted > 0,
-        }
-    });
+    let listed = items(&report["results"])
+        .iter()
+        .filter(|result| result["result"] != "skip")
+        .map(|result| {
+            let (subject, properties) = (&result["resources"][0], &result["properties"]);
+            Violation {
+                gate_namespace: text(&properties["gateNamespace"]).into(),
+                gate: text(&result["policy"]).into(),
+                app: text(&properties["app"]).into(),
+                environment: text(&properties["environment"]).into(),
+                kind: text(&subject["kind"]).into(),
+                namespace: text(&subject["namespace"]).into(),
+                name: text(&subject["name"]).into(),
+                message: text(&result["message"]).into(),
+                is_from_cut_report: omitted > 0,
+            }
+        });
     Violations {
         listed: listed.collect(),
         omitted,

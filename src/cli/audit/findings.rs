@@ -8,7 +8,7 @@ use tidegate_policy::audit::Audit;
 /// What an audit found.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// The workloads that break a rule, each with just those results.
+    /// The workloads that break a rule, excepted or not, each with just those results.
     pub violators: Vec<Audit>,
     /// How many workloads some rule judged.
     pub judged: usize,
@@ -22,7 +22,7 @@ impl Findings {
         let gates = audit.results.iter().map(|result| &result.gate);
         (self.evaluated_rules)
             .extend(gates.map(|gate| (gate.namespace.clone(), gate.name.clone())));
-        audit.results.retain(GateResult::failed);
+        audit.results.retain(GateResult::is_finding);
         if !audit.results.is_empty() {
             self.violators.push(audit);
         }

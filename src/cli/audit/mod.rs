@@ -34,7 +34,7 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Judge by these rules in place of the cluster's: a file, a folder, or - for standard input; repeatable
+    /// Judge by these rules, or other engines' policies, in place of the cluster's: a file, a folder, or - for standard input; repeatable
     #[arg(short, long, value_name = "PATH")]
     policies: Vec<PathBuf>,
 
@@ -103,6 +103,14 @@ impl Args {
             load(client, FactKind::Namespace, "", &mut snapshot).await?;
         }
 
+        // A proposed rule meets the exceptions and trusts that are stored.
+        for namespace in &gate_namespaces {
+            for kind in [FactKind::Exception, FactKind::ImageTrust] {
+                if let Err(error) = load(client, kind, namespace, &mut snapshot).await {
+                    warn(tidegate_api::failure::chain(&error));
+                }
+            }
+        }
         if self.policies.is_empty() {
             for namespace in &gate_namespaces {
                 load(client, FactKind::Gate, namespace, &mut snapshot).await?;
@@ -115,6 +123,7 @@ impl Args {
         }
         let namespace = self.namespace.as_deref();
         let namespace = namespace.unwrap_or(client.default_namespace());
+        let proposed = super::translate::translated(proposed, snapshot.settings())?;
         let loaded = facts::load_documents(proposed, snapshot, namespace)?;
         loaded.warnings.iter().for_each(warn);
         for gate in loaded

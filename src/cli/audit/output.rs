@@ -58,10 +58,10 @@ fn table(
     let rows = violators.iter().flat_map(|audit| {
         let subject = &audit.subject;
         audit.results.iter().map(move |violation| {
-            let result = if violation.outcome == Outcome::Error {
-                "error"
-            } else {
-                "fail"
+            let result = match violation.outcome {
+                Outcome::Error => "error",
+                Outcome::Excepted => "excepted",
+                _ => "fail",
             };
             [
                 subject.namespace.clone(),
@@ -69,17 +69,29 @@ fn table(
                 format!("{} ({})", violation.gate.name, violation.gate.scope),
                 violation.mode.to_string(),
                 result.to_owned(),
-                violation.message.clone(),
+                violation
+                    .exception()
+                    .unwrap_or_else(|| violation.message.clone()),
             ]
         })
     });
     let judged = count(*judged, "workload");
     let header = ["NAMESPACE", "WORKLOAD", "RULE", "MODE", "RESULT", "MESSAGE"];
     terminal::print_table(header, rows, &format!("no violations in {judged}"))?;
-    let total = violators.iter().map(|audit| audit.results.len()).sum();
-    if total > 0 {
-        let (total, violators) = (count(total, "violation"), violators.len());
-        _ = writeln!(std::io::stderr(), "{total} in {violators} of {judged}");
+    let total = violators.iter().flat_map(Audit::violations).count();
+    let spared = match violators.iter().flat_map(Audit::findings).count() - total {
+        0 => String::new(),
+        spared => format!(", and {spared} excepted"),
+    };
+    if !violators.is_empty() {
+        let failing = violators
+            .iter()
+            .filter(|audit| audit.violations().next().is_some());
+        let (total, failing) = (count(total, "violation"), failing.count());
+        _ = writeln!(
+            std::io::stderr(),
+            "{total} in {failing} of {judged}{spared}"
+        );
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ impl Args {
         warn_if_ungated(&verdicts, &snapshot);
         match self.output {
             Format::Text => terminal::print(&text::report(&verdicts))?,
-            Format::Json => terminal::print_json(&report::json(&verdicts))?,
+            Format::Json => terminal::print_json(&report::JsonList(&verdicts))?,
             Format::Sarif => terminal::print_json(&sarif::report(&verdicts))?,
             Format::Junit => terminal::print_raw(junit::report(&verdicts)?.as_bytes())?,
         }
@@ -63,12 +63,13 @@ impl Args {
 
     async fn judge(&self, files: Files) -> anyhow::Result<Round> {
         let mut loaded = self.inputs.load_with_gates(files).await?;
-        let changes = self.inputs.changes(&mut loaded).await?;
+        let changes = self.inputs.each_change(&mut loaded).await?;
         let (dry_run, mut verdicts) = (loaded.dry_run, Vec::new());
         let mut earliest = Some(dry_run.now);
-        for (manifest, old) in changes {
+        for change in changes {
+            let (manifest, old) = change?;
             let write = dry_run.prepare(manifest, old)?;
-            let verdict = dry_run.decide(&write)?;
+            let mut verdict = dry_run.decide(&write)?;
             for warning in &verdict.warnings {
                 warn(format!("{}: {warning}", write.manifest.location()));
             }
@@ -78,6 +79,7 @@ impl Args {
                 })?;
                 earliest = earliest.zip(own).map(|(others, own)| others.max(own));
             }
+            verdict.decision.results.shrink_to_fit();
             verdicts.push(verdict);
         }
         Ok(Round {

@@ -35,9 +35,10 @@ impl Args {
         let mut loaded = self.inputs.load(self.inputs.read()?).await?;
         let now = loaded.dry_run.now;
         let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
-            let text = policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {
-                serde_json::to_string(&value)
-            });
+            let (text, _) =
+                policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {
+                    serde_json::to_string(&value)
+                });
             anyhow::Ok(text??)
         };
         let mut values = Vec::new();

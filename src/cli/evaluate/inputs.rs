@@ -3,20 +3,21 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use jiff::Timestamp;
 use kube::Client;
 
 use super::discovery::Discovery;
-use super::suite::Suite;
+use super::manifests::Manifests;
 use crate::cli::installed_settings::SettingsFlags;
+use crate::cli::translate::translated;
 use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
 use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes, Verdict};
 use tidegate_policy::{FactKind, Settings, Snapshot, User};
-use tidegate_runtime::facts;
+use tidegate_runtime::facts::{self, Strictness};
 
 pub(super) const DEFAULT_NAMESPACE: &str = "default";
 
@@ -26,7 +27,7 @@ pub(super) struct Inputs {
     #[arg(short, long, value_name = "PATH")]
     pub filename: Vec<PathBuf>,
 
-    /// Gates, and the windows, metrics, Namespaces, histories, overrides and Pipelines that they read; repeatable
+    /// Gates or other engines' policies, and the windows, metrics, Namespaces and other facts that they read; repeatable
     #[arg(short, long, value_name = "PATH")]
     pub policies: Vec<PathBuf>,
 
@@ -58,7 +59,7 @@ pub(super) struct Inputs {
     #[arg(long, value_name = "GROUP", requires = "user")]
     as_group: Vec<String>,
 
-    /// Only warn of fields that Kubernetes 1.34 does not have
+    /// Only warn of fields that Kubernetes 1.34 does not have, in manifests and in gates
     #[arg(long)]
     allow_unknown_fields: bool,
 
@@ -75,7 +76,7 @@ pub(super) struct Loaded {
     pub namespace: String,
     pub client: Option<Client>,
     pub scopes: Scopes,
-    manifests: Vec<Document>,
+    manifests: Manifests,
     old: Vec<Document>,
 }
 
@@ -83,7 +84,7 @@ pub(super) struct Loaded {
 #[derive(Clone)]
 pub(super) struct Files {
     policies: Vec<Document>,
-    manifests: Vec<Document>,
+    manifests: Manifests,
     old: Vec<Document>,
 }
 
@@ -101,8 +102,8 @@ impl Inputs {
         Ok(Files {
             policies: facts::documents(&self.policies)?,
             manifests: match self.filename.is_empty() {
-                true => Vec::new(),
-                false => self.documents()?,
+                true => Manifests::default(),
+                false => Manifests::read(&self.filename)?,
             },
             old: facts::documents(&self.old)?,
         })
@@ -110,19 +111,22 @@ impl Inputs {
 
     pub(super) async fn load(&self, files: Files) -> anyhow::Result<Loaded> {
         let Files {
-            mut policies,
+            policies,
             manifests,
             old,
         } = files;
-        let (dry_run, client) = match self.cluster {
+        let (dry_run, policies, client) = match self.cluster {
             true => {
                 let client = self.connection.connect().await?;
-                (self.load_cluster(&client, &manifests).await?, Some(client))
+                let dry_run = self.load_cluster(&client, &manifests.outlines).await?;
+                let policies = translated(policies, dry_run.snapshot.settings())?;
+                (dry_run, policies, Some(client))
             }
-            false => (
-                blank_dry_run(&self.settings.offline.settings(), &policies),
-                None,
-            ),
+            false => {
+                let settings = self.settings.offline.settings();
+                let policies = translated(policies, &settings)?;
+                (blank_dry_run(&settings, &policies), policies, None)
+            }
         };
         let namespace = client
             .as_ref()
@@ -131,7 +135,7 @@ impl Inputs {
             dry_run,
             namespace: namespace.to_owned(),
             client,
-            scopes: Scopes::take_from(&mut policies),
+            scopes: Scopes::of_policies(&policies),
             manifests,
             old,
         };
@@ -139,7 +143,11 @@ impl Inputs {
             dry_run, namespace, ..
         } = &mut loaded;
         *namespace = self.namespace.as_ref().unwrap_or(namespace).clone();
-        let added = facts::load_documents(policies, dry_run.snapshot.clone(), namespace)?;
+        let strictness = match self.allow_unknown_fields {
+            true => Strictness::AllowUnknownFields,
+            false => Strictness::Strict,
+        };
+        let added = facts::load_with(policies, dry_run.snapshot.clone(), namespace, strictness)?;
         added.warnings.iter().for_each(warn);
         dry_run.snapshot = added.snapshot;
         dry_run.now = self.at.unwrap_or(dry_run.now);
@@ -212,21 +220,17 @@ impl Inputs {
         Ok(dry_run)
     }
 
-    fn documents(&self) -> anyhow::Result<Vec<Document>> {
-        let is_test = |document: &Document| Suite::is_test_file(&document.source, &document.object);
-        let found = facts::manifests(&self.filename)?;
-        let found =
-            found.filter(|documents| documents.is_empty() || !documents.iter().all(is_test));
-        let Some(mut documents) = found else {
-            bail!("found no object in {}", display_paths(&self.filename));
-        };
-        documents.retain(|document| !is_test(document));
-        Ok(documents)
-    }
-
     /// The objects under `-f`, in order.
     pub(super) async fn changes(&self, loaded: &mut Loaded) -> anyhow::Result<Vec<Change>> {
-        let documents = std::mem::take(&mut loaded.manifests);
+        self.each_change(loaded).await?.collect()
+    }
+
+    /// [`Self::changes`], with only one manifest at a time in memory.
+    pub(super) async fn each_change(
+        &self,
+        loaded: &mut Loaded,
+    ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Change>> + use<>> {
+        let (documents, whole) = std::mem::take(&mut loaded.manifests).into_parts();
         let old_documents = std::mem::take(&mut loaded.old);
         let all = Vec::from_iter(old_documents.iter().chain(&documents));
         loaded
@@ -257,17 +261,17 @@ impl Inputs {
         manifests
             .iter()
             .for_each(|manifest| loaded.dry_run.add_if_namespace(manifest));
-        let pair = |new: Manifest| {
-            let old = old.remove(&new.identity);
-            (new, old)
-        };
-        let changes: Vec<Change> = manifests.into_iter().map(pair).collect();
-        if !self.old.is_empty() && changes.iter().all(|(_, old)| old.is_none()) {
+        if !self.old.is_empty() && !manifests.iter().any(|new| old.contains_key(&new.identity)) {
             warn(
                 "no object under --old has a manifest's kind, namespace and name, so each is judged as new",
             );
         }
-        Ok(changes)
+        let (namespace, scopes) = (loaded.namespace.clone(), loaded.scopes.clone());
+        Ok(whole.map(move |document| {
+            let new = Manifest::new(document?, &namespace, &scopes)?;
+            let old = old.remove(&new.identity);
+            Ok((new, old))
+        }))
     }
 }
 
@@ -300,7 +304,7 @@ pub(super) fn all_allowed<'a>(
     Ok(true)
 }
 
-pub(super) fn display_paths(paths: &[PathBuf]) -> String {
+pub(in crate::cli) fn display_paths(paths: &[PathBuf]) -> String {
     let names = paths.iter().map(|path| match path.to_str() {
         Some("-") => "standard input".into(),
         _ => path.to_string_lossy(),

@@ -5,11 +5,14 @@ mod discovery;
 mod eval;
 mod explain;
 mod inputs;
+mod manifests;
 mod suite;
 mod test;
 mod wait;
 
 use std::process::ExitCode;
+
+pub(super) use inputs::display_paths;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -62,6 +62,7 @@ enum Expected {
     Fail,
     Error,
     Overridden,
+    Excepted,
     Deferred,
     NotApplicable,
 }
@@ -255,6 +256,7 @@ impl Expected {
             Self::Fail => Outcome::Fail,
             Self::Error => Outcome::Error,
             Self::Overridden => Outcome::Overridden,
+            Self::Excepted => Outcome::Excepted,
             Self::Deferred => Outcome::Deferred,
             Self::NotApplicable => Outcome::NotApplicable,
         }

@@ -11,6 +11,7 @@ use super::inputs::{DEFAULT_NAMESPACE, blank_dry_run, display_paths};
 use super::suite::{Case, Suite};
 use crate::cli::report::junit;
 use crate::cli::settings::SettingsArgs;
+use crate::cli::translate;
 use tidegate_api::documents::Document;
 use tidegate_cli::terminal::{self, BAD, GOOD, count, paint, plain, warn};
 use tidegate_offline::{Manifest, Scopes};
@@ -119,8 +120,8 @@ impl TestFile<'_> {
             .iter()
             .map(|path| self.resolve(path))
             .collect();
-        let mut policies = facts::documents(&paths)?;
-        let scopes = Scopes::take_from(&mut policies);
+        let policies = translate::policies(&paths, settings)?;
+        let scopes = Scopes::of_policies(&policies);
         let loaded = facts::load_documents(
             policies.clone(),
             blank_dry_run(settings, &policies).snapshot,

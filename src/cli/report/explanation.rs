@@ -67,6 +67,7 @@ fn lines(details: &Details, result: &GateResult) -> Vec<(&'static str, String)> 
         let waived = result.warning().filter(|_| result.mode == Mode::Enforce);
         lines.push(("says", waived.unwrap_or_else(|| result.message.clone())));
     }
+    lines.extend(result.exception().map(|exception| ("but is", exception)));
     lines.extend(details.notes.iter().map(|note| ("because", note.clone())));
     lines.extend(details.opens_at.map(|at| ("opens at", at.to_string())));
     lines.extend(details.closes_at.map(|at| ("closes at", at.to_string())));

@@ -6,13 +6,18 @@ pub(super) mod sarif;
 mod summary;
 pub(super) mod text;
 
+use serde::{Serialize, Serializer};
 use tidegate_offline::Verdict;
 use tidegate_offline::explanation::{Entry, GateEntry};
 
-pub(super) fn json(verdicts: &[Verdict]) -> Vec<Entry<'_, GateEntry<'_>>> {
-    let entries = verdicts.iter().map(|verdict| {
-        let results = verdict.decision.results.iter().map(GateEntry::new);
-        Entry::new(verdict, results.collect())
-    });
-    entries.collect()
+/// Verdicts as a JSON list. Each entry is made as it is written.
+pub(super) struct JsonList<'a>(pub &'a [Verdict]);
+
+impl Serialize for JsonList<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.iter().map(|verdict| {
+            let results = verdict.decision.results.iter().map(GateEntry::new);
+            Entry::new(verdict, results.collect())
+        }))
+    }
 }

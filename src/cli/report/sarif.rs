@@ -72,7 +72,7 @@ fn rule(gate: &Gate) -> Json {
         "id": rule_id(gate),
         "name": gate.name,
         "shortDescription": {"text": summary.unwrap_or(&gate.name)},
-        "fullDescription": {"text": gate.spec.expression.trim()},
+        "fullDescription": {"text": gate.spec.whole_expression()},
         "properties": {"scope": gate.scope, "mode": gate.mode},
     })
 }
@@ -93,6 +93,7 @@ fn sarif_result(
     let (kind, level) = match (result.outcome, result.mode) {
         (Outcome::NotApplicable, _) => (Some("notApplicable"), "none"),
         (Outcome::Deferred | Outcome::Unknown, _) => (Some("open"), "none"),
+        (Outcome::Excepted, _) => (Some("informational"), "none"),
         _ if result.denies() => (None, "error"),
         (_, Mode::Audit) => (None, "note"),
         (_, Mode::Warn | Mode::Enforce) => (None, "warning"),

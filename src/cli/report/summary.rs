@@ -13,6 +13,11 @@ pub(super) fn finding(result: &GateResult) -> Option<String> {
             "{} ({}) fails, in audit mode: {message}",
             gate.name, gate.scope
         ))
+    } else if let Some(exception) = result.exception() {
+        Some(format!(
+            "{} ({}) fails, but is {exception}",
+            gate.name, gate.scope
+        ))
     } else {
         result.warning()
     }

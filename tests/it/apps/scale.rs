@@ -1,4 +1,4 @@
-//! What idle Apps cost. See docs/apps.md.
+//! What idle Apps cost. See docs/how-it-works/scale.md.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! A benchmark. See docs/audit.md.
+//! A benchmark. See docs/how-it-works/scale.md.
 
 use std::thread;
 use std::time::Instant;

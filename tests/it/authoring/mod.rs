@@ -5,6 +5,7 @@ mod defaults;
 mod explain;
 mod freeze_role;
 mod live;
+mod manual;
 mod mistakes;
 mod operate;
 mod outcomes;
@@ -13,7 +14,6 @@ mod scope;
 mod scoped_freezes;
 mod suites;
 mod tools;
-mod tutorial;
 mod waiting;
 
 use std::fs;

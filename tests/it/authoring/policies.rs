@@ -129,7 +129,11 @@ fn the_rules_read_every_workload_kind() {
             .filter(|it| it["gate"] != "probes")
             .map(|it| &it["gate"])
             .collect();
-        assert_eq!(passed, ["no-plaintext-secrets"], "{entry}");
+        assert_eq!(
+            passed,
+            ["baseline-pod-security", "no-plaintext-secrets"],
+            "{entry}"
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! A benchmark with simulated agents. See docs/fleet.md.
+//! A benchmark with simulated agents. See docs/how-it-works/scale.md.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

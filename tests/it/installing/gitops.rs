@@ -1,4 +1,4 @@
-//! The preflights of docs/gitops.md. No pod really runs here, so the test runs the hook's kubectl.
+//! The preflights of docs/guides/gitops.md. No pod really runs here, so the test runs the hook's kubectl.
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::eval;
 
-const REFERENCE: &str = include_str!("../../../docs/cel.md");
+const REFERENCE: &str = include_str!("../../../docs/reference/cel.md");
 
 /// Each line of a `cel` block is an expression, then `//` and its JSON value or `error:` and a part of its message.
 #[test]

@@ -1,4 +1,4 @@
-//! A benchmark. See docs/lifecycle.md.
+//! A benchmark. See docs/how-it-works/scale.md.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,5 @@
 //! The same changes, sent by every path, meet the same gates. The differences here are the ones in
-//! the table of docs/delivery.md.
+//! the table of docs/how-it-works/decision.md.
 
 mod direct;
 mod modules;

@@ -1,4 +1,4 @@
-//! Benchmarks. Run them on a release build: see docs/record.md.
+//! Benchmarks. Run them on a release build: see docs/how-it-works/scale.md.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;

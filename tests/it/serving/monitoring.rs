@@ -12,7 +12,7 @@ use crate::support::{Process, Signal, eventually, free_address, http, need};
 
 const RULES: &str = include_str!("../../../config/monitoring/prometheus-rule.yaml");
 const DASHBOARD: &str = include_str!("../../../config/monitoring/dashboard.json");
-const MANUAL: &str = include_str!("../../../docs/monitoring.md");
+const MANUAL: &str = include_str!("../../../docs/reference/monitoring.md");
 
 fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
     let pattern = Regex::new(pattern).unwrap();
@@ -38,7 +38,10 @@ fn every_metric_named_is_exported_and_every_one_exported_is_documented() {
     }
     let families = captures(r"# TYPE (tidegate_\w+)", &text);
     for name in families.union(&captures(r"alert: (\w+)", RULES)) {
-        assert!(MANUAL.contains(name), "docs/monitoring.md lacks {name}");
+        assert!(
+            MANUAL.contains(name),
+            "docs/reference/monitoring.md lacks {name}"
+        );
     }
 }
 

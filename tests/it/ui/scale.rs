@@ -1,4 +1,4 @@
-//! A benchmark. See docs/dashboard.md.
+//! A benchmark. See docs/how-it-works/scale.md.
 
 use std::time::{Duration, Instant};
 

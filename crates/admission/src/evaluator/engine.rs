@@ -4,6 +4,7 @@
 mod helm;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,8 +68,10 @@ struct Review {
 struct Evaluation {
     verdict: Verdict,
     access: Option<Box<AccessReview>>,
-    /// Whether it refuses an override, perhaps for a gate that the watch has yet to show.
+    /// Whether it refuses an override or an exception, perhaps for a gate that the watch has yet to show.
     may_lack_gate: bool,
+    /// For a gate, the groups and kinds whose schemas the cluster should be asked for.
+    schemas_wanted: BTreeSet<(String, String)>,
     /// What the write adds to the record, if its sender passes the access checks.
     note: Option<Note>,
 }
@@ -224,12 +227,9 @@ impl Engine {
     ) -> Result<Verdict, Error> {
         let snapshot = self.with_namespace(snapshot, &review.query).await?;
         let mut evaluation = self.evaluate_inline_or_in_pool(&review, &snapshot).await?;
-        if evaluation.may_lack_gate
-            && let Some(cluster) = self.cluster()
-        {
-            let listed = Box::pin(cluster.with_all_gates(&self.snapshots, &snapshot)).await?;
+        if let Some(fuller) = self.fuller_snapshot(&mut evaluation, &snapshot).await? {
             let (engine, namespace) = (self.clone(), review.query.namespace.clone());
-            let job = move || engine.evaluate(&review, &listed, Effort::Full);
+            let job = move || engine.evaluate(&review, &fuller, Effort::Full);
             evaluation = self.pool.run(&namespace, job).await??;
         }
         let mut verdict = evaluation.verdict;
@@ -247,6 +247,31 @@ impl Engine {
             record.report(note);
         }
         Ok(verdict)
+    }
+
+    /// A copy of `snapshot` with what `evaluation` lacked, if it lacked anything.
+    async fn fuller_snapshot(
+        &self,
+        evaluation: &mut Evaluation,
+        snapshot: &Snapshot,
+    ) -> Result<Option<Snapshot>, Error> {
+        let is_lacking = evaluation.may_lack_gate || !evaluation.schemas_wanted.is_empty();
+        let Some(cluster) = is_lacking.then(|| self.cluster()).flatten() else {
+            return Ok(None);
+        };
+        if evaluation.may_lack_gate {
+            return Box::pin(cluster.with_all_gates(&self.snapshots, snapshot))
+                .await
+                .map(Some);
+        }
+        // The verdict by the built-in schemas stands if the cluster's cannot be had.
+        let fuller = Box::pin(cluster.with_schemas(snapshot, &evaluation.schemas_wanted)).await;
+        let warn = |error| {
+            evaluation.verdict.warnings.push(format!(
+                "tidegate checked only the fields of built-in kinds: {error}"
+            ))
+        };
+        Ok(fuller.map_err(warn).ok())
     }
 
     async fn with_namespace(
@@ -361,7 +386,8 @@ impl Engine {
         let mut results = admission.decision.results.iter();
         if review.is_provisional
             && (admission.refusal.is_some()
-                || results.any(|result| result.failed() || result.outcome == Outcome::Overridden))
+                || results
+                    .any(|result| result.is_finding() || result.outcome == Outcome::Overridden))
         {
             return Err(stale("the gates are not confirmed"));
         }
@@ -377,7 +403,13 @@ impl Engine {
         Ok(Evaluation {
             note,
             access: access.transpose().map_err(malformed)?.map(Box::new),
-            may_lack_gate: request.is(tidegate::GROUP, "GateOverride")
+            schemas_wanted: if review.is_from_pod {
+                BTreeSet::new()
+            } else {
+                admission.schemas_wanted
+            },
+            may_lack_gate: request.group == tidegate::GROUP
+                && matches!(request.kind, "GateOverride" | "GateException")
                 && matches!(admission.refusal, Some(Refusal::Invalid(_)))
                 && !review.is_from_pod,
             verdict: Verdict {

@@ -1,5 +1,6 @@
 //! The requests that admission may have to make to the API server.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::api::authentication::v1::UserInfo;
@@ -85,6 +86,20 @@ impl<'a> Cluster<'a> {
     ) -> Result<Snapshot, Error> {
         let list = async { Ok(snapshots.relisted(snapshot, FactKind::Gate).await?) };
         self.send("look for new gates", list).await
+    }
+
+    /// A copy of `snapshot` with the cluster's schemas of these groups and kinds.
+    pub(super) async fn with_schemas(
+        &self,
+        snapshot: &Snapshot,
+        wanted: &BTreeSet<(String, String)>,
+    ) -> Result<Snapshot, Error> {
+        let fetch = async { Ok(super::schemas::fetch(&self.client, wanted).await?) };
+        let mut snapshot = snapshot.clone();
+        for schemas in self.send("read the schemas of its kinds", fetch).await? {
+            snapshot.add_schemas(schemas);
+        }
+        Ok(snapshot)
     }
 
     /// Reads a Namespace so new that the watch has not shown it.
@@ -258,7 +273,7 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn unless_absent<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+pub(super) fn unless_absent<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
     match result {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         result => result.map(Some),

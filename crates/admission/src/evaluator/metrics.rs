@@ -52,6 +52,7 @@ impl Metrics {
                 Outcome::Fail => "fail",
                 Outcome::Error => "error",
                 Outcome::Overridden => "overridden",
+                Outcome::Excepted => "excepted",
             };
             let labels = [
                 ("gate", self.label(&result.gate).to_owned()),

@@ -11,6 +11,7 @@ mod pod;
 mod protocol;
 mod query;
 mod scale;
+mod schemas;
 mod server;
 
 use std::sync::Arc;

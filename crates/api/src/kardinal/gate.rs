@@ -1,6 +1,5 @@
 //! PolicyGate: a CEL expression that a release or a write must satisfy.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
+use super::rule::{FailurePolicy, Match, Validation, Variable, check_validations, check_variables};
 use crate::shape::{Invalid, Shape, Warnings, not_blank, require};
 use crate::time::GoDuration;
 use crate::{keys, names, selector, time};
@@ -16,7 +16,7 @@ use crate::{keys, names, selector, time};
 const DEFAULT_RECHECK: Duration = Duration::from_secs(5 * 60);
 const SKIP_PERMISSION: &str = "skip-permission";
 
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(not(test), kube(schema = "disabled"))]
 #[kube(
@@ -39,7 +39,11 @@ const SKIP_PERMISSION: &str = "skip-permission";
 #[serde(rename_all = "camelCase")]
 pub struct PolicyGateSpec {
     /// CEL that gives true when the gate is open. An error closes it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub expression: String,
+    /// Several expressions that must all give true, each with its message, in place of expression.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub validations: Vec<Validation>,
     /// What a user reads when the gate is closed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
@@ -61,6 +65,13 @@ pub struct PolicyGateSpec {
     /// Named expressions, read as variables.NAME. Each sees the ones before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<Variable>,
+    /// Values that the expressions read as params.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::free_map"))]
+    pub params: Option<serde_json::Map<String, serde_json::Value>>,
+    /// With Ignore, an error in an expression does not deny. Fail when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_policy: Option<FailurePolicy>,
     /// Makes this gate a rule, which judges every matching write instead of releases.
     #[serde(default, rename = "match", skip_serializing_if = "Option::is_none")]
     pub matches: Option<Match>,
@@ -147,37 +158,6 @@ pub enum When {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct Variable {
-    /// A CEL identifier.
-    pub name: String,
-    /// CEL that is evaluated when the variable is first read.
-    pub expression: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Match {
-    /// Each is Kind, for any group, or Kind.group. All workload kinds when absent.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kinds: Vec<String>,
-    /// A rule that lists Pod also judges the pod templates of the workload kinds that it does not
-    /// list, seen as Pods. Set this to false to judge only the Pods that users create themselves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub templates: Option<bool>,
-    /// Narrows the rule by the labels of the object's Namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
-    pub namespace_selector: Option<LabelSelector>,
-    /// Narrows the rule by the object's labels, which its author controls.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(schema_with = "crate::schema::label_selector"))]
-    pub object_selector: Option<LabelSelector>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
 pub struct InlineOverride {
     /// Why the gate must open.
     pub reason: String,
@@ -250,6 +230,41 @@ pub enum Checkpoint {
 }
 
 impl PolicyGateSpec {
+    /// The expressions that must give true.
+    pub fn checks(&self) -> impl Iterator<Item = &str> {
+        let single = self.validations.is_empty().then_some(&self.expression);
+        let several = self
+            .validations
+            .iter()
+            .map(|validation| &validation.expression);
+        single.into_iter().chain(several).map(String::as_str)
+    }
+
+    /// Those as one expression, to be shown.
+    pub fn whole_expression(&self) -> String {
+        match Vec::from_iter(self.checks().map(str::trim))[..] {
+            [only] => only.to_owned(),
+            ref several => format!("({})", several.join(") &&\n(")),
+        }
+    }
+
+    pub fn conditions(&self) -> &[super::MatchCondition] {
+        self.matches.as_ref().map_or(&[], |rule| &rule.conditions)
+    }
+
+    /// All the CEL that bears on its verdict.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        let variables = self.variables.iter().map(|variable| &variable.expression);
+        let conditions = self
+            .conditions()
+            .iter()
+            .map(|condition| &condition.expression);
+        variables
+            .chain(conditions)
+            .map(String::as_str)
+            .chain(self.checks())
+    }
+
     pub fn zone(&self) -> Result<TimeZone, Invalid> {
         time::zone(&self.timezone, "spec.timezone")
     }
@@ -384,7 +399,14 @@ impl Shape for PolicyGate {
     fn check(&self) -> Result<Warnings, Invalid> {
         let spec = &self.spec;
         self.check_labels()?;
-        not_blank(&spec.expression, "spec.expression")?;
+        match spec.validations.is_empty() {
+            true => not_blank(&spec.expression, "spec.expression")?,
+            false => {
+                let reason = "cannot go with spec.validations; make it one of them";
+                require(spec.expression.is_empty(), "spec.expression", reason)?;
+                check_validations(&spec.validations)?;
+            }
+        }
         spec.zone()?;
         spec.recheck_interval()?;
         check_variables(&spec.variables)?;
@@ -400,54 +422,4 @@ impl Shape for PolicyGate {
         }
         Ok(self.warnings())
     }
-}
-
-impl Match {
-    fn check(&self) -> Result<(), Invalid> {
-        for (index, entry) in self.kinds.iter().enumerate() {
-            require(
-                split_kind(entry).is_some(),
-                &format!("spec.match.kinds[{index}]"),
-                format_args!("{entry:?} is not a kind such as Deployment or Bundle.kardinal.io"),
-            )?;
-        }
-        selector::check(
-            self.namespace_selector.as_ref(),
-            "spec.match.namespaceSelector",
-        )?;
-        selector::check(self.object_selector.as_ref(), "spec.match.objectSelector")
-    }
-}
-
-/// The kind and group of `Kind` or `Kind.group`, unless it is neither.
-pub fn split_kind(text: &str) -> Option<(&str, Option<&str>)> {
-    let (kind, group) = match text.split_once('.') {
-        Some((kind, group)) => (kind, Some(group)),
-        None => (text, None),
-    };
-    let valid = kind.starts_with(|c: char| c.is_ascii_uppercase())
-        && kind.chars().all(|c| c.is_ascii_alphanumeric())
-        && group.is_none_or(names::is_dns_subdomain);
-    valid.then_some((kind, group))
-}
-
-fn check_variables(variables: &[Variable]) -> Result<(), Invalid> {
-    let mut seen = HashSet::new();
-    for (index, Variable { name, expression }) in variables.iter().enumerate() {
-        let field = format!("spec.variables[{index}].name");
-        let identifier = name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        require(
-            identifier,
-            &field,
-            format_args!("{name:?} is not a CEL identifier"),
-        )?;
-        require(
-            seen.insert(name),
-            &field,
-            format_args!("{name:?} is defined twice"),
-        )?;
-        not_blank(expression, &format!("spec.variables[{index}].expression"))?;
-    }
-    Ok(())
 }

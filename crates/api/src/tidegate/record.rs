@@ -149,6 +149,9 @@ pub struct Entry {
     pub until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<OverrideUse>,
+    /// The closed gates that a GateException spared a release from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<OverrideUse>,
     /// Whose approvals the gates of a release read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
@@ -296,6 +299,7 @@ impl Entry {
         self.images.truncate(MAX_ITEMS);
         self.gates.truncate(MAX_ITEMS);
         self.overrides.truncate(MAX_ITEMS);
+        self.exceptions.truncate(MAX_ITEMS);
         self.approvers.truncate(MAX_ITEMS);
         // Part of a list would hide the freeze from those that were cut.
         for names in [&mut self.namespaces, &mut self.apps] {
@@ -303,7 +307,7 @@ impl Entry {
                 names.clear();
             }
         }
-        let overrides = self.overrides.iter_mut();
+        let overrides = self.overrides.iter_mut().chain(&mut self.exceptions);
         let texts = (self.images.iter_mut().chain(&mut self.gates))
             .chain(self.annotations.values_mut())
             .chain(&mut self.approvers)

@@ -272,6 +272,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         }
         let call = Call {
             args: &args[..invocation.args.len()],
+            host: Some(self.root),
             arena: self.arena,
             budget: self.budget,
             pattern: invocation.pattern.as_ref(),

@@ -4,6 +4,7 @@ mod calendar;
 mod conversions;
 mod encodings;
 mod formats;
+mod images;
 mod lists;
 mod math;
 mod network;
@@ -17,6 +18,7 @@ mod strings;
 mod urls;
 mod versions;
 
+pub(crate) use images::ASKING_HOST;
 pub(crate) use overload::{Call, Literal, MAX_ARGUMENTS, Overload, signature};
 
 /// Functions whose several arguments stand for one list.
@@ -28,6 +30,7 @@ pub(super) fn overloads() -> impl Iterator<Item = &'static Overload> {
         conversions::OVERLOADS,
         encodings::OVERLOADS,
         formats::OVERLOADS,
+        images::OVERLOADS,
         lists::OVERLOADS,
         math::OVERLOADS,
         network::OVERLOADS,
@@ -42,4 +45,12 @@ pub(super) fn overloads() -> impl Iterator<Item = &'static Overload> {
     ]
     .into_iter()
     .flatten()
+}
+
+/// Each function's name, and one way to call it, such as `string.split(string) -> list`.
+pub fn signatures() -> impl Iterator<Item = (&'static str, String)> {
+    overloads().map(|overload| {
+        let result = overload.result(&crate::Type::DYN).kind();
+        (overload.name, format!("{overload} -> {result}"))
+    })
 }

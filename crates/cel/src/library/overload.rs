@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::pattern::{Pattern, Patterns};
 use crate::types::Kind;
-use crate::{Arena, Budget, EvalError, Type, Value};
+use crate::{Arena, Budget, EvalError, Host, Type, Value};
 
 /// The most that any overload takes, its receiver included.
 pub(crate) const MAX_ARGUMENTS: usize = 4;
@@ -129,6 +129,8 @@ pub(super) fn list_of_strings(_: &Type) -> Type {
 /// may read each argument as the kind that it declared.
 pub(crate) struct Call<'a, 'c> {
     pub args: &'c [Value<'a>],
+    /// Absent while constants are folded.
+    pub host: Option<&'a dyn Host>,
     pub arena: &'a Arena,
     pub budget: &'c mut Budget,
     pub pattern: Option<&'c Arc<Pattern>>,

@@ -9,7 +9,7 @@ use crate::error::Excerpt;
 use crate::library::{self, Call, Literal, Overload};
 use crate::pattern::{Pattern, Patterns};
 use crate::tree::{Constant, Element, Invocation, Node};
-use crate::{Arena, Budget, EvalError, Type, time};
+use crate::{Arena, Budget, EvalError, IMAGE_TRUST, Type, time};
 
 /// What one call may spend while it is folded. A costlier one is left for run time.
 const FOLD_BUDGET: u64 = 500;
@@ -51,6 +51,11 @@ impl Lowering<'_> {
         let mut args = Vec::with_capacity(call.args.len() + 1);
         for argument in receiver.into_iter().chain(&call.args) {
             args.push(self.lower(argument)?);
+        }
+        if library::ASKING_HOST.contains(&name.as_str()) {
+            let trust = args.get(1).and_then(|arg| arg.node.literal());
+            let path = [IMAGE_TRUST].into_iter().chain(trust);
+            self.paths.insert(path.map(String::from).collect());
         }
         match self.invoke(&name, receiver.is_some(), args) {
             Ok(typed) => Ok(typed),
@@ -163,6 +168,7 @@ fn fold(invocation: &Invocation) -> Result<Option<Constant>, EvalError> {
     };
     let call = Call {
         args: &args,
+        host: None,
         arena: &Arena::new(),
         budget: &mut Budget::new(FOLD_BUDGET),
         pattern: invocation.pattern.as_ref(),

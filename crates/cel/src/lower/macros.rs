@@ -48,6 +48,15 @@ fn loop_shape(name: &str, arguments: usize) -> Option<(Fold, usize)> {
     })
 }
 
+/// How many of the first arguments of a loop or of `optMap` are names that it brings into scope.
+pub(crate) fn bound_names(call: &CallExpr) -> usize {
+    match (call.func_name.as_str(), call.args.len()) {
+        _ if call.target.is_none() => 0,
+        ("optMap" | "optFlatMap", 2) => 1,
+        (name, arguments) => loop_shape(name, arguments).map_or(0, |(_, names)| names),
+    }
+}
+
 impl Lowering<'_> {
     /// Lowers a macro call. `None` when the call is not a macro.
     pub(super) fn expand(&mut self, id: u64, call: &CallExpr) -> Option<Lowered> {

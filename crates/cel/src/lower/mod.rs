@@ -12,13 +12,16 @@ use std::sync::Arc;
 use cel::IdedExpr;
 use cel::common::ast::{EntryExpr, Expr, ListExpr, LiteralValue, MapExpr};
 
+pub(super) use macros::bound_names;
+pub(super) use suggest::nearest;
+
 use super::syntax::Parsed;
 use super::tree::{Constant, Element, Node};
 use super::types::Kind;
 use super::{Budget, CompileError, Declarations, EvalError, Type};
 
 /// How deep evaluation may recurse, through variables too. It bounds the stack.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 
 /// What the literal regular expressions of one program may cost to build and keep.
 const PATTERN_BUDGET: u64 = 1_000_000;

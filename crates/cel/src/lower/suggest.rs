@@ -7,7 +7,7 @@ use crate::types::Kind;
 const MAX_WORD: usize = 64;
 
 /// The candidate that `word` most likely stands for, if any is near.
-pub(super) fn nearest<'c>(
+pub(crate) fn nearest<'c>(
     word: &str,
     candidates: impl IntoIterator<Item = &'c str>,
 ) -> Option<&'c str> {

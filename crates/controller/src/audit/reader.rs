@@ -94,7 +94,7 @@ impl Reader {
 }
 
 fn has_violations(audit: &Audit) -> bool {
-    audit.violations().next().is_some()
+    audit.findings().next().is_some()
 }
 
 fn owner_key(audit: &Audit) -> Option<OwnerKey> {

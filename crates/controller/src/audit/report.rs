@@ -30,7 +30,14 @@ pub(super) struct Violation {
     /// A digest of the whole finding but its time.
     pub digest: u64,
     bytes: u32,
-    is_error: bool,
+    severity: Severity,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Severity {
+    Error,
+    Fail,
+    Excepted,
 }
 
 impl Violation {
@@ -44,7 +51,11 @@ impl Violation {
             rule: digest((&finding.properties.gate_namespace, &finding.policy)),
             digest: digest(&json),
             bytes: u32::try_from(json.len() + TIME_BYTES).unwrap_or(u32::MAX),
-            is_error: finding.result == "error",
+            severity: match finding.result.as_str() {
+                "error" => Severity::Error,
+                "skip" => Severity::Excepted,
+                _ => Severity::Fail,
+            },
         }
     }
 }
@@ -63,18 +74,20 @@ impl ReportPlan {
     /// It goes by kind and then by name, so that a Report is always cut in the same place.
     pub(super) fn new(results: &ResultDigests) -> Self {
         let mut plan = Self::default();
-        // By how many results the same rule had before, then by arrival. Cutting from the end
+        // What is excepted goes last. Then by how many results the same rule had before, then by arrival. Cutting from the end
         // takes from the rules with the most, so that one rule cannot hide the others.
         let mut kept = BTreeMap::new();
         let mut counts = HashMap::<u64, usize>::new();
         for (key, result) in results {
             for violation in result.violations() {
                 let count = counts.entry(violation.rule).or_default();
-                kept.insert((*count, plan.total()), (key, *violation));
+                let is_excepted = violation.severity == Severity::Excepted;
+                kept.insert((is_excepted, *count, plan.total()), (key, *violation));
                 *count += 1;
-                match violation.is_error {
-                    true => plan.summary.error += 1,
-                    false => plan.summary.fail += 1,
+                match violation.severity {
+                    Severity::Error => plan.summary.error += 1,
+                    Severity::Fail => plan.summary.fail += 1,
+                    Severity::Excepted => plan.summary.skip += 1,
                 }
                 if kept.len() > MAX_RESULTS {
                     kept.pop_last();
@@ -93,7 +106,7 @@ impl ReportPlan {
     }
 
     pub(super) fn total(&self) -> usize {
-        self.summary.fail + self.summary.error
+        self.summary.fail + self.summary.error + self.summary.skip
     }
 
     /// The workloads with a listed violation that is not among `findings`.
@@ -138,7 +151,7 @@ impl ReportPlan {
             kind: resource.kind,
             metadata,
             source: NAME.into(),
-            configuration: json!({"limits": {"maxResults": MAX_RESULTS, "statusFilter": ["fail", "error"]}}),
+            configuration: json!({"limits": {"maxResults": MAX_RESULTS, "statusFilter": ["fail", "error", "skip"]}}),
             summary: self.summary,
             results,
         }
@@ -151,7 +164,7 @@ fn identity(finding: &Finding) -> (&[Subject], &str, &str) {
 }
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
-    Vec::from_iter(audit.violations().map(|result| finding(audit, result)))
+    Vec::from_iter(audit.findings().map(|result| finding(audit, result)))
 }
 
 fn finding(audit: &Audit, result: &GateResult) -> Finding {
@@ -162,6 +175,7 @@ fn finding(audit: &Audit, result: &GateResult) -> Finding {
     };
     let outcome = match result.outcome {
         Outcome::Error => "error",
+        Outcome::Excepted => "skip",
         _ => "fail",
     };
     Finding {
@@ -171,7 +185,7 @@ fn finding(audit: &Audit, result: &GateResult) -> Finding {
         severity: severity.into(),
         result: outcome.into(),
         scored: true,
-        message: result.message.clone(),
+        message: result.exception().unwrap_or_else(|| result.message.clone()),
         timestamp: Instant::default(),
         resources: vec![audit.subject.clone()],
         properties: Properties {

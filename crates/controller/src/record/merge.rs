@@ -51,6 +51,9 @@ pub(super) fn absorb(entry: &mut Entry, other: Entry) {
     if other.overrides.len() > entry.overrides.len() {
         entry.overrides = other.overrides;
     }
+    if entry.exceptions.is_empty() {
+        entry.exceptions = other.exceptions;
+    }
     if entry.approvers.is_empty() {
         entry.approvers = other.approvers;
     }

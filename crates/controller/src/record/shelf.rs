@@ -274,6 +274,7 @@ fn short(key: &str) -> u64 {
 fn fate(entry: &Entry) -> u32 {
     let mut hasher = DefaultHasher::new();
     (entry.unconfirmed, entry.failed_at, entry.restored_at).hash(&mut hasher);
+    entry.exceptions.len().hash(&mut hasher);
     entry.overrides.len().hash(&mut hasher);
     hasher.finish() as u32
 }

@@ -40,6 +40,7 @@ pub struct PendingRelease {
 }
 
 /// An object of the release that its sender may write.
+#[derive(Clone)]
 pub struct Object {
     pub part: Part,
     pub manifest: Manifest,
@@ -90,6 +91,7 @@ impl PendingRelease {
             (*part == Part::Hook, !is_workload)
         });
 
+        let unpinned = Vec::from_iter(writes.iter().flat_map(|(_, write)| write.lookups.clone()));
         let (arena, snapshot, now) = (Arena::new(), &dry_run.snapshot, dry_run.now);
         let [writes, later] = [&writes, &later].map(|writes| {
             let writes = writes.iter();
@@ -103,6 +105,7 @@ impl PendingRelease {
             })
         };
         let mut decision = policy::decide(&set, snapshot, now);
+        decision.lookups.extend(unpinned);
         let note = match decision.hold() {
             Some(hold) => {
                 let (namespace, name) = (&self.namespace, &self.name);

@@ -56,11 +56,18 @@ impl<'a> Context<'a> {
 
     /// The gate's string literals, among which are the users and groups that it asks for.
     fn quoted_names(&self) -> Vec<String> {
-        let sources = self.gate.into_iter().flat_map(|gate| {
-            let variables = gate.spec.variables.iter();
-            (variables.map(|variable| &variable.expression)).chain([&gate.spec.expression])
-        });
+        let sources = self.gate.into_iter().flat_map(|gate| gate.spec.sources());
         let literals = sources.flat_map(|source| source.split(['\'', '"']).skip(1).step_by(2));
-        literals.map(str::to_owned).collect()
+        let params = self
+            .gate
+            .and_then(|gate| gate.spec.params.as_ref())
+            .into_iter()
+            .flatten();
+        let params =
+            params.flat_map(|(_, value)| tidegate_api::json::items(value).iter().chain([value]));
+        literals
+            .chain(params.filter_map(|value| value.as_str()))
+            .map(str::to_owned)
+            .collect()
     }
 }

@@ -1,6 +1,7 @@
 //! The variables that a gate reads, computed as it reads them.
 
 mod approvals;
+mod images;
 mod outside;
 mod pod;
 mod unreadable;
@@ -12,6 +13,7 @@ use std::cell::{Cell, RefCell};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+pub(crate) use self::images::ImageTrail;
 use self::view::{Part, View};
 use super::bundle::PullRequest;
 use super::clock::{self, DAY, HOUR, MINUTE};
@@ -23,7 +25,7 @@ use super::visibility::Unreadable;
 use super::{evaluation, lineage, metric, window};
 use tidegate_api::kardinal::ImageRef;
 use tidegate_api::names;
-use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, Value};
+use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, ImageQuestion, Value};
 
 const MAX_NOTES: usize = 8;
 const ITEM_COST: usize = 10;
@@ -65,6 +67,7 @@ pub(crate) struct Context<'a> {
     unreadable: RefCell<Option<Unreadable>>,
     /// Whether a list of keys may have been incomplete for that cause.
     lacks_keys: Cell<bool>,
+    pub images: RefCell<ImageTrail>,
 }
 
 impl<'a> Context<'a> {
@@ -89,6 +92,7 @@ impl<'a> Context<'a> {
             needs: RefCell::default(),
             unreadable: RefCell::default(),
             lacks_keys: Cell::new(false),
+            images: RefCell::default(),
         }
     }
 
@@ -255,6 +259,18 @@ impl<'a> Context<'a> {
         })
     }
 
+    fn params(&self, arena: &'a Arena) -> Value<'a> {
+        let params = self.gate.and_then(|gate| gate.spec.params.as_ref());
+        params.map_or(Value::Null, |params| {
+            Value::object(
+                arena,
+                params
+                    .iter()
+                    .map(|(key, value)| (key.as_str(), Value::from_json(value, arena))),
+            )
+        })
+    }
+
     fn namespace_object(&self, arena: &'a Arena) -> Value<'a> {
         let namespace = self.input.namespace();
         namespace.map_or(Value::Null, |namespace| {
@@ -418,6 +434,7 @@ impl Host for Context<'_> {
             "namespaceObject" => {
                 return self.metered(arena, || Ok(Some(self.namespace_object(arena))));
             }
+            "params" => return self.metered(arena, || Ok(Some(self.params(arena)))),
             "now" => Value::timestamp(clock::whole_seconds(self.at)),
             "release" => self.part(Part::Release, arena),
             "schedule" => self.part(Part::Schedule, arena),
@@ -436,6 +453,14 @@ impl Host for Context<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn image<'a>(
+        &'a self,
+        question: ImageQuestion<'a>,
+        arena: &'a Arena,
+    ) -> Result<Value<'a>, EvalError> {
+        self.ask_of_image(question, arena)
     }
 
     /// No expression can name the root itself.

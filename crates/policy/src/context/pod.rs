@@ -29,10 +29,12 @@ impl<'a> Context<'a> {
         let request = &self.input.release.request;
         let workload = self.input.release.workload?;
         let spec = || pod_view::spec(workload.pod_spec(), arena);
+        let is_new = self.gate.is_some_and(Gate::sees_new_pods);
         Some(match name {
+            "oldObject" if is_new => Value::Null,
             "object" => pod_view::pod(workload.kind, request.object, arena),
             "oldObject" => pod_view::pod(workload.kind, request.old, arena),
-            "request" => pod_view::request(workload.kind, request, arena),
+            "request" => pod_view::request(workload.kind, request, is_new, arena),
             "kind" => Value::Str("Pod"),
             "podSpec" => spec(),
             "containers" => {

@@ -15,6 +15,7 @@ impl<'a> Context<'a> {
     fn record(&self, environment: &str) -> Result<Rc<Upstream>, EvalError> {
         (self.input.upstream(environment)).map_err(|error| match error {
             UpstreamError::Unreadable(cause) => self.unknown(cause),
+            UpstreamError::Unanswered(cause) => self.unanswered(cause),
             other => EvalError::new(other.to_string()),
         })
     }

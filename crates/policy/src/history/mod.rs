@@ -34,6 +34,8 @@ pub(crate) struct History {
     pub object_hash: Box<str>,
     /// The images of the newest release.
     pub images: Box<[String]>,
+    /// The images of the newest release and of the rollback targets, as comma lists, if any is pinned.
+    pub pinned: Box<[Box<str>]>,
     /// Newest first.
     pub releases: Box<[PastRelease]>,
     /// Sorted by the image's identity.
@@ -104,7 +106,18 @@ impl History {
             is_target: rollback::is_fit(kind, &records[index..]).map(|_| targets.contains(&index)),
         };
         let newest = records.first();
+        let restorable = newest
+            .into_iter()
+            .chain(targets.iter().map(|index| &records[*index]));
+        let is_pinned =
+            |record: &ReleaseRecord| record.images.iter().any(|image| image.contains('@'));
+        let mut pinned = Vec::new();
+        if restorable.clone().any(is_pinned) {
+            pinned.extend(restorable.map(|record| Box::from(record.images.join(","))));
+            pinned.dedup();
+        }
         Self {
+            pinned: pinned.into(),
             version: newest.map_or("", |newest| &newest.version).into(),
             object_hash: newest.map_or("", |newest| &newest.object_hash).into(),
             images: newest.map_or(&[][..], |newest| &newest.images).into(),

@@ -105,6 +105,7 @@ pub fn denied(about: Entry, content: &str, hold: &Hold, now: Timestamp) -> Optio
         message: Vec::from_iter(reasons).join("; "),
         until: *opens_at,
         overrides: Vec::new(),
+        exceptions: Vec::new(),
         rollback: false,
         ..about
     })
@@ -169,7 +170,11 @@ fn subject(input: &Input) -> Entry {
         name: request.name.to_owned(),
         app: app.unwrap_or_else(|| input.app()).to_owned(),
         version: input.version(),
-        images: input.images(),
+        images: input
+            .images()
+            .iter()
+            .map(|image| input.pinned(image))
+            .collect(),
         annotations: annotations.collect(),
         count: 1,
         ..Entry::default()
@@ -241,6 +246,7 @@ fn add_waivers(entry: &mut Entry, decision: &Decision) {
         match &result.waiver {
             Some(Waiver::Rollback) => entry.rollback = true,
             Some(Waiver::Override(used, _)) => entry.overrides.push(used.clone()),
+            Some(Waiver::Exception(used, _)) => entry.exceptions.push(used.clone()),
             _ => continue,
         }
         entry.gates.push(result.gate.name.clone());
@@ -269,8 +275,8 @@ pub fn delivery(
             entry.app.clone_from(&owner.name);
         }
         let images = workloads.iter().flat_map(|write| write.workload);
-        let images = BTreeSet::from_iter(images.flat_map(Workload::images));
-        entry.images = images.into_iter().map(str::to_owned).collect();
+        let images = BTreeSet::from_iter(images.flat_map(Workload::pinned_images));
+        entry.images = images.into_iter().collect();
         entry.user.clone_from(&user.name);
         (entry.kind, entry.name) = (owner.kind.clone(), owner.name.clone());
         entry.namespace.clone_from(&owner.namespace);

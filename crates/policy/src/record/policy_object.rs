@@ -14,11 +14,14 @@ use crate::snapshot::Snapshot;
 const GATE: &str = "PolicyGate";
 const WINDOW: &str = "ChangeWindow";
 const OVERRIDE: &str = "GateOverride";
+const EXCEPTION: &str = "GateException";
 const APPROVAL: &str = "Approval";
 
 /// The groups and kinds whose every change is recorded.
-pub const POLICY_KINDS: [(&str, &str); 4] = [
+pub const POLICY_KINDS: [(&str, &str); 6] = [
     (kardinal::GROUP, GATE),
+    (tidegate::GROUP, EXCEPTION),
+    (tidegate::GROUP, "ImageTrust"),
     (kardinal::GROUP, WINDOW),
     (tidegate::GROUP, OVERRIDE),
     (tidegate::GROUP, APPROVAL),
@@ -85,6 +88,11 @@ impl<'a> PolicyObject<'a> {
             entry.message = self.text(&["spec", "reason"]).to_owned();
             entry.until = self.text(&["spec", "expiresAt"]).parse().ok();
             return entry;
+        }
+        if self.kind == EXCEPTION {
+            let gates = self.object.at(&["spec", "gates"]).items().iter();
+            entry.gates = gates.filter_map(|gate| Some(text(*gate)?.into())).collect();
+            entry.until = self.text(&["spec", "expiresAt"]).parse().ok();
         }
         // The window of a freeze has the name of its gate.
         if self.kind == GATE || self.is_window_of_freeze() {

@@ -30,7 +30,7 @@ pub fn repository(reference: &str) -> &str {
 }
 
 /// Leaves out Docker Hub's host and its `library/`, where a runtime would put them back.
-fn shortest(reference: &str) -> &str {
+pub(crate) fn shortest(reference: &str) -> &str {
     let on_hub = DOCKER_HUB
         .iter()
         .find_map(|hub| reference.strip_prefix(hub));
@@ -44,10 +44,19 @@ fn shortest(reference: &str) -> &str {
     official.filter(|name| !name.contains('/')).unwrap_or(path)
 }
 
-fn has_host(reference: &str) -> bool {
+pub(crate) fn has_host(reference: &str) -> bool {
     reference
         .split_once('/')
         .is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']))
+}
+
+/// The digest that a comma list of `tag@digest` gives a reference which has none of its own.
+pub fn pin_in<'p>(pins: &'p str, reference: &str) -> Option<&'p str> {
+    let mut pins = pins.split(',').filter_map(|pin| pin.split_once('@'));
+    let is_its = |(tag, digest): &(&str, &str)| {
+        spelling(tag) == spelling(reference) && tidegate_cel::is_digest(digest)
+    };
+    pins.find(is_its).map(|(_, digest)| digest)
 }
 
 /// The tag, else the start of the digest, else the tag that is implied.

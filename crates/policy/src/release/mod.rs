@@ -19,7 +19,7 @@ pub use fields::{annotation, label, name, number, text};
 pub(crate) use identity::APP_KEYS;
 pub use request::{Request, RequestError};
 pub use staging::{Progress, Stop};
-pub use template::TemplateHashes;
+pub use template::{RESTART_MARKS, TemplateHashes};
 pub use workload::{Workload, WorkloadKind};
 
 use tidegate_cel::Value;

@@ -10,7 +10,7 @@ use super::{image, name, text};
 
 /// The annotations that tools write on a template only to replace its pods. The first is kubectl's
 /// and Argo CD's.
-const RESTART_MARKS: [&str; 6] = [
+pub const RESTART_MARKS: [&str; 6] = [
     "kubectl.kubernetes.io/restartedAt",
     "cattle.io/timestamp",
     "flagger-id",
@@ -77,6 +77,7 @@ impl<'a> Workload<'a> {
                 || canonical::pod_spec(specs[0], &arena) == canonical::pod_spec(specs[1], &arena)
         };
         self.borrowed_template() == other.borrowed_template()
+            && self.each_pin().eq(other.each_pin())
             && labels(self) == labels(other)
             && annotations(self).eq(annotations(other))
             && same_spec()
@@ -106,7 +107,9 @@ impl<'a> Workload<'a> {
 
     pub fn template_hashes(self, extra_marks: &[String]) -> TemplateHashes {
         let canonical = self.template_hash(extra_marks);
-        let annotations = metadata(self.template, "annotations", |key| key == RESTART_MARKS[0]);
+        let annotations = metadata(self.template, "annotations", |key| {
+            key == RESTART_MARKS[0] || key == keys::DIGESTS
+        });
         let written = match self.kind {
             WorkloadKind::Pod => images_hash(self.each_image()),
             _ => self.hash(annotations, self.pod_spec()),
@@ -163,13 +166,17 @@ impl<'a> Workload<'a> {
         digest.fields(annotations);
         digest.value(spec);
         let borrowed = self.borrowed_template().into_iter().flatten();
-        borrowed.for_each(|part| digest.text(part));
+        borrowed
+            .chain(self.each_pin())
+            .for_each(|part| digest.text(part));
         digest.finish()
     }
 
     fn annotations(self, extra_marks: &[String]) -> impl Iterator<Item = &'a Field<'a>> {
         metadata(self.template, "annotations", move |key| {
-            RESTART_MARKS.contains(&key) || extra_marks.iter().any(|mark| mark == key)
+            RESTART_MARKS.contains(&key)
+                || key == keys::DIGESTS
+                || extra_marks.iter().any(|mark| mark == key)
         })
     }
 

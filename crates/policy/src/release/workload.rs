@@ -2,9 +2,10 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 
+use tidegate_api::keys;
 use tidegate_cel::Value;
 
-use super::text;
+use super::{image, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -98,6 +99,8 @@ pub struct Workload<'a> {
     pub template: Value<'a>,
     /// Whether Flagger owns or sends it. That only names it, as its author could.
     pub(crate) is_flagger_copy: bool,
+    /// The digests that its tags are pinned to. A Pod has its own in its images.
+    pub(crate) pins: &'a str,
 }
 
 impl<'a> Workload<'a> {
@@ -107,7 +110,11 @@ impl<'a> Workload<'a> {
             object,
             template: object.at(kind.template_path()),
             is_flagger_copy: false,
+            pins: "",
         };
+        if kind != WorkloadKind::Pod {
+            workload.pins = super::annotation(workload.template, keys::DIGESTS).unwrap_or_default();
+        }
         workload.is_flagger_copy = matches!(workload.controller(), Some(("Canary", _)));
         workload
     }
@@ -127,6 +134,34 @@ impl<'a> Workload<'a> {
         self.each_image()
             .filter(|image| seen.insert(*image))
             .collect()
+    }
+
+    pub(crate) fn pin_of(self, reference: &str) -> Option<&'a str> {
+        (!self.pins.is_empty()).then(|| image::pin_in(self.pins, reference))?
+    }
+
+    /// One of its images as its Pods get it.
+    pub(crate) fn pinned(self, reference: &str) -> String {
+        match self.pin_of(reference) {
+            Some(digest) => format!("{reference}@{digest}"),
+            None => reference.to_owned(),
+        }
+    }
+
+    pub fn pinned_images(self) -> Vec<String> {
+        self.images()
+            .into_iter()
+            .map(|reference| self.pinned(reference))
+            .collect()
+    }
+
+    /// The pins of its images, in their order.
+    pub(super) fn each_pin(self) -> impl Iterator<Item = &'a str> {
+        let images = (!self.pins.is_empty()).then(|| self.each_image());
+        images
+            .into_iter()
+            .flatten()
+            .filter_map(move |reference| self.pin_of(reference))
     }
 
     pub(super) fn each_image(self) -> impl Iterator<Item = &'a str> {

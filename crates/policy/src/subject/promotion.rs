@@ -79,7 +79,8 @@ fn step_gates(input: &Input) -> Vec<Arc<Gate>> {
                 return None;
             }
             let Some(gate) = snapshot.gate(namespace, &reference.name) else {
-                return Gate::missing(namespace, &reference.name, snapshot.settings())
+                let message = "the Pipeline names this gate, but it does not exist";
+                return Gate::closed(namespace, &reference.name, message, snapshot.settings())
                     .map(Arc::new);
             };
             let lists_none = gate.environments == Environments::Listed(Vec::new());

@@ -7,6 +7,7 @@ mod audit;
 mod bundles;
 mod deliveries;
 mod evidence;
+mod exceptions;
 mod facts;
 mod gates;
 mod narrowing;
@@ -18,6 +19,7 @@ mod reach;
 mod remedies;
 mod rollbacks;
 mod times;
+mod validations;
 mod visibility;
 mod waiting;
 

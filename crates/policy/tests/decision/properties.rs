@@ -100,7 +100,7 @@ fn is_open(world: &World, release: &ChangeSet, at: Timestamp) -> bool {
             (at, zone),
             |value| value.as_bool(),
         );
-        passed == Ok(Some(true))
+        passed.0 == Ok(Some(true))
     })
 }
 

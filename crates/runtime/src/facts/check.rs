@@ -40,7 +40,9 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
 
 /// Any change to these can close a gate, and nothing in them shows their age. No check passes while
 /// one of their watches has been silent for [`LONGEST_SILENCE`].
-const MUST_BE_HEARD: [FactKind; 5] = [
+const MUST_BE_HEARD: [FactKind; 7] = [
+    FactKind::Exception,
+    FactKind::ImageTrust,
     FactKind::Gate,
     FactKind::Window,
     FactKind::Override,

@@ -31,7 +31,7 @@ pub fn manifests(paths: &[PathBuf]) -> Result<Option<Vec<Document>>, ReadError> 
     Ok((!found.is_empty()).then(|| items(found)))
 }
 
-fn files(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
+pub(super) fn files(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -53,7 +53,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     Ok(files)
 }
 
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+pub(super) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     let reader: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
         _ => Box::new(std::fs::File::open(path)?),
@@ -62,7 +62,10 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     let reader = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .build(reader);
-    let mut bytes = Vec::new();
+    let size = path
+        .metadata()
+        .map_or(0, |file| file.len().min(MAX_FILE_BYTES));
+    let mut bytes = Vec::with_capacity(size as usize);
     if reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(std::io::Error::other(format!(

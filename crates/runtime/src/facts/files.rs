@@ -10,7 +10,13 @@ use tidegate_api::documents::{Document, ReadError};
 use tidegate_api::kardinal::{FeedStatus, MetricCheckStatus};
 use tidegate_api::tidegate::HttpCheckStatus;
 use tidegate_api::{self as api, Invalid, keys};
-use tidegate_policy::{Fact, FactKind, NoEffect, Settings, Snapshot, review_fact, review_gate};
+use tidegate_policy::images::{STATED_KIND, Stated};
+use tidegate_policy::{
+    Fact, FactKind, Gate, NoEffect, Schemas, Settings, Snapshot, review_exception, review_fact,
+    review_gate,
+};
+
+const DEFINITION: &str = "CustomResourceDefinition";
 
 /// Kinds of ours whose names other projects use too.
 const SHARED_NAMES: [&str; 2] = ["Bundle", "Pipeline"];
@@ -23,6 +29,16 @@ pub enum LoadError {
     Invalid { location: String, invalid: Invalid },
 }
 
+/// Which faults of a new gate are errors, and not only warnings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    Lenient,
+    /// That it can have no effect.
+    AllowUnknownFields,
+    /// That too, and a field that its kinds do not have.
+    Strict,
+}
+
 pub struct Loaded {
     pub snapshot: Snapshot,
     /// Admission's warnings, and the objects that were of no use, each with its file.
@@ -32,29 +48,41 @@ pub struct Loaded {
 /// Reads a server's gates and facts from files, as [`load_documents`] does. But a gate that has no
 /// effect is only a warning, so that it cannot keep the server from starting.
 pub fn load(paths: &[PathBuf], settings: Arc<Settings>) -> Result<Loaded, LoadError> {
-    add_all(documents(paths)?, Snapshot::new(settings), "default", false)
+    load_with(
+        documents(paths)?,
+        Snapshot::new(settings),
+        "default",
+        Strictness::Lenient,
+    )
 }
 
 /// Adds `documents` to `snapshot`. Of two objects of the same name, the later stays.
 ///
-/// An object without a namespace goes where it takes effect: a gate into the
-/// first policy namespace unless it says that it is a team's, a metric, check or evaluation there and
+/// An object without a namespace goes where it takes effect: a trust, an exception or a gate into the
+/// first policy namespace, unless the gate says that it is a team's, a metric, check or evaluation there and
 /// into `namespace`, and anything else into `namespace`.
 pub fn load_documents(
     documents: Vec<Document>,
     snapshot: Snapshot,
     namespace: &str,
 ) -> Result<Loaded, LoadError> {
-    add_all(documents, snapshot, namespace, true)
+    load_with(documents, snapshot, namespace, Strictness::Strict)
 }
 
-fn add_all(
-    documents: Vec<Document>,
+/// [`load_documents`], refusing only what `strictness` says.
+pub fn load_with(
+    mut documents: Vec<Document>,
     mut snapshot: Snapshot,
     namespace: &str,
-    needs_effect: bool,
+    strictness: Strictness,
 ) -> Result<Loaded, LoadError> {
     let mut warnings = Vec::new();
+    // A gate is checked against the definitions, and an exception against the gates.
+    documents.sort_by_key(|document| match document.object["kind"].as_str() {
+        Some(DEFINITION) => 0,
+        Some("GateException") => 2,
+        _ => 1,
+    });
     for Document {
         source,
         line,
@@ -69,7 +97,7 @@ fn add_all(
         let words: Vec<_> = words.into_iter().flatten().collect();
         let location = format!("{source}:{line}: {}", words.join(" "));
         let location = location.trim_end_matches([':', ' ']).to_owned();
-        match add(&mut snapshot, object, namespace, needs_effect) {
+        match add(&mut snapshot, object, namespace, strictness) {
             Ok(found) => {
                 warnings.extend(found.iter().map(|warning| format!("{location}: {warning}")))
             }
@@ -83,8 +111,15 @@ fn add(
     snapshot: &mut Snapshot,
     mut object: Json,
     namespace: &str,
-    needs_effect: bool,
+    strictness: Strictness,
 ) -> Result<Vec<String>, Invalid> {
+    if object["kind"] == DEFINITION {
+        snapshot.add_schemas(Schemas::of_definition(&object));
+        return Ok(Vec::new());
+    } else if object["kind"] == STATED_KIND {
+        snapshot.state_image(Stated::new(&object)?);
+        return Ok(Vec::new());
+    }
     let Some(kind) = fact_kind(&object)? else {
         return Ok(vec!["ignored: gates do not read this kind".to_owned()]);
     };
@@ -132,6 +167,9 @@ fn add(
         if kind == FactKind::Gate {
             warnings.extend(review_gate(&object, snapshot.settings())?);
         }
+        if kind == FactKind::Exception {
+            warnings.extend(review_exception(&object, snapshot, None)?);
+        }
         if kind == FactKind::Approval && object["spec"]["user"].is_null() {
             return Err(Invalid::new(
                 "spec.user",
@@ -143,17 +181,45 @@ fn add(
         if !fact.is_heartbeat() {
             snapshot.insert(fact);
         }
-        // Files do not tell an install's modules, and a gate with a UID is stored already.
-        if needs_effect
-            && kind == FactKind::Gate
-            && object["metadata"]["uid"].is_null()
-            && let Some(gate) = snapshot.gate(&target, api::json::text(&object["metadata"]["name"]))
-            && let Err(NoEffect::InAnyInstall(cause)) = gate.reach(snapshot.settings())
-        {
-            return Err(cause);
+        if let (FactKind::Gate, Some(gate)) = (
+            kind,
+            snapshot.gate(&target, api::json::text(&object["metadata"]["name"])),
+        ) {
+            // A gate with a UID is stored already.
+            let is_stored = !object["metadata"]["uid"].is_null();
+            warnings.extend(check_gate(
+                gate,
+                snapshot,
+                if is_stored {
+                    Strictness::Lenient
+                } else {
+                    strictness
+                },
+            )?);
         }
     }
     Ok(warnings)
+}
+
+fn check_gate(
+    gate: &Gate,
+    snapshot: &Snapshot,
+    strictness: Strictness,
+) -> Result<Vec<String>, Invalid> {
+    // Files do not tell an install's modules.
+    if let Err(NoEffect::InAnyInstall(cause)) = gate.reach(snapshot.settings())
+        && strictness != Strictness::Lenient
+    {
+        return Err(cause);
+    }
+    let typos = gate.typos(snapshot);
+    match typos
+        .first()
+        .filter(|_| strictness == Strictness::Strict && !gate.is_imported)
+    {
+        Some(typo) => Err(typo.refusal()),
+        None => Ok(typos.iter().map(|typo| typo.invalid.to_string()).collect()),
+    }
 }
 
 /// The kind of fact that an object is, if gates read it. A misspelt kind or version in one of our
@@ -206,6 +272,7 @@ fn namespaces_of(
     ) {
         _ if !kind.is_namespaced() => vec![""],
         (_, Some(own)) => vec![own],
+        (FactKind::Exception | FactKind::ImageTrust, None) => vec![org],
         (FactKind::Gate, None) if metadata["labels"][keys::SCOPE] != "team" => vec![org],
         (
             FactKind::Metric | FactKind::HttpCheck | FactKind::Evaluation | FactKind::KeptnMetric,

@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout_at};
 use super::check::Checker;
 use super::connection::Connection;
 use super::watch::{PAGE_LIMIT, Update, Watch, WatchError};
+use tidegate_policy::images::ImageFacts;
 use tidegate_policy::{FactKind, Settings, Snapshot, Staleness};
 
 /// How long a reconciler waits for the snapshot to be confirmed.
@@ -51,9 +52,14 @@ impl SnapshotStore {
         config: Config,
         upstreams: &[Upstream],
         settings: &Arc<Settings>,
+        images: Option<Arc<dyn ImageFacts>>,
     ) -> kube::Result<Self> {
         let connection = Arc::new(Connection::new(config)?);
-        let (sender, snapshots) = watch::channel(Arc::new(empty_snapshot(upstreams, settings)));
+        let mut empty = empty_snapshot(upstreams, settings);
+        images
+            .into_iter()
+            .for_each(|images| empty.set_image_facts(images));
+        let (sender, snapshots) = watch::channel(Arc::new(empty));
         let (mut watches, mut progress) = (JoinSet::new(), BTreeMap::new());
         for kind in FactKind::enabled(settings) {
             let (sender, watch) = (sender.clone(), Watch::new(&connection, kind, settings));
@@ -244,7 +250,7 @@ pub async fn fetch(
             Err(FetchError {
                 cause: WatchError::Api(kube::Error::Api(status)),
                 ..
-            }) if kind == FactKind::HttpCheck && status.code == 404 => {}
+            }) if kind.is_recent() && status.code == 404 => {}
             listed => listed?,
         }
     }

@@ -40,7 +40,7 @@ pub async fn fetch_visible(
         match code(&error.cause) {
             Some(FORBIDDEN | NOT_FOUND) if !is_required => {}
             // An older install has no such kind.
-            Some(NOT_FOUND) if kind == FactKind::HttpCheck => {}
+            Some(NOT_FOUND) if kind.is_recent() => {}
             Some(FORBIDDEN) => _ = limited.insert(kind),
             _ => return Err(error),
         }

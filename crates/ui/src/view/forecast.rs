@@ -168,7 +168,9 @@ pub(super) fn soak_minutes(
         let mut set = set.clone();
         set.target.namespaces = &downstream;
         let read = |value: Value| json!(value).as_i64();
-        policy::evaluate(SOAK.as_ref()?, &set, snapshot, (now, &TimeZone::UTC), read).ok()?
+        policy::evaluate(SOAK.as_ref()?, &set, snapshot, (now, &TimeZone::UTC), read)
+            .0
+            .ok()?
     })
 }
 

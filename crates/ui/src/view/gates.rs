@@ -15,10 +15,13 @@ use crate::cache::ClusterCache;
 use crate::kind::{Item, Kind};
 use crate::violation::{self, Violation};
 use tidegate_policy::history::HEARTBEAT_TIMEOUT;
-use tidegate_policy::{FactKind, Gate, GateState, Scope, Snapshot, gate_state, gate_state_in};
+use tidegate_policy::{
+    Exception, FactKind, Gate, GateState, Scope, Snapshot, gate_state, gate_state_in,
+};
 
 const VIOLATIONS_IN_A_LIST: usize = 10;
 const VIOLATIONS_OF_ONE_GATE: usize = 1000;
+const MAX_EXCEPTIONS: usize = 50;
 const MAX_CALENDARS: usize = 6;
 const MAX_ENVIRONMENTS: usize = 500;
 
@@ -108,13 +111,16 @@ fn unwatched_since(cache: &ClusterCache, now: Timestamp) -> Option<Timestamp> {
         .filter(|at| now.duration_since(*at) >= HEARTBEAT_TIMEOUT)
 }
 
-fn words(gate: &Gate) -> [&str; 4] {
-    [
-        &gate.namespace,
-        &gate.name,
-        &gate.spec.expression,
-        &gate.spec.message,
-    ]
+fn words(gate: &Gate) -> Vec<&str> {
+    let spec = &gate.spec;
+    let messages = spec
+        .validations
+        .iter()
+        .map(|validation| &validation.message);
+    let own = [&gate.namespace, &gate.name, &spec.message]
+        .into_iter()
+        .chain(messages);
+    own.map(String::as_str).chain(spec.checks()).collect()
 }
 
 /// Whether the search is met by `own` together with the name of the violator.
@@ -131,7 +137,7 @@ fn is_wanted(filter: &Filter, gate: &Gate, found: &[&Violation]) -> bool {
     let own = words(gate);
     (filter.name.is_empty() || filter.name.split_once('/') == Some((&gate.namespace, &gate.name)))
         && (filter.environment.is_empty() || gate.covers(&filter.environment))
-        && (filter.matches(own.into_iter())
+        && (filter.matches(own.iter().copied())
             || found.iter().any(|violation| names(filter, &own, violation)))
 }
 
@@ -181,6 +187,7 @@ fn state(gate: &Arc<Gate>, snapshot: &Snapshot, now: Timestamp) -> GateState {
         // An override opens a gate for some releases, and leaves its state as it is.
         let mut facts = snapshot.clone();
         facts.replace(FactKind::Override, Vec::new());
+        facts.replace(FactKind::Exception, Vec::new());
         let found = gate_state_in(gate, (home, ""), &facts, now);
         (state.open, state.until, state.message) = (found.open, found.until, found.message);
     }
@@ -200,6 +207,19 @@ fn blackouts(gate: &Gate, cache: &ClusterCache, now: Timestamp) -> Vec<Json> {
         .then(|| json!({"name": name, "reason": spec.reason, "start": spec.start, "end": spec.end}))
     });
     named.collect()
+}
+
+/// The exceptions to `gate` that are in force. A team sees those for its own namespaces.
+fn exceptions(gate: &Gate, snapshot: &Snapshot, now: Timestamp) -> Json {
+    let sees_all = snapshot.can_read(FactKind::History, "");
+    let is_shown = |exception: &&Exception| {
+        let is_own =
+            |name| exception.covers_namespace(name) && snapshot.can_read(FactKind::History, name);
+        !exception.has_ended(now) && (sees_all || snapshot.namespace_names().any(is_own))
+    };
+    let mut found = Vec::from_iter(snapshot.exceptions_to(gate).filter(is_shown));
+    found.sort_by_key(|exception| &exception.name);
+    truncated(&found, MAX_EXCEPTIONS, |exception| json!(exception))
 }
 
 fn show(gate: &Arc<Gate>, cache: &ClusterCache, now: Timestamp) -> Json {
@@ -231,6 +251,7 @@ fn show(gate: &Arc<Gate>, cache: &ClusterCache, now: Timestamp) -> Json {
         "reason": state.message,
         "unknown": unknown,
         "blackouts": blackouts(gate, cache, now),
+        "exceptions": exceptions(gate, &cache.snapshot, now),
     })
 }
 

@@ -68,8 +68,8 @@ pub(crate) fn explain(
     if manifests.is_empty() {
         return Err(Error::NoManifest);
     }
-    let mut policies = read("gates", &input.gates, MAX_POLICIES)?;
-    let mut scopes = Scopes::take_from(&mut policies);
+    let policies = read("gates", &input.gates, MAX_POLICIES)?;
+    let mut scopes = Scopes::of_policies(&policies);
     scopes.learn(manifests.iter().map(|document| &document.object));
     let manifests = manifests
         .into_iter()

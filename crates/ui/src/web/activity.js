@@ -159,6 +159,7 @@ export function entry(entry, linksApp = false) {
       entry.message && el("p.small", entry.message),
       el("p.soft.small", joined(remarks(entry), " · ")),
       (entry.overrides ?? []).map((used) => note("held", overrideUse(used))),
+      (entry.exceptions ?? []).map((used) => note("idle", overrideUse(used, "exception"))),
     ),
   );
 }

@@ -101,8 +101,8 @@ const overrideNote = (flow) =>
   );
 
 /** @param {Flow["overrides"][number]} used */
-export const overrideUse = (used) =>
-  `Passed ${used.gate} by an override from ${used.createdBy || "an unknown user"}: ${used.reason}`;
+export const overrideUse = (used, means = "override") =>
+  `Passed ${used.gate} by an ${means} from ${used.createdBy || "an unknown user"}: ${used.reason}`;
 
 /** @type {(version: string, health: Child) => Element} */
 const headline = (version, health) =>

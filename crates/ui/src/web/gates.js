@@ -1,6 +1,6 @@
 // Gates, overrides and the calendar.
 
-/** @import { Audit, Child, Context, Gate, Gates, Override, Page } from "./types.d.ts" */
+/** @import { Audit, Child, Context, Exception, Gate, Gates, Override, Page } from "./types.d.ts" */
 import { calendarCard, legend } from "./calendar.js";
 import { el, html } from "./dom.js";
 import {
@@ -158,18 +158,37 @@ function blackout({ name, reason, start, end }, now) {
   );
 }
 
+/** A gate's CEL, with what leads up to it as comments. @param {Gate["spec"]} spec */
+function source({ params, variables, match, validations, expression }) {
+  /** @param {string} text */
+  const comment = (text) => el("span.soft", `// ${text.trim()}\n`);
+  return el(
+    "pre",
+    params && comment(`params = ${JSON.stringify(params)}`),
+    variables?.map((each) => comment(`variables.${each.name} = ${each.expression}`)),
+    match?.conditions?.map((each) => comment(`only if ${each.expression}`)),
+    validations?.map((each) => [each.message && comment(each.message), `${each.expression.trim()}\n`]),
+    expression?.trim(),
+  );
+}
+
+/** @param {Exception} exception */
+function exception({ name, namespaces, workloads, reason, createdBy, expiresAt }) {
+  const spared = [workloads.join(", ") || "everything", namespaces.join(", ")].filter(Boolean).join(" in ");
+  const terms = [`Exception ${name}`, createdBy && ` by ${createdBy}`, ` spares ${spared}`];
+  return el("p.small", el("span.soft", terms, expiresAt && [" until ", time(expiresAt)], ": "), reason);
+}
+
 /** @type {(gate: Gate, audit: Audit, now: string) => Element} */
 function gate(entry, audit, now) {
   const { spec, environments, violations } = entry;
-  const variables = (spec.variables ?? []).map((each) =>
-    `// variables.${each.name} = ${each.expression.trim()}\n`
-  );
   const isSelective = spec.selector || spec.match?.objectSelector ||
     !entry.namespaces && (spec.namespaceSelector || spec.match?.namespaceSelector);
   const reach = [
     `${entry.scope} ${entry.role}${entry.scope === "team" ? ` of ${entry.namespace}` : ""}`,
     environments ? `in ${environments.join(", ") || "no environment"}` : "in every environment",
     spec.match?.kinds?.length && `on ${spec.match.kinds.join(", ")}`,
+    spec.match?.operations?.join(" and "),
     entry.namespaces && `only in ${entry.namespaces.join(", ")}`,
     spec.apps && `only for ${spec.apps.join(", ")}`,
     isSelective && "narrowed by labels",
@@ -195,9 +214,11 @@ function gate(entry, audit, now) {
       ),
     ),
     el("p.soft.small", joined(reach, " · ")),
-    el("pre", el("span.soft", variables), spec.expression.trim()),
+    source(spec),
     message(entry),
     entry.blackouts.map((each) => blackout(each, now)),
+    entry.exceptions.items.map(exception),
+    more(entry.exceptions, "exception"),
     entry.invalid && note("bad", `It fails wherever it applies: ${entry.invalid}`),
     entry.warnings.map((text) => note("held", text)),
     entry.unaudited && el("p.soft.small", `Not audited: ${entry.unaudited}`),

@@ -199,6 +199,7 @@ const RESULTS = {
   fail: "Fails",
   error: "Error",
   overridden: "Overridden",
+  excepted: "Excepted",
   deferred: "Judged later",
   unknown: "Unknown",
   notApplicable: "Does not apply",

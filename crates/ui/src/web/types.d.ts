@@ -168,6 +168,15 @@ export interface Violation {
   message: string;
 }
 
+export interface Exception {
+  name: string;
+  namespaces: string[];
+  workloads: string[];
+  reason: string;
+  createdBy: string;
+  expiresAt: string | null;
+}
+
 export interface Gate extends GateName {
   scope: string;
   mode: string;
@@ -175,11 +184,13 @@ export interface Gate extends GateName {
   /** Null for all. */
   environments: string[] | null;
   spec: {
-    expression: string;
+    expression?: string;
+    validations?: { expression: string; message?: string }[];
+    params?: object;
     message?: string;
     timezone?: string;
     variables?: { name: string; expression: string }[];
-    match?: { kinds?: string[]; namespaceSelector?: object; objectSelector?: object };
+    match?: { kinds?: string[]; namespaceSelector?: object; objectSelector?: object; operations?: string[]; conditions?: { name: string; expression: string }[] };
     selector?: object;
     namespaceSelector?: object;
     apps?: string[];
@@ -196,6 +207,7 @@ export interface Gate extends GateName {
   unknown: string | null;
   /** Whether the controller has yet to see it as it is now. */
   isNew: boolean;
+  exceptions: Capped<Exception>;
   blackouts: { name: string; reason: string; start: string; end: string | null }[];
   violationCount: Count;
   /** Those that the search asks for. */
@@ -278,7 +290,7 @@ export interface GateResult {
   name: string;
   scope: string;
   mode: string;
-  result: "pass" | "fail" | "error" | "overridden" | "deferred" | "unknown" | "notApplicable";
+  result: "pass" | "fail" | "error" | "overridden" | "excepted" | "deferred" | "unknown" | "notApplicable";
   judged: boolean;
   denies: boolean;
   message: string;
@@ -364,6 +376,7 @@ export interface Entry {
   firstAt?: string;
   until?: string;
   overrides?: { gate: string; createdBy: string; reason: string }[];
+  exceptions?: { gate: string; createdBy: string; reason: string }[];
   approvers?: string[];
   action?: "requested" | "approved" | "rejected" | "deleted";
   rollback?: boolean;
