@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 examples() {
-  sed -n 's|  *// .*||p' ../docs/cel.md
+  sed -n 's|  *// .*||p' ../docs/reference/cel.md
   sed -e '/^#/d' -e 's/^error: //' ../tests/it/language/kubernetes.txt
 }
 

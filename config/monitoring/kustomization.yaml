@@ -1,4 +1,4 @@
-# Optional: needs the Prometheus Operator's CRDs. See docs/monitoring.md.
+# Optional: needs the Prometheus Operator's CRDs. See docs/reference/monitoring.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: tidegate-system
