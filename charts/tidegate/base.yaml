@@ -1157,10 +1157,33 @@ crds:
                 expression:
                   description: CEL that gives true when the gate is open. An error closes it.
                   type: string
+                failurePolicy:
+                  description: With Ignore, an error in an expression does not deny. Fail when absent.
+                  enum:
+                  - Fail
+                  - Ignore
+                  type: string
                 match:
                   description: Makes this gate a rule, which judges every matching write instead of releases.
                   nullable: true
                   properties:
+                    conditions:
+                      description: >-
+                        Narrow the rule with CEL. If one is false the rule does not apply, even if
+                        another fails.
+                      items:
+                        properties:
+                          expression:
+                            description: CEL that gives false for a write that the rule leaves alone.
+                            type: string
+                          name:
+                            description: What an error calls it.
+                            type: string
+                        required:
+                        - expression
+                        - name
+                        type: object
+                      type: array
                     kinds:
                       description: Each is Kind, for any group, or Kind.group. All workload kinds when absent.
                       items:
@@ -1226,6 +1249,14 @@ crds:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    operations:
+                      description: CREATE, UPDATE or both, which is the default. No gate judges a deletion.
+                      items:
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        type: string
+                      type: array
                     templates:
                       description: |-
                         A rule that lists Pod also judges the pod templates of the workload kinds that it does not
@@ -1308,6 +1339,10 @@ crds:
                     - reason
                     type: object
                   type: array
+                params:
+                  description: Values that the expressions read as params.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 recheckInterval:
                   description: >-
                     The longest that a held step or this status goes without a fresh look. 5m when
@@ -1364,6 +1399,25 @@ crds:
                 timezone:
                   description: The IANA time zone of schedule.* in the expression. UTC when absent.
                   type: string
+                validations:
+                  description: >-
+                    Several expressions that must all give true, each with its message, in place of
+                    expression.
+                  items:
+                    properties:
+                      expression:
+                        description: CEL that must give true.
+                        type: string
+                      message:
+                        description: What a user reads when it does not. The gate's own message when absent.
+                        type: string
+                      messageExpression:
+                        description: CEL that gives the message. If it fails, message is used.
+                        type: string
+                    required:
+                    - expression
+                    type: object
+                  type: array
                 variables:
                   description: Named expressions, read as variables.NAME. Each sees the ones before it.
                   items:
@@ -1385,8 +1439,6 @@ crds:
                   - pre-deploy
                   - post-deploy
                   type: string
-              required:
-              - expression
               type: object
             status:
               nullable: true
@@ -2136,6 +2188,93 @@ crds:
       kustomize.toolkit.fluxcd.io/prune: disabled
     labels:
       app.kubernetes.io/name: tidegate
+    name: gateexceptions.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      categories:
+      - tidegate
+      kind: GateException
+      plural: gateexceptions
+      shortNames:
+      - gex
+      singular: gateexception
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.gates
+        name: Gates
+        type: string
+      - jsonPath: .spec.namespaces
+        name: Namespaces
+        type: string
+      - jsonPath: .spec.workloads
+        name: Workloads
+        type: string
+      - jsonPath: .spec.expiresAt
+        name: Expires
+        type: string
+      - jsonPath: .metadata.annotations.tidegate\.io/created-by
+        name: By
+        type: string
+      - jsonPath: .spec.reason
+        name: Reason
+        type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Spares workloads from gates. In a policy namespace it is for org gates, and
+            elsewhere for that namespace's own.
+          properties:
+            spec:
+              properties:
+                expiresAt:
+                  description: The first instant at which it no longer counts. Never when absent.
+                  format: date-time
+                  nullable: true
+                  type: string
+                gates:
+                  description: The names of the gates.
+                  items:
+                    type: string
+                  type: array
+                namespaces:
+                  description: >-
+                    The namespaces that it spares. An entry may end in *. Every one that the gates
+                    cover when absent.
+                  items:
+                    type: string
+                  type: array
+                reason:
+                  description: Why they are spared. It is shown with each use.
+                  type: string
+                workloads:
+                  description: >-
+                    The names of the objects that it spares, of any kind. An entry may end in *.
+                    All when absent.
+                  items:
+                    type: string
+                  type: array
+              required:
+              - gates
+              - reason
+              type: object
+          required:
+          - spec
+          title: GateException
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
     name: gateoverrides.tidegate.io
   spec:
     group: tidegate.io
@@ -2197,6 +2336,83 @@ crds:
           required:
           - spec
           title: GateOverride
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    annotations:
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      helm.sh/resource-policy: keep
+      kustomize.toolkit.fluxcd.io/prune: disabled
+    labels:
+      app.kubernetes.io/name: tidegate
+    name: imagetrusts.tidegate.io
+  spec:
+    group: tidegate.io
+    names:
+      categories:
+      - tidegate
+      kind: ImageTrust
+      plural: imagetrusts
+      singular: imagetrust
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.images
+        name: Images
+        type: string
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        type: date
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Names the signers that count for some images. Each tag of those images is
+            resolved to a digest when it is released.
+          properties:
+            spec:
+              properties:
+                images:
+                  description: >-
+                    The images that it covers, without tags. * stands for any text within one part
+                    of the name, and ** for any text.
+                  items:
+                    type: string
+                  type: array
+                keyless:
+                  description: Sigstore identities. A signature by any of them counts.
+                  items:
+                    properties:
+                      issuer:
+                        description: The OpenID Connect issuer that vouched for the signer.
+                        type: string
+                      subject:
+                        description: The signer, such as a workflow's URL or an e-mail address.
+                        type: string
+                      subjectPattern:
+                        description: A regular expression that the whole subject must match, in place of subject.
+                        type: string
+                    required:
+                    - issuer
+                    type: object
+                  type: array
+                keys:
+                  description: Public keys in PEM. A signature by any of them counts.
+                  items:
+                    type: string
+                  type: array
+                trustedRoot:
+                  description: The text of a Sigstore trusted_root.json, in place of the public Sigstore's.
+                  type: string
+              required:
+              - images
+              type: object
+          required:
+          - spec
+          title: ImageTrust
           type: object
       served: true
       storage: true
@@ -2800,7 +3016,9 @@ evaluatorRules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -2895,7 +3113,9 @@ controllerRules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -3119,7 +3339,9 @@ roles:
   - apiGroups:
     - tidegate.io
     resources:
+    - gateexceptions
     - httpchecks
+    - imagetrusts
     verbs:
     - get
     - list
@@ -3199,7 +3421,9 @@ roles:
   - apiGroups:
     - tidegate.io
     resources:
+    - gateexceptions
     - httpchecks
+    - imagetrusts
     verbs:
     - create
     - update
@@ -3231,7 +3455,9 @@ roles:
   - apiGroups:
     - tidegate.io
     resources:
+    - gateexceptions
     - httpchecks
+    - imagetrusts
     verbs:
     - get
     - list
@@ -3442,6 +3668,15 @@ roles:
     - get
     - list
     - watch
+  - apiGroups:
+    - tidegate.io
+    resources:
+    - gateexceptions
+    - imagetrusts
+    verbs:
+    - get
+    - list
+    - watch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -3595,6 +3830,7 @@ validators:
     - UPDATE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
     scope: "*"
   - apiGroups:
@@ -3606,6 +3842,7 @@ validators:
     - UPDATE
     resources:
     - httpchecks
+    - imagetrusts
     scope: "*"
   matchConditions:
   - expression: >-
@@ -3793,7 +4030,9 @@ validators:
     - DELETE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
+    - imagetrusts
     scope: "*"
   matchConditions:
   - expression: "!request.?dryRun.orValue(false)"
@@ -3973,6 +4212,7 @@ mutators:
     - UPDATE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
     scope: "*"
   matchConditions:
@@ -3983,6 +4223,26 @@ mutators:
     name: content-changed
   skipsExemptUsers: false
   skipsExemptNamespaces: false
+  takesExtraKinds: false
+  failsOpen: false
+  takesReservedNames: false
+- name: pins.tidegate.io
+  path: /pin-pod
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - pods
+    scope: "*"
+  matchConditions:
+  - expression: object.metadata.?annotations[?'tidegate.io/digests'].hasValue()
+    name: has-pins
+  skipsExemptUsers: false
+  skipsExemptNamespaces: true
   takesExtraKinds: false
   failsOpen: false
   takesReservedNames: false

@@ -61,6 +61,9 @@ record:
   - tidegate.io/ticket
   receivers: []
   retention: 2160h
+registries:
+  caConfigMap: ""
+  secretName: ""
 restartAnnotations: []
 soakRetention: 720h
 staging:

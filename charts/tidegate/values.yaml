@@ -92,8 +92,15 @@ extraKinds: []
 # {environment: staging, secretName: staging-cluster}. The Secret's key is kubeconfig.
 upstreams: []
 
-# The only hosts that tenants' URLs may name. Any host when empty.
+# The only hosts that tenants' URLs and images' look-ups may reach. Any host when empty.
 allowedHosts: []
+
+# How the registries of images that an ImageTrust covers are reached.
+registries:
+  # A Secret with the key .dockerconfigjson, as `kubectl create secret docker-registry` makes.
+  secretName: ""
+  # A ConfigMap with the key ca.crt, for registries with a private certificate authority.
+  caConfigMap: ""
 
 # The egress proxy for https:// addresses outside the cluster.
 proxy:

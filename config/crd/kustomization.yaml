@@ -6,8 +6,10 @@ resources:
 - bundles.kardinal.io.yaml
 - changewindows.kardinal.io.yaml
 - clusterfacts.tidegate.io.yaml
+- gateexceptions.tidegate.io.yaml
 - gateoverrides.tidegate.io.yaml
 - httpchecks.tidegate.io.yaml
+- imagetrusts.tidegate.io.yaml
 - metricchecks.kardinal.io.yaml
 - namespacefacts.tidegate.io.yaml
 - pendingchanges.tidegate.io.yaml

@@ -57,10 +57,33 @@ spec:
               expression:
                 description: CEL that gives true when the gate is open. An error closes it.
                 type: string
+              failurePolicy:
+                description: With Ignore, an error in an expression does not deny. Fail when absent.
+                enum:
+                - Fail
+                - Ignore
+                type: string
               match:
                 description: Makes this gate a rule, which judges every matching write instead of releases.
                 nullable: true
                 properties:
+                  conditions:
+                    description: >-
+                      Narrow the rule with CEL. If one is false the rule does not apply, even if
+                      another fails.
+                    items:
+                      properties:
+                        expression:
+                          description: CEL that gives false for a write that the rule leaves alone.
+                          type: string
+                        name:
+                          description: What an error calls it.
+                          type: string
+                      required:
+                      - expression
+                      - name
+                      type: object
+                    type: array
                   kinds:
                     description: Each is Kind, for any group, or Kind.group. All workload kinds when absent.
                     items:
@@ -126,6 +149,14 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  operations:
+                    description: CREATE, UPDATE or both, which is the default. No gate judges a deletion.
+                    items:
+                      enum:
+                      - CREATE
+                      - UPDATE
+                      type: string
+                    type: array
                   templates:
                     description: |-
                       A rule that lists Pod also judges the pod templates of the workload kinds that it does not
@@ -208,6 +239,10 @@ spec:
                   - reason
                   type: object
                 type: array
+              params:
+                description: Values that the expressions read as params.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               recheckInterval:
                 description: >-
                   The longest that a held step or this status goes without a fresh look. 5m when
@@ -264,6 +299,25 @@ spec:
               timezone:
                 description: The IANA time zone of schedule.* in the expression. UTC when absent.
                 type: string
+              validations:
+                description: >-
+                  Several expressions that must all give true, each with its message, in place of
+                  expression.
+                items:
+                  properties:
+                    expression:
+                      description: CEL that must give true.
+                      type: string
+                    message:
+                      description: What a user reads when it does not. The gate's own message when absent.
+                      type: string
+                    messageExpression:
+                      description: CEL that gives the message. If it fails, message is used.
+                      type: string
+                  required:
+                  - expression
+                  type: object
+                type: array
               variables:
                 description: Named expressions, read as variables.NAME. Each sees the ones before it.
                 items:
@@ -285,8 +339,6 @@ spec:
                 - pre-deploy
                 - post-deploy
                 type: string
-            required:
-            - expression
             type: object
           status:
             nullable: true

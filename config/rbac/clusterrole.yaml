@@ -21,7 +21,9 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -123,7 +125,9 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -347,7 +351,9 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -428,7 +434,9 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - create
   - update
@@ -461,7 +469,9 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - gateexceptions
   - httpchecks
+  - imagetrusts
   verbs:
   - get
   - list
@@ -614,6 +624,15 @@ rules:
   - kardinal.io
   resources:
   - policygates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tidegate.io
+  resources:
+  - gateexceptions
+  - imagetrusts
   verbs:
   - get
   - list

@@ -143,7 +143,51 @@ webhooks:
     - UPDATE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tidegate-webhook
+      namespace: tidegate-system
+      path: /pin-pod
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.metadata.?annotations[?'tidegate.io/digests'].hasValue()
+    name: has-pins
+  - expression: "![\"gke-managed-\",\"openshift-\"].exists(start, has(request.namespace) && request.namespace.startsWith(start))"
+    name: not-an-exempt-namespace
+  name: pins.tidegate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - tidegate-system
+      - kube-system
+      - kube-public
+      - kube-node-lease
+      - cert-manager
+      - aks-command
+      - aks-istio-system
+      - app-routing-system
+      - gke-gmp-system
+      - gmp-system
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - pods
     scope: "*"
   sideEffects: None
   timeoutSeconds: 5

@@ -153,6 +153,7 @@ webhooks:
     - UPDATE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
     scope: "*"
   - apiGroups:
@@ -164,6 +165,7 @@ webhooks:
     - UPDATE
     resources:
     - httpchecks
+    - imagetrusts
     scope: "*"
   sideEffects: NoneOnDryRun
   timeoutSeconds: 10
@@ -454,7 +456,9 @@ webhooks:
     - DELETE
     resources:
     - approvals
+    - gateexceptions
     - gateoverrides
+    - imagetrusts
     scope: "*"
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5

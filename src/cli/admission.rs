@@ -14,6 +14,8 @@ use super::settings::SettingsArgs;
 use tidegate_admission as admission;
 use tidegate_admission::evaluator::{self, Engine, Evaluator};
 use tidegate_cli::names::InvalidValue;
+use tidegate_clients::outbound::Outbound;
+use tidegate_images::{Images, RegistryOptions};
 use tidegate_record::{Reporter, Sending};
 use tidegate_runtime::facts::{self, SnapshotStore};
 use tidegate_runtime::{self as runtime, Shutdown, admin, http, metrics, telemetry, tls};
@@ -77,6 +79,12 @@ struct Shared {
     /// How long to keep serving after SIGTERM, while the Service's endpoints update
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = delay)]
     shutdown_delay: Duration,
+
+    #[command(flatten)]
+    registries: RegistryOptions,
+
+    #[command(flatten)]
+    outbound: Outbound,
 
     #[command(flatten)]
     runtime: runtime::Options,
@@ -152,19 +160,21 @@ impl Shared {
         let settings = self.settings.admission_settings();
         let upstreams = self.settings.upstreams().await?;
         let (mut record, mut sending) = (None, None);
+        let images = Arc::new(Images::new(self.registries.clone(), self.outbound.clone()));
         let snapshots = if self.policies.is_empty() {
             let advice = "no cluster to watch; set KUBECONFIG or pass --policies";
             let config = kube::Config::infer().await.context(advice)?;
             let client = config.clone().try_into().context(advice)?;
             let reporter = record.insert(Reporter::default());
             sending = Some(reporter.start(client, settings.install_namespace(), "evaluator"));
-            SnapshotStore::watch(config, &upstreams, &settings, None).context(advice)?
+            SnapshotStore::watch(config, &upstreams, &settings, Some(images)).context(advice)?
         } else {
             anyhow::ensure!(
                 upstreams.is_empty(),
                 "--upstream reads a cluster, so it cannot go with --policies"
             );
-            let loaded = facts::load(&self.policies, settings)?;
+            let mut loaded = facts::load(&self.policies, settings)?;
+            loaded.snapshot.set_image_facts(images);
             for warning in loaded.warnings {
                 tracing::warn!("{warning}");
             }

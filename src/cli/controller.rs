@@ -20,6 +20,7 @@ use tidegate_clients::outbound::Outbound;
 use tidegate_controller::listener::Listener;
 use tidegate_controller::{Context, Events, Metrics};
 use tidegate_controller::{audit, gate, history, metric, publish, record, window};
+use tidegate_images::{Images, RegistryOptions};
 use tidegate_install as install;
 use tidegate_module::Module;
 use tidegate_module::controller::Startup;
@@ -64,6 +65,9 @@ pub(super) struct Controller {
 
     #[command(flatten)]
     outbound: Outbound,
+
+    #[command(flatten)]
+    registries: RegistryOptions,
 
     #[command(flatten)]
     runtime: runtime::Options,
@@ -121,7 +125,10 @@ impl Controller {
                 config,
                 &self.settings.upstreams().await?,
                 &settings,
-                None,
+                Some(Arc::new(Images::new(
+                    self.registries,
+                    self.outbound.clone(),
+                ))),
             )?,
             events: Events::new(client.clone(), &identity),
             record: Reporter::default(),

@@ -6,6 +6,7 @@ mod controller;
 mod evaluate;
 mod install;
 mod installed_settings;
+mod registries;
 mod releases;
 mod report;
 mod rights;

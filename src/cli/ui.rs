@@ -8,13 +8,18 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::installed_settings::SettingsFlags;
+use super::registries;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::dns_label;
 use tidegate_cli::terminal::{self, warn};
+use tidegate_images::RegistryOptions;
 use tidegate_policy::User;
 use tidegate_runtime::Shutdown;
 use tidegate_runtime::http::Server;
 use tidegate_ui as ui;
+
+/// A registry's answer must outlast several of a page's refreshes.
+const IMAGES_LIFE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -39,6 +44,9 @@ pub(super) struct Args {
     /// Read only this namespace and the policy namespaces; repeatable [default: all, or if that is refused the context's]
     #[arg(short, long, value_delimiter = ',', value_parser = dns_label)]
     namespace: Vec<String>,
+
+    #[command(flatten)]
+    registries: RegistryOptions,
 
     #[command(flatten)]
     connection: ClusterArgs,
@@ -87,6 +95,7 @@ impl Command {
                 groups: caller.groups.unwrap_or_default(),
             },
             namespaces: args.namespace,
+            images: registries::images(&args.registries, IMAGES_LIFE),
             hosts: ui::AllowedHosts {
                 names: args.hostname,
                 is_local: args.listen.ip().is_loopback(),

@@ -14,6 +14,7 @@ mod authoring;
 mod delivery;
 mod fleet;
 mod gating;
+mod images;
 mod installing;
 mod language;
 mod lifecycle;

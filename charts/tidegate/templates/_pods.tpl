@@ -143,18 +143,38 @@ args:
 {{- range $index, $upstream := .upstreams }}
 {{ include "tidegate.flag" (list "upstream" (printf "%s=/etc/tidegate/upstreams/%d/kubeconfig" .environment $index)) }}
 {{- end }}
+{{- if .registries.secretName }}
+- --registry-config=/etc/tidegate/registry-config/.dockerconfigjson
+{{- end }}
+{{- if .registries.caConfigMap }}
+- --registry-ca=/etc/tidegate/registry-ca/ca.crt
+{{- end }}
 {{- end }}
 {{- end }}
 
-{{- define "tidegate.upstreamMounts" -}}
+{{- define "tidegate.settingsMounts" -}}
 {{- range $index, $upstream := .upstreams }}
 - {name: upstream-{{ $index }}, mountPath: /etc/tidegate/upstreams/{{ $index }}, readOnly: true}
 {{- end }}
+{{- if .registries.secretName }}
+- {name: registry-config, mountPath: /etc/tidegate/registry-config, readOnly: true}
+{{- end }}
+{{- if .registries.caConfigMap }}
+- {name: registry-ca, mountPath: /etc/tidegate/registry-ca, readOnly: true}
+{{- end }}
 {{- end }}
 
-{{- define "tidegate.upstreamVolumes" -}}
+{{- define "tidegate.settingsVolumes" -}}
 {{- range $index, $upstream := .upstreams }}
 - name: upstream-{{ $index }}
   secret: {secretName: {{ quote .secretName }}, defaultMode: 292}
+{{- end }}
+{{- with .registries.secretName }}
+- name: registry-config
+  secret: {secretName: {{ quote . }}, defaultMode: 292, optional: true}
+{{- end }}
+{{- with .registries.caConfigMap }}
+- name: registry-ca
+  configMap: {name: {{ quote . }}, optional: true}
 {{- end }}
 {{- end }}

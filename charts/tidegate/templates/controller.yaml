@@ -23,11 +23,11 @@
             {{- include "tidegate.settings" . | nindent 12 }}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
-            {{- include "tidegate.upstreamMounts" .Values | nindent 12 }}
+            {{- include "tidegate.settingsMounts" .Values | nindent 12 }}
       volumes:
         - name: scratch
           emptyDir: {}
-        {{- include "tidegate.upstreamVolumes" .Values | nindent 8 }}
+        {{- include "tidegate.settingsVolumes" .Values | nindent 8 }}
 {{- if or (has "promotion" .Values.modules) (has "apps" .Values.modules) }}
 ---
 apiVersion: v1

@@ -17,11 +17,12 @@
             {{- end }}
         - {{- include "tidegate.container" (list . "evaluator" 9091) | nindent 10 }}
             - --listen=unix:/run/tidegate/evaluator.sock
+            {{ include "tidegate.flag" (list "allowed-hosts" (join "," .Values.allowedHosts)) }}
             {{- include "tidegate.settings" . | nindent 12 }}
           volumeMounts:
             - {name: socket, mountPath: /run/tidegate}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
-            {{- include "tidegate.upstreamMounts" .Values | nindent 12 }}
+            {{- include "tidegate.settingsMounts" .Values | nindent 12 }}
       volumes:
         - name: socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
@@ -40,7 +41,7 @@
         - name: client-ca
           configMap: {name: {{ quote . }}}
         {{- end }}
-        {{- include "tidegate.upstreamVolumes" .Values | nindent 8 }}
+        {{- include "tidegate.settingsVolumes" .Values | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service

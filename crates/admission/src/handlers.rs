@@ -37,7 +37,6 @@ pub(crate) struct Admission {
 
 impl Admission {
     pub(crate) async fn validate(&self, call: &Call<'_>) -> Result<Response, Error> {
-        let check = |write: Write<'_>| api::check(write.group, write.kind, write.object, write.old);
         // Only the evaluator knows whether Fleet's kinds are ours here, or the real Fleet's.
         let early = match call.request.kind.group == api::fleet::GROUP {
             true => Some(self.query(QueryKind::Validate, call, call.limit).await?),
@@ -45,7 +44,7 @@ impl Admission {
         };
         let shape = match early.as_ref().is_some_and(|verdict| verdict.is_foreign) {
             true => None,
-            false => self.with_own_kind(call, check).await?.flatten(),
+            false => self.with_own_kind(call, check_shape).await?.flatten(),
         };
         let mut warnings = match shape {
             Some(Err(invalid)) => {
@@ -88,15 +87,20 @@ impl Admission {
         let mut response = Response::default();
         (response.patch, response.warnings) =
             match (WorkloadKind::of(&kind.group, &kind.kind), object) {
-                (Some(_), Some(object)) if call.request.writes_object() => {
+                (Some(kind), Some(object)) if call.request.writes_object() => {
                     let limit = call.limit.min(STAMP_LIMIT);
                     let verdict = self.query(QueryKind::Stamp, call, limit).await?;
                     response.ends_connection = verdict.is_unconfirmed;
-                    if verdict.stamps.is_empty() {
+                    if verdict.stamps.is_empty() && verdict.pins.is_none() {
                         return Ok(response);
                     }
-                    let patch =
+                    let mut patch =
                         patch::workload(object.get(), &verdict.stamps).map_err(unreadable)?;
+                    // Pins are never in the object's own metadata, so the two patches do not meet.
+                    if let Some(pins) = &verdict.pins {
+                        let object = serde_json::from_str(object.get()).map_err(unreadable)?;
+                        patch.0.extend(patch::pins(kind, &object, pins).0);
+                    }
                     (patch, Vec::new())
                 }
                 _ => {
@@ -117,6 +121,22 @@ impl Admission {
         };
         Ok(Response {
             patch,
+            ..Response::default()
+        })
+    }
+
+    /// Needs neither the evaluator nor a registry, so that nothing else can hold up a Pod.
+    pub(crate) fn pin_pod(call: &Call<'_>) -> Result<Response, Error> {
+        let pod = call
+            .request
+            .object
+            .filter(|_| call.request.operation == "CREATE");
+        let patch = pod
+            .map(|pod| pod::pin(pod.get()))
+            .transpose()
+            .map_err(unreadable)?;
+        Ok(Response {
+            patch: patch.unwrap_or_default(),
             ..Response::default()
         })
     }
@@ -185,6 +205,18 @@ impl From<Verdict> for Response {
             ..Self::default()
         }
     }
+}
+
+fn check_shape(write: Write<'_>) -> Option<Result<Vec<String>, api::Invalid>> {
+    let shape = api::check(write.group, write.kind, write.object, write.old)?;
+    let has_new_signers = (write.group, write.kind) == (api::tidegate::GROUP, "ImageTrust")
+        && write
+            .old
+            .is_none_or(|old| old["spec"] != write.object["spec"]);
+    Some(shape.and_then(|warnings| match has_new_signers {
+        true => tidegate_images::check_trust(write.object).map(|()| warnings),
+        false => Ok(warnings),
+    }))
 }
 
 fn unreadable(error: serde_json::Error) -> Error {

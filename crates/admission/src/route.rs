@@ -9,16 +9,18 @@ pub enum Route {
     MutatePod,
     ValidateHelm,
     ValidateConfig,
+    PinPod,
 }
 
 impl Route {
     /// In the order of the variants, so that a route can index an array.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Mutate,
         Self::Validate,
         Self::MutatePod,
         Self::ValidateHelm,
         Self::ValidateConfig,
+        Self::PinPod,
     ];
 
     pub fn name(self) -> &'static str {

@@ -70,6 +70,7 @@ pub fn routes(
         .route("/mutate", handler(Route::Mutate))
         .route("/validate", handler(Route::Validate))
         .route("/mutate-pod", handler(Route::MutatePod))
+        .route("/pin-pod", handler(Route::PinPod))
         .route("/validate-helm", handler(Route::ValidateHelm))
         .route("/validate-config", handler(Route::ValidateConfig))
 }
@@ -133,6 +134,7 @@ impl Webhook {
             Route::Mutate => self.admission.mutate(&call).await,
             Route::Validate => self.admission.validate(&call).await,
             Route::MutatePod => self.admission.mutate_pod(&call).await,
+            Route::PinPod => Admission::pin_pod(&call),
             Route::ValidateHelm => self.admission.ask(QueryKind::Helm, &call).await,
             Route::ValidateConfig => self.admission.ask(QueryKind::Configuration, &call).await,
         };
@@ -175,6 +177,10 @@ fn whole_milliseconds(limit: Duration) -> Duration {
 fn fail(route: Route, request: &Request, error: &Error) -> Response {
     if route == Route::MutatePod {
         tracing::warn!(namespace = request.object_namespace(), reason = %error, "a pod goes unchecked");
+        return Response::default();
+    }
+    if route == Route::PinPod {
+        tracing::warn!(namespace = request.object_namespace(), reason = %error, "a pod goes unpinned");
         return Response::default();
     }
     if route == Route::Mutate {

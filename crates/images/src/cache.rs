@@ -43,19 +43,25 @@ struct Entry {
 pub(crate) struct Cache {
     entries: HashMap<Key, Entry>,
     bytes: usize,
-    /// Whether every answer counts for as long as the process runs.
-    is_timeless: bool,
+    /// Every answer counts, and is recent, for at least this long.
+    shortest_life: Duration,
 }
 
 impl Key {
     pub(crate) fn tag(image: &ImageReference) -> Self {
         let reference = [image.registry, "/", &image.repository, ":", image.tag].concat();
-        Self { reference, signers: None }
+        Self {
+            reference,
+            signers: None,
+        }
     }
 
     pub(crate) fn evidence(image: &ImageReference, digest: &str, signers: u64) -> Self {
         let reference = [image.registry, "/", &image.repository, "@", digest].concat();
-        Self { reference, signers: Some(signers) }
+        Self {
+            reference,
+            signers: Some(signers),
+        }
     }
 
     pub(crate) fn reference(&self) -> &str {
@@ -64,15 +70,19 @@ impl Key {
 }
 
 impl Cache {
-    pub(crate) fn timeless() -> Self {
-        Self { is_timeless: true, ..Self::default() }
+    pub(crate) fn new(shortest_life: Duration) -> Self {
+        Self {
+            shortest_life,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn get(&self, key: &Key, now: Instant) -> Option<Answer<Found>> {
-        let entry = self.entries.get(key).filter(|entry| self.is_timeless || now < entry.expires_at)?;
-        let ages = !self.is_timeless && matches!(entry.found, Found::Evidence(_));
-        Some(Answer {
-            is_recent: !ages || now < entry.asked_at + RECENT_FOR,
+        let entry = self.entries.get(key)?;
+        let age = now.saturating_duration_since(entry.asked_at);
+        let is_held = age < self.shortest_life;
+        (is_held || now < entry.expires_at).then(|| Answer {
+            is_recent: is_held || age < RECENT_FOR || !matches!(entry.found, Found::Evidence(_)),
             result: match &entry.found {
                 Found::Failure(cause) => Err(cause.clone()),
                 found => Ok(found.clone()),
@@ -109,7 +119,15 @@ impl Cache {
             self.shrink(MAX_BYTES.saturating_sub(bytes).min(MAX_BYTES / 4 * 3), now);
         }
         self.bytes += bytes;
-        self.entries.insert(key, Entry { found, asked_at: now, expires_at, bytes });
+        self.entries.insert(
+            key,
+            Entry {
+                found,
+                asked_at: now,
+                expires_at,
+                bytes,
+            },
+        );
     }
 
     /// Lets a tag's digest count until `until`, if the registry gave it at `since` or later.
@@ -139,9 +157,9 @@ impl Found {
     fn bytes(&self) -> usize {
         match self {
             Self::Digest(text) | Self::Failure(text) => text.len(),
-            Self::Evidence(evidence) => {
-                (evidence.attestations.iter()).map(|(kind, predicate)| kind.len() + predicate.len()).sum()
-            }
+            Self::Evidence(evidence) => (evidence.attestations.iter())
+                .map(|(kind, predicate)| kind.len() + predicate.len())
+                .sum(),
         }
     }
 }
@@ -155,12 +173,20 @@ mod tests {
     const QUICK: Duration = Duration::ZERO;
 
     fn key(number: u64) -> Key {
-        Key::evidence(&ImageReference::parse("a.example/cart").unwrap(), "sha256:0", number)
+        Key::evidence(
+            &ImageReference::parse("a.example/cart").unwrap(),
+            "sha256:0",
+            number,
+        )
     }
 
     fn evidence(unsigned: Option<Unsigned>, bytes: usize) -> Found {
         let attestations = vec![(String::new(), "x".repeat(bytes))];
-        Found::Evidence(Arc::new(Evidence { unsigned, attestations, omitted: None }))
+        Found::Evidence(Arc::new(Evidence {
+            unsigned,
+            attestations,
+            omitted: None,
+        }))
     }
 
     /// What the cache says of a key, `seconds` after `start`.
@@ -168,7 +194,9 @@ mod tests {
         match cache.get(&key(number), start + Duration::from_secs(seconds)) {
             None => "gone",
             Some(Answer { result: Err(_), .. }) => "failed",
-            Some(Answer { is_recent: true, .. }) => "recent",
+            Some(Answer {
+                is_recent: true, ..
+            }) => "recent",
             Some(_) => "old",
         }
     }
@@ -177,15 +205,22 @@ mod tests {
     fn each_kind_of_answer_has_its_own_life() {
         let failure = || Found::Failure("down".into());
         for (found, took, expected) in [
-            (Found::Digest("d".into()), 0, ["recent", "gone", "gone", "gone"]),
+            (
+                Found::Digest("d".into()),
+                0,
+                ["recent", "gone", "gone", "gone"],
+            ),
             (evidence(None, 0), 0, ["recent", "recent", "old", "gone"]),
             (failure(), 0, ["failed", "gone", "gone", "gone"]),
             (failure(), 30, ["failed", "failed", "failed", "gone"]),
         ] {
             let (mut cache, start) = (Cache::default(), Instant::now());
             cache.put(key(0), found, Duration::from_secs(took), start);
-            assert_eq!([2, 4, 20, 3600].map(|at| state(&cache, 0, start, at)), expected);
-            cache.is_timeless = true;
+            assert_eq!(
+                [2, 4, 20, 3600].map(|at| state(&cache, 0, start, at)),
+                expected
+            );
+            cache.shortest_life = Duration::MAX;
             assert_eq!(state(&cache, 0, start, 9999), expected[0]);
         }
     }
@@ -195,8 +230,16 @@ mod tests {
         for (unsigned, expected) in [(None, "recent"), (Some(Unsigned::NoSignature), "failed")] {
             let (mut cache, start) = (Cache::default(), Instant::now());
             cache.put(key(0), evidence(unsigned, 0), QUICK, start);
-            cache.put(key(0), Found::Failure("down".into()), QUICK, start + Duration::from_secs(60));
-            assert_eq!([61, 3600].map(|at| state(&cache, 0, start, at)), [expected, "gone"]);
+            cache.put(
+                key(0),
+                Found::Failure("down".into()),
+                QUICK,
+                start + Duration::from_secs(60),
+            );
+            assert_eq!(
+                [61, 3600].map(|at| state(&cache, 0, start, at)),
+                [expected, "gone"]
+            );
         }
     }
 
@@ -204,10 +247,25 @@ mod tests {
     fn a_full_cache_drops_its_oldest_answers() {
         let (mut cache, start) = (Cache::default(), Instant::now());
         for number in 0..100 {
-            cache.put(key(number), evidence(None, 1 << 20), QUICK, start + Duration::from_millis(number));
+            cache.put(
+                key(number),
+                evidence(None, 1 << 20),
+                QUICK,
+                start + Duration::from_millis(number),
+            );
             assert!(cache.bytes <= MAX_BYTES);
         }
-        assert_eq!(cache.bytes, cache.entries.values().map(|entry| entry.bytes).sum::<usize>());
-        assert_eq!([0, 80, 99].map(|number| state(&cache, number, start, 1)), ["gone", "recent", "recent"]);
+        assert_eq!(
+            cache.bytes,
+            cache
+                .entries
+                .values()
+                .map(|entry| entry.bytes)
+                .sum::<usize>()
+        );
+        assert_eq!(
+            [0, 80, 99].map(|number| state(&cache, number, start, 1)),
+            ["gone", "recent", "recent"]
+        );
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use reqwest::{Certificate, Client};
 use tidegate_cel::ImageReference;
+use tidegate_clients::http;
 use tidegate_clients::outbound::Outbound;
 use tidegate_clients::registry::{self, Repository};
-use tidegate_clients::http;
 use tokio::sync::Mutex;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
@@ -66,20 +66,39 @@ pub(crate) struct Connector {
 
 impl Connector {
     pub(crate) fn new(options: RegistryOptions, outbound: Outbound) -> Self {
-        Self { options, outbound, clients: Default::default() }
+        Self {
+            options,
+            outbound,
+            clients: Default::default(),
+        }
     }
 
     pub(crate) async fn open(&self, image: &ImageReference<'_>) -> Result<Repository, Error> {
         let config = read(self.options.registry_config.as_deref(), "the Docker config").await?;
-        if !config.trim().is_empty() && serde_json::from_str::<serde::de::IgnoredAny>(&config).is_err() {
+        if !config.trim().is_empty()
+            && serde_json::from_str::<serde::de::IgnoredAny>(&config).is_err()
+        {
             return Err(Error::Config);
         }
-        let ca = read(self.options.registry_ca.as_deref(), "the registries' CA file").await?;
+        let ca = read(
+            self.options.registry_ca.as_deref(),
+            "the registries' CA file",
+        )
+        .await?;
         // The outbound policy refuses loopback, unless it is allowed.
         let is_plain = ca.is_empty() && is_loopback(image.registry);
-        let name = format!("{}://{}", if is_plain { "http" } else { "https" }, image.name());
+        let name = format!(
+            "{}://{}",
+            if is_plain { "http" } else { "https" },
+            image.name()
+        );
         let client = self.client(ca, is_plain).await?;
-        Ok(Repository::with_client(&self.outbound, client, &name, &config)?)
+        Ok(Repository::with_client(
+            &self.outbound,
+            client,
+            &name,
+            &config,
+        )?)
     }
 
     async fn client(&self, ca: String, is_plain: bool) -> Result<Client, Error> {
@@ -116,7 +135,11 @@ async fn read(path: Option<&Path>, what: &'static str) -> Result<String, Error> 
 }
 
 fn is_loopback(registry: &str) -> bool {
-    let port = registry.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
-    let host = port.map_or(registry, |(host, _)| host).trim_matches(['[', ']']);
+    let port = registry
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok());
+    let host = port
+        .map_or(registry, |(host, _)| host)
+        .trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

@@ -80,7 +80,14 @@ pub(crate) async fn evidence(
         fits
     });
     let repository = &*repository;
-    let judged = stream::iter(entries).map(|entry| judge(repository.clone(), entry, digest.to_owned(), signers.clone()));
+    let judged = stream::iter(entries).map(|entry| {
+        judge(
+            repository.clone(),
+            entry,
+            digest.to_owned(),
+            signers.clone(),
+        )
+    });
     let mut judged = judged.buffered(FETCHES_AT_ONCE);
     while let Some(judged) = judged.next().await {
         tally.add(judged);
@@ -95,7 +102,11 @@ async fn legacy(
     tally: &mut Tally,
 ) -> Result<Vec<Entry>, Error> {
     let is_signature = format == Format::LegacySignature;
-    let tag = format!("{}.{}", digest.replace(':', "-"), if is_signature { "sig" } else { "att" });
+    let tag = format!(
+        "{}.{}",
+        digest.replace(':', "-"),
+        if is_signature { "sig" } else { "att" }
+    );
     let mut manifest = match repository.manifest(&tag).await {
         Ok(manifest) => manifest,
         Err(Error::Missing) => Json::Null,
@@ -107,7 +118,13 @@ async fn legacy(
         }
     };
     let layers = tally.cut(take_list(&mut manifest, "layers")).into_iter();
-    Ok(layers.map(|layer| Entry { format, layer, is_signature }).collect())
+    Ok(layers
+        .map(|layer| Entry {
+            format,
+            layer,
+            is_signature,
+        })
+        .collect())
 }
 
 async fn bundles(repository: &mut Repository, digest: &str, tally: &mut Tally) -> Vec<Entry> {
@@ -126,14 +143,21 @@ async fn bundles(repository: &mut Repository, digest: &str, tally: &mut Tally) -
     // In the fallback tag, cosign lists a bundle under the type of its empty config.
     listed.retain(|descriptor| {
         let kind = descriptor["artifactType"].as_str().unwrap_or(EMPTY);
-        descriptor["digest"].is_string() && (kind == EMPTY || kind.is_empty() || kind.starts_with(BUNDLE))
+        descriptor["digest"].is_string()
+            && (kind == EMPTY || kind.is_empty() || kind.starts_with(BUNDLE))
     });
-    listed.sort_by_cached_key(|descriptor| annotation(descriptor, "org.opencontainers.image.created").map(String::from));
+    listed.sort_by_cached_key(|descriptor| {
+        annotation(descriptor, "org.opencontainers.image.created").map(String::from)
+    });
 
     let repository = &*repository;
     let manifests = stream::iter(tally.cut(listed)).map(|descriptor| {
         let mut repository = repository.clone();
-        async move { repository.manifest(descriptor["digest"].as_str().unwrap_or_default()).await }
+        async move {
+            repository
+                .manifest(descriptor["digest"].as_str().unwrap_or_default())
+                .await
+        }
     });
     let (mut manifests, mut entries) = (manifests.buffered(FETCHES_AT_ONCE), Vec::new());
     while let Some(manifest) = manifests.next().await {
@@ -141,9 +165,19 @@ async fn bundles(repository: &mut Repository, digest: &str, tally: &mut Tally) -
             Ok(mut manifest) => {
                 let kind = annotation(&manifest, "dev.sigstore.bundle.predicateType");
                 let is_signature = kind.is_none_or(|kind| kind == SIGNING);
-                let is_bundle = |layer: &Json| layer["mediaType"].as_str().is_some_and(|kind| kind.starts_with(BUNDLE));
-                let layer = take_list(&mut manifest, "layers").into_iter().find(is_bundle);
-                entries.extend(layer.map(|layer| Entry { format: Format::Bundle, layer, is_signature }));
+                let is_bundle = |layer: &Json| {
+                    layer["mediaType"]
+                        .as_str()
+                        .is_some_and(|kind| kind.starts_with(BUNDLE))
+                };
+                let layer = take_list(&mut manifest, "layers")
+                    .into_iter()
+                    .find(is_bundle);
+                entries.extend(layer.map(|layer| Entry {
+                    format: Format::Bundle,
+                    layer,
+                    is_signature,
+                }));
             }
             // It was deleted, and the list was left as it was.
             Err(Error::Missing) => {}
@@ -156,15 +190,24 @@ async fn bundles(repository: &mut Repository, digest: &str, tally: &mut Tally) -
 /// Whether the entry was offered as a signature, and what it is worth if it could be fetched.
 type Judged = (bool, Result<Result<Claim, Unsigned>, Error>);
 
-async fn judge(mut repository: Repository, entry: Entry, digest: String, signers: Arc<Signers>) -> Judged {
+async fn judge(
+    mut repository: Repository,
+    entry: Entry,
+    digest: String,
+    signers: Arc<Signers>,
+) -> Judged {
     let is_signature = entry.is_signature;
     let blob = entry.layer["digest"].as_str().unwrap_or_default();
     let bytes = match repository.blob(blob, entry.size().max(SMALL_BYTES)).await {
         Ok(bytes) => bytes,
         Err(error) => return (is_signature, Err(error)),
     };
-    let verdict = tokio::task::spawn_blocking(move || entry.verify(&signers, &bytes, &digest)).await;
-    (is_signature, Ok(verdict.unwrap_or_else(|_| Err(malformed("its check did not finish")))))
+    let verdict =
+        tokio::task::spawn_blocking(move || entry.verify(&signers, &bytes, &digest)).await;
+    (
+        is_signature,
+        Ok(verdict.unwrap_or_else(|_| Err(malformed("its check did not finish")))),
+    )
 }
 
 impl Entry {
@@ -182,7 +225,8 @@ impl Entry {
                 signers.legacy_signature(bytes, signature.unwrap_or_default(), digest)
             }
         };
-        let is_keyless = annotation(&self.layer, "dev.sigstore.cosign/certificate").is_some_and(|pem| !pem.is_empty());
+        let is_keyless = annotation(&self.layer, "dev.sigstore.cosign/certificate")
+            .is_some_and(|pem| !pem.is_empty());
         verdict.map_err(|cause| match cause {
             Unsigned::OtherSigner(_) if is_keyless => Unsigned::LegacyKeyless,
             cause => cause,
@@ -195,7 +239,9 @@ impl Tally {
         let count = entries.len();
         if count > MAX_ENTRIES {
             entries.drain(OLDEST_KEPT..count - (MAX_ENTRIES - OLDEST_KEPT));
-            self.omitted = Some(format!("only {MAX_ENTRIES} of its {count} signatures and attestations were read"));
+            self.omitted = Some(format!(
+                "only {MAX_ENTRIES} of its {count} signatures and attestations were read"
+            ));
         }
         entries
     }
@@ -239,7 +285,10 @@ impl Tally {
             Error::Missing => malformed("its content is missing"),
             Error::Unexpected => malformed("its manifest is broken"),
             Error::Http(http::Error::TooLarge(_)) => malformed("it is too large"),
-            error => return _ = self.failure.get_or_insert(error),
+            error => {
+                self.failure.get_or_insert(error);
+                return;
+            }
         };
         self.reject(cause, is_signature);
     }

@@ -45,18 +45,14 @@ struct State {
 impl Images {
     /// For a server. Nothing is read or connected to until the first look-up.
     pub fn new(options: RegistryOptions, outbound: Outbound) -> Self {
-        Self::with_cache(options, outbound, Cache::default())
+        Self::keeping(Duration::ZERO, options, outbound)
     }
 
-    /// For a command, which asks each question once.
-    pub fn for_one_run(options: RegistryOptions, outbound: Outbound) -> Self {
-        Self::with_cache(options, outbound, Cache::timeless())
-    }
-
-    fn with_cache(options: RegistryOptions, outbound: Outbound, cache: Cache) -> Self {
+    /// For a command or a dashboard, which asks no question again within `shortest_life`.
+    pub fn keeping(shortest_life: Duration, options: RegistryOptions, outbound: Outbound) -> Self {
         Self(Arc::new(State {
             connector: Connector::new(options, outbound),
-            cache: RwLock::new(cache),
+            cache: RwLock::new(Cache::new(shortest_life)),
             running: Mutex::default(),
             turns: Mutex::default(),
         }))
@@ -64,7 +60,10 @@ impl Images {
 
     fn get<T>(&self, key: &Key, pick: fn(Found) -> Option<T>) -> Option<Answer<T>> {
         let Answer { result, is_recent } = self.0.cache.read().get(key, Instant::now())?;
-        Some(Answer { result: result.map(pick).transpose()?, is_recent })
+        Some(Answer {
+            result: result.map(pick).transpose()?,
+            is_recent,
+        })
     }
 }
 
@@ -76,11 +75,19 @@ impl ImageFacts for Images {
         })
     }
 
-    fn evidence(&self, image: &ImageReference, digest: &str, trust: &Trust) -> Option<Answer<Arc<Evidence>>> {
-        self.get(&Key::evidence(image, digest, trust.signers), |found| match found {
-            Found::Evidence(evidence) => Some(evidence),
-            _ => None,
-        })
+    fn evidence(
+        &self,
+        image: &ImageReference,
+        digest: &str,
+        trust: &Trust,
+    ) -> Option<Answer<Arc<Evidence>>> {
+        self.get(
+            &Key::evidence(image, digest, trust.signers),
+            |found| match found {
+                Found::Evidence(evidence) => Some(evidence),
+                _ => None,
+            },
+        )
     }
 
     fn look_up(&self, lookups: &[Lookup]) -> Pin<Box<dyn Future<Output = ()> + Send>> {
@@ -97,7 +104,10 @@ impl State {
         for lookup in lookups {
             if let Some(image) = ImageReference::parse(&lookup.image) {
                 tags.extend(image.digest.is_empty().then(|| Key::tag(&image)));
-                by_registry.entry(image.registry.to_owned()).or_default().push(lookup);
+                by_registry
+                    .entry(image.registry.to_owned())
+                    .or_default()
+                    .push(lookup);
             }
         }
         let each = by_registry.into_values().map(|lookups| {
@@ -130,18 +140,33 @@ impl State {
             digest => digest.into(),
         };
         if let Some(trust) = trust {
-            self.once(&Key::evidence(&image, &digest, trust.signers), Some(trust)).await;
+            self.once(&Key::evidence(&image, &digest, trust.signers), Some(trust))
+                .await;
         }
     }
 
     /// Ends when the cache has a recent answer. The asking is a task of its own, which no caller ends.
     fn once(self: &Arc<Self>, key: &Key, trust: Option<Arc<Trust>>) -> BoxFuture<'static, ()> {
         let mut running = self.running.lock();
-        if self.cache.read().get(key, Instant::now()).is_some_and(|answer| answer.is_recent) {
+        if self
+            .cache
+            .read()
+            .get(key, Instant::now())
+            .is_some_and(|answer| answer.is_recent)
+        {
             return async {}.boxed();
         }
-        let start = || tokio::spawn(self.clone().ask(key.clone(), trust)).map(drop).boxed().shared();
-        running.entry(key.clone()).or_insert_with(start).clone().boxed()
+        let start = || {
+            tokio::spawn(self.clone().ask(key.clone(), trust))
+                .map(drop)
+                .boxed()
+                .shared()
+        };
+        running
+            .entry(key.clone())
+            .or_insert_with(start)
+            .clone()
+            .boxed()
     }
 
     async fn ask(self: Arc<Self>, key: Key, trust: Option<Arc<Trust>>) {
@@ -179,11 +204,13 @@ impl State {
 
     fn turns_of(&self, registry: &str) -> Arc<Semaphore> {
         let mut all = self.turns.lock();
-        all.get(registry).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turns = Arc::new(Semaphore::new(LOOKUPS_AT_ONCE));
-            all.retain(|_, turns| turns.strong_count() > 0);
-            all.insert(registry.to_owned(), Arc::downgrade(&turns));
-            turns
-        })
+        all.get(registry)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let turns = Arc::new(Semaphore::new(LOOKUPS_AT_ONCE));
+                all.retain(|_, turns| turns.strong_count() > 0);
+                all.insert(registry.to_owned(), Arc::downgrade(&turns));
+                turns
+            })
     }
 }

@@ -45,7 +45,9 @@ impl Signers {
         let keys = keys.map(|(index, pem)| Key::new(pem, &format!("spec.keys[{index}]")));
         Ok(Self {
             keys: keys.collect::<Result<_, _>>()?,
-            keyless: (!spec.keyless.is_empty()).then(|| Keyless::new(spec)).transpose()?,
+            keyless: (!spec.keyless.is_empty())
+                .then(|| Keyless::new(spec))
+                .transpose()?,
         })
     }
 }
@@ -54,8 +56,12 @@ impl Key {
     fn new(pem: &str, field: &str) -> Result<Self, Invalid> {
         let reason = "holds more than one key; give each an entry";
         require(pem.matches("-----BEGIN").count() < 2, field, reason)?;
-        let der = DerPublicKey::from_pem(pem)
-            .map_err(|_| Invalid::new(field, "is not a public key in PEM, such as cosign.pub holds"))?;
+        let der = DerPublicKey::from_pem(pem).map_err(|_| {
+            Invalid::new(
+                field,
+                "is not a public key in PEM, such as cosign.pub holds",
+            )
+        })?;
         let unusable = |cause| Invalid::new(field, format_args!("cannot be used: {cause}"));
         let own = VerificationKey::from_spki(&der).map_err(unusable)?;
         let sha256 = KeyAlgorithm::from_spki(&der)
@@ -73,16 +79,27 @@ impl Keyless {
     fn new(spec: &ImageTrustSpec) -> Result<Self, Invalid> {
         const FIELD: &str = "spec.trustedRoot";
         let unusable = |cause: &dyn std::fmt::Display| {
-            Invalid::new(FIELD, format_args!("is not a Sigstore trusted_root.json: {cause}"))
+            Invalid::new(
+                FIELD,
+                format_args!("is not a Sigstore trusted_root.json: {cause}"),
+            )
         };
         let root = match spec.trusted_root.as_str() {
             "" => SIGSTORE_PRODUCTION_TRUSTED_ROOT,
             own => own,
         };
         let root = TrustedRoot::from_json(root).map_err(|cause| unusable(&cause))?;
-        require(!root.certificate_authorities.is_empty(), FIELD, "names no certificate authority")?;
+        require(
+            !root.certificate_authorities.is_empty(),
+            FIELD,
+            "names no certificate authority",
+        )?;
         let tells_time = !root.tlogs.is_empty() || !root.timestamp_authorities.is_empty();
-        require(tells_time, FIELD, "names no transparency log and no timestamp authority")?;
+        require(
+            tells_time,
+            FIELD,
+            "names no transparency log and no timestamp authority",
+        )?;
 
         // A private Sigstore, such as GitHub's, may have no logs. The time of signing is always proved.
         let mut policy = VerificationPolicy::any_identity();
@@ -99,7 +116,11 @@ impl Keyless {
             };
             let subjects = subjects.map_err(|cause| {
                 let cause = cause.to_string();
-                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                let cause = cause
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
                 let field = format!("spec.keyless[{index}].subjectPattern");
                 Invalid::new(field, format_args!("is not a regular expression: {cause}"))
             })?;
@@ -113,13 +134,18 @@ impl Keyless {
     }
 
     pub(crate) fn accepts(&self, issuer: &str, subject: &str) -> bool {
-        (self.identities.iter()).any(|(trusted, subjects)| trusted == issuer && subjects.is_match(subject))
+        (self.identities.iter())
+            .any(|(trusted, subjects)| trusted == issuer && subjects.is_match(subject))
     }
 }
 
 /// An expression that matches only whole texts.
 fn whole(pattern: &str) -> Result<Regex, regex::Error> {
-    let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build();
+    let compile = |pattern: &str| {
+        RegexBuilder::new(pattern)
+            .size_limit(MAX_PATTERN_BYTES)
+            .build()
+    };
     // Alone first, since `a)|(b` would step out of the anchors.
     compile(pattern)?;
     compile(&format!(r"\A(?:{pattern})\z"))

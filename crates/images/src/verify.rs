@@ -47,9 +47,12 @@ struct Subject {
 impl Signers {
     /// Judges a Sigstore bundle.
     pub fn bundle(&self, bytes: &[u8], digest: &str) -> Result<Claim, Unsigned> {
-        let bundle: Bundle = serde_json::from_slice(bytes).map_err(|_| malformed("it is no Sigstore bundle"))?;
+        let bundle: Bundle =
+            serde_json::from_slice(bytes).map_err(|_| malformed("it is no Sigstore bundle"))?;
         match &bundle.verification_material.content {
-            VerificationMaterialContent::PublicKey(key) => self.check_key(&bundle, &key.hint, digest)?,
+            VerificationMaterialContent::PublicKey(key) => {
+                self.check_key(&bundle, &key.hint, digest)?
+            }
             _ => self.check_certificate(&bundle, digest)?,
         }
         match &bundle.content {
@@ -61,11 +64,15 @@ impl Signers {
     /// A key needs no log or timestamp, which sigstore-verify's own check of a bundle would demand.
     fn check_key(&self, bundle: &Bundle, hint: &str, digest: &str) -> Result<(), Unsigned> {
         let is_valid = match &bundle.content {
-            SignatureContent::DsseEnvelope(envelope) => self.has_signed(&envelope.pae(), &envelope.signature.sig),
+            SignatureContent::DsseEnvelope(envelope) => {
+                self.has_signed(&envelope.pae(), &envelope.signature.sig)
+            }
             SignatureContent::MessageSignature(message) => {
                 let hash = sha256(digest)?;
                 let hash: &[u8] = hash.as_bytes();
-                if (message.message_digest.as_ref()).is_some_and(|signed| signed.digest.as_bytes() != hash) {
+                if (message.message_digest.as_ref())
+                    .is_some_and(|signed| signed.digest.as_bytes() != hash)
+                {
                     return Err(Unsigned::OtherDigest);
                 }
                 (self.forms())
@@ -82,29 +89,56 @@ impl Signers {
     }
 
     fn check_certificate(&self, bundle: &Bundle, digest: &str) -> Result<(), Unsigned> {
-        let certificate = bundle.signing_certificate().and_then(|der| parse_certificate_info(der).ok());
+        let certificate = bundle
+            .signing_certificate()
+            .and_then(|der| parse_certificate_info(der).ok());
         let certificate = certificate.ok_or_else(|| malformed("its certificate is broken"))?;
         let issuer = certificate.issuer.as_deref().unwrap_or_default();
-        let subject = certificate.identity.as_ref().map_or("", |name| name.as_str());
-        let Some(keyless) = self.keyless.as_ref().filter(|keyless| keyless.accepts(issuer, subject)) else {
-            return Err(Unsigned::OtherSigner(format!(", {} of {}", quoted(subject), quoted(issuer))));
+        let subject = certificate
+            .identity
+            .as_ref()
+            .map_or("", |name| name.as_str());
+        let Some(keyless) = self
+            .keyless
+            .as_ref()
+            .filter(|keyless| keyless.accepts(issuer, subject))
+        else {
+            return Err(Unsigned::OtherSigner(format!(
+                ", {} of {}",
+                quoted(subject),
+                quoted(issuer)
+            )));
         };
-        let policy = keyless.policy.clone().require_identity(subject).require_issuer(issuer);
+        let policy = keyless
+            .policy
+            .clone()
+            .require_identity(subject)
+            .require_issuer(issuer);
         match keyless.verifier.verify(sha256(digest)?, bundle, &policy) {
             Ok(_) => Ok(()),
             Err(Error::ArtifactMismatch { .. }) => Err(Unsigned::OtherDigest),
             Err(Error::SignatureInvalid { .. }) => Err(altered()),
-            Err(Error::Certificate(CertificateError::ChainInvalid(_))) => {
-                Err(Unsigned::Bad("its certificate is not from the trusted root".to_owned()))
-            }
+            Err(Error::Certificate(CertificateError::ChainInvalid(_))) => Err(Unsigned::Bad(
+                "its certificate is not from the trusted root".to_owned(),
+            )),
             Err(cause) => Err(Unsigned::Bad(quoted(&cause.to_string()))),
         }
     }
 
     /// Judges a layer of a `.sig` manifest, whose signature is in an annotation.
-    pub(crate) fn legacy_signature(&self, payload: &[u8], signature: &str, digest: &str) -> Result<Claim, Unsigned> {
-        let signature = SignatureBytes::from_base64(signature).ok().filter(|bytes| !bytes.is_empty());
-        if !self.has_signed(payload, &signature.ok_or_else(|| malformed("it is not base64"))?) {
+    pub(crate) fn legacy_signature(
+        &self,
+        payload: &[u8],
+        signature: &str,
+        digest: &str,
+    ) -> Result<Claim, Unsigned> {
+        let signature = SignatureBytes::from_base64(signature)
+            .ok()
+            .filter(|bytes| !bytes.is_empty());
+        if !self.has_signed(
+            payload,
+            &signature.ok_or_else(|| malformed("it is not base64"))?,
+        ) {
             return Err(unnamed_signer());
         }
         let payload: Json = serde_json::from_slice(payload).unwrap_or_default();
@@ -117,7 +151,8 @@ impl Signers {
 
     /// Judges a layer of an `.att` manifest.
     pub(crate) fn legacy_attestation(&self, bytes: &[u8], digest: &str) -> Result<Claim, Unsigned> {
-        let envelope: DsseEnvelope = serde_json::from_slice(bytes).map_err(|_| malformed("it is no DSSE envelope"))?;
+        let envelope: DsseEnvelope =
+            serde_json::from_slice(bytes).map_err(|_| malformed("it is no DSSE envelope"))?;
         match self.has_signed(&envelope.pae(), &envelope.signature.sig) {
             true => claim(&envelope, digest),
             false => Err(unnamed_signer()),
@@ -125,7 +160,8 @@ impl Signers {
     }
 
     fn has_signed(&self, message: &[u8], signature: &SignatureBytes) -> bool {
-        self.forms().any(|key| key.verify(message, signature).is_ok())
+        self.forms()
+            .any(|key| key.verify(message, signature).is_ok())
     }
 
     fn forms(&self) -> impl Iterator<Item = &VerificationKey> {
@@ -139,7 +175,12 @@ fn claim(envelope: &DsseEnvelope, digest: &str) -> Result<Claim, Unsigned> {
     let statement = statement.filter(|_| envelope.payload_type == IN_TOTO);
     let statement = statement.ok_or_else(|| malformed("its payload is no in-toto statement"))?;
     let (algorithm, hex) = digest.split_once(':').unwrap_or_default();
-    let is_named = |subject: &Subject| subject.digest.get(algorithm).is_some_and(|named| named == hex);
+    let is_named = |subject: &Subject| {
+        subject
+            .digest
+            .get(algorithm)
+            .is_some_and(|named| named == hex)
+    };
     if !statement.subject.iter().any(is_named) {
         return Err(Unsigned::OtherDigest);
     }
@@ -147,11 +188,16 @@ fn claim(envelope: &DsseEnvelope, digest: &str) -> Result<Claim, Unsigned> {
         return Ok(Claim::Signature);
     }
     let predicate = statement.predicate.map_or("{}", RawValue::get);
-    Ok(Claim::Attestation(statement.predicate_type, predicate.to_owned()))
+    Ok(Claim::Attestation(
+        statement.predicate_type,
+        predicate.to_owned(),
+    ))
 }
 
 fn sha256(digest: &str) -> Result<Sha256Hash, Unsigned> {
-    let hash = digest.strip_prefix("sha256:").and_then(|hex| Sha256Hash::from_hex(hex).ok());
+    let hash = digest
+        .strip_prefix("sha256:")
+        .and_then(|hex| Sha256Hash::from_hex(hex).ok());
     hash.ok_or_else(|| malformed("the image's digest is not SHA-256"))
 }
 
@@ -164,7 +210,9 @@ pub(crate) fn altered() -> Unsigned {
 }
 
 fn unnamed_signer() -> Unsigned {
-    Unsigned::OtherSigner(", or was altered: cosign's legacy format does not name its key".to_owned())
+    Unsigned::OtherSigner(
+        ", or was altered: cosign's legacy format does not name its key".to_owned(),
+    )
 }
 
 /// Text from a registry, fit for a message.

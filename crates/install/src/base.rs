@@ -307,7 +307,26 @@ fn mutators() -> Vec<Hook> {
     vec![
         workloads(path, &pod_changed),
         our_kinds(path, &["bundles", "policygates"]),
+        pin_pods(),
     ]
+}
+
+/// Gives a new Pod the digests of its template. Controllers are exempt users, and it is for them.
+fn pin_pods() -> Hook {
+    let mut rule = writes("", &["pods"]);
+    rule["operations"] = json!(["CREATE"]);
+    let has_pins = format!(
+        "object.metadata.?annotations[?'{}'].hasValue()",
+        keys::DIGESTS
+    );
+    Hook {
+        name: "pins.tidegate.io",
+        path: "/pin-pod",
+        rules: vec![rule],
+        match_conditions: vec![condition("has-pins", &has_pins)],
+        skips_exempt_namespaces: true,
+        ..Hook::default()
+    }
 }
 
 const POD_SPEC_CHANGED: &str = "request.kind.kind != 'Pod' || request.kind.group != '' \

@@ -20,6 +20,7 @@ mod proxy;
 mod rbac;
 mod readers;
 mod record;
+mod registries;
 pub mod sandbox;
 pub mod uninstall;
 mod values;

@@ -91,7 +91,10 @@ fn webhook(values: &Values) -> Value {
     webhook.mounts = vec![socket_mount.clone(), read_only("tls", TLS_FOLDER)];
 
     let mut evaluator = Container::new("evaluator", 9091, &values.evaluator.resources);
-    evaluator.args = flags([("listen", socket)]);
+    evaluator.args = flags([
+        ("listen", socket),
+        ("allowed-hosts", values.allowed_hosts.join(",")),
+    ]);
     evaluator.mounts = vec![socket_mount, read_only("token", TOKEN_FOLDER)];
 
     let mut volumes = vec![
@@ -233,6 +236,11 @@ impl<'a> Container<'a> {
             ));
             self.mounts.push(read_only(&volume, &folder));
             volumes.push(secret_volume(&volume, &upstream.secret_name));
+        }
+        for mounted in values.registries.mounted() {
+            self.args.push(mounted.flag);
+            self.mounts.push(read_only(mounted.name, &mounted.folder));
+            volumes.push(mounted.volume);
         }
         volumes
     }

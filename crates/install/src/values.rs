@@ -14,6 +14,7 @@ use tidegate_module::install::{LocalAgent, cluster_object};
 use crate::names::CONTROLLER;
 use crate::proxy::Proxy;
 use crate::record::Record;
+use crate::registries::Registries;
 pub use crate::webhook_access::WebhookAccess;
 
 const DEFAULT_NAMESPACE: &str = "tidegate-system";
@@ -80,9 +81,11 @@ pub struct Values {
     /// Environments whose history is read from another cluster, such as
     /// {environment: staging, secretName: staging-cluster}. The Secret's key is kubeconfig.
     pub upstreams: Vec<Upstream>,
-    /// The only hosts that tenants' URLs may name. Any host when empty.
+    /// The only hosts that tenants' URLs and images' look-ups may reach. Any host when empty.
     #[schemars(inner(pattern(HOST)))]
     pub allowed_hosts: Vec<String>,
+    /// How the registries of images that an ImageTrust covers are reached.
+    pub registries: Registries,
     /// The egress proxy for https:// addresses outside the cluster.
     pub proxy: Proxy,
     /// The record that `tidegate log` shows.
@@ -242,6 +245,7 @@ impl Default for Values {
             extra_kinds: Vec::new(),
             upstreams: Vec::new(),
             allowed_hosts: Vec::new(),
+            registries: Registries::default(),
             proxy: Proxy::default(),
             record: Record::default(),
             lifecycle: Lifecycle {

@@ -174,6 +174,12 @@ impl DryRun {
         })
     }
 
+    /// What registries should be asked, before the write is prepared again.
+    pub fn lookups(&self, write: &Write) -> Vec<Lookup> {
+        let of_gates = self.decide(write).map(|verdict| verdict.decision.lookups);
+        [write.lookups.clone(), of_gates.unwrap_or_default()].concat()
+    }
+
     /// Calls `read` with the write as gates see it.
     pub fn with_change_set<T>(
         &self,

@@ -7,6 +7,7 @@ use kube::Client;
 use crate::host_check::AllowedHosts;
 use crate::login::Login;
 use tidegate_module::Modules;
+use tidegate_policy::images::ImageFacts;
 use tidegate_policy::{Settings, User};
 use tidegate_runtime::facts::Upstream;
 
@@ -21,6 +22,7 @@ pub struct Options {
     pub upstreams: Vec<Upstream>,
     /// The environments whose history the install reads from other clusters.
     pub linked_environments: Vec<String>,
+    pub images: Arc<dyn ImageFacts>,
     pub hosts: AllowedHosts,
     pub login: Login,
 }

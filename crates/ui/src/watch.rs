@@ -43,10 +43,9 @@ struct Watcher {
 pub(crate) fn start(options: &Options) -> (Receiver<Arc<ClusterCache>>, JoinSet<()>) {
     let dashboards = (options.modules.iter()).map(|module| (module.name(), module.dashboard()));
     let kinds = Arc::new(Kinds::new(dashboards));
-    let (caches, latest) = channel(Arc::new(ClusterCache::new(
-        kinds.clone(),
-        options.settings.clone(),
-    )));
+    let mut empty = ClusterCache::new(kinds.clone(), options.settings.clone());
+    empty.snapshot.set_image_facts(options.images.clone());
+    let (caches, latest) = channel(Arc::new(empty));
     let shared = Watcher {
         kinds,
         client: options.client.clone(),

@@ -6,6 +6,7 @@ mod output;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kube::Client;
@@ -14,6 +15,7 @@ use tokio::sync::Semaphore;
 use self::findings::Findings;
 use self::output::Format;
 use super::installed_settings::SettingsFlags;
+use super::registries;
 use tidegate_api::documents::Document;
 use tidegate_cli::cluster::ClusterArgs;
 use tidegate_cli::names::dns_label;
@@ -21,6 +23,7 @@ use tidegate_cli::terminal::warn;
 use tidegate_clients::cluster::Objects;
 use tidegate_controller::audit::pages::Pages;
 use tidegate_controller::audit::reader::Reader;
+use tidegate_images::RegistryOptions;
 use tidegate_policy::audit::Auditor;
 use tidegate_policy::release::WorkloadKind;
 use tidegate_policy::{Fact, FactKind, GateResult, Snapshot};
@@ -49,6 +52,9 @@ pub(super) struct Args {
     /// The format to print in
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
+
+    #[command(flatten)]
+    registries: RegistryOptions,
 
     #[command(flatten)]
     connection: ClusterArgs,
@@ -82,6 +88,7 @@ impl Args {
     async fn auditor(&self, client: &Client, proposed: Vec<Document>) -> Result<Auditor> {
         let installed = self.settings.resolve(client).await?;
         let mut snapshot = Snapshot::new(installed.settings.settings());
+        snapshot.set_image_facts(registries::images(&self.registries, Duration::MAX));
         // Auditing one namespace must not need the right to list the whole cluster.
         let mut gate_namespaces = vec![String::new()];
         if let Some(name) = &self.namespace {
@@ -150,7 +157,8 @@ impl Args {
 
     async fn audit(&self, client: &Client, auditor: &Arc<Auditor>) -> Result<Findings> {
         let mut findings = Findings::default();
-        let reader = Reader::new(client.clone(), auditor.clone(), Arc::new(Semaphore::new(1)));
+        let mut reader = Reader::new(client.clone(), auditor.clone(), Arc::new(Semaphore::new(1)));
+        reader.registry_wait = registries::WAIT;
         for kind in WorkloadKind::ALL {
             if !auditor.rules().any(|rule| rule.judges(kind)) {
                 continue;

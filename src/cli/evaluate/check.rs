@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 
 use super::inputs::{Files, Inputs, all_allowed};
 use super::wait::{self, Round};
+use crate::cli::registries;
 use crate::cli::report::{self, junit, sarif, text};
 use tidegate_api::time::duration;
 use tidegate_cli::terminal::{self, warn};
@@ -68,7 +69,7 @@ impl Args {
         let mut earliest = Some(dry_run.now);
         for change in changes {
             let (manifest, old) = change?;
-            let write = dry_run.prepare(manifest, old)?;
+            let write = registries::prepare(&dry_run, manifest, old).await?;
             let mut verdict = dry_run.decide(&write)?;
             for warning in &verdict.warnings {
                 warn(format!("{}: {warning}", write.manifest.location()));

@@ -3,11 +3,14 @@
 use jiff::tz::TimeZone;
 
 use super::inputs::Inputs;
+use crate::cli::registries;
 use tidegate_api::time::zone;
-use tidegate_cel::{Arena, Compiler, Expect, Value};
+use tidegate_cel::{Arena, Compiler, EvalError, Expect, Value};
 use tidegate_cli::terminal;
+use tidegate_policy::images::Lookup;
 use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Snapshot, declarations};
+use tidegate_runtime::facts::LOOKUP_ROUNDS;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -27,6 +30,24 @@ fn time_zone(name: &str) -> anyhow::Result<TimeZone> {
     zone(name, "").map_err(|invalid| anyhow::Error::msg(invalid.reason))
 }
 
+/// A value as JSON, and the look-ups that could change it.
+type Evaluated = (Result<serde_json::Result<String>, EvalError>, Vec<Lookup>);
+
+/// Evaluates until registries have answered. The inner error is the expression's.
+async fn with_images(
+    snapshot: &Snapshot,
+    evaluate: impl Fn() -> anyhow::Result<Evaluated>,
+) -> anyhow::Result<anyhow::Result<String>> {
+    let (mut text, mut lookups) = evaluate()?;
+    for _ in 0..LOOKUP_ROUNDS {
+        if !registries::look_up(snapshot, &lookups).await {
+            break;
+        }
+        (text, lookups) = evaluate()?;
+    }
+    Ok(text.map_err(anyhow::Error::from).and_then(|text| Ok(text?)))
+}
+
 impl Args {
     /// Whether every evaluation gave a value.
     pub(crate) async fn run(self) -> anyhow::Result<bool> {
@@ -35,11 +56,9 @@ impl Args {
         let mut loaded = self.inputs.load(self.inputs.read()?).await?;
         let now = loaded.dry_run.now;
         let evaluate = |set: &ChangeSet, snapshot: &Snapshot| {
-            let (text, _) =
-                policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {
-                    serde_json::to_string(&value)
-                });
-            anyhow::Ok(text??)
+            policy::evaluate(&program, set, snapshot, (now, &self.timezone), |value| {
+                serde_json::to_string(&value)
+            })
         };
         let mut values = Vec::new();
         if self.inputs.filename.is_empty() {
@@ -50,11 +69,13 @@ impl Args {
                 groups: Value::list(&arena, user.groups.iter().map(|group| Value::Str(group))),
                 ..Request::default()
             };
-            values.push(loaded.dry_run.with_request(request, evaluate));
+            let evaluate = || Ok(loaded.dry_run.with_request(request, evaluate));
+            values.push(with_images(&loaded.dry_run.snapshot, evaluate).await?);
         } else {
             for (manifest, old) in self.inputs.changes(&mut loaded).await? {
-                let write = loaded.dry_run.prepare(manifest, old)?;
-                let value = loaded.dry_run.with_change_set(&write, evaluate)?;
+                let write = registries::prepare(&loaded.dry_run, manifest, old).await?;
+                let evaluate = || Ok(loaded.dry_run.with_change_set(&write, evaluate)?);
+                let value = with_images(&loaded.dry_run.snapshot, evaluate).await?;
                 values.push(value.map_err(|error| error.context(write.manifest.location())));
             }
         }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::discovery;
 use super::inputs::{Change, Inputs, Loaded, all_allowed, display_paths};
+use crate::cli::registries;
 use crate::cli::report::explanation;
 use crate::modules::MODULES;
 use tidegate_api::failure;
@@ -57,7 +58,7 @@ impl Args {
             for image in &self.image {
                 set_image(&mut manifest, image)?;
             }
-            let write = loaded.dry_run.prepare(manifest, old)?;
+            let write = registries::prepare(&loaded.dry_run, manifest, old).await?;
             let mut explanation = Explanation::new(&loaded.dry_run, &write)?;
             if is_imagined(&write.manifest) {
                 // Nobody will send this content, so the command that approves it is of no use.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::ensure;
 use jiff::Timestamp;
@@ -10,11 +11,13 @@ use kube::Client;
 use super::discovery::Discovery;
 use super::manifests::Manifests;
 use crate::cli::installed_settings::SettingsFlags;
+use crate::cli::registries;
 use crate::cli::translate::translated;
 use tidegate_api::documents::Document;
 use tidegate_cli::cluster::{ClusterArgs, whoami};
 use tidegate_cli::names::{self, dns_label, instant};
 use tidegate_cli::terminal::warn;
+use tidegate_images::RegistryOptions;
 use tidegate_offline::{self as offline, DryRun, Identity, Manifest, Scopes, Verdict};
 use tidegate_policy::{FactKind, Settings, Snapshot, User};
 use tidegate_runtime::facts::{self, Strictness};
@@ -62,6 +65,9 @@ pub(super) struct Inputs {
     /// Only warn of fields that Kubernetes 1.34 does not have, in manifests and in gates
     #[arg(long)]
     allow_unknown_fields: bool,
+
+    #[command(flatten)]
+    registries: RegistryOptions,
 
     #[command(flatten)]
     connection: ClusterArgs,
@@ -150,6 +156,9 @@ impl Inputs {
         let added = facts::load_with(policies, dry_run.snapshot.clone(), namespace, strictness)?;
         added.warnings.iter().for_each(warn);
         dry_run.snapshot = added.snapshot;
+        dry_run
+            .snapshot
+            .set_image_facts(registries::images(&self.registries, Duration::MAX));
         dry_run.now = self.at.unwrap_or(dry_run.now);
         dry_run.environment = self.environment.clone();
         dry_run.allow_unknown_fields = self.allow_unknown_fields;

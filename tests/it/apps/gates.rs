@@ -173,3 +173,26 @@ fn what_was_reverted_in_part_is_no_rollback_target() {
     team.await_reason("HeldByGate", &freeze);
     assert_eq!(state(&far), json!(["cart:2", "1", null]));
 }
+
+#[test]
+fn an_unsigned_image_is_held_until_it_is_signed_and_then_pinned() {
+    let ci = crate::images::Ci::start();
+    let digest = ci.push("1");
+    let team = Team::shared(&[fixtures::deployment("cart", &ci.image("1"))]);
+    ci.guard(&team);
+    team.start(json!({"syncPolicy": {"selfHeal": true}}));
+    team.await_reason("HeldByGate", "has no signature");
+    ci.sign(&digest);
+    support::until("a fresh look at the registry", || {
+        !team.refresh().is_null() && !team.image().is_null()
+    });
+    team.await_running("");
+    let pinned = format!("{}@{digest}", ci.image("1"));
+    assert_eq!(
+        team.list("pods")[0]["spec"]["containers"][0]["image"],
+        pinned
+    );
+    // The pin is no drift.
+    assert_eq!(team.refresh()["syncStatus"], "Synced");
+    assert_eq!(team.read("deployments/cart")["metadata"]["generation"], 1);
+}

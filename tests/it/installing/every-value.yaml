@@ -25,6 +25,7 @@ extraKinds:
 upstreams:
   - {environment: staging, secretName: staging-cluster}
   - {environment: test, secretName: test-cluster}
+registries: {secretName: logins, caConfigMap: corp-ca}
 allowedHosts: [prometheus.invalid, "*.git.invalid", 192.0.2.0/24, "2001:db8::/32"]
 proxy: {url: "http://proxy.invalid:3128", noProxy: [corp.invalid, 192.0.2.0/24]}
 staging: {waitImage: "wait:1", buildAgentImage: "agent:1", kanikoImage: "kaniko:1"}

@@ -56,3 +56,33 @@ fn a_link_keeps_its_time_and_user_and_a_manifest_its_own_environment() {
     );
     assert_sound(&browser);
 }
+
+#[test]
+fn it_asks_registries_for_the_clusters_trusts_and_never_for_a_pasted_one() {
+    let (ci, sandbox) = (crate::images::Ci::start(), crate::support::shared());
+    let shop = sandbox.tenant("shop");
+    ci.push("1");
+    ci.guard(&shop);
+    let dashboard = Dashboard::of(sandbox, &[&shop]);
+    let in_shop = |object: serde_json::Value| {
+        object
+            .with("/metadata/namespace", shop.namespace.as_str())
+            .to_string()
+    };
+    let manifest = in_shop(fixtures::deployment("cart", &ci.image("1")));
+    for (gates, reason) in [
+        (String::new(), "has no signature"),
+        (in_shop(ci.trust()), "no registry is asked here"),
+    ] {
+        crate::support::eventually(reason, || {
+            let input = json!({"manifest": manifest, "gates": gates, "cluster": true});
+            let response = dashboard
+                .client()
+                .post(dashboard.url("/api/playground"))
+                .json(&input)
+                .send();
+            let answer = response.unwrap().text().unwrap();
+            answer.contains(reason).then_some(()).ok_or(answer)
+        });
+    }
+}

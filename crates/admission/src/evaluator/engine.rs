@@ -2,6 +2,7 @@
 //! the choice of thread.
 
 mod helm;
+mod images;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -61,6 +62,8 @@ struct Review {
     /// Set while the snapshot is unconfirmed. Whatever a freeze or an override could change then
     /// fails as stale, to be asked again.
     is_provisional: bool,
+    /// Whether an evaluation that lacks a registry's answer ends at once, to be made again with it.
+    may_look_up: bool,
 }
 
 /// A verdict, and the look-ups that it still depends on.
@@ -74,6 +77,8 @@ struct Evaluation {
     schemas_wanted: BTreeSet<(String, String)>,
     /// What the write adds to the record, if its sender passes the access checks.
     note: Option<Note>,
+    /// What it ended for. There is then no verdict yet.
+    images: Option<images::Wanted>,
 }
 
 enum EvaluationError {
@@ -126,6 +131,7 @@ impl Engine {
             query,
             is_from_pod,
             is_provisional: false,
+            may_look_up: !is_from_pod,
         };
         match kind {
             QueryKind::Caller => Ok(Verdict {
@@ -186,7 +192,7 @@ impl Engine {
     ) -> Result<Verdict, Error> {
         let snapshot = self.snapshots.as_of(arrived);
         if !is_stale(&snapshot) {
-            return self.judge(review, snapshot).await;
+            return self.judge(review, arrived, snapshot).await;
         }
         // Futures that wait on the API server are large and rarely needed, so they are boxed.
         Box::pin(async move {
@@ -202,7 +208,7 @@ impl Engine {
                 let is_unconfirmed = is_stale(&*wait(STAMP_WAIT).await);
                 return Ok(Verdict {
                     is_unconfirmed,
-                    ..self.judge(review, self.snapshot()?).await?
+                    ..self.judge(review, arrived, self.snapshot()?).await?
                 });
             }
             if has_namespace(&snapshot, &review.query) {
@@ -210,23 +216,29 @@ impl Engine {
                     is_provisional: true,
                     ..review.clone()
                 };
-                match self.judge(provisional, snapshot).await {
+                match self.judge(provisional, arrived, snapshot).await {
                     Err(error) if error.cause == Cause::Stale => {}
                     verdict => return verdict,
                 }
             }
-            self.judge(review, wait(VALIDATE_WAIT).await).await
+            self.judge(review, arrived, wait(VALIDATE_WAIT).await).await
         })
         .await
     }
 
     async fn judge(
         self: &Arc<Self>,
-        review: Review,
+        mut review: Review,
+        arrived: Instant,
         snapshot: Arc<Snapshot>,
     ) -> Result<Verdict, Error> {
         let snapshot = self.with_namespace(snapshot, &review.query).await?;
         let mut evaluation = self.evaluate_inline_or_in_pool(&review, &snapshot).await?;
+        if evaluation.images.is_some() {
+            evaluation =
+                Box::pin(self.evaluate_with_images(evaluation, &mut review, arrived, &snapshot))
+                    .await?;
+        }
         if let Some(fuller) = self.fuller_snapshot(&mut evaluation, &snapshot).await? {
             let (engine, namespace) = (self.clone(), review.query.namespace.clone());
             let job = move || engine.evaluate(&review, &fuller, Effort::Full);
@@ -329,7 +341,9 @@ impl Engine {
             let sent = Request::parse(body.get("request")).map_err(malformed)?;
             let request = policy::attribute(sent, snapshot.settings(), arena);
             match review.query.kind {
-                QueryKind::Stamp => stamp(&request, snapshot, now, effort),
+                QueryKind::Stamp => {
+                    images::pin_and_stamp(review, &request, arena, snapshot, now, effort)
+                }
                 _ if is_probe(&request) => self.answer_probe(review, &request, snapshot, now),
                 _ => self.validate(review, request, &sent, snapshot, now, effort),
             }
@@ -391,6 +405,11 @@ impl Engine {
         {
             return Err(stale("the gates are not confirmed"));
         }
+        if let Some(wanted) =
+            images::Wanted::of(&mut admission.decision).filter(|_| review.may_look_up)
+        {
+            return Ok(wanted.into());
+        }
         if !review.is_from_pod {
             self.metrics.record(&admission.decision);
             if let Some(record) = &self.record {
@@ -402,6 +421,7 @@ impl Engine {
         let access = needs_review.then(|| AccessReview::new(sent, admission.access_checks));
         Ok(Evaluation {
             note,
+            images: None,
             access: access.transpose().map_err(malformed)?.map(Box::new),
             schemas_wanted: if review.is_from_pod {
                 BTreeSet::new()

@@ -54,6 +54,9 @@ pub struct Verdict {
     /// Annotations to set or, without a value, to remove.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stamps: Vec<(String, Option<String>)>,
+    /// The digests to pin the workload to, if they are not the ones it has. Empty removes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pins: Option<String>,
     /// Whether the Pod gets the lifecycle's scheduling gate.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hold: bool,

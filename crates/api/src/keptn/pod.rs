@@ -184,11 +184,23 @@ fn declared<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     })
 }
 
+/// A container's image as its template has it, without the digest that the Pod was pinned to.
+fn written_image<'a>(pod: &Value, container: &'a Value) -> Option<&'a str> {
+    let image = container["image"].as_str()?;
+    let pins = pod["metadata"]["annotations"][crate::keys::DIGESTS].as_str();
+    match pins.is_some_and(|pins| pins.split(',').any(|pin| pin == image)) {
+        true => image.split('@').next(),
+        false => Some(image),
+    }
+}
+
 fn computed_version(pod: &Value) -> String {
     let containers = || items(&pod["spec"]["containers"]);
     let tag = declared(pod, CONTAINER).and_then(|chosen| {
-        let image =
-            containers().find(|container| container["name"] == chosen)?["image"].as_str()?;
+        let image = written_image(
+            pod,
+            containers().find(|container| container["name"] == chosen)?,
+        )?;
         let (_, tag) = image.rsplit_once(':')?;
         // With a slash in it, it is a registry's port and the rest of the name.
         (!matches!(tag, "" | "latest") && !tag.contains('/')).then_some(tag)
@@ -196,11 +208,11 @@ fn computed_version(pod: &Value) -> String {
     tag.map(String::from).unwrap_or_else(|| {
         let fields = containers().flat_map(|container| {
             let env = items(&container["env"]).flat_map(|var| [&var["name"], &var["value"]]);
-            [&container["name"], &container["image"]]
+            [container["name"].as_str(), written_image(pod, container)]
                 .into_iter()
-                .chain(env)
+                .chain(env.map(Value::as_str))
         });
-        let bytes = fields.filter_map(Value::as_str).flat_map(str::bytes);
+        let bytes = fields.flatten().flat_map(str::bytes);
         let fnv_1a = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         bytes.fold(0x811c_9dc5, fnv_1a).to_string()
     })
@@ -208,4 +220,26 @@ fn computed_version(pod: &Value) -> String {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn pinning_a_pod_does_not_change_its_version() {
+        let pin = format!("cart:1.4@sha256:{}", "a".repeat(64));
+        // By the tag of a chosen container, and by a hash of them all.
+        for chosen in ["app", ""] {
+            let version = |image: &str| {
+                computed_version(&json!({
+                    "metadata": {"annotations": {CONTAINER: chosen, crate::keys::DIGESTS: pin}},
+                    "spec": {"containers": [{"name": "app", "image": image}]},
+                }))
+            };
+            assert_eq!(version(&pin), version("cart:1.4"));
+        }
+    }
 }

@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::pages::{Page, Pages};
 use tidegate_api::json::text;
 use tidegate_policy::audit::{Audit, Auditor};
 use tidegate_policy::release::WorkloadKind;
+use tidegate_runtime::facts::{LOOKUP_ROUNDS, RECONCILE_WAIT, look_up};
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const CONCURRENT_READS: usize = 8;
@@ -28,6 +30,8 @@ pub struct Reader {
     auditor: Arc<Auditor>,
     /// Taken for each page, so that namespaces with costly rules take turns with the rest.
     threads: Arc<Semaphore>,
+    /// How long a page waits for registries.
+    pub registry_wait: Duration,
 }
 
 impl Reader {
@@ -36,6 +40,7 @@ impl Reader {
             client,
             auditor,
             threads,
+            registry_wait: RECONCILE_WAIT,
         }
     }
 
@@ -49,18 +54,36 @@ impl Reader {
         wanted: impl Fn(&Value) -> bool + Send + 'static,
     ) -> Result<Vec<Audit>> {
         let now = crate::now();
-        let judge = move |auditor: &Auditor| {
-            let (mut audits, mut copies) = (Vec::new(), Vec::new());
-            for object in page.objects().filter(wanted) {
-                match auditor.judge(kind, object.clone(), now) {
-                    Some(audit) if audit.owner.is_none() => audits.push(audit),
-                    Some(audit) if has_violations(&audit) => copies.push((audit, object)),
-                    _ => {}
-                }
+        let judge =
+            move |auditor: &Auditor| Sorted::of(auditor, kind, page.objects().filter(wanted), now);
+        let Sorted {
+            mut audits,
+            mut copies,
+            mut waiting,
+        } = self.evaluate(judge).await?;
+        let deadline = Instant::now() + self.registry_wait;
+        for _ in 0..LOOKUP_ROUNDS {
+            if waiting.is_empty() {
+                break;
             }
-            (audits, copies)
-        };
-        let (mut audits, copies) = self.evaluate(judge).await?;
+            let lookups =
+                Vec::from_iter(waiting.iter().flat_map(|(audit, _)| audit.lookups.clone()));
+            look_up(self.auditor.snapshot(), &lookups, deadline).await;
+            let objects = waiting.into_iter().map(|(_, object)| object);
+            let sorted = self
+                .evaluate(move |auditor| Sorted::of(auditor, kind, objects, now))
+                .await?;
+            audits.extend(sorted.audits);
+            copies.extend(sorted.copies);
+            waiting = sorted.waiting;
+        }
+        // Their results say that the look-up has not finished, and are due again soon.
+        for (audit, object) in waiting {
+            match audit.owner {
+                None => audits.push(audit),
+                Some(_) => copies.push((audit, object)),
+            }
+        }
         if copies.is_empty() {
             return Ok(audits);
         }
@@ -90,6 +113,36 @@ impl Reader {
     ) -> Result<T> {
         let (_permit, auditor) = (self.threads.acquire().await?, self.auditor.clone());
         Ok(tokio::task::spawn_blocking(move || work(&auditor)).await?)
+    }
+}
+
+/// Audited objects, by what is left to do for each.
+#[derive(Default)]
+struct Sorted {
+    audits: Vec<Audit>,
+    /// Their owners may account for what they break.
+    copies: Vec<(Audit, Value)>,
+    /// A registry's answer may change their results.
+    waiting: Vec<(Audit, Value)>,
+}
+
+impl Sorted {
+    fn of(
+        auditor: &Auditor,
+        kind: WorkloadKind,
+        objects: impl Iterator<Item = Value>,
+        now: Timestamp,
+    ) -> Self {
+        let mut sorted = Self::default();
+        for object in objects {
+            match auditor.judge(kind, object.clone(), now) {
+                Some(audit) if !audit.lookups.is_empty() => sorted.waiting.push((audit, object)),
+                Some(audit) if audit.owner.is_none() => sorted.audits.push(audit),
+                Some(audit) if has_violations(&audit) => sorted.copies.push((audit, object)),
+                _ => {}
+            }
+        }
+        sorted
     }
 }
 

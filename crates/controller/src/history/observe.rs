@@ -9,6 +9,7 @@ use tidegate_api::tidegate::{HISTORY_LENGTH, OverrideUse, WorkloadRef};
 use tidegate_api::{keptn, keys};
 use tidegate_cel::{Arena, Value};
 use tidegate_health::{Health, RunState, WorkloadStatus};
+use tidegate_policy::images::stray_digest;
 use tidegate_policy::release::{Progress, Workload, WorkloadKind, annotation, label, number, text};
 use tidegate_policy::stamped_generation;
 
@@ -96,7 +97,8 @@ pub(super) fn member(
     let crash = status
         .as_ref()
         .filter(|_| kind == Kind::Pod)
-        .and_then(crash);
+        .and_then(crash)
+        .or_else(|| (kind == Kind::Pod).then(|| stray_digest(object))?);
     let (health, stalled) = status.map_or((RunState::Idle, None), |status| {
         (status.run, status.stalled)
     });
@@ -148,7 +150,7 @@ pub(super) fn template(workload: Workload, marks: &[String]) -> Template {
         uid: (text(object.at(&["metadata", "uid"])).unwrap_or_default()).to_owned(),
         hashes,
         has_reloader_variables: workload.reloader_variables().next().is_some(),
-        images: workload.images().into_iter().map(str::to_owned).collect(),
+        images: workload.pinned_images(),
         version: workload.version().to_owned(),
         generation,
         ..Template::default()

@@ -10,6 +10,7 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::{ControllerRevision, ReplicaSet};
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DynamicObject};
+use serde_json::json;
 
 use super::observation::Template;
 use super::observe::{self, Member};
@@ -17,8 +18,11 @@ use super::revisions;
 use super::tracker::Key;
 use crate::Context;
 use tidegate_api::json::text;
+use tidegate_api::keys;
 use tidegate_api::tidegate::WorkloadRef;
+use tidegate_cel::{Arena, Value};
 use tidegate_health::WorkloadStatus;
+use tidegate_policy::images::stray_digest;
 use tidegate_policy::release::{TemplateHashes, WorkloadKind};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,6 +57,14 @@ pub(super) fn revision_of_pod(pod: &DynamicObject) -> Option<RevisionName> {
     }
 }
 
+/// What is wrong with a Pod that was made unpinned, and runs another digest than was released.
+fn stray(pod: &DynamicObject) -> Option<String> {
+    let pins = pod.annotations().get(keys::DIGESTS)?;
+    let metadata = json!({"annotations": {keys::DIGESTS: pins}});
+    let pod = json!({"metadata": metadata, "spec": pod.data["spec"], "status": pod.data["status"]});
+    stray_digest(Value::from_json(&pod, &Arena::new()))
+}
+
 pub(super) struct Troubles {
     context: Arc<Context>,
     /// By namespace and revision. A revision's name is made from its template, so this stays true.
@@ -72,7 +84,8 @@ impl Troubles {
         pod: &DynamicObject,
         revision: RevisionName,
     ) -> Option<(Key, Member)> {
-        let crash = observe::crash(&WorkloadStatus::of("", "Pod", &pod.data)?)?;
+        let crash =
+            observe::crash(&WorkloadStatus::of("", "Pod", &pod.data)?).or_else(|| stray(pod))?;
         let namespace = pod.namespace()?;
         let (workload, hashes) = self.template(&namespace, revision).await?;
         let trouble = Template {
@@ -161,4 +174,24 @@ fn member(namespace: String, workload: WorkloadRef, trouble: Template) -> (Key, 
         },
         Member::trouble(trouble),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unpinned_pod_on_another_digest_is_trouble() {
+        let digest = |hex: &str| format!("sha256:{}", hex.repeat(64));
+        let pod = json!({
+            "metadata": {"annotations": {keys::DIGESTS: format!("cart:1@{}", digest("a"))}},
+            "spec": {"containers": [{"name": "app", "image": "cart:1"}]},
+            "status": {"containerStatuses": [{"name": "app", "imageID": format!("cart@{}", digest("b"))}]},
+        });
+        let trouble = stray(&tidegate_api::decode(pod).unwrap()).unwrap();
+        assert!(
+            trouble.starts_with("a Pod runs cart:1 as sha256:bb"),
+            "{trouble}"
+        );
+    }
 }

@@ -210,7 +210,8 @@ async fn recheck_held(mut snapshots: SnapshotStore, engine: Weak<Shared>) {
         if let Some(snapshot) = snapshots.snapshot().filter(|_| !held.is_empty()) {
             let recheck = move || {
                 for (owner, held) in held {
-                    let hold = evaluate(&held.delivery, &snapshot).map(|answer| answer.hold);
+                    let hold = super::hold::evaluate_again(&held.delivery, &snapshot)
+                        .map(|answer| answer.hold);
                     if !matches!(hold, Ok(Some(hold)) if hold == held.hold) {
                         let mut owners = engine.owners.lock();
                         let slot = owners.get_mut(&owner).map(|cache| &mut cache.held);

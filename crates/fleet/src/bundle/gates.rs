@@ -387,10 +387,10 @@ impl<'a> Evaluator<'a> {
         };
         let snapshot = self.snapshot.clone();
         let decision = tokio::task::spawn_blocking(move || {
-            let (arena, now) = (Arena::new(), Timestamp::now());
+            let arena = Arena::new();
             delivery.change_set(&arena).map(|set| {
-                let decision = policy::decide(&set, &snapshot, now);
-                let entry = policy::record::delivery(&set, &decision, &snapshot, now);
+                let decision = tidegate_runtime::facts::decide_with_images(&set, &snapshot);
+                let entry = policy::record::delivery(&set, &decision, &snapshot, Timestamp::now());
                 (decision, entry)
             })
         });

@@ -36,7 +36,8 @@ impl Signer {
 
     pub(super) fn envelope(&self, digest: &str, kind: &str, predicate: Value) -> Value {
         let subject = json!([{"digest": {"sha256": digest.strip_prefix("sha256:")}}]);
-        let statement = json!({"subject": subject, "predicateType": kind, "predicate": predicate}).to_string();
+        let statement =
+            json!({"subject": subject, "predicateType": kind, "predicate": predicate}).to_string();
         let signature = self.sign(&sigstore_verify::types::pae(IN_TOTO, statement.as_bytes()));
         json!({"payloadType": IN_TOTO, "payload": BASE64_STANDARD.encode(statement), "signatures": [{"sig": signature}]})
     }
@@ -85,7 +86,8 @@ pub(super) fn digest_of(bytes: &[u8]) -> String {
 impl Registry {
     pub(super) async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let index = json!({"schemaVersion": 2, "manifests": [{"digest": digest_of(b"arm64")}]}).to_string();
+        let index =
+            json!({"schemaVersion": 2, "manifests": [{"digest": digest_of(b"arm64")}]}).to_string();
         let registry = Self {
             host: listener.local_addr().unwrap().to_string(),
             digest: digest_of(index.as_bytes()),
@@ -111,7 +113,10 @@ impl Registry {
     }
 
     pub(super) fn put(&self, path: &str, content: &impl ToString) {
-        self.stored.lock().files.insert(path.to_owned(), content.to_string().into());
+        self.stored
+            .lock()
+            .files
+            .insert(path.to_owned(), content.to_string().into());
     }
 
     /// Stores a blob, and returns its descriptor.
@@ -129,12 +134,18 @@ impl Registry {
     pub(super) fn refer(&self, manifest: &impl ToString) {
         let digest = digest_of(manifest.to_string().as_bytes());
         self.put(&format!("manifests/{digest}"), manifest);
-        self.stored.lock().referrers.push(json!({"digest": digest, "artifactType": BUNDLE}));
+        self.stored
+            .lock()
+            .referrers
+            .push(json!({"digest": digest, "artifactType": BUNDLE}));
     }
 
     /// Writes the tag that has the digest's name and this suffix.
     pub(super) fn tag(&self, suffix: &str, manifest: &impl ToString) {
-        self.put(&format!("manifests/{}{suffix}", self.digest.replace(':', "-")), manifest);
+        self.put(
+            &format!("manifests/{}{suffix}", self.digest.replace(':', "-")),
+            manifest,
+        );
     }
 
     pub(super) fn hook(&self, hook: impl Fn(&Request) -> Option<Response> + Send + 'static) {
@@ -144,31 +155,57 @@ impl Registry {
     /// Answers with `status` where the path contains `part`.
     pub(super) fn fail(&self, part: &'static str, status: u16) {
         let status = StatusCode::from_u16(status).unwrap();
-        self.hook(move |request| request.uri().path().contains(part).then(|| (status, [("retry-after", "0")]).into_response()));
+        self.hook(move |request| {
+            request
+                .uri()
+                .path()
+                .contains(part)
+                .then(|| (status, [("retry-after", "0")]).into_response())
+        });
     }
 
     async fn answer(self, request: Request) -> Response {
-        let path = request.uri().path().trim_start_matches("/v2/cart/").to_owned();
-        self.stored.lock().requests.push((path.clone(), authorization(&request).to_owned()));
-        _ = self.is_stalled.subscribe().wait_for(|is_stalled| !is_stalled).await;
+        let path = request
+            .uri()
+            .path()
+            .trim_start_matches("/v2/cart/")
+            .to_owned();
+        self.stored
+            .lock()
+            .requests
+            .push((path.clone(), authorization(&request).to_owned()));
+        _ = self
+            .is_stalled
+            .subscribe()
+            .wait_for(|is_stalled| !is_stalled)
+            .await;
         let stored = self.stored.lock();
         if let Some(response) = stored.hook.as_ref().and_then(|hook| hook(&request)) {
             return response;
         }
         if path == format!("referrers/{}", self.digest) {
             const PAGE: usize = 10;
-            let from = request.uri().query().map_or(0, |from| from.parse().unwrap());
+            let from = request
+                .uri()
+                .query()
+                .map_or(0, |from| from.parse().unwrap());
             let page = Vec::from_iter(stored.referrers.iter().skip(from).take(PAGE));
-            let next = (from + PAGE < stored.referrers.len()).then(|| [("link", format!("<?{}>; rel=\"next\"", from + PAGE))]);
+            let next = (from + PAGE < stored.referrers.len())
+                .then(|| [("link", format!("<?{}>; rel=\"next\"", from + PAGE))]);
             return (next, json!({"manifests": page}).to_string()).into_response();
         }
         match stored.files.get(&path) {
-            Some(bytes) => ([("docker-content-digest", digest_of(bytes))], bytes.clone()).into_response(),
+            Some(bytes) => {
+                ([("docker-content-digest", digest_of(bytes))], bytes.clone()).into_response()
+            }
             None => StatusCode::NOT_FOUND.into_response(),
         }
     }
 }
 
 pub(super) fn authorization(request: &Request) -> &str {
-    request.headers().get("authorization").map_or("", |value| value.to_str().unwrap())
+    request
+        .headers()
+        .get("authorization")
+        .map_or("", |value| value.to_str().unwrap())
 }

@@ -15,7 +15,13 @@ use tidegate_policy::images::{Evidence, ImageFacts, Lookup, Trust};
 use crate::{Images, RegistryOptions};
 
 fn images(options: RegistryOptions) -> Images {
-    Images::new(options, Outbound { allow_loopback: true, ..Outbound::default() })
+    Images::new(
+        options,
+        Outbound {
+            allow_loopback: true,
+            ..Outbound::default()
+        },
+    )
 }
 
 fn lookup(image: &str, signer: &mock::Signer) -> Lookup {
@@ -35,13 +41,19 @@ async fn evidence(images: &Images, lookup: Lookup) -> Result<Arc<Evidence>, Arc<
         "" => images.digest(&image).unwrap().result?,
         digest => digest.into(),
     };
-    images.evidence(&image, &digest, &lookup.trust.unwrap()).unwrap().result
+    images
+        .evidence(&image, &digest, &lookup.trust.unwrap())
+        .unwrap()
+        .result
 }
 
 /// `signed`, or why the image is not, or why that is unknown.
 async fn verdict_with(images: &Images, image: &str, signer: &mock::Signer) -> String {
     match evidence(images, lookup(image, signer)).await {
-        Ok(evidence) => evidence.unsigned.as_ref().map_or("signed".to_owned(), ToString::to_string),
+        Ok(evidence) => evidence
+            .unsigned
+            .as_ref()
+            .map_or("signed".to_owned(), ToString::to_string),
         Err(cause) => format!("failed: {cause}"),
     }
 }

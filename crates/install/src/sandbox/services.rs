@@ -65,6 +65,7 @@ impl Sandbox {
 
         let evaluator_flags = vec![
             format!("--listen=unix:{SOCKET}"),
+            "--allow-loopback".into(),
             "--shutdown-delay=0s".into(),
         ];
         let webhook_flags = vec![

@@ -179,6 +179,11 @@ impl Snapshot {
         self.image_facts = Some(facts);
     }
 
+    /// Leaves only the facts that files state.
+    pub fn forget_image_facts(&mut self) {
+        self.image_facts = None;
+    }
+
     pub fn image_facts(&self) -> Option<&Arc<dyn ImageFacts>> {
         self.image_facts.as_ref()
     }

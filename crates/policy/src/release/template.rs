@@ -124,7 +124,10 @@ impl<'a> Workload<'a> {
     /// that it is the same with and without a cluster.
     pub(crate) fn normalised_template(self) -> serde_json::Value {
         let arena = Arena::new();
-        let is_ours = |key: &str| RESTART_MARKS.contains(&key) || keys::STAMPS.contains(&key);
+        // Neither manifests nor deliveries have pins yet, and their approvals must fit at admission.
+        let is_ours = |key: &str| {
+            RESTART_MARKS.contains(&key) || keys::STAMPS.contains(&key) || key == keys::DIGESTS
+        };
         let [labels, annotations] = [
             Vec::from_iter(metadata(self.template, "labels", is_generated_label).copied()),
             Vec::from_iter(metadata(self.template, "annotations", is_ours).copied()),

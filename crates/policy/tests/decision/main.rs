@@ -10,6 +10,7 @@ mod evidence;
 mod exceptions;
 mod facts;
 mod gates;
+mod images;
 mod narrowing;
 mod outside;
 mod overrides;

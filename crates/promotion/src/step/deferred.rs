@@ -4,7 +4,6 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::error::Error;
@@ -15,7 +14,8 @@ use tidegate_api::json::text;
 use tidegate_api::kardinal::UpdateStrategy;
 use tidegate_cel::Arena;
 use tidegate_offline::with_defaults;
-use tidegate_policy::{self as policy, Delivery, InputSet, ObjectChanges};
+use tidegate_policy::{Delivery, InputSet, ObjectChanges};
+use tidegate_runtime::facts::decide_with_images;
 
 /// What the rules, and the gates that a step left to admission, will say. It holds only their names,
 /// since a message may quote a workload that the Pipeline's team cannot read.
@@ -63,7 +63,7 @@ impl StepReconciler<'_> {
         let decide = move || {
             let arena = Arena::new();
             let set = delivery.change_set(&arena).ok()?;
-            let decision = policy::decide(&set, &snapshot, Timestamp::now());
+            let decision = decide_with_images(&set, &snapshot);
             let closed = decision.results.iter().filter(|result| result.denies());
             let closed = closed.map(|result| &result.gate).filter(|gate| {
                 gate.is_rule()

@@ -120,7 +120,7 @@ fn decide(
         snapshot.namespace_names().any(|name| name == namespace)
     };
     set.known.set(InputSet::NAMESPACE, exists);
-    let mut decision = policy::decide(&set, snapshot, Timestamp::now());
+    let mut decision = tidegate_runtime::facts::decide_with_images(&set, snapshot);
     if let Some(note) = &step_target.note {
         for result in &mut decision.results {
             if result.outcome == Outcome::Error && !set.known.contains(result.gate.inputs()) {

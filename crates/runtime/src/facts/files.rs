@@ -155,6 +155,9 @@ fn add(
         feed.map_err(|invalid| invalid.under("status.feed"))?;
     }
     review_fact(kind, &object)?;
+    if kind == FactKind::ImageTrust {
+        tidegate_images::check_trust(&object)?;
+    }
     for target in namespaces_of(kind, &object, snapshot.settings(), namespace) {
         // Offline, an override counts until its expiry, whenever it was created.
         if kind == FactKind::Override {

@@ -11,7 +11,7 @@ use tidegate_policy::{ChangeSet, Decision, Snapshot, decide};
 /// How often a change is judged again. A gate may ask about one image only once it knows of another.
 pub const LOOKUP_ROUNDS: usize = 3;
 /// How long a reconciler waits for registries. It asks again soon if they are slower.
-const RECONCILE_WAIT: Duration = Duration::from_secs(10);
+pub const RECONCILE_WAIT: Duration = Duration::from_secs(10);
 
 /// Whether there are look-ups, and all have ended by `deadline`. They go on if not.
 pub async fn look_up(snapshot: &Snapshot, lookups: &[Lookup], deadline: Instant) -> bool {

@@ -103,7 +103,15 @@ impl<'a> Unsent<'a> {
 
     /// What the page is told of the decision.
     pub(super) fn verdict(&self, snapshot: &Snapshot, now: Timestamp) -> Json {
-        show(&self.with_change_set(|set| policy::decide(set, snapshot, now)))
+        let decision = self.with_change_set(|set| policy::decide(set, snapshot, now));
+        // No page waits for a registry. Its next refresh has the answer.
+        if let Some(facts) = snapshot
+            .image_facts()
+            .filter(|_| !decision.lookups.is_empty())
+        {
+            drop(facts.look_up(&decision.lookups));
+        }
+        show(&decision)
     }
 
     fn known(&self) -> InputSet {

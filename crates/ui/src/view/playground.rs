@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::forecast;
 use tidegate_api::documents::{Document, ReadError};
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes};
+use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes, Write};
 use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts::{self, LoadError};
 
@@ -81,10 +81,17 @@ pub(crate) fn explain(
     let namespace = namespaces
         .find(|namespace| !namespace.is_empty())
         .unwrap_or(NAMESPACE);
-    let base = match input.cluster {
+    let mut base = match input.cluster {
         true => live.clone(),
         false => offline::blank_snapshot(live.settings(), &policies),
     };
+    // Pasted text must not choose which hosts this process calls.
+    if policies
+        .iter()
+        .any(|document| document.object["kind"] == "ImageTrust")
+    {
+        base.forget_image_facts();
+    }
     let loaded = facts::load_documents(policies, base, namespace)?;
     if !input.cluster && loaded.snapshot.gates().next().is_none() {
         return Err(Error::NoGate);
@@ -108,7 +115,7 @@ pub(crate) fn explain(
         let is_config_map = manifest.identity.is("", "ConfigMap");
         let old =
             is_config_map.then(|| config_maps.insert(manifest.identity.clone(), manifest.clone()));
-        let write = dry_run.prepare(manifest, old.flatten())?;
+        let write = prepare(&dry_run, &manifest, &old.flatten())?;
         results += dry_run.decide(&write)?.decision.results.len();
         if results > MAX_RESULTS {
             return Err(Error::TooManyGates);
@@ -125,6 +132,24 @@ pub(crate) fn explain(
     Ok(
         json!({"at": dry_run.now, "user": dry_run.user, "verdicts": verdicts, "warnings": loaded.warnings}),
     )
+}
+
+/// Blocks until registries have answered what the write's pins and gates ask, or are too slow.
+fn prepare(
+    dry_run: &DryRun,
+    manifest: &Manifest,
+    old: &Option<Manifest>,
+) -> Result<Write, ObjectError> {
+    let mut write = dry_run.prepare(manifest.clone(), old.clone())?;
+    for _ in 0..facts::LOOKUP_ROUNDS {
+        if !dry_run.snapshot.has_trusts()
+            || !facts::look_up_blocking(&dry_run.snapshot, &dry_run.lookups(&write))
+        {
+            break;
+        }
+        write = dry_run.prepare(manifest.clone(), old.clone())?;
+    }
+    Ok(write)
 }
 
 fn user(input: &Input, caller: &User) -> User {

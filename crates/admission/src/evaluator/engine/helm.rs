@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use kube::api::ApiResource;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::images::Wanted;
 use super::{Engine, STAMP_WAIT, is_stale};
 use crate::evaluator::error::{Cause, Error};
 use crate::evaluator::lookup::Cluster;
@@ -22,11 +24,14 @@ use tidegate_offline::helm::{self, Object, Part, PendingRelease, ReleaseError};
 use tidegate_offline::{DryRun, Manifest};
 use tidegate_policy::release::WorkloadKind;
 use tidegate_policy::{Exemption, Settings, Snapshot, User};
+use tidegate_runtime::facts::LOOKUP_ROUNDS;
 
 /// Each may hold tens of megabytes.
 pub(super) const MAX_AT_ONCE: usize = 3;
 /// Together they leave some of the look-ups to other reviews.
 const LOOKUPS_AT_ONCE: usize = 4;
+/// This webhook fails open after four seconds, and the release must be judged once more before then.
+const REGISTRY_WAIT: Duration = Duration::from_millis(2500);
 
 /// What is read from the review of a release's Secret.
 struct Sent {
@@ -42,11 +47,37 @@ impl Engine {
         query: Query,
         arrived: Instant,
     ) -> Result<Verdict, Error> {
+        // While it waits for a registry, it holds neither a turn nor the release.
+        for _ in 0..LOOKUP_ROUNDS {
+            let mut wanted = None;
+            let verdict = self
+                .judge_helm_once(&query, arrived, Some(&mut wanted))
+                .await?;
+            let Some(wanted) = wanted else {
+                return Ok(verdict);
+            };
+            if !wanted
+                .wait(&*self.snapshot()?, arrived, REGISTRY_WAIT)
+                .await
+            {
+                break;
+            }
+        }
+        self.judge_helm_once(&query, arrived, None).await
+    }
+
+    /// If `wanted` is given and a registry's answer is lacking, it fills that and gives no verdict.
+    async fn judge_helm_once(
+        self: &Arc<Self>,
+        query: &Query,
+        arrived: Instant,
+        wanted: Option<&mut Option<Wanted>>,
+    ) -> Result<Verdict, Error> {
         let Some(cluster) = self.cluster() else {
             return Ok(Verdict::default());
         };
         let _turn = self.helm_releases.acquire().await;
-        let snapshot = self.with_namespace(self.snapshot()?, &query).await?;
+        let snapshot = self.with_namespace(self.snapshot()?, query).await?;
         let (namespace, review, facts) = (&query.namespace, query.review.clone(), snapshot.clone());
         let unpack = move || Sent::read(&review, facts.settings());
         let sent = self.pool.run(namespace, unpack).await??;
@@ -79,7 +110,7 @@ impl Engine {
                 .wait_for_confirmation(arrived, arrived + STAMP_WAIT))
             .await;
         }
-        let snapshot = self.with_namespace(self.snapshot()?, &query).await?;
+        let snapshot = self.with_namespace(self.snapshot()?, query).await?;
         let dry_run = DryRun {
             snapshot: Snapshot::clone(&snapshot),
             now: Timestamp::now(),
@@ -94,6 +125,10 @@ impl Engine {
         let helm::Judgement { mut decision, note } = self.pool.run(namespace, judge).await?;
         if let Some(staleness) = decision.stale {
             return Err(Error::new(Cause::Stale, staleness));
+        }
+        if let Some((wanted, lacking)) = wanted.zip(Wanted::of(&mut decision)) {
+            *wanted = Some(lacking);
+            return Ok(Verdict::default());
         }
         if let Some((record, note)) = self.record.as_ref().zip(note).filter(|_| !sent.is_dry_run) {
             record.report(note);
