@@ -1,78 +1,173 @@
-# The restricted Pod Security Standard for Linux, judged on the workload: Pod Security Admission
-# refuses only its pods, after the deploy has seemed to succeed. AppArmor is read from its field,
-# not from the older annotations.
+# The restricted Pod Security Standard of Kubernetes 1.34, judged on the workload. Pod Security admission
+# refuses only its Pods, after the deploy has seemed to succeed.
+#
+# To spare images from one control, list them under params.exclude. An entry may end in *. A field of
+# the Pod itself is spared when all of its images are. To spare a whole workload, write a GateException.
 apiVersion: kardinal.io/v1alpha1
 kind: PolicyGate
 metadata:
-  name: restricted-pod-security
-  namespace: platform-policies
   labels:
     kardinal.io/scope: org
+  name: restricted-pod-security
+  namespace: platform-policies
 spec:
-  match: {}
+  validations:
+  - expression: |-
+      (!release.podSpec.?securityContext.windowsOptions.hostProcess.orValue(false) ||
+       size(variables.spared.hostProcess) == size(release.containers)) &&
+      release.containers.all(c,
+        !c.?securityContext.windowsOptions.hostProcess.orValue(false) ||
+        c.name in variables.spared.hostProcess)
+    message: remove hostProcess
+  - expression: |-
+      (!release.podSpec.?hostNetwork.orValue(false) ||
+       size(variables.spared.hostNamespaces) == size(release.containers)) &&
+      (!release.podSpec.?hostPID.orValue(false) ||
+       size(variables.spared.hostNamespaces) == size(release.containers)) &&
+      (!release.podSpec.?hostIPC.orValue(false) ||
+       size(variables.spared.hostNamespaces) == size(release.containers))
+    message: remove hostNetwork, hostPID and hostIPC
+  - expression: |-
+      release.containers.all(c,
+        !c.?securityContext.privileged.orValue(false) ||
+        c.name in variables.spared.privileged)
+    message: remove privileged
+  - expression: |-
+      release.containers.all(c,
+        c.?securityContext.capabilities.add.orValue([]).all(name,
+          name in ['AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE', 'SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT'] ||
+          c.name in variables.spared.capabilities))
+    message: add no capability beyond a runtime's default ones
+  - expression: |-
+      release.podSpec.?os.name.orValue('') == 'windows' ||
+      release.containers.all(c,
+        c.?securityContext.capabilities.add.orValue([]).all(name,
+          name == 'NET_BIND_SERVICE' || c.name in variables.spared.capabilities))
+    message: add no capability but NET_BIND_SERVICE
+  - expression: |-
+      release.podSpec.?os.name.orValue('') == 'windows' ||
+      release.containers.all(c,
+        'ALL' in c.?securityContext.capabilities.drop.orValue([]) ||
+        c.name in variables.spared.capabilities)
+    message: drop ALL capabilities
+  - expression: |-
+      release.podSpec.?volumes.orValue([]).all(v,
+        !has(v.hostPath) ||
+        size(variables.spared.hostPathVolumes) == size(release.containers))
+    message: remove hostPath volumes
+  - expression: |-
+      release.containers.all(c,
+        c.?ports.orValue([]).all(p,
+          p.?hostPort.orValue(0) == 0 || c.name in variables.spared.hostPorts))
+    message: remove hostPort
+  - expression: |-
+      release.containers.all(c,
+        [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe, ?c.?lifecycle.postStart, ?c.?lifecycle.preStop].all(a,
+          a.?httpGet.host.or(a.?tcpSocket.host).orValue('') == '' ||
+          c.name in variables.spared.hostProbes))
+    message: remove host from probes and hooks
+  - expression: |-
+      (release.podSpec.?securityContext.appArmorProfile.type.orValue('') in ['', 'RuntimeDefault', 'Localhost'] ||
+       size(variables.spared.appArmor) == size(release.containers)) &&
+      release.containers.all(c,
+        c.?securityContext.appArmorProfile.type.orValue('') in ['', 'RuntimeDefault', 'Localhost'] ||
+        c.name in variables.spared.appArmor) &&
+      object.metadata.?annotations.orValue({}).all(key, profile,
+        !key.startsWith('container.apparmor.security.beta.kubernetes.io/') || profile in ['', 'runtime/default'] || profile.startsWith('localhost/') ||
+        size(variables.spared.appArmor) == size(release.containers))
+    message: remove the Unconfined AppArmor profile
+  - expression: |-
+      (release.podSpec.?securityContext.seLinuxOptions.type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t'] ||
+       size(variables.spared.seLinux) == size(release.containers)) &&
+      (release.podSpec.?securityContext.seLinuxOptions.user.orValue('') == '' ||
+       size(variables.spared.seLinux) == size(release.containers)) &&
+      (release.podSpec.?securityContext.seLinuxOptions.role.orValue('') == '' ||
+       size(variables.spared.seLinux) == size(release.containers)) &&
+      release.containers.all(c,
+        c.?securityContext.seLinuxOptions.type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t'] ||
+        c.name in variables.spared.seLinux) &&
+      release.containers.all(c,
+        c.?securityContext.seLinuxOptions.user.orValue('') == '' ||
+        c.name in variables.spared.seLinux) &&
+      release.containers.all(c,
+        c.?securityContext.seLinuxOptions.role.orValue('') == '' ||
+        c.name in variables.spared.seLinux)
+    message: remove custom SELinux options
+  - expression: |-
+      release.containers.all(c,
+        c.?securityContext.procMount.orValue('Default') == 'Default' ||
+        c.name in variables.spared.procMount)
+    message: remove procMount
+  - expression: |-
+      (release.podSpec.?securityContext.seccompProfile.type.orValue('') in ['', 'RuntimeDefault', 'Localhost'] ||
+       size(variables.spared.seccomp) == size(release.containers)) &&
+      release.containers.all(c,
+        c.?securityContext.seccompProfile.type.orValue('') in ['', 'RuntimeDefault', 'Localhost'] ||
+        c.name in variables.spared.seccomp)
+    message: remove the Unconfined seccomp profile
+  - expression: |-
+      release.podSpec.?os.name.orValue('') == 'windows' ||
+      release.containers.all(c,
+        c.?securityContext.seccompProfile.or(release.podSpec.?securityContext.seccompProfile).hasValue() ||
+        c.name in variables.spared.seccomp)
+    message: "set seccompProfile.type: RuntimeDefault"
+  - expression: |-
+      release.podSpec.?securityContext.sysctls.orValue([]).all(s,
+        s.name in ['kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_unprivileged_port_start', 'net.ipv4.ping_group_range', 'net.ipv4.tcp_syncookies', 'net.ipv4.ip_local_reserved_ports', 'net.ipv4.tcp_fin_timeout', 'net.ipv4.tcp_keepalive_intvl', 'net.ipv4.tcp_keepalive_probes', 'net.ipv4.tcp_keepalive_time', 'net.ipv4.tcp_rmem', 'net.ipv4.tcp_wmem'] ||
+        size(variables.spared.sysctls) == size(release.containers))
+    message: remove unsafe sysctls
+  - expression: |-
+      release.podSpec.?volumes.orValue([]).all(v,
+        v.all(key,
+          key in ['name', 'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image', 'persistentVolumeClaim', 'projected', 'secret'] ||
+          size(variables.spared.volumeTypes) == size(release.containers)))
+    message: remove volumes of unlisted types, such as hostPath and nfs
+  - expression: |-
+      release.podSpec.?os.name.orValue('') == 'windows' ||
+      release.containers.all(c,
+        !c.?securityContext.allowPrivilegeEscalation.orValue(true) ||
+        c.name in variables.spared.privilegeEscalation)
+    message: "set allowPrivilegeEscalation: false"
+  - expression: |-
+      (release.podSpec.?securityContext.runAsNonRoot.orValue(true) ||
+       size(variables.spared.runAsNonRoot) == size(release.containers)) &&
+      release.containers.all(c,
+        c.?securityContext.runAsNonRoot.orValue(release.podSpec.?securityContext.runAsNonRoot.hasValue()) ||
+        c.name in variables.spared.runAsNonRoot)
+    message: "set runAsNonRoot: true"
+  - expression: |-
+      (release.podSpec.?securityContext.runAsUser.orValue(1) != 0 ||
+       size(variables.spared.runAsUser) == size(release.containers)) &&
+      release.containers.all(c,
+        c.?securityContext.runAsUser.orValue(1) != 0 || c.name in variables.spared.runAsUser)
+    message: "remove runAsUser: 0"
+  mode: enforce
+  rollbacks: allow
+  overridable: true
   variables:
-    - name: pod
-      expression: release.podSpec.?securityContext.orValue({})
-    - name: containers
-      expression: release.containers.map(c, c.?securityContext.orValue({}))
-    - name: both
-      expression: variables.containers + [variables.pod]
-    # Each piece of advice, and whether it is followed.
-    - name: followed
-      expression: |
-        {
-          'set allowPrivilegeEscalation: false':
-            variables.containers.all(c, !c.?allowPrivilegeEscalation.orValue(true)),
-          'set runAsNonRoot: true':
-            variables.pod.?runAsNonRoot.orValue(true) && variables.containers.all(c,
-              c.?runAsNonRoot.or(variables.pod.?runAsNonRoot).orValue(false)),
-          'set seccompProfile.type: RuntimeDefault':
-            variables.pod.?seccompProfile.type.orValue('') != 'Unconfined' &&
-            variables.containers.all(c,
-              c.?seccompProfile.type.or(variables.pod.?seccompProfile.type).orValue('')
-                in ['RuntimeDefault', 'Localhost']),
-          'drop ALL capabilities':
-            variables.containers.all(c, 'ALL' in c.?capabilities.drop.orValue([])),
-          'add no capability but NET_BIND_SERVICE':
-            variables.containers.all(c,
-              c.?capabilities.add.orValue([]).all(name, name == 'NET_BIND_SERVICE')),
-          'remove privileged':
-            variables.both.all(c,
-              !c.?privileged.orValue(false) && !c.?windowsOptions.hostProcess.orValue(false)),
-          'remove runAsUser: 0':
-            variables.both.all(c, c.?runAsUser.orValue(1) != 0),
-          'remove procMount':
-            variables.containers.all(c, c.?procMount.orValue('Default') == 'Default'),
-          'remove the Unconfined AppArmor profile':
-            variables.both.all(c, c.?appArmorProfile.type.orValue('') != 'Unconfined'),
-          'remove custom SELinux options':
-            variables.both.all(c,
-              c.?seLinuxOptions.user.orValue('') + c.?seLinuxOptions.role.orValue('') == '' &&
-              c.?seLinuxOptions.type.orValue('')
-                in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t']),
-          'remove unsafe sysctls':
-            variables.pod.?sysctls.orValue([]).all(s, s.name in [
-              'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range',
-              'net.ipv4.ip_local_reserved_ports', 'net.ipv4.ip_unprivileged_port_start',
-              'net.ipv4.ping_group_range', 'net.ipv4.tcp_fin_timeout', 'net.ipv4.tcp_keepalive_intvl',
-              'net.ipv4.tcp_keepalive_probes', 'net.ipv4.tcp_keepalive_time', 'net.ipv4.tcp_rmem',
-              'net.ipv4.tcp_syncookies', 'net.ipv4.tcp_wmem']),
-          'remove hostNetwork, hostPID and hostIPC':
-            ['hostNetwork', 'hostPID', 'hostIPC'].all(key, !release.podSpec[?key].orValue(false)),
-          'remove hostPort':
-            release.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0)),
-          'remove host from probes and hooks':
-            release.containers.all(c,
-              [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe,
-               ?c.?lifecycle.postStart, ?c.?lifecycle.preStop].all(action,
-                action.?httpGet.host.orValue('') + action.?tcpSocket.host.orValue('') == '')),
-          'remove hostPath and other unlisted volume types':
-            release.podSpec.?volumes.orValue([]).all(volume, volume.all(key, key in [
-              'name', 'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image',
-              'persistentVolumeClaim', 'projected', 'secret']))
-        }
-    - name: advice
-      expression: variables.followed.filter(text, !variables.followed[text])
-  expression: variables.advice.size() == 0
-  message: Pods must meet the restricted Pod Security Standard
-  messageExpression: "'For the restricted profile: ' + variables.advice.join('; ')"
+  - name: spared
+    expression: |-
+      params.exclude.transformMap(control, images,
+        release.containers.filter(c, images.exists(i,
+          i.endsWith('*') ? c.image.startsWith(i.substring(0, size(i) - 1)) : c.image == i)).map(c, c.name))
+  params:
+    exclude:
+      appArmor: []
+      capabilities: []
+      hostNamespaces: []
+      hostPathVolumes: []
+      hostPorts: []
+      hostProbes: []
+      hostProcess: []
+      privilegeEscalation: []
+      privileged: []
+      procMount: []
+      runAsNonRoot: []
+      runAsUser: []
+      seLinux: []
+      seccomp: []
+      sysctls: []
+      volumeTypes: []
+  match:
+    kinds:
+    - Pod

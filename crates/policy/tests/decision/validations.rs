@@ -3,10 +3,11 @@
 use super::*;
 
 fn with_spec(spec: &str) -> Json {
-    with(
+    let bare = with(
         rule("limits", "true"),
-        &format!("spec: {{expression: null, message: null, {spec}}}"),
-    )
+        "spec: {expression: null, message: null}",
+    );
+    with(bare, &format!("spec: {{{spec}}}"))
 }
 
 fn scaled(replicas: i64) -> Json {

@@ -120,9 +120,12 @@ impl Checks {
         Ok(source)
     }
 
-    /// An expression in a gate's words. Two of Kyverno's differ.
+    /// An expression in a gate's words. A few of Kyverno's differ.
     fn source(&self, field: &Field) -> Result<String, Invalid> {
-        let mut source = field.required()?.trim().to_owned();
+        let mut source = outside_strings(field.required()?.trim(), |code| {
+            let code = code.replace("parseImageReference(", "image(");
+            code.replace("time.now()", "now")
+        });
         if self
             .spec
             .variables

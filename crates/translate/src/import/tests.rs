@@ -328,7 +328,7 @@ fn an_exception_by_name_is_a_gate_exception_and_any_other_a_condition() {
 
 #[test]
 fn a_validating_policy_takes_in_its_exceptions() {
-    let check = "object.spec.containers.all(c, c.image in exceptions.allowedImages || image(c.image).registry() == 'r.example')";
+    let check = "object.spec.containers.all(c, c.image in exceptions.allowedImages || parseImageReference(c.image).registry() == 'r.example')";
     let policy = format!(
         "{{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {{name: own}},
         spec: {{{}, validations: [{{expression: \"{check}\", message: registry}}]}}}}",

@@ -190,7 +190,13 @@ export interface Gate extends GateName {
     message?: string;
     timezone?: string;
     variables?: { name: string; expression: string }[];
-    match?: { kinds?: string[]; namespaceSelector?: object; objectSelector?: object; operations?: string[]; conditions?: { name: string; expression: string }[] };
+    match?: {
+      kinds?: string[];
+      namespaceSelector?: object;
+      objectSelector?: object;
+      operations?: string[];
+      conditions?: { name: string; expression: string }[];
+    };
     selector?: object;
     namespaceSelector?: object;
     apps?: string[];
