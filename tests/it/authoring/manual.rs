@@ -67,7 +67,13 @@ fn page(name: &str) -> String {
 
 #[test]
 fn the_offline_guides_print_what_they_show() {
-    for name in ["guides/write-gates", "guides/calendars"] {
+    for name in [
+        "guides/write-gates",
+        "guides/calendars",
+        "guides/from-kyverno",
+        "guides/from-gatekeeper",
+        "guides/native-policies",
+    ] {
         let (page, folder) = (page(name), Folder::new());
         for (line, shown) in steps(&page, &folder) {
             let output = shell(&folder, line).run();
@@ -90,6 +96,7 @@ fn the_guides_on_a_cluster_print_what_they_show() {
         "guides/checks",
         "guides/override",
         "guides/audit",
+        "guides/exceptions",
         "guides/record",
     ] {
         let page = page(name).replace("127.0.0.1:8000", &status_page.to_string());
@@ -104,6 +111,31 @@ fn the_guides_on_a_cluster_print_what_they_show() {
                     .ok_or(output.stdout)
             });
         }
+    }
+}
+
+/// On the shared sandbox, so with an environment and a registry of its own.
+#[test]
+fn the_guide_to_signed_images_prints_what_it_shows() {
+    let (sandbox, folder, ci) = (support::shared(), Folder::new(), crate::images::Ci::start());
+    let page = page("guides/images").replace("127.0.0.1:5055", &ci.host);
+    let page = page
+        .replace(": prod}", ": signed-prod}")
+        .replace("=prod", "=signed-prod");
+    for (line, shown) in steps(&page, &folder) {
+        eventually(line, || {
+            let output = shell(&folder, line)
+                .env("KUBECONFIG", sandbox.dir.join("kubeconfig"))
+                .run();
+            is_as_shown(&output, shown)
+                .then_some(())
+                .ok_or(output.stdout)
+        });
+    }
+    for object in ["policygate/signed-by-ci", "imagetrust/ci"] {
+        sandbox
+            .kubectl(&format!("-n platform-policies delete {object}"))
+            .ok();
     }
 }
 

@@ -168,6 +168,12 @@ fn check_agrees_with_a_server_dry_run() {
         let cases: Vec<_> = items(&suite["cases"])
             .iter()
             .filter(|it| it["at"].is_null())
+            // A server asks a registry, and takes no stated facts.
+            .filter(|case| {
+                items(&case["facts"])
+                    .iter()
+                    .all(|fact| fact["kind"] != "ImageFacts")
+            })
             .collect();
         let path = |it: &Value| file.with_file_name(it.as_str().unwrap());
         let policies: Vec<_> = items(&suite["policies"]).iter().map(path).collect();
