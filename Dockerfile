@@ -17,7 +17,5 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools /go/bin/helm /go/bin/kustomize /usr/local/bin/
 COPY --from=build /tidegate /usr/local/bin/tidegate
-# Huge pages would cost each process about 13 MB that it never uses.
-ENV MIMALLOC_ALLOW_THP=0
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/tidegate"]

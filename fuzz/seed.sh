@@ -26,3 +26,7 @@ examples | seed expression
 for target in literals pattern names; do
   quoted | seed "$target"
 done
+{
+  cat ../crates/admission/src/evaluator/reading/update.json
+  printf '%s\n' '{"a":[{"k:{\"b\":1}":{}},-1.5e3],"b":"\u00e9\n","b":null}'
+} | seed json

@@ -4184,6 +4184,13 @@ mutators:
     name: not-an-unchanged-pod
   - expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*argo-rollouts') && (request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' || authorizer.group('apps').resource('replicasets').check('create').allowed()) && !(request.kind.kind in ['AnalysisTemplate', 'CronJob', 'DaemonSet', 'Pod', 'PodTemplate', 'ReplicationController', 'StatefulSet']) && (request.kind.kind != 'Rollout' || oldObject != null) && (request.kind.kind != 'Deployment' || oldObject != null && object.spec.?template == oldObject.spec.?template))"
     name: not-argo-rollouts
+  - expression: >-
+      oldObject == null || !object.?spec.?template.hasValue() ||
+      object.spec.template.?metadata.?annotations[?'tidegate.io/digests'].hasValue() ||
+      !object.metadata.?annotations[?'tidegate.io/workload'].hasValue() || ['annotations', 'labels',
+      'ownerReferences'].exists(field, object.metadata[?field] !=
+      oldObject.metadata[?field]) || object.spec != oldObject.spec
+    name: not-applied-again
   skipsExemptUsers: true
   skipsExemptNamespaces: true
   takesExtraKinds: false

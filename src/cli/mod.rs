@@ -27,6 +27,8 @@ const BAD_INPUT: u8 = 2;
 
 /// CEL is parsed and evaluated recursively on the runtime's threads.
 const STACK_BYTES: usize = 8 << 20;
+/// Each thread keeps memory of its own, and this many answer more than an API server can ask.
+const MAX_ADMISSION_THREADS: usize = 4;
 
 #[derive(clap::Subcommand)]
 enum Completion {
@@ -100,7 +102,12 @@ fn run(matches: &ArgMatches) -> anyhow::Result<ExitCode> {
     let name = matches.subcommand_name().unwrap_or_default();
     let group = subcommands().into_iter().find(|group| group.contains(name));
     let running = group.context("no such command")?.start(matches);
-    tokio::runtime::Builder::new_multi_thread()
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if matches!(name, "webhook" | "evaluator") {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        runtime.worker_threads(cores.min(MAX_ADMISSION_THREADS));
+    }
+    runtime
         .enable_all()
         .thread_stack_size(STACK_BYTES)
         .build()?

@@ -28,6 +28,8 @@ pub(crate) struct Call<'a> {
     pub caller: Option<IpAddr>,
     /// How long the evaluator may take. It leaves time to tell the API server about a time-out.
     pub limit: Duration,
+    /// Whether `request` is only the head of the review.
+    pub is_unread: bool,
 }
 
 pub(crate) struct Admission {
@@ -152,6 +154,7 @@ impl Admission {
             namespace: call.request.object_namespace().to_owned(),
             caller: call.caller,
             review: call.body.clone(),
+            is_unread: call.is_unread,
         };
         self.evaluator.query(query, limit).await
     }

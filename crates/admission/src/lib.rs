@@ -2,6 +2,7 @@
 
 pub mod evaluator;
 mod handlers;
+mod head;
 mod metrics;
 mod pod;
 mod review;

@@ -13,10 +13,11 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::handlers::{Admission, Call};
+use super::head::Head;
 use super::metrics::{Metrics, Outcome};
 use super::review::{ReadError, Request, Response};
 use super::route::Route;
-use crate::evaluator::{Error, Evaluator, FairPool, QueryKind};
+use crate::evaluator::{Cause, Error, Evaluator, FairPool, QueryKind};
 use tidegate_runtime::http::Peer;
 use tidegate_runtime::{body, telemetry};
 
@@ -120,15 +121,41 @@ impl Webhook {
         let timeout = evaluation_timeout(request.uri().query());
         let peer = request.extensions().get::<Peer>().map(|peer| peer.0);
         let body = self.bodies.read(request.into_body()).await?;
+        let caller = peer.filter(|_| !self.authenticates_callers);
+        let limit = || whole_milliseconds(timeout.saturating_sub(start.elapsed()));
+        let has_head = route == Route::Validate && body.len() <= INLINE_READ_BYTES;
+        let head = has_head.then(|| Head::of(&body)).flatten();
+        let mut answered = None;
+        if let Some(request) = head.as_ref().and_then(Head::workload_write) {
+            let call = Call {
+                body: &body,
+                request: &request,
+                caller,
+                limit: limit(),
+                is_unread: true,
+            };
+            match self.admission.ask(QueryKind::Validate, &call).await {
+                // Whatever is logged, or has failed, needs the whole request.
+                Ok(response) if response.denial.is_none() && response.audit.is_empty() => {
+                    return Ok(reply(route, &request, Ok(response)));
+                }
+                Err(error) if error.cause == Cause::Malformed => {}
+                result => answered = Some(result),
+            }
+        }
         let request = match body.len() {
             ..=INLINE_READ_BYTES => Request::read(&body),
             _ => tokio::task::block_in_place(|| Request::read_at_most(MAX_VALUES, &body)),
         }?;
+        if let Some(result) = answered {
+            return Ok(reply(route, &request, result));
+        }
         let call = Call {
             body: &body,
             request: &request,
-            caller: peer.filter(|_| !self.authenticates_callers),
-            limit: whole_milliseconds(timeout.saturating_sub(start.elapsed())),
+            caller,
+            limit: limit(),
+            is_unread: false,
         };
         let result = match route {
             Route::Mutate => self.admission.mutate(&call).await,
@@ -138,26 +165,35 @@ impl Webhook {
             Route::ValidateHelm => self.admission.ask(QueryKind::Helm, &call).await,
             Route::ValidateConfig => self.admission.ask(QueryKind::Configuration, &call).await,
         };
-        let (outcome, response) = match result {
-            Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
-            Ok(response) => (Outcome::Allowed, response),
-            Err(error) => {
-                let response = Response {
-                    ends_connection: error.cause.is_of_this_replica(),
-                    ..fail(route, &request, &error)
-                };
-                (Outcome::Failed(error.cause), response)
-            }
-        };
-        if !response.is_bare {
-            log(&request, &response);
-        }
-        // The API server reuses the connection that answered last, so every retry would come back
-        // to a replica that is slow to fail.
-        let close = (response.ends_connection).then_some([(header::CONNECTION, "close")]);
-        let review = Json(response.into_review(&request.uid));
-        Ok((outcome, (close, review).into_response()))
+        Ok(reply(route, &request, result))
     }
+}
+
+/// Logs the result, and puts it into an AdmissionReview.
+fn reply(
+    route: Route,
+    request: &Request,
+    result: Result<Response, Error>,
+) -> (Outcome, axum::response::Response) {
+    let (outcome, response) = match result {
+        Ok(response) if response.denial.is_some() => (Outcome::Denied, response),
+        Ok(response) => (Outcome::Allowed, response),
+        Err(error) => {
+            let response = Response {
+                ends_connection: error.cause.is_of_this_replica(),
+                ..fail(route, request, &error)
+            };
+            (Outcome::Failed(error.cause), response)
+        }
+    };
+    if !response.is_bare {
+        log(request, &response);
+    }
+    // The API server reuses the connection that answered last, so every retry would come back
+    // to a replica that is slow to fail.
+    let close = (response.ends_connection).then_some([(header::CONNECTION, "close")]);
+    let review = Json(response.into_review(&request.uid));
+    (outcome, (close, review).into_response())
 }
 
 /// How long a review may take: four fifths of the time-out that the API server names in the query.

@@ -11,7 +11,7 @@ use super::{Arena, Budget, EvalError, Value};
 pub(super) const MAX_VALUE_DEPTH: usize = 160;
 
 /// The order of a map's keys: booleans, then numbers by value, then strings.
-#[inline]
+#[inline(always)]
 pub(super) fn key_order(a: &Value<'_>, b: &Value<'_>) -> Ordering {
     let rank = |key: &Value<'_>| match key {
         Value::Bool(_) => 0,

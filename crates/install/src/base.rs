@@ -304,8 +304,12 @@ fn mutators() -> Vec<Hook> {
     let path = "/mutate";
     // An edit of a Pod's stamps is undone here, since the validator does not see it.
     let pod_changed = format!("{POD_SPEC_CHANGED} || {}", our_keys_changed());
+    let mut workloads = workloads(path, &pod_changed);
+    workloads
+        .match_conditions
+        .push(condition("not-applied-again", &not_applied_again()));
     vec![
-        workloads(path, &pod_changed),
+        workloads,
         our_kinds(path, &["bundles", "policygates"]),
         pin_pods(),
     ]
@@ -327,6 +331,22 @@ fn pin_pods() -> Hook {
         skips_exempt_namespaces: true,
         ..Hook::default()
     }
+}
+
+/// CEL that is false when a stamped workload is written back as it is, as GitOps tools do all day.
+///
+/// A mutator that is not called is not called again after a later one has changed the template. So
+/// a workload with pins always goes to ours, which would have to pin that one's images.
+fn not_applied_again() -> String {
+    let (stamp, pins) = (keys::WORKLOAD, keys::DIGESTS);
+    format!(
+        "oldObject == null || !object.?spec.?template.hasValue() \
+         || object.spec.template.?metadata.?annotations[?'{pins}'].hasValue() \
+         || !object.metadata.?annotations[?'{stamp}'].hasValue() \
+         || ['annotations', 'labels', 'ownerReferences'].exists(field, \
+         object.metadata[?field] != oldObject.metadata[?field]) \
+         || object.spec != oldObject.spec"
+    )
 }
 
 const POD_SPEC_CHANGED: &str = "request.kind.kind != 'Pod' || request.kind.group != '' \

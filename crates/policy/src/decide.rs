@@ -77,6 +77,7 @@ fn decide_with(
             evaluator.refill();
         }
         evaluator.is_preview = subject.is_preview;
+        decision.results.reserve(subject.gates.len());
         for gate in &subject.gates {
             let unevaluated = without_inputs(evaluator, set, subject, gate);
             let is_evaluable = unevaluated.is_none();

@@ -14,6 +14,7 @@ use super::lineage;
 use super::namespace::Namespace;
 use super::neighbours::tool::Tool;
 use super::pipeline::Pipeline;
+use super::pod_view::SharedPod;
 use super::snapshot::Snapshot;
 use super::soak::Upstream;
 use crate::release::{self, Change, Release, TemplateHashes};
@@ -47,6 +48,8 @@ pub(crate) struct Input<'a> {
     pub is_delivered: bool,
     /// Whether it only stands for a change that releases nothing, and so brings no new image.
     pub is_stand_in: bool,
+    /// Its template as a Pod, if that was worked out once for all gates.
+    pub shared_pod: Option<SharedPod<'a>>,
     pub cache: Cache,
 }
 
@@ -84,6 +87,7 @@ impl<'a> Input<'a> {
             rollback: Rollback::ByHistory,
             is_delivered: false,
             is_stand_in: false,
+            shared_pod: None,
             cache: Cache::default(),
         };
         input.environment = match (target.environment, input.namespace_name) {
@@ -112,6 +116,7 @@ impl<'a> Input<'a> {
         Self {
             release: Release::new(request),
             change: Change::Incidental,
+            shared_pod: None,
             cache: Cache::default(),
             ..*self
         }

@@ -21,6 +21,7 @@ mod exception;
 mod exemption;
 mod explain;
 mod fact;
+pub mod field_sets;
 mod forecast;
 mod gate;
 mod gate_override;

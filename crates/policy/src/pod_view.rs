@@ -13,6 +13,31 @@ const TOLERATED_TAINTS: [&str; 2] = [
 ];
 const TOLERATION_SECONDS: i64 = 300;
 
+/// The Pod of one write, for every rule on Pods that judges it.
+#[derive(Clone, Copy)]
+pub(crate) struct SharedPod<'a> {
+    pub pod: Value<'a>,
+    /// What it took from the arena. Each gate that reads it pays as if it had made it.
+    pub bytes: usize,
+}
+
+impl<'a> SharedPod<'a> {
+    pub(crate) fn of(workload: Workload<'a>, arena: &'a Arena) -> Self {
+        let before = used_bytes(arena);
+        let pod = pod(workload.kind, workload.object, arena);
+        Self {
+            pod,
+            bytes: used_bytes(arena).saturating_sub(before),
+        }
+    }
+}
+
+pub(crate) fn used_bytes(arena: &Arena) -> usize {
+    arena
+        .allocated_bytes()
+        .saturating_sub(arena.chunk_capacity())
+}
+
 /// The Pod of `object`, a workload of `kind`. Null if that has no template, or is itself null.
 pub(crate) fn pod<'a>(kind: WorkloadKind, object: Value<'a>, arena: &'a Arena) -> Value<'a> {
     let workload = Workload::new(kind, object);

@@ -6,8 +6,8 @@ use tidegate_api::Invalid;
 use tidegate_api::kardinal::PolicyGateSpec;
 use tidegate_cel::{Arena, Budget, Compiler, EvalError, Expect, Host, Program};
 
-use crate::declarations;
 use crate::input_set::InputSet;
+use crate::{declarations, field_sets};
 
 /// The most CEL that one gate may hold, over all its expressions.
 const MAX_SOURCE_BYTES: usize = 64 << 10;
@@ -23,6 +23,8 @@ pub(crate) struct Programs {
     messages: Vec<Option<Program>>,
     /// What `expression` reads.
     pub inputs: InputSet,
+    /// Whether any of them, messages included, can read the field sets in `managedFields`.
+    pub reads_field_sets: bool,
 }
 
 /// What a gate's expressions gave.
@@ -68,7 +70,8 @@ impl Programs {
                     &format!("spec.validations[{index}]"),
                 )
             });
-        Ok(Self {
+        let mut programs = Self {
+            reads_field_sets: false,
             inputs: expression
                 .paths()
                 .iter()
@@ -78,7 +81,13 @@ impl Programs {
             message: message(&spec.message_expression, "spec")?,
             expression,
             conditions,
-        })
+        };
+        let all = programs.all_messages().chain([&programs.expression]);
+        let reads_field_sets = all
+            .flat_map(Program::paths)
+            .any(|path| field_sets::are_under(path));
+        programs.reads_field_sets = reads_field_sets;
+        Ok(programs)
     }
 
     /// The `messageExpression` of the validation at `index`, or with none the gate's own.

@@ -65,10 +65,13 @@ impl<'a> Input<'a> {
             && rule.has_operation(if is_pod { "CREATE" } else { request.operation })
             && (selector::matches(objects, own_label)
                 || !request.old.is_null() && selector::matches(objects, old_label))
-            && match self.namespace() {
-                Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
-                None => !request.is("", "Namespace") || selector::matches(namespaces, own_label),
-            }
+            && (namespaces.is_none()
+                || match self.namespace() {
+                    Some(namespace) => selector::matches(namespaces, |key| namespace.label(key)),
+                    None => {
+                        !request.is("", "Namespace") || selector::matches(namespaces, own_label)
+                    }
+                })
     }
 
     /// A release gate counts wherever it cannot be told that its selector leaves the target out.

@@ -126,3 +126,19 @@ fn a_generated_name_is_stamped_and_gated() {
     let gate = shop.freeze();
     shop.send("create", &job("backup:2")).denied(&[&gate]);
 }
+
+#[test]
+fn a_gate_that_reads_field_sets_gets_them() {
+    let shop = shared().tenant("shop");
+    let owned = "object.metadata.managedFields.exists(entry, 'f:spec' in entry.fieldsV1)";
+    let gate = shop.org_gate(
+        "unowned",
+        json!({"expression": format!("!{owned}"), "message": "it is owned"}),
+    );
+    // The first write finds the gate not compiled yet, and the second knows what it reads.
+    for _ in 0..2 {
+        let denied = shop.apply(&deployment("cart", "cart:1"));
+        denied.denied(&[&gate, "it is owned"]);
+        assert!(!denied.stderr.contains("error:"), "{}", denied.stderr);
+    }
+}

@@ -20,7 +20,7 @@ use super::fair_pool::FairPool;
 use super::lookup::{AccessReview, Cluster, Permits};
 use super::metrics::Metrics;
 use super::query::{Query, QueryKind, Verdict};
-use super::{pod, scale};
+use super::{pod, reading, scale};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_api::tidegate::record::Note;
 use tidegate_api::{kardinal, tidegate};
@@ -152,7 +152,13 @@ impl Engine {
             }
             QueryKind::Pod => self.check_pod(&review.query).await,
             QueryKind::Scale => Box::pin(self.judge_scale(review, arrived)).await,
-            _ if is_from_pod => Ok(bare(self.judge_when_confirmed(review, arrived).await)),
+            _ if is_from_pod => match (
+                review.query.is_unread,
+                self.judge_when_confirmed(review, arrived).await,
+            ) {
+                (true, Err(error)) if error.cause == Cause::Malformed => Err(error),
+                (_, result) => Ok(bare(result)),
+            },
             _ => self.judge_when_confirmed(review, arrived).await,
         }
     }
@@ -336,9 +342,7 @@ impl Engine {
     ) -> Result<Evaluation, EvaluationError> {
         let now = Timestamp::now();
         with_arena(|arena| {
-            let text = str::from_utf8(&review.query.review).map_err(malformed)?;
-            let body = Value::parse_json(text, arena).map_err(malformed)?;
-            let sent = Request::parse(body.get("request")).map_err(malformed)?;
+            let sent = reading::request(&review.query, snapshot, arena).map_err(malformed)?;
             let request = policy::attribute(sent, snapshot.settings(), arena);
             match review.query.kind {
                 QueryKind::Stamp => {

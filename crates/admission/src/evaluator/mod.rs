@@ -10,6 +10,7 @@ mod metrics;
 mod pod;
 mod protocol;
 mod query;
+mod reading;
 mod scale;
 mod schemas;
 mod server;
@@ -71,6 +72,7 @@ impl Evaluator {
             namespace: String::new(),
             caller: None,
             review: Bytes::new(),
+            is_unread: false,
         };
         self.query(query, READY_LIMIT).await.map(drop)
     }

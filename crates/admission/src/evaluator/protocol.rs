@@ -11,8 +11,8 @@
 
 use std::io::{self, ErrorKind, Result};
 
-use bytes::{Buf, BufMut, Bytes};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::error::Error;
 use super::query::{Query, QueryKind, Verdict};
@@ -20,10 +20,11 @@ use tidegate_runtime::body::MAX_BYTES;
 
 const VERSION: u8 = 2;
 const HOLD: u8 = b'H';
+const UNREAD: u8 = b'U';
 /// Large enough for all that comes before a review.
 const HEAD_BYTES: usize = 192;
 /// Large enough for a typical review in one read.
-const BUFFER_BYTES: usize = 16 << 10;
+const BUFFER_BYTES: usize = 32 << 10;
 
 pub(super) type Reply = std::result::Result<Verdict, Error>;
 
@@ -37,17 +38,25 @@ pub(super) enum Request {
     Hold,
 }
 
-pub(super) struct Connection<S>(BufReader<S>);
+pub(super) struct Connection<S> {
+    stream: S,
+    /// What has arrived. A review is handed on as a part of this, without a copy.
+    buffer: BytesMut,
+}
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     pub(super) fn new(stream: S) -> Self {
-        Self(BufReader::with_capacity(BUFFER_BYTES, stream))
+        Self {
+            stream,
+            buffer: BytesMut::new(),
+        }
     }
 
     pub(super) async fn query(&mut self, query: &Query, traceparent: &str) -> Result<Reply> {
         let code = match query.kind {
             QueryKind::Ready => b'R',
             QueryKind::Caller => b'C',
+            QueryKind::Validate if query.is_unread => UNREAD,
             QueryKind::Validate => b'V',
             QueryKind::Scale => b'N',
             QueryKind::Helm => b'M',
@@ -62,7 +71,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             caller.as_deref().unwrap_or_default(),
         ];
         self.send(code, texts, &query.review).await?;
-        let length = self.0.read_u32().await?;
+        let length = self.take(4).await?.get_u32();
         Ok(serde_json::from_slice(&self.take(length).await?)?)
     }
 
@@ -81,25 +90,29 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             head.put_slice(text.as_bytes());
         }
         let mut frame = Buf::chain(head.as_slice(), review);
-        self.0.write_all_buf(&mut frame).await
+        self.stream.write_all_buf(&mut frame).await
     }
 
     /// Waits for the start of a request. False when the peer has closed instead.
     pub(super) async fn has_request(&mut self) -> Result<bool> {
-        Ok(!self.0.fill_buf().await?.is_empty())
+        if self.buffer.is_empty() {
+            self.buffer.reserve(BUFFER_BYTES);
+            self.stream.read_buf(&mut self.buffer).await?;
+        }
+        Ok(!self.buffer.is_empty())
     }
 
     pub(super) async fn request(&mut self) -> Result<Request> {
-        let [version, code, namespace, traceparent] = self.0.read_u32().await?.to_be_bytes();
+        let [version, code, namespace, traceparent] = self.take(4).await?.get_u32().to_be_bytes();
         if version != VERSION {
             return Err(invalid("the peer is not a webhook of this version"));
         }
-        let caller = self.0.read_u8().await?;
-        let review = self.0.read_u32().await?;
+        let caller = self.take(1).await?.get_u8();
+        let review = self.take(4).await?.get_u32();
         let kind = match code {
             b'R' => QueryKind::Ready,
             b'C' => QueryKind::Caller,
-            b'V' => QueryKind::Validate,
+            b'V' | UNREAD => QueryKind::Validate,
             b'N' => QueryKind::Scale,
             b'M' => QueryKind::Helm,
             b'G' => QueryKind::Configuration,
@@ -114,7 +127,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             kind,
             namespace,
             caller: self.text(caller).await?.parse().ok(),
-            review: Bytes::from(self.take(review).await?),
+            review: self.take(review).await?,
+            is_unread: code == UNREAD,
         };
         Ok(Request::Query { query, traceparent })
     }
@@ -123,21 +137,32 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let json = serde_json::to_vec(reply)?;
         let head = length::<u32>(&json)?.to_be_bytes();
         let mut frame = Buf::chain(head.as_slice(), json.as_slice());
-        self.0.write_all_buf(&mut frame).await
+        self.stream.write_all_buf(&mut frame).await
     }
 
     async fn text(&mut self, length: u8) -> Result<String> {
-        String::from_utf8(self.take(length.into()).await?).map_err(|_| invalid("text is not UTF-8"))
+        String::from_utf8(self.take(length.into()).await?.to_vec())
+            .map_err(|_| invalid("text is not UTF-8"))
     }
 
-    async fn take(&mut self, length: u32) -> Result<Vec<u8>> {
+    async fn take(&mut self, length: u32) -> Result<Bytes> {
         let length = length as usize;
         if length > MAX_BYTES {
             return Err(invalid("the frame is too long"));
         }
-        let mut bytes = vec![0; length];
-        self.0.read_exact(&mut bytes).await?;
-        Ok(bytes)
+        while self.buffer.len() < length {
+            self.buffer
+                .reserve((length - self.buffer.len()).max(HEAD_BYTES));
+            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+        }
+        let taken = self.buffer.split_to(length).freeze();
+        // An idle connection must not keep the memory of a large frame.
+        if length > BUFFER_BYTES {
+            self.buffer = BytesMut::from(&self.buffer[..]);
+        }
+        Ok(taken)
     }
 }
 
@@ -163,6 +188,7 @@ mod tests {
             namespace: "shop".into(),
             caller: "2001:db8::7".parse().ok(),
             review: Bytes::from(vec![b'x'; 3 * BUFFER_BYTES]),
+            is_unread: false,
         };
         let answering = async {
             let request = sidecar.request().await.unwrap();

@@ -36,6 +36,9 @@ pub struct Query {
     pub caller: Option<IpAddr>,
     /// The AdmissionReview, exactly as the API server sent it.
     pub review: Bytes,
+    /// Set on a `Validate` of which the webhook has read only the head. It fails as malformed unless
+    /// the rest is as the API server writes it.
+    pub is_unread: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ use tidegate_api::names;
 use tidegate_cel::{Arena, Budget, EXPRESSION_BUDGET, EvalError, Host, ImageQuestion, Value};
 
 const MAX_NOTES: usize = 8;
+/// A read costs one unit for so many bytes that it allocates.
+const BYTES_A_UNIT: usize = 4;
 const ITEM_COST: usize = 10;
 const OBJECTIVE_COST: usize = 50;
 const WEEKDAYS: [&str; 7] = [
@@ -98,11 +100,7 @@ impl<'a> Context<'a> {
 
     /// Charges a read for what it allocates, and for the lists that it may walk.
     fn metered<'v>(&self, arena: &Arena, read: impl FnOnce() -> Read<'v>) -> Read<'v> {
-        let used = || {
-            arena
-                .allocated_bytes()
-                .saturating_sub(arena.chunk_capacity())
-        };
+        let used = || crate::pod_view::used_bytes(arena);
         self.reads
             .borrow_mut()
             .charge(self.input.item_count() * ITEM_COST)?;
@@ -110,7 +108,7 @@ impl<'a> Context<'a> {
         let value = read();
         self.reads
             .borrow_mut()
-            .charge(used().saturating_sub(before) / 4)?;
+            .charge(used().saturating_sub(before) / BYTES_A_UNIT)?;
         value
     }
 
@@ -282,7 +280,6 @@ impl<'a> Context<'a> {
         let input = self.input;
         let (request, workload) = (&input.release.request, input.release.workload);
         Some(match name {
-            "kind" | "podSpec" | "containers" if self.is_pod_view => self.as_pod(name, arena)?,
             "app" => Value::Str(input.app()),
             "workload" => Value::Str(workload.map_or(request.name, |workload| workload.name())),
             "version" => Value::Str(arena.alloc_str(&input.version())),
@@ -426,7 +423,7 @@ impl Host for Context<'_> {
         let request = &self.input.release.request;
         Ok(Some(match name {
             "object" | "oldObject" | "request" if self.is_pod_view => {
-                return self.metered(arena, || Ok(self.as_pod(name, arena)));
+                return self.metered(arena, || self.as_pod(name, arena));
             }
             "object" => request.object,
             "oldObject" => request.old,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tidegate_cel::{Arena, Value};
 
-use super::Context;
+use super::{BYTES_A_UNIT, Context, Read};
 use crate::gate::Gate;
 use crate::input::Input;
 use crate::pod_view;
@@ -25,14 +25,34 @@ impl<'a> Context<'a> {
     }
 
     /// A variable, or a field of `release`, that differs when the template is seen as a Pod.
-    pub(super) fn as_pod(&self, name: &str, arena: &'a Arena) -> Option<Value<'a>> {
+    pub(super) fn as_pod(&self, name: &str, arena: &'a Arena) -> Read<'a> {
         let request = &self.input.release.request;
-        let workload = self.input.release.workload?;
-        let spec = || pod_view::spec(workload.pod_spec(), arena);
+        let Some(workload) = self.input.release.workload else {
+            return Ok(None);
+        };
+        let shared =
+            (self.input.shared_pod).filter(|_| matches!(name, "object" | "podSpec" | "containers"));
+        if let Some(shared) = shared {
+            self.reads
+                .borrow_mut()
+                .charge(shared.bytes / BYTES_A_UNIT)?;
+        }
+        let pod = || {
+            shared.map_or_else(
+                || pod_view::pod(workload.kind, request.object, arena),
+                |shared| shared.pod,
+            )
+        };
+        let spec = || {
+            shared.map_or_else(
+                || pod_view::spec(workload.pod_spec(), arena),
+                |shared| shared.pod.get("spec"),
+            )
+        };
         let is_new = self.gate.is_some_and(Gate::sees_new_pods);
-        Some(match name {
+        Ok(Some(match name {
             "oldObject" if is_new => Value::Null,
-            "object" => pod_view::pod(workload.kind, request.object, arena),
+            "object" => pod(),
             "oldObject" => pod_view::pod(workload.kind, request.old, arena),
             "request" => pod_view::request(workload.kind, request, is_new, arena),
             "kind" => Value::Str("Pod"),
@@ -42,7 +62,7 @@ impl<'a> Context<'a> {
                 let lists = ["containers", "initContainers"].map(|list| spec.get(list).items());
                 Value::list(arena, lists.into_iter().flatten().copied())
             }
-            _ => return None,
-        })
+            _ => return Ok(None),
+        }))
     }
 }

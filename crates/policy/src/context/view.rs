@@ -38,6 +38,11 @@ impl Host for View<'_> {
                 }
                 Part::Environment => context.environment(name, arena),
                 Part::Release if name == "approvals" => context.approvals(arena)?,
+                Part::Release
+                    if context.is_pod_view && matches!(name, "kind" | "podSpec" | "containers") =>
+                {
+                    context.as_pod(name, arena)?
+                }
                 Part::Release => context.release(name, arena),
                 Part::Bundle => context.bundle(name, arena)?,
                 Part::PullRequests => Some(context.pull_request(name, arena)),

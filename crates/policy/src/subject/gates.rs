@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use tidegate_cel::Arena;
+
 use crate::gate::{Gate, Role};
 use crate::input::Input;
 use crate::input_set::InputSet;
+use crate::pod_view::SharedPod;
 
 pub(crate) struct Subject<'a> {
     pub input: Input<'a>,
@@ -31,6 +34,21 @@ impl<'a> Subject<'a> {
             is_preview: false,
             rollback_note: None,
         }
+    }
+
+    /// Makes the Pod once, if several gates would.
+    pub(crate) fn sharing_pod(mut self, arena: &'a Arena) -> Self {
+        if self
+            .gates
+            .iter()
+            .filter(|gate| self.input.is_seen_as_pod_by(gate))
+            .nth(1)
+            .is_some()
+        {
+            let workload = self.input.release.workload;
+            self.input.shared_pod = workload.map(|workload| SharedPod::of(workload, arena));
+        }
+        self
     }
 
     /// Rules judge every write, and release gates only a release.

@@ -54,7 +54,7 @@ pub(crate) fn subjects<'a>(
             let held = held.map(|release| Input::new(release, set.target, snapshot, now));
             let subject = |input: Input<'a>| {
                 let is_release = input.is_release();
-                Subject::of_write(input, set.known, is_release)
+                Subject::of_write(input, set.known, is_release).sharing_pod(arena)
             };
             std::iter::once(input).chain(held).map(subject).collect()
         }
