@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Measures Tidegate against OPA and ValidatingAdmissionPolicy.
+# Measures Tidegate against OPA, regorus and ValidatingAdmissionPolicy.
 #
-#   scripts/bench.sh [PART...]    api, cpu or scale; by default all
+#   scripts/bench.sh [PART...]    cpu, api, scale, large or check; by default all but large
+#
+# BENCH_BASELINE may name an earlier release's binary, by its full path, to compare with.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source scripts/common.sh
 
 scripts/tools.sh etcd kube-apiserver kube-controller-manager kube-scheduler kubectl opa
-export MIMALLOC_ALLOW_THP=0 # as in the image
-PATH=$PATH:$PWD/.tools/bin cargo bench --locked --workspace --bench peers -- "$@"
+rivals=$PWD/target/rivals
+cargo build --locked --release --manifest-path benches/.rivals/Cargo.toml --target-dir "$rivals"
+BENCH_RIVALS=$rivals/release/tidegate-rivals cargo bench --locked --workspace --bench peers -- "$@"

@@ -1,6 +1,6 @@
-//! Tidegate, OPA and ValidatingAdmissionPolicy on the same 20 rules, in one run.
+//! Tidegate, OPA, regorus and ValidatingAdmissionPolicy on the same 20 rules, in one run.
 //!
-//! `cargo bench --bench peers -- [PART...]` runs the named parts, or all of them.
+//! `scripts/bench.sh [PART...]` runs the named parts, or all but `large`.
 //! It reads `/proc`, so it needs Linux.
 #![allow(
     unreachable_pub,
@@ -9,36 +9,49 @@
     clippy::unwrap_used
 )]
 
+mod check;
+mod cluster;
 mod direct;
 mod measure;
+mod reviews;
 mod rules;
 mod scale;
 mod servers;
+mod stand_in;
+mod summary;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod through;
 
-/// The comparison of verdicts comes first, in the part `api`.
-const PARTS: [(&str, fn()); 3] = [
-    ("api", through::run),
+use summary::Summary;
+
+type Part = (&'static str, fn(&mut Summary));
+
+/// Each part that compares engines first checks that their verdicts agree.
+const PARTS: [Part; 5] = [
     ("cpu", direct::run),
-    ("scale", scale::run),
+    ("api", through::run),
+    ("scale", |summary| scale::run(summary, false)),
+    ("large", |summary| scale::run(summary, true)),
+    ("check", check::run),
 ];
 
 fn main() {
-    let chosen: Vec<_> = std::env::args()
-        .skip(1)
-        .filter(|it| !it.starts_with('-'))
-        .collect();
-    for name in &chosen {
-        let known = PARTS.iter().any(|(part, _)| part == name);
-        assert!(known, "{name} is not one of api, cpu and scale");
+    let mut chosen = Vec::from_iter(
+        std::env::args()
+            .skip(1)
+            .filter(|word| !word.starts_with('-')),
+    );
+    if chosen.is_empty() {
+        chosen = ["cpu", "api", "scale", "check"].map(String::from).into();
     }
+    let parts = Vec::from_iter(chosen.iter().map(|name| {
+        let part = PARTS.iter().find(|(known, _)| known == name);
+        part.unwrap_or_else(|| panic!("{name} is not one of cpu, api, scale, large and check"))
+    }));
     support::need(&["opa"]);
-    for (name, run) in PARTS {
-        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
-            run();
-        }
-    }
+    let mut summary = Summary::default();
+    parts.iter().for_each(|(_, run)| run(&mut summary));
+    summary.print();
 }

@@ -14,25 +14,29 @@ pub fn cpu(pid: u32) -> Duration {
     TICK * fields
         .skip(11)
         .take(2)
-        .map(|it| it.parse::<u32>().unwrap())
+        .map(|ticks| ticks.parse::<u32>().unwrap())
         .sum()
 }
 
-/// The most resident memory that the process has had, in MB.
-pub fn peak_memory(pid: u32) -> f64 {
-    megabytes(pid, "VmHWM:")
+/// The most resident memory that the process has had, in MB. `None` once it has ended.
+pub fn peak_memory(pid: u32) -> Option<f64> {
+    megabytes(pid, "status", "VmHWM:")
 }
 
-/// Resident memory now, in MB: the program's own pages, which the processes that
-/// run it share, and the heap and stacks.
-pub fn resident(pid: u32) -> (f64, f64) {
-    (megabytes(pid, "RssFile:"), megabytes(pid, "RssAnon:"))
+/// The proportional set size in MB: resident memory, with each shared page split among its users.
+pub fn pss(pid: u32) -> f64 {
+    megabytes(pid, "smaps_rollup", "Pss:").unwrap()
 }
 
-fn megabytes(pid: u32, field: &str) -> f64 {
-    let text = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = text.lines().find_map(|it| it.strip_prefix(field)).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0 / 1e6
+/// The part of [`pss`] that is heap and stacks.
+pub fn heap(pid: u32) -> f64 {
+    megabytes(pid, "smaps_rollup", "Pss_Anon:").unwrap()
+}
+
+fn megabytes(pid: u32, file: &str, field: &str) -> Option<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    let line = text.lines().find_map(|line| line.strip_prefix(field))?;
+    Some(line.trim().trim_end_matches(" kB").parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::POLICY_NAMESPACE;
 
+const OTHER_KINDS: [&str; 2] = ["StatefulSet", "ReplicaSet"];
+
 #[derive(Deserialize)]
 pub struct Rule {
     pub name: String,
-    cel: String,
+    pub cel: String,
     rego: String,
     broken: json_patch::PatchOperation,
 }
@@ -59,29 +61,21 @@ pub fn gate(name: &str, expression: &str) -> Value {
         "spec": {"match": {"kinds": ["Deployment"]}, "expression": expression, "message": format!("[{name}]")}})
 }
 
-/// The 20 rules, and enough that do not apply to make `total`: a third each
-/// for another environment, another kind and another team.
-pub fn gates(total: usize) -> Value {
-    let rules = RULES.iter().cycle().take(total).enumerate();
+/// The 20 rules, and so many more on other kinds.
+pub fn gates(others: usize) -> Value {
+    let rules = RULES.iter().cycle().take(RULES.len() + others).enumerate();
     list(rules.map(|(index, rule)| {
         if index < RULES.len() {
             return gate(&rule.name, &rule.cel);
         }
         let mut gate = gate(&format!("other-{index}"), &rule.cel);
-        match index % 3 {
-            0 => {
-                gate["metadata"]["labels"] =
-                    json!({"kardinal.io/applies-to": format!("env-{}", index % 50)})
-            }
-            1 => gate["spec"]["match"]["kinds"] = json!(["StatefulSet"]),
-            _ => gate["metadata"]["namespace"] = json!(format!("team-{}", index % 50)),
-        }
+        gate["spec"]["match"]["kinds"] = json!([OTHER_KINDS[index % 2]]);
         gate
     }))
 }
 
-pub fn deployment_creation() -> Value {
-    json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["deployments"]})
+pub fn deployment_writes() -> Value {
+    json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments"]})
 }
 
 /// One policy that holds all the rules, which is ValidatingAdmissionPolicy's faster form.
@@ -93,7 +87,7 @@ pub fn admission_policy(namespaces: &Value) -> Value {
         object(
             "ValidatingAdmissionPolicy",
             json!({
-            "matchConstraints": {"resourceRules": [deployment_creation()], "namespaceSelector": namespaces},
+            "matchConstraints": {"resourceRules": [deployment_writes()], "namespaceSelector": namespaces},
             "validations": RULES.iter().map(validation).collect::<Vec<_>>()}),
         ),
         object(
@@ -149,16 +143,4 @@ pub fn varied(number: usize) -> (Value, bool) {
         0 => (breaking(&RULES[number / 20 % RULES.len()], number), false),
         _ => (good(number), true),
     }
-}
-
-pub fn review(mut object: Value, number: usize) -> Value {
-    object["metadata"]["namespace"] = json!("shop");
-    let kind = json!({"group": "apps", "version": "v1", "kind": "Deployment"});
-    let resource = json!({"group": "apps", "version": "v1", "resource": "deployments"});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": format!("705ab4f5-6393-11e8-b7cc-{number:012}"), "kind": kind, "resource": resource,
-        "requestKind": kind, "requestResource": resource, "name": object["metadata"]["name"],
-        "namespace": "shop", "operation": "CREATE", "object": object, "oldObject": null, "dryRun": false,
-        "userInfo": {"username": "admin", "groups": ["system:authenticated"]},
-        "options": {"apiVersion": "meta.k8s.io/v1", "kind": "CreateOptions"}}})
 }

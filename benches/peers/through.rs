@@ -3,88 +3,111 @@
 
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use reqwest::Method;
+use serde_json::Value;
 
+use crate::cluster::{self, as_applied, deployments, dry_create, only};
 use crate::measure::quantile;
 use crate::rules::{self, RULES};
 use crate::servers::Server;
+use crate::summary::{Summary, Target};
 use crate::support::{self, POLICY_NAMESPACE, Sandbox, until};
 
-const CREATES: usize = 2_000;
+const WRITES: usize = 600;
 const GATE_CHANGES: usize = 20;
 
 /// Each namespace, and what judges it.
 const SETUPS: [(&str, &str); 5] = [
     ("none", "No policy"),
     ("vap", "ValidatingAdmissionPolicy"),
-    ("opa", "OPA"),
+    ("opa", "OPA's validator"),
     ("validator", "Tidegate's validator"),
-    ("both", "Tidegate's validator and mutator"),
+    ("both", "Tidegate's mutator and validator"),
 ];
 
-pub fn run() {
+pub fn run(summary: &mut Summary) {
     let sandbox = support::private(&[]);
     let opa = Server::opa();
     install(&sandbox, &opa);
     compare_verdicts(&sandbox);
 
-    let mut times = SETUPS.map(|_| Vec::new());
-    for number in 0..CREATES {
-        let object = rules::good(number);
-        // The order turns, so that none always follows the same neighbour.
-        for index in (0..SETUPS.len()).map(|it| (it + number) % SETUPS.len()) {
+    let bodies =
+        Vec::from_iter((1..=WRITES).map(|number| as_applied(rules::good(number)).to_string()));
+    let create =
+        |namespace: &str, number: usize| dry_create(&sandbox, namespace, bodies[number].clone());
+    let ratio = compare_delays("dry-run creates", create);
+    summary.ratio(
+        "Delay added to a create over a native policy's",
+        ratio,
+        Target::AtMost(2.4),
+    );
+
+    let unchanged = rules::good(0).to_string();
+    let apply = |namespace: &str, _| {
+        let path =
+            deployments(namespace) + "/checkout-0?fieldManager=kustomize-controller&force=true";
+        cluster::send(&sandbox, Method::PATCH, &path, unchanged.clone())
+    };
+    for (namespace, _) in SETUPS {
+        apply(namespace, 0).unwrap();
+        sandbox
+            .within(namespace)
+            .await_rollout("deployment/checkout-0");
+    }
+    let ratio = compare_delays("server-side applies of an unchanged workload", apply);
+    summary.ratio(
+        "The same for re-applying an unchanged workload",
+        ratio,
+        Target::AtMost(1.5),
+    );
+
+    let changes = (0..GATE_CHANGES).map(|number| gate_change(&sandbox, number));
+    let slowest = changes.max().unwrap().as_millis();
+    println!("\nThe slowest of {GATE_CHANGES} gate changes took effect in {slowest} ms.");
+}
+
+/// Prints the times of `write`, and gives what Tidegate adds over what the native policy does.
+fn compare_delays(what: &str, write: impl Fn(&str, usize) -> Result<(), String>) -> f64 {
+    let (mut times, mut order) = (SETUPS.map(|_| Vec::new()), Vec::from_iter(0..SETUPS.len()));
+    let mut random = StdRng::seed_from_u64(0);
+    for number in 0..WRITES {
+        // So that none always follows the same neighbour, and collects its garbage.
+        order.shuffle(&mut random);
+        for &index in &order {
             let start = Instant::now();
-            create(&sandbox, SETUPS[index].0, &object).unwrap();
+            write(SETUPS[index].0, number).unwrap();
             times[index].push(start.elapsed().as_secs_f64() * 1e3);
         }
     }
-    println!("\n{CREATES} dry-run creates each through the API server, one at a time\n");
-    println!("| Admission | Median | p99 |\n|---|---|---|");
+    println!("\n{WRITES} {what} each, one at a time\n");
+    println!("| Admission | Median | Adds | p99 |\n|---|---|---|---|");
+    let [none, native, .., both] = times.each_mut().map(|times| quantile(times, 0.5));
     for ((_, name), times) in SETUPS.iter().zip(&mut times) {
+        let (median, tail) = (quantile(times, 0.5), quantile(times, 0.99));
         println!(
-            "| {name} | {:.2} ms | {:.2} ms |",
-            quantile(times, 0.5),
-            quantile(times, 0.99)
+            "| {name} | {median:.2} ms | {:.2} ms | {tail:.1} ms |",
+            median - none
         );
     }
-    let slowest = (0..GATE_CHANGES)
-        .map(|number| gate_change(&sandbox, number))
-        .max()
-        .unwrap();
-    println!(
-        "\nThe slowest of {GATE_CHANGES} gate changes took effect in {} ms.",
-        slowest.as_millis()
-    );
+    (both - none) / (native - none)
 }
 
-fn create(sandbox: &Sandbox, namespace: &str, object: &Value) -> Result<Value, String> {
-    sandbox.post(
-        &format!("/apis/apps/v1/namespaces/{namespace}/deployments?dryRun=All"),
-        object,
-    )
-}
-
-fn only(namespaces: &[&str]) -> Value {
-    json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}]})
+fn create(sandbox: &Sandbox, namespace: &str, object: &Value) -> Result<(), String> {
+    dry_create(sandbox, namespace, object.to_string())
 }
 
 fn install(sandbox: &Sandbox, opa: &Server) {
     for (namespace, _) in SETUPS {
-        sandbox
-            .kubectl(&format!("create namespace {namespace}"))
-            .ok();
+        cluster::create_namespace(sandbox, namespace);
     }
-    sandbox.apply(&rules::gates(RULES.len())).ok();
+    sandbox.apply(&rules::gates(0)).ok();
     sandbox
         .apply(&rules::admission_policy(&only(&["vap"])))
         .ok();
-    sandbox
-        .apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-            "metadata": {"name": "opa"}, "webhooks": [{"name": "opa.example.com", "sideEffects": "None",
-                "admissionReviewVersions": ["v1"], "rules": [rules::deployment_creation()], "namespaceSelector": only(&["opa"]),
-                "clientConfig": {"url": opa.url, "caBundle": BASE64_STANDARD.encode(&opa.authority)}}]}))
-        .ok();
+    cluster::register(sandbox, opa, "opa");
     // The shipped configurations, match conditions and all, narrowed to their namespaces.
     for (kind, namespaces) in [
         ("validating", &["validator", "both"][..]),
@@ -99,7 +122,7 @@ fn install(sandbox: &Sandbox, opa: &Server) {
     let bad = rules::breaking(&RULES[RULES.len() - 1], 0);
     for (namespace, _) in SETUPS {
         until(namespace, || match create(sandbox, namespace, &bad) {
-            Ok(_) => namespace == "none",
+            Ok(()) => namespace == "none",
             Err(denial) => namespace != "none" && !rules::named_in(&denial).is_empty(),
         });
     }
@@ -108,9 +131,9 @@ fn install(sandbox: &Sandbox, opa: &Server) {
 /// ValidatingAdmissionPolicy shows only its first denial, so that must be among the others'.
 fn compare_verdicts(sandbox: &Sandbox) {
     let failed = |namespace, object: &Value| match create(sandbox, namespace, object) {
-        Ok(_) => Vec::new(),
+        Ok(()) => Vec::new(),
         Err(denial) => Some(rules::named_in(&denial))
-            .filter(|it| !it.is_empty())
+            .filter(|rules| !rules.is_empty())
             .expect(&denial),
     };
     for (number, rule) in RULES.iter().enumerate() {
@@ -126,7 +149,7 @@ fn compare_verdicts(sandbox: &Sandbox) {
         }
     }
     println!(
-        "All three engines agree on {} Deployments, half of which break a rule.",
+        "\nTidegate, OPA and the native policy agree on {} Deployments, half of which break a rule.",
         RULES.len() * 2
     );
 }
