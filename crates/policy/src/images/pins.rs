@@ -145,12 +145,13 @@ pub(crate) fn unpinned(input: &Input) -> Option<GateResult> {
         .release
         .workload
         .filter(|_| input.change == Change::Template && input.snapshot.has_trusts())?;
-    let mut missing = workload.images().into_iter().filter_map(|text| {
+    let unpinned = workload
+        .images()
+        .into_iter()
+        .filter(|text| workload.pin_of(text).is_none());
+    let mut missing = unpinned.filter_map(|text| {
         let image = ImageReference::parse(text).filter(|image| input.is_covered_tag(image))?;
-        workload
-            .pin_of(text)
-            .is_none()
-            .then(|| (text, input.snapshot.digest_of(text, &image)))
+        Some((text, input.snapshot.digest_of(text, &image)))
     });
     let (text, digest) = missing
         .next()
