@@ -18,7 +18,7 @@ controller:
       memory: 512Mi
     requests:
       cpu: 50m
-      memory: 128Mi
+      memory: 192Mi
 defaultEnvironment: ""
 evaluator:
   resources:
@@ -26,7 +26,7 @@ evaluator:
       memory: 512Mi
     requests:
       cpu: 100m
-      memory: 128Mi
+      memory: 96Mi
 exemptNamespaces: []
 exemptUsers: []
 extraExemptUsers: []
@@ -80,7 +80,7 @@ webhook:
       memory: 512Mi
     requests:
       cpu: 50m
-      memory: 128Mi
+      memory: 48Mi
 webhookAccess:
   clientCaConfigMap: ""
   from: []

@@ -169,7 +169,7 @@ webhook:
       memory: 512Mi
     requests:
       cpu: 50m
-      memory: 128Mi
+      memory: 48Mi
 
 # Who may call the webhook. By default anyone may, and a team's Pod is told no reasons.
 webhookAccess:
@@ -187,7 +187,7 @@ evaluator:
       memory: 512Mi
     requests:
       cpu: 100m
-      memory: 128Mi
+      memory: 96Mi
 
 # The controller's pods. One leads, and any others stand by.
 controller:
@@ -197,7 +197,7 @@ controller:
       memory: 512Mi
     requests:
       cpu: 50m
-      memory: 128Mi
+      memory: 192Mi
 
 # The pod of the fleet module's local agent.
 agent:

@@ -54,6 +54,15 @@ spec:
                 items:
                   type: string
                 type: array
+              existingViolations:
+                description: >-
+                  What a rule does with an update to an object that already breaks it. With
+                  unchanged, that passes only if it leaves alone all that the rule reads. allow when
+                  absent.
+                enum:
+                - allow
+                - unchanged
+                type: string
               expression:
                 description: CEL that gives true when the gate is open. An error closes it.
                 type: string

@@ -58,7 +58,7 @@ spec:
             memory: 512Mi
           requests:
             cpu: 50m
-            memory: 128Mi
+            memory: 48Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -113,7 +113,7 @@ spec:
             memory: 512Mi
           requests:
             cpu: 100m
-            memory: 128Mi
+            memory: 96Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -249,7 +249,7 @@ spec:
             memory: 512Mi
           requests:
             cpu: 50m
-            memory: 128Mi
+            memory: 192Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

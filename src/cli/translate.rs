@@ -22,7 +22,7 @@ use tidegate_translate::import::{self, Import, Kinds};
 const DIFFERENCES: &str = "\
 Unlike the originals, these gates:
   - leave the install's exempt namespaces and users alone, and judge a controller's Pods by their template
-  - let what already breaks them be scaled, restarted and rolled back
+  - let what already breaks them be rolled back, or updated where they do not look
   - judge no deletion
 ";
 
@@ -241,6 +241,9 @@ pub(super) fn translated(documents: Vec<Document>, settings: &Settings) -> Resul
             bail!("{location}: {cause}; tidegate import prints the gates for the rest");
         }
         (policy.remarks.skipped.iter()).for_each(|cause| warn(format!("{location}: {cause}")));
+        if policy.objects.is_empty() {
+            (policy.remarks.notes.iter()).for_each(|note| warn(format!("{location}: {note}")));
+        }
         let document = |object| Document {
             source: policy.source.clone(),
             line: policy.line,

@@ -62,7 +62,7 @@ fn gates() {
         r#"
         timezone: Europe/Berlin, recheckInterval: 1h30m => ok
         match: {kinds: [Deployment, Bundle.kardinal.io], objectSelector: {}} => ok
-        expression: null => spec: missing field `expression`
+        expression: null => spec.expression: must not be empty
         expression: null, expresion: x => spec.expresion: unknown field
         expression: " " => spec.expression: must not be empty
         expression: true => spec.expression: invalid type: boolean

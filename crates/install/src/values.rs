@@ -220,9 +220,10 @@ impl Default for Values {
     fn default() -> Self {
         let list = |items: &[&str]| items.iter().map(|&item| item.to_owned()).collect();
         // There is no CPU limit, since a throttled webhook slows every deploy.
-        let resources = |cpu: &str| {
+        // The requests of memory are for 10,000 workloads.
+        let resources = |cpu: &str, memory: &str| {
             Map::from_iter([
-                ("requests".into(), json!({"cpu": cpu, "memory": "128Mi"})),
+                ("requests".into(), json!({"cpu": cpu, "memory": memory})),
                 ("limits".into(), json!({"memory": "512Mi"})),
             ])
         };
@@ -271,18 +272,18 @@ impl Default for Values {
             },
             webhook: Replicated {
                 replicas: 2,
-                resources: resources("50m"),
+                resources: resources("50m", "48Mi"),
             },
             webhook_access: WebhookAccess::default(),
             evaluator: Sidecar {
-                resources: resources("100m"),
+                resources: resources("100m", "96Mi"),
             },
             controller: Replicated {
                 replicas: 1,
-                resources: resources("50m"),
+                resources: resources("50m", "192Mi"),
             },
             agent: Sidecar {
-                resources: resources("50m"),
+                resources: resources("50m", "128Mi"),
             },
             priority_class_name: "system-cluster-critical".into(),
             node_selector: [("kubernetes.io/os".into(), "linux".into())].into(),

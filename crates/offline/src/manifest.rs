@@ -151,6 +151,10 @@ impl Manifest {
         }
         let unknown = decode(&mut self.object).map_err(|invalid| self.error(invalid))?;
         let Identity { group, kind, .. } = &self.identity;
+        if self.identity.is("", "Namespace") {
+            let metadata = &mut self.object["metadata"];
+            metadata["labels"][tidegate_api::selector::NAMESPACE_NAME] = metadata["name"].clone();
+        }
         let blank = zero_values::new_status(group, kind);
         if let Some(blank) = blank.or(self.identity.workload_kind().map(|_| json!({}))) {
             let status = old.as_ref().and_then(|old| old.get("status"));

@@ -213,6 +213,11 @@ impl Gate {
         })
     }
 
+    /// A bit for each check that asks who writes, or how. No stored object can have broken it before.
+    pub fn checks_of_the_write(&self) -> u64 {
+        (self.compiled()).map_or(0, |(_, programs)| programs.of_the_write)
+    }
+
     /// The constant paths that the expression reads.
     pub fn paths(&self) -> impl Iterator<Item = &[String]> {
         let programs = self.compiled().into_iter();

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use tidegate_api::Invalid;
-use tidegate_api::kardinal::PolicyGateSpec;
+use tidegate_api::kardinal::{Operation, PolicyGateSpec};
 use tidegate_cel::{Arena, Budget, Compiler, EvalError, Expect, Host, Program};
 
 use crate::input_set::InputSet;
@@ -23,6 +23,8 @@ pub(crate) struct Programs {
     messages: Vec<Option<Program>>,
     /// What `expression` reads.
     pub inputs: InputSet,
+    /// A bit for each check that judges the write, which no stored object can have broken before.
+    pub of_the_write: u64,
     /// Whether any of them, messages included, can read the field sets in `managedFields`.
     pub reads_field_sets: bool,
 }
@@ -72,6 +74,7 @@ impl Programs {
             });
         let mut programs = Self {
             reads_field_sets: false,
+            of_the_write: checks_of_the_write(spec, &compiler, &expression),
             inputs: expression
                 .paths()
                 .iter()
@@ -125,6 +128,32 @@ impl Programs {
         }
         findings
     }
+}
+
+/// The checks that ask who writes, or how, in place of what the object is.
+fn checks_of_the_write(spec: &PolicyGateSpec, compiler: &Compiler, whole: &Program) -> u64 {
+    let reads = |program: &Program, inputs| {
+        let mut paths = program.paths().iter();
+        paths.any(|path| InputSet::of_path(path).intersects(inputs))
+    };
+    let write = InputSet::USER | InputSet::OLD_OBJECT;
+    let mut paths = whole.paths().iter();
+    let is_about_writes = reads(whole, write)
+        || paths.any(|path| path[..] == ["request", "operation"])
+        || (spec.matches.iter()).any(|rule| rule.operations == [Operation::Update]);
+    if !is_about_writes {
+        return 0;
+    }
+    let object = InputSet::OBJECT | InputSet::IMAGES | InputSet::VERSION;
+    let judges_write = |source| {
+        compiler.compile(source, Expect::Bool).is_ok_and(|check| {
+            !reads(&check, object) || spec.holds_violations_still() && reads(&check, write)
+        })
+    };
+    let bits = spec.checks().zip(0..u64::BITS);
+    bits.fold(0, |all, (source, bit)| {
+        all | u64::from(judges_write(source)) << bit
+    })
 }
 
 fn check_size(spec: &PolicyGateSpec) -> Result<(), Invalid> {

@@ -91,7 +91,11 @@ pub(crate) fn already_failed(
     if input.release.request.old.is_null() {
         return input.puts_back_whole();
     }
-    let outside_template = matches!(input.change, Change::Incidental | Change::Start);
+    if failure.checks & gate.checks_of_the_write() != 0 {
+        return false;
+    }
+    let outside_template = matches!(input.change, Change::Incidental | Change::Start)
+        && !(gate.spec.holds_violations_still() && changes_what_is_read(input, gate));
     let rolls_back = || gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback();
     if !outside_template && !rolls_back() {
         return false;
@@ -110,4 +114,24 @@ pub(crate) fn already_failed(
     };
     // One broken validation is no licence to break another.
     failed && failure.checks & !old.failure.checks == 0
+}
+
+/// For a write that leaves the template alone.
+fn changes_what_is_read(input: &Input, gate: &Gate) -> bool {
+    let request = &input.release.request;
+    let differs = |path: &[String]| {
+        let [new, old] = [request.object, request.old]
+            .map(|root| path.iter().fold(root, |value, key| value.get(key)));
+        new != old
+    };
+    let is_changed = |path: &[String]| match (&*path[0], path.get(1).map(String::as_str)) {
+        ("object", _) => differs(&path[1..]),
+        ("request", None | Some("object")) => true,
+        // A Pod's resources can change while its images stay.
+        ("release", Some("podSpec" | "containers")) => {
+            request.is("", "Pod") && differs(&["spec".to_owned()])
+        }
+        _ => false,
+    };
+    !input.is_seen_as_pod_by(gate) && gate.paths().any(is_changed)
 }

@@ -247,7 +247,7 @@ fn a_custom_kinds_fields_are_checked_by_the_clusters_schema() {
     eventually("the schema to be served", || {
         dry_run(&shop, Method::POST, &gate("color"))
             .filter(|it| it.contains("did you mean colour?"))
-            .ok_or("allowed")
+            .ok_or("no suggestion")
     });
     assert_eq!(dry_run(&shop, Method::POST, &gate("colour")), None);
     let mut offline = tidegate();
@@ -255,4 +255,16 @@ fn a_custom_kinds_fields_are_checked_by_the_clusters_schema() {
     super::with_file(offline, &[gate("color"), definition])
         .exits(2)
         .says(&["did you mean colour?"]);
+}
+
+#[test]
+fn offline_a_namespace_has_its_name_as_a_label() {
+    let mut eval = tidegate();
+    eval.args([
+        "eval",
+        "object.metadata.labels['kubernetes.io/metadata.name']",
+        "-f",
+    ]);
+    let output = super::with_file(eval, &[fixtures::namespace("legacy", "prod")]);
+    output.ok().prints(&["legacy"]);
 }

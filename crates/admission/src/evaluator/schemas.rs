@@ -32,15 +32,18 @@ pub(super) async fn fetch(
     let mut found = Vec::new();
     for (group, kinds) in groups.into_iter().take(MAX_GROUPS) {
         let (root, versions) = match group {
-            "" => ("/openapi/v3/api", vec!["v1".to_owned()]),
-            _ => ("/openapi/v3/apis", versions(client, group).await?),
+            "" => ("/openapi/v3/api".to_owned(), vec!["v1".to_owned()]),
+            _ => (
+                format!("/openapi/v3/apis/{group}"),
+                versions(client, group).await?,
+            ),
         };
         for version in versions {
-            if let Some(document) = get(client, root, &version).await? {
-                found.push(
-                    Schemas::of_openapi(&document, &version, &kinds)
-                        .map_err(kube::Error::SerdeError)?,
-                );
+            if let Some(document) = get(client, &root, &version).await? {
+                let api_version = format!("{group}/{version}");
+                let schemas =
+                    Schemas::of_openapi(&document, api_version.trim_start_matches('/'), &kinds);
+                found.push(schemas.map_err(kube::Error::SerdeError)?);
             }
         }
     }
@@ -52,7 +55,7 @@ async fn versions(client: &Client, group: &str) -> kube::Result<Vec<String>> {
     let described: Json = serde_json::from_str(&described).unwrap_or_default();
     let versions = items(&described["versions"]).iter();
     Ok(versions
-        .map(|version| text(&version["groupVersion"]).to_owned())
+        .map(|version| text(&version["version"]).to_owned())
         .collect())
 }
 

@@ -72,6 +72,10 @@ pub struct PolicyGateSpec {
     /// With Ignore, an error in an expression does not deny. Fail when absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_policy: Option<FailurePolicy>,
+    /// What a rule does with an update to an object that already breaks it. With unchanged, that
+    /// passes only if it leaves alone all that the rule reads. allow when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub existing_violations: Option<super::ExistingViolations>,
     /// Makes this gate a rule, which judges every matching write instead of releases.
     #[serde(default, rename = "match", skip_serializing_if = "Option::is_none")]
     pub matches: Option<Match>,
@@ -230,6 +234,11 @@ pub enum Checkpoint {
 }
 
 impl PolicyGateSpec {
+    /// Whether what already breaks it may change nothing that it reads.
+    pub fn holds_violations_still(&self) -> bool {
+        self.existing_violations == Some(super::ExistingViolations::Unchanged)
+    }
+
     /// The expressions that must give true.
     pub fn checks(&self) -> impl Iterator<Item = &str> {
         let single = self.validations.is_empty().then_some(&self.expression);

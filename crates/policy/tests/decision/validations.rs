@@ -45,7 +45,7 @@ fn one_broken_validation_is_no_licence_to_break_another() {
 #[test]
 fn a_false_condition_wins_over_one_that_fails() {
     let world = |conditions: &[&str]| {
-        let mut gate = with_spec("expression: 'false', message: No");
+        let mut gate = with_spec("expression: 'false', message: Closed");
         gate["spec"]["match"]["conditions"] = conditions
             .iter()
             .map(|it| json!({"name": "a", "expression": it}))
@@ -194,4 +194,32 @@ fn a_stored_or_imported_gate_keeps_running_and_earns_a_warning() {
         world.now,
     );
     assert!(state.invalid.is_none() && state.warnings[0].contains("pasued"));
+}
+
+#[test]
+fn no_stored_object_has_broken_a_rule_on_who_writes() {
+    for spec in [
+        "expression: \"release.user == 'ci'\"",
+        "expression: 'false', match: {conditions: [{name: c, expression: \"release.user != 'ci'\"}]}",
+        "expression: 'false', match: {operations: [UPDATE]}",
+        "expression: oldObject.spec.replicas > 1",
+        "expression: \"release.user == 'ci' || has(object.spec.paused)\", existingViolations: unchanged",
+    ] {
+        let world = World::new([with_spec(&format!("{spec}, message: Not yours"))]);
+        world.update(&scaled(2), &scaled(1)).denied("Not yours");
+    }
+    let spec = "expression: \"release.user == 'ci' || has(object.spec.paused)\"";
+    let world = World::new([with_spec(spec)]);
+    world.update(&scaled(2), &scaled(1)).allowed();
+}
+
+#[test]
+fn a_violation_that_is_held_still_cannot_grow() {
+    let world = World::new([with_spec(
+        "expression: object.spec.replicas <= 3, message: Too many, existingViolations: unchanged",
+    )]);
+    world.update(&scaled(400), &scaled(4)).denied("Too many");
+    let labelled = with(scaled(4), "metadata: {labels: {a: b}}");
+    let admission = world.update(&labelled, &scaled(4));
+    admission.allowed().warns("already failed");
 }

@@ -228,8 +228,9 @@ impl Policy<'_> {
         let untouched = context.untouched();
         // With the same template and the same values, the old object has the same results.
         let unchanged = context.reads_the_same();
-        let asks_old = unchanged != Cel::Constant(true);
-        let applies = applies.and(untouched.clone().and(unchanged).negated());
+        let asks_old = unchanged != Cel::Constant(true) && !spec.holds_violations_still();
+        let selected = Cel::call(context.define("selected", applies.print()));
+        let applies = selected.and(untouched.clone().and(unchanged).negated());
         let applies = context.define("applies", applies.print());
         let lenient =
             asks_old.then(|| context.define("mayStayBroken", untouched.and(applied).print()));
@@ -239,7 +240,13 @@ impl Policy<'_> {
             let field = own.map_or("spec".to_owned(), |_| format!("spec.validations[{index}]"));
             let mut check = |side| context.translate(source, side, &format!("{field}.expression"));
             let mut expression = format!("({}) == true", check(Side::New)?);
-            if let Some(lenient) = &lenient {
+            let is_of_write = self.gate.checks_of_the_write() >> index & 1 == 1;
+            let applies = if is_of_write {
+                "variables.selected"
+            } else {
+                &applies
+            };
+            if let Some(lenient) = lenient.as_ref().filter(|_| !is_of_write) {
                 expression = format!(
                     "{expression} || {lenient} && ({}) == false",
                     check(Side::Old)?

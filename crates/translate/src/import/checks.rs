@@ -1,7 +1,9 @@
 //! The CEL that native policies, Kyverno and Gatekeeper all write in the same fields.
 
 use tidegate_api::Invalid;
-use tidegate_api::kardinal::{FailurePolicy, MatchCondition, PolicyGateSpec, Validation, Variable};
+use tidegate_api::kardinal::{
+    ExistingViolations, FailurePolicy, MatchCondition, PolicyGateSpec, Validation, Variable,
+};
 use tidegate_cel::{Compiler, Expect};
 use tidegate_policy::declarations;
 
@@ -23,6 +25,7 @@ impl Checks {
             compiler: Compiler::new(declarations::gate()),
             spec: PolicyGateSpec {
                 failure_policy: is_ignored.then_some(FailurePolicy::Ignore),
+                existing_violations: Some(ExistingViolations::Unchanged),
                 ..PolicyGateSpec::default()
             },
             conditions: Vec::new(),

@@ -160,6 +160,9 @@ fn of_rule(
             message_expression: computed,
         });
     }
+    if validate.get("allowExistingViolations").flag(true)? && !cel.is_set() {
+        checks.spec.existing_violations = None;
+    }
     checks.conditions(&rule.get("celPreconditions"))?;
     let mut base = Draft::new(name, &checks, filter);
     base.exceptions = spared.exceptions;

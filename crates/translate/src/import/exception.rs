@@ -1,6 +1,7 @@
 //! Kyverno's PolicyException for a ClusterPolicy. One that only names namespaces and workloads
 //! becomes a GateException, and any other a part of the gate.
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 use tidegate_api::json::{items, text};
 use tidegate_api::tidegate::GateExceptionSpec;
@@ -13,6 +14,8 @@ use super::{Importer, Remarks, resource_filter, title};
 use crate::cel::{Cel, is_wild};
 
 pub(super) const GROUP: &str = "kyverno.io";
+
+const TTL: &str = "cleanup.kyverno.io/ttl";
 
 /// A GateException that lacks its gates, after its name.
 pub(super) type Spared = (String, GateExceptionSpec);
@@ -88,10 +91,19 @@ fn add(
     let (mut matched, excluded) = (read("match")?, read("exclude")?);
     // A gate on Pods sees each workload as one, so an exception for the workload must too.
     let is_on_pods = filter.has_kind("Pod");
-    for kinds in matched.iter_mut().filter_map(|one| one.kinds.as_mut()) {
-        let has_workload = is_on_pods && kinds.iter().any(super::native::is_workload);
-        kinds.extend(has_workload.then(|| importer.kinds.named(Some(""), "Pod")));
+    for one in &mut matched {
+        let has_names = one.conditions.iter().any(|(name, _)| name == "names");
+        let has_pods = one.has_kind("Pod");
+        let Some(kinds) = one.kinds.as_mut() else {
+            continue;
+        };
+        if is_on_pods && !has_pods && kinds.iter().any(super::native::is_workload) {
+            let reason = "it spares a kind of workload and not its Pods, and the gate sees every kind as Pods; give it names";
+            tidegate_api::require(has_names, "spec.match", reason)?;
+            kinds.insert(importer.kinds.named(Some(""), "Pod"));
+        }
     }
+    let end = end(exception)?;
     let covers_kinds = |one: &Filter| {
         one.kinds
             .as_ref()
@@ -106,9 +118,15 @@ fn add(
     {
         excepted
             .exceptions
-            .extend(plain.into_iter().map(|spec| (name.to_owned(), spec)));
-        return Ok("became a GateException, which spares its names in every kind");
+            .extend(plain.into_iter().map(|mut spec| {
+                spec.expires_at = end;
+                (name.to_owned(), spec)
+            }));
+        return Ok("became a GateException, which spares its names and namespaces in every kind");
     }
+    let reason =
+        "only an exception by names and namespaces can end, so the gate spares nothing for it";
+    tidegate_api::require(end.is_none(), TTL, reason)?;
     let mut whole = Filter::any(matched);
     excluded
         .iter()
@@ -123,6 +141,27 @@ fn add(
         _ => filter.exclude(&format!("not-{name}"), &whole),
     }
     Ok("is part of the gate")
+}
+
+/// When Kyverno would delete it. Its label is a date, a time without colons, or a time to live.
+fn end(exception: &Json) -> Result<Option<Timestamp>, Invalid> {
+    let metadata = &exception["metadata"];
+    let Some(ttl) = metadata["labels"][TTL].as_str() else {
+        return Ok(None);
+    };
+    let time = match ttl.contains('T') {
+        true => ttl.to_owned(),
+        false => format!("{ttl}T000000Z"),
+    };
+    let at = Timestamp::strptime("%Y-%m-%dT%H%M%S%z", time.replace('Z', "+0000"));
+    let after = || {
+        let created: Timestamp = text(&metadata["creationTimestamp"]).parse().ok()?;
+        let span: jiff::Span = ttl.parse().ok()?;
+        let end = created.to_zoned(jiff::tz::TimeZone::UTC).checked_add(span);
+        Some(end.ok()?.timestamp())
+    };
+    let reason = "it is no date, nor a duration beside a creationTimestamp, so the gate spares nothing for it";
+    (at.ok().or_else(after).map(Some)).ok_or_else(|| Invalid::new(TTL, reason))
 }
 
 /// The entries of `match.any`, if each has only what a GateException can say.

@@ -146,12 +146,17 @@ pub fn import(documents: &[Document], settings: &Settings) -> Result<Import, Inv
             .or_default()
             .push(object)
     });
-    let mut import = Import::default();
+    let (mut import, mut seen) = (Import::default(), HashMap::new());
     for document in documents {
         let Some(translate) = translator(&document.object) else {
             continue;
         };
         let (policy, mut remarks) = (&document.object, Remarks::default());
+        match seen.insert(title(policy), &policy["spec"]) {
+            Some(earlier) if *earlier == policy["spec"] => continue,
+            Some(_) => remarks.note("an earlier policy has the same name".to_owned()),
+            None => {}
+        }
         let drafts = match maker(policy) {
             Some(maker) => {
                 remarks.note(format!("it is left out, since {maker} made it"));

@@ -113,6 +113,9 @@ impl Import {
                     continue;
                 }
             }
+            if draft.filter.has_kind("Pod") {
+                imported.remarks.notes.extend(template_note(&gate.spec));
+            }
             let is_sent = |kind: &&Kind| {
                 settings.registers_kind(kind.group.as_deref().unwrap_or_default(), &kind.name)
             };
@@ -234,6 +237,23 @@ fn finished(draft: &Draft) -> kardinal::PolicyGateSpec {
     spec
 }
 
+/// A Pod has another name and sender than the workload that stands for it.
+fn template_note(spec: &kardinal::PolicyGateSpec) -> Option<String> {
+    let mentions = |word| {
+        let mut sources = spec.sources();
+        sources.any(|source| source.replace("metadata.namespace", "").contains(word))
+    };
+    let words = [
+        "object.metadata.name",
+        "userInfo",
+        "release.user",
+        "release.groups",
+    ];
+    words.into_iter().any(mentions).then(|| {
+        "it reads a Pod's name or sender; for a workload's Pods its gate reads the workload's own".to_owned()
+    })
+}
+
 fn metadata(policy: &Json, namespace: &str, name: &str) -> ObjectMeta {
     let source = format!(
         "{}/{}",
@@ -260,9 +280,11 @@ fn review(gate: &PolicyGate, settings: &Settings) -> Result<Vec<String>, Invalid
         if let Err(NoEffect::InAnyInstall(cause)) = gate.reach(settings) {
             return Err(cause);
         }
+        let mut seen = HashSet::new();
         warnings.extend(
             gate.typos(&snapshot)
                 .iter()
+                .filter(|typo| seen.insert(typo.name.clone()))
                 .map(|typo| format!("{}: {}", gate.name, typo.invalid)),
         );
     }

@@ -316,6 +316,23 @@ fn an_exception_by_name_is_a_gate_exception_and_any_other_a_condition() {
     assert!(import.to_yaml().unwrap().contains("kind: GateException"));
     assert_eq!(import.judges(&deployment("infra/agent", ON_HOST)), "");
     assert_ne!(import.judges(&deployment("shop/agent", ON_HOST)), "");
+    let by_kind = exception("kinds: [DaemonSet], namespaces: [shop]");
+    let import = imported(&[&policy, &by_kind]);
+    assert!(import.refusals().contains("give it names"));
+    let failures = import.failures(&pod("shop/cart", ON_HOST), &Json::Null);
+    assert_ne!(failures, "");
+    for (ttl, end) in [
+        ("2027-01-15", "2027-01-15T00:00:00Z"),
+        ("2027-01-15T003000Z", "2027-01-15T00:30:00Z"),
+        ("2d", "2027-01-03T00:00:00Z"),
+    ] {
+        let metadata = format!(
+            "name: agent, creationTimestamp: '2027-01-01T00:00:00Z', labels: {{cleanup.kyverno.io/ttl: '{ttl}'}},"
+        );
+        let ending = exception("kinds: [Pod], names: [agent]").replace("name: agent,", &metadata);
+        let printed = imported(&[&policy, &ending]).to_yaml().unwrap();
+        assert!(printed.contains(end), "{printed}");
+    }
     let import = imported(&[
         &policy,
         &exception("kinds: [Pod], selector: {matchLabels: {host: 'y*'}}"),
