@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/common.sh
 
 cargo fmt --all --check
+rustfmt --edition 2024 --check benches/.rivals/src/main.rs fuzz/fuzz_targets/*.rs
 cargo clippy --locked --workspace --all-targets -- -D warnings
 
 scripts=()

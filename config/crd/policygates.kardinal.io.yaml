@@ -55,10 +55,9 @@ spec:
                   type: string
                 type: array
               existingViolations:
-                description: >-
-                  What a rule does with an update to an object that already breaks it. With
-                  unchanged, that passes only if it leaves alone all that the rule reads. allow when
-                  absent.
+                description: |-
+                  What a rule does with an update to an object that already breaks it. With unchanged, that
+                  passes only if it leaves alone all that the rule reads. allow when absent.
                 enum:
                 - allow
                 - unchanged
