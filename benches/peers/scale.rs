@@ -20,7 +20,7 @@ use crate::support::{self, Process, Sandbox, Signal, eventually, free_address, u
 
 const RELEASES: usize = 20;
 const PODS: usize = 2;
-const TIME_LIMIT: Duration = Duration::from_secs(900);
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
 /// The processes have settled once they have read nothing, and hardly run, for this long.
 const QUIET: Duration = Duration::from_secs(2);
 

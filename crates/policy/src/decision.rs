@@ -87,8 +87,9 @@ pub enum Waiver {
     AlreadyFailing,
     /// A new Bundle will wait at the gate, before this environment.
     Waits(String),
-    Override(OverrideUse, Timestamp),
-    Exception(OverrideUse, Option<Timestamp>),
+    /// Boxed, like the next, since `tidegate check` keeps a result for each gate and object.
+    Override(Box<OverrideUse>, Timestamp),
+    Exception(Box<OverrideUse>, Option<Timestamp>),
     /// An expression failed, and the gate's `failurePolicy` is `Ignore`.
     IgnoredError,
     /// The rule needs a registry's answer, and the write brings no image that has not run here.
@@ -254,7 +255,7 @@ impl Decision {
             .filter_map(|result| result.waiver.as_ref());
         waivers
             .filter_map(|waiver| match waiver {
-                Waiver::Override(used, _) => Some(used),
+                Waiver::Override(used, _) => Some(&**used),
                 _ => None,
             })
             .collect()

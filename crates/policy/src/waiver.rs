@@ -33,7 +33,7 @@ pub(crate) fn apply(
         && let Some(opening) = overrides::opening(input, gate, input.now)
     {
         result.outcome = Outcome::Overridden;
-        result.waiver = Some(Waiver::Override(opening.record, opening.until));
+        result.waiver = Some(Waiver::Override(opening.record.into(), opening.until));
     } else if result.mode == Mode::Enforce && !gate.spec.overridable {
         (result.notes).push("this gate cannot be overridden".to_owned());
     }
@@ -43,7 +43,7 @@ pub(crate) fn apply(
 pub(crate) fn except(input: &Input, result: &mut GateResult) {
     if let Some(exception) = input.exception(&result.gate, input.now) {
         result.waiver = Some(Waiver::Exception(
-            exception.record(&result.gate),
+            exception.record(&result.gate).into(),
             exception.expires_at,
         ));
         result.outcome = Outcome::Excepted;

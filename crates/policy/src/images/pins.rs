@@ -179,7 +179,7 @@ pub(crate) fn unpinned(input: &Input) -> Option<GateResult> {
     if let Some(opening) = overrides::opening(input, &result.gate, input.now) {
         (result.outcome, result.waiver) = (
             Outcome::Overridden,
-            Some(Waiver::Override(opening.record, opening.until)),
+            Some(Waiver::Override(opening.record.into(), opening.until)),
         );
     }
     result.notes.push("an image that names its digest needs no pin, and an override without --gate lets this pass".to_owned());

@@ -245,8 +245,8 @@ fn add_waivers(entry: &mut Entry, decision: &Decision) {
     for result in &decision.results {
         match &result.waiver {
             Some(Waiver::Rollback) => entry.rollback = true,
-            Some(Waiver::Override(used, _)) => entry.overrides.push(used.clone()),
-            Some(Waiver::Exception(used, _)) => entry.exceptions.push(used.clone()),
+            Some(Waiver::Override(used, _)) => entry.overrides.push(*used.clone()),
+            Some(Waiver::Exception(used, _)) => entry.exceptions.push(*used.clone()),
             _ => continue,
         }
         entry.gates.push(result.gate.name.clone());
