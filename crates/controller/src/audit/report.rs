@@ -74,8 +74,8 @@ impl ReportPlan {
     /// It goes by kind and then by name, so that a Report is always cut in the same place.
     pub(super) fn new(results: &ResultDigests) -> Self {
         let mut plan = Self::default();
-        // What is excepted goes last. Then by how many results the same rule had before, then by arrival. Cutting from the end
-        // takes from the rules with the most, so that one rule cannot hide the others.
+        // What is excepted goes last. The rest go by how many results the same rule had before, then by
+        // arrival. Cutting from the end takes from the rules with the most, so that one cannot hide the others.
         let mut kept = BTreeMap::new();
         let mut counts = HashMap::<u64, usize>::new();
         for (key, result) in results {
@@ -146,12 +146,14 @@ impl ReportPlan {
         };
         metadata.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
         let resource = openreports::resource();
+        let mut listed = vec!["fail", "error"];
+        listed.extend((self.summary.skip > 0).then_some("skip"));
         Report {
             api_version: resource.api_version,
             kind: resource.kind,
             metadata,
             source: NAME.into(),
-            configuration: json!({"limits": {"maxResults": MAX_RESULTS, "statusFilter": ["fail", "error", "skip"]}}),
+            configuration: json!({"limits": {"maxResults": MAX_RESULTS, "statusFilter": listed}}),
             summary: self.summary,
             results,
         }
