@@ -134,7 +134,8 @@ fn decide_with(
         }
         if (is_helm || matches!(set.caller, Caller::Admission))
             && !(decision.results.iter())
-                .any(|result| result.denies() && result.failure.lacks_answer)
+                .filter(|result| result.denies() || result.outcome == Outcome::Overridden)
+                .any(|result| result.failure.lacks_answer)
             && let Some(mut result) = images::unpinned(input)
         {
             if result.denies() {

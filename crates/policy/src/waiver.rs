@@ -8,7 +8,7 @@ use crate::evaluator::{Evaluator, Failure, Purpose};
 use crate::gate::Gate;
 use crate::input::Input;
 use crate::overrides;
-use crate::release::Change;
+use crate::release::{Change, Workload, WorkloadKind};
 
 /// Gives a failed `result` its waiver, if it has one.
 pub(crate) fn apply(
@@ -61,7 +61,15 @@ fn brings_nothing_new(input: &Input, gate: &Gate) -> bool {
         Change::Incidental => true,
         Change::Content => false,
         Change::Start | Change::Template => {
-            input.release.workload.is_some() && !input.is_release() && !input.is_task()
+            // A bare Pod or Job is new, even with an image that runs already.
+            let is_replaced = |workload: Workload| {
+                workload.controller().is_some()
+                    || !matches!(workload.kind, WorkloadKind::Pod | WorkloadKind::Job)
+                    || input.runs_cron_job()
+            };
+            input.release.workload.is_some_and(is_replaced)
+                && !input.is_release()
+                && !input.is_task()
                 || gate.spec.rollbacks == Rollbacks::Allow && input.is_rollback()
         }
     };

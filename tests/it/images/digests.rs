@@ -78,13 +78,20 @@ fn a_moved_tag_changes_nothing_that_runs_and_has_no_soak() {
     let template = staging.get("deployment/cart")["spec"]["template"].take();
     assert_eq!(template["spec"]["containers"][0]["image"], ci.image("1"));
 
-    // A pin that its author writes is verified like any other.
+    // An author cannot choose a pin.
     let own = format!("{}@{moved}", ci.image("1"));
     let forged = cart.with(
         "/spec/template/metadata/annotations/tidegate.io~1digests",
         own,
     );
-    staging.await_denied(&forged, &["has no signature"]);
+    staging.apply(&forged).ok();
+    let template = staging.get("deployment/cart")["spec"]["template"].take();
+    assert_eq!(
+        template["metadata"]["annotations"]["tidegate.io/digests"],
+        *pinned
+    );
+    let changed = forged.with("/spec/template/spec/hostname", "other");
+    staging.await_denied(&changed, &["has no signature; the tag has moved"]);
 }
 
 #[test]

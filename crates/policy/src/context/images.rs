@@ -32,8 +32,8 @@ impl<'a> Context<'a> {
     ) -> Result<Value<'a>, EvalError> {
         let (text, trust) = (question.image, self.trust(question.trust)?);
         let image = ImageReference::parse(text).filter(|image| trust.covers(image));
-        let evidence = image
-            .map(|image| self.evidence(text, &image, trust))
+        let evidence = (image.as_ref())
+            .map(|image| self.evidence(text, image, trust))
             .transpose()?;
         let explain = |cause: &dyn std::fmt::Display| {
             let causes = &mut self.images.borrow_mut().causes;
@@ -43,7 +43,11 @@ impl<'a> Context<'a> {
             let omitted = omitted
                 .map(|omitted| format!(", though {omitted}"))
                 .unwrap_or_default();
-            let cause = format!("{text} {cause}{omitted}");
+            let moved = match image.as_ref().is_some_and(|it| self.has_moved(text, it)) {
+                true => "; the tag has moved since it was released",
+                false => "",
+            };
+            let cause = format!("{text} {cause}{omitted}{moved}");
             if causes.len() < MAX_CAUSES && !causes.contains(&cause) {
                 causes.push(cause);
             }
@@ -84,6 +88,13 @@ impl<'a> Context<'a> {
             ));
         }
         Ok(Value::list(arena, predicates))
+    }
+
+    fn has_moved(&self, text: &str, image: &ImageReference) -> bool {
+        let old = self.input.release.old_workload();
+        let digest = self.input.digest_of(text, image);
+        (old.and_then(|old| old.pin_of(text)).zip(digest.ok()))
+            .is_some_and(|(old, new)| *old != *new)
     }
 
     /// The error for a question that its registry has not answered.

@@ -62,9 +62,15 @@ pub fn pins(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Pins {
             now,
         )
     };
-    // Whether the write brings pins of its own, as `kubectl rollout undo` does.
-    let own = given.filter(|given| old.is_none_or(|old| old.pins != *given));
     let kept = pinning(&running);
+    // A write may bring back pins, as `kubectl rollout undo` does. It may not choose them, since an
+    // approval of a tag would then cover any content.
+    let own = given.filter(|given| old.is_none_or(|old| old.pins != *given));
+    let own = own.filter(|own| {
+        let mut each = own.split(',').map(|pin| pin.split_once('@'));
+        pinning(own).restores_pins()
+            || each.all(|pin| pin.is_some_and(|(tag, digest)| kept.has_released(tag, digest)))
+    });
     let is_unchanged = old.is_some() && kept.change != Change::Template;
     let restored = || {
         let past = kept.history()?.pinned.iter().map(|pins| &**pins);
@@ -112,6 +118,14 @@ pub fn pins(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Pins {
 }
 
 impl Input<'_> {
+    /// Whether this workload runs `tag` as `digest`, or could roll back to that.
+    fn has_released(&self, tag: &str, digest: &str) -> bool {
+        let running = self.release.old_workload().map(|old| old.pins);
+        let past = self.history().into_iter().flat_map(|past| &past.pinned);
+        let mut all = running.into_iter().chain(past.map(|pins| &**pins));
+        all.any(|pins| image::pin_in(pins, tag) == Some(digest))
+    }
+
     /// Whether these pins bring back what ran before, so that no tag is resolved. A Job or a bare
     /// Pod that is run again gets what its tag has now.
     fn restores_pins(&self) -> bool {
@@ -138,20 +152,21 @@ impl Input<'_> {
     }
 }
 
-/// The result that holds a release which has a covered tag and no pin for it. The mutator fails open,
-/// so it may have missed the write.
+/// The result that holds a release which has a covered tag and no pin for it, or a pin that the tag
+/// does not have. The mutator fails open, so it may have missed the write.
 pub(crate) fn unpinned(input: &Input) -> Option<GateResult> {
     let workload = input
         .release
         .workload
         .filter(|_| input.change == Change::Template && input.snapshot.has_trusts())?;
-    let unpinned = workload
-        .images()
-        .into_iter()
-        .filter(|text| workload.pin_of(text).is_none());
-    let mut missing = unpinned.filter_map(|text| {
+    let mut missing = workload.images().into_iter().filter_map(|text| {
         let image = ImageReference::parse(text).filter(|image| input.is_covered_tag(image))?;
-        Some((text, input.snapshot.digest_of(text, &image)))
+        let pin = workload.pin_of(text);
+        if pin.is_some_and(|pin| input.has_released(text, pin)) {
+            return None;
+        }
+        let digest = input.snapshot.digest_of(text, &image);
+        (pin.is_none() || digest.as_deref().ok() != pin).then_some((text, digest))
     });
     let (text, digest) = missing
         .next()

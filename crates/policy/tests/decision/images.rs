@@ -283,3 +283,26 @@ fn an_unpinned_pod_is_astray_only_on_another_digest() {
         );
     }
 }
+
+#[test]
+fn an_author_cannot_choose_a_pin() {
+    let (running, chosen) = (pinned(&at(V1, "a")), pinned(&at(V1, "c")));
+    let mut world = World::silent([trust(ORG), pinned_history("shop", &[&at(V1, "a")])]);
+    world.state(&at(V1, "a"), "");
+    assert_eq!(world.mutated(&chosen, &running).0, running);
+    assert_eq!(world.mutated(&chosen, &Json::Null).0, running);
+    world.update(&chosen, &running).denied("was not pinned");
+}
+
+#[test]
+fn a_bare_pod_waits_for_the_registry_even_if_its_image_runs() {
+    let image = at(V1, "a");
+    let facts = [
+        trust(ORG),
+        rule("signed", SIGNED),
+        pinned_history("shop", &[&image]),
+    ];
+    let spec = json!({"containers": [{"name": "cart", "image": image}]});
+    let pod = object("v1", "Pod", "shop", "cart", spec);
+    World::silent(facts).create(&pod).denied("retry shortly");
+}
