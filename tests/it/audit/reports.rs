@@ -92,7 +92,7 @@ fn results_follow_their_workloads_and_rules() {
     await_results(sandbox, namespace, &wanted);
 
     let faulty =
-        json!({"spec": {"expression": "object.spec.missing", "match": {"kinds": ["Job"]}}});
+        json!({"spec": {"expression": "dyn(object.spec).missing", "match": {"kinds": ["Job"]}}});
     shop.patch("policygate/tag", &faulty).ok();
     await_results(sandbox, namespace, &["Job/job tag"]);
     let result = &report(sandbox, namespace)["results"][0];

@@ -47,7 +47,7 @@ fn a_gate_that_cannot_be_evaluated_fails_and_names_the_cause() {
     let sandbox = shared();
     let shop = sandbox.tenant("shop");
     let cases = [
-        ("key", "object.spec.absent == 1", "absent"),
+        ("key", "dyn(object.spec).absent == 1", "absent"),
         ("type", "object.metadata.name", "bool"),
         (
             "metric",

@@ -11,7 +11,7 @@ certify() { # NAME SUBJECT EXTENSION...
   local name=$1 subject=$2 arguments=()
   shift 2
   for extension in "$@"; do arguments+=(-addext "$extension"); done
-  [ "$name" = ca ] || arguments+=(-CA ca.pem -CAkey ca.key -addext basicConstraints=critical,CA:FALSE)
+  [ "$name" = ca ] || arguments+=(-CA ca.pem -CAkey ca.key -addext "basicConstraints=critical,CA:FALSE")
   openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
     -keyout "$name.key" -out "$name.pem" -subj "$subject" "${arguments[@]}" 2>/dev/null
 }
