@@ -66,8 +66,12 @@ fn subcommands() -> Vec<Commands> {
 
 /// The whole command tree, as parsing and shell completion see it.
 pub(crate) fn command() -> clap::Command {
+    command_of(&subcommands())
+}
+
+fn command_of(groups: &[Commands]) -> clap::Command {
     let root = clap::Command::new("tidegate");
-    let root = (subcommands().iter()).fold(root, |root, group| group.add_to(root));
+    let root = groups.iter().fold(root, |root, group| group.add_to(root));
     with_variables(root)
         .about("Decides whether a change may reach an environment now, whichever tool sends it")
         .version(env!("CARGO_PKG_VERSION"))
@@ -91,7 +95,12 @@ fn with_variables(command: clap::Command) -> clap::Command {
 }
 
 pub(crate) fn main() -> ExitCode {
-    run(&command().get_matches()).unwrap_or_else(|error| {
+    // The whole tree takes megabytes that a server never gets back, and only help needs it.
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let is_named = |group: &Commands| group.contains(&first.to_string_lossy());
+    let named = subcommands().into_iter().find(is_named);
+    let command = named.map_or_else(command, |group| command_of(&[group]));
+    run(&command.get_matches()).unwrap_or_else(|error| {
         let message = tidegate_api::failure::chain(&error);
         eprintln!("error: {}", rights::with_role(message));
         ExitCode::from(BAD_INPUT)

@@ -204,6 +204,7 @@ impl From<Verdict> for Response {
             causes: verdict.causes,
             audit: verdict.audit,
             is_bare: verdict.is_bare,
+            is_dry_run: verdict.is_dry_run,
             warnings: verdict.warnings,
             ..Self::default()
         }

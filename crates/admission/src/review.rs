@@ -155,6 +155,8 @@ pub(crate) struct Response {
     pub audit: BTreeMap<String, String>,
     /// Whether it answers a Pod, and so is not logged.
     pub is_bare: bool,
+    /// Set if the evaluator found the request to be one.
+    pub is_dry_run: bool,
     /// Whether the next request should try its luck with another replica.
     pub ends_connection: bool,
 }

@@ -125,7 +125,7 @@ impl Webhook {
         let limit = || whole_milliseconds(timeout.saturating_sub(start.elapsed()));
         let has_head = route == Route::Validate && body.len() <= INLINE_READ_BYTES;
         let head = has_head.then(|| Head::of(&body)).flatten();
-        let mut answered = None;
+        let mut failure = None;
         if let Some(request) = head.as_ref().and_then(Head::workload_write) {
             let call = Call {
                 body: &body,
@@ -135,20 +135,18 @@ impl Webhook {
                 is_unread: true,
             };
             match self.admission.ask(QueryKind::Validate, &call).await {
-                // Whatever is logged, or has failed, needs the whole request.
-                Ok(response) if response.denial.is_none() && response.audit.is_empty() => {
-                    return Ok(reply(route, &request, Ok(response)));
-                }
+                Ok(response) => return Ok(reply(route, &request, Ok(response))),
                 Err(error) if error.cause == Cause::Malformed => {}
-                result => answered = Some(result),
+                // The evaluator may not have read it, so the head cannot be trusted.
+                Err(error) => failure = Some(error),
             }
         }
         let request = match body.len() {
             ..=INLINE_READ_BYTES => Request::read(&body),
             _ => tokio::task::block_in_place(|| Request::read_at_most(MAX_VALUES, &body)),
         }?;
-        if let Some(result) = answered {
-            return Ok(reply(route, &request, result));
+        if let Some(error) = failure {
+            return Ok(reply(route, &request, Err(error)));
         }
         let call = Call {
             body: &body,
@@ -269,7 +267,7 @@ fn log(request: &Request, response: &Response) {
         namespace = request.object_namespace(),
         name = &*request.name,
         user = &*request.user_info.username,
-        dry_run = request.dry_run.unwrap_or_default(),
+        dry_run = request.dry_run.unwrap_or(response.is_dry_run),
         reason = response.denial.as_deref(),
         failed_gates = audit("failed-gates"),
         overrides = audit("overrides"),

@@ -21,7 +21,7 @@ use crate::kind::Kind;
 use tidegate_runtime::backoff::Exponential;
 
 /// Small pages bound the memory that a list takes.
-const PAGE_SIZE: u32 = 100;
+const PAGE_SIZE: u32 = 50;
 const RETRY: Exponential = Exponential::new(Duration::from_millis(250), Duration::from_secs(10));
 
 pub type Metadata = PartialObjectMeta<DynamicObject>;

@@ -446,6 +446,7 @@ impl Engine {
                 warnings: admission.warnings,
                 audit: audit.map(|(key, value)| (key.into(), value)).collect(),
                 is_foreign: snapshot.settings().is_foreign(request.group),
+                is_dry_run: is_dry_run(&request),
                 ..Verdict::default()
             },
         })
@@ -490,9 +491,13 @@ fn bare(result: Result<Verdict, Error>) -> Verdict {
     }
 }
 
+fn is_dry_run(request: &Request) -> bool {
+    matches!(request.raw.get("dryRun"), Value::Bool(true))
+}
+
 fn is_probe(request: &Request) -> bool {
     (request.is(kardinal::GROUP, "ChangeWindow") || request.is(tidegate::GROUP, "GateOverride"))
-        && matches!(request.raw.get("dryRun"), Value::Bool(true))
+        && is_dry_run(request)
         && !(request
             .object
             .at(&["metadata", "annotations", probe::ANNOTATION]))

@@ -69,6 +69,9 @@ pub struct Verdict {
     /// Whether the caller is a Pod. It is told no reason, and what it asked is not logged.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_bare: bool,
+    /// For the log of a webhook that has read only the head of the review.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_dry_run: bool,
     /// Whether the stamps come from a snapshot that could not be confirmed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unconfirmed: bool,

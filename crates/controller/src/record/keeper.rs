@@ -45,8 +45,9 @@ const BYTES_A_SECOND: f64 = (128 << 10) as f64;
 const DEAF_AFTER: Duration = Duration::from_secs(5);
 const BATCHES_A_ROUND: usize = 16;
 const SETTLED_A_ROUND: usize = 500;
-/// No further histories are read while this many releases wait to be filed.
-const MAX_WAITING: usize = 5_000;
+/// No further histories are read while this many releases wait to be filed. Filing one takes
+/// several kilobytes, so this bounds the memory of a first start in a large cluster.
+const MAX_WAITING: usize = 2_000;
 
 pub(super) struct Keeper<'a> {
     context: &'a Arc<Context>,
