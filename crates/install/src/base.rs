@@ -223,7 +223,7 @@ fn roles() -> Vec<Value> {
                     &["approvals"],
                     &["create", "get", "list", "watch"],
                 ),
-                allow(tidegate::GROUP, &["pendingchanges"], READ),
+                allow(tidegate::GROUP, &["imagetrusts", "pendingchanges"], READ),
             ],
         ),
         role(

@@ -72,7 +72,7 @@ mod window;
 
 pub use access::{AccessCheck, Permission, RunnerCondition};
 pub use admit::{Admission, Refusal, admit, admit_for_record};
-pub use approval::approved_part;
+pub use approval::{Unresolved, approved_part};
 pub use change_set::{Caller, ChangeSet, Target};
 pub use decide::decide;
 pub use decision::{Decision, GateResult, Outcome, Waiver};

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Ci;
+use crate::approvals::{approve, approve_as_told, require_approval};
 use crate::support::fixtures::{With, deployment, workload};
-use crate::support::{self, Signal, Tenant, eventually, eventually_eq};
+use crate::support::{self, Run, Signal, Tenant, eventually, eventually_eq};
 
 /// Waits until the Pods that are not being deleted have exactly these images.
 #[track_caller]
@@ -124,4 +125,29 @@ fn with_the_registry_dead_only_a_new_release_is_stopped() {
     shop.dry_run(&deployment("cart", &ci.image("1"))).ok();
     shop.kubectl("rollout undo deployment/cart").ok();
     await_pods(&shop, &[&first]);
+}
+
+#[test]
+fn a_tag_that_is_pushed_again_needs_another_approval() {
+    let (ci, shop) = (Ci::start(), support::shared().tenant("approved"));
+    let first = ci.push("1");
+    ci.be_trusted_by(&shop);
+    let (ann, cart) = (require_approval(&shop), deployment("cart", &ci.image("1")));
+    let beforehand = |object: &Value| {
+        approve(&ann, "-f - --yes --reason planned").run_with_input(object.to_string())
+    };
+    beforehand(&deployment("cart", &ci.image("none"))).fails(&["no such image"]);
+    beforehand(&cart).ok().prints(&[&first]);
+    shop.dry_run(&cart).ok();
+
+    let second = ci.push("1");
+    shop.await_denied(&cart, &["other content than this"]);
+    let denial = shop
+        .apply(&cart)
+        .denied(&["a second person"])
+        .stderr
+        .clone();
+    approve_as_told(&ann, &denial, &[&second]);
+    shop.apply(&cart).ok();
+    await_pods(&shop, &[&format!("{}@{second}", ci.image("1"))]);
 }

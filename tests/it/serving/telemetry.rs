@@ -99,3 +99,21 @@ fn one_trace_runs_from_the_caller_through_webhook_and_sidecar() {
         assert!(exports.iter().any(whole), "{parts:?} in {exports:?}");
     }
 }
+
+#[test]
+fn the_log_tells_a_dry_run_in_a_review_as_the_api_server_writes_it() {
+    for rig in Rig::both() {
+        let request = &deploy(FROZEN)["request"];
+        let head = ["uid", "kind", "name", "namespace", "operation", "userInfo"];
+        let fields = head.into_iter().chain(["object", "oldObject"]);
+        let fields = String::from_iter(fields.map(|key| format!("\"{key}\":{},", request[key])));
+        for is_dry_run in [true, false] {
+            let start = r#""kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1""#;
+            let review = format!(r#"{{{start},"request":{{{fields}"dryRun":{is_dry_run}}}}}"#);
+            assert!(rig.post("/validate", review).1.contains(FREEZE));
+        }
+        let lines = rig.webhook.logged("denied");
+        let said = Vec::from_iter(lines.iter().map(|line| &line["dry_run"]));
+        assert_eq!(said, [true, false]);
+    }
+}

@@ -5,6 +5,7 @@ use tidegate_api::ObjectKey;
 use tidegate_approval::{Aspect, Part};
 use tidegate_cel::{Arena, Value};
 
+use super::digests::Digests;
 use crate::bundle::Bundle;
 use crate::change_set::ChangeSet;
 use crate::input::Input;
@@ -15,15 +16,20 @@ const SERVICE_FIELDS: [&str; 2] = ["/spec/clusterIP", "/spec/clusterIPs"];
 const DATA_FIELDS: [&str; 2] = ["/data", "/binaryData"];
 
 /// What one write by itself asks approval of.
-pub(super) fn of_write(input: &Input) -> Part {
+pub(super) fn of_write(input: &Input, digests: &mut Digests) -> Part {
     let environment = input.target.environment.unwrap_or(input.environment);
     match input.bundle().filter(|_| input.is_bundle()) {
-        Some(bundle) => of_bundle(bundle, environment),
-        None => main_part(&input.release),
+        Some(bundle) => of_bundle(bundle, environment, &digests.of_bundle(bundle)),
+        None => main_part(&input.release, digests),
     }
 }
 
-pub(super) fn of_bundle(bundle: &Bundle, environment: &str) -> Part {
+/// `resolved` has its covered tags, with their digests.
+pub(super) fn of_bundle(bundle: &Bundle, environment: &str, resolved: &[String]) -> Part {
+    let mut new = json!({"spec": bundle.spec});
+    if !resolved.is_empty() {
+        new["digests"] = json!(resolved);
+    }
     Part {
         group: tidegate_api::kardinal::GROUP.to_owned(),
         kind: "Bundle".to_owned(),
@@ -32,13 +38,17 @@ pub(super) fn of_bundle(bundle: &Bundle, environment: &str) -> Part {
         environment: environment.to_owned(),
         aspect: Aspect::Object,
         old: Json::Null,
-        new: json!({"spec": bundle.spec}),
+        new,
     }
 }
 
 /// All that a delivery writes or removes where `is_here` holds. A write counts as its source declares
 /// it, since a dry run gives another object once admission lets it through.
-pub(super) fn of_delivery(set: &ChangeSet, is_here: impl Fn(&Request) -> bool) -> Vec<Part> {
+pub(super) fn of_delivery(
+    set: &ChangeSet,
+    is_here: impl Fn(&Request) -> bool,
+    digests: &mut Digests,
+) -> Vec<Part> {
     let mut parts = Vec::new();
     for (index, write) in set.writes.iter().enumerate() {
         if !is_here(&write.request) {
@@ -51,7 +61,7 @@ pub(super) fn of_delivery(set: &ChangeSet, is_here: impl Fn(&Request) -> bool) -
             object,
             ..write.request
         });
-        let main = main_part(&write);
+        let main = main_part(&write, digests);
         let rest = (main.aspect != Aspect::Object).then(|| object_part(&write));
         parts.extend([main].into_iter().chain(rest));
     }
@@ -61,12 +71,16 @@ pub(super) fn of_delivery(set: &ChangeSet, is_here: impl Fn(&Request) -> bool) -
 }
 
 /// Each template and ConfigMap that a Helm release changes, even one that no gate judges by itself.
-pub(super) fn of_helm(set: &ChangeSet, is_here: impl Fn(&Request) -> bool) -> Vec<Part> {
+pub(super) fn of_helm(
+    set: &ChangeSet,
+    is_here: impl Fn(&Request) -> bool,
+    digests: &mut Digests,
+) -> Vec<Part> {
     let all = set.writes.iter().chain(&set.unchanged);
     let here = all.filter(|write| is_here(&write.request));
     let shown = here.filter(|write| write.workload.is_some() || write.request.is("", "ConfigMap"));
     shown
-        .map(main_part)
+        .map(|write| main_part(write, digests))
         .filter(|part| part.old != part.new)
         .collect()
 }
@@ -85,7 +99,7 @@ pub(super) fn unseen(owner: &ObjectKey) -> Part {
     }
 }
 
-fn main_part(write: &Release) -> Part {
+fn main_part(write: &Release, digests: &mut Digests) -> Part {
     let request = &write.request;
     match write.workload {
         Some(workload) => {
@@ -94,6 +108,7 @@ fn main_part(write: &Release) -> Part {
                 false => Workload::new(workload.kind, object).normalised_template(),
             };
             let mut part = part(request, Aspect::Template, template);
+            digests.pin(&mut part, write);
             // The canonical form leaves these out, and none may ride along unseen.
             let old = write.old_workload().into_iter();
             let running = Vec::from_iter(old.flat_map(Workload::reloader_variables));
@@ -149,7 +164,7 @@ fn part(request: &Request, aspect: Aspect, content: impl Fn(Value) -> Json) -> P
 }
 
 /// Whether `template` changes only images, each to one of `bundle`'s from the same repository.
-pub(super) fn only_brings(template: &Part, bundle: &Bundle) -> bool {
+pub(super) fn only_brings(template: &Part, bundle: &Bundle, resolved: &[String]) -> bool {
     let (mut expected, mut brought) = (template.old.clone(), Vec::new());
     for list in ["containers", "initContainers"] {
         let containers = expected.pointer_mut(&format!("/spec/{list}"));
@@ -165,5 +180,10 @@ pub(super) fn only_brings(template: &Part, bundle: &Bundle) -> bool {
             }
         }
     }
-    !brought.is_empty() && expected == template.new && bundle.delivers(&brought, &brought)
+    let is_listed = |image: &String| {
+        let identity = release::image::identity(image);
+        (resolved.iter()).any(|listed| release::image::identity(listed) == identity)
+            || bundle.delivers(std::slice::from_ref(image), &brought)
+    };
+    !brought.is_empty() && expected == template.new && brought.iter().all(is_listed)
 }

@@ -1,6 +1,7 @@
 //! Approvals in a decision: which change an input belongs to, and who has approved it.
 
 mod content;
+mod digests;
 mod outcome;
 mod review;
 
@@ -17,9 +18,11 @@ use tidegate_api::tidegate::WorkloadRef;
 use tidegate_api::tidegate::approval::change_hash;
 use tidegate_approval::{Aspect, Part, Standing, standing};
 
+use self::digests::Digests;
 use crate::bundle::Bundle;
 use crate::change_set::{Caller, ChangeSet};
 use crate::evaluator::Evaluator;
+use crate::images::{Lookup, Unanswered};
 use crate::input::Input;
 use crate::input_set::InputSet;
 use crate::release::Request;
@@ -37,11 +40,35 @@ pub(crate) struct Change {
     pub hash: String,
     pub parts: Arc<[Part]>,
     pub standing: Standing,
+    /// Why some of its digests are not known. Nobody can approve it until they are.
+    pub unanswered: Vec<Unanswered>,
+}
+
+/// Why a change cannot be approved yet.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unresolved {
+    cause: Unanswered,
+    /// What could resolve it.
+    pub lookups: Vec<Lookup>,
 }
 
 /// What approving the one write of `set` covers.
-pub fn approved_part(set: &ChangeSet, snapshot: &Snapshot, now: Timestamp) -> Part {
-    content::of_write(&Input::new(set.first_write(), set.target, snapshot, now))
+pub fn approved_part(
+    set: &ChangeSet,
+    snapshot: &Snapshot,
+    now: Timestamp,
+) -> Result<Part, Unresolved> {
+    let input = Input::new(set.first_write(), set.target, snapshot, now);
+    let mut digests = Digests::new(&input);
+    let part = content::of_write(&input, &mut digests);
+    let lookups = digests.unanswered.iter().filter_map(|cause| match cause {
+        Unanswered::Pending(lookup) => Some(lookup.clone()),
+        Unanswered::Failed(..) => None,
+    });
+    let lookups = lookups.collect();
+    let unresolved = |cause| Err(Unresolved { cause, lookups });
+    digests.unanswered.pop().map_or(Ok(part), unresolved)
 }
 
 impl Snapshot {
@@ -61,13 +88,10 @@ impl Snapshot {
 impl Input<'_> {
     pub(crate) fn approvals(&self) -> &Rc<Change> {
         self.cache.approvals.get_or_init(|| {
-            let part = content::of_write(self);
-            Rc::new(Change::new(
-                self,
-                name(&part.kind, &part.name),
-                vec![part],
-                None,
-            ))
+            let mut digests = Digests::new(self);
+            let part = content::of_write(self, &mut digests);
+            let subject = name(&part.kind, &part.name);
+            Rc::new(Change::new(self, subject, vec![part], digests, None))
         })
     }
 }
@@ -102,17 +126,24 @@ pub(crate) fn group(evaluator: &mut Evaluator, set: &ChangeSet, subjects: &[Subj
             let own = Some(request.namespace).filter(|name| !name.is_empty());
             first.is_remote() || own.unwrap_or(set.target.namespace) == home
         };
-        let own_parts = || Vec::from_iter(inputs.iter().map(|input| content::of_write(input)));
+        let mut digests = Digests::new(first);
+        let mut own_parts = || {
+            Vec::from_iter(
+                inputs
+                    .iter()
+                    .map(|input| content::of_write(input, &mut digests)),
+            )
+        };
         let (subject, mut parts) = match set.caller {
             // With no owner, it asks about a Helm release's later hook.
             Caller::Delivery { owner, .. } if !owner.kind.is_empty() => {
-                let mut parts = content::of_delivery(set, is_here);
+                let mut parts = content::of_delivery(set, is_here, &mut digests);
                 parts.extend(parts.is_empty().then(|| content::unseen(owner)));
                 (name(&owner.kind, &owner.name), parts)
             }
             Caller::Helm { release } => {
                 let mut parts = own_parts();
-                parts.extend(content::of_helm(set, is_here));
+                parts.extend(content::of_helm(set, is_here, &mut digests));
                 (name(HELM_RELEASE, release), parts)
             }
             _ => {
@@ -125,13 +156,19 @@ pub(crate) fn group(evaluator: &mut Evaluator, set: &ChangeSet, subjects: &[Subj
         for part in parts.iter_mut().filter(|_| first.is_remote()) {
             environment.clone_into(&mut part.environment);
         }
-        let change = Rc::new(Change::new(first, subject, parts, set.author));
+        let change = Rc::new(Change::new(first, subject, parts, digests, set.author));
         (inputs.iter()).for_each(|input| _ = input.cache.approvals.set(change.clone()));
     }
 }
 
 impl Change {
-    fn new(input: &Input, subject: WorkloadRef, parts: Vec<Part>, author: Option<&str>) -> Self {
+    fn new(
+        input: &Input,
+        subject: WorkloadRef,
+        parts: Vec<Part>,
+        mut digests: Digests,
+        author: Option<&str>,
+    ) -> Self {
         let hashes = BTreeSet::from_iter(parts.iter().map(Part::hash));
         let (user, votes) = (input.release.request.user, &input.snapshot.approvals);
         let author = author.unwrap_or(user);
@@ -147,13 +184,17 @@ impl Change {
             && template.aspect == Aspect::Template
             && !standing.is_rejected
             && let Some(bundle) = input.bundle()
-            && content::only_brings(template, bundle)
+            && let resolved = digests.of_bundle(bundle)
+            && content::only_brings(template, bundle, &resolved)
         {
-            let promoted = [content::of_bundle(bundle, input.environment).hash()].into();
+            let promoted = [content::of_bundle(bundle, input.environment, &resolved).hash()].into();
             let approvers = &mut standing.approvers;
             approvers.extend(of_bundle(input, bundle, &promoted).approvers);
             approvers.sort_by(|a, b| a.user.cmp(&b.user));
             approvers.dedup_by(|a, b| a.user == b.user);
+        }
+        if !digests.unanswered.is_empty() {
+            standing = Standing::default();
         }
         let hash = change_hash(&hashes);
         let others = votes
@@ -177,6 +218,7 @@ impl Change {
             hash,
             parts: parts.into(),
             standing,
+            unanswered: digests.unanswered,
         }
     }
 }

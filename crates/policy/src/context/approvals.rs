@@ -37,7 +37,13 @@ impl<'a> Context<'a> {
             let imagined = Vec::from_iter(users.map(|user| approval(&user, groups, "approved")));
             return Ok(Some(Value::list(arena, imagined)));
         }
-        let standing = &input.approvals().standing;
+        let change = input.approvals();
+        let errors = change.unanswered.iter().cloned();
+        // Each of them notes its look-up, so that all are made at once.
+        if let Some(error) = Vec::from_iter(errors.map(|cause| self.unanswered(cause))).pop() {
+            return Err(error);
+        }
+        let standing = &change.standing;
         self.need(|| Need::Approval);
         let mut found = Vec::new();
         for approver in standing

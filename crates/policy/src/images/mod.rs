@@ -192,6 +192,14 @@ impl Snapshot {
         !self.trusts.is_empty()
     }
 
+    /// Whether a trust of the org, or of `home`, covers an image that names no digest.
+    pub(crate) fn covers_tag(&self, home: &str, image: &ImageReference) -> bool {
+        let org = self.settings().policy_namespaces.iter();
+        let mut homes = org.map(String::as_str).chain([home]);
+        image.digest.is_empty()
+            && homes.any(|home| (self.trusts.within(home)).any(|(_, trust)| trust.covers(image)))
+    }
+
     pub(crate) fn digest_of(
         &self,
         text: &str,
@@ -214,14 +222,8 @@ impl Snapshot {
 }
 
 impl Input<'_> {
-    /// Whether a trust of the org, or of this namespace, covers an image that names no digest.
     pub(crate) fn is_covered_tag(&self, image: &ImageReference) -> bool {
-        let org = self.snapshot.settings().policy_namespaces.iter();
-        let mut homes = org.map(String::as_str).chain([self.home()]);
-        image.digest.is_empty()
-            && homes.any(|home| {
-                (self.snapshot.trusts.within(home)).any(|(_, trust)| trust.covers(image))
-            })
+        self.snapshot.covers_tag(self.home(), image)
     }
 
     /// The digest that `text` names, or is pinned to in this workload, or else has now.

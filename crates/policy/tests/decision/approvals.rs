@@ -3,12 +3,12 @@
 use super::deliveries::{local, remote, settings_map, unrendered};
 use super::*;
 
-fn second_person() -> Json {
+pub(super) fn second_person() -> Json {
     gate(ORG, "second", "size(release.approvals) >= 1")
 }
 
 /// `user`'s approval of all that `decision` asks for.
-fn approval(user: &str, decision: &Decision) -> Json {
+pub(super) fn approval(user: &str, decision: &Decision) -> Json {
     let asked = &decision.requests[0];
     let parts = Vec::from_iter(asked.parts.iter().map(tidegate_approval::Part::hash));
     let spec = json!({"change": asked.spec.change, "parts": parts, "user": user, "groups": [user],

@@ -6,6 +6,7 @@ use tidegate_cel::ImageReference;
 use tidegate_policy::images::{self as rules, Answer, Evidence, ImageFacts, Lookup, Stated, Trust};
 use tidegate_policy::release::WorkloadKind;
 
+use super::approvals::{approval, second_person};
 use super::deliveries::local;
 use super::facts::{HEALTHY, history};
 use super::*;
@@ -256,13 +257,71 @@ fn soak_follows_the_digest() {
 
 #[test]
 fn an_approval_of_a_manifest_fits_its_pinned_release() {
-    let world = World::silent([trust(ORG)]);
+    let mut world = World::silent([trust(ORG)]);
+    world.state(&at(V1, "a"), "");
     let hash = |object: &Json| {
-        inspect(object, &Json::Null, |set| {
-            approved_part(set, &world.snapshot, world.now).hash()
-        })
+        let part = inspect(object, &Json::Null, |set| {
+            approved_part(set, &world.snapshot, world.now)
+        });
+        part.map(|part| part.hash())
     };
-    assert_eq!(hash(&deployment(V1)), hash(&pinned(&at(V1, "a"))));
+    let approved = hash(&deployment(V1)).unwrap();
+    assert_eq!(approved, hash(&pinned(&at(V1, "a"))).unwrap());
+    assert_ne!(approved, hash(&pinned(&at(V1, "b"))).unwrap());
+    assert_eq!(hash(&deployment(V2)).unwrap_err().lookups[0].image, V2);
+}
+
+#[test]
+fn an_approval_follows_the_digest() {
+    let mut world = World::silent([trust(ORG), second_person()]);
+    let deliver = |world: &World| world.deliver(&local(&[], &[deployment(V1)]));
+    let waiting = deliver(&world);
+    assert!(waiting.is_denied() && waiting.requests.is_empty());
+    assert_eq!(waiting.lookups[0].image, V1);
+
+    world.state(&at(V1, "a"), "");
+    world.add(approval("ann", &deliver(&world)));
+    assert!(deliver(&world).allowed());
+    world.release_image(V1).allowed();
+
+    world.state(&at(V1, "b"), "");
+    assert!(deliver(&world).is_denied());
+    world
+        .release_image(V1)
+        .denied("approval alone would open it");
+    // Once it runs, the tag no longer matters.
+    let again = world.deliver(&local(&[pinned(&at(V1, "a"))], &[deployment(V1)]));
+    assert!(again.allowed());
+}
+
+#[test]
+fn the_approval_of_a_bundle_follows_the_digest() {
+    let spec = "{type: image, pipeline: cart, images: [{repository: r.example/cart, tag: '2'}]}";
+    let creator = "metadata: {annotations: {tidegate.io/created-by: ci}}";
+    let bundle = with(kardinal("Bundle", ORG, "cart-2", spec), creator);
+    let pipeline = "{git: {url: 'https://example.com/cart'}, environments: [{name: prod}]}";
+    let pipeline = kardinal("Pipeline", ORG, "cart", pipeline);
+    let mut world = World::silent([trust(ORG), second_person(), pipeline, bundle.clone()]);
+    let promote = |world: &World| {
+        let arena = Arena::new();
+        let target = Target {
+            environment: Some("prod"),
+            ..Target::default()
+        };
+        let set = ChangeSet::promotion(Value::from_json(&bundle, &arena), target);
+        decide(&set, &world.snapshot, world.now)
+    };
+    let running = pinned(&at(V1, "a"));
+    let deploy =
+        |world: &World| world.update(&world.mutated(&deployment(V2), &running).0, &running);
+    world.state(&at(V2, "b"), "");
+    world.add(approval("ann", &promote(&world)));
+    assert!(promote(&world).allowed());
+    deploy(&world).allowed();
+
+    world.state(&at(V2, "c"), "");
+    assert!(promote(&world).is_denied());
+    deploy(&world).denied("approval alone would open it");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The change that some manifests would make, for an approval beforehand.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
@@ -8,6 +9,7 @@ use kube::Client;
 use kube::core::{ApiResource, GroupVersionKind};
 
 use super::Args;
+use crate::cli::registries;
 use tidegate_api::documents::Document;
 use tidegate_api::kardinal;
 use tidegate_api::tidegate::WorkloadRef;
@@ -15,8 +17,8 @@ use tidegate_api::tidegate::approval::{PendingChangeSpec, change_hash};
 use tidegate_approval::Part;
 use tidegate_cli::terminal::{count, warn};
 use tidegate_clients::cluster::Objects;
-use tidegate_offline::{self as offline, DryRun, Manifest, Scopes};
-use tidegate_policy::{Settings, User, approved_part};
+use tidegate_offline::{DryRun, Manifest, Scopes};
+use tidegate_policy::{User, approved_part};
 use tidegate_record::pending::Waiting;
 use tidegate_runtime::facts;
 
@@ -28,16 +30,23 @@ pub(super) async fn read(args: &Args, client: &Client, namespace: &str) -> anyho
     );
     let documents = facts::manifests(&args.filename)?.unwrap_or_default();
     let scopes = Scopes::defined_by(documents.iter().map(|document| &document.object));
+    let manifest = |document| Manifest::new(document, namespace, &scopes);
+    let manifests = documents.into_iter().map(manifest);
+    let manifests = manifests.collect::<Result<Vec<_>, _>>()?;
+    let homes = manifests.iter().map(|it| it.identity.namespace.clone());
+    let settings = args.settings.resolve(client).await?.settings.settings();
+    // The trusts say which tags are approved with their digests.
+    let mut snapshot = facts::fetch_visible(client, &[], &settings, &homes.collect()).await?;
+    snapshot.set_image_facts(registries::images(&args.registries, Duration::MAX));
     let dry_run = DryRun {
-        snapshot: offline::blank_snapshot(&Settings::default(), &[]),
+        snapshot,
         now: Timestamp::now(),
         user: User::default(),
         environment: args.environment.clone(),
         allow_unknown_fields: true,
     };
     let (mut parts, mut others) = (Vec::new(), 0);
-    for document in documents {
-        let manifest = Manifest::new(document, namespace, &scopes)?;
+    for manifest in manifests {
         let identity = &manifest.identity;
         let old = if identity.is(kardinal::GROUP, "Bundle") {
             ensure!(
@@ -51,10 +60,7 @@ pub(super) async fn read(args: &Args, client: &Client, namespace: &str) -> anyho
             others += 1;
             continue;
         };
-        let write = dry_run.prepare(manifest, old)?;
-        parts.push(
-            dry_run.with_change_set(&write, |set, facts| approved_part(set, facts, dry_run.now))?,
-        );
+        parts.push(part(&dry_run, manifest, old).await?);
     }
     if others > 0 {
         warn(format!(
@@ -93,6 +99,16 @@ pub(super) async fn read(args: &Args, client: &Client, namespace: &str) -> anyho
         parts,
         hashes,
     })
+}
+
+async fn part(dry_run: &DryRun, manifest: Manifest, old: Option<Manifest>) -> anyhow::Result<Part> {
+    let write = registries::prepare(dry_run, manifest, old).await?;
+    let part =
+        || dry_run.with_change_set(&write, |set, facts| approved_part(set, facts, dry_run.now));
+    if let Err(unresolved) = part()? {
+        registries::look_up(&dry_run.snapshot, &unresolved.lookups).await;
+    }
+    Ok(part()??)
 }
 
 /// The object that `manifest` would replace.

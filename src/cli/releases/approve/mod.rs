@@ -13,12 +13,14 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
 use super::confirm::outlast_old_snapshots;
+use crate::cli::installed_settings::SettingsFlags;
 use tidegate_api::tidegate::approval::{Approval, ApprovalSpec, is_change_hash};
 use tidegate_api::time::duration;
 use tidegate_approval::{Vote, diff, standing};
 use tidegate_cli::cluster::{self, ClusterArgs, create, list, whoami};
 use tidegate_cli::names::{self, InvalidValue, ObjectName, dns_label};
 use tidegate_cli::terminal::{self, BAD, CAUTION, GOOD, paint, plain, warn};
+use tidegate_images::RegistryOptions;
 use tidegate_record::pending::Waiting;
 
 #[derive(clap::Args)]
@@ -60,7 +62,13 @@ pub(crate) struct Args {
     yes: bool,
 
     #[command(flatten)]
+    registries: RegistryOptions,
+
+    #[command(flatten)]
     cluster: ClusterArgs,
+
+    #[command(flatten)]
+    settings: SettingsFlags,
 }
 
 fn hash(text: &str) -> Result<String, InvalidValue> {
