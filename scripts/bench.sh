@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures Tidegate against OPA, regorus and ValidatingAdmissionPolicy.
 #
-#   scripts/bench.sh [PART...]    cpu, api, scale, large or check; by default all but large
+#   scripts/bench.sh [PART...]    cpu, api, scale or check; by default all
 #
 # BENCH_BASELINE may name an earlier release's binary, by its full path, to compare with.
 set -euo pipefail

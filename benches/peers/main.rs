@@ -1,6 +1,6 @@
 //! Tidegate, OPA, regorus and ValidatingAdmissionPolicy on the same 20 rules, in one run.
 //!
-//! `scripts/bench.sh [PART...]` runs the named parts, or all but `large`.
+//! `scripts/bench.sh [PART...]` runs the named parts, or all.
 //! It reads `/proc`, so it needs Linux.
 #![allow(
     unreachable_pub,
@@ -29,11 +29,10 @@ use summary::Summary;
 type Part = (&'static str, fn(&mut Summary));
 
 /// Each part that compares engines first checks that their verdicts agree.
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 4] = [
     ("cpu", direct::run),
     ("api", through::run),
-    ("scale", |summary| scale::run(summary, false)),
-    ("large", |summary| scale::run(summary, true)),
+    ("scale", scale::run),
     ("check", check::run),
 ];
 
@@ -44,11 +43,11 @@ fn main() {
             .filter(|word| !word.starts_with('-')),
     );
     if chosen.is_empty() {
-        chosen = ["cpu", "api", "scale", "check"].map(String::from).into();
+        chosen = PARTS.map(|(name, _)| name.to_owned()).into();
     }
     let parts = Vec::from_iter(chosen.iter().map(|name| {
         let part = PARTS.iter().find(|(known, _)| known == name);
-        part.unwrap_or_else(|| panic!("{name} is not one of cpu, api, scale, large and check"))
+        part.unwrap_or_else(|| panic!("{name} is not one of cpu, api, scale and check"))
     }));
     support::need(&["opa"]);
     let mut summary = Summary::default();

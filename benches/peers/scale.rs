@@ -23,8 +23,11 @@ const PODS: usize = 2;
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 /// The processes have settled once they have read nothing, and hardly run, for this long.
 const QUIET: Duration = Duration::from_secs(2);
+/// The record has a cap of its own. Filing two million past releases, to keep the last of them,
+/// would only take half an hour.
+const NO_RECORD: &[&str] = &["--record-retention=1s"];
 
-pub fn run(summary: &mut Summary, is_large: bool) {
+pub fn run(summary: &mut Summary) {
     let sandbox = support::private(&[]);
     // With a rule, the audit reads every workload too.
     sandbox
@@ -35,24 +38,24 @@ pub fn run(summary: &mut Summary, is_large: bool) {
         sandbox.stop(name, Signal::TERM);
     }
     println!("\nPeak RSS of processes started on a cluster of that size\n");
-    println!("| Workloads | Evaluator | Controller | Settled after |\n|---|---|---|---|");
+    println!(
+        "| Workloads | Past releases filed | Evaluator | Controller | Settled after |\n|---|---|---|---|---|"
+    );
     let mut namespaces = 0;
-    let mut measure = |count: usize| {
+    let mut measure = |count: usize, flags| {
         let first = std::mem::replace(&mut namespaces, count / IN_A_NAMESPACE);
         (first..namespaces).for_each(|team| create_namespace(&sandbox, &format!("team-{team}")));
-        measure(&sandbox, &originals, count)
+        measure(&sandbox, &originals, count, flags)
     };
-    let (empty, medium) = (measure(0), measure(10_000));
+    let (empty, medium) = (measure(0, NO_RECORD), measure(10_000, NO_RECORD));
+    let filing = measure(10_000, &[]);
     summary.megabytes(
         "10,000 workloads with Pods and history: the evaluator",
-        medium[0],
+        filing[0],
         100.0,
     );
-    summary.megabytes("The same: the controller", medium[1], 150.0);
-    if !is_large {
-        return summary.left_out("100,000 workloads", "run `scripts/bench.sh large`");
-    }
-    let large = measure(100_000);
+    summary.megabytes("The same: the controller", filing[1], 150.0);
+    let large = measure(100_000, NO_RECORD);
     for (index, name) in ["evaluator", "controller"].into_iter().enumerate() {
         let growth = (large[index] - empty[index]) / (medium[index] - empty[index]);
         let measure = format!("The {name}'s growth at 100,000 workloads over that at 10,000");
@@ -141,6 +144,7 @@ fn measure(
     sandbox: &Sandbox,
     originals: &HashMap<&'static str, Vec<Value>>,
     count: usize,
+    flags: &[&str],
 ) -> [f64; 2] {
     let request = sandbox.request(Method::GET, "").build().unwrap();
     let stand_in = StandIn::start(Copies {
@@ -154,10 +158,10 @@ fn measure(
         &stand_in,
         sandbox,
         "evaluator",
-        &[&format!("--listen=unix:{count}.sock")],
+        &[&format!("--listen=unix:{}.sock", support::unique("scale"))],
     );
-    let mut controller = behind(&stand_in, sandbox, "controller", &[]);
-    let marker = format!("marker{count}");
+    let mut controller = behind(&stand_in, sandbox, "controller", flags);
+    let marker = format!("marker{count}x{}", flags.len());
     sandbox
         .post(&deployments("default"), &deployment(&marker, "marker:1"))
         .unwrap();
@@ -190,7 +194,8 @@ fn measure(
     );
     let memory = [&evaluator, &controller].map(|process| peak_memory(process.pid()).unwrap());
     println!(
-        "| {count} | {:.0} MB | {:.0} MB | {:.0?} |",
+        "| {count} | {} | {:.0} MB | {:.0} MB | {:.0?} |",
+        if flags == NO_RECORD { "no" } else { "yes" },
         memory[0],
         memory[1],
         start.elapsed()

@@ -47,7 +47,7 @@ pub(crate) enum Need {
     Signature(String),
     #[strum(to_string = "an attestation that the ImageTrust {0} and the gate accept")]
     Attestation(String),
-    #[strum(to_string = "an answer from the registry")]
+    #[strum(to_string = "an image that its registry serves")]
     Registry,
     /// It gets a line of its own, with the command.
     #[strum(to_string = "approval")]
