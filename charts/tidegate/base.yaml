@@ -3527,6 +3527,7 @@ roles:
   - apiGroups:
     - tidegate.io
     resources:
+    - imagetrusts
     - pendingchanges
     verbs:
     - get

@@ -535,6 +535,7 @@ rules:
 - apiGroups:
   - tidegate.io
   resources:
+  - imagetrusts
   - pendingchanges
   verbs:
   - get
