@@ -3,7 +3,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --profile dist --locked && cp target/dist/tidegate /tidegate
+    cargo build --release --locked && cp target/release/tidegate /tidegate
 
 # Helm 4.2 needs Go 1.26, and this image downloads no newer toolchain.
 FROM golang:1.26-bookworm AS tools

@@ -11,4 +11,4 @@ source scripts/common.sh
 scripts/tools.sh etcd kube-apiserver kube-controller-manager kube-scheduler kubectl opa
 rivals=$PWD/target/rivals
 cargo build --locked --release --manifest-path benches/.rivals/Cargo.toml --target-dir "$rivals"
-BENCH_RIVALS=$rivals/release/tidegate-rivals cargo bench --locked --profile dist --workspace --bench peers -- "$@"
+BENCH_RIVALS=$rivals/release/tidegate-rivals cargo bench --locked --workspace --bench peers -- "$@"
