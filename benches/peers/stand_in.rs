@@ -13,6 +13,8 @@ use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
+use tidegate_cel::Arena;
+use tidegate_policy::release::{Workload, WorkloadKind};
 use tokio::runtime::Runtime;
 
 use crate::support::free_address;
@@ -41,7 +43,7 @@ pub struct StandIn {
 struct Shared {
     copies: Copies,
     client: reqwest::Client,
-    /// How many objects have been served, and how many writes to their histories tried.
+    /// How many objects have been served, and how many of their histories the controller set out to write.
     served: AtomicUsize,
     rewritten: AtomicUsize,
 }
@@ -97,7 +99,8 @@ impl Shared {
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         let query: HashMap<_, _> = query.collect();
         let path = request.uri().path();
-        if request.method() != Method::GET && path.contains("/releasehistories/deployment-app") {
+        // The controller asks for a history by name only when it has something to write.
+        if path.contains("/releasehistories/deployment-app") && !path.contains(NUMBER) {
             self.rewritten.fetch_add(1, Ordering::Relaxed);
         }
         let (rest, resource) = path.rsplit_once('/')?;
@@ -136,8 +139,16 @@ impl Shared {
             .get("limit")
             .map_or(usize::MAX / 2, |limit| limit.parse().unwrap());
         let end = last.min(start + limit.checked_div(texts.len())?.max(1));
+        let workload = &self.copies.originals["deployments"][0].to_string();
+        let hash = &object_hash(workload);
+        let numbered = |text: &str, number| match resource {
+            "releasehistories" => {
+                copy(text, number).replace(hash, &object_hash(&copy(workload, number)))
+            }
+            _ => copy(text, number),
+        };
         let items = Vec::from_iter(
-            (start..end).flat_map(|number| texts.iter().map(move |text| copy(text, number))),
+            (start..end).flat_map(|number| texts.iter().map(move |text| numbered(text, number))),
         );
         self.served.fetch_add(items.len(), Ordering::Relaxed);
         let page = format!(
@@ -175,6 +186,14 @@ fn copy(original: &str, number: usize) -> String {
     original
         .replace(NUMBER, &format!("{number:08}"))
         .replace(TEAM, &team.to_string())
+}
+
+/// A history holds this digest of its workload, which covers the name.
+fn object_hash(deployment: &str) -> String {
+    let arena = Arena::new();
+    let object = tidegate_cel::Value::parse_json(deployment, &arena).unwrap();
+    let workload = Workload::new(WorkloadKind::Deployment, object);
+    workload.object_hash().unwrap()
 }
 
 /// Knows the terms `key`, `!key` and `key=value`.
