@@ -6,7 +6,9 @@ use crate::freeze_role;
 use crate::names::{NAME, WEBHOOK};
 use crate::{configuration, neighbours, readers, record};
 use tidegate_api::{kardinal, keys, openreports, tidegate};
-use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{
+    Hook, READ, Resources, WRITE, allow, condition, crd, creates, role, writes,
+};
 
 const KARDINAL_KINDS: &[&str] = &[
     "bundles",
@@ -317,8 +319,6 @@ fn mutators() -> Vec<Hook> {
 
 /// Gives a new Pod the digests of its template. Controllers are exempt users, and it is for them.
 fn pin_pods() -> Hook {
-    let mut rule = writes("", &["pods"]);
-    rule["operations"] = json!(["CREATE"]);
     let has_pins = format!(
         "object.metadata.?annotations[?'{}'].hasValue()",
         keys::DIGESTS
@@ -326,7 +326,7 @@ fn pin_pods() -> Hook {
     Hook {
         name: "pins.tidegate.io",
         path: "/pin-pod",
-        rules: vec![rule],
+        rules: vec![creates("", &["pods"])],
         match_conditions: vec![condition("has-pins", &has_pins)],
         skips_exempt_namespaces: true,
         ..Hook::default()

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::values::Values;
 use tidegate_api::{keys, names};
-use tidegate_module::install::{Hook, condition, writes};
+use tidegate_module::install::{Hook, condition, creates, writes};
 use tidegate_policy::neighbours::platform::{OPENSHIFT_ACCOUNTS, OPENSHIFT_REQUESTER};
 use tidegate_policy::neighbours::{argo_rollouts, cert_manager, tool};
 
@@ -126,8 +126,6 @@ pub(crate) fn not_a_solver() -> Value {
 /// The creation of a reserved Namespace by someone who may not. An administrator's does not wait
 /// for us, so that a restore or an add-on's install works while we are down.
 pub(crate) fn reserved_names(path: &'static str) -> Hook {
-    let mut rule = writes("", &["namespaces"]);
-    rule["operations"] = json!(["CREATE"]);
     let verb = keys::ASSIGN_VERB;
     let untrusted = format!(
         "object.metadata.?annotations[?'{OPENSHIFT_REQUESTER}'].orValue('') != '' \
@@ -138,7 +136,7 @@ pub(crate) fn reserved_names(path: &'static str) -> Hook {
     Hook {
         name: "reserved-names.tidegate.io",
         path,
-        rules: vec![rule],
+        rules: vec![creates("", &["namespaces"])],
         match_conditions: vec![condition("not-an-assigner", &untrusted)],
         takes_reserved_names: true,
         ..Hook::default()

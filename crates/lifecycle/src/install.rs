@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use tidegate_api::keptn::{self, GROUP, METRICS_GROUP, OPTIONS_GROUP};
-use tidegate_module::install::{Hook, READ, Resources, WRITE, allow, condition, crd, role, writes};
+use tidegate_module::install::{
+    Hook, READ, Resources, WRITE, allow, condition, crd, creates, role, writes,
+};
 
 /// The kinds that teams write.
 const AUTHORED: &[&str] = &[
@@ -168,8 +170,6 @@ fn validator() -> Hook {
 
 /// Unlike every other hook, it sees Kubernetes' own controllers, since they create the pods.
 fn mutator() -> Hook {
-    let mut rule = writes("", &["pods"]);
-    rule["operations"] = json!(["CREATE"]);
     let kinds = json!(keptn::pod::OWNER_KINDS);
     let owned = format!(
         "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in {kinds})"
@@ -177,7 +177,7 @@ fn mutator() -> Hook {
     Hook {
         name: "lifecycle.tidegate.io",
         path: "/mutate-pod",
-        rules: vec![rule],
+        rules: vec![creates("", &["pods"])],
         match_conditions: vec![condition("owned-by-a-set", &owned)],
         skips_exempt_namespaces: true,
         ..Hook::default()

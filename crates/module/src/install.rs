@@ -107,6 +107,13 @@ pub fn writes(group: &str, resources: &[&str]) -> Value {
     })
 }
 
+/// A webhook rule for the creation of `resources`.
+pub fn creates(group: &str, resources: &[&str]) -> Value {
+    let mut rule = writes(group, resources);
+    rule["operations"] = json!(["CREATE"]);
+    rule
+}
+
 /// A webhook is called only when all its conditions are true.
 pub fn condition(name: &str, expression: &str) -> Value {
     json!({"name": name, "expression": expression})

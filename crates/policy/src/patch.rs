@@ -50,19 +50,9 @@ pub fn pins(kind: WorkloadKind, object: &Value, pins: &str) -> Patch {
     let mut after = object.clone();
     let path = String::from_iter(kind.template_path().iter().map(|step| format!("/{step}")));
     if kind == WorkloadKind::Pod {
-        for list in ["/spec/containers", "/spec/initContainers"] {
-            let containers = after.pointer_mut(list).and_then(Value::as_array_mut);
-            for name in containers
-                .into_iter()
-                .flatten()
-                .filter_map(|container| container.get_mut("image"))
-            {
-                let text = name.as_str().unwrap_or_default();
-                if let Some(digest) = image::pin_in(pins, text) {
-                    *name = format!("{text}@{digest}").into();
-                }
-            }
-        }
+        rewrite_images(&mut after, |text| {
+            Some(format!("{text}@{}", image::pin_in(pins, text)?))
+        });
     } else if let Some(template) = after.pointer_mut(&path) {
         set(
             template,
@@ -72,6 +62,19 @@ pub fn pins(kind: WorkloadKind, object: &Value, pins: &str) -> Patch {
         );
     }
     json_patch::diff(object, &after)
+}
+
+/// Replaces each image of a Pod or a pod template for which `rewritten` gives another.
+pub(crate) fn rewrite_images(pod: &mut Value, mut rewritten: impl FnMut(&str) -> Option<String>) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let containers = pod.pointer_mut(list).and_then(Value::as_array_mut);
+        let containers = containers.into_iter().flatten();
+        for image in containers.filter_map(|container| container.get_mut("image")) {
+            if let Some(text) = image.as_str().and_then(&mut rewritten) {
+                *image = text.into();
+            }
+        }
+    }
 }
 
 /// A write of one of our own kinds.

@@ -24,7 +24,7 @@ use super::{pod, reading, scale};
 use tidegate_api::keptn::pod::ENABLED;
 use tidegate_api::tidegate::record::Note;
 use tidegate_api::{kardinal, tidegate};
-use tidegate_cel::{Arena, Value};
+use tidegate_cel::Arena;
 use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Effort, Outcome, Refusal, Snapshot, TooCostly};
 use tidegate_record::Reporter;
@@ -446,7 +446,7 @@ impl Engine {
                 warnings: admission.warnings,
                 audit: audit.map(|(key, value)| (key.into(), value)).collect(),
                 is_foreign: snapshot.settings().is_foreign(request.group),
-                is_dry_run: is_dry_run(&request),
+                is_dry_run: request.is_dry_run(),
                 ..Verdict::default()
             },
         })
@@ -491,13 +491,9 @@ fn bare(result: Result<Verdict, Error>) -> Verdict {
     }
 }
 
-fn is_dry_run(request: &Request) -> bool {
-    matches!(request.raw.get("dryRun"), Value::Bool(true))
-}
-
 fn is_probe(request: &Request) -> bool {
     (request.is(kardinal::GROUP, "ChangeWindow") || request.is(tidegate::GROUP, "GateOverride"))
-        && is_dry_run(request)
+        && request.is_dry_run()
         && !(request
             .object
             .at(&["metadata", "annotations", probe::ANNOTATION]))

@@ -1,13 +1,13 @@
 //! The digests behind a change's tags. A tag can be pushed again once it is approved, so where an
 //! ImageTrust covers one, what is approved is its digest.
 
-use serde_json::Value as Json;
 use tidegate_approval::Part;
 use tidegate_cel::ImageReference;
 
 use crate::bundle::Bundle;
 use crate::images::Unanswered;
 use crate::input::Input;
+use crate::patch::rewrite_images;
 use crate::release::{Release, Workload};
 use crate::snapshot::Snapshot;
 
@@ -57,17 +57,5 @@ impl<'a> Digests<'a> {
         let digest = self.snapshot.digest_of(text, &image);
         let digest = digest.map_err(|cause| self.unanswered.push(cause)).ok()?;
         Some(format!("{text}@{digest}"))
-    }
-}
-
-fn rewrite_images(template: &mut Json, mut rewritten: impl FnMut(&str) -> Option<String>) {
-    for list in ["/spec/containers", "/spec/initContainers"] {
-        let containers = template.pointer_mut(list).and_then(Json::as_array_mut);
-        let containers = containers.into_iter().flatten();
-        for image in containers.filter_map(|container| container.get_mut("image")) {
-            if let Some(text) = image.as_str().and_then(&mut rewritten) {
-                *image = text.into();
-            }
-        }
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn conclude(
             at: input.now,
             gates: gates.into_iter().take(MAX_LISTED).collect(),
             images: (images.iter().take(MAX_LISTED).map(|image| one_line(image))).collect(),
-            delivered: is_delivered && !input.is_delivered && crate::record::is_dry_run(input),
+            delivered: is_delivered && !input.is_delivered && input.release.request.is_dry_run(),
             parts: String::new(),
         };
         if !has_passed && !change.standing.is_rejected && decision.requests.len() < MAX_LISTED {

@@ -11,7 +11,6 @@ use tidegate_api::keys;
 use tidegate_api::tidegate::record::{
     Entry, EntryType, Keep, Note, UNKNOWN_USER, entry_id, release_id,
 };
-use tidegate_cel::Value;
 
 use crate::admit::{Admission, Refusal};
 use crate::change_set::{Caller, ChangeSet};
@@ -35,7 +34,7 @@ const GITOPS_ACCOUNTS: [&str; 4] = [
 /// What admission tells the controller of a write that it has judged.
 pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
     let request = &input.release.request;
-    let is_dry_run = is_dry_run(input);
+    let is_dry_run = request.is_dry_run();
     let note = match (&admission.refusal, input.release.workload) {
         // A GitOps controller stops at its dry run, so that is the only sign of the denial.
         (Some(Refusal::Gates(_)), _) if !is_dry_run || is_from_gitops(request) => {
@@ -69,14 +68,10 @@ pub(crate) fn note(input: &Input, admission: &Admission) -> Option<Note> {
     })
 }
 
-pub(crate) fn is_dry_run(input: &Input) -> bool {
-    matches!(input.release.request.raw.get("dryRun"), Value::Bool(true))
-}
-
 /// Leaves a decision only the requests for approval that are worth telling the controller of.
 pub(crate) fn keep_requests(input: &Input, admission: &mut Admission) {
     let is_denied = matches!(admission.refusal, Some(Refusal::Gates(_)));
-    let is_real = !is_dry_run(input) && (is_denied || admission.refusal.is_none());
+    let is_real = !input.release.request.is_dry_run() && (is_denied || admission.refusal.is_none());
     admission.decision.requests.retain(|asked| {
         is_real || is_denied && (asked.spec.delivered || is_from_gitops(&input.release.request))
     });

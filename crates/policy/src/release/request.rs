@@ -133,6 +133,10 @@ impl<'a> Request<'a> {
         self.kind == kind && self.group == group
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self.raw.get("dryRun"), Value::Bool(true))
+    }
+
     /// Whether the stored object is already on its way out. The new object
     /// cannot say so: its author may write anything there.
     pub fn is_being_deleted(&self) -> bool {
