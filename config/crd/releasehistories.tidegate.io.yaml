@@ -260,6 +260,11 @@ spec:
                         - reason
                         type: object
                       type: array
+                    reachedPod:
+                      description: >-
+                        True if a pod had the template before the release was healthy. It is never
+                        staged after that.
+                      type: boolean
                     releasedAt:
                       description: When it was released.
                       format: date-time

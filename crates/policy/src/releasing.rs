@@ -151,7 +151,7 @@ impl<'a> Input<'a> {
         };
         match (old.progress(), self.current_release()) {
             (Progress::Begun, _) => false,
-            (_, Some(current)) if current.healthy_since().is_some() => false,
+            (_, Some(current)) if current.reached_pod => false,
             (Progress::NotBegun, _) => true,
             (Progress::Unknown, Some(current)) => current.staged,
             (Progress::Unknown, None) if self.history().is_some() => true,

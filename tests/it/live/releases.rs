@@ -109,9 +109,17 @@ fn a_rollout_that_has_begun_may_pause_and_finish_in_a_freeze() {
     shop.apply(&deployment("cart", "cart:2").with("/spec/minReadySeconds", 300))
         .ok();
     for history in ["statefulset-db", "deployment-cart"] {
-        await_releases(&shop, history, |newest| newest["version"] == "2");
+        await_releases(&shop, history, |newest| {
+            newest["version"] == "2" && newest["reachedPod"] == true
+        });
     }
     shop.freeze();
+    // The one pod that has the new template goes, and may come back.
+    shop.kubectl("scale statefulset/db --replicas=1").ok();
+    await_object(&shop, "statefulset/db", |set| {
+        set["status"]["replicas"] == 1 && set["status"]["updatedReplicas"].is_null()
+    });
+    shop.kubectl("scale statefulset/db --replicas=2").ok();
     for replicas in [0, 1] {
         shop.kubectl(&format!("scale deployment/cart --replicas={replicas}"))
             .ok();

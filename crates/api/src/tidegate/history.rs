@@ -172,6 +172,9 @@ pub struct ReleaseRecord {
     /// True while the workload's spec has kept the template from every pod, as a pause does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub staged: bool,
+    /// True if a pod had the template before the release was healthy. It is never staged after that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reached_pod: bool,
     /// True if the next release went back to an earlier one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolled_back: bool,

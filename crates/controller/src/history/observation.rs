@@ -45,6 +45,8 @@ pub(super) struct Template {
     pub released_at: Option<Timestamp>,
     /// While the spec keeps a new template from pods, whether this one has reached any.
     pub stopped: Option<Progress>,
+    /// Whether its workload counts a pod that has it.
+    pub has_pod: bool,
     pub health: RunState,
     /// Why its controller gave up on rolling it out.
     pub stalled: Option<String>,

@@ -102,11 +102,13 @@ pub(super) fn member(
     let (health, stalled) = status.map_or((RunState::Idle, None), |status| {
         (status.run, status.stalled)
     });
+    let has_pod = kind.pod_counts().is_some() && workload.progress() == Progress::Begun;
     let member = Member {
         role,
         app: workload.history_app().to_owned(),
         created,
         template: Template {
+            has_pod,
             released_at: is_original.then_some(created),
             object_hash: workload.object_hash().unwrap_or_default(),
             stopped: workload.stop().map(|_| workload.progress()),
@@ -265,6 +267,7 @@ fn owned(own: &Template, kind: WorkloadKind, generation: i64, members: &[&Member
                 // earlier template.
                 template.stopped = (member.template.stopped)
                     .map(|progress| if is_live { progress } else { Progress::Unknown });
+                template.has_pod = member.template.has_pod && is_live;
                 template.health = member.template.health.clone();
                 template.stalled = member.template.stalled.clone().filter(|_| is_live);
             }

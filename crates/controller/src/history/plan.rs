@@ -103,6 +103,7 @@ pub(super) fn move_to(
                 overrides: record.overrides.clone(),
                 released_at: now,
                 staged: record.staged,
+                reached_pod: record.reached_pod || record.healthy_since.is_some(),
                 ..ReleaseRecord::default()
             });
             run::end(record, ReleaseOutcome::Superseded, now);

@@ -70,7 +70,9 @@ pub(super) fn advance(
     {
         remember(record, failure);
     }
-    record.staged &= record.healthy_since.is_none();
+    // Scaling down can take away every pod that has the template, and the status forgets them.
+    record.reached_pod |= seen.has_pod && record.healthy_since.is_none();
+    record.staged &= !record.reached_pod && record.healthy_since.is_none();
 }
 
 /// Takes in what the object says of itself, but for its health.

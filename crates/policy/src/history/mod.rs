@@ -56,6 +56,7 @@ pub(crate) struct PastRelease {
     pub failed: bool,
     pub ever_failed: bool,
     pub staged: bool,
+    pub reached_pod: bool,
     /// Whether a rollback may return to its template. `None` if it says nothing of that.
     is_target: Option<bool>,
 }
@@ -103,6 +104,7 @@ impl History {
             failed: record.failed() || !record.failing.is_empty(),
             ever_failed: record.ever_failed(),
             staged: record.staged,
+            reached_pod: record.reached_pod || record.proven_at().is_some(),
             is_target: rollback::is_fit(kind, &records[index..]).map(|_| targets.contains(&index)),
         };
         let newest = records.first();

@@ -23,6 +23,19 @@ pub enum Progress {
     Unknown,
 }
 
+impl WorkloadKind {
+    /// The fields of its status that count all pods, and those that have the newest template.
+    pub fn pod_counts(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::DaemonSet => Some(("currentNumberScheduled", "updatedNumberScheduled")),
+            Self::Deployment | Self::Rollout | Self::StatefulSet => {
+                Some(("replicas", "updatedReplicas"))
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Workload<'_> {
     pub fn stop(self) -> Option<Stop> {
         let spec = self.object.get("spec");
@@ -76,17 +89,14 @@ impl Workload<'_> {
             };
         }
         let count = |field| status.get(field).as_i64().unwrap_or(0);
-        let (all, updated) = match self.kind {
-            WorkloadKind::DaemonSet => ("currentNumberScheduled", "updatedNumberScheduled"),
-            WorkloadKind::Deployment | WorkloadKind::Rollout | WorkloadKind::StatefulSet => {
-                ("replicas", "updatedReplicas")
-            }
-            _ => return Progress::Unknown,
+        let Some((all, updated)) = self.kind.pod_counts() else {
+            return Progress::Unknown;
         };
         let is_current = number(status.get("observedGeneration")) >= generation;
         match (is_current, count(all), count(updated)) {
             (true, _, 1..) => Progress::Begun,
-            (true, 1.., _) => Progress::NotBegun,
+            // On the way to zero, the pods that had the template may be the first to go.
+            (true, 1.., _) if self.replicas() > 0 => Progress::NotBegun,
             _ => Progress::Unknown,
         }
     }

@@ -184,8 +184,13 @@ fn starting_a_template_is_a_release_unless_it_has_begun() {
         "{observedGeneration: 3, replicas: 1}",
     );
     let unobserved = "{observedGeneration: 2, replicas: 1, updatedReplicas: 1}";
+    let draining = with(paused(behind), "spec: {paused: false, replicas: 0}");
     for (old, releases, is_release) in [
         (at_zero.clone(), &[("v2", "staged: true")][..], true),
+        (draining.clone(), &[("v2", "")], false),
+        (draining.clone(), &[("v2", "staged: true")], true),
+        (draining, &[("v1", HEALTHY)], true),
+        (paused(behind), &[("v2", "reachedPod: true")], false),
         (at_zero.clone(), &[("v1", HEALTHY)], true),
         (at_zero.clone(), &[("v2", FAILED)], false),
         (at_zero.clone(), &[("v2", "")], false),

@@ -39,7 +39,12 @@ fn observation(text: &str, shape: Shape) -> Observation {
             images: vec![format!("{hash}:1")],
             crash: (state == "crash").then(|| "CrashLoopBackOff".into()),
             failed_check: (state == "rejected").then(|| "its checks failed".into()),
-            stopped: (state == "staged").then_some(Progress::Unknown),
+            stopped: match state {
+                "staged" => Some(Progress::Unknown),
+                "held" => Some(Progress::NotBegun),
+                _ => None,
+            },
+            has_pod: state == "begun",
             health,
             stalled,
             ..Template::default()
@@ -367,6 +372,8 @@ fn a_staged_template_leaves_nothing_until_it_starts() {
             ),
             // What is found stopped at install may have run.
             ("1=a:staged", "a 1"),
+            ("1=a:rolling 2=a:held", "a 1 staged"),
+            ("1=a:begun 2=a:held 3=a:staged", "a 1"),
         ],
     );
 }
