@@ -4,14 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use tidegate_clients::outbound::Outbound;
 use tidegate_images::{Images, RegistryOptions};
 use tidegate_offline::{DryRun, Manifest, Write};
 use tidegate_policy::Snapshot;
-use tidegate_policy::images::Lookup;
-use tidegate_runtime::facts::{self, LOOKUP_ROUNDS};
+use tidegate_runtime::facts::{self, Attempt};
 
 /// Each look-up has a shorter limit of its own.
 pub(super) const WAIT: Duration = Duration::from_secs(5 * 60);
@@ -34,9 +31,12 @@ pub(super) fn images(options: &RegistryOptions, shortest_life: Duration) -> Arc<
     Arc::new(Images::keeping(shortest_life, options, outbound))
 }
 
-/// Whether there were look-ups, so that there is more to know now.
-pub(super) async fn look_up(snapshot: &Snapshot, lookups: &[Lookup]) -> bool {
-    facts::look_up(snapshot, lookups, Instant::now() + WAIT).await
+/// Repeats `attempt` until registries have answered.
+pub(super) async fn with_images<T>(
+    snapshot: &Snapshot,
+    attempt: impl Fn() -> Attempt<T, anyhow::Error>,
+) -> anyhow::Result<T> {
+    facts::with_images(snapshot, WAIT, attempt).await
 }
 
 /// [`DryRun::prepare`], once registries have answered all that the write's pins and gates ask.
@@ -45,16 +45,6 @@ pub(super) async fn prepare(
     manifest: Manifest,
     old: Option<Manifest>,
 ) -> anyhow::Result<Write> {
-    let rounds = if dry_run.snapshot.has_trusts() {
-        LOOKUP_ROUNDS
-    } else {
-        0
-    };
-    for _ in 0..rounds {
-        let write = dry_run.prepare(manifest.clone(), old.clone())?;
-        if !look_up(&dry_run.snapshot, &dry_run.lookups(&write)).await {
-            return Ok(write);
-        }
-    }
-    Ok(dry_run.prepare(manifest, old)?)
+    let attempt = || Ok(dry_run.prepare_with_lookups(&manifest, old.as_ref())?);
+    with_images(&dry_run.snapshot, attempt).await
 }

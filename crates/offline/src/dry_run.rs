@@ -174,10 +174,20 @@ impl DryRun {
         })
     }
 
-    /// What registries should be asked, before the write is prepared again.
-    pub fn lookups(&self, write: &Write) -> Vec<Lookup> {
-        let of_gates = self.decide(write).map(|verdict| verdict.decision.lookups);
-        [write.lookups.clone(), of_gates.unwrap_or_default()].concat()
+    /// [`Self::prepare`], and what the write's pins and gates would ask of registries.
+    pub fn prepare_with_lookups(
+        &self,
+        manifest: &Manifest,
+        old: Option<&Manifest>,
+    ) -> Result<(Write, Vec<Lookup>), ObjectError> {
+        let write = self.prepare(manifest.clone(), old.cloned())?;
+        let mut lookups = write.lookups.clone();
+        if self.snapshot.has_trusts()
+            && let Ok(verdict) = self.decide(&write)
+        {
+            lookups.extend(verdict.decision.lookups);
+        }
+        Ok((write, lookups))
     }
 
     /// Calls `read` with the write as gates see it.

@@ -7,10 +7,9 @@ use crate::cli::registries;
 use tidegate_api::time::zone;
 use tidegate_cel::{Arena, Compiler, EvalError, Expect, Value};
 use tidegate_cli::terminal;
-use tidegate_policy::images::Lookup;
 use tidegate_policy::release::Request;
 use tidegate_policy::{self as policy, ChangeSet, Snapshot, declarations};
-use tidegate_runtime::facts::LOOKUP_ROUNDS;
+use tidegate_runtime::facts::Attempt;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,21 +29,12 @@ fn time_zone(name: &str) -> anyhow::Result<TimeZone> {
     zone(name, "").map_err(|invalid| anyhow::Error::msg(invalid.reason))
 }
 
-/// A value as JSON, and the look-ups that could change it.
-type Evaluated = (Result<serde_json::Result<String>, EvalError>, Vec<Lookup>);
-
 /// Evaluates until registries have answered. The inner error is the expression's.
 async fn with_images(
     snapshot: &Snapshot,
-    evaluate: impl Fn() -> anyhow::Result<Evaluated>,
+    evaluate: impl Fn() -> Attempt<Result<serde_json::Result<String>, EvalError>, anyhow::Error>,
 ) -> anyhow::Result<anyhow::Result<String>> {
-    let (mut text, mut lookups) = evaluate()?;
-    for _ in 0..LOOKUP_ROUNDS {
-        if !registries::look_up(snapshot, &lookups).await {
-            break;
-        }
-        (text, lookups) = evaluate()?;
-    }
+    let text = registries::with_images(snapshot, evaluate).await?;
     Ok(text.map_err(anyhow::Error::from).and_then(|text| Ok(text?)))
 }
 

@@ -1,5 +1,6 @@
 //! Makes the look-ups that a decision names, so that it can be made again.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,24 +22,53 @@ pub async fn look_up(snapshot: &Snapshot, lookups: &[Lookup], deadline: Instant)
     }
 }
 
-/// [`look_up`] for a reconciler, on one of the runtime's blocking threads.
-pub fn look_up_blocking(snapshot: &Snapshot, lookups: &[Lookup]) -> bool {
-    let runtime = tokio::runtime::Handle::try_current()
-        .ok()
-        .filter(|_| !lookups.is_empty());
-    runtime.is_some_and(|runtime| {
-        runtime.block_on(look_up(snapshot, lookups, Instant::now() + RECONCILE_WAIT))
-    })
+/// A result, and the look-ups that could change it.
+pub type Attempt<T, E> = Result<(T, Vec<Lookup>), E>;
+
+/// Repeats `attempt` as registries answer. It waits for them for `wait` each time.
+pub async fn with_images<T, E>(
+    snapshot: &Snapshot,
+    wait: Duration,
+    attempt: impl Fn() -> Attempt<T, E>,
+) -> Result<T, E> {
+    retry(snapshot, wait, attempt()?, attempt).await
+}
+
+/// [`with_images`] for a reconciler, on one of the runtime's blocking threads.
+pub fn with_images_blocking<T, E>(
+    snapshot: &Snapshot,
+    attempt: impl Fn() -> Attempt<T, E>,
+) -> Result<T, E> {
+    let first = attempt()?;
+    match tokio::runtime::Handle::try_current() {
+        Ok(runtime) if !first.1.is_empty() => {
+            runtime.block_on(retry(snapshot, RECONCILE_WAIT, first, attempt))
+        }
+        _ => Ok(first.0),
+    }
+}
+
+async fn retry<T, E>(
+    snapshot: &Snapshot,
+    wait: Duration,
+    (mut result, mut lookups): (T, Vec<Lookup>),
+    attempt: impl Fn() -> Attempt<T, E>,
+) -> Result<T, E> {
+    for _ in 0..LOOKUP_ROUNDS {
+        if !look_up(snapshot, &lookups, Instant::now() + wait).await {
+            break;
+        }
+        (result, lookups) = attempt()?;
+    }
+    Ok(result)
 }
 
 /// Decides with the registries' answers, on one of the runtime's blocking threads.
 pub fn decide_with_images(set: &ChangeSet, snapshot: &Snapshot) -> Decision {
-    let mut decision = decide(set, snapshot, Timestamp::now());
-    for _ in 0..LOOKUP_ROUNDS {
-        if !look_up_blocking(snapshot, &decision.lookups) {
-            break;
-        }
-        decision = decide(set, snapshot, Timestamp::now());
-    }
+    let Ok(decision) = with_images_blocking::<_, Infallible>(snapshot, || {
+        let decision = decide(set, snapshot, Timestamp::now());
+        let lookups = decision.lookups.clone();
+        Ok((decision, lookups))
+    });
     decision
 }

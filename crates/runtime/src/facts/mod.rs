@@ -15,7 +15,10 @@ pub use check::CONFIRMED_FOR;
 pub use documents::{documents, manifests};
 pub use files::{LoadError, load, load_documents};
 pub use files::{Strictness, load_with};
-pub use images::{LOOKUP_ROUNDS, RECONCILE_WAIT, decide_with_images, look_up, look_up_blocking};
+pub use images::{
+    Attempt, LOOKUP_ROUNDS, RECONCILE_WAIT, decide_with_images, look_up, with_images,
+    with_images_blocking,
+};
 pub use packed::Packed;
 pub use progress::FREEZE_LABEL;
 pub use store::{FetchError, SnapshotStore, Upstream, fetch};

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::forecast;
 use tidegate_api::documents::{Document, ReadError};
 use tidegate_offline::explanation::Explanation;
-use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes, Write};
+use tidegate_offline::{self as offline, DryRun, Manifest, ObjectError, Scopes};
 use tidegate_policy::{Snapshot, User};
 use tidegate_runtime::facts::{self, LoadError};
 
@@ -115,7 +115,9 @@ pub(crate) fn explain(
         let is_config_map = manifest.identity.is("", "ConfigMap");
         let old =
             is_config_map.then(|| config_maps.insert(manifest.identity.clone(), manifest.clone()));
-        let write = prepare(&dry_run, &manifest, &old.flatten())?;
+        let old = old.flatten();
+        let prepare = || dry_run.prepare_with_lookups(&manifest, old.as_ref());
+        let write = facts::with_images_blocking(&dry_run.snapshot, prepare)?;
         results += dry_run.decide(&write)?.decision.results.len();
         if results > MAX_RESULTS {
             return Err(Error::TooManyGates);
@@ -132,24 +134,6 @@ pub(crate) fn explain(
     Ok(
         json!({"at": dry_run.now, "user": dry_run.user, "verdicts": verdicts, "warnings": loaded.warnings}),
     )
-}
-
-/// Blocks until registries have answered what the write's pins and gates ask, or are too slow.
-fn prepare(
-    dry_run: &DryRun,
-    manifest: &Manifest,
-    old: &Option<Manifest>,
-) -> Result<Write, ObjectError> {
-    let mut write = dry_run.prepare(manifest.clone(), old.clone())?;
-    for _ in 0..facts::LOOKUP_ROUNDS {
-        if !dry_run.snapshot.has_trusts()
-            || !facts::look_up_blocking(&dry_run.snapshot, &dry_run.lookups(&write))
-        {
-            break;
-        }
-        write = dry_run.prepare(manifest.clone(), old.clone())?;
-    }
-    Ok(write)
 }
 
 fn user(input: &Input, caller: &User) -> User {

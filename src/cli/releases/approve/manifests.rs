@@ -102,13 +102,17 @@ pub(super) async fn read(args: &Args, client: &Client, namespace: &str) -> anyho
 }
 
 async fn part(dry_run: &DryRun, manifest: Manifest, old: Option<Manifest>) -> anyhow::Result<Part> {
-    let write = registries::prepare(dry_run, manifest, old).await?;
-    let part =
-        || dry_run.with_change_set(&write, |set, facts| approved_part(set, facts, dry_run.now));
-    if let Err(unresolved) = part()? {
-        registries::look_up(&dry_run.snapshot, &unresolved.lookups).await;
-    }
-    Ok(part()??)
+    let attempt = || {
+        let write = dry_run.prepare(manifest.clone(), old.clone())?;
+        let part =
+            dry_run.with_change_set(&write, |set, facts| approved_part(set, facts, dry_run.now))?;
+        let mut lookups = write.lookups;
+        if let Err(unresolved) = &part {
+            lookups.extend_from_slice(&unresolved.lookups);
+        }
+        Ok((part, lookups))
+    };
+    Ok(registries::with_images(&dry_run.snapshot, attempt).await??)
 }
 
 /// The object that `manifest` would replace.

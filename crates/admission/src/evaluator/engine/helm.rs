@@ -1,6 +1,7 @@
 //! The look-ups that a Helm release needs before it can be judged.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,33 +49,27 @@ impl Engine {
         arrived: Instant,
     ) -> Result<Verdict, Error> {
         // While it waits for a registry, it holds neither a turn nor the release.
-        for _ in 0..LOOKUP_ROUNDS {
-            let mut wanted = None;
-            let verdict = self
-                .judge_helm_once(&query, arrived, Some(&mut wanted))
-                .await?;
-            let Some(wanted) = wanted else {
-                return Ok(verdict);
+        let mut rounds = LOOKUP_ROUNDS;
+        loop {
+            let wanted = match self.judge_helm_once(&query, arrived, rounds > 0).await? {
+                Break(verdict) => return Ok(verdict),
+                Continue(wanted) => wanted,
             };
-            if !wanted
-                .wait(&*self.snapshot()?, arrived, REGISTRY_WAIT)
-                .await
-            {
-                break;
-            }
+            let snapshot = self.snapshot()?;
+            let has_ended = wanted.wait(&snapshot, arrived, REGISTRY_WAIT).await;
+            rounds = if has_ended { rounds - 1 } else { 0 };
         }
-        self.judge_helm_once(&query, arrived, None).await
     }
 
-    /// If `wanted` is given and a registry's answer is lacking, it fills that and gives no verdict.
+    /// The verdict, or if it `may_look_up`, what registries should be asked first.
     async fn judge_helm_once(
         self: &Arc<Self>,
         query: &Query,
         arrived: Instant,
-        wanted: Option<&mut Option<Wanted>>,
-    ) -> Result<Verdict, Error> {
+        may_look_up: bool,
+    ) -> Result<ControlFlow<Verdict, Wanted>, Error> {
         let Some(cluster) = self.cluster() else {
-            return Ok(Verdict::default());
+            return Ok(Break(Verdict::default()));
         };
         let _turn = self.helm_releases.acquire().await;
         let snapshot = self.with_namespace(self.snapshot()?, query).await?;
@@ -86,19 +81,19 @@ impl Engine {
             groups: sent.sender.groups.clone().unwrap_or_default(),
         };
         if Exemption::of_sender(namespace, &user.name, snapshot.settings()).is_some() {
-            return Ok(Verdict::default());
+            return Ok(Break(Verdict::default()));
         }
         let mut release = match sent.release {
             Ok(Some(release)) => release,
-            Ok(None) => return Ok(Verdict::default()),
+            Ok(None) => return Ok(Break(Verdict::default())),
             Err(error) => {
                 let subject = format!("Secret {namespace}/{}", sent.name);
-                return Ok(Verdict {
+                return Ok(Break(Verdict {
                     denial: Some(format!(
                         "tidegate denied {subject}: its Helm release {error}"
                     )),
                     ..Verdict::default()
-                });
+                }));
             }
         };
         let objects = look_up(&cluster, &mut release, &sent.sender, &snapshot).await?;
@@ -126,9 +121,8 @@ impl Engine {
         if let Some(staleness) = decision.stale {
             return Err(Error::new(Cause::Stale, staleness));
         }
-        if let Some((wanted, lacking)) = wanted.zip(Wanted::of(&mut decision)) {
-            *wanted = Some(lacking);
-            return Ok(Verdict::default());
+        if let Some(wanted) = Wanted::of(&mut decision).filter(|_| may_look_up) {
+            return Ok(Continue(wanted));
         }
         if let Some((record, note)) = self.record.as_ref().zip(note).filter(|_| !sent.is_dry_run) {
             record.report(note);
@@ -147,7 +141,7 @@ impl Engine {
             verdict.audit = audit.map(|(key, value)| (key.into(), value)).collect();
             (verdict.denial, verdict.causes) = (decision.denial(), hold.causes());
         }
-        Ok(verdict)
+        Ok(Break(verdict))
     }
 }
 
