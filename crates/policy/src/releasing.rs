@@ -137,11 +137,12 @@ impl<'a> Input<'a> {
 
     /// The release of this template, if it is the one that the history shows last.
     fn current_release(&self) -> Option<&'a PastRelease> {
-        // Jobs share a history, so another's release may be newer.
-        let is_job = self.release.workload?.kind == WorkloadKind::Job;
-        let releases = self.history()?.releases.iter();
-        (releases.take(if is_job { usize::MAX } else { 1 }))
-            .find(|past| past.has(self.template_hashes()))
+        let (history, template) = (self.history()?, self.template_hashes());
+        match self.release.workload?.kind {
+            // Jobs share a history, so another's release may be newer.
+            WorkloadKind::Job => history.releases_of(template).next(),
+            _ => history.releases.first().filter(|last| last.has(template)),
+        }
     }
 
     /// Whether the template that this write lets go has reached no pod before.

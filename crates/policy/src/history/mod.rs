@@ -17,8 +17,8 @@ pub use runs::image_runs;
 pub use watched::HEARTBEAT_TIMEOUT;
 pub(crate) use watched::Watched;
 
-use self::packed::{PackedRun, Second};
-use crate::release::{TemplateHashes, image};
+use self::packed::{ImageId, PackedRun, Second, TemplateId};
+use crate::release::TemplateHashes;
 use tidegate_api::tidegate::{ImageRun, ReleaseHistorySpec, ReleaseRecord, RunResult, WorkloadRef};
 
 #[derive(Debug)]
@@ -38,7 +38,7 @@ pub(crate) struct History {
     pub pinned: Box<[Box<str>]>,
     /// Newest first.
     pub releases: Box<[PastRelease]>,
-    /// Sorted by the image's identity.
+    /// Sorted by image.
     runs: Box<[PackedRun]>,
     /// The digests of templates as they were written with Reloader's variables.
     reloaded: Box<[String]>,
@@ -48,7 +48,7 @@ pub(crate) struct History {
 /// One release.
 #[derive(Debug)]
 pub(crate) struct PastRelease {
-    template: Box<str>,
+    template: TemplateId,
     /// An index into its history's environments.
     environment: u16,
     at: Second,
@@ -63,7 +63,7 @@ pub(crate) struct PastRelease {
 
 impl PastRelease {
     pub(crate) fn has(&self, template: &TemplateHashes) -> bool {
-        template.matches(&self.template)
+        TemplateId::all_of(template).contains(&self.template)
     }
 
     pub(crate) fn at(&self) -> Timestamp {
@@ -97,7 +97,7 @@ impl History {
             index.unwrap_or(0).try_into().unwrap_or(u16::MAX)
         };
         let past = |(index, record): (usize, &ReleaseRecord)| PastRelease {
-            template: record.template().into(),
+            template: TemplateId::of(record.template()),
             environment: index_of(&record.environment),
             at: record.released_at.into(),
             healthy_since: record.proven_at().map(Second::from),
@@ -118,16 +118,16 @@ impl History {
             pinned.extend(restorable.map(|record| Box::from(record.images.join(","))));
             pinned.dedup();
         }
+        let pack = |run: &ImageRun| PackedRun::new(run, index_of(&run.environment));
+        let mut packed_runs = Box::from_iter(runs.iter().map(pack));
+        packed_runs.sort_by_key(|run| run.image);
         Self {
             pinned: pinned.into(),
             version: newest.map_or("", |newest| &newest.version).into(),
             object_hash: newest.map_or("", |newest| &newest.object_hash).into(),
             images: newest.map_or(&[][..], |newest| &newest.images).into(),
             releases: records.iter().enumerate().map(past).collect(),
-            runs: (runs
-                .iter()
-                .map(|run| PackedRun::new(run, index_of(&run.environment))))
-            .collect(),
+            runs: packed_runs,
             reloaded: records
                 .iter()
                 .flat_map(|record| record.reloaded_hashes.clone())
@@ -172,26 +172,35 @@ impl History {
     }
 
     fn packed_runs(&self, reference: &str) -> impl Iterator<Item = &PackedRun> {
-        let wanted = image::identity(reference);
-        let start = self.runs.partition_point(|run| *run.identity < *wanted);
-        (self.runs.iter().skip(start)).take_while(move |run| *run.identity == *wanted)
+        let wanted = ImageId::of(reference);
+        let start = self.runs.partition_point(|run| run.image < wanted);
+        (self.runs.iter().skip(start)).take_while(move |run| run.image == wanted)
+    }
+
+    /// Newest first.
+    pub(crate) fn releases_of(
+        &self,
+        template: &TemplateHashes,
+    ) -> impl Iterator<Item = &PastRelease> + use<'_> {
+        let wanted = TemplateId::all_of(template);
+        (self.releases.iter()).filter(move |past| wanted.contains(&past.template))
     }
 
     /// Whether a release had this template with the very same variables of Reloader's.
     pub(crate) fn has_as_written(&self, template: &TemplateHashes) -> bool {
         let written = template.as_written();
-        self.releases.iter().any(|past| *past.template == *written)
+        let wanted = TemplateId::of(written);
+        self.releases.iter().any(|past| past.template == wanted)
             || self.reloaded.iter().any(|hash| hash == written)
     }
 
     pub(crate) fn can_roll_back_to(&self, template: &TemplateHashes) -> bool {
-        let mut same = self.releases.iter().filter(|past| past.has(template));
-        same.find_map(|past| past.is_target) == Some(true)
+        self.releases_of(template).find_map(|past| past.is_target) == Some(true)
     }
 
     /// Whether a past release could have left `author` on a copy of `template`.
     pub(crate) fn explains_stamp(&self, template: &TemplateHashes, author: &str) -> bool {
-        self.releases.iter().any(|past| past.has(template))
+        self.releases_of(template).next().is_some()
             && self.authors.iter().any(|known| **known == *author)
     }
 }

@@ -1,11 +1,12 @@
-//! Times and runs in few bytes, since a snapshot holds twenty of each for every workload.
+//! Times, names and runs in few bytes, since a snapshot holds twenty of each for every workload.
 
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
 use tidegate_api::tidegate::{ImageRun, RunResult};
 
-use crate::release::image;
+use crate::release::{TemplateHashes, image};
 
 /// A whole second from 1970 to 2106. Any other time becomes the nearer of those ends.
 #[derive(Clone, Copy, Debug)]
@@ -27,10 +28,45 @@ fn clamped(seconds: i64) -> u32 {
     seconds.max(0).try_into().unwrap_or(u32::MAX)
 }
 
+/// Stands for the digest of a template, which has as many bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct TemplateId([u8; 16]);
+
+impl TemplateId {
+    pub(super) fn of(hash: &str) -> Self {
+        let digest = Sha256::digest(hash);
+        Self(std::array::from_fn(|index| digest[index]))
+    }
+
+    /// Each that a stored release of `template` may have.
+    pub(super) fn all_of(template: &TemplateHashes) -> [Self; 2] {
+        let canonical = Self::of(&template.canonical);
+        [
+            canonical,
+            template.written.as_deref().map_or(canonical, Self::of),
+        ]
+    }
+}
+
+/// The SHA-256 of an image's identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ImageId([u8; 32]);
+
+impl ImageId {
+    pub(super) fn of(reference: &str) -> Self {
+        Self(Sha256::digest(image::identity(reference)).into())
+    }
+
+    /// How a published run names the image.
+    pub(super) fn published(self) -> String {
+        hex::encode(&self.0[..16])
+    }
+}
+
 /// An [`ImageRun`].
 #[derive(Debug)]
 pub(super) struct PackedRun {
-    pub identity: Box<str>,
+    pub image: ImageId,
     /// An index into its history's environments.
     pub environment: u16,
     result: RunResult,
@@ -45,7 +81,7 @@ pub(super) struct PackedRun {
 impl PackedRun {
     pub(super) fn new(run: &ImageRun, environment: u16) -> Self {
         Self {
-            identity: image::identity(&run.image).into(),
+            image: ImageId::of(&run.image),
             environment,
             result: run.result,
             since: run.since.into(),

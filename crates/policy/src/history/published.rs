@@ -4,8 +4,7 @@ use tidegate_api::tidegate::published::{UpstreamRelease, UpstreamWorkload};
 use tidegate_api::tidegate::{ImageRun, RunResult};
 
 use super::History;
-use crate::publish::digest;
-use crate::release::image;
+use super::packed::ImageId;
 
 /// How many releases the `recent*` counts cover.
 pub(crate) const RECENT: usize = 10;
@@ -22,7 +21,7 @@ impl Past<'_> {
         match self {
             Self::Stored(history) => history.run_in(environment, reference),
             Self::Published(copy) => {
-                let wanted = digest(image::identity(reference));
+                let wanted = ImageId::of(reference).published();
                 copy.runs.iter().find(|run| run.image == wanted).cloned()
             }
         }
@@ -51,7 +50,7 @@ impl History {
     pub(crate) fn published(&self, environment: &str, is_own: bool) -> UpstreamWorkload {
         let runs = (self.runs.iter()).filter(|run| self.names(run.environment, environment));
         let runs = runs.map(|run| ImageRun {
-            image: digest(&run.identity),
+            image: run.image.published(),
             healthy_at: None,
             rolled_back_at: run.unpack().rolled_back_at.filter(|_| is_own),
             ..run.unpack()
